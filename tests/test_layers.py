@@ -11,7 +11,7 @@ LAYERS = ["_core", "_model", "datasets", "_studies", "_plots"]
 
 
 def imported_by(layer):
-    for path in (Path(gm.__file__).parent / layer).glob("*.py"):
+    for path in (Path(gm.__file__).parent / layer).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)

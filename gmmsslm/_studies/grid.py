@@ -84,7 +84,9 @@ def simulate_grid(
     jobs, keys = {}, []
     for cell in cells:
         design = {name: cell.get(name) for name in _MODEL} | {"n": whole("n", cell.get("n", n))}
-        seed = _digest(root, read_design(*map(cell.get, _MODEL)), design["n"])
+        truth, xi = read_design(*map(cell.get, _MODEL))
+        # Seeds and checkpoints hang on exactly these arrays, in this nesting.
+        seed = _digest(root, [[truth.pi, truth.mu, truth.sigma], xi], design["n"])
         keys.append(_digest(seed, options))
         jobs[keys[-1]] = (design, int(seed, 16), options)
 
