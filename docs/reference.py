@@ -13,7 +13,7 @@ TOPICS = {
     "Classifying": ("_model.prediction", "_model.classify"),
     "Inference": (
         *("_model.summary", "_model.inference", "_model.comparison", "_model.broom"),
-        *("_model.storage", "_studies.bootstrap"),
+        *("_storage", "_studies.bootstrap"),
     ),
     "Simulation and efficiency": (
         *("_model.simulate", "_studies.asymptotic", "_studies.efficiency", "_studies.grid"),

@@ -3,6 +3,7 @@
 from gmmsslm import datasets
 from gmmsslm._model.broom import augment, glance, tidy
 from gmmsslm._model.classify import (
+    Discriminant,
     bayesclassifier,
     discriminant_beta,
     erate,
@@ -10,7 +11,7 @@ from gmmsslm._model.classify import (
     get_clusterprobs,
     get_entropy,
 )
-from gmmsslm._model.comparison import aic, bic, compare, missingness_test
+from gmmsslm._model.comparison import MissingnessTest, aic, bic, compare, missingness_test
 from gmmsslm._model.discriminants import lda, nmc
 from gmmsslm._model.fit import Fit
 from gmmsslm._model.fitting import gmmsslm, initialvalue, paraextract
@@ -25,10 +26,9 @@ from gmmsslm._model.likelihoods import (
 )
 from gmmsslm._model.packing import cov2vec, list2par, par2list, pro2vec, vec2cov, vec2pro
 from gmmsslm._model.parameters import Parameters
-from gmmsslm._model.prediction import predict
-from gmmsslm._model.simulate import rlabel, rmix
-from gmmsslm._model.storage import read_fit, write_fit
-from gmmsslm._model.summary import summary
+from gmmsslm._model.prediction import ProbabilityIntervals, predict
+from gmmsslm._model.simulate import Draws, rlabel, rmix
+from gmmsslm._model.summary import Summary, summary
 from gmmsslm._model.utilities import logsumexp, makelabelmatrix, normalise_logprob
 from gmmsslm._plots.classes import plot_fit
 from gmmsslm._plots.density_path import plot_density_path
@@ -36,10 +36,17 @@ from gmmsslm._plots.efficiency import plot_efficiency, plot_overlap
 from gmmsslm._plots.learning_curves import plot_learning_curve
 from gmmsslm._plots.missingness import plot_missingness
 from gmmsslm._plots.scree import plot_scree
-from gmmsslm._studies.asymptotic import are, are_curves, missing_rate, true_error
-from gmmsslm._studies.bootstrap import bootstrap_gmmsslm
+from gmmsslm._storage.files import read_fit, write_fit
+from gmmsslm._studies.asymptotic import (
+    AsymptoticEfficiency,
+    are,
+    are_curves,
+    missing_rate,
+    true_error,
+)
+from gmmsslm._studies.bootstrap import Bootstrap, bootstrap_gmmsslm
 from gmmsslm._studies.cross_validation import cross_validate
-from gmmsslm._studies.efficiency import simulate_efficiency
+from gmmsslm._studies.efficiency import Efficiency, simulate_efficiency
 from gmmsslm._studies.grid import simulate_grid
 from gmmsslm._studies.learning_curves import learning_curve
 from gmmsslm._studies.missingness import missingness_table
@@ -48,12 +55,20 @@ from gmmsslm._warnings import ConvergenceWarning, DataWarning, FitError, Gmmsslm
 __version__ = "0.1.0"
 
 __all__ = [
+    "AsymptoticEfficiency",
+    "Bootstrap",
     "ConvergenceWarning",
     "DataWarning",
+    "Discriminant",
+    "Draws",
+    "Efficiency",
     "Fit",
     "FitError",
     "GmmsslmWarning",
+    "MissingnessTest",
     "Parameters",
+    "ProbabilityIntervals",
+    "Summary",
     "TMixture",
     "aic",
     "are",

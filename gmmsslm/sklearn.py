@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array
+from gmmsslm._core.arrays import Array
 from gmmsslm._extras import require
 from gmmsslm._model.fitting import gmmsslm
 from gmmsslm._model.prediction import predict

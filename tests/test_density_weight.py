@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 
 import gmmsslm as gm
+from gmmsslm._inputs.data import read_training
 from gmmsslm._model.density_path import _stratified_folds
-from gmmsslm._model.inputs import read_training
 
 
 def misleading(n=600, seed=0):

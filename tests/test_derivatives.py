@@ -8,13 +8,14 @@ from designs import MODELS, assert_same_model, simulate, truth
 from numpy.testing import assert_allclose
 
 import gmmsslm as gm
-from gmmsslm._core import gaussian, likelihood
-from gmmsslm._core.likelihood import Likelihood, Model
-from gmmsslm._core.measures import log_likelihoods
-from gmmsslm._core.mechanism import log_entropy, posterior
+from gmmsslm._core import arrays
+from gmmsslm._core.posterior import log_entropy, posterior
 from gmmsslm._core.sample import Sample
-from gmmsslm._core.search import estimate
-from gmmsslm._model.inputs import read_training
+from gmmsslm._fitting import likelihood
+from gmmsslm._fitting.likelihood import Likelihood, Model
+from gmmsslm._fitting.measures import log_likelihoods
+from gmmsslm._fitting.search import estimate
+from gmmsslm._inputs.data import read_training
 from gmmsslm._model.parameters import read_parameters
 
 VARIANTS = [(False, 0, 1), (True, 0, 1), (True, 2, 0.3), (False, 2, 0.3)]
@@ -83,7 +84,7 @@ def test_matrix_free_curvature_matches_the_matrices(g, ncov, variant):
 def test_wide_and_chunked_paths_reach_the_same_fit(g, ncov, monkeypatch):
     dat, zm, _ = simulate(2500, 3, g, ncov)
     fit = gm.gmmsslm(dat, zm, ncov=ncov)
-    monkeypatch.setattr(gaussian, "_CHUNK_ENTRIES", 1)
+    monkeypatch.setattr(arrays, "_CHUNK_ENTRIES", 1)
     monkeypatch.setattr(likelihood, "_CACHED_ENTRIES", 0)
     assert_same_model(gm.gmmsslm(dat, zm, ncov=ncov), fit, 1e-8)
     monkeypatch.setattr(likelihood, "_DENSE_FEATURES", 0)

@@ -13,9 +13,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import NearestCentroid
 
 import gmmsslm as gm
-from gmmsslm._core.discriminants import METHODS, fit_lda, fit_nmc
-from gmmsslm._core.newton import Status
 from gmmsslm._core.sample import Sample
+from gmmsslm._fitting.discriminants import METHODS, fit_lda, fit_nmc
+from gmmsslm._fitting.newton import Status
 
 both = pytest.mark.parametrize("estimator", [gm.nmc, gm.lda])
 every_method = pytest.mark.parametrize("method", METHODS)

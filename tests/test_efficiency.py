@@ -12,10 +12,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import gmmsslm as gm
-from gmmsslm._core.integration import error_curvature
-from gmmsslm._core.natural import layout_of
+from gmmsslm._families.natural import layout_of
 from gmmsslm._model.parameters import read_parameters
 from gmmsslm._studies import grid
+from gmmsslm._studies.integration import error_curvature
 
 RATIOS = ["full_vs_com", "full_vs_ign", "full_vs_mcar"]
 DESIGNS = [

@@ -6,9 +6,9 @@ import pytest
 from scipy import integrate, optimize, stats
 
 import gmmsslm as gm
-from gmmsslm._core.gaussian import Mixture
-from gmmsslm._core.skew_t import SkewT, log_joint_t, log_t_cdf
-from gmmsslm._core.skew_t_search import Problem, descent
+from gmmsslm._families.mixture import Mixture
+from gmmsslm._families.skew_t import SkewT, log_joint_t, log_t_cdf
+from gmmsslm._fitting.skew_t_search import Problem, descent
 
 MU = np.array([[0.0, 0.0], [4.0, 1.0]])
 SIGMA = np.array([[[1.0, 0.5], [0.5, 2.0]], [[2.0, -0.3], [-0.3, 0.5]]])

@@ -1,1 +1,1 @@
-"""Numerical routines on NumPy arrays: no pandas, no names, no input checks."""
+"""What every model shares: the `Spec`, samples, posteriors and the three protocols."""

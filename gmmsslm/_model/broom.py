@@ -5,15 +5,15 @@ from typing import Any
 import pandas as pd
 from scipy.special import ndtr
 
-from gmmsslm._core.measures import chance_missing
-from gmmsslm._model.arguments import listing
+from gmmsslm._fitting.measures import chance_missing
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.data import read_rows
+from gmmsslm._inputs.features import Features
 from gmmsslm._model.classify import classes, entropies, probabilities
 from gmmsslm._model.comparison import aic, bic
-from gmmsslm._model.features import Features
 from gmmsslm._model.fit import Fit, require_fit, training_data
 from gmmsslm._model.fitting import paraextract
 from gmmsslm._model.inference import coefficient_table, free_parameters
-from gmmsslm._model.inputs import read_rows
 from gmmsslm._model.parameters import Parameters, feature_names
 
 

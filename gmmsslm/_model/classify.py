@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array, log_joint
-from gmmsslm._core.measures import bayes_codes, linear_error, linear_rule
-from gmmsslm._core.mechanism import log_entropy, posterior
-from gmmsslm._model.arguments import check_sizes, listing, vector
-from gmmsslm._model.features import Features
-from gmmsslm._model.inputs import read_judged, read_rows, require_complete
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import bayes_codes, log_entropy, posterior
+from gmmsslm._families.mixture import log_joint
+from gmmsslm._fitting.measures import linear_error, linear_rule
+from gmmsslm._inputs.arguments import check_sizes, listing, vector
+from gmmsslm._inputs.data import read_judged, read_rows, require_complete
+from gmmsslm._inputs.features import Features
 from gmmsslm._model.parameters import Parameters, read_parameters
 from gmmsslm._record import Record
 from gmmsslm._warnings import warn

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from gmmsslm._core.mechanism import bernoulli_loglik
-from gmmsslm._core.newton import Status
-from gmmsslm._core.search import estimate
+from gmmsslm._fitting.newton import Status
+from gmmsslm._fitting.search import estimate
+from gmmsslm._labels.logistic import bernoulli_loglik
 from gmmsslm._model.fit import Fit, derived, require_fit, training_data
 from gmmsslm._model.inference import covariance_of, free_parameters, require_maximum
 from gmmsslm._record import Record
@@ -37,10 +37,12 @@ def _likelihood_ratio(fit: Fit) -> float:
     sample, model = training_data(fit, "The test").sample(), fit._model._replace(mechanism=False)
     control = fit._control._replace(starts=None, iter_max=max(fit._control.iter_max, 500))
     nulls = [estimate(sample, model, control, start) for start in (None, fit._mixture.select(None))]
-    heights = [null.height[0] for null in nulls if null.status[0] == Status.CONVERGED]
+    heights = [null.objective_value[0] for null in nulls if null.status[0] == Status.CONVERGED]
     if not heights:
         raise FitError("The test needs the ignorable fit, which has no maximum. Try a prior.")
-    statistic = 2 * (fit._height - max(heights) - float(bernoulli_loglik(fit.n_unlabelled, fit.n)))
+    statistic = 2 * (
+        fit._objective_value - max(heights) - float(bernoulli_loglik(fit.n_unlabelled, fit.n))
+    )
     if statistic < -1e-6 * fit.n:
         raise FitError(
             "The ignorable model fits better than this full fit, which is thus only a local "

@@ -7,13 +7,15 @@ let one row in a heavy tail decide, and heavy tails are why the weight is needed
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array, log_joint
-from gmmsslm._core.likelihood import Model
-from gmmsslm._core.measures import link_of
-from gmmsslm._core.mechanism import logistic, posterior
-from gmmsslm._core.newton import Status
-from gmmsslm._core.search import Control, estimate
-from gmmsslm._model.inputs import Data
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import posterior
+from gmmsslm._families.mixture import log_joint
+from gmmsslm._fitting.likelihood import Model
+from gmmsslm._fitting.measures import link_of
+from gmmsslm._fitting.newton import Status
+from gmmsslm._fitting.search import Control, estimate
+from gmmsslm._inputs.data import Data
+from gmmsslm._labels.logistic import logistic
 from gmmsslm._warnings import FitError
 
 _CANDIDATES = (1.0, 0.3, 0.1, 0.03, 0.01)

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from gmmsslm._core.discriminants import ITER_MAX, METHODS, Fitted, fit_lda, fit_nmc
-from gmmsslm._core.newton import Status
-from gmmsslm._model.arguments import choice, whole
+from gmmsslm._fitting.discriminants import ITER_MAX, METHODS, Fitted, fit_lda, fit_nmc
+from gmmsslm._fitting.newton import Status
+from gmmsslm._inputs.arguments import choice, whole
+from gmmsslm._inputs.data import Data, read_training, require_full_rank
 from gmmsslm._model.fit_checks import require_every_class, require_more_rows_than_features
-from gmmsslm._model.inputs import Data, read_training, require_full_rank
 from gmmsslm._model.parameters import Parameters
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 

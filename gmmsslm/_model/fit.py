@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array
-from gmmsslm._core.likelihood import Model
-from gmmsslm._core.measures import link_of
-from gmmsslm._core.newton import Status
-from gmmsslm._core.search import Control
-from gmmsslm._model.inputs import Data
+from gmmsslm._core.arrays import Array
+from gmmsslm._fitting.likelihood import Model
+from gmmsslm._fitting.measures import link_of
+from gmmsslm._fitting.newton import Status
+from gmmsslm._fitting.search import Control
+from gmmsslm._inputs.data import Data
 from gmmsslm._model.parameters import Parameters, class_frame, class_table
 from gmmsslm._warnings import FitError
 
@@ -69,7 +69,7 @@ class Fit(Parameters):
     n_unlabelled: float
     density_path: pd.DataFrame | None
     _status: Status
-    _height: float
+    _objective_value: float
     _model: Model
     _control: Control
     # Results that need the rows, by name: computed once, and kept when the rows are not.

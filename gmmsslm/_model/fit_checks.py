@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from gmmsslm._core.gaussian import Array, log_joint
-from gmmsslm._core.likelihood import Model
-from gmmsslm._core.measures import link_of
-from gmmsslm._core.mechanism import posterior
-from gmmsslm._core.newton import Status
-from gmmsslm._core.search import Estimates
-from gmmsslm._model.arguments import listing
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import posterior
+from gmmsslm._families.mixture import log_joint
+from gmmsslm._fitting.likelihood import Model
+from gmmsslm._fitting.measures import link_of
+from gmmsslm._fitting.newton import Status
+from gmmsslm._fitting.search import Estimates
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.data import Data, require_complete
 from gmmsslm._model.fit import ENDINGS
-from gmmsslm._model.inputs import Data, require_complete
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
 

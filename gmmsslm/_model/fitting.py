@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from gmmsslm._core.gaussian import Array, Mixture, from_moments, moments
-from gmmsslm._core.likelihood import Model
-from gmmsslm._core.sample import whiten
-from gmmsslm._core.search import Control, estimate
-from gmmsslm._model.arguments import Seed, check_sizes, choice, listing, number, whole
+from gmmsslm._core.arrays import Array, moments
+from gmmsslm._families.mixture import Mixture, from_moments
+from gmmsslm._families.whitening import whiten
+from gmmsslm._fitting.search import estimate
+from gmmsslm._inputs.arguments import Seed, check_sizes, choice, listing, whole
+from gmmsslm._inputs.data import Data, read_training
+from gmmsslm._inputs.features import locate_columns, refuse_degenerate
+from gmmsslm._inputs.labels import recoded
 from gmmsslm._model.density_path import choose_density_weight
-from gmmsslm._model.features import locate_columns, refuse_degenerate
 from gmmsslm._model.fit import Fit, fitted_xi
 from gmmsslm._model.fit_checks import (
     check_determined,
@@ -18,13 +20,9 @@ from gmmsslm._model.fit_checks import (
     require_every_class,
     require_more_rows_than_features,
 )
-from gmmsslm._model.inputs import Data, read_training
-from gmmsslm._model.labels import recoded
+from gmmsslm._model.options import TYPES, read_control, read_model
 from gmmsslm._model.parameters import Parameters, numbered_classes, read_parameters, read_xi
 from gmmsslm._warnings import warn
-
-TYPES = ("full", "ign", "com")
-_LEAST_TOLERANCE = 1e-15
 
 
 def gmmsslm(
@@ -139,29 +137,10 @@ def gmmsslm(
         n_unlabelled=_total(data.counts[missing]),
         density_path=path,
         _status=status,
-        _height=float(found.height[0]),
+        _objective_value=float(found.objective_value[0]),
         _model=model,
         _control=control,
         _data=data,
-    )
-
-
-def read_model(type: str, ncov: Any, prior: Any, density_weight: Any) -> Model:
-    if isinstance(density_weight, str) and density_weight == "cv":
-        density_weight = 1.0
-    return Model(
-        common=ncov is not None and choice("ncov", ncov, (1, 2)) == 1,
-        mechanism=type == "full",
-        prior=0.0 if prior is None else number("prior", prior, 0, ends="[)"),
-        density_weight=number('density_weight, unless "cv",', density_weight, 0, 1, "(]"),
-    )
-
-
-def read_control(starts: Any, iter_max: Any, rel_tol: Any) -> Control:
-    return Control(
-        None if starts is None else whole("starts", starts),
-        whole("iter_max", iter_max, 0),
-        max(number("rel_tol", rel_tol, 0, 1e-3, "[]"), _LEAST_TOLERANCE),
     )
 
 

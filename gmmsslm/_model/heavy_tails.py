@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array, Mixture, from_moments, moments
-from gmmsslm._core.measures import bayes_codes
-from gmmsslm._core.mechanism import log_entropy, posterior
-from gmmsslm._core.sample import Sample, whiten
-from gmmsslm._core.search import estimate
-from gmmsslm._core.skew_t import SkewT, log_joint_t
-from gmmsslm._core.skew_t_search import Problem, best_summit, responsibilities
-from gmmsslm._model.arguments import choice, number
-from gmmsslm._model.features import Features, refuse_degenerate
+from gmmsslm._core.arrays import Array, moments
+from gmmsslm._core.posterior import bayes_codes, log_entropy, posterior
+from gmmsslm._core.sample import Sample
+from gmmsslm._families.mixture import Mixture, from_moments
+from gmmsslm._families.skew_t import SkewT, log_joint_t
+from gmmsslm._families.whitening import whiten
+from gmmsslm._fitting.search import estimate
+from gmmsslm._fitting.skew_t_search import Problem, best_run, responsibilities
+from gmmsslm._inputs.arguments import choice, number
+from gmmsslm._inputs.data import Data, read_rows, read_training
+from gmmsslm._inputs.features import Features, refuse_degenerate
 from gmmsslm._model.fit_checks import require_every_class, require_more_rows_than_features
-from gmmsslm._model.fitting import read_control, read_model
-from gmmsslm._model.inputs import Data, read_rows, read_training
+from gmmsslm._model.options import read_control, read_model
 from gmmsslm._model.parameters import Parameters, feature_names
 from gmmsslm._record import Record
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
@@ -161,22 +162,22 @@ def t_mixture(
     except np.linalg.LinAlgError:
         refuse_degenerate(data.features)
     problem = Problem(white.rows[0], data.labels.codes, skew, df is not None, prior)
-    summit = best_summit([SkewT.from_gaussian(x, start_df) for x in _starts(white)], problem)
-    if summit is None:
+    run = best_run([SkewT.from_gaussian(x, start_df) for x in _starts(white)], problem)
+    if run is None:
         raise FitError(
             "Every start collapsed: a class's scale matrix became singular, as when a class has "
             f"too few labelled rows for {data.features.p} features, or many rows share a value. "
             f"Try {'a larger prior' if prior else 'prior=1'}, a fixed df or fewer features."
         )
-    if not summit.converged:
+    if not run.converged:
         remedy = _SHARP_EDGE if skew else "Try prior=1 or a fixed df."
         warn(f"The t mixture did not converge. {remedy}", ConvergenceWarning)
-    found = summit.mixture
+    found = run.mixture
     named = whitening.undo(Mixture(found.pi, found.mu, found.scale).select(None)).select(0)
     mixture = found._replace(mu=named.mu, root=found.root @ whitening.inverse[0])
     return TMixture(
         responsibilities(log_joint_t(mixture, data.features.rows), data.labels.codes)[0],
-        int(not summit.converged),
+        int(not run.converged),
         mixture,
         Parameters(named, None, data.labels.classes, data.features.columns),
         data,

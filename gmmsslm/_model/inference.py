@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
-from gmmsslm._core.gaussian import Array, Mixture
-from gmmsslm._core.information import MOST_PARAMETERS, Expansion, flatten
-from gmmsslm._model.arguments import number
+from gmmsslm._core.arrays import Array
+from gmmsslm._families.mixture import Mixture
+from gmmsslm._fitting.information import MOST_PARAMETERS, Information, flatten
+from gmmsslm._inputs.arguments import number
 from gmmsslm._model.fit import Fit, derived, fitted_xi, require_fit, training_data
 from gmmsslm._model.fitting import paraextract
 from gmmsslm._model.packing import count_parameters
@@ -61,7 +62,7 @@ def _compute_covariance(fit: Fit, sandwich: bool) -> Array:
         )
     sample = training_data(fit, "vcov").sample()
     with suppress(np.linalg.LinAlgError):
-        covariance = Expansion(sample, fit._model, fit._mixture, fitted_xi(fit)).covariance(
+        covariance = Information(sample, fit._model, fit._mixture, fitted_xi(fit)).covariance(
             sandwich
         )
         if np.diag(covariance).min() > 0:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from gmmsslm._core.measures import LogLikelihoods, log_likelihoods
-from gmmsslm._model.arguments import choice
-from gmmsslm._model.features import as_table
-from gmmsslm._model.fitting import TYPES
-from gmmsslm._model.inputs import Data, read_judged, require_complete, split_columns
+from gmmsslm._fitting.measures import LogLikelihoods, log_likelihoods
+from gmmsslm._inputs.arguments import choice
+from gmmsslm._inputs.data import Data, read_judged, require_complete, split_columns
+from gmmsslm._inputs.features import as_table
+from gmmsslm._model.options import TYPES
 from gmmsslm._model.packing import par2list
 from gmmsslm._model.parameters import Parameters, read_parameters, require_xi
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.special import log_expit
 
-from gmmsslm._core.gaussian import Array, Mixture
-from gmmsslm._model.arguments import check_sizes, choice, numbers, vector, whole
-from gmmsslm._model.fitting import TYPES
-from gmmsslm._model.labels import MOST_CLASSES
+from gmmsslm._core.arrays import Array
+from gmmsslm._families.mixture import Mixture
+from gmmsslm._inputs.arguments import check_sizes, choice, numbers, vector, whole
+from gmmsslm._inputs.labels import MOST_CLASSES
+from gmmsslm._model.options import TYPES
 from gmmsslm._model.parameters import (
     Parameters,
     numbered_classes,

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array, Mixture, outer, transposed
-from gmmsslm._model.arguments import listing, numbers, vector
+from gmmsslm._core.arrays import Array, outer, transposed
+from gmmsslm._families.mixture import Mixture
+from gmmsslm._inputs.arguments import listing, numbers, vector
 from gmmsslm._record import Record
 
 if TYPE_CHECKING:
-    from gmmsslm._model.inputs import Data
+    from gmmsslm._inputs.data import Data
 
 # Wide enough for proportions typed to four decimals.
 _SUM_TOLERANCE = 2e-4

@@ -5,13 +5,13 @@ from typing import Any
 
 from scipy.special import expit
 
-from gmmsslm._core.information import posterior_log_odds
-from gmmsslm._model.arguments import choice
+from gmmsslm._fitting.information import posterior_log_odds
+from gmmsslm._inputs.arguments import choice
+from gmmsslm._inputs.data import read_rows
 from gmmsslm._model.classify import classes, entropies, probabilities
 from gmmsslm._model.fit import require_fit, training_data
 from gmmsslm._model.heavy_tails import TMixture
 from gmmsslm._model.inference import covariance_of, normal_quantile
-from gmmsslm._model.inputs import read_rows
 from gmmsslm._model.parameters import Parameters, read_parameters
 from gmmsslm._record import Record
 

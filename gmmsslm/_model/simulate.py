@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import draw
-from gmmsslm._core.measures import chance_missing
-from gmmsslm._model.arguments import Seed, whole
-from gmmsslm._model.features import Features
-from gmmsslm._model.inputs import read_rows
+from gmmsslm._families.mixture import draw
+from gmmsslm._fitting.measures import chance_missing
+from gmmsslm._inputs.arguments import Seed, whole
+from gmmsslm._inputs.data import read_rows
+from gmmsslm._inputs.features import Features
 from gmmsslm._model.parameters import read_parameters, require_xi
 from gmmsslm._record import Record
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from gmmsslm._model.cautions import cautions
 from gmmsslm._model.comparison import MissingnessTest, aic, bic, missingness_test
-from gmmsslm._model.doubts import doubts
 from gmmsslm._model.fit import Fit, as_html, as_text, heading, mechanism_note, require_fit
 from gmmsslm._model.inference import coef, coefficient_table
 from gmmsslm._record import Record
@@ -66,4 +66,4 @@ def summary(object: Fit, *, level: float = 0.95, sandwich: bool | None = None) -
             below.append(repr(test))
         except FitError as reason:
             below.append(str(reason))
-    return Summary(table, test, doubts(fit), above, below)
+    return Summary(table, test, cautions(fit), above, below)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._model.arguments import vector
-from gmmsslm._model.inputs import require_complete
-from gmmsslm._model.labels import MOST_CLASSES, per_row, read_labels, recoded
+from gmmsslm._inputs.arguments import vector
+from gmmsslm._inputs.data import require_complete
+from gmmsslm._inputs.labels import MOST_CLASSES, per_row, read_labels, recoded
 from gmmsslm._model.parameters import numbered_classes
 
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array, Mixture, log_joint
-from gmmsslm._model.arguments import listing
-from gmmsslm._model.features import locate_columns
-from gmmsslm._model.inputs import read_judged, read_rows
+from gmmsslm._core.arrays import Array
+from gmmsslm._families.mixture import Mixture, log_joint
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.data import read_judged, read_rows
+from gmmsslm._inputs.features import locate_columns
 from gmmsslm._model.parameters import Parameters, feature_names, read_parameters
 from gmmsslm._plots.style import GREY, axes_for, colour, literal, marker
 

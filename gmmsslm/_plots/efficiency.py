@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._model.arguments import listing
-from gmmsslm._model.inputs import read_training
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.data import read_training
 from gmmsslm._plots.style import GREY, axes_for, colour, literal
 
 _TITLES = {

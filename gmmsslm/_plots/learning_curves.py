@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._model.arguments import choice, listing
+from gmmsslm._inputs.arguments import choice, listing
 from gmmsslm._plots.style import axes_for, colour, literal, marker
 
 _MEASURES = {"error": "error rate", "loglik": "log-likelihood per row"}

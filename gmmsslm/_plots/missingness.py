@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array
-from gmmsslm._model.arguments import choice, vector
+from gmmsslm._core.arrays import Array
+from gmmsslm._inputs.arguments import choice, vector
 from gmmsslm._plots.style import GREY, axes_for, colour
 from gmmsslm._studies.missingness import Entropies, curves, quantiles, read_entropies
 

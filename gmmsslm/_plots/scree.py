@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gmmsslm._model.arguments import whole
+from gmmsslm._inputs.arguments import whole
 from gmmsslm._plots.style import GREY, axes_for, colour
 from gmmsslm.datasets import PCA
 

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.excess import excess_by_integration, excess_by_quadrature
-from gmmsslm._core.gaussian import Array, Mixture
-from gmmsslm._core.information import MOST_PARAMETERS
-from gmmsslm._core.integration import nodes_of, true_errors
-from gmmsslm._core.measures import chance_missing, linear_rule
-from gmmsslm._model.arguments import Seed, choice, listing, vector, whole
+from gmmsslm._core.arrays import Array
+from gmmsslm._families.mixture import Mixture
+from gmmsslm._fitting.information import MOST_PARAMETERS
+from gmmsslm._fitting.measures import chance_missing, linear_rule
+from gmmsslm._inputs.arguments import Seed, choice, listing, vector, whole
 from gmmsslm._model.fitting import paraextract
 from gmmsslm._model.packing import count_parameters
 from gmmsslm._model.parameters import Parameters, read_parameters, require_xi
 from gmmsslm._record import Record
+from gmmsslm._studies.excess import excess_by_integration, excess_by_quadrature
+from gmmsslm._studies.integration import nodes_of, true_errors
 
 _SHIFTS = 4
 

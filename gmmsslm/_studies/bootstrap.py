@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from gmmsslm._core.gaussian import Array, Mixture
-from gmmsslm._core.information import flatten
-from gmmsslm._core.newton import Status
+from gmmsslm._core.arrays import Array
 from gmmsslm._core.sample import Sample
-from gmmsslm._core.search import estimate
-from gmmsslm._model.arguments import Seed, number, whole
+from gmmsslm._families.mixture import Mixture
+from gmmsslm._fitting.information import flatten
+from gmmsslm._fitting.newton import Status
+from gmmsslm._fitting.search import estimate
+from gmmsslm._inputs.arguments import Seed, number, whole
 from gmmsslm._model.fit import Fit, fitted_xi, training_data
 from gmmsslm._model.fitting import gmmsslm
 from gmmsslm._model.inference import coef

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array
-from gmmsslm._model.arguments import Seed, listing, whole
-from gmmsslm._model.features import as_table, read_features, warn_of_row_numbers
-from gmmsslm._model.inputs import Data, require_complete, split_columns
-from gmmsslm._model.labels import (
+from gmmsslm._core.arrays import Array
+from gmmsslm._inputs.arguments import Seed, listing, whole
+from gmmsslm._inputs.data import Data, require_complete, split_columns
+from gmmsslm._inputs.features import as_table, read_features, warn_of_row_numbers
+from gmmsslm._inputs.labels import (
     Labels,
     pairing,
     per_row,

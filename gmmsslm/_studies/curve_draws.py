@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.discriminants import METHODS, Fitted, fit_lda, fit_nmc
-from gmmsslm._core.gaussian import Array, log_joint
-from gmmsslm._core.measures import bayes_codes
-from gmmsslm._core.newton import Status
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._core.sample import Sample
-from gmmsslm._model.inputs import Data
-from gmmsslm._model.labels import Labels
+from gmmsslm._families.mixture import log_joint
+from gmmsslm._fitting.discriminants import METHODS, Fitted, fit_lda, fit_nmc
+from gmmsslm._fitting.newton import Status
+from gmmsslm._inputs.data import Data
+from gmmsslm._inputs.labels import Labels
 from gmmsslm._studies.fold_methods import Method
 from gmmsslm._studies.fold_scores import Study, score_fold
 from gmmsslm._warnings import FitError

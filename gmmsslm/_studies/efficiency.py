@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array, Mixture, draw, log_joint
-from gmmsslm._core.integration import nodes_of, true_errors
-from gmmsslm._core.likelihood import Model
-from gmmsslm._core.measures import bayes_codes
-from gmmsslm._core.newton import Status
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._core.sample import Sample
-from gmmsslm._core.search import Control, estimate
-from gmmsslm._model.arguments import Seed, choice, number, whole
+from gmmsslm._families.mixture import Mixture, draw, log_joint
+from gmmsslm._fitting.likelihood import Model
+from gmmsslm._fitting.newton import Status
+from gmmsslm._fitting.search import Control, estimate
+from gmmsslm._inputs.arguments import Seed, choice, number, whole
 from gmmsslm._model.classify import weighted_error
-from gmmsslm._model.fitting import read_control, read_model
+from gmmsslm._model.options import read_control, read_model
 from gmmsslm._record import Record
 from gmmsslm._studies.asymptotic import read_design
+from gmmsslm._studies.integration import nodes_of, true_errors
 from gmmsslm._studies.replicates import draw_samples, replicates_per_block
 from gmmsslm._studies.runner import block_sizes, run, spawn_seeds
 

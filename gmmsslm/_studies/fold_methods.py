@@ -6,12 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from gmmsslm._core.discriminants import METHODS
-from gmmsslm._model.arguments import choice, listing
+from gmmsslm._fitting.discriminants import METHODS
+from gmmsslm._inputs.arguments import choice, listing
+from gmmsslm._inputs.data import Data, require_full_rank
 from gmmsslm._model.discriminants import lda, nmc
 from gmmsslm._model.fit_checks import require_more_rows_than_features
-from gmmsslm._model.fitting import gmmsslm, read_control, read_model
-from gmmsslm._model.inputs import Data, require_full_rank
+from gmmsslm._model.fitting import gmmsslm
+from gmmsslm._model.options import read_control, read_model
 from gmmsslm._warnings import FitError
 
 Method = str | Callable[[Any, Any], Any]

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array, log_joint
-from gmmsslm._core.measures import bayes_codes
-from gmmsslm._model.arguments import listing
-from gmmsslm._model.features import as_table
-from gmmsslm._model.inputs import read_rows
-from gmmsslm._model.labels import Labels, per_row, read_labels
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import bayes_codes
+from gmmsslm._families.mixture import log_joint
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.data import read_rows
+from gmmsslm._inputs.features import as_table
+from gmmsslm._inputs.labels import Labels, per_row, read_labels
 from gmmsslm._model.parameters import Parameters, read_parameters
 from gmmsslm._studies.fold_methods import Method, fit_built_in
 from gmmsslm._warnings import ConvergenceWarning, FitError, GmmsslmWarning

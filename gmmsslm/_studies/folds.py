@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gmmsslm._core.gaussian import Array
+from gmmsslm._core.arrays import Array
 
 
 def assign_folds(strata: Array, groups: Array, folds: int, rng: np.random.Generator) -> Array:

@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from gmmsslm._model.arguments import Seed, listing, whole
-from gmmsslm._model.storage import write_text
+from gmmsslm._inputs.arguments import Seed, listing, whole
+from gmmsslm._storage.files import write_text
 from gmmsslm._studies.asymptotic import read_design
 from gmmsslm._studies.efficiency import simulate_efficiency
 from gmmsslm._studies.runner import run, spawn_seeds

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.discriminants import METHODS
-from gmmsslm._core.gaussian import Array
-from gmmsslm._model.arguments import Seed, choice, whole
-from gmmsslm._model.inputs import Data, read_training, require_complete
+from gmmsslm._core.arrays import Array
+from gmmsslm._fitting.discriminants import METHODS
+from gmmsslm._inputs.arguments import Seed, choice, whole
+from gmmsslm._inputs.data import Data, read_training, require_complete
 from gmmsslm._studies.curve_draws import Design, Outcomes, score_block
 from gmmsslm._studies.fold_methods import Method, check_fittable, read_methods
 from gmmsslm._studies.runner import run, spawn_seeds

@@ -6,17 +6,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit
 
-from gmmsslm._core.gaussian import Array, log_joint
-from gmmsslm._core.measures import link_of
-from gmmsslm._core.mechanism import LOG_ENTROPY, Link, log_entropy, logistic, posterior
-from gmmsslm._core.skew_t import log_joint_t
-from gmmsslm._model.arguments import check_sizes, choice, number, vector, whole
-from gmmsslm._model.features import as_table, read_features
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import log_entropy, posterior
+from gmmsslm._families.mixture import log_joint
+from gmmsslm._families.skew_t import log_joint_t
+from gmmsslm._fitting.measures import link_of
+from gmmsslm._inputs.arguments import check_sizes, choice, number, vector, whole
+from gmmsslm._inputs.data import Data, read_judged
+from gmmsslm._inputs.features import as_table, read_features
+from gmmsslm._inputs.labels import per_row, read_labels
+from gmmsslm._labels.logistic import LOG_ENTROPY, Link, logistic
 from gmmsslm._model.fit import training_data
 from gmmsslm._model.fitting import paraextract
 from gmmsslm._model.heavy_tails import TMixture
-from gmmsslm._model.inputs import Data, read_judged
-from gmmsslm._model.labels import per_row, read_labels
 from gmmsslm._model.parameters import Parameters
 
 # R's ksmooth puts a normal kernel's quartiles at ± a quarter of the bandwidth, and ends it at 4 sd.

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gmmsslm._core.gaussian import Array, Mixture, draw
-from gmmsslm._core.measures import chance_missing
+from gmmsslm._core.arrays import Array
 from gmmsslm._core.sample import Sample
+from gmmsslm._families.mixture import Mixture, draw
+from gmmsslm._fitting.measures import chance_missing
 
 _ROWS_PER_BLOCK = 50_000
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._model.arguments import listing, whole
-from gmmsslm._model.features import require_unique
-from gmmsslm._model.labels import read_labels, warn_of_doubtful_classes
+from gmmsslm._inputs.arguments import listing, whole
+from gmmsslm._inputs.features import require_unique
+from gmmsslm._inputs.labels import read_labels, warn_of_doubtful_classes
 from gmmsslm._record import Record
 from gmmsslm._warnings import warn
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gmmsslm._model.arguments import listing
+from gmmsslm._inputs.arguments import listing
 from gmmsslm.datasets._files import File
 
 _SEPARATORS = ",;\t|"

@@ -5,7 +5,7 @@ import warnings
 import pandas as pd
 
 from gmmsslm._extras import require
-from gmmsslm._model.arguments import listing
+from gmmsslm._inputs.arguments import listing
 from gmmsslm.datasets._dataset import Dataset
 from gmmsslm.datasets._files import File, PathLike, data_folder, fetch, find_file
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._extras import require
-from gmmsslm._model.arguments import listing
+from gmmsslm._inputs.arguments import listing
 from gmmsslm.datasets._files import File
 
 _SIDE = 32

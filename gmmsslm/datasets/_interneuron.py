@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gmmsslm._model.arguments import listing, whole
+from gmmsslm._inputs.arguments import listing, whole
 from gmmsslm.datasets._consensus import consensus_labels, panel_positions
 from gmmsslm.datasets._csv import read_table
 from gmmsslm.datasets._dataset import Dataset

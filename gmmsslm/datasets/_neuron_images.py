@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gmmsslm._model.arguments import listing
+from gmmsslm._inputs.arguments import listing
 from gmmsslm.datasets._csv import read_table
 from gmmsslm.datasets._files import File, PathLike, walk
 from gmmsslm.datasets._images import Pictures, conflicts, is_image, pixel_table, read_pictures

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._model.arguments import whole
-from gmmsslm._model.features import as_table, match_columns, read_features, warn_of_row_numbers
+from gmmsslm._inputs.arguments import whole
+from gmmsslm._inputs.features import as_table, match_columns, read_features, warn_of_row_numbers
 from gmmsslm._record import Record
 
 

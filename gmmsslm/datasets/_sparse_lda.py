@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._model.arguments import listing, number, whole
-from gmmsslm._model.features import as_table, match_columns
-from gmmsslm._model.inputs import read_training
+from gmmsslm._inputs.arguments import listing, number, whole
+from gmmsslm._inputs.data import read_training
+from gmmsslm._inputs.features import as_table, match_columns
 from gmmsslm._record import Record
 from gmmsslm._warnings import FitError
 from gmmsslm.datasets._optimal_scoring import sparse_directions

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from gmmsslm._extras import require
-from gmmsslm._model.arguments import listing
+from gmmsslm._inputs.arguments import listing
 from gmmsslm._warnings import warn
 from gmmsslm.datasets._bundled import bundled_table
 from gmmsslm.datasets._csv import read_table

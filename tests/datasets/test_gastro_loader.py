@@ -16,7 +16,8 @@ def small_table():
         pytest.skip("writing R files needs rdata 1.0")
     table = pd.DataFrame({f"feature {k}": [k, 0.5, 1.0] for k in (294, 441, 472, 486)})
     table["class_agreement"] = [2, np.nan, 1]
-    table["ground truth"] = pd.array(["no-resection", "resection", "resection"], dtype="string")
+    # rdata cannot write the Arrow text that pandas prefers where pyarrow is installed.
+    table["ground truth"] = pd.array(["no-resection", "resection", "resection"], "string[python]")
     return table
 
 

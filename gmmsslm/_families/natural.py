@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmsslm._core.gaussian import LOG_2PI, Array, Mixture, outer, transposed
+from gmmsslm._core.arrays import LOG_2PI, Array, outer, transposed
+from gmmsslm._families.mixture import Mixture
 
 
 class Components(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gmmsslm._core.gaussian import Array
+from gmmsslm._core.arrays import Array
 
 Seed = int | np.random.Generator | None
 

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.likelihood import Model
-from gmmsslm._core.newton import Status
-from gmmsslm._core.search import Control
-from gmmsslm._model.arguments import choice, numbers, vector
+from gmmsslm._fitting.likelihood import Model
+from gmmsslm._fitting.newton import Status
+from gmmsslm._fitting.search import Control
+from gmmsslm._inputs.arguments import choice, numbers, vector
+from gmmsslm._inputs.data import Data
+from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.labels import Labels
+from gmmsslm._model.cautions import cautions
 from gmmsslm._model.comparison import fingerprint, missingness_test
-from gmmsslm._model.doubts import doubts
-from gmmsslm._model.features import Features
 from gmmsslm._model.fit import Fit, Unavailable, require_fit, training_data
-from gmmsslm._model.fitting import TYPES
 from gmmsslm._model.inference import covariance_of
-from gmmsslm._model.inputs import Data
-from gmmsslm._model.labels import Labels
+from gmmsslm._model.options import TYPES
 from gmmsslm._model.parameters import read_parameters
 from gmmsslm._warnings import FitError
 
@@ -94,7 +94,7 @@ def _decode_index(stored: Any) -> Any:
 def _encode_derived(fit: Fit) -> dict[str, Any]:
     """Work out now all that would need the rows later."""
     fingerprint(fit)
-    doubts(fit)
+    cautions(fit)
     for sandwich in (None, True):
         with suppress(FitError):
             covariance_of(fit, sandwich)
@@ -138,7 +138,7 @@ def write_fit(fit: Fit, path: str | os.PathLike[str], *, data: bool = False) -> 
         **{name: np.asarray(fit[name]) for name in ("pi", "mu", "sigma", "xi")},
         **{name: fit[name] for name in (*_SCALARS, "prior", "density_weight")},
         "status": fit._status.name.lower(),
-        "height": fit._height,
+        "height": fit._objective_value,
         "control": fit._control._asdict(),
         "density_path": None if density_path is None else _encode_table(density_path),
         "derived": _encode_derived(fit),
@@ -177,7 +177,7 @@ def _decode(stored: dict[str, Any]) -> Fit:
         **{name: stored[name] for name in _SCALARS},
         density_path=None if path is None else pd.DataFrame(path),
         _status=Status[stored["status"].upper()],
-        _height=stored["height"],
+        _objective_value=stored["height"],
         _model=Model(parameters.ncov == 1, full, stored["prior"], stored["density_weight"]),
         _control=Control(**stored["control"]),
         _data=data,

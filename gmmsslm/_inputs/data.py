@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array
-from gmmsslm._core.sample import Sample, whiten
-from gmmsslm._model.arguments import vector
-from gmmsslm._model.features import (
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.sample import Sample
+from gmmsslm._families.whitening import whiten
+from gmmsslm._inputs.arguments import vector
+from gmmsslm._inputs.features import (
     Features,
     as_table,
     locate_columns,
@@ -17,7 +18,7 @@ from gmmsslm._model.features import (
     refuse_degenerate,
     warn_of_row_numbers,
 )
-from gmmsslm._model.labels import (
+from gmmsslm._inputs.labels import (
     Labels,
     pairing,
     per_row,

@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array
-from gmmsslm._core.sample import COLLINEAR_BELOW, CONSTANT_BELOW
-from gmmsslm._model.arguments import listing
+from gmmsslm._core.arrays import Array
+from gmmsslm._families.whitening import COLLINEAR_BELOW, CONSTANT_BELOW
+from gmmsslm._inputs.arguments import listing
 from gmmsslm._warnings import FitError, warn
 
 MOST_FEATURES = 200

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.special import chdtri
 
-from gmmsslm._core.gaussian import Mixture, log_joint
-from gmmsslm._core.information import MOST_PARAMETERS
-from gmmsslm._core.likelihood import Model
-from gmmsslm._core.measures import bayes_codes, log_likelihoods
-from gmmsslm._core.natural import layout_of
+from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._core.sample import Sample
-from gmmsslm._core.search import Control, estimate
+from gmmsslm._families.mixture import Mixture, log_joint
+from gmmsslm._families.natural import layout_of
+from gmmsslm._fitting.information import MOST_PARAMETERS
+from gmmsslm._fitting.likelihood import Model
+from gmmsslm._fitting.measures import log_likelihoods
+from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._model.fit import Fit, derived, fitted_xi, has_expected_sign, training_data
 from gmmsslm._model.inference import free_parameters
 
@@ -68,7 +69,7 @@ def _beyond_chance(gain: float, fit: Fit) -> bool:
     return bool(2 * gain > chdtri(df, _FALSE_ALARMS))
 
 
-def doubts(fit: Fit) -> list[str]:
+def cautions(fit: Fit) -> list[str]:
     """A sentence for each sign, with its remedy."""
     found = []
     if fit.n_unlabelled and (errors := derived(fit, "misfit", lambda: _labelled_errors(fit))):

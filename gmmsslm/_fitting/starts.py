@@ -5,9 +5,10 @@ No start depends on the units, or on the order of rows, columns or classes, so n
 
 import numpy as np
 
-from gmmsslm._core.gaussian import Array, Mixture, from_moments, moments, transposed
-from gmmsslm._core.likelihood import Likelihood
+from gmmsslm._core.arrays import Array, moments, transposed
 from gmmsslm._core.sample import Sample
+from gmmsslm._families.mixture import Mixture, from_moments
+from gmmsslm._fitting.likelihood import Likelihood
 
 
 def _mixtures(likelihood: Likelihood, samples: Array, guessed: Array | float) -> Mixture:
@@ -55,10 +56,10 @@ def scattered_starts(likelihood: Likelihood, samples: Array, count: int) -> Mixt
     return _mixtures(likelihood, samples, np.stack(guessed, axis=1))
 
 
-def thinned(sample: Sample, size: int) -> Sample:
+def subsample(sample: Sample, size: int) -> Sample:
     """About ``size`` rows of one sample, weighted up to its totals, to try starts on.
 
-    Each class and the unlabelled rows are thinned separately, so rare labels are all kept.
+    Each class and the unlabelled rows are subsample separately, so rare labels are all kept.
     """
     strata = [*sample.labelled[0], sample.unlabelled[0]]
     rng, share = np.random.default_rng(0), size / sample.rows.shape[2]

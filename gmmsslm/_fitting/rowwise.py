@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmsslm._core.gaussian import Array, moments, transposed, with_intercept
-from gmmsslm._core.mechanism import Link, by_pair, logistic, posterior
-from gmmsslm._core.natural import Layout
+from gmmsslm._core.arrays import Array, moments, transposed, with_intercept
+from gmmsslm._core.posterior import posterior, split_pairs
+from gmmsslm._families.natural import Layout
+from gmmsslm._labels.logistic import Link, logistic
 
 
 class RowTerms(NamedTuple):
@@ -31,7 +32,7 @@ def row_terms(
     log_density *= density
     weighted = tau * density
     if link is None:
-        bends = -by_pair(weighted)[0] * by_pair(tau)[1]
+        bends = -split_pairs(weighted)[0] * split_pairs(tau)[1]
         return RowTerms(log_density.sum(-1, keepdims=True), weighted, bends)
 
     covariate = link.covariate(log_tau)
@@ -49,8 +50,8 @@ def row_terms(
     slopes = np.array((pull, variance * xi1, spread * xi1 - residual))[:, None] * slope
     slopes[0] += weighted
     bends = pull * bend
-    bends -= by_pair(weighted)[0] * by_pair(tau)[1]
-    bends -= xi1 * by_pair(slopes[1])[0] * by_pair(slope)[1]
+    bends -= split_pairs(weighted)[0] * split_pairs(tau)[1]
+    bends -= xi1 * split_pairs(slopes[1])[0] * split_pairs(slope)[1]
     return RowTerms(totals.T, slopes.reshape(-1, *covariate.shape), bends)
 
 

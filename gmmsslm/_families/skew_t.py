@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, gammaln, stdtr
 
-from gmmsslm._core.gaussian import Array, Mixture, transposed
+from gmmsslm._core.arrays import Array, transposed
+from gmmsslm._families.mixture import Mixture
 
 
 class SkewT(NamedTuple):

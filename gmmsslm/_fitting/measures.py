@@ -5,22 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, ndtr
 
-from gmmsslm._core.gaussian import Array, Mixture, chunks, log_joint
-from gmmsslm._core.mechanism import Link, choose_link, logistic, posterior
+from gmmsslm._core.arrays import Array, chunks
+from gmmsslm._core.posterior import posterior
 from gmmsslm._core.sample import Sample
+from gmmsslm._families.mixture import Mixture, log_joint
+from gmmsslm._labels.logistic import Link, choose_link, logistic
 
 
 def link_of(mixture: Mixture) -> Link:
     return choose_link(mixture.pi.shape[-1], mixture.sigma.shape[-3] == 1)
-
-
-def bayes_codes(joint: Array) -> Array:
-    """The class with the largest a_k, the first of equals; quicker than argmax on this axis."""
-    codes, best = np.zeros(joint.shape[1:], dtype=np.int8), joint[0]
-    for k in range(1, len(joint)):
-        np.maximum(codes, (joint[k] > best) * np.int8(k), out=codes)
-        best = np.maximum(best, joint[k])
-    return codes
 
 
 def linear_rule(mixture: Mixture) -> tuple[Array, Array]:

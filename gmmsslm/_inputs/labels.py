@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.gaussian import Array
-from gmmsslm._model.arguments import listing
-from gmmsslm._model.features import Features, plain
+from gmmsslm._core.arrays import Array
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.features import Features, plain
 from gmmsslm._warnings import warn
 
 MOST_CLASSES = 30

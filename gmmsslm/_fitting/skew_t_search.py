@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from gmmsslm._core.gaussian import Array, transposed
-from gmmsslm._core.mechanism import posterior
-from gmmsslm._core.skew_t import SkewT, log_joint_t, standard_density
+from gmmsslm._core.arrays import Array, transposed
+from gmmsslm._core.posterior import posterior
+from gmmsslm._families.skew_t import SkewT, log_joint_t, standard_density
 
 DF_RANGE = (1.0, 200.0)
 # Azzalini and Arellano-Valle's (2013) penalty c₁ log(1 + c₂ slant'slant) keeps the slant finite.
@@ -27,9 +27,9 @@ class Problem(NamedTuple):
     prior: float
 
 
-class Summit(NamedTuple):
+class SkewTRun(NamedTuple):
     mixture: SkewT
-    height: float
+    objective_value: float
     converged: bool
 
 
@@ -68,10 +68,10 @@ def descent(step: Array, origin: SkewT, problem: Problem) -> tuple[float, Array]
     (p, n), z = problem.rows.shape, mixture.standardised(problem.rows)
     density = standard_density(z, mixture.slant if problem.skew else None, mixture.df)
     joint = (np.log(mixture.pi) + mixture.log_det)[:, None] + density.value
-    height, tau = responsibilities(joint, problem.codes)
+    objective_value, tau = responsibilities(joint, problem.codes)
     size = 1 + _C2 * (mixture.slant**2).sum(1)
-    height += problem.prior * (mixture.log_det.sum() - (mixture.root**2).sum() / 2)
-    height -= _C1 * np.log(size).sum()
+    objective_value += problem.prior * (mixture.log_det.sum() - (mixture.root**2).sum() / 2)
+    objective_value -= _C1 * np.log(size).sum()
 
     counts, by_z, diagonal = tau.sum(1), tau[:, None] * density.by_z, np.arange(p)
     by_turn = by_z @ transposed(z) - problem.prior * mixture.root @ transposed(mixture.root)
@@ -85,7 +85,7 @@ def descent(step: Array, origin: SkewT, problem: Problem) -> tuple[float, Array]
         (tau[:, None] * density.by_slant).sum(2) - 2 * _C1 * _C2 * mixture.slant / size[:, None],
         (tau * density.by_df).sum(1) * mixture.df,
     )
-    return -height / n, -gradient.ravel() / n
+    return -objective_value / n, -gradient.ravel() / n
 
 
 def _bounds(origin: SkewT, problem: Problem) -> Array:
@@ -100,7 +100,7 @@ def _bounds(origin: SkewT, problem: Problem) -> Array:
     return bounds.reshape(-1, 2)
 
 
-def climb(mixture: SkewT, problem: Problem) -> Summit | None:
+def _maximise(mixture: SkewT, problem: Problem) -> SkewTRun | None:
     """A local maximum near ``mixture``, or None if a class collapses on the way."""
     from scipy.optimize import minimize
 
@@ -110,14 +110,14 @@ def climb(mixture: SkewT, problem: Problem) -> Summit | None:
         start = np.zeros(len(bounds))
         value, gradient = descent(start, mixture, problem)
         if np.abs(np.clip(-gradient, *bounds.T)).max() < _FLAT_BELOW:
-            return Summit(mixture, -value, True)
+            return SkewTRun(mixture, -value, True)
         found = minimize(
             descent, start, (mixture, problem), "L-BFGS-B", True, bounds=bounds, options=options
         )
         mixture = moved(mixture, found.x)[0]
         if np.abs(mixture.root).max() > _COLLAPSED_ABOVE:
             return None
-    return Summit(mixture, -found.fun, False)
+    return SkewTRun(mixture, -found.fun, False)
 
 
 def _slanted(mixture: SkewT, problem: Problem) -> SkewT:
@@ -131,11 +131,11 @@ def _slanted(mixture: SkewT, problem: Problem) -> SkewT:
     return mixture._replace(mu=mixture.mu - shift, slant=lean)
 
 
-def best_summit(starts: list[SkewT], problem: Problem) -> Summit | None:
+def best_run(starts: list[SkewT], problem: Problem) -> SkewTRun | None:
     """The highest of the climbs, converged ones first. Skewed climbs start from symmetric ones."""
-    summits = [x for start in starts if (x := climb(start, problem._replace(skew=False)))]
+    runs = [x for start in starts if (x := _maximise(start, problem._replace(skew=False)))]
     if problem.skew:
-        distinct = {round(x.height, 6): x.mixture for x in summits}.values()
+        distinct = {round(x.objective_value, 6): x.mixture for x in runs}.values()
         starts = [start for mixture in distinct for start in (_slanted(mixture, problem), mixture)]
-        summits = [x for start in starts if (x := climb(start, problem))]
-    return max(summits, key=lambda x: (x.converged, x.height), default=None)
+        runs = [x for start in starts if (x := _maximise(start, problem))]
+    return max(runs, key=lambda x: (x.converged, x.objective_value), default=None)

@@ -3,13 +3,16 @@
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from gmmsslm._core.curvature import DenseCurvature
-from gmmsslm._core.gaussian import Array, Mixture, chunks, log_joint, outer, transposed
-from gmmsslm._core.likelihood import Likelihood, Model
-from gmmsslm._core.mechanism import logistic, posterior
-from gmmsslm._core.natural import layout_of
-from gmmsslm._core.rowwise import TermBasis, row_terms
-from gmmsslm._core.sample import Sample, whiten
+from gmmsslm._core.arrays import Array, chunks, outer, transposed
+from gmmsslm._core.posterior import posterior
+from gmmsslm._core.sample import Sample
+from gmmsslm._families.mixture import Mixture, log_joint
+from gmmsslm._families.natural import layout_of
+from gmmsslm._families.whitening import whiten
+from gmmsslm._fitting.curvature import DenseCurvature
+from gmmsslm._fitting.likelihood import Likelihood, Model
+from gmmsslm._fitting.rowwise import TermBasis, row_terms
+from gmmsslm._labels.logistic import logistic
 
 # The Hessian and the delta method take memory in the square of this.
 MOST_PARAMETERS = 2000
@@ -23,7 +26,7 @@ def flatten(mixture: Mixture, xi: Array | None) -> Array:
     return np.concatenate([part.reshape(*pi.shape[:-1], -1) for part in parts], axis=-1)
 
 
-class Expansion:
+class Information:
     """One sample's objective to second order around one mixture, in natural parameters."""
 
     def __init__(self, sample: Sample, model: Model, mixture: Mixture, xi: Array | None) -> None:

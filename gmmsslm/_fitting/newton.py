@@ -1,7 +1,7 @@
 """The one optimiser: damped Newton climbs, advanced side by side.
 
 Each climb is a generator that yields the next point it wants and is sent the objective there.
-``climb`` gathers the wishes of many climbs into one batched evaluation.
+``climb`` gathers the pending_points of many climbs into one batched evaluation.
 """
 
 from collections.abc import Generator
@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmsslm._core.gaussian import Array
-from gmmsslm._core.likelihood import Likelihood, Local
+from gmmsslm._core.arrays import Array
+from gmmsslm._fitting.likelihood import Evaluation, Likelihood
 
 # Relative to the whole data's variance. Thinner classes leave the Hessian no correct digits.
 LEAST_VARIANCE = 1e-8
@@ -31,20 +31,20 @@ class Status(IntEnum):
     COLLAPSED = 4
 
 
-class Summit(NamedTuple):
+class RunResult(NamedTuple):
     point: Array
     value: float
     status: Status
     iterations: int
 
 
-Ascent = Generator[Array, Local | None, Summit]
+Steps = Generator[Array, Evaluation | None, RunResult]
 
 
-def _ascend(start: Array, n: float, separated: float, rel_tol: float, iter_max: int) -> Ascent:
+def _newton_steps(start: Array, n: float, separated: float, rel_tol: float, iter_max: int) -> Steps:
     here = yield start
     if here is None:
-        return Summit(start, -np.inf, Status.COLLAPSED, 0)
+        return RunResult(start, -np.inf, Status.COLLAPSED, 0)
     # An undamped first step nearly always overshoots.
     tolerance, damping, iteration = rel_tol * n, 0.5, 0
     while (status := _obstacle(here, separated, iteration >= iter_max)) is None:
@@ -55,7 +55,7 @@ def _ascend(start: Array, n: float, separated: float, rel_tol: float, iter_max: 
         iteration += 1
         gain = float(step @ here.gradient) / 2
         if gain < tolerance and damping == 0 and here.curvature.is_maximum():
-            return Summit(here.point + step, here.value + gain, Status.CONVERGED, iteration)
+            return RunResult(here.point + step, here.value + gain, Status.CONVERGED, iteration)
         if not gain < np.inf or (gain < tolerance * 1e-6 and damping <= 0.03):
             return _given_up(here, Status.STALLED, iteration)
         length, trial = 1.0, None
@@ -72,13 +72,13 @@ def _ascend(start: Array, n: float, separated: float, rel_tol: float, iter_max: 
     return _given_up(here, status, iteration)
 
 
-def _given_up(here: Local, status: Status, iteration: int) -> Summit:
+def _given_up(here: Evaluation, status: Status, iteration: int) -> RunResult:
     if status != Status.SEPARATED and here.least_variance < _NEAR_COLLAPSE:
         status = Status.COLLAPSED
-    return Summit(here.point, here.value, status, iteration)
+    return RunResult(here.point, here.value, status, iteration)
 
 
-def _obstacle(here: Local, separated: float, is_late: bool) -> Status | None:
+def _obstacle(here: Evaluation, separated: float, is_late: bool) -> Status | None:
     if here.least_variance < LEAST_VARIANCE or not abs(here.value) < np.inf:
         return Status.COLLAPSED
     if here.log_miss > separated:
@@ -86,29 +86,31 @@ def _obstacle(here: Local, separated: float, is_late: bool) -> Status | None:
     return Status.ITERATION_LIMIT if is_late else None
 
 
-def climb(
+def maximise(
     likelihood: Likelihood, starts: Array, owners: Array, rel_tol: float, iter_max: int
-) -> list[Summit]:
+) -> list[RunResult]:
     """Climb from every start (B, size) on its owner's likelihood, to the Newton decrement."""
     sizes, bounds = likelihood.n[owners].tolist(), likelihood.separation_bound[owners].tolist()
-    ascents = [_ascend(*x, rel_tol, iter_max) for x in zip(starts, sizes, bounds, strict=True)]
+    steppers = [
+        _newton_steps(*x, rel_tol, iter_max) for x in zip(starts, sizes, bounds, strict=True)
+    ]
     waiting, capacity = list(range(len(starts)))[::-1], likelihood.capacity
-    wishes: dict[int, Array] = {}
-    summits: dict[int, Summit] = {}
+    pending_points: dict[int, Array] = {}
+    runs: dict[int, RunResult] = {}
 
-    def answer(index: int, local: Local | None) -> None:
+    def answer(index: int, local: Evaluation | None) -> None:
         try:
-            wishes[index] = ascents[index].send(local)
+            pending_points[index] = steppers[index].send(local)
         except StopIteration as finished:
-            summits[index] = finished.value
-            del wishes[index]
+            runs[index] = finished.value
+            del pending_points[index]
 
     # A wild trial point may overflow; its value is then not finite and the step is refused.
     with np.errstate(all="ignore"):
-        while wishes or waiting:
-            while waiting and len(wishes) < capacity:
+        while pending_points or waiting:
+            while waiting and len(pending_points) < capacity:
                 answer(waiting.pop(), None)
-            active, points = list(wishes), np.array(list(wishes.values()))
+            active, points = list(pending_points), np.array(list(pending_points.values()))
             components = likelihood.layout.components(points)
             if components.least_variance.all():
                 found = likelihood.evaluate(points, components, owners[active])
@@ -117,4 +119,4 @@ def climb(
             else:
                 for improper in np.flatnonzero(components.least_variance == 0):
                     answer(active[improper], None)
-    return [summits[index] for index in range(len(starts))]
+    return [runs[index] for index in range(len(starts))]

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmsslm._core.gaussian import Array, Mixture, moments, outer, transposed
-from gmmsslm._core.likelihood import Model
-from gmmsslm._core.measures import bayes_codes
-from gmmsslm._core.mechanism import posterior
-from gmmsslm._core.newton import Status
-from gmmsslm._core.sample import Sample, whiten
-from gmmsslm._core.search import Control, estimate
+from gmmsslm._core.arrays import Array, moments, outer, transposed
+from gmmsslm._core.posterior import bayes_codes, posterior
+from gmmsslm._core.sample import Sample
+from gmmsslm._families.mixture import Mixture
+from gmmsslm._families.whitening import whiten
+from gmmsslm._fitting.likelihood import Model
+from gmmsslm._fitting.newton import Status
+from gmmsslm._fitting.search import Control, estimate
 
 METHODS = ("supervised", "self_learning", "em", "constrained")
 ITER_MAX = 10_000

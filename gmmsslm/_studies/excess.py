@@ -7,12 +7,13 @@ completely labelled one, the ignorable one, and the ignorable one under as many 
 import numpy as np
 from scipy.special import expit
 
-from gmmsslm._core.gaussian import Array, Mixture
-from gmmsslm._core.information import Expansion
-from gmmsslm._core.integration import error_curvature, nodes_of
-from gmmsslm._core.likelihood import Model
-from gmmsslm._core.measures import chance_missing
+from gmmsslm._core.arrays import Array
 from gmmsslm._core.sample import Sample
+from gmmsslm._families.mixture import Mixture
+from gmmsslm._fitting.information import Information
+from gmmsslm._fitting.likelihood import Model
+from gmmsslm._fitting.measures import chance_missing
+from gmmsslm._studies.integration import error_curvature, nodes_of
 
 
 def excess_by_quadrature(pi1: float, delta: float, p: int, xi: Array) -> Array:
@@ -68,10 +69,10 @@ def excess_by_integration(truth: Mixture, xi: Array, count: int, rng: np.random.
     for chance, mechanism in ((q, True), (0, False), (q, False), (missing, False)):
         labelled, unlabelled = nodes.tau * nodes.weights * (1 - chance), nodes.weights * chance
         ideal = Sample(nodes.rows[None], labelled[None], unlabelled[None])
-        expansion = Expansion(ideal, Model(len(truth.sigma) == 1, mechanism), truth, xi)
+        information = Information(ideal, Model(len(truth.sigma) == 1, mechanism), truth, xi)
         if curvature is None:
-            white = expansion.whitening.apply(truth.select(None)).select(0)
-            curvature = error_curvature(expansion.layout, white, count, rng)
+            white = information.whitening.apply(truth.select(None)).select(0)
+            curvature = error_curvature(information.layout, white, count, rng)
         padded = np.pad(curvature, (0, 2 * mechanism))
-        excess.append(np.trace(expansion.solve(padded)))
+        excess.append(np.trace(information.solve(padded)))
     return np.array([missing, *excess])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from gmmsslm._core.gaussian import Array
+from gmmsslm._core.arrays import Array
 
 _MOST_CG_STEPS = 100
 
@@ -19,10 +19,10 @@ class DenseCurvature(NamedTuple):
     """Both matrices in full."""
 
     hessian: Array
-    metric: Array
+    damping_matrix: Array
 
     def solve(self, gradient: Array, damping: float) -> Array | None:
-        matrix = self.hessian + damping * self.metric if damping else self.hessian
+        matrix = self.hessian + damping * self.damping_matrix if damping else self.hessian
         _, step, failed = dposv(matrix, gradient, 1)
         return None if failed else step
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from gmmsslm._core.gaussian import LOG_2PI, Array, Mixture, chunks, log_joint
-from gmmsslm._core.measures import bayes_codes, linear_error, linear_rule
-from gmmsslm._core.mechanism import posterior
-from gmmsslm._core.natural import Layout, layout_of
-from gmmsslm._core.rowwise import TermBasis
+from gmmsslm._core.arrays import LOG_2PI, Array, chunks
+from gmmsslm._core.posterior import bayes_codes, posterior
+from gmmsslm._families.mixture import Mixture, log_joint
+from gmmsslm._families.natural import Layout, layout_of
+from gmmsslm._fitting.measures import linear_error, linear_rule
+from gmmsslm._fitting.rowwise import TermBasis
 
 _BITS = 30
 

@@ -15,20 +15,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmmsslm._core.curvature import DenseCurvature, ImplicitCurvature
-from gmmsslm._core.gaussian import Array, chunks, moments, transposed
-from gmmsslm._core.mechanism import (
-    Link,
-    bernoulli_loglik,
-    choose_link,
-    logistic,
-    pairs_of,
-    posterior,
-    start_xi,
-)
-from gmmsslm._core.natural import Components, layout_of
-from gmmsslm._core.rowwise import FormBasis, RowTerms, TermBasis, row_terms
+from gmmsslm._core.arrays import Array, chunks, moments, transposed
+from gmmsslm._core.posterior import pairs_of, posterior
 from gmmsslm._core.sample import Sample
+from gmmsslm._families.natural import Components, layout_of
+from gmmsslm._fitting.curvature import DenseCurvature, ImplicitCurvature
+from gmmsslm._fitting.rowwise import FormBasis, RowTerms, TermBasis, row_terms
+from gmmsslm._labels.logistic import Link, bernoulli_loglik, choose_link, logistic, start_xi
 
 # Past either of these, conjugate gradients beat forming and factoring the Hessian.
 _DENSE_COEFFICIENTS, _DENSE_FEATURES = 300, 15
@@ -50,7 +43,7 @@ class Model(NamedTuple):
         return self.prior == 0 and self.density_weight == 1
 
 
-class Local(NamedTuple):
+class Evaluation(NamedTuple):
     """The objective around one point."""
 
     point: Array
@@ -183,7 +176,7 @@ class Likelihood:
                 np.copyto(xi[some], start_xi(covariate, missing, counts), where=poor[:, None])
         return np.concatenate([points, xi], axis=1)
 
-    def evaluate(self, points: Array, components: Components, owners: Array) -> list[Local]:
+    def evaluate(self, points: Array, components: Components, owners: Array) -> list[Evaluation]:
         """The objective around proper points, each first scaled so that its masses sum to one."""
         layout, count = self.layout, len(points)
         g, own, size = layout.g, layout.own, layout.size
@@ -216,17 +209,17 @@ class Likelihood:
         gradient[:, size:] = totals[:, 2:4]
         curvatures: Any
         if self.dense:
-            metric = layout.information(at_mean, expected, class_counts, self.size)
-            curvatures = self._dense(metric, bends, slopes[:, 1:], totals[:, 4:])
+            damping_matrix = layout.information(at_mean, expected, class_counts, self.size)
+            curvatures = self._dense(damping_matrix, bends, slopes[:, 1:], totals[:, 4:])
         else:
             curvatures = [self._implicit(components, class_counts, kept, slopes[0], totals[0])]
         log_miss = totals[:, 1].tolist() if self.link else [-np.inf] * count
         least = components.least_variance.tolist()
-        return list(map(Local, points, value.tolist(), log_miss, least, gradient, curvatures))
+        return list(map(Evaluation, points, value.tolist(), log_miss, least, gradient, curvatures))
 
-    def _dense(self, metric: Array, bends: Array, cross: Array, by_xi: Array) -> Any:
+    def _dense(self, damping_matrix: Array, bends: Array, cross: Array, by_xi: Array) -> Any:
         own, size, rowwise = self.layout.own, self.layout.size, self.layout.g * self.layout.own
-        hessian = metric.copy()
+        hessian = damping_matrix.copy()
         classes = [slice(first, first + own) for first in range(0, rowwise, own)]
         for pair, (one, other) in enumerate(combinations(classes, 2)):
             block = bends[:, pair]
@@ -237,8 +230,8 @@ class Likelihood:
             hessian[:, size:, :rowwise] = cross
             hessian[:, :rowwise, size:] = transposed(cross)
             hessian[:, size:, size:] = by_xi.reshape(-1, 2, 2)
-            metric[:, size:, size:] = _xi_metric(by_xi)
-        return map(DenseCurvature, hessian, metric)
+            damping_matrix[:, size:, size:] = _xi_metric(by_xi)
+        return map(DenseCurvature, hessian, damping_matrix)
 
     def _implicit(
         self,

@@ -1,0 +1,1 @@
+"""Families of classes, a file each: how rows become class scores."""

@@ -1,0 +1,1 @@
+"""The one objective, its optimiser, starts and covariances, on arrays."""

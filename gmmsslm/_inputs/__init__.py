@@ -1,0 +1,1 @@
+"""Tables, labels and arguments, checked once and turned into arrays."""

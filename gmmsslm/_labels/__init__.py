@@ -1,0 +1,1 @@
+"""Label models, a file each: how the recorded labels depend on the posteriors."""

@@ -1,0 +1,1 @@
+"""Fits as JSON files: the writer, and a reader for each version."""
