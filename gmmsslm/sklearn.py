@@ -52,6 +52,8 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         type: str = "full",
         *,
         ncov: int = 2,
+        family: str = "gaussian",
+        mechanism: str | None = None,
         prior: float | None = None,
         density_weight: float | str = 1.0,
         starts: int | None = None,
@@ -60,6 +62,8 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.type = type
         self.ncov = ncov
+        self.family = family
+        self.mechanism = mechanism
         self.prior = prior
         self.density_weight = density_weight
         self.starts = starts
@@ -81,7 +85,7 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         options = self.get_params()
         options["rng"] = options.pop("random_state")
         if not hidden.any() and self.type in ("full", "ign"):
-            options["type"] = "com"
+            options |= {"type": "com", "mechanism": None}
         labels = pd.Categorical(np.where(hidden, None, y), self.classes_)
         self.fit_ = gmmsslm(self._named(X), labels, **options)
         self.n_iter_ = self.fit_.iteration

@@ -13,7 +13,7 @@ from scipy import stats
 
 import gmmsslm as gm
 from gmmsslm._families.natural import layout_of
-from gmmsslm._model.parameters import read_parameters
+from gmmsslm._model.given import read_parameters
 from gmmsslm._studies import grid
 from gmmsslm._studies.integration import error_curvature
 
@@ -60,7 +60,7 @@ def test_an_uninformative_mechanism_gains_nothing():
 @pytest.mark.parametrize(("g", "ncov"), [(2, 2), (3, 1), (3, 2)])
 def test_error_curvature_matches_differences_of_the_true_error(g, ncov):
     model, layout, rng = truth(2, g, ncov), layout_of(2, g, ncov == 1), np.random.default_rng(0)
-    mixture = read_parameters(**model)._mixture
+    mixture = read_parameters(**model)._rule
     step = 0.02 * rng.normal(size=layout.size)
     errors = []
     for side in (-1, 0, 1):

@@ -235,7 +235,7 @@ def test_a_named_start_is_matched_by_name():
         (ZM, {"ncov": 3}, "ncov must be one of"),
         (ZM, {"ncov": 1, "paralist": truth()}, "shape of sigma means ncov=2"),
         (ZM, {"starts": 0}, "starts must be a whole number"),
-        (ZM, {"starts": 4, "paralist": truth()}, "one climb"),
+        (ZM, {"starts": 4, "paralist": truth()}, "one run"),
         (ZM, {"prior": -1}, "prior must be a number"),
         (ZM, {"density_weight": 0}, "density_weight"),
         (ZM, {"weights": -np.ones(200)}, "none may be negative"),

@@ -7,7 +7,9 @@ import pytest
 
 import gmmsslm as gm
 
-LAYERS = ["_core", "_model", "datasets", "_studies", "_plots"]
+LAYERS = ["_core", "_families", "_labels", "_fitting", "_inputs", "datasets", "_model"]
+LAYERS += ["_storage", "_studies", "_plots"]
+ON_ARRAYS = LAYERS[:4]
 
 
 def imported_by(layer):
@@ -22,7 +24,9 @@ def imported_by(layer):
 @pytest.mark.parametrize("layer", LAYERS)
 def test_no_layer_imports_a_higher_one(layer):
     higher = [f"gmmsslm.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :]]
-    forbidden = (*higher, "gmmsslm.sklearn", *["pandas"] * (layer == "_core"))
+    forbidden = (*higher, "gmmsslm.sklearn", *["pandas"] * (layer in ON_ARRAYS))
+    if layer == "_labels":
+        forbidden += ("gmmsslm._families",)
     names = list(imported_by(layer))
     assert names
     assert [name for name in names if name.startswith(forbidden)] == []

@@ -87,7 +87,7 @@ def test_the_version_1_file_opens_whole():
         (lambda text: "", "truncated"),
         (lambda text: "\x80\x04a,b", "not written by write_fit"),
         (lambda text: "[1, 2]", "not a fit written by write_fit"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*upgrade"),
         (lambda text: text.replace('"loglik"', '"other"'), "damaged.*loglik"),
         (lambda text: text.replace('"low", ', ""), "damaged.*names do not match"),
     ],
@@ -107,3 +107,38 @@ def test_a_failed_write_leaves_the_old_file(path, monkeypatch):
     with pytest.raises(OSError, match="disk full"):
         gm.write_fit(gm.gmmsslm(DAT, ZM), path)
     assert [(x.name, x.read_text()) for x in path.parent.iterdir()] == [("fit.json", "old")]
+
+
+def test_r_finds_a_gaussian_mixture_at_the_top_level_and_nothing_else_there(path):
+    fit = gm.gmmsslm(DAT, ZM)
+    gm.write_fit(fit, path)
+    for name in ("pi", "mu", "sigma", "xi"):
+        assert_array_equal(json.loads(path.read_text())[name], fit[name])
+    gm.write_fit(gm.gmmsslm(DAT, ZM, family="t"), path)
+    assert "sigma" not in json.loads(path.read_text())
+
+
+@pytest.mark.parametrize("name", sorted(VERSION_1.parent.glob("version_2_*")), ids=lambda x: x.stem)
+def test_the_version_2_files_open_whole(name, path):
+    fit = gm.read_fit(name)
+    gm.write_fit(fit, path, data=True)
+    stored, rewritten = json.loads(name.read_text()), json.loads(path.read_text())
+    assert all(rewritten[key] == stored[key] for key in ("blocks", "xi", "loglik", "classes"))
+    assert gm.loglk_full(fit.obs, gm.augment(fit)["_label"], paralist=fit) == pytest.approx(
+        fit.loglik
+    )
+    assert_array_equal(gm.vcov(fit), stored["derived"]["vcov"])
+
+
+@pytest.mark.parametrize("p", [8, 30])
+def test_large_fits_make_small_files(p, path):
+    dat, _, clust = simulate(400, p)
+    fit = gm.gmmsslm(dat, clust, type="com")
+    gm.write_fit(fit, path)
+    assert path.stat().st_size < 5e6
+    assert repr(gm.summary(gm.read_fit(path))) == repr(gm.summary(fit))
+    if p == 30:
+        with pytest.raises(gm.FitError, match="covariances=True"):
+            gm.vcov(gm.read_fit(path))
+        gm.write_fit(fit, path, covariances=True)
+    assert_array_equal(gm.vcov(gm.read_fit(path)), gm.vcov(fit))

@@ -4,7 +4,7 @@ Throughout the core the rows of a data set lie along the last axis, so data are 
 axis stacks B independent problems, except in scores and posteriors, which are (g, B, n).
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -50,3 +50,9 @@ def moments(rows: Array, weights: Array) -> Array:
         extended = with_intercept(rows[:, None, :, part])
         total += (extended * weights[:, :, None, part]) @ transposed(extended)
     return total
+
+
+def consecutive(lengths: Iterable[int]) -> list[slice]:
+    """Slices of these lengths, one after another from 0."""
+    ends = np.cumsum([0, *lengths]).tolist()
+    return list(map(slice, ends[:-1], ends[1:]))

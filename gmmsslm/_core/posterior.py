@@ -37,10 +37,10 @@ def split_pairs(values: Array) -> tuple[Array, Array]:
     return values[pairs.first], values[pairs.second]
 
 
-def posterior(joint: Array) -> tuple[Array, Array, Array]:
+def posterior(scores: Array) -> tuple[Array, Array, Array]:
     """log f(y), τ and log τ from the a_k."""
-    top = joint.max(0)
-    log_tau = joint - top
+    top = scores.max(0)
+    log_tau = scores - top
     tau = np.exp(log_tau)
     total = tau.sum(0)
     tau /= total
@@ -66,10 +66,10 @@ def log_entropy(log_tau: Array) -> Array:
     return runner_up + np.log(np.log1p(minus_rest) * (-1 - minus_rest) / unit - surprise)
 
 
-def bayes_codes(joint: Array) -> Array:
+def bayes_codes(scores: Array) -> Array:
     """The class with the largest a_k, the first of equals; quicker than argmax on this axis."""
-    codes, best = np.zeros(joint.shape[1:], dtype=np.int8), joint[0]
-    for k in range(1, len(joint)):
-        np.maximum(codes, (joint[k] > best) * np.int8(k), out=codes)
-        best = np.maximum(best, joint[k])
+    codes, best = np.zeros(scores.shape[1:], dtype=np.int8), scores[0]
+    for k in range(1, len(scores)):
+        np.maximum(codes, (scores[k] > best) * np.int8(k), out=codes)
+        best = np.maximum(best, scores[k])
     return codes

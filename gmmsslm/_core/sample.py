@@ -1,6 +1,6 @@
-"""Batches of partly labelled samples, and the whitening that frees a fit from units."""
+"""Batches of partly labelled samples."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,3 +34,27 @@ class Sample(NamedTuple):
     def select(self, samples: Array) -> "Sample":
         rows = self.rows if len(self.rows) == 1 else self.rows[samples]
         return Sample(rows, self.labelled[samples], self.unlabelled[samples])
+
+    def take(self, chosen: Array) -> "Sample":
+        """Only these rows of every sample."""
+        return Sample(*(part.take(chosen, axis=-1) for part in self))
+
+    def only_labelled(self) -> "Sample":
+        return self._replace(unlabelled=np.zeros_like(self.unlabelled))
+
+
+class Records(NamedTuple):
+    """What is recorded about the rows' labels, laid out like scores: (g, S, n) or (S, n)."""
+
+    labelled: Array  # c_k
+    unlabelled: Array
+    missing: Array  # the gaps that a mechanism explains
+    counts: Array
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Records":
+        unlabelled = sample.unlabelled.astype(float)
+        return cls(sample.labelled.swapaxes(0, 1), unlabelled, unlabelled, sample.counts)
+
+    def take(self, samples: Any, rows: Any) -> "Records":
+        return Records(*(part[..., samples, rows] for part in self))

@@ -1,10 +1,11 @@
 """Natural parameters: a_k(y) = w_k·T(y), with T(y) the distinct entries of (1, y)(1, y)'.
 
 A *point* is a vector of each class's own coefficients, then those that all classes share (the
-quadratic ones, under a common covariance), then ξ if the model has a mechanism.
+quadratic ones, under a common covariance).
 """
 
 from functools import cached_property, lru_cache
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -34,12 +35,14 @@ class Layout:
         self.p, self.g, self.common = p, g, common
         self.first, self.second = np.triu_indices(p + 1)
         self.terms = terms = len(self.first)
-        self.own = own = p + 1 if common else terms
+        self.terms_per_class = own = p + 1 if common else terms
         self.size = g * own + terms - own
         self.position = np.empty((g, terms), dtype=np.intp)
         self.position[:, :own] = np.arange(g * own).reshape(g, own)
         self.position[:, own:] = np.arange(g * own, self.size)
         self.intercepts = slice(0, g * own, own)
+        by_class = [slice(k * own, (k + 1) * own) for k in range(g)]
+        self.class_pairs = list(combinations(by_class, 2))
         self.term_at = np.empty((p + 1, p + 1), dtype=np.intp)
         self.term_at[self.first, self.second] = np.arange(terms)
         self.term_at[self.second, self.first] = np.arange(terms)
@@ -58,10 +61,10 @@ class Layout:
 
     def pool(self, by_class: Array) -> Array:
         """Derivatives by each class's coefficients (B, g, terms) as derivatives by the point."""
-        own = by_class[..., : self.own].reshape(len(by_class), -1)
+        own = by_class[..., : self.terms_per_class].reshape(len(by_class), -1)
         if not self.common:
             return own
-        return np.concatenate([own, by_class[..., self.own :].sum(1)], axis=1)
+        return np.concatenate([own, by_class[..., self.terms_per_class :].sum(1)], axis=1)
 
     def _assemble(self, constant: Array, linear: Array, precision: Array) -> Array:
         forms = np.zeros((*constant.shape, self.p + 1, self.p + 1))
@@ -111,8 +114,8 @@ class Layout:
         pairs = ((i, i), (j, j), (i, j), (j, i))
         return np.stack([self.term_at[np.ix_(left, right)] for left, right in pairs])
 
-    def information(self, at_mean: Array, expected: Array, counts: Array, size: int) -> Array:
-        """The complete-data information Σ_k n_k E_k[TT'], in the corner of (B, size, size).
+    def information(self, at_mean: Array, expected: Array, counts: Array) -> Array:
+        """The complete-data information Σ_k n_k E_k[TT'], as (B, size, size).
 
         The fourth moments follow from Isserlis' theorem for a mean that is not zero.
         """
@@ -122,8 +125,8 @@ class Layout:
         blocks += outer(expected, expected)
         blocks -= outer(2 * at_mean, at_mean)
         blocks *= counts[..., None, None]
-        own, shared = self.own, slice(self.g * self.own, self.size)
-        information = np.zeros((len(blocks), size, size))
+        own, shared = self.terms_per_class, slice(self.g * self.terms_per_class, self.size)
+        information = np.zeros((len(blocks), self.size, self.size))
         for k in range(self.g):
             mine = slice(k * own, (k + 1) * own)
             information[:, mine, mine] = blocks[:, k, :own, :own]

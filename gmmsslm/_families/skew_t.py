@@ -7,10 +7,11 @@ With z = root·(y − μ), m = ν + p and the Student distribution function T, a
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import digamma, gammaln, stdtr
+from scipy.special import digamma, stdtr
 
 from gmmsslm._core.arrays import Array, transposed
 from gmmsslm._families.mixture import Mixture
+from gmmsslm._families.student import student_kernel
 
 
 class SkewT(NamedTuple):
@@ -42,16 +43,11 @@ class SkewT(NamedTuple):
         return self.root @ (rows - self.mu[..., None])
 
 
-def _log_t(squares: Array, df: Array, p: int) -> Array:
-    constant = gammaln((df + p) / 2) - gammaln(df / 2) - p / 2 * np.log(np.pi * df)
-    return constant - (df + p) / 2 * np.log1p(squares / df)
-
-
 def log_t_cdf(x: Array, df: Array) -> Array:
     """log T_df(x); where T underflows, from the leading term of Mills' ratio."""
     cdf = stdtr(df, x)
     if (far := cdf < 1e-300).any():
-        tail = _log_t(x**2, df, 1) + np.log((df + x**2) / (df * np.maximum(-x, 1)))
+        tail = student_kernel(x**2, df, 1) + np.log((df + x**2) / (df * np.maximum(-x, 1)))
         return np.where(far, tail, np.log(np.maximum(cdf, 1e-300)))
     return np.log(cdf)
 
@@ -75,13 +71,13 @@ class Standard(NamedTuple):
 def standard_density(z: Array, slant: Array | None, df: Array) -> Standard:
     """For z (g, p, n); a slant of None spares the work of skewing."""
     p, df, squares = z.shape[1], df[:, None], (z**2).sum(1)
-    value, weight = _log_t(squares, df, p), (df + p) / (df + squares)
+    value, weight = student_kernel(squares, df, p), (df + p) / (df + squares)
     by_df = digamma((df + p) / 2) - digamma(df / 2) - np.log1p(squares / df)
     by_df = (by_df + (weight * squares - p) / df) / 2
     if slant is None:
         return Standard(value, -weight[:, None] * z, np.zeros_like(z), by_df)
     stretch, x, log_cdf = _skewing(z, squares, slant, df)
-    hazard = np.exp(_log_t(x**2, df + p, 1) - log_cdf)
+    hazard = np.exp(student_kernel(x**2, df + p, 1) - log_cdf)
     pull = (hazard * stretch)[:, None]
     by_z = pull * slant[..., None] - (weight + hazard * x / (df + squares))[:, None] * z
     # T has no closed derivative by its degrees of freedom.

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.family import Products
 
 _MOST_CG_STEPS = 100
 
@@ -40,12 +41,12 @@ class ImplicitCurvature(NamedTuple):
 
     def solve(self, gradient: Array, damping: float, accuracy: float = 1e-3) -> Array | None:
         step, residual = np.zeros_like(gradient), gradient
-        direction, metric_direction = self.precondition(residual), residual
+        direction, damped_direction = self.precondition(residual), residual
         first = size = residual @ direction
         for _ in range(_MOST_CG_STEPS):
             if size <= accuracy * first:
                 break
-            image = self.excess(direction) + (1 + damping) * metric_direction
+            image = self.excess(direction) + (1 + damping) * damped_direction
             bend = direction @ image
             if not bend > 0:
                 return None
@@ -55,10 +56,28 @@ class ImplicitCurvature(NamedTuple):
             previous, size = size, residual @ preconditioned
             direction = preconditioned + size / previous * direction
             # F·direction obeys the same recurrence, so F itself is never applied.
-            metric_direction = residual + size / previous * metric_direction
+            damped_direction = residual + size / previous * damped_direction
         return step
 
     def is_maximum(self) -> bool:
         """Solve for a generic vector: its Krylov space meets any direction of ascent."""
         generic = np.sin(np.arange(1.0, self.size + 1) ** 2)
         return self.solve(generic, 0.0, accuracy=1e-6 / self.size) is not None
+
+
+def bordered(
+    theta: Products, cross: Array, information: Array, damping: Array
+) -> ImplicitCurvature:
+    """Products for (θ, ξ), from those for θ, the cross block (r, s) and the two (r, r) blocks."""
+    r, s = cross.shape
+
+    def excess(direction: Array) -> Array:
+        for_theta = theta.excess(direction[:s]) + direction[s:] @ cross
+        for_xi = cross @ direction[:s] + (information - damping) @ direction[s:]
+        return np.concatenate([for_theta, for_xi])
+
+    def precondition(vector: Array) -> Array:
+        for_xi = np.linalg.solve(damping, vector[s:])
+        return np.concatenate([theta.precondition(vector[:s]), for_xi])
+
+    return ImplicitCurvature(excess, precondition, s + r)

@@ -9,15 +9,15 @@ import numpy as np
 from gmmsslm._core.arrays import Array, moments, outer, transposed
 from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._core.sample import Sample
+from gmmsslm._core.spec import Spec
 from gmmsslm._families.mixture import Mixture
 from gmmsslm._families.whitening import whiten
-from gmmsslm._fitting.likelihood import Model
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
 
 METHODS = ("supervised", "self_learning", "em", "constrained")
 ITER_MAX = 10_000
-_LDA = Model(common=True, mechanism=False)
+_LDA = Spec(covariance="EEE")
 # A variance this small, relative to the sum of squares it was taken from, is rounding error.
 _SINGULAR = 1e-13
 # EM has settled when no row's class probability moves by more than this.
@@ -34,7 +34,7 @@ class Fitted(NamedTuple):
 def fit_nmc(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Fitted:
     """Equal priors and one spherical covariance. Every class needs a labelled row."""
     if method == "supervised":
-        sample = labelled_part(sample)
+        sample = sample.only_labelled()
     counts = sample.counts
     centre = (sample.rows @ (counts / counts.sum(1, keepdims=True))[..., None])[..., 0]
     if len(sample.rows) == 1:
@@ -57,16 +57,12 @@ def fit_nmc(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Fitted:
 def fit_lda(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Fitted:
     """Free priors and one full covariance. Constant or collinear features raise LinAlgError."""
     if method in ("supervised", "em"):
-        used = sample if method == "em" else labelled_part(sample)
+        used = sample if method == "em" else sample.only_labelled()
         found = estimate(used, _LDA, Control(starts=1, iter_max=iter_max))
-        return Fitted(found.mixture, found.status)
+        return Fitted(found.rule, found.status)
     white, whitening = whiten(sample)
     fitted = _constrained_lda(white) if method == "constrained" else _self_taught(white, iter_max)
     return Fitted(whitening.undo(fitted.mixture), fitted.status)
-
-
-def labelled_part(sample: Sample) -> Sample:
-    return sample._replace(unlabelled=np.zeros_like(sample.unlabelled))
 
 
 def _class_means(rows: Array, weights: Array) -> tuple[Array, Array]:

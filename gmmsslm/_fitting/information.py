@@ -1,53 +1,54 @@
 """Covariances of the estimates: information, sandwich and the delta method."""
 
-import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from functools import cached_property
+from typing import Any
 
-from gmmsslm._core.arrays import Array, chunks, outer, transposed
+import numpy as np
+from scipy.linalg import block_diag, cho_factor, cho_solve
+
+from gmmsslm._core.arrays import Array, chunks, outer
 from gmmsslm._core.posterior import posterior
+from gmmsslm._core.rule import Rule, coefficient_scales, flatten, unflatten
 from gmmsslm._core.sample import Sample
-from gmmsslm._families.mixture import Mixture, log_joint
-from gmmsslm._families.natural import layout_of
-from gmmsslm._families.whitening import whiten
+from gmmsslm._core.scales import rescale
+from gmmsslm._core.spec import Spec
+from gmmsslm._families.table import make_family, rule_from
 from gmmsslm._fitting.curvature import DenseCurvature
-from gmmsslm._fitting.likelihood import Likelihood, Model
-from gmmsslm._fitting.rowwise import TermBasis, row_terms
-from gmmsslm._labels.logistic import logistic
+from gmmsslm._fitting.objective import Objective
+from gmmsslm._labels.table import label_model
 
 # The Hessian and the delta method take memory in the square of this.
 MOST_PARAMETERS = 2000
-
-
-def flatten(mixture: Mixture, xi: Array | None) -> Array:
-    """π, then μ and the upper triangle of Σ class by class, then ξ, along the last axis."""
-    pi, mu, sigma = mixture
-    first, second = np.triu_indices(mu.shape[-1])
-    parts = [pi, mu, sigma[..., first, second]] + ([] if xi is None else [xi])
-    return np.concatenate([part.reshape(*pi.shape[:-1], -1) for part in parts], axis=-1)
+# Central differences step this many standard errors.
+_STEP = 1e-3
 
 
 class Information:
-    """One sample's objective to second order around one mixture, in natural parameters."""
+    """One sample's objective to second order around one rule, in the family's own θ."""
 
-    def __init__(self, sample: Sample, model: Model, mixture: Mixture, xi: Array | None) -> None:
-        white, self.whitening = whiten(sample)
-        self.likelihood = Likelihood(white, model, dense=True)
-        self.layout = layout = self.likelihood.layout
-        self.point = layout.points(self.whitening.apply(mixture.select(None)))
-        if model.mechanism and xi is not None:
-            self.point = np.append(self.point, xi)[None]
-        self.components = layout.components(self.point)
-        (local,) = self.likelihood.evaluate(self.point, self.components, np.zeros(1, dtype=int))
-        assert isinstance(local.curvature, DenseCurvature)
-        self.information = local.curvature.hessian
+    def __init__(self, sample: Sample, spec: Spec, rule: Rule, xi: Array | None) -> None:
+        self.spec = spec
+        self.family = family = make_family(spec, sample, rule.select(None))
+        family.dense = True
+        self.labels = labels = label_model(spec, family.g)
+        self.objective = Objective(family, labels, all_rows=True)
+        self.state = family.unpack(family.pack(rule.select(None)), np.zeros(1, dtype=int))
+        self.xi = np.empty((1, 0)) if labels is None or xi is None else labels.free(xi)[None]
+        (evaluation,) = self.objective.evaluate(self.state, self.xi)
+        assert isinstance(evaluation.curvature, DenseCurvature)
+        self.matrix = evaluation.curvature.hessian
 
     def solve(self, right: Array) -> Array:
         """The inverse information times a matrix; LinAlgError unless it is positive definite."""
-        return cho_solve(cho_factor(self.information), right)
+        return cho_solve(self._factor, right)
+
+    @cached_property
+    def _factor(self) -> Any:
+        return cho_factor(self.matrix, check_finite=False)
 
     def covariance(self, sandwich: bool) -> Array:
-        """The covariance of `flatten`'s coefficients."""
-        jacobian = self._jacobian()
+        """The covariance of `flatten`'s coefficients: G'H⁻¹G, or G'H⁻¹(Σ s s')H⁻¹G."""
+        jacobian = self._jacobian()  # G
         influence = self.solve(jacobian)
         right = self._score_scatter() @ influence if sandwich else jacobian
         covariance = influence.T @ right
@@ -55,69 +56,63 @@ class Information:
 
     def _jacobian(self) -> Array:
         """The coefficients' derivatives by the point: (size, coefficients)."""
-        layout, factor = self.layout, self.whitening.factor[0, 0]
-        pi, mu, sigma = self.components.mixture().select(0)
-        steps = np.eye(self.likelihood.size)
-        forms = layout.forms(steps)
-        d_precision = -2 * forms[..., 1:, 1:]
-        d_mu = sigma @ (2 * forms[..., 1:, :1] - d_precision @ mu[..., None])
-        d_sigma = -sigma @ d_precision[:, : len(sigma)] @ sigma
-        expected = layout.expected_terms(self.components)[1][0]
-        d_log_mass = (steps[:, layout.position] * expected).sum(-1)
-        d_pi = pi * (d_log_mass - (d_log_mass @ pi)[:, None])
-        change = Mixture(d_pi, d_mu[..., 0] @ factor.T, factor @ d_sigma @ factor.T)
-        return flatten(change, steps[:, layout.size :] if self.likelihood.link else None)
+        slopes = self.family.rule_slopes(self.state)
+        by_theta = self._differences() if slopes is None else flatten(slopes, self.spec)
+        if self.labels is None:
+            return by_theta
+        by_xi = rescale(self.labels.bounded(self.xi[0]), self.labels.scales, "slope")
+        return block_diag(by_theta, np.diag(by_xi))
+
+    def _differences(self) -> Array:
+        family = self.family
+        information = np.abs(np.diag(self.matrix))[: family.size]
+        steps = _STEP / np.sqrt(np.maximum(information, 1))
+
+        def coefficients(sign: int) -> Array:
+            thetas = self.state.theta + sign * np.diag(steps)
+            state = family.unpack(thetas, np.zeros(family.size, dtype=int))
+            return flatten(family.rule(state), self.spec)
+
+        return (coefficients(1) - coefficients(-1)) / (2 * steps[:, None])
 
     def _score_scatter(self) -> Array:
-        """Σ_j (s_j − s̄)(s_j − s̄)' over the rows' scores."""
-        sample, size = self.likelihood.sample, self.likelihood.size
+        """Σ_j w_j (s_j − s̄)(s_j − s̄)' over the rows' scores s_j, with frequencies w_j."""
+        size, counts = self.objective.size, self.family.sample.counts[0]
         total, scatter = np.zeros(size), np.zeros((size, size))
-        for label, counts in enumerate([*sample.labelled[0], sample.unlabelled[0]]):
-            members = np.flatnonzero(counts)
-            for part in chunks(len(members), size):
-                scores = self._scores(sample.rows[..., members[part]], label)
-                weighted = scores.T * counts[members[part]]
-                total += weighted.sum(1)
-                scatter += weighted @ scores
-        return scatter - outer(total, total) / self.likelihood.n[0]
-
-    def _scores(self, rows: Array, label: int) -> Array:
-        """The scores (n, size), but for a constant, of rows with one label; g means none."""
-        layout, link, xi = self.layout, self.likelihood.link, self.point[:, self.layout.size :]
-        counts = np.ones((1, rows.shape[2]))
-        missing = counts * (label == layout.g)
-        density = missing + self.likelihood.model.density_weight - 1
-        joint = TermBasis(layout, rows).project(self.point)
-        slopes = row_terms(joint, density, missing, counts, link, xi).slopes[: layout.g, 0]
-        slopes[label : label + 1] += 1
-        terms = TermBasis(layout_of(layout.p, layout.g, False), rows).terms[0]
-        scores = layout.pool(outer(slopes.T, terms.T))
-        if link is None:
-            return scores
-        covariate = link.covariate(posterior(joint)[2])
-        residual = missing - logistic(xi[0, 0] + xi[0, 1] * covariate, missing, counts)[1]
-        return np.column_stack([scores, residual[0], (residual * covariate)[0]])
+        for part, gradients in self.objective.row_gradients(self.state, self.xi):
+            weights = np.where(counts[part] > 0, counts[part], 1)  # a gradient is w_j s_j
+            total += gradients.sum(0)
+            scatter += (gradients.T / weights) @ gradients
+        return scatter - outer(total, total) / self.family.n[0]
 
 
-def posterior_log_odds(mixture: Mixture, covariance: Array, rows: Array) -> tuple[Array, Array]:
-    """Each class's log odds against all others, and its delta-method standard error: (g, n)."""
-    (g, p), n = mixture.mu.shape, rows.shape[1]
-    size = len(flatten(mixture, None))
-    precision, covariance = np.linalg.inv(mixture.sigma), covariance[:size, :size]
-    log_odds, variance = np.empty((2, g, n))
-    for part in chunks(n, size):
-        joint = log_joint(mixture, rows[:, part])
-        pull = transposed(precision @ (rows[:, part] - mixture.mu[..., None])).swapaxes(0, 1)
-        # An entry off the diagonal stands in Σ twice.
-        by_sigma = (outer(pull, pull) - precision) * (1 - np.eye(p) / 2)
-        for k in range(g):
-            log_rest, shares, _ = posterior(np.delete(joint, k, axis=0))
-            by_class = np.insert(-shares, k, 1, axis=0).T
-            d_sigma = by_class[..., None, None] * by_sigma
-            if len(mixture.sigma) == 1:
-                d_sigma = d_sigma.sum(1, keepdims=True)
-            slope = Mixture(by_class / mixture.pi, by_class[..., None] * pull, d_sigma)
-            gradient = flatten(slope, None)
-            log_odds[k, part] = joint[k] - log_rest
-            variance[k, part] = ((gradient @ covariance) * gradient).sum(1)
-    return log_odds, np.sqrt(np.maximum(variance, 0))
+def _log_odds(scores: Array) -> Array:
+    """Each class against all others."""
+    others = [posterior(np.delete(scores, k, axis=0))[0] for k in range(len(scores))]
+    return scores - np.array(others)
+
+
+def posterior_log_odds(
+    rule: Rule, spec: Spec, covariance: Array, rows: Array
+) -> tuple[Array, Array]:
+    """Each class's log odds against all others, and its delta-method standard error: (g, n).
+
+    With the coefficients' covariance Σ_j v_j v_j', the variance is the sum of the squared
+    derivatives along the v_j.
+    """
+    centre = flatten(rule, spec)
+    covariance = covariance[: len(centre), : len(centre)]
+    errors = np.sqrt(np.diag(covariance))
+    values, vectors = np.linalg.eigh(covariance / outer(errors, errors))
+    directions = (vectors * np.sqrt(np.maximum(values, 0))).T * errors
+    # A coefficient that is known very poorly must still stay in its range.
+    bounded = np.array(coefficient_scales(rule, spec)) != "linear"
+    step = _STEP / np.max(errors[bounded] / centre[bounded], initial=1)
+    variance = np.zeros((len(rule.pi), rows.shape[1]))
+    for some in chunks(len(directions), max(variance.size, 1), least=1):
+        ends = []
+        for move in (step * directions[some], -step * directions[some]):
+            moved = rule_from(spec, unflatten(centre + move, rule, spec)[0])
+            ends.append(_log_odds(moved.scores(rows[None])))
+        variance += (((ends[0] - ends[1]) / (2 * step)) ** 2).sum(1)
+    return _log_odds(rule.scores(rows)), np.sqrt(variance)

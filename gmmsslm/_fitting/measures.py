@@ -1,61 +1,63 @@
-"""What given mixtures make of given rows: classes, chances of a missing label, likelihoods."""
+"""What given rules make of given rows: the chances of a gap, and the likelihood's parts.
+
+ξ is here as users see it, not on its free scales.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, ndtr
 
 from gmmsslm._core.arrays import Array, chunks
 from gmmsslm._core.posterior import posterior
-from gmmsslm._core.sample import Sample
-from gmmsslm._families.mixture import Mixture, log_joint
-from gmmsslm._labels.logistic import Link, choose_link, logistic
+from gmmsslm._core.rule import Rule
+from gmmsslm._core.sample import Records, Sample
+from gmmsslm._core.spec import Spec
+from gmmsslm._labels.table import label_model, mechanism_of
 
 
-def link_of(mixture: Mixture) -> Link:
-    return choose_link(mixture.pi.shape[-1], mixture.sigma.shape[-3] == 1)
+def gap_chances(spec: Spec, xi: Array, log_tau: Array) -> Array:
+    """P(gap | row, class k) under one ξ, for log τ (g, ..., n): (g or 1, ..., n)."""
+    labels = mechanism_of(spec, len(log_tau))
+    flat = log_tau.reshape(len(log_tau), 1, -1)
+    chances = labels.chance_missing(flat, labels.free(xi)[None])
+    return chances.reshape(len(chances), *log_tau.shape[1:])
 
 
-def linear_rule(mixture: Mixture) -> tuple[Array, Array]:
-    """β₀ (...) and β (..., p) of two classes with a common covariance."""
-    pi, mu, sigma = mixture
-    beta = np.linalg.solve(sigma[..., 0, :, :], (mu[..., 0, :] - mu[..., 1, :])[..., None])[..., 0]
-    return np.log(pi[..., 0] / pi[..., 1]) - (mu.mean(-2) * beta).sum(-1), beta
-
-
-def linear_error(beta0: Array, beta: Array, truth: Mixture) -> Array:
-    """The exact error rates (B,) of linear rules (B,) and (B, p), for two Gaussian classes."""
-    centres = beta0[:, None] + beta @ truth.mu.T
-    sd = np.sqrt(np.einsum("bi,kij,bj->bk", beta, truth.sigma, beta))
-    constant = np.where(centres >= 0, np.inf, -np.inf)  # a rule with β = 0 gives one answer
-    return ndtr(np.divide(centres, sd, out=constant, where=sd > 0) * [-1, 1]) @ truth.pi
-
-
-def chance_missing(mixture: Mixture, xi: Array, rows: Array) -> Array:
-    """q (..., n) for rows (..., p, n)."""
-    log_tau = posterior(log_joint(mixture, rows))[2]
-    return expit(xi[0] + xi[1] * link_of(mixture).covariate(log_tau))
+def chance_missing(rule: Rule, spec: Spec, xi: Array, rows: Array) -> Array:
+    """q = P(gap | row) (..., n) for rows (..., p, n)."""
+    _, tau, log_tau = posterior(rule.scores(rows))
+    chances = gap_chances(spec, xi, log_tau)
+    return chances[0] if len(chances) == 1 else (tau * chances).sum(0)
 
 
 class LogLikelihoods(NamedTuple):
-    """The three parts of each sample's log-likelihood, (S,) each."""
+    """The three parts of the log-likelihood, of each row (S, n) or of each sample (S,)."""
 
-    features: Array  # Σ log f(y) over all rows
-    labels: Array  # Σ log τ_z over the labelled rows
-    missingness: Array  # log L_miss, or 0 without ξ
+    features: Array  # log f(y), or 0 for a rule without a density
+    labels: Array  # log τ_z of the labelled rows
+    missingness: Array  # ℓ, or 0 without a label model
+
+    @property
+    def total(self) -> Array:
+        return self.features + self.labels + self.missingness
 
 
-def log_likelihoods(mixture: Mixture, xi: Array | None, sample: Sample) -> LogLikelihoods:
-    """Evaluate a batch of mixtures and ξ (S, 2) on their samples."""
+def row_log_likelihoods(rule: Rule, spec: Spec, xi: Array | None, sample: Sample) -> LogLikelihoods:
+    """Evaluate a batch of rules and ξ (S, r) on their samples."""
+    records = Records.of(sample)
+    log_density, _, log_tau = posterior(rule.scores(sample.rows))
+    missingness = np.zeros_like(log_density)
+    if xi is not None and (labels := label_model(spec, len(log_tau))):
+        missingness = labels.loglik(log_tau, records, labels.free(xi))
+    features = rule.has_density * records.counts * log_density
+    return LogLikelihoods(features, (records.labelled * log_tau).sum(0), missingness)
+
+
+def log_likelihoods(rule: Rule, spec: Spec, xi: Array | None, sample: Sample) -> LogLikelihoods:
+    """`row_log_likelihoods`, summed over the rows."""
     count, g, n = sample.labelled.shape
-    parts = np.zeros((3, max(count, len(mixture.pi))))
-    for part in chunks(n, parts.shape[1] * g):
-        labelled, missing = sample.labelled[..., part], sample.unlabelled[:, part]
-        counts = labelled.sum(1) + missing
-        log_density, _, log_tau = posterior(log_joint(mixture, sample.rows[..., part]))
-        parts[0] += (counts * log_density).sum(-1)
-        parts[1] += (labelled * log_tau.swapaxes(0, 1)).sum((1, 2))
-        if xi is not None:
-            log_odds = xi[:, :1] + xi[:, 1:] * link_of(mixture).covariate(log_tau)
-            parts[2] += logistic(log_odds, missing, counts)[0].sum(-1)
-    return LogLikelihoods(*parts)
+    totals = np.zeros((3, max(count, len(rule.pi))))
+    for part in chunks(n, totals.shape[1] * g):
+        chunk = sample.take(np.arange(*part.indices(n)))
+        totals += np.sum(row_log_likelihoods(rule, spec, xi, chunk), axis=-1)
+    return LogLikelihoods(*totals)

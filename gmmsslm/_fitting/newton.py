@@ -1,7 +1,7 @@
-"""The one optimiser: damped Newton climbs, advanced side by side.
+"""The one optimiser: runs of damped Newton steps, advanced side by side.
 
-Each climb is a generator that yields the next point it wants and is sent the objective there.
-``climb`` gathers the pending_points of many climbs into one batched evaluation.
+Each run is a generator that yields the next point it wants and is sent the objective there.
+`maximise` gathers the points of many runs into one batched evaluation.
 """
 
 from collections.abc import Generator
@@ -11,18 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._fitting.likelihood import Evaluation, Likelihood
+from gmmsslm._fitting.objective import Evaluation, Objective
 
 # Relative to the whole data's variance. Thinner classes leave the Hessian no correct digits.
 LEAST_VARIANCE = 1e-8
-# A climb that gives up at a class this thin was on its way to a pole.
+# A run that gives up at a class this thin was on its way to a pole.
 _NEAR_COLLAPSE = 1e-6
 _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e12
 _ROUNDING = 1e-13
 
 
 class Status(IntEnum):
-    """How a climb ended. From ``COLLAPSED`` on there is no usable estimate."""
+    """How a run ended. From ``COLLAPSED`` on there is no usable estimate."""
 
     CONVERGED = 0
     SEPARATED = 1
@@ -81,26 +81,27 @@ def _given_up(here: Evaluation, status: Status, iteration: int) -> RunResult:
 def _obstacle(here: Evaluation, separated: float, is_late: bool) -> Status | None:
     if here.least_variance < LEAST_VARIANCE or not abs(here.value) < np.inf:
         return Status.COLLAPSED
-    if here.log_miss > separated:
+    if here.label_value > separated:
         return Status.SEPARATED
     return Status.ITERATION_LIMIT if is_late else None
 
 
 def maximise(
-    likelihood: Likelihood, starts: Array, owners: Array, rel_tol: float, iter_max: int
+    objective: Objective, starts: Array, samples: Array, rel_tol: float, iter_max: int
 ) -> list[RunResult]:
-    """Climb from every start (B, size) on its owner's likelihood, to the Newton decrement."""
-    sizes, bounds = likelihood.n[owners].tolist(), likelihood.separation_bound[owners].tolist()
+    """A run from every start (B, size) on its own sample, stopped by the Newton decrement."""
+    sizes, bounds = objective.n[samples].tolist(), objective.separation_bounds()[samples].tolist()
     steppers = [
         _newton_steps(*x, rel_tol, iter_max) for x in zip(starts, sizes, bounds, strict=True)
     ]
-    waiting, capacity = list(range(len(starts)))[::-1], likelihood.capacity
+    waiting, capacity = list(range(len(starts)))[::-1], objective.capacity
+    s = objective.family.size
     pending_points: dict[int, Array] = {}
     runs: dict[int, RunResult] = {}
 
-    def answer(index: int, local: Evaluation | None) -> None:
+    def answer(index: int, evaluation: Evaluation | None) -> None:
         try:
-            pending_points[index] = steppers[index].send(local)
+            pending_points[index] = steppers[index].send(evaluation)
         except StopIteration as finished:
             runs[index] = finished.value
             del pending_points[index]
@@ -111,12 +112,12 @@ def maximise(
             while waiting and len(pending_points) < capacity:
                 answer(waiting.pop(), None)
             active, points = list(pending_points), np.array(list(pending_points.values()))
-            components = likelihood.layout.components(points)
-            if components.least_variance.all():
-                found = likelihood.evaluate(points, components, owners[active])
-                for index, local in zip(active, found, strict=True):
-                    answer(index, local)
+            state = objective.family.unpack(points[:, :s], samples[active])
+            if state.least_variance.all():
+                found = objective.evaluate(state, points[:, s:])
+                for index, evaluation in zip(active, found, strict=True):
+                    answer(index, evaluation)
             else:
-                for improper in np.flatnonzero(components.least_variance == 0):
+                for improper in np.flatnonzero(state.least_variance == 0):
                     answer(active[improper], None)
     return [runs[index] for index in range(len(starts))]

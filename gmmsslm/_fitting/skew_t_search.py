@@ -1,4 +1,4 @@
-"""Fitting t and skew-t mixtures to whitened, partly labelled rows, by quasi-Newton climbs."""
+"""Fitting t and skew-t mixtures to whitened, partly labelled rows, by quasi-Newton runs."""
 
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ def _packed(logits: Array, shift: Array, turn: Array, slant: Array, log_df: Arra
 def moved(origin: SkewT, step: Array) -> tuple[SkewT, Array]:
     """The mixture whose z is turn·(z of ``origin`` − shift), and that turn.
 
-    Steps in each class's own standard units keep the climb well conditioned.
+    Steps in each class's own standard units keep the search well conditioned.
     """
     g, p = origin.mu.shape
     logits, shift, lower, slant, log_df = np.split(step.reshape(g, -1), [1, 1 + p, -1 - p, -1], 1)
@@ -132,7 +132,7 @@ def _slanted(mixture: SkewT, problem: Problem) -> SkewT:
 
 
 def best_run(starts: list[SkewT], problem: Problem) -> SkewTRun | None:
-    """The highest of the climbs, converged ones first. Skewed climbs start from symmetric ones."""
+    """The highest of the runs, converged ones first. Skewed runs start from symmetric ones."""
     runs = [x for start in starts if (x := _maximise(start, problem._replace(skew=False)))]
     if problem.skew:
         distinct = {round(x.objective_value, 6): x.mixture for x in runs}.values()

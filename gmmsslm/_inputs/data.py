@@ -1,6 +1,8 @@
 """The one door for data: every public function gets its arrays from here."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -26,7 +28,6 @@ from gmmsslm._inputs.labels import (
     recoded,
     warn_of_doubtful_classes,
 )
-from gmmsslm._model.parameters import Parameters
 
 
 class Data(NamedTuple):
@@ -46,6 +47,19 @@ class Data(NamedTuple):
             counts = self.weights[None]
         g = len(self.labels.classes)
         return Sample.from_codes(self.features.rows[None], self.labels.codes[None], g, counts)
+
+
+class Names(Protocol):
+    """What a fitted model knows of the table that it came from."""
+
+    @property
+    def classes(self) -> pd.Index: ...
+
+    @property
+    def features(self) -> pd.Index | None: ...
+
+    @property
+    def p(self) -> int: ...
 
 
 def split_columns(table: Any, **arguments: Any) -> tuple[Any, list[Any]]:
@@ -82,28 +96,35 @@ def read_training(
     return Data(features, labels, weights)
 
 
-def read_rows(dat: Any, parameters: Parameters, name: str = "dat") -> Features:
-    """Rows to apply parameters to. Columns are matched by name where both sides have names."""
-    table = as_table(dat, name, parameters.p)
-    return read_features(match_columns(table, parameters.features, parameters.p, name), name)
+def read_rows(dat: Any, model: Names, name: str = "dat") -> Features:
+    """Rows to apply a model to. Columns are matched by name where both sides have names."""
+    table = as_table(dat, name, model.p)
+    return read_features(match_columns(table, model.features, model.p, name), name)
 
 
-def read_judged(dat: Any, labels: Any, parameters: Parameters, name: str) -> Data:
-    """Rows with labels, to judge parameters by; the parameters define the classes."""
+def read_judged(dat: Any, labels: Any, model: Names, name: str) -> Data:
+    """Rows with labels, to judge a model by; the model defines the classes."""
     if labels is None:
         raise ValueError(f"{name} is required: the rows' labels, or the name of their column.")
-    table, (labels,) = split_columns(as_table(dat, "dat", parameters.p), **{name: labels})
-    features = read_rows(table, parameters)
+    table, (labels,) = split_columns(as_table(dat, "dat", model.p), **{name: labels})
+    features = read_rows(table, model)
     found = read_labels(per_row(labels, features, name), name)
-    return Data(features, recoded(found, parameters.classes, name))
+    return Data(features, recoded(found, model.classes, name))
+
+
+@contextmanager
+def naming_degenerate_columns(data: Data) -> Iterator[None]:
+    """Turn a failure to standardise the features into an error that names the columns."""
+    try:
+        yield
+    except np.linalg.LinAlgError:
+        refuse_degenerate(data.features.take(data.counts > 0))
 
 
 def require_full_rank(data: Data) -> None:
     """Name any constant or collinear column."""
-    try:
+    with naming_degenerate_columns(data):
         whiten(data.sample())
-    except np.linalg.LinAlgError:
-        refuse_degenerate(data.features)
 
 
 def require_complete(labels: Labels, name: str, remedy: str = "Drop those rows.") -> None:

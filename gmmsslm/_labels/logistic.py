@@ -1,60 +1,18 @@
-"""Posteriors, entropy, and the links that tie a missing label to how hard its row is.
+"""Gaps whose log odds are linear in a row's hardness: logit q = ξ₀ + ξ₁t."""
 
-Every function takes the classes on the first axis. Because only differences between the a_k
-matter, a second derivative is known from its entries for the pairs of classes k < l.
-"""
-
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from abc import abstractmethod
+from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import expit, xlogy
 
-from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import log_entropy, pairs_of, split_pairs
+from gmmsslm._core.arrays import Array, transposed
+from gmmsslm._core.label_model import LabelModel, RowTerms
+from gmmsslm._core.posterior import split_pairs
+from gmmsslm._core.sample import Records
+from gmmsslm._labels.hardness import Hardness, entropy_hardness, margin_hardness
 
-
-def _log_entropy_derivatives(log_tau: Array, covariate: Array) -> tuple[Array, Array]:
-    first, second = split_pairs(log_tau)
-    log_product = first + second
-    ratio = np.exp(log_product - covariate)
-    flow = (second - first) * ratio
-    contrast = pairs_of(len(log_tau)).contrast
-    slope = (contrast.T @ flow.reshape(len(flow), -1)).reshape(log_tau.shape)
-    log_product += 1 + 2 * np.exp(covariate)
-    return slope, ratio * log_product - np.multiply(*split_pairs(slope))
-
-
-def _squared_discriminant(log_tau: Array) -> Array:
-    return (log_tau[0] - log_tau[1]) ** 2
-
-
-def _squared_discriminant_derivatives(log_tau: Array, covariate: Array) -> tuple[Array, Array]:
-    return 2 * (log_tau - log_tau[::-1]), np.full_like(covariate, -2.0)[None]
-
-
-class Link(NamedTuple):
-    """The covariate t of the logistic model for a missing label.
-
-    ``covariate`` maps log τ to t, and ``derivatives`` maps log τ and t to ∂t/∂a_k and
-    ∂²t/∂a_k∂a_l. ``hard_sign`` is the sign of ξ₁ when hard rows lose their labels.
-    """
-
-    name: str
-    hard_sign: int
-    covariate: Callable[[Array], Array]
-    derivatives: Callable[[Array, Array], tuple[Array, Array]]
-
-
-LOG_ENTROPY = Link("log entropy", 1, log_entropy, _log_entropy_derivatives)
-SQUARED_DISCRIMINANT = Link(
-    "squared discriminant", -1, _squared_discriminant, _squared_discriminant_derivatives
-)
-
-
-def choose_link(g: int, common: bool) -> Link:
-    """The link that R gmmsslm uses for this model."""
-    return SQUARED_DISCRIMINANT if g == 2 and common else LOG_ENTROPY
+_START_STEPS = 4
 
 
 def logistic(log_odds: Array, missing: Array, counts: Array) -> tuple[Array, Array]:
@@ -71,19 +29,133 @@ def bernoulli_loglik(missing: Any, total: Any) -> Array:
     return xlogy(missing, missing / total) + xlogy(labelled, labelled / total)
 
 
-def start_xi(covariate: Array, missing: Array, counts: Array, steps: int = 4) -> Array:
-    """ξ (B, 2) after a few Newton steps of the logistic regression on a fixed covariate (B, n)."""
-    design = np.ones((len(covariate), 2, covariate.shape[1]))
-    design[:, 1] = covariate
+def logistic_regression(design: Array, missing: Array, counts: Array) -> Array:
+    """ξ (B, r) after a few Newton steps, on a design (r, B, n) whose first row is 1."""
+    design = design.swapaxes(0, 1)
+    count, r, _ = design.shape
     share = (missing.sum(-1) + 0.5) / (counts.sum(-1) + 1)
-    xi = np.zeros((len(covariate), 1, 2))
+    xi = np.zeros((count, 1, r))
     xi[:, 0, 0] = np.log(share / (1 - share))
-    missing, counts, columns = missing[:, None], counts[:, None], design.swapaxes(1, 2)
-    ridge = 1e-6 * np.eye(2)  # a constant covariate must not make the system singular
-    for _ in range(steps):
+    missing, counts, columns = missing[:, None], counts[:, None], transposed(design)
+    ridge = 1e-6 * np.eye(r)  # a constant covariate must not make the system singular
+    twice_missing = 2 * missing
+    for _ in range(_START_STEPS):
         half = np.tanh(xi @ design / 2)  # 2q − 1
-        expected = counts * (1 + half)
-        information = (design * (expected * (1 - half))) @ columns + ridge
-        score = (2 * missing - expected) @ columns
+        twice_expected = counts * (1 + half)
+        information = (design * (twice_expected * (1 - half))) @ columns + ridge
+        score = (twice_missing - twice_expected) @ columns
         xi += 2 * score @ np.linalg.inv(information)
     return xi[:, 0]
+
+
+def weighted_products(left: Array, right: Array) -> Array:
+    """Σ over the rows of left_i · right_j, for (r, B, n) each: (B, r, r)."""
+    return left.transpose(1, 0, 2) @ right.transpose(1, 2, 0)
+
+
+class Logistic(LabelModel):
+    """The same chance q of a gap in every class. Subclasses say what t is."""
+
+    @abstractmethod
+    def hardness(self, log_tau: Array) -> Hardness | None: ...
+
+    @property
+    def scales(self) -> list[str]:
+        return ["linear"] * (1 + abs(self.hard_sign))
+
+    def names(self, classes: list[Any]) -> list[str]:
+        return ["xi0", "xi1"][: self.size]
+
+    def design(self, log_tau: Array) -> tuple[Array, Hardness | None]:
+        """What ξ multiplies (r, B, n), and t with its derivatives."""
+        hardness = self.hardness(log_tau)
+        design = np.empty((self.size, *log_tau.shape[1:]))
+        design[0] = 1
+        if hardness is not None:
+            design[1] = hardness.value
+        return design, hardness
+
+    @staticmethod
+    def log_odds(design: Array, xi: Array) -> Array:
+        """η = ξ·design (B, n)."""
+        return (xi[:, None] @ design.swapaxes(0, 1))[:, 0]
+
+    def start(self, log_tau: Array, records: Records) -> Array:
+        return logistic_regression(self.design(log_tau)[0], records.missing, records.counts)
+
+    def chance_missing(self, log_tau: Array, xi: Array) -> Array:
+        return expit(self.log_odds(self.design(log_tau)[0], xi))[None]
+
+    def terms(self, log_tau: Array, records: Records, xi: Array) -> RowTerms:
+        design, hardness = self.design(log_tau)
+        value, q = logistic(self.log_odds(design, xi), records.missing, records.counts)
+        expected = records.counts * q
+        residual = records.missing - expected  # ∂ℓ/∂η
+        curvature = expected * (q - 1)  # ∂²ℓ/∂η²
+        return self.chain(value, residual, curvature, design, hardness, xi)
+
+    def chain(
+        self,
+        value: Array,
+        residual: Array,
+        curvature: Array,
+        design: Array,
+        hardness: Hardness | None,
+        xi: Array,
+    ) -> RowTerms:
+        """The chain rule through η = ξ·design, given ℓ, ∂ℓ/∂η and ∂²ℓ/∂η², each (B, n)."""
+        by_xi = residual * design  # (r, B, n)
+        by_xi_eta = curvature * design  # (r, B, n)
+        by_xi_xi = weighted_products(by_xi_eta, design)
+        if hardness is None:
+            by_xi_score = np.zeros((len(design), self.g, *value.shape))
+            by_pair = np.zeros((self.g * (self.g - 1) // 2, *value.shape))
+            return RowTerms(value, by_xi_score[0].copy(), by_pair, by_xi, by_xi_score, by_xi_xi)
+        xi1 = xi[:, 1:2]
+        eta_by_score = xi1 * hardness.by_score  # ∂η/∂a_k (g, B, n)
+        by_score = residual * eta_by_score  # (g, B, n)
+        by_xi_score = by_xi_eta[:, None] * eta_by_score  # (r, g, B, n)
+        by_pair = split_pairs(by_xi_score[0])[0] * split_pairs(eta_by_score)[1]
+        by_pair += residual * xi1 * hardness.by_pair  # (pairs, B, n)
+        by_xi_score[1] += residual * hardness.by_score  # since ∂²η/∂ξ₁∂a_k = ∂t/∂a_k
+        return RowTerms(value, by_score, by_pair, by_xi, by_xi_score, by_xi_xi)
+
+    def separation_bound(self, n: Array, gaps: Array, rows: int, rule_size: int) -> Array:
+        """Where the mechanism explains 95% of the gaps' deviance, and the rule has twenty
+        coefficients for each nat that is left: more than enough to separate the remaining rows.
+        """
+        row_weight = np.minimum(1, n / rows)
+        bound = np.maximum(bernoulli_loglik(gaps, n), -rule_size * row_weight) / 20
+        return np.minimum(bound, -1e-3 * row_weight)
+
+    def separates(self, log_tau: Array, records: Records, xi: Array) -> bool:
+        log_odds = self.log_odds(self.design(log_tau)[0], xi)
+        lowest_gap = log_odds[records.missing > 0].min()
+        highest_label = log_odds[records.counts > records.missing].max()
+        return bool(np.ptp(log_odds[records.counts > 0]) > 1 and lowest_gap >= highest_label - 1e-6)
+
+
+class Entropy(Logistic):
+    link = "log entropy"
+    formula = "logit P(label missing) = xi0 + xi1 * log entropy"
+    hard_sign = 1
+
+    def hardness(self, log_tau: Array) -> Hardness:
+        return entropy_hardness(log_tau)
+
+
+class Margin(Logistic):
+    link = "squared discriminant"
+    formula = "logit P(label missing) = xi0 + xi1 * squared discriminant"
+    hard_sign = -1
+
+    def hardness(self, log_tau: Array) -> Hardness:
+        return margin_hardness(log_tau)
+
+
+class Constant(Logistic):
+    link = "constant"
+    formula = "logit P(label missing) = xi0"
+
+    def hardness(self, log_tau: Array) -> None:
+        return None

@@ -79,7 +79,9 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
     added |= {"_uncertainty": 1 - tau.max(1), "_entropy": entropies(parameters, unnamed)}
     added |= {f"_prob_{label}": tau[:, k] for k, label in enumerate(parameters.classes)}
     if parameters._xi is not None:
-        added["_missing_prob"] = chance_missing(parameters._mixture, parameters._xi, features.rows)
+        added["_missing_prob"] = chance_missing(
+            parameters._rule, parameters._spec, parameters._xi, features.rows
+        )
     if taken := [name for name in added if name in table.columns]:
         raise ValueError(f"The data already have a column {listing(taken)}. Drop or rename it.")
     return table.assign(**added)

@@ -4,11 +4,11 @@ import numpy as np
 from scipy.special import chdtri
 
 from gmmsslm._core.posterior import bayes_codes
+from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
-from gmmsslm._families.mixture import Mixture, log_joint
+from gmmsslm._core.spec import Spec
 from gmmsslm._families.natural import layout_of
 from gmmsslm._fitting.information import MOST_PARAMETERS
-from gmmsslm._fitting.likelihood import Model
 from gmmsslm._fitting.measures import log_likelihoods
 from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._model.fit import Fit, derived, fitted_xi, has_expected_sign, training_data
@@ -18,11 +18,11 @@ _FALSE_ALARMS = 0.001
 _LOW_WEIGHT = 0.03
 
 
-def _judge(mixture: Mixture, sample: Sample) -> tuple[float, float]:
+def _judge(rule: Rule, spec: Spec, sample: Sample) -> tuple[float, float]:
     """Σ log τ_z and the error share, on the labelled rows."""
-    counts, codes = sample.labelled[0], bayes_codes(log_joint(mixture, sample.rows))[0]
+    counts, codes = sample.labelled[0], bayes_codes(rule.scores(sample.rows))[0]
     error = 1 - counts[codes, np.arange(len(codes))].sum() / counts.sum()
-    return float(log_likelihoods(mixture, None, sample).labels[0]), float(error)
+    return float(log_likelihoods(rule, spec, None, sample).labels[0]), float(error)
 
 
 def _labelled_errors(fit: Fit) -> list[float]:
@@ -31,16 +31,16 @@ def _labelled_errors(fit: Fit) -> list[float]:
     Under the model P(z | y) is the same for labelled rows as for all, so no other rule can raise
     twice their conditional log-likelihood by more than about a chi-squared variable.
     """
-    sample = training_data(fit, "summary").sample()
-    sample = sample._replace(unlabelled=np.zeros_like(sample.unlabelled))
+    sample = training_data(fit, "summary").sample().only_labelled()
+    spec = fit._spec._replace(mechanism=None, prior=fit.prior or 0.1, density_weight=1.0)
     if not sample.labelled.any(2).all():
         return []
     try:
-        alone = estimate(sample, Model(fit.ncov == 1, mechanism=False, prior=fit.prior or 0.1))
+        alone = estimate(sample, spec)
     except np.linalg.LinAlgError:  # too few labelled rows to have a rule of their own
         return []
-    ours, error = _judge(fit._mixture.select(None), sample)
-    theirs, own_error = _judge(alone.mixture, sample)
+    ours, error = _judge(fit._rule.select(None), spec, sample)
+    theirs, own_error = _judge(alone.rule, spec, sample)
     return [error, own_error] if _beyond_chance(theirs - ours, fit) and error > own_error else []
 
 
@@ -51,25 +51,22 @@ def _gain_from_distrust(fit: Fit) -> float:
     """
     if fit.density_weight < 1 or fit.convergence or free_parameters(fit) > MOST_PARAMETERS:
         return 0.0
-    sample, start, xi = (
-        training_data(fit, "summary").sample(),
-        fit._mixture.select(None),
-        fitted_xi(fit),
-    )
-    model = fit._model._replace(density_weight=_LOW_WEIGHT)
-    rival = estimate(sample, model, Control(iter_max=50), start, xi)
-    ours = log_likelihoods(start, None if xi is None else xi[None], sample)
-    theirs = log_likelihoods(rival.mixture, rival.xi, sample)
+    sample = training_data(fit, "summary").sample()
+    start, xi = fit._rule.select(None), fitted_xi(fit)
+    spec = fit._spec._replace(density_weight=_LOW_WEIGHT)
+    rival = estimate(sample, spec, Control(iter_max=50), start, xi)
+    ours = log_likelihoods(start, spec, None if xi is None else xi[None], sample)
+    theirs = log_likelihoods(rival.rule, spec, rival.xi, sample)
     gain = float((theirs.labels + theirs.missingness - ours.labels - ours.missingness)[0])
     return gain if _beyond_chance(gain, fit) else 0.0
 
 
 def _beyond_chance(gain: float, fit: Fit) -> bool:
-    df = (fit.g - 1) * layout_of(fit.p, fit.g, fit.ncov == 1).own
+    df = (fit.g - 1) * layout_of(fit.p, fit.g, fit.ncov == 1).terms_per_class
     return bool(2 * gain > chdtri(df, _FALSE_ALARMS))
 
 
-def cautions(fit: Fit) -> list[str]:
+def cautions(fit: Fit, sign_is_known: bool = True) -> list[str]:
     """A sentence for each sign, with its remedy."""
     found = []
     if fit.n_unlabelled and (errors := derived(fit, "misfit", lambda: _labelled_errors(fit))):
@@ -85,7 +82,7 @@ def cautions(fit: Fit) -> list[str]:
             f"(by {gain:.0f} in log-likelihood), so the unlabelled rows may mislead. Try "
             'density_weight="cv", and check with cross_validate.'
         )
-    if not has_expected_sign(fit):
+    if sign_is_known and not has_expected_sign(fit):
         found.append(
             "Caution: xi1 has the wrong sign for labels that are missing because rows are hard. "
             'Either the mechanism is another, or the fitted classes are wrong: try type="ign" or '

@@ -9,28 +9,28 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes, log_entropy, posterior
-from gmmsslm._families.mixture import log_joint
-from gmmsslm._fitting.measures import linear_error, linear_rule
+from gmmsslm._families.mixture import linear_error, linear_rule
 from gmmsslm._inputs.arguments import check_sizes, listing, vector
 from gmmsslm._inputs.data import read_judged, read_rows, require_complete
 from gmmsslm._inputs.features import Features
-from gmmsslm._model.parameters import Parameters, read_parameters
+from gmmsslm._model.given import read_parameters
+from gmmsslm._model.parameters import Parameters, require_gaussian
 from gmmsslm._record import Record
 from gmmsslm._warnings import warn
 
 
 def probabilities(parameters: Parameters, features: Features) -> Any:
-    tau = posterior(log_joint(parameters._mixture, features.rows))[1]
+    tau = posterior(parameters._rule.scores(features.rows))[1]
     return features.by_row(tau.T, columns=parameters.classes)
 
 
 def entropies(parameters: Parameters, features: Features) -> Any:
-    log_tau = posterior(log_joint(parameters._mixture, features.rows))[2]
+    log_tau = posterior(parameters._rule.scores(features.rows))[2]
     return features.by_row(np.exp(log_entropy(log_tau)), "entropy")
 
 
 def classes(parameters: Parameters, features: Features) -> Any:
-    codes = bayes_codes(log_joint(parameters._mixture, features.rows))
+    codes = bayes_codes(parameters._rule.scores(features.rows))
     return features.by_row(parameters.classes.take(codes), "class")
 
 
@@ -148,8 +148,8 @@ def erate(
             f"clust has no row of class {listing(parameters.classes[absent])}; the error rate "
             "is over the other classes, with their weights renormalised."
         )
-    wrong = bayes_codes(log_joint(parameters._mixture, features.rows)) != labels.codes
-    return weighted_error(parameters._mixture.pi, labels.codes, wrong)
+    wrong = bayes_codes(parameters._rule.scores(features.rows)) != labels.codes
+    return weighted_error(parameters._rule.pi, labels.codes, wrong)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +162,7 @@ class Discriminant(Record):
 
 def _read_linear(name: str, *model: Any) -> Parameters:
     parameters = read_parameters(*model)
+    require_gaussian(parameters, name)
     if parameters.g != 2 or parameters.ncov != 1:
         raise ValueError(f"{name} needs two classes and a common p×p sigma (ncov=1).")
     return parameters
@@ -180,7 +181,7 @@ def discriminant_beta(
     Discriminant(beta0=-4.0, beta=array([[2.]]))
     """
     parameters = _read_linear("discriminant_beta", pi, mu, sigma, paralist)
-    beta0, beta = linear_rule(parameters._mixture)
+    beta0, beta = linear_rule(parameters._rule)
     if parameters.features is None:
         return Discriminant(float(beta0), beta[:, None])
     return Discriminant(float(beta0), pd.DataFrame({"beta": beta}, parameters.features))
@@ -209,4 +210,4 @@ def errorrate(
     if isinstance(beta, pd.Series | pd.DataFrame) and names is not None:
         beta = beta.loc[names] if set(beta.index) == set(names) else beta
     intercept, slopes = vector("beta0", beta0, 1), vector("beta", beta, parameters.p)
-    return float(linear_error(intercept, slopes[None], parameters._mixture)[0])
+    return float(linear_error(intercept, slopes[None], parameters._rule)[0])

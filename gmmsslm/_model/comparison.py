@@ -7,48 +7,59 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from gmmsslm._core.arrays import Array
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import estimate
 from gmmsslm._labels.logistic import bernoulli_loglik
+from gmmsslm._labels.table import mechanism_of
 from gmmsslm._model.fit import Fit, derived, require_fit, training_data
 from gmmsslm._model.inference import covariance_of, free_parameters, require_maximum
+from gmmsslm._model.options import default_mechanism
 from gmmsslm._record import Record
 from gmmsslm._warnings import FitError
 
 
 @dataclass(frozen=True)
 class MissingnessTest(Record):
-    """A chi-squared test of ξ₁ = 0; ``method`` says which."""
+    """A chi-squared test that labels are missing completely at random; ``method`` says which."""
 
     statistic: float
     df: int
     pvalue: float
     method: str
+    _hypothesis: str = "xi1 = 0"
 
     def __repr__(self) -> str:
         return (
-            f"{self.method} test of xi1 = 0 (labels missing completely at random): "
+            f"{self.method} test of {self._hypothesis} (labels missing completely at random): "
             f"statistic {self.statistic:.2f}, df {self.df}, p-value {self.pvalue:.3g}"
         )
 
 
 def _likelihood_ratio(fit: Fit) -> float:
     require_maximum(fit, "The likelihood-ratio test needs")
-    sample, model = training_data(fit, "The test").sample(), fit._model._replace(mechanism=False)
+    sample = training_data(fit, "The test").sample()
+    spec = fit._spec._replace(mechanism="constant")
     control = fit._control._replace(starts=None, iter_max=max(fit._control.iter_max, 500))
-    nulls = [estimate(sample, model, control, start) for start in (None, fit._mixture.select(None))]
-    heights = [null.objective_value[0] for null in nulls if null.status[0] == Status.CONVERGED]
-    if not heights:
+    nulls = [estimate(sample, spec, control, start) for start in (None, fit._rule.select(None))]
+    values = [null.objective_value[0] for null in nulls if null.status[0] == Status.CONVERGED]
+    if not values:
         raise FitError("The test needs the ignorable fit, which has no maximum. Try a prior.")
-    statistic = 2 * (
-        fit._objective_value - max(heights) - float(bernoulli_loglik(fit.n_unlabelled, fit.n))
-    )
-    if statistic < -1e-6 * fit.n:
+    statistic = 2 * (fit._objective_value - max(values))
+    # A weak penalty on ξ may leave the fit a little below a null that it nests.
+    if statistic < -1e-6 * fit.n - mechanism_of(fit._spec, fit.g).is_penalised:
         raise FitError(
             "The ignorable model fits better than this full fit, which is thus only a local "
             "maximum. Fit again with more starts."
         )
     return max(float(statistic), 0.0)
+
+
+def _wald(fit: Fit, contrasts: Array, null: Array) -> float:
+    r = contrasts.shape[1]
+    distance = contrasts @ fit._xi - null
+    covariance = contrasts @ covariance_of(fit, True)[-r:, -r:] @ contrasts.T
+    return float(distance @ np.linalg.solve(covariance, distance))
 
 
 def missingness_test(fit: Fit) -> MissingnessTest:
@@ -69,14 +80,22 @@ def missingness_test(fit: Fit) -> MissingnessTest:
     >>> test.df, test.pvalue < 0.001
     (1, True)
     """
-    if require_fit(fit).type != "full" or fit._xi is None:
+    if require_fit(fit).type != "full":
         raise ValueError(f"missingness_test needs a fit of type='full', not {fit.type!r}.")
+    labels = mechanism_of(fit._spec, fit.g)
+    contrasts, null = labels.null_contrasts()
+    if not (df := len(null)):
+        raise FitError(f"mechanism={fit.mechanism!r} is itself the null model of the test.")
     if fit.density_weight < 1:
-        method, statistic = "Sandwich Wald", fit._xi[1] ** 2 / covariance_of(fit, True)[-1, -1]
+        method, statistic = (
+            "Sandwich Wald",
+            derived(fit, "wald", lambda: _wald(fit, contrasts, null)),
+        )
     else:
         method = "Likelihood-ratio"
         statistic = derived(fit, "likelihood_ratio", lambda: _likelihood_ratio(fit))
-    return MissingnessTest(float(statistic), 1, float(chdtrc(1, statistic)), method)
+    pvalue = float(chdtrc(df, statistic))
+    return MissingnessTest(float(statistic), df, pvalue, method, labels.hypothesis)
 
 
 def _criteria(fit: Fit, with_gaps: bool = False) -> dict[str, float]:
@@ -132,6 +151,14 @@ def fingerprint(fit: Fit) -> str:
     return str(derived(fit, "fingerprint", lambda: _digest(fit)))
 
 
+def _own_options(fit: Fit) -> dict[str, bool]:
+    """Which options depart from R's model, and so need a column."""
+    return {
+        "family": fit.family != "gaussian",
+        "mechanism": fit.mechanism not in (None, default_mechanism(fit._spec, fit.g)),
+    }
+
+
 def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
     """Tabulate fits of the same data by log-likelihood, AIC and BIC; keywords name the rows.
 
@@ -157,9 +184,11 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
             "weights differ, so the likelihoods cannot be compared. Use cross_validate."
         )
     with_gaps = any(fit.type == "full" for fit in models.values())
+    options = pd.DataFrame([_own_options(fit) for fit in models.values()])
+    differing = options.columns[options.any()]
     table = pd.DataFrame(
         [
-            {name: fit[name] for name in ("type", "ncov", "convergence")}
+            {name: fit[name] for name in ("type", "ncov", *differing, "convergence")}
             | _criteria(fit, with_gaps)
             for fit in models.values()
         ],

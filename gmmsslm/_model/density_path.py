@@ -9,18 +9,16 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
-from gmmsslm._families.mixture import log_joint
-from gmmsslm._fitting.likelihood import Model
-from gmmsslm._fitting.measures import link_of
+from gmmsslm._core.spec import Spec
+from gmmsslm._fitting.measures import chance_missing, row_log_likelihoods
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._inputs.data import Data
-from gmmsslm._labels.logistic import logistic
 from gmmsslm._warnings import FitError
 
 _CANDIDATES = (1.0, 0.3, 0.1, 0.03, 0.01)
 _FOLDS = 5
-# A fold's fit that is still climbing by then has an infinite ξ, and predicts much the same.
+# A fold's fit that is still rising by then has an infinite ξ, and predicts much the same.
 _MOST_ITERATIONS = 60
 
 
@@ -29,33 +27,37 @@ def _stratified_folds(data: Data, rng: np.random.Generator) -> Array:
     return np.argsort(order) % _FOLDS
 
 
-def _held_out(data: Data, model: Model, control: Control, folds: Array) -> tuple[Array, Array, int]:
+def _held_out(data: Data, spec: Spec, control: Control, folds: Array) -> tuple[Array, Array, int]:
     """Each row's Brier score and log-likelihood when held out, and how many folds' fits failed."""
     found = estimate(
-        data.sample(data.counts * (folds != np.arange(_FOLDS)[:, None])), model, control
+        data.sample(data.counts * (folds != np.arange(_FOLDS)[:, None])), spec, control
     )
-    rows, codes = np.arange(len(folds)), data.labels.codes
-    _, tau, log_tau = posterior(log_joint(found.mixture, data.features.rows)[:, folds, rows])
-    missing, truth = codes < 0, codes == np.arange(len(tau))[:, None]
-    brier, loglik = ~missing * ((tau - truth) ** 2).sum(0) / 2, (truth * log_tau).sum(0)
-    if found.xi is not None:
-        xi0, xi1 = found.xi[folds].T
-        log_odds = xi0 + xi1 * link_of(found.mixture).covariate(log_tau)
-        log_miss, q = logistic(log_odds, missing, np.ones(1))
-        brier, loglik = brier + (q - missing) ** 2, loglik + log_miss
+    brier, loglik = np.empty((2, len(folds)))
+    each_once = data._replace(weights=None).sample()
+    for fold in range(_FOLDS):
+        held_out = np.flatnonzero(folds == fold)
+        sample, rule = each_once.take(held_out), found.rule.select([fold])
+        xi = None if found.xi is None else found.xi[[fold]]
+        parts = row_log_likelihoods(rule, spec, xi, sample)
+        loglik[held_out] = (parts.labels + parts.missingness)[0]
+        tau = posterior(rule.scores(sample.rows))[1][:, 0]
+        missing, truth = sample.unlabelled[0], sample.labelled[0]
+        brier[held_out] = ~missing * ((tau - truth) ** 2).sum(0) / 2
+        if xi is not None:
+            brier[held_out] += (chance_missing(rule, spec, xi[0], sample.rows)[0] - missing) ** 2
     return brier, loglik, int((found.status != Status.CONVERGED).sum())
 
 
 def choose_density_weight(
-    data: Data, model: Model, control: Control, rng: np.random.Generator
-) -> tuple[Model, pd.DataFrame]:
+    data: Data, spec: Spec, control: Control, rng: np.random.Generator
+) -> tuple[Spec, pd.DataFrame]:
     """The best weight, if it beats the paper's 1 by a standard error, and the scores of all."""
     if np.count_nonzero(data.counts) < 2 * _FOLDS:
         raise FitError(f'density_weight="cv" needs {2 * _FOLDS} rows or more. Give a number.')
     folds, shares = _stratified_folds(data, rng), data.counts / data.counts.sum()
     control = control._replace(iter_max=min(control.iter_max, _MOST_ITERATIONS))
-    models = [model._replace(density_weight=weight) for weight in _CANDIDATES]
-    scores = [_held_out(data, candidate, control, folds) for candidate in models]
+    specs = [spec._replace(density_weight=weight) for weight in _CANDIDATES]
+    scores = [_held_out(data, candidate, control, folds) for candidate in specs]
     brier, loglik, failed = map(np.array, zip(*scores, strict=True))
     changes = brier - brier[0]
     change = changes @ shares
@@ -68,6 +70,6 @@ def choose_density_weight(
         "change_se": error,
         "loglik": loglik @ shares,
         "failed": failed,
-        "chosen": np.arange(len(models)) == chosen,
+        "chosen": np.arange(len(specs)) == chosen,
     }
-    return models[chosen], pd.DataFrame(path)
+    return specs[chosen], pd.DataFrame(path)

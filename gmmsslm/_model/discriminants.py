@@ -9,6 +9,7 @@ from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.arguments import choice, whole
 from gmmsslm._inputs.data import Data, read_training, require_full_rank
 from gmmsslm._model.fit_checks import require_every_class, require_more_rows_than_features
+from gmmsslm._model.given import gaussian_parameters
 from gmmsslm._model.parameters import Parameters
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
@@ -75,7 +76,7 @@ def lda(dat: Any, zm: Any, method: str = "constrained", *, iter_max: int = ITER_
         Only gaps (None, NaN, NA or blank text) are unlabelled.
     method : {"constrained", "supervised", "self_learning", "em"}
         "supervised" uses the labelled rows alone. From there, "self_learning" labels the other
-        rows and refits until no label changes, and "em" climbs the ignorable likelihood, as
+        rows and refits until no label changes, and "em" maximises the ignorable likelihood, as
         ``gmmsslm(type="ign", ncov=1, starts=1)`` does. "constrained" maps the labelled rows
         linearly to the mean and covariance of all rows, and fits LDA to them. It assumes that
         the labelled rows are a random sample of all rows.
@@ -133,6 +134,7 @@ def _singular(data: Data, method: str) -> FitError:
 def _parameters(fitted: Fitted, data: Data, method: str) -> Parameters:
     if (status := Status(fitted.status[0])) != Status.CONVERGED:
         warn(f"method={method!r} did not converge: {_ENDINGS[status]}.", ConvergenceWarning)
-    return Parameters(
-        fitted.mixture.select(0), None, data.labels.classes, data.features.columns, _data=data
+    mixture = fitted.mixture.select(0)
+    return gaussian_parameters(mixture, data.labels.classes, data.features.columns)._changed(
+        _data=data
     )

@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._fitting.likelihood import Model
-from gmmsslm._fitting.measures import link_of
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control
 from gmmsslm._inputs.data import Data
-from gmmsslm._model.parameters import Parameters, class_frame, class_table
+from gmmsslm._labels.table import mechanism_of
+from gmmsslm._model.parameters import Parameters, class_frame, class_table, describe, xi_text
 from gmmsslm._warnings import FitError
 
 ENDINGS = {
@@ -51,9 +50,9 @@ class Fit(Parameters):
     loglik : the log-likelihood at the estimate, without any prior or density weight.
     objective : minus ``loglik``, as in R.
     convergence : 0 at a local maximum, else 1; ``message`` says why.
-    iteration : Newton steps of the returned climb.
+    iteration : Newton steps of the returned run.
     starts, collapsed : how many starts were tried, and how many of them were discarded.
-    link : "log entropy" or "squared discriminant" for a full fit, else None.
+    link : the mechanism in words, such as "log entropy", for a full fit; else None.
     n, n_unlabelled : the numbers of rows and of unlabelled rows, counting weights.
     obs, m : the training features, and whether each row's label is missing.
     prior, density_weight : as fitted.
@@ -70,7 +69,6 @@ class Fit(Parameters):
     density_path: pd.DataFrame | None
     _status: Status
     _objective_value: float
-    _model: Model
     _control: Control
     # Results that need the rows, by name: computed once, and kept when the rows are not.
     _derived: dict[str, Any] = field(default_factory=dict)
@@ -89,15 +87,15 @@ class Fit(Parameters):
 
     @property
     def link(self) -> str | None:
-        return link_of(self._mixture).name if self.type == "full" else None
+        return mechanism_of(self._spec, self.g).link if self.type == "full" else None
 
     @property
     def prior(self) -> float:
-        return self._model.prior
+        return self._spec.prior
 
     @property
     def density_weight(self) -> float:
-        return self._model.density_weight
+        return self._spec.density_weight
 
     @property
     def obs(self) -> Any:
@@ -113,13 +111,14 @@ class Fit(Parameters):
         slots = ["objective", "ncov", "convergence", "iteration", "obs", "m", "n", "p", "g", "type"]
         more = ["loglik", "classes", "features", "link", "message", "starts", "collapsed"]
         options = ["n_unlabelled", "prior", "density_weight", "density_path"]
-        return [*slots, "pi", "mu", "sigma", "xi", *more, *options]
+        blocks = [block.name for block in self._rule.blocks()]
+        return [*slots, *blocks, "xi", *more, *options, "family", "covariance", "mechanism"]
 
     def __repr__(self) -> str:
-        return as_text(heading(self), class_table(self), mechanism_note(self))
+        return as_text(heading(self), class_table(self), mechanism_note(self) + sign_note(self))
 
     def _repr_html_(self) -> str:
-        return as_html(heading(self), class_frame(self), mechanism_note(self))
+        return as_html(heading(self), class_frame(self), mechanism_note(self) + sign_note(self))
 
 
 def require_fit(fit: Any, name: str = "fit") -> Fit:
@@ -163,19 +162,20 @@ def fitted_xi(fit: Fit) -> Array | None:
 
 
 def has_expected_sign(fit: Fit) -> bool:
+    """Whether hard rows are the likelier to lose their labels, if the mechanism has a say."""
     xi = fitted_xi(fit)
-    return xi is None or bool(np.sign(xi[1]) == link_of(fit._mixture).hard_sign)
+    hard_sign = 0 if xi is None else mechanism_of(fit._spec, fit.g).hard_sign
+    return xi is None or not hard_sign or bool(np.sign(xi[1]) == hard_sign)
 
 
 def heading(fit: Fit) -> list[str]:
-    covariance = "common" if fit.ncov == 1 else "distinct"
     effort = "in closed form"
     if fit.iteration or fit.convergence:
         effort = f"iterations {fit.iteration}, starts {fit.starts}, collapsed {fit.collapsed}"
     lines = [
         f"gmmsslm fit, type {_TYPES[fit.type]}",
         f"n = {fit.n:.10g} ({fit.n_unlabelled:.10g} unlabelled), p = {fit.p}, g = {fit.g}, "
-        f"{covariance} covariance",
+        f"{describe(fit._spec)}",
         f"log-likelihood {fit.loglik:.3f} ({effort})",
     ]
     if fit.prior:
@@ -187,11 +187,16 @@ def heading(fit: Fit) -> list[str]:
 
 
 def mechanism_note(fit: Fit) -> list[str]:
-    if (xi := fitted_xi(fit)) is None:
+    if fit.type != "full":
+        return []
+    return [f"{mechanism_of(fit._spec, fit.g).formula}: {xi_text(fit)}"]
+
+
+def sign_note(fit: Fit) -> list[str]:
+    if (xi := fitted_xi(fit)) is None or not mechanism_of(fit._spec, fit.g).hard_sign:
         return []
     side = "more" if has_expected_sign(fit) else "less"
     return [
-        f"logit P(label missing) = xi0 + xi1 * {fit.link}: xi0 = {xi[0]:.4g}, xi1 = {xi[1]:.4g}",
         f"xi1 {'>' if xi[1] > 0 else '<'} 0: rows that are hard to classify are {side} likely "
         "to be unlabelled.",
     ]

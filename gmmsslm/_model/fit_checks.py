@@ -4,13 +4,13 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
-from gmmsslm._families.mixture import log_joint
-from gmmsslm._fitting.likelihood import Model
-from gmmsslm._fitting.measures import link_of
+from gmmsslm._core.sample import Records
+from gmmsslm._core.spec import Spec
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Estimates
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import Data, require_complete
+from gmmsslm._labels.table import mechanism_of
 from gmmsslm._model.fit import ENDINGS
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
@@ -56,7 +56,7 @@ def check_determined(data: Data, type: str, has_start: bool) -> None:
         raise FitError("Every label in zm is missing, so xi cannot be estimated. Use type='ign'.")
 
 
-def check_ending(found: Estimates, data: Data, model: Model) -> Status:
+def check_ending(found: Estimates, data: Data, spec: Spec) -> Status:
     status = Status(found.status[0])
     if status == Status.COLLAPSED:
         counts = zip(data.labels.classes.tolist(), label_counts(data)[1:], strict=True)
@@ -66,9 +66,9 @@ def check_ending(found: Estimates, data: Data, model: Model) -> Status:
         )
         raise FitError(
             f"Every start collapsed to a singular covariance.{cause} "
-            f"Try {'a larger prior' if model.prior else 'prior=1'}, ncov=1 or fewer features."
+            f"Try {'a larger prior' if spec.prior else 'prior=1'}, ncov=1 or fewer features."
         )
-    if found.xi is not None and status != Status.SEPARATED and _nearly_separated(found, data):
+    if found.xi is not None and status != Status.SEPARATED and _nearly_separated(found, data, spec):
         status = Status.SEPARATED
     if status != Status.CONVERGED:
         cause = _constant_within_a_class(data)
@@ -86,13 +86,11 @@ def _constant_within_a_class(data: Data) -> str:
     return ""
 
 
-def _nearly_separated(found: Estimates, data: Data) -> bool:
-    """Separation but for ties, which lets a climb flatten out on its way to an infinite ξ."""
+def _nearly_separated(found: Estimates, data: Data, spec: Spec) -> bool:
+    """Separation but for ties, which lets a run flatten out on its way to an infinite ξ."""
     assert found.xi is not None
     if found.status[0] == Status.CONVERGED and abs(found.xi[0]).max() < 10:
         return False
-    mixture, used = found.mixture.select(0), data.counts > 0
-    log_tau = posterior(log_joint(mixture, data.features.rows[:, used]))[2]
-    log_odds = found.xi[0, 1] * link_of(mixture).covariate(log_tau)
-    missing = data.labels.codes[used] < 0
-    return bool(np.ptp(log_odds) > 1 and log_odds[missing].min() >= log_odds[~missing].max() - 1e-6)
+    sample, labels = data.sample(), mechanism_of(spec, len(data.labels.classes))
+    log_tau = posterior(found.rule.scores(sample.rows))[2]
+    return labels.separates(log_tau, Records.of(sample), labels.free(found.xi))

@@ -1,16 +1,20 @@
 """Fitting the first paper's three estimators."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gmmsslm._core.arrays import Array, moments
-from gmmsslm._families.mixture import Mixture, from_moments
+from gmmsslm._core.rule import Rule
+from gmmsslm._core.spec import Spec
+from gmmsslm._families.mixture import from_moments
+from gmmsslm._families.table import rule_from
 from gmmsslm._families.whitening import whiten
-from gmmsslm._fitting.search import estimate
+from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._inputs.arguments import Seed, check_sizes, choice, listing, whole
-from gmmsslm._inputs.data import Data, read_training
-from gmmsslm._inputs.features import locate_columns, refuse_degenerate
+from gmmsslm._inputs.data import Data, naming_degenerate_columns, read_training
+from gmmsslm._inputs.features import locate_columns
 from gmmsslm._inputs.labels import recoded
 from gmmsslm._model.density_path import choose_density_weight
 from gmmsslm._model.fit import Fit, fitted_xi
@@ -20,8 +24,9 @@ from gmmsslm._model.fit_checks import (
     require_every_class,
     require_more_rows_than_features,
 )
-from gmmsslm._model.options import TYPES, read_control, read_model
-from gmmsslm._model.parameters import Parameters, numbered_classes, read_parameters, read_xi
+from gmmsslm._model.given import gaussian_parameters, read_parameters, read_xi
+from gmmsslm._model.options import TYPES, read_control, read_spec
+from gmmsslm._model.parameters import Parameters, describe, numbered_classes, reordered
 from gmmsslm._warnings import warn
 
 
@@ -38,6 +43,8 @@ def gmmsslm(
     *,
     rel_tol: float = 1e-9,
     ncov: int | None = None,
+    family: str | None = None,
+    mechanism: str | None = None,
     starts: int | None = None,
     prior: float | None = None,
     weights: Any = None,
@@ -57,20 +64,26 @@ def gmmsslm(
     zm : labels, or the name of a column of ``dat``
         Only gaps (None, NaN, NA or blank text) are unlabelled.
     pi, mu, sigma, paralist : optional
-        A start, which means one climb from there. The shape of ``sigma`` selects ``ncov``.
-    xi : (2,), optional
+        A start, which means one run from there. The shape of ``sigma`` selects ``ncov``.
+    xi : array, optional
         A start for ξ. Without one, or if it is worse than no mechanism, a logistic regression
         gives one.
     type : {"full", "ign", "com"}
         Model the mechanism, ignore it, or fit completely labelled rows.
     iter_max : int
-        The most Newton steps of one climb.
+        The most Newton steps of one run.
     rel_tol : float
-        A climb ends when a Newton step would gain less than this per row.
+        A run ends when a Newton step would gain less than this per row.
     ncov : {1, 2}, optional
         1 for a common covariance; 2, the default, for one per class.
+    family : {"gaussian", "t"}, optional
+        The shape of the classes; Gaussian unless a start says otherwise. Each t class has its
+        own degrees of freedom ``df``, and ``sigma`` is then its scale matrix.
+    mechanism : {"entropy", "margin", "constant"}, optional
+        What t is for a full fit: log entropy, the squared discriminant, or nothing. The default
+        is R's rule, as above.
     starts : int, optional
-        How many starts to climb from. By default three (two for "ign"), and eight if those
+        How many starts to run from. By default three (two for "ign"), and eight if those
         disagree or a class has few labels, unless the data are wide. They never vary by run.
     prior : float, optional
         Pseudo-observations per class, each spread like the whole data. They keep covariances
@@ -99,33 +112,53 @@ def gmmsslm(
     """
     choice("type", type, TYPES)
     data = read_training(dat, zm, weights)
-    start, xi_start = None, read_xi(xi)
+    start = None
     if any(given is not None for given in (pi, mu, sigma, paralist)):
         if starts not in (None, 1):
-            raise ValueError(
-                "Given parameters mean one climb. Leave out starts, or the parameters."
-            )
-        parameters = read_parameters(pi, mu, sigma, paralist, xi)
-        if ncov not in (None, parameters.ncov):
-            raise ValueError(f"ncov={ncov!r}, but the shape of sigma means ncov={parameters.ncov}.")
-        data, start = _align_start(data, parameters)
-        ncov, xi_start = parameters.ncov, parameters._xi
-    model = read_model(type, ncov, prior, density_weight)
+            raise ValueError("Given parameters mean one run. Leave out starts, or the parameters.")
+        start = read_parameters(pi, mu, sigma, paralist, xi, mechanism)
+        if ncov not in (None, start.ncov):
+            raise ValueError(f"ncov={ncov!r}, but the shape of sigma means ncov={start.ncov}.")
+        data, start = align_start(data, start)
+        ncov, family = start.ncov, family or start.family
+        mechanism = start._spec.mechanism if type == "full" else mechanism
+    spec = read_spec(
+        type,
+        len(data.labels.classes),
+        ncov=ncov,
+        family=family,
+        mechanism=mechanism,
+        prior=prior,
+        density_weight=density_weight,
+    )
     control = read_control(starts, iter_max, rel_tol)
     check_determined(data, type, has_start=start is not None)
-
     path = None
-    try:
-        if isinstance(density_weight, str):
-            model, path = choose_density_weight(data, model, control, np.random.default_rng(rng))
-        found = estimate(data.sample(), model, control, start, xi_start)
-    except np.linalg.LinAlgError:
-        refuse_degenerate(data.features.take(data.counts > 0))
-    status = check_ending(found, data, model)
+    if isinstance(density_weight, str):
+        with naming_degenerate_columns(data):
+            spec, path = choose_density_weight(data, spec, control, np.random.default_rng(rng))
+    fit = fit_data(data, type, spec, control, start, read_xi(xi, spec, data.labels.classes))
+    return fit if path is None else replace(fit, density_path=path)
+
+
+def fit_data(
+    data: Data,
+    type: str,
+    spec: Spec,
+    control: Control,
+    start: Parameters | None = None,
+    xi: Array | None = None,
+) -> Fit:
+    """Fit checked data. Types other than "full" only echo ``xi``, as R does."""
+    rule = None if start is None else _starting_rule(start, spec).select(None)
+    with naming_degenerate_columns(data):
+        found = estimate(data.sample(), spec, control, rule, xi if start is None else start._xi)
+    status = check_ending(found, data, spec)
     missing = data.labels.codes < 0
     return Fit(
-        found.mixture.select(0),
-        read_xi(xi) if found.xi is None else found.xi[0],
+        spec,
+        found.rule.select(0),
+        xi if found.xi is None else found.xi[0],
         data.labels.classes,
         data.features.columns,
         type=type,
@@ -135,13 +168,23 @@ def gmmsslm(
         collapsed=int(found.collapsed[0]),
         n=_total(data.counts),
         n_unlabelled=_total(data.counts[missing]),
-        density_path=path,
+        density_path=None,
         _status=status,
         _objective_value=float(found.objective_value[0]),
-        _model=model,
         _control=control,
         _data=data,
     )
+
+
+def _starting_rule(start: Parameters, spec: Spec) -> Rule:
+    """The start's blocks as a rule of the spec, which must have no others."""
+    try:
+        return rule_from(spec, {block.name: block.values for block in start._rule.blocks()})
+    except KeyError as absent:
+        raise ValueError(
+            f"The start has {describe(start._spec)}, and so no {absent} for a fit of "
+            f"{describe(spec)}. Leave the start out."
+        ) from None
 
 
 def _total(counts: Array) -> float:
@@ -149,20 +192,20 @@ def _total(counts: Array) -> float:
     return int(total) if total.is_integer() else total
 
 
-def _align_start(data: Data, start: Parameters) -> tuple[Data, Mixture]:
+def align_start(data: Data, start: Parameters) -> tuple[Data, Parameters]:
     """The data coded by the start's classes, and the start in the data's column order."""
-    features, labels, (pi, mu, sigma) = data.features, data.labels, start._mixture
+    features, labels = data.features, data.labels
     if start.p != features.p:
         raise ValueError(f"mu has {start.p} rows, but dat has {features.p} feature columns.")
     if start.features is not None and features.columns is not None:
         order = np.argsort(locate_columns(features.table(), start.features.tolist(), "dat"))
-        mu, sigma = mu[:, order], sigma[:, order][:, :, order]
+        start = reordered(start, "feature", order)
     # A start without class names serves any g labels, taken in their sorted order.
     unnamed = start.classes.equals(numbered_classes(start.g))
     fits_as_is = set(labels.classes) <= set(start.classes)
     if fits_as_is or not (unnamed and len(labels.classes) == start.g):
         labels = recoded(labels, start.classes, "zm")
-    return data._replace(labels=labels), Mixture(pi, mu, sigma).select(None)
+    return data._replace(labels=labels), start
 
 
 def initialvalue(dat: Any, zm: Any, g: int | None = None, ncov: int = 2) -> Parameters:
@@ -183,10 +226,8 @@ def initialvalue(dat: Any, zm: Any, g: int | None = None, ncov: int = 2) -> Para
     require_every_class(data, "Label rows of every class.")
     check_sizes(g=(g, len(data.labels.classes)))
     require_more_rows_than_features(data)
-    try:
+    with naming_degenerate_columns(data):
         white, whitening = whiten(data.sample())
-    except np.linalg.LinAlgError:
-        refuse_degenerate(data.features)
     sums = moments(white.rows, white.labelled)
     mixture = from_moments(sums, common)
     singular = np.linalg.eigvalsh(mixture.sigma[0])[:, 0] < 1e-12
@@ -200,7 +241,7 @@ def initialvalue(dat: Any, zm: Any, g: int | None = None, ncov: int = 2) -> Para
         share = (singular / (counts + 1))[:, None, None]
         mixture.sigma[0] += share * (np.eye(data.features.p) - mixture.sigma[0])
     estimate = whitening.undo(mixture).select(0)
-    return Parameters(estimate, None, data.labels.classes, data.features.columns)
+    return gaussian_parameters(estimate, data.labels.classes, data.features.columns)
 
 
 def paraextract(object: Any) -> Parameters:
@@ -211,6 +252,5 @@ def paraextract(object: Any) -> Parameters:
     >>> list(gm.paraextract(gm.gmmsslm([0, 2, 5, 9], [1, 1, 2, 2], type="com")))
     ['pi', 'mu', 'sigma']
     """
-    parameters = read_parameters(None, None, None, object)
-    xi = fitted_xi(object) if isinstance(object, Fit) else parameters._xi
-    return Parameters(parameters._mixture, xi, parameters.classes, parameters.features)
+    parameters = read_parameters(paralist=object)
+    return parameters._changed(_xi=fitted_xi(object)) if isinstance(object, Fit) else parameters

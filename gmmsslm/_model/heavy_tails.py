@@ -9,16 +9,17 @@ import pandas as pd
 from gmmsslm._core.arrays import Array, moments
 from gmmsslm._core.posterior import bayes_codes, log_entropy, posterior
 from gmmsslm._core.sample import Sample
+from gmmsslm._core.spec import Spec
 from gmmsslm._families.mixture import Mixture, from_moments
 from gmmsslm._families.skew_t import SkewT, log_joint_t
 from gmmsslm._families.whitening import whiten
-from gmmsslm._fitting.search import estimate
+from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._fitting.skew_t_search import Problem, best_run, responsibilities
 from gmmsslm._inputs.arguments import choice, number
-from gmmsslm._inputs.data import Data, read_rows, read_training
-from gmmsslm._inputs.features import Features, refuse_degenerate
+from gmmsslm._inputs.data import Data, naming_degenerate_columns, read_rows, read_training
+from gmmsslm._inputs.features import Features
 from gmmsslm._model.fit_checks import require_every_class, require_more_rows_than_features
-from gmmsslm._model.options import read_control, read_model
+from gmmsslm._model.given import gaussian_parameters
 from gmmsslm._model.parameters import Parameters, feature_names
 from gmmsslm._record import Record
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
@@ -157,10 +158,8 @@ def t_mixture(
     data = read_training(dat, zm)
     require_more_rows_than_features(data)
     require_every_class(data, "Label rows of every class.")
-    try:
+    with naming_degenerate_columns(data):
         white, whitening = whiten(data.sample())
-    except np.linalg.LinAlgError:
-        refuse_degenerate(data.features)
     problem = Problem(white.rows[0], data.labels.codes, skew, df is not None, prior)
     run = best_run([SkewT.from_gaussian(x, start_df) for x in _starts(white)], problem)
     if run is None:
@@ -179,7 +178,7 @@ def t_mixture(
         responsibilities(log_joint_t(mixture, data.features.rows), data.labels.codes)[0],
         int(not run.converged),
         mixture,
-        Parameters(named, None, data.labels.classes, data.features.columns),
+        gaussian_parameters(named, data.labels.classes, data.features.columns),
         data,
     )
 
@@ -187,5 +186,5 @@ def t_mixture(
 def _starts(white: Sample) -> list[Mixture]:
     """Gaussian fits to the labelled rows and to all, kept proper by one pseudo-observation."""
     sums = moments(white.rows, white.labelled) + np.eye(white.rows.shape[1] + 1)
-    ignorable = estimate(white, read_model("ign", 2, 1, 1), read_control(None, 100, 1e-6))
-    return [from_moments(sums, False).select(0), ignorable.mixture.select(0)]
+    ignorable = estimate(white, Spec(prior=1.0), Control(None, 100, 1e-6))
+    return [from_moments(sums, False).select(0), ignorable.rule.select(0)]

@@ -5,31 +5,51 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, ndtri
+from scipy.special import ndtri
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._families.mixture import Mixture
-from gmmsslm._fitting.information import MOST_PARAMETERS, Information, flatten
+from gmmsslm._core.rule import Block, coefficient_scales, flatten, matrix_entries
+from gmmsslm._core.scales import rescale
+from gmmsslm._families.table import count_rule_parameters
+from gmmsslm._fitting.information import MOST_PARAMETERS, Information
 from gmmsslm._inputs.arguments import number
+from gmmsslm._labels.table import label_model
 from gmmsslm._model.fit import Fit, derived, fitted_xi, require_fit, training_data
 from gmmsslm._model.fitting import paraextract
-from gmmsslm._model.packing import count_parameters
-from gmmsslm._model.parameters import Parameters, feature_names
+from gmmsslm._model.parameters import Parameters, axis_labels, xi_names
 from gmmsslm._warnings import FitError
 
 
 def free_parameters(fit: Fit) -> int:
-    return count_parameters(fit.p, fit.g, fit.ncov, fit.type == "full")
+    xi = fitted_xi(fit)
+    return count_rule_parameters(fit._spec, fit.p, fit.g) + (0 if xi is None else len(xi))
+
+
+def _block_terms(parameters: Parameters, block: Block) -> list[str]:
+    """Names in R's order of indices, for the coefficients in `flatten`'s order."""
+    owners: list[list[Any]] = [[]]
+    axes = [axis for axis in block.axes if axis not in ("class", "common")]
+    if block.axes[0] == "class":
+        owners = [[label] for label in parameters.classes]
+    labels = axis_labels(parameters, axes[0]).tolist() if axes else []
+    entries = [[label] for label in labels] if axes else [[]]
+    if block.is_matrix:
+        pairs = zip(*matrix_entries(len(labels), parameters._spec.diagonal), strict=True)
+        entries = [[labels[i], labels[j]] for i, j in pairs]
+    indices = (", ".join(map(str, entry + owner)) for owner in owners for entry in entries)
+    return [f"{block.name}[{index}]" for index in indices]
 
 
 def _terms(parameters: Parameters) -> pd.Index:
-    features, classes = feature_names(parameters), parameters.classes.tolist()
-    entries = [f"{a}, {b}" for i, a in enumerate(features) for b in features[i:]]
-    owners = [""] if parameters.ncov == 1 else [f", {k}" for k in classes]
-    names = [f"pi[{k}]" for k in classes]
-    names += [f"mu[{feature}, {k}]" for k in classes for feature in features]
-    names += [f"sigma[{entry}{owner}]" for owner in owners for entry in entries]
-    return pd.Index(names + ["xi0", "xi1"] * (parameters._xi is not None), name="term")
+    blocks = [block for block in parameters._rule.blocks() if block.estimated]
+    names = [name for block in blocks for name in _block_terms(parameters, block)]
+    return pd.Index(names + xi_names(parameters), name="term")
+
+
+def scales_of(fit: Fit) -> list[str]:
+    """The scale on which each of `coef` is unbounded."""
+    labels = label_model(fit._spec, fit.g)
+    return coefficient_scales(fit._rule, fit._spec) + (labels.scales if labels else [])
 
 
 def coef(fit: Any) -> pd.Series:
@@ -44,7 +64,7 @@ def coef(fit: Any) -> pd.Series:
     {'pi[a]': 0.5, 'pi[b]': 0.5, 'mu[x1, a]': 1.0, 'mu[x1, b]': 7.0, 'sigma[x1, x1]': 2.5}
     """
     parameters = paraextract(fit)
-    values = flatten(parameters._mixture, parameters._xi)
+    values = flatten(parameters._rule, parameters._spec, parameters._xi)
     return pd.Series(values, _terms(parameters), name="estimate")
 
 
@@ -62,9 +82,7 @@ def _compute_covariance(fit: Fit, sandwich: bool) -> Array:
         )
     sample = training_data(fit, "vcov").sample()
     with suppress(np.linalg.LinAlgError):
-        covariance = Information(sample, fit._model, fit._mixture, fitted_xi(fit)).covariance(
-            sandwich
-        )
+        covariance = Information(sample, fit._spec, fit._rule, fitted_xi(fit)).covariance(sandwich)
         if np.diag(covariance).min() > 0:
             return covariance
     raise FitError(
@@ -73,7 +91,8 @@ def _compute_covariance(fit: Fit, sandwich: bool) -> Array:
     )
 
 
-def covariance_of(fit: Fit, sandwich: bool | None) -> Array:
+def _stored_covariance(fit: Fit, sandwich: bool | None) -> Array:
+    """The matrix, or just its diagonal if the fit was saved without the rest."""
     if sandwich is None:
         sandwich = fit.density_weight < 1
     elif not sandwich and fit.density_weight < 1:
@@ -83,6 +102,16 @@ def covariance_of(fit: Fit, sandwich: bool | None) -> Array:
         )
     name = "sandwich" if sandwich else "vcov"
     return np.array(derived(fit, name, lambda: _compute_covariance(fit, bool(sandwich))))
+
+
+def covariance_of(fit: Fit, sandwich: bool | None) -> Array:
+    covariance = _stored_covariance(fit, sandwich)
+    if covariance.ndim == 1:
+        raise FitError(
+            "To keep its file small, this fit was saved with standard errors but without their "
+            "correlations. Save it with write_fit(..., covariances=True) or data=True."
+        )
+    return covariance
 
 
 def vcov(fit: Fit, *, sandwich: bool | None = None) -> pd.DataFrame:
@@ -117,17 +146,14 @@ def normal_quantile(level: Any, name: str = "level") -> float:
 def coefficient_table(fit: Fit, level: float, sandwich: bool | None) -> pd.DataFrame:
     """Estimates, standard errors and Wald intervals."""
     table, quantile = coef(require_fit(fit)).to_frame(), normal_quantile(level)
-    estimate, error = table["estimate"].to_numpy(), np.sqrt(np.diag(covariance_of(fit, sandwich)))
-    reach = quantile * error * np.array([[-1], [1]])
-    bounds = estimate + reach
-    pi, mu, sigma = fit._mixture
-    bounds[:, : fit.g] = expit(logit(pi) + reach[:, : fit.g] / (pi * (1 - pi)))
-    diagonals = Mixture(0 * pi, 0 * mu, 0 * sigma + np.eye(fit.p))
-    variances = np.flatnonzero(flatten(diagonals, None))
+    covariance = _stored_covariance(fit, sandwich)
+    error = np.sqrt(covariance if covariance.ndim == 1 else np.diag(covariance))
+    estimate, scales = table["estimate"].to_numpy(), scales_of(fit)
+    reach = quantile * error / rescale(estimate, scales, "slope")  # on the free scale
+    ends = rescale(estimate, scales, "to_free") + reach * np.array([[-1], [1]])
     with np.errstate(over="ignore"):  # an undetermined variance has no upper end
-        factors = np.exp(reach[:, variances] / estimate[variances])
-        bounds[:, variances] = estimate[variances] * factors
-    return table.assign(std_error=error, lower=bounds[0], upper=bounds[1])
+        lower, upper = rescale(ends, scales, "from_free")
+    return table.assign(std_error=error, lower=lower, upper=upper)
 
 
 def confint(fit: Fit, level: float = 0.95, *, sandwich: bool | None = None) -> pd.DataFrame:

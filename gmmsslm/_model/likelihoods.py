@@ -6,18 +6,19 @@ from gmmsslm._fitting.measures import LogLikelihoods, log_likelihoods
 from gmmsslm._inputs.arguments import choice
 from gmmsslm._inputs.data import Data, read_judged, require_complete, split_columns
 from gmmsslm._inputs.features import as_table
+from gmmsslm._model.given import read_parameters, require_xi
 from gmmsslm._model.options import TYPES
 from gmmsslm._model.packing import par2list
-from gmmsslm._model.parameters import Parameters, read_parameters, require_xi
+from gmmsslm._model.parameters import Parameters
 
 
 def _parts(data: Data, parameters: Parameters, mechanism: bool) -> LogLikelihoods:
     xi = require_xi(parameters)[None] if mechanism else None
-    return log_likelihoods(parameters._mixture.select(None), xi, data.sample())
+    return log_likelihoods(parameters._rule.select(None), parameters._spec, xi, data.sample())
 
 
 def _total(data: Data, parameters: Parameters, mechanism: bool) -> float:
-    return float(sum(part[0] for part in _parts(data, parameters, mechanism)))
+    return float(_parts(data, parameters, mechanism).total[0])
 
 
 def loglk_ig(
@@ -103,7 +104,7 @@ def mean_loglik(dat: Any, clust: Any, paralist: Any) -> float:
     >>> round(gm.mean_loglik([-1, 1], [1, 2], {"pi": [0.5, 0.5], "mu": [-1, 1], "sigma": 1}), 4)
     -1.6121
     """
-    parameters = read_parameters(None, None, None, paralist)
+    parameters = read_parameters(paralist=paralist)
     data = read_judged(dat, clust, parameters, "clust")
     require_complete(data.labels, "clust")
     if not data.features.n:

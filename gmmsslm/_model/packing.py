@@ -10,15 +10,15 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._families.mixture import Mixture
 from gmmsslm._inputs.arguments import check_sizes, choice, numbers, vector, whole
 from gmmsslm._inputs.labels import MOST_CLASSES
-from gmmsslm._model.options import TYPES
-from gmmsslm._model.parameters import (
-    Parameters,
-    numbered_classes,
+from gmmsslm._model.given import (
+    gaussian_parameters,
     read_covariance,
     read_parameters,
     read_proportions,
     require_xi,
 )
+from gmmsslm._model.options import TYPES, default_mechanism
+from gmmsslm._model.parameters import Parameters, numbered_classes, require_gaussian
 
 
 def cov2vec(sigma: Any) -> Array:
@@ -102,7 +102,11 @@ def list2par(
     """
     parameters = read_parameters(pi, mu, sigma, paralist, xi)
     check_sizes(p=(p, parameters.p), g=(g, parameters.g))
-    pi, mu, sigma = parameters._mixture
+    pi, mu, sigma = require_gaussian(parameters, "list2par")
+    if type == "full" and parameters._spec.mechanism != default_mechanism(
+        parameters._spec, len(pi)
+    ):
+        raise ValueError("R's vector cannot say which mechanism xi belongs to. Use type='ign'.")
     tail = require_xi(parameters) if choice("type", type, TYPES) == "full" else np.empty(0)
     return np.concatenate([mu.ravel(), *map(cov2vec, sigma), pro2vec(pi), tail])
 
@@ -140,4 +144,6 @@ def par2list(
     sigma = np.array([vec2cov(factor) for factor in factors.reshape(-1, p * (p + 1) // 2)])
     pi = read_proportions("The proportions in par", vec2pro(sticks))
     mixture = Mixture(pi, mu.reshape(g, p), sigma)
-    return Parameters(mixture, xi if full else None, numbered_classes(g), None)
+    return read_parameters(
+        gaussian_parameters(mixture, numbered_classes(g), None), xi=xi if full else None
+    )

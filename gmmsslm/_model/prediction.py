@@ -10,9 +10,10 @@ from gmmsslm._inputs.arguments import choice
 from gmmsslm._inputs.data import read_rows
 from gmmsslm._model.classify import classes, entropies, probabilities
 from gmmsslm._model.fit import require_fit, training_data
+from gmmsslm._model.given import read_parameters
 from gmmsslm._model.heavy_tails import TMixture
 from gmmsslm._model.inference import covariance_of, normal_quantile
-from gmmsslm._model.parameters import Parameters, read_parameters
+from gmmsslm._model.parameters import Parameters
 from gmmsslm._record import Record
 
 _OUTPUTS = {"class": classes, "prob": probabilities, "entropy": entropies}
@@ -59,7 +60,7 @@ def predict(
         if newdata is None:
             newdata = object._data.features.take(object._data.labels.codes < 0).table()
         return object.predict(newdata, type)
-    parameters = read_parameters(None, None, None, object)
+    parameters = read_parameters(paralist=object)
     if newdata is not None:
         features = read_rows(newdata, parameters, "newdata")
     elif isinstance(object, Parameters):
@@ -73,6 +74,8 @@ def predict(
         raise ValueError("Intervals are for posterior probabilities. Add type='prob'.")
     quantile = normal_quantile(level)
     covariance = covariance_of(require_fit(object, "For intervals, object"), sandwich)
-    log_odds, error = posterior_log_odds(parameters._mixture, covariance, features.rows)
+    log_odds, error = posterior_log_odds(
+        parameters._rule, parameters._spec, covariance, features.rows
+    )
     ends = (expit(log_odds + side * quantile * error).T for side in (0, -1, 1))
     return ProbabilityIntervals(*(features.by_row(x, columns=parameters.classes) for x in ends))

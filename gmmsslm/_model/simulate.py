@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._families.mixture import draw
 from gmmsslm._fitting.measures import chance_missing
 from gmmsslm._inputs.arguments import Seed, whole
 from gmmsslm._inputs.data import read_rows
 from gmmsslm._inputs.features import Features
-from gmmsslm._model.parameters import read_parameters, require_xi
+from gmmsslm._model.given import read_parameters, require_xi
 from gmmsslm._record import Record
 
 
@@ -33,7 +32,7 @@ def rmix(
     paralist: Any = None,
     rng: Seed = None,
 ) -> Draws:
-    """Draw n independent rows from a Gaussian mixture; pandas out if the features have names.
+    """Draw n independent rows from a mixture; pandas out if the features have names.
 
     Examples
     --------
@@ -42,7 +41,7 @@ def rmix(
     ((4, 1), True)
     """
     parameters = read_parameters(pi, mu, sigma, paralist)
-    rows, codes = draw(parameters._mixture, (whole("n", n, 0),), np.random.default_rng(rng))
+    rows, codes = parameters._rule.draw((whole("n", n, 0),), np.random.default_rng(rng))
     index = None if parameters.features is None else pd.RangeIndex(len(codes))
     features = Features(rows, parameters.features, index)
     indicators = np.eye(parameters.g, dtype=int)[codes]
@@ -61,19 +60,21 @@ def rlabel(
     xi: Any = None,
     *,
     paralist: Any = None,
+    mechanism: str | None = None,
     rng: Seed = None,
 ) -> Any:
     """Draw which labels are missing: 1 for missing, 0 for kept, each row with its own chance q.
 
     Hard rows lose their labels when ξ₁ > 0, except for two classes with a common p×p ``sigma``,
-    where the covariate is the squared discriminant and they do so when ξ₁ < 0.
+    where the covariate is the squared discriminant and they do so when ξ₁ < 0. That is R's rule;
+    ``mechanism`` chooses as in `gmmsslm`, and a full fit brings its own.
 
     Examples
     --------
     >>> gm.rlabel([0, 5], [0.5, 0.5], [-1, 1], [1, 1], xi=[30, 10], rng=0)
     array([1, 0])
     """
-    parameters = read_parameters(pi, mu, sigma, paralist, xi)
+    parameters = read_parameters(pi, mu, sigma, paralist, xi, mechanism)
     features = read_rows(dat, parameters)
-    q = chance_missing(parameters._mixture, require_xi(parameters), features.rows)
+    q = chance_missing(parameters._rule, parameters._spec, require_xi(parameters), features.rows)
     return features.by_row((np.random.default_rng(rng).random(len(q)) < q).astype(int), "missing")

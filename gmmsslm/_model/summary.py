@@ -6,10 +6,21 @@ import pandas as pd
 
 from gmmsslm._model.cautions import cautions
 from gmmsslm._model.comparison import MissingnessTest, aic, bic, missingness_test
-from gmmsslm._model.fit import Fit, as_html, as_text, heading, mechanism_note, require_fit
+from gmmsslm._model.fit import (
+    Fit,
+    as_html,
+    as_text,
+    heading,
+    mechanism_note,
+    require_fit,
+    sign_note,
+)
 from gmmsslm._model.inference import coef, coefficient_table
 from gmmsslm._record import Record
 from gmmsslm._warnings import FitError
+
+_SIGNIFICANT = 0.05
+_NO_EVIDENCE = "There is no evidence either way on which rows are likelier to be unlabelled."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,10 +71,12 @@ def summary(object: Fit, *, level: float = 0.95, sandwich: bool | None = None) -
     if fit.density_weight < 1:
         below.append("With density_weight < 1, mu and sigma describe the rule, not the classes.")
     below += mechanism_note(fit)
-    if fit.type == "full" and not fit.convergence:
+    if fit.type == "full" and not fit.convergence and fit.mechanism != "constant":
         try:
             test = missingness_test(fit)
             below.append(repr(test))
         except FitError as reason:
             below.append(str(reason))
-    return Summary(table, test, cautions(fit), above, below)
+    is_informative = test is None or test.pvalue < _SIGNIFICANT
+    below += sign_note(fit) if is_informative else [_NO_EVIDENCE]
+    return Summary(table, test, cautions(fit, is_informative), above, below)

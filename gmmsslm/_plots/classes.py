@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._families.mixture import Mixture, log_joint
+from gmmsslm._core.rule import Rule
+from gmmsslm._families.student import StudentMixture
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import read_judged, read_rows
 from gmmsslm._inputs.features import locate_columns
-from gmmsslm._model.parameters import Parameters, feature_names, read_parameters
+from gmmsslm._model.given import read_parameters
+from gmmsslm._model.parameters import Parameters, feature_names, reordered
 from gmmsslm._plots.style import GREY, axes_for, colour, literal, marker
 
-_RADIUS = np.sqrt(-2 * np.log(0.05))  # of the circle that holds 95% of a standard normal
+_OUTSIDE = 0.05  # the share of a class that lies outside its ellipse
 _GRID = 300
 
 
@@ -48,11 +50,10 @@ def plot_fit(
     >>> gm.plot_fit(fit, features=["worst_perimeter", "worst_concave_points"]).get_xlabel()
     'worst_perimeter'
     """
-    parameters = read_parameters(None, None, None, paralist)
+    parameters = read_parameters(paralist=paralist)
     pair = _read_pair(features, parameters)
     rows, codes = _read_points(paralist, parameters, dat, zm)
-    pi, mu, sigma = parameters._mixture
-    marginal = Mixture(pi, mu[:, pair], sigma[:, pair][:, :, pair])
+    marginal = reordered(parameters, "feature", np.array(pair))._rule
     ax, rows, ellipses = axes_for(ax), rows[pair], _ellipses(marginal)
     if (codes < 0).any():
         ax.scatter(*rows[:, codes < 0], 14, GREY, marker="x", linewidths=0.7, label="unlabelled")
@@ -99,16 +100,20 @@ def _read_points(paralist: Any, parameters: Parameters, dat: Any, zm: Any) -> tu
     return data.features.rows[:, data.counts > 0], data.labels.codes[data.counts > 0]
 
 
-def _ellipses(mixture: Mixture) -> Array:
+def _ellipses(rule: Any) -> Array:
+    """(g, 2, points)."""
     angles = np.linspace(0, 2 * np.pi, 200)
-    circle = _RADIUS * np.array([np.cos(angles), np.sin(angles)])
-    return mixture.mu[..., None] + np.linalg.cholesky(mixture.sigma) @ circle
+    squared_radius = np.full(len(rule.pi), -2 * np.log(_OUTSIDE))
+    if isinstance(rule, StudentMixture):
+        squared_radius = rule.df * np.expm1(squared_radius / rule.df)
+    circles = np.sqrt(squared_radius)[:, None, None] * np.array([np.cos(angles), np.sin(angles)])
+    return rule.mu[..., None] + np.linalg.cholesky(rule.sigma) @ circles
 
 
-def _draw_boundary(ax: Any, mixture: Mixture, points: Array) -> None:
+def _draw_boundary(ax: Any, rule: Rule, points: Array) -> None:
     margin = 0.04 * np.ptp(points, axis=1)
     x, y = np.linspace(points.min(1) - margin, points.max(1) + margin, _GRID).T
-    joint = log_joint(mixture, np.reshape(np.meshgrid(x, y), (2, -1))).reshape(-1, _GRID, _GRID)
+    joint = rule.scores(np.reshape(np.meshgrid(x, y), (2, -1))).reshape(-1, _GRID, _GRID)
     # Each class is drawn against the later ones only, or dashes would be drawn over each other.
     for k in range(len(joint) - 1):
         lead = joint[k] - joint[k + 1 :].max(0)

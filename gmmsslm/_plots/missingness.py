@@ -114,7 +114,7 @@ def _draw_ecdfs(ax: Any, rows: Entropies) -> None:
 
 def _draw_curves(ax: Any, rows: Entropies, table: pd.DataFrame) -> None:
     x = table["neg_log_entropy"].to_numpy()
-    source = "logistic regression" if rows.xi is None else "the model's logistic curve"
+    source = "logistic regression" if rows.chances is None else "the model's curve"
     ax.plot(x, table["kernel"].to_numpy(), color="black", label="kernel estimate")
     ax.plot(x, table["logistic"].to_numpy(), color=GREY, linestyle="--", label=source)
     # The rug sits at the panel's edges whatever ylim is: unlabelled rows above, labelled below.

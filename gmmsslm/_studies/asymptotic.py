@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._families.mixture import Mixture
+from gmmsslm._families.mixture import Mixture, linear_rule
 from gmmsslm._fitting.information import MOST_PARAMETERS
-from gmmsslm._fitting.measures import chance_missing, linear_rule
+from gmmsslm._fitting.measures import chance_missing
 from gmmsslm._inputs.arguments import Seed, choice, listing, vector, whole
 from gmmsslm._model.fitting import paraextract
+from gmmsslm._model.given import read_parameters, require_xi
+from gmmsslm._model.options import plain_spec
 from gmmsslm._model.packing import count_parameters
-from gmmsslm._model.parameters import Parameters, read_parameters, require_xi
+from gmmsslm._model.parameters import Parameters, reordered, require_gaussian
 from gmmsslm._record import Record
 from gmmsslm._studies.excess import excess_by_integration, excess_by_quadrature
 from gmmsslm._studies.integration import nodes_of, true_errors
@@ -34,13 +36,12 @@ class AsymptoticEfficiency(Record):
     relative_se: float
 
 
-def read_design(
-    pi: Any, mu: Any, sigma: Any, xi: Any, paralist: Any = None
-) -> tuple[Mixture, Array]:
-    """A mixture and its mechanism. The ξ that an ignorable fit echoes is no estimate."""
+def read_design(pi: Any, mu: Any, sigma: Any, xi: Any, paralist: Any = None) -> Parameters:
+    """A model with its mechanism. The ξ that an ignorable fit echoes is no estimate."""
     models = [paraextract(x) if isinstance(x, Parameters) else x for x in (pi, paralist)]
     parameters = read_parameters(models[0], mu, sigma, models[1], xi)
-    return parameters._mixture, require_xi(parameters)
+    require_xi(parameters)
+    return parameters._changed(_spec=parameters._spec._replace(prior=0.0, density_weight=1.0))
 
 
 def _require_regular(truth: Mixture) -> None:
@@ -67,7 +68,7 @@ def are(
     points: int = 2**14,
     rng: Seed = 0,
 ) -> AsymptoticEfficiency:
-    """The asymptotic relative efficiency of the full estimator's Bayes rule, for any mixture.
+    """The asymptotic relative efficiency of the full estimator's Bayes rule, for Gaussian classes.
 
     Each ratio is another rule's expected excess error over the full rule's, so 2 means that the
     other needs twice the rows.
@@ -94,10 +95,14 @@ def are(
     >>> round(result.missing, 3), round(result.full_vs_com, 2), round(result.full_vs_ign, 2)
     (0.305, 2.79, 5.23)
     """
-    truth, xi = read_design(pi, mu, sigma, xi, paralist)
-    linear = len(truth.pi) == 2 and len(truth.sigma) == 1
+    design = read_design(pi, mu, sigma, xi, paralist)
+    truth, xi = require_gaussian(design, "are"), require_xi(design)
+    spec = plain_spec(truth)._replace(mechanism=design.mechanism)
+    linear = design.g == 2 and spec.common and spec.mechanism == "margin"
     if choice("method", method, ("auto", "quadrature", "qmc")) == "quadrature" and not linear:
-        raise ValueError("Quadrature needs two classes and a common p×p sigma. Use method='qmc'.")
+        raise ValueError(
+            "Quadrature needs two classes, a common p×p sigma and R's link. Use method='qmc'."
+        )
     _require_regular(truth)
     try:
         if linear and method != "qmc":
@@ -106,7 +111,7 @@ def are(
         else:
             count, generator = whole("points", points, 256), np.random.default_rng(rng)
             runs = np.array(
-                [excess_by_integration(truth, xi, count, generator) for _ in range(_SHIFTS)]
+                [excess_by_integration(truth, spec, xi, count, generator) for _ in range(_SHIFTS)]
             )
     except np.linalg.LinAlgError:
         runs = np.zeros((1, 5))
@@ -157,9 +162,12 @@ def missing_rate(
     >>> round(gm.missing_rate([0.5, 0.5], [1, -1], 1, xi=[1, -0.5]), 3)
     0.305
     """
-    truth, xi = read_design(pi, mu, sigma, xi, paralist)
+    design = read_design(pi, mu, sigma, xi, paralist)
+    truth = require_gaussian(design, "missing_rate")
     nodes = nodes_of(truth, 2**14, np.random.default_rng(rng))
-    return float(nodes.weights @ chance_missing(truth, xi, nodes.rows))
+    return float(
+        nodes.weights @ chance_missing(truth, design._spec, require_xi(design), nodes.rows)
+    )
 
 
 def _order(ours: pd.Index, theirs: pd.Index, what: str) -> Array:
@@ -183,16 +191,14 @@ def true_error(rule: Any, truth: Any, *, points: int = 2**16, rng: Seed = 0) -> 
     >>> round(gm.true_error(truth, truth), 4)
     0.1587
     """
-    ours, theirs = (read_parameters(None, None, None, model) for model in (rule, truth))
+    ours, theirs = (read_parameters(paralist=model) for model in (rule, truth))
     if (ours.p, ours.g) != (theirs.p, theirs.g):
         raise ValueError(
             f"rule has p = {ours.p} and g = {ours.g}, but truth has {theirs.p} and {theirs.g}."
         )
-    pi, mu, sigma = ours._mixture
+    mixture = require_gaussian(theirs, "The truth of true_error")
     if ours.features is not None and theirs.features is not None:
-        order = _order(ours.features, theirs.features, "features")
-        mu, sigma = mu[:, order], sigma[:, order][:, :, order]
-    order = _order(ours.classes, theirs.classes, "classes")
-    rules = Mixture(pi[order], mu[order], sigma if ours.ncov == 1 else sigma[order]).select(None)
-    nodes = nodes_of(theirs._mixture, whole("points", points, 256), np.random.default_rng(rng))
-    return float(true_errors(rules, theirs._mixture, nodes)[0])
+        ours = reordered(ours, "feature", _order(ours.features, theirs.features, "features"))
+    ours = reordered(ours, "class", _order(ours.classes, theirs.classes, "classes"))
+    nodes = nodes_of(mixture, whole("points", points, 256), np.random.default_rng(rng))
+    return float(true_errors(ours._rule.select(None), mixture, nodes)[0])

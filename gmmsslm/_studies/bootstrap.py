@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import logit
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.rule import flatten, unflatten
 from gmmsslm._core.sample import Sample
-from gmmsslm._families.mixture import Mixture
-from gmmsslm._fitting.information import flatten
+from gmmsslm._families.table import rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import estimate
 from gmmsslm._inputs.arguments import Seed, number, whole
@@ -51,10 +51,10 @@ class Bootstrap(Record):
 def _resample(fit: Fit, count: int, parametric: bool, rng: np.random.Generator) -> Sample:
     n = round(fit.n)
     if parametric:
-        xi = fitted_xi(fit)
+        spec, xi = fit._spec, fitted_xi(fit)
         if xi is None:
-            xi = np.array([logit(fit.n_unlabelled / fit.n), 0])
-        return draw_samples(fit._mixture, xi, count, n, rng)[0]
+            spec, xi = spec._replace(mechanism="constant"), logit([fit.n_unlabelled / fit.n])
+        return draw_samples(fit._rule, spec, xi, count, n, rng)[0]
     data = training_data(fit, "The nonparametric bootstrap")
     return data.sample(rng.multinomial(n, data.counts / data.counts.sum(), count).astype(float))
 
@@ -62,20 +62,15 @@ def _resample(fit: Fit, count: int, parametric: bool, rng: np.random.Generator) 
 def _refit(fit: Fit, count: int, parametric: bool, seed: np.random.SeedSequence) -> Array:
     """The coefficients of ``count`` refits, NaN where one failed."""
     sample = _resample(fit, count, parametric, np.random.default_rng(seed))
-    found = estimate(sample, fit._model, fit._control, fit._mixture.select(None), fitted_xi(fit))
+    found = estimate(sample, fit._spec, fit._control, fit._rule.select(None), fitted_xi(fit))
     converged = found.status == Status.CONVERGED
-    return np.where(converged[:, None], flatten(found.mixture, found.xi), np.nan)
+    return np.where(converged[:, None], flatten(found.rule, fit._spec, found.xi), np.nan)
 
 
 def _shaped(values: Array, like: Fit) -> Parameters:
     """The inverse of `flatten`, which gives a statistic the shapes and names of the fit."""
-    g, p = like.g, like.p
-    first, second = np.triu_indices(p)
-    sigma = np.empty_like(like._mixture.sigma)
-    pi, mu, entries, xi = np.split(values, np.cumsum([g, g * p, len(sigma) * len(first)]))
-    sigma[:, first, second] = sigma[:, second, first] = entries.reshape(len(sigma), -1)
-    mixture = Mixture(pi, mu.reshape(g, p), sigma)
-    return Parameters(mixture, xi if len(xi) else None, like.classes, like.features)
+    blocks, xi = unflatten(values, like._rule, like._spec)
+    return like._changed(_rule=rule_from(like._spec, blocks), _xi=xi if len(xi) else None)
 
 
 def bootstrap_gmmsslm(
@@ -89,7 +84,7 @@ def bootstrap_gmmsslm(
     progress: bool = False,
     **options: Any,
 ) -> Bootstrap:
-    """Bootstrap a fit. Every refit is one climb from the fit's estimate.
+    """Bootstrap a fit. Every refit is one run from the fit's estimate.
 
     Parameters
     ----------
@@ -136,10 +131,13 @@ def bootstrap_gmmsslm(
     if failed > 0.01 * count:
         warn(f"{message}, so the spread of the rest may be too small.", ConvergenceWarning)
     mean, sd = _shaped(usable.mean(0), fit), _shaped(usable.std(0, ddof=1), fit)
+    statistics: dict[str, Any] = {}
+    for name in ("pi", "mu", "sigma", "xi"):
+        statistics[f"{name}_mean"] = getattr(mean, name, None)
+        statistics[f"{name}_sd"] = getattr(sd, name, None)
     terms = coef(fit).index
     return Bootstrap(
-        **{f"{x}_mean": getattr(mean, x) for x in ("pi", "mu", "sigma", "xi")},
-        **{f"{x}_sd": getattr(sd, x) for x in ("pi", "mu", "sigma", "xi")},
+        **statistics,
         replicates=pd.DataFrame(values, columns=terms),
         intervals=pd.DataFrame(
             np.quantile(usable, [tail, 1 - tail], 0).T, terms, ["lower", "upper"]

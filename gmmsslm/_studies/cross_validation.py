@@ -89,8 +89,8 @@ def cross_validate(
     progress : bool
         Show a progress bar.
     **fit_options
-        ``ncov``, ``prior``, ``starts``, ``iter_max`` and ``rel_tol`` for the built-in fits, and
-        ``density_weight`` for "ign" and "full".
+        Options of `gmmsslm` for the built-in fits, such as ``ncov``, ``family`` or ``prior``.
+        ``mechanism`` goes to "full" alone, and ``density_weight`` to "ign" and "full".
 
     Returns
     -------

@@ -8,7 +8,6 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._core.sample import Sample
-from gmmsslm._families.mixture import log_joint
 from gmmsslm._fitting.discriminants import METHODS, Fitted, fit_lda, fit_nmc
 from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.data import Data
@@ -112,7 +111,7 @@ def _singular() -> Outcome:
 
 
 def _judged(data: Data, fitted: Fitted) -> list[Outcome]:
-    codes, joint = data.labels.codes, log_joint(fitted.mixture, data.features.rows[None])
+    codes, joint = data.labels.codes, fitted.mixture.scores(data.features.rows[None])
     errors = (bayes_codes(joint) != codes).mean(1)
     logliks = joint[codes, :, np.arange(len(codes))].mean(0)
     return [

@@ -9,13 +9,15 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._core.sample import Sample
-from gmmsslm._families.mixture import Mixture, draw, log_joint
-from gmmsslm._fitting.likelihood import Model
+from gmmsslm._core.spec import Spec
+from gmmsslm._families.mixture import Mixture
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._inputs.arguments import Seed, choice, number, whole
 from gmmsslm._model.classify import weighted_error
-from gmmsslm._model.options import read_control, read_model
+from gmmsslm._model.given import require_xi
+from gmmsslm._model.options import read_control, read_spec
+from gmmsslm._model.parameters import require_gaussian
 from gmmsslm._record import Record
 from gmmsslm._studies.asymptotic import read_design
 from gmmsslm._studies.integration import nodes_of, true_errors
@@ -56,7 +58,7 @@ class _Study(NamedTuple):
     n: int
     held_out: int
     from_truth: bool
-    model: Model
+    spec: Spec
     control: Control
 
 
@@ -70,29 +72,29 @@ class _Block(NamedTuple):
 
 
 def _fit(study: _Study, sample: Sample, mechanism: bool) -> tuple[Mixture, Array]:
-    model = study.model._replace(mechanism=mechanism)
+    spec = study.spec if mechanism else study.spec.ignoring_mechanism()
     start = (study.truth.select(None), study.xi) if study.from_truth else ()
-    found = estimate(sample, model, study.control, *start)
+    found = estimate(sample, spec, study.control, *start)
     collapsed = np.flatnonzero(found.status == Status.COLLAPSED)
     if len(collapsed):
         # What the error message tells a user to do; leaving them out would flatter the method.
-        model = model._replace(prior=model.prior + 1)
-        rescued = estimate(sample.select(collapsed), model, study.control, *start)
-        for part, rescued_part in zip(found.mixture, rescued.mixture, strict=True):
+        spec = spec._replace(prior=spec.prior + 1)
+        rescued = estimate(sample.select(collapsed), spec, study.control, *start)
+        for part, rescued_part in zip(found.rule, rescued.rule, strict=True):
             part[collapsed] = rescued_part
     endings = np.array([status.name.lower() for status in Status], dtype=object)[found.status]
     endings[sample.labelled.sum(2).min(1) == 0] = "class_without_labels"
-    return found.mixture, endings
+    return found.rule, endings
 
 
 def _held_out_errors(rules: Mixture, pi: Array, rows: Array, classes: Array) -> list[float]:
-    wrong = bayes_codes(log_joint(rules, rows)) != classes
+    wrong = bayes_codes(rules.scores(rows)) != classes
     return [weighted_error(pi, *replicate) for replicate in zip(classes, wrong, strict=True)]
 
 
 def _simulate(study: _Study, count: int, seed: np.random.SeedSequence) -> _Block:
     rng, truth = np.random.default_rng(seed), study.truth
-    partial, complete = draw_samples(truth, study.xi, count, study.n, rng)
+    partial, complete = draw_samples(truth, study.spec, study.xi, count, study.n, rng)
     fits = [_fit(study, complete, False), _fit(study, partial, False), _fit(study, partial, True)]
     rules = [rule for rule, _ in fits] + [truth.select(None)]
     # Points shared by all blocks would add an error that neither averages out nor shows in the se.
@@ -100,7 +102,7 @@ def _simulate(study: _Study, count: int, seed: np.random.SeedSequence) -> _Block
     true = np.broadcast_arrays(*(true_errors(rule, truth, nodes) for rule in rules))
     held_out = np.empty((count, 0))
     if study.held_out:
-        test = draw(truth, (count, study.held_out), rng)
+        test = truth.draw((count, study.held_out), rng)
         held_out = np.column_stack([_held_out_errors(rule, truth.pi, *test) for rule in rules])
     endings = np.column_stack([ending for _, ending in fits])
     return _Block(partial.unlabelled.mean(1), endings, np.column_stack(true), held_out)
@@ -154,7 +156,7 @@ def simulate_efficiency(
         Measure each error by equation 2.5 on ``holdout * n`` fresh rows, as the paper does with
         0.2. By default errors come from `true_error`, which adds no noise.
     start : {"data", "truth"}
-        Fit as a user would, or climb once from the true parameters.
+        Fit as a user would, or run once from the true parameters.
     starts, prior, iter_max
         As in `gmmsslm`.
 
@@ -174,7 +176,8 @@ def simulate_efficiency(
     >>> round(result.missing, 1), result.failed, result.full_vs_ign > result.full_vs_com > 1
     (0.3, 0, True)
     """
-    truth, xi = read_design(pi, mu, sigma, xi, paralist)
+    design = read_design(pi, mu, sigma, xi, paralist)
+    truth, xi = require_gaussian(design, "simulate_efficiency"), require_xi(design)
     n = whole("n", n, truth.mu.size + len(truth.pi))
     sizes = block_sizes(whole("B", B, 2), replicates_per_block(n))
     resampling_seed, *seeds = spawn_seeds(rng, 1 + len(sizes))
@@ -184,7 +187,7 @@ def simulate_efficiency(
         n,
         0 if holdout is None else max(1, round(n * number("holdout", holdout, 0, 100, "(]"))),
         choice("start", start, ("data", "truth")) == "truth",
-        read_model("full", min(len(truth.sigma), 2), prior, 1),
+        read_spec("full", design.g, ncov=design.ncov, mechanism=design.mechanism, prior=prior),
         read_control(starts, iter_max, Control().rel_tol),
     )
     jobs = [(study, size, seed) for size, seed in zip(sizes, seeds, strict=True)]

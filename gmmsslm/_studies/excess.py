@@ -4,15 +4,18 @@ Both functions return the share of missing labels, then the excess of the full e
 completely labelled one, the ignorable one, and the ignorable one under as many random gaps.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.special import expit
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import posterior
 from gmmsslm._core.sample import Sample
+from gmmsslm._core.spec import Spec
 from gmmsslm._families.mixture import Mixture
 from gmmsslm._fitting.information import Information
-from gmmsslm._fitting.likelihood import Model
-from gmmsslm._fitting.measures import chance_missing
+from gmmsslm._fitting.measures import gap_chances
 from gmmsslm._studies.integration import error_curvature, nodes_of
 
 
@@ -56,23 +59,29 @@ def excess_by_quadrature(pi1: float, delta: float, p: int, xi: Array) -> Array:
     return np.array([missing, *(np.trace(np.linalg.solve(x, cost)) for x in informations)])
 
 
-def excess_by_integration(truth: Mixture, xi: Array, count: int, rng: np.random.Generator) -> Array:
+def excess_by_integration(
+    truth: Mixture, spec: Spec, xi: Array, count: int, rng: np.random.Generator
+) -> Array:
     """Any mixture: tr(C I⁻¹), with C the error's curvature and I the expected information.
 
     I is the Hessian of the one likelihood on an ideal sample, in which every node appears with
     each label and without one in the expected proportions.
     """
     nodes = nodes_of(truth, count, rng)
-    q = chance_missing(truth, xi, nodes.rows)
-    missing = nodes.weights @ q
+    q = gap_chances(spec, xi, posterior(truth.scores(nodes.rows))[2])  # (g or 1, n)
+    missing = (nodes.tau * q).sum(0) @ nodes.weights
     curvature, excess = None, []
     for chance, mechanism in ((q, True), (0, False), (q, False), (missing, False)):
-        labelled, unlabelled = nodes.tau * nodes.weights * (1 - chance), nodes.weights * chance
+        labelled = nodes.tau * nodes.weights * (1 - chance)
+        unlabelled = (nodes.tau * nodes.weights * chance).sum(0)
         ideal = Sample(nodes.rows[None], labelled[None], unlabelled[None])
-        information = Information(ideal, Model(len(truth.sigma) == 1, mechanism), truth, xi)
+        information = Information(
+            ideal, spec if mechanism else spec.ignoring_mechanism(), truth, xi
+        )
+        family: Any = information.family
         if curvature is None:
-            white = information.whitening.apply(truth.select(None)).select(0)
-            curvature = error_curvature(information.layout, white, count, rng)
-        padded = np.pad(curvature, (0, 2 * mechanism))
+            white = family.whitening.apply(truth.select(None)).select(0)
+            curvature = error_curvature(family.layout, white, count, rng)
+        padded = np.pad(curvature, (0, len(xi) * mechanism))
         excess.append(np.trace(information.solve(padded)))
     return np.array([missing, *excess])

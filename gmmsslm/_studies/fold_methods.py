@@ -1,5 +1,6 @@
 """The methods that cross-validation compares, and the check of their options."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from gmmsslm._inputs.data import Data, require_full_rank
 from gmmsslm._model.discriminants import lda, nmc
 from gmmsslm._model.fit_checks import require_more_rows_than_features
 from gmmsslm._model.fitting import gmmsslm
-from gmmsslm._model.options import read_control, read_model
+from gmmsslm._model.options import read_control, read_spec
 from gmmsslm._warnings import FitError
 
 Method = str | Callable[[Any, Any], Any]
@@ -20,7 +21,11 @@ Method = str | Callable[[Any, Any], Any]
 BUILT_IN = ("com", "ign", "full", "labelled", "majority")
 DISCRIMINANTS = {f"{f.__name__}_{method}": (f, method) for f in (nmc, lda) for method in METHODS}
 _NAMES = (*BUILT_IN, *DISCRIMINANTS)
-_OPTIONS = ("ncov", "prior", "starts", "iter_max", "rel_tol", "density_weight")
+_SPEC_OPTIONS = tuple(inspect.signature(read_spec).parameters)[2:]
+_CONTROL_OPTIONS = tuple(inspect.signature(read_control).parameters)
+_OPTIONS = (*_SPEC_OPTIONS, *_CONTROL_OPTIONS)
+# The options that have no meaning for a type of fit.
+_UNUSED = {"full": (), "ign": ("mechanism",), "com": ("mechanism", "density_weight")}
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,10 @@ def fit_built_in(name: str, dat: Any, labels: pd.Series, options: dict[str, Any]
     if name in DISCRIMINANTS:
         function, method = DISCRIMINANTS[name]
         return function(dat, labels, method)
-    if name in ("ign", "full"):
-        return gmmsslm(dat, labels, type=name, **options)
-    options = {key: value for key, value in options.items() if key != "density_weight"}
-    return gmmsslm(dat[known], labels[known], type="com", **options)
+    if name in ("com", "labelled"):
+        name, dat, labels = "com", dat[known], labels[known]
+    options = {key: value for key, value in options.items() if key not in _UNUSED[name]}
+    return gmmsslm(dat, labels, type=name, **options)
 
 
 def is_mixture_fit(method: Method) -> bool:
@@ -88,12 +93,12 @@ def check_options(options: dict[str, Any], methods: dict[str, Method]) -> None:
     if unknown := [name for name in options if name not in _OPTIONS]:
         raise ValueError(
             f"{listing(unknown)} is no option of cross_validate. The fit options are "
-            f"{listing(_OPTIONS)}; for others, pass your own function in methods."
+            f"{listing(_OPTIONS, 20)}; for others, pass your own function in methods."
         )
     if options and not any(x in BUILT_IN and x != "majority" for x in methods.values()):
         raise ValueError(
             f"{listing(options)} would reach no fit, because options go only to the built-in "
             "fits of gmmsslm. Set it inside your function."
         )
-    read_model("full", options.get("ncov"), options.get("prior"), options.get("density_weight", 1))
-    read_control(options.get("starts"), options.get("iter_max", 0), options.get("rel_tol", 0))
+    read_spec("full", 2, **{name: options[name] for name in _SPEC_OPTIONS if name in options})
+    read_control(**{name: options[name] for name in _CONTROL_OPTIONS if name in options})

@@ -9,12 +9,12 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes
-from gmmsslm._families.mixture import log_joint
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import read_rows
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.labels import Labels, per_row, read_labels
-from gmmsslm._model.parameters import Parameters, read_parameters
+from gmmsslm._model.given import read_parameters
+from gmmsslm._model.parameters import Parameters
 from gmmsslm._studies.fold_methods import Method, fit_built_in
 from gmmsslm._warnings import ConvergenceWarning, FitError, GmmsslmWarning
 
@@ -105,7 +105,7 @@ def _fit_and_score(
             raise
         return _failed(truth, error)
     if isinstance(model, Parameters | Mapping):
-        score = _score_mixture(name, read_parameters(None, None, None, model), test, truth)
+        score = _score_mixture(name, read_parameters(paralist=model), test, truth)
         return score._replace(unconverged=bool(getattr(model, "convergence", 0)))
     if not hasattr(model, "predict"):
         raise ValueError(
@@ -143,9 +143,9 @@ def _positions(name: str, classes: pd.Index, truth: Labels) -> Array:
 
 def _score_mixture(name: str, parameters: Parameters, test: Any, truth: Labels) -> Score:
     own = _positions(name, parameters.classes, truth)
-    joint = log_joint(parameters._mixture, read_rows(test, parameters).rows)
+    joint = parameters._rule.scores(read_rows(test, parameters).rows)
     loglik = np.where(own >= 0, joint[own, np.arange(len(own))], -np.inf)
-    proportion = np.where(own >= 0, parameters._mixture.pi[own], 0)
+    proportion = np.where(own >= 0, parameters._rule.pi[own], 0)
     return Score(bayes_codes(joint) != own, loglik, proportion)
 
 

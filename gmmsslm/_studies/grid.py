@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from gmmsslm._inputs.arguments import Seed, listing, whole
-from gmmsslm._storage.files import write_text
+from gmmsslm._storage.atomic import write_text
 from gmmsslm._studies.asymptotic import read_design
 from gmmsslm._studies.efficiency import simulate_efficiency
 from gmmsslm._studies.runner import run, spawn_seeds
@@ -84,7 +84,8 @@ def simulate_grid(
     jobs, keys = {}, []
     for cell in cells:
         design = {name: cell.get(name) for name in _MODEL} | {"n": whole("n", cell.get("n", n))}
-        truth, xi = read_design(*map(cell.get, _MODEL))
+        model = read_design(*map(cell.get, _MODEL))
+        truth, xi = model._rule, model._xi
         # Seeds and checkpoints hang on exactly these arrays, in this nesting.
         seed = _digest(root, [[truth.pi, truth.mu, truth.sigma], xi], design["n"])
         keys.append(_digest(seed, options))

@@ -8,10 +8,10 @@ from scipy.special import ndtri
 
 from gmmsslm._core.arrays import LOG_2PI, Array, chunks
 from gmmsslm._core.posterior import bayes_codes, posterior
-from gmmsslm._families.mixture import Mixture, log_joint
+from gmmsslm._core.rule import Rule
+from gmmsslm._families.mixture import Mixture, linear_error, linear_rule
 from gmmsslm._families.natural import Layout, layout_of
-from gmmsslm._fitting.measures import linear_error, linear_rule
-from gmmsslm._fitting.rowwise import TermBasis
+from gmmsslm._families.terms import TermBasis
 
 _BITS = 30
 
@@ -44,11 +44,14 @@ def nodes_of(mixture: Mixture, per_class: int, rng: np.random.Generator) -> Node
         for mean, factor in zip(mixture.mu, _factors(mixture), strict=True)
     ]
     rows, count = np.hstack(parts), parts[0].shape[1]
-    return Nodes(rows, np.repeat(mixture.pi / count, count), posterior(log_joint(mixture, rows))[1])
+    return Nodes(rows, np.repeat(mixture.pi / count, count), posterior(mixture.scores(rows))[1])
 
 
-def true_errors(rules: Mixture, truth: Mixture, nodes: Nodes) -> Array:
+def true_errors(rules: Rule, truth: Mixture, nodes: Nodes) -> Array:
     """The error rates (B,) of a batch of Bayes rules: exact if linear, else E[1 − τ_chosen]."""
+    if not isinstance(rules, Mixture):
+        chosen = bayes_codes(rules.scores(nodes.rows[None]))
+        return 1 - np.take_along_axis(nodes.tau, chosen, axis=0) @ nodes.weights
     count, g, p = rules.mu.shape
     if g == 2 and rules.sigma.shape[1] == 1:
         return linear_error(*linear_rule(rules), truth)
@@ -56,9 +59,9 @@ def true_errors(rules: Mixture, truth: Mixture, nodes: Nodes) -> Array:
     centre, layout = truth.pi @ truth.mu, layout_of(p, g, rules.sigma.shape[1] == 1)
     points = layout.points(rules._replace(mu=rules.mu - centre))
     gains, correct = nodes.tau * nodes.weights, np.zeros(count)
-    for part in chunks(len(nodes.weights), max(count, layout.own)):
+    for part in chunks(len(nodes.weights), max(count, layout.terms_per_class)):
         basis = TermBasis(layout, nodes.rows[None, :, part] - centre[:, None])
-        chosen = bayes_codes(basis.project(points))
+        chosen = bayes_codes(basis.scores(points))
         for k in range(g):
             correct += (chosen == k) @ gains[k, part]
     return 1 - correct
@@ -98,7 +101,10 @@ def error_curvature(
     integral over the border of π_k f_k δ² / |∇(a_k − a_l)|.
     """
     forms = layout.forms(layout.points(mixture.select(None)))[0]
-    curvature, own = np.zeros((layout.size, layout.size)), layout.position[:, : layout.own]
+    curvature, own = (
+        np.zeros((layout.size, layout.size)),
+        layout.position[:, : layout.terms_per_class],
+    )
     for k, other in combinations(range(layout.g), 2):
         to_rows = np.eye(layout.p + 1)
         to_rows[1:] = np.column_stack([mixture.mu[k], _factors(mixture)[k]])
@@ -106,7 +112,7 @@ def error_curvature(
         points, weights = _crossings(form, normal_points(layout.p, per_border, rng))
         rows = to_rows[1:, :1] + to_rows[1:, 1:] @ points
         # Where a third class beats both, their border decides nothing.
-        weights *= mixture.pi[k] * np.isin(bayes_codes(log_joint(mixture, rows)), (k, other))
+        weights *= mixture.pi[k] * np.isin(bayes_codes(mixture.scores(rows)), (k, other))
         terms = TermBasis(layout, rows[None]).terms[0]
         both = np.concatenate([own[k], own[other]])
         curvature[np.ix_(both, both)] += np.kron([[1, -1], [-1, 1]], (terms * weights) @ terms.T)

@@ -1,5 +1,6 @@
 """How the chance of a missing label varies with entropy: the numbers of `plot_missingness`."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +9,14 @@ from scipy.special import expit, log_expit
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import log_entropy, posterior
-from gmmsslm._families.mixture import log_joint
+from gmmsslm._core.spec import Spec
 from gmmsslm._families.skew_t import log_joint_t
-from gmmsslm._fitting.measures import link_of
+from gmmsslm._fitting.measures import gap_chances
 from gmmsslm._inputs.arguments import check_sizes, choice, number, vector, whole
 from gmmsslm._inputs.data import Data, read_judged
 from gmmsslm._inputs.features import as_table, read_features
 from gmmsslm._inputs.labels import per_row, read_labels
-from gmmsslm._labels.logistic import LOG_ENTROPY, Link, logistic
+from gmmsslm._labels.logistic import logistic
 from gmmsslm._model.fit import training_data
 from gmmsslm._model.fitting import paraextract
 from gmmsslm._model.heavy_tails import TMixture
@@ -26,13 +27,13 @@ _SD_PER_BANDWIDTH, _REACH_IN_SD = 0.3706506, 4
 
 
 class Entropies(NamedTuple):
-    """Each row's −log entropy, whether it lacks a label, and its weight; any known mechanism."""
+    """Each row's −log entropy, whether it lacks a label, and its weight."""
 
     ease: Array
     missing: Array
     counts: Array
-    xi: Array | None = None
-    link: Link = LOG_ENTROPY
+    chances: Array | None = None  # of a gap in each row, if the model has a mechanism
+    curve: Callable[[Array], Array] | None = None
 
 
 def missingness_table(
@@ -55,7 +56,8 @@ def missingness_table(
         - ``neg_log_entropy``, ``entropy``: the point.
         - ``kernel``: the Nadaraya–Watson share of missing labels; NaN where no row is near.
         - ``logistic``: the chance of a missing label under the model's ξ or, if it has none,
-          from a logistic regression on log entropy.
+          from a logistic regression on log entropy. Where entropy does not determine that chance,
+          the rows' chances are smoothed like their gaps.
         - ``ecdf_labelled``, ``ecdf_unlabelled``: the share of such rows with at most this entropy.
 
     Examples
@@ -96,14 +98,34 @@ def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any) -> Entropies:
 
 def _under_model(model: Parameters | TMixture, data: Data, g: Any) -> Entropies:
     check_sizes(g=(g, len(model.classes)))
-    used, xi, link = data.counts > 0, None, LOG_ENTROPY
+    used, xi, spec = data.counts > 0, None, Spec()
     if isinstance(model, TMixture):
         joint = log_joint_t(model._mixture, data.features.rows[:, used])
     else:
-        joint = log_joint(model._mixture, data.features.rows[:, used])
-        xi, link = paraextract(model).xi, link_of(model._mixture)
-    ease = -log_entropy(posterior(joint)[2])
-    return Entropies(ease, data.labels.codes[used] < 0, data.counts[used], xi, link)
+        joint = model._rule.scores(data.features.rows[:, used])
+        xi, spec = paraextract(model).xi, paraextract(model)._spec
+    _, tau, log_tau = posterior(joint)
+    rows = Entropies(-log_entropy(log_tau), data.labels.codes[used] < 0, data.counts[used])
+    if xi is None:
+        return rows
+    chances = (tau * gap_chances(spec, xi, log_tau)).sum(0)
+    return rows._replace(chances=chances, curve=_exact_curve(spec, xi, len(tau)))
+
+
+def _exact_curve(spec: Spec, xi: Array, g: int) -> Callable[[Array], Array] | None:
+    """The chance of a gap by −log entropy, where the one determines the other."""
+    if spec.mechanism == "entropy":
+        return lambda ease: expit(xi[0] - xi[1] * ease)
+    if spec.mechanism != "margin" or g > 2:
+        return None
+
+    def curve(ease: Array) -> Array:
+        # With two classes the entropy determines the size of the discriminant.
+        sizes = np.linspace(0, np.sqrt(2 * max(ease[-1], 0) + 10), 5000) ** 2
+        squares = np.interp(ease, -log_entropy(log_expit(np.array([sizes, -sizes]))), sizes**2)
+        return expit(xi[0] + xi[1] * squares)
+
+    return curve
 
 
 def _as_given(dat: Any, zm: Any, g: Any) -> Entropies:
@@ -148,8 +170,8 @@ def curves(rows: Entropies, bandwidth: Any, range_x: Any, kernel: Any) -> pd.Dat
         {
             "neg_log_entropy": grid,
             "entropy": np.exp(-grid),
-            "kernel": [_local_share(rows, (rows.ease - x) / bandwidth, kernel) for x in grid],
-            "logistic": _logistic_curve(rows, grid),
+            "kernel": _smoothed(rows, grid, bandwidth, kernel),
+            "logistic": _model_curve(rows, grid, bandwidth, kernel),
             "ecdf_labelled": _share_as_easy(rows, ~rows.missing, grid),
             "ecdf_unlabelled": _share_as_easy(rows, rows.missing, grid),
         }
@@ -169,16 +191,16 @@ def _share_as_easy(rows: Entropies, chosen: Array, grid: Array) -> Array:
     return np.array([counts[ease >= x].sum() for x in grid]) / counts.sum()
 
 
-def _logistic_curve(rows: Entropies, grid: Array) -> Array:
-    if rows.xi is None:
+def _smoothed(rows: Entropies, grid: Array, bandwidth: float, kernel: str) -> Array:
+    return np.array([_local_share(rows, (rows.ease - x) / bandwidth, kernel) for x in grid])
+
+
+def _model_curve(rows: Entropies, grid: Array, bandwidth: float, kernel: str) -> Array:
+    if rows.chances is None:
         return _regression_curve(rows, grid)
-    if rows.link == LOG_ENTROPY:
-        return expit(rows.xi[0] - rows.xi[1] * grid)
-    # With two classes the entropy determines the size of the discriminant.
-    sizes = np.linspace(0, np.sqrt(2 * max(grid[-1], 0) + 10), 5000) ** 2
-    log_tau = log_expit(np.array([sizes, -sizes]))
-    covariate = np.interp(grid, -log_entropy(log_tau), rows.link.covariate(log_tau))
-    return expit(rows.xi[0] + rows.xi[1] * covariate)
+    if rows.curve is None:
+        return _smoothed(rows._replace(missing=rows.chances), grid, bandwidth, kernel)
+    return rows.curve(grid)
 
 
 def _regression_curve(rows: Entropies, grid: Array) -> Array:

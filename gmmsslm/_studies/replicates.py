@@ -3,9 +3,11 @@
 import numpy as np
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import posterior
+from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
-from gmmsslm._families.mixture import Mixture, draw
-from gmmsslm._fitting.measures import chance_missing
+from gmmsslm._core.spec import Spec
+from gmmsslm._fitting.measures import gap_chances
 
 _ROWS_PER_BLOCK = 50_000
 
@@ -16,11 +18,13 @@ def replicates_per_block(n: int) -> int:
 
 
 def draw_samples(
-    mixture: Mixture, xi: Array, count: int, n: int, rng: np.random.Generator
+    rule: Rule, spec: Spec, xi: Array, count: int, n: int, rng: np.random.Generator
 ) -> tuple[Sample, Sample]:
     """The same ``count`` samples twice: with labels lost by the mechanism, and with all labels."""
-    rows, classes = draw(mixture, (count, n), rng)
-    missing = rng.random(classes.shape) < chance_missing(mixture, xi, rows)
-    g = len(mixture.pi)
+    rows, classes = rule.draw((count, n), rng)
+    chances = gap_chances(spec, xi, posterior(rule.scores(rows))[2])  # (g or 1, count, n)
+    own = chances[0] if len(chances) == 1 else np.take_along_axis(chances, classes[None], 0)[0]
+    missing = rng.random(classes.shape) < own
+    g = len(rule.pi)
     partial = Sample.from_codes(rows, np.where(missing, -1, classes), g)
     return partial, Sample.from_codes(rows, classes, g)

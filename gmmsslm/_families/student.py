@@ -1,0 +1,147 @@
+"""Student t classes, each with its own degrees of freedom ν. The last coordinate is log ν.
+
+ρ(Q) = log Γ((ν + p)/2) − log Γ(ν/2) − (p/2) log πν − ((ν + p)/2) log(1 + Q/ν)
+"""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import digamma, gammaln, zeta
+
+from gmmsslm._core.arrays import Array, transposed
+from gmmsslm._core.family import Scored, State
+from gmmsslm._core.rule import Block, Rule
+from gmmsslm._core.spec import Spec
+from gmmsslm._families.elliptical import Elliptical
+from gmmsslm._families.mixture import Mixture, elliptical_scores
+from gmmsslm._families.ties import Free, Tie
+
+_STARTING_DF = 8.0
+# The penalty c(ν/100 + 1/ν) keeps ν finite for Gaussian classes, and barely moves any other.
+_PENALTY, _LARGE_DF = 0.01, 100.0
+
+
+def student_kernel(squares: Array, df: Array, p: Any) -> Array:
+    """The log density of a standard t row of p features, given its squared length."""
+    constant = gammaln((df + p) / 2) - gammaln(df / 2) - p / 2 * np.log(np.pi * df)
+    return constant - (df + p) / 2 * np.log1p(squares / df)
+
+
+class StudentMixture(NamedTuple):
+    """A `Mixture` whose ``sigma`` holds scale matrices, with degrees of freedom ``df`` (..., g)."""
+
+    pi: Array
+    mu: Array
+    sigma: Array
+    df: Array
+
+    @property
+    def has_density(self) -> bool:
+        return True
+
+    @property
+    def p(self) -> int:
+        return self.mu.shape[-1]
+
+    @property
+    def ellipses(self) -> Mixture:
+        return Mixture(self.pi, self.mu, self.sigma)
+
+    def select(self, index: Any) -> "StudentMixture":
+        return StudentMixture(*(part[index] for part in self))
+
+    def scores(self, rows: Array) -> Array:
+        def kernel(squares: Array, dimension: Any) -> Array:
+            return student_kernel(squares, self.df[..., None], dimension)
+
+        return elliptical_scores(self.ellipses, rows, kernel)
+
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Array, Array]:
+        rows, classes = self.ellipses.draw(shape, rng)
+        centres, df = transposed(self.mu[classes]), self.df[classes]
+        stretch = np.sqrt(df / rng.chisquare(df))[..., None, :]
+        return centres + stretch * (rows - centres), classes
+
+    def blocks(self) -> list[Block]:
+        return [*self.ellipses.blocks(), Block("df", self.df, ("class",), "log")]
+
+
+class Student(Elliptical):
+    title = "Student t classes"
+    block_titles: ClassVar = {"pi": "proportion", "mu": "location", "sigma": "scale"}
+
+    @classmethod
+    def make_ties(cls, spec: Spec, p: int, g: int) -> list[Tie]:
+        return [*super().make_ties(spec, p, g), Free(g, 1)]
+
+    @classmethod
+    def rule_from(cls, spec: Spec, values: dict[str, Array]) -> Rule:
+        df = values.get("df", np.full_like(values["pi"], _STARTING_DF))  # a Gaussian start has none
+        return StudentMixture(values["pi"], values["mu"], values["sigma"], df)
+
+    @property
+    def is_penalised(self) -> bool:
+        return True
+
+    @staticmethod
+    def _df(state: State) -> Array:
+        return np.exp(state.classes.coordinates[..., -1:])  # (B, g, 1)
+
+    def start(self, shares: Array | None, samples: Array) -> Array:
+        guess = self.sums.guess(shares, samples)
+        # A t class has the covariance Σν/(ν − 2).
+        theta = self._theta(guess._replace(sigma=guess.sigma * (1 - 2 / _STARTING_DF)))
+        return np.hstack([theta, np.full((len(theta), self.g), np.log(_STARTING_DF))])
+
+    def pack(self, rule: Any) -> Array:
+        theta = super().pack(rule.ellipses)
+        return np.hstack([theta, np.broadcast_to(np.log(rule.df), (len(theta), self.g))])
+
+    def rule(self, state: State) -> Rule:
+        return StudentMixture(*self.whitening.undo(self._mixture(state)), self._df(state)[..., 0])
+
+    def kernel(self, state: State, squares: Array, dimension: Any) -> tuple[Array, Array]:
+        df = self._df(state)
+        return student_kernel(squares, df, dimension), (df + dimension) / (df + squares)
+
+    def scores(self, state: State, rows: Any) -> Scored:
+        scored = super().scores(state, rows)
+        df, squares, p = self._df(state), scored.work.squares, scored.work.dimension
+        by_df = digamma((df + p) / 2) - digamma(df / 2) - np.log1p(squares / df)
+        by_df += (scored.work.weights * squares - p) / df
+        scored.jacobian[:, :, -1] = df * by_df / 2  # ∂ρ/∂ log ν
+        return scored
+
+    def curvature(self, state: State, rows: Any, scored: Scored, weights: Array) -> Array:
+        hessian = super().curvature(state, rows, scored, weights)
+        df, squares, p = self._df(state), scored.work.squares, scored.work.dimension
+        spread = (df + squares) ** 2
+        by_q_q = (df + p) / spread / 2  # ρ''
+        by_q_df = df * (p - squares) / spread / 2  # ∂ρ'/∂ log ν
+        trigammas = zeta(2, (df + p) / 2) - zeta(2, df / 2)
+        by_df_df = df**2 * trigammas / 4 + df * (squares**2 + df * p) / spread / 2
+        by_df_df += scored.jacobian[:, :, -1]  # ∂²ρ/∂(log ν)²
+
+        # ∂Q by μ and by P: (B, g, d − 2, n)
+        q_slopes = 2 * np.concatenate([-scored.work.pulls, scored.work.products], axis=2)
+        weighted = q_slopes * (weights * by_q_q)[:, :, None]
+        hessian[..., 1:-1, 1:-1] += weighted @ transposed(q_slopes)
+        mixed = (q_slopes @ (weights * by_q_df)[..., None])[..., 0]
+        hessian[..., 1:-1, -1] = hessian[..., -1, 1:-1] = mixed
+        hessian[..., -1, -1] = (weights * by_df_df).sum(-1)
+        return hessian
+
+    def log_prior(self, state: State) -> tuple[Array, Array, Array]:
+        value, gradient, hessian = super().log_prior(state)
+        df = self._df(state)[..., 0]
+        penalty = _PENALTY * (df / _LARGE_DF + 1 / df)
+        gradient[..., -1] = -_PENALTY * (df / _LARGE_DF - 1 / df)
+        hessian[..., -1, -1] = -penalty
+        return value - penalty.sum(1), gradient, hessian
+
+    def damping(self, state: State) -> Array:
+        damping, df, p = super().damping(state), self._df(state)[..., 0], self.p
+        # A row's information about log ν is about this, and exactly so as ν grows.
+        per_row = p * (p + 6) / (2 * (df + p + 2) ** 2)
+        damping[..., -1, -1] = self.class_counts(state) * per_row + _PENALTY * df / _LARGE_DF
+        return damping

@@ -1,0 +1,21 @@
+"""The label models by name. An entry here is fitted, saved and tested with every family."""
+
+from gmmsslm._core.label_model import LabelModel
+from gmmsslm._core.spec import Spec
+from gmmsslm._labels.logistic import Constant, Entropy, Margin
+
+MECHANISMS: dict[str, type[LabelModel]] = {
+    "entropy": Entropy,
+    "margin": Margin,
+    "constant": Constant,
+}
+
+
+def label_model(spec: Spec, g: int) -> LabelModel | None:
+    """None if the fit ignores why labels are missing."""
+    return None if spec.mechanism is None else MECHANISMS[spec.mechanism](spec, g)
+
+
+def mechanism_of(spec: Spec, g: int) -> LabelModel:
+    """The label model of a spec that is known to have a mechanism."""
+    return MECHANISMS[str(spec.mechanism)](spec, g)
