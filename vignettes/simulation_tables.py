@@ -60,7 +60,7 @@ for row in three_classes.to_dict("records"):
 # ## The run
 # With `holdout=0.2` every fit is judged twice: on 40 fresh rows, as in the paper, and by its true
 # error (the columns `true_*`). Fits start from the data. The paper does not say how it started,
-# so a second, cheaper run climbs once from the true parameters.
+# so a second, cheaper run starts just once, from the true parameters.
 
 # %%
 settings = {"B": 1000, "holdout": 0.2, "n_jobs": -1, "progress": True}

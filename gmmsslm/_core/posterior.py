@@ -37,6 +37,19 @@ def split_pairs(values: Array) -> tuple[Array, Array]:
     return values[pairs.first], values[pairs.second]
 
 
+def pair_products(left: Array, right: Array) -> Array:
+    """left_k · right_l for every pair k < l, from two arrays (g, ...)."""
+    if len(left) == 2:
+        return left[:1] * right[1:]
+    products = np.empty((len(left) * (len(left) - 1) // 2, *np.broadcast(left[0], right[0]).shape))
+    start = 0
+    for k in range(len(left) - 1):
+        later = right[k + 1 :]
+        np.multiply(left[k], later, out=products[start : start + len(later)])
+        start += len(later)
+    return products
+
+
 def posterior(scores: Array) -> tuple[Array, Array, Array]:
     """log f(y), τ and log τ from the a_k."""
     top = scores.max(0)
@@ -59,8 +72,11 @@ def log_entropy(log_tau: Array) -> Array:
         share, surprise = 1.0, runner_up
     else:
         # The top class enters both sums with ratio 1, and is taken out again.
-        ratios = np.exp(np.minimum(log_tau - runner_up, 0))
-        share, surprise = ratios.sum(0) - 1, (ratios * log_tau).sum(0) - top
+        ratios = np.minimum(log_tau, runner_up)
+        ratios -= runner_up
+        np.exp(ratios, out=ratios)
+        share = ratios.sum(0) - 1
+        surprise = np.einsum("k...,k...->...", ratios, log_tau) - top
     unit = np.exp(np.maximum(runner_up, _LOG_TINY))
     minus_rest = unit * -share
     return runner_up + np.log(np.log1p(minus_rest) * (-1 - minus_rest) / unit - surprise)

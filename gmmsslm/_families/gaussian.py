@@ -121,10 +121,12 @@ class Gaussian(Family):
     def quadratic(self, state: State, first: Array, second: Any) -> Quadratic:
         layout, count = self.layout, len(state.theta)
         own = layout.terms_per_class
-        class_counts = np.exp(state.classes.log_mass) * self.mass[state.samples, None]  # (B, g)
+        class_counts = (
+            np.exp(state.classes.log_mass) * self.mass.take(state.samples)[:, None]
+        )  # (B, g)
         at_mean, expected = layout.expected_terms(state.classes)
-        labelled_sums = self.labelled_sums[state.samples]
-        value = (labelled_sums * state.theta).sum(1)
+        labelled_sums = self.labelled_sums.take(state.samples, axis=0)
+        value = (labelled_sums[:, None] @ state.theta[..., None]).ravel()
         gradient = first.reshape(count, -1, self.g * own)
         if self.spec.common:
             shared = np.zeros((*gradient.shape[:2], self.size - self.g * own))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmsslm._core.arrays import LOG_2PI, Array, outer, transposed
+from gmmsslm._core.arrays import LOG_2PI, Array, consecutive, outer, transposed
 from gmmsslm._families.mixture import Mixture
 
 
@@ -41,8 +41,8 @@ class Layout:
         self.position[:, :own] = np.arange(g * own).reshape(g, own)
         self.position[:, own:] = np.arange(g * own, self.size)
         self.intercepts = slice(0, g * own, own)
-        by_class = [slice(k * own, (k + 1) * own) for k in range(g)]
-        self.class_pairs = list(combinations(by_class, 2))
+        self.class_parts = consecutive([own] * g)
+        self.class_pairs = list(combinations(self.class_parts, 2))
         self.term_at = np.empty((p + 1, p + 1), dtype=np.intp)
         self.term_at[self.first, self.second] = np.arange(terms)
         self.term_at[self.second, self.first] = np.arange(terms)
@@ -88,19 +88,21 @@ class Layout:
         forms = self.forms(points)
         precision = forms[:, : 1 if self.common else None, 1:, 1:] * -2
         spectrum, axes = np.linalg.eigh(precision)
-        proper = spectrum[..., 0].min(1) > 0
-        if not proper.all():
-            spectrum[~proper] = 1
+        least_variance = 1 / spectrum.max((1, 2))
+        if not spectrum.min() > 0:
+            improper = ~(spectrum > 0).all((1, 2))
+            spectrum[improper], least_variance[improper] = 1, 0
         sigma = (axes / spectrum[..., None, :]) @ transposed(axes)
         half_linear = forms[..., 0, 1:]
         mu = (sigma @ half_linear[..., None])[..., 0] * 2
         log_volume = (self.p * LOG_2PI - np.log(spectrum).sum(-1)) / 2
         log_mass = forms[..., 0, 0] + (half_linear * mu).sum(-1) + log_volume
-        return Components(log_mass, mu, sigma, precision, proper / spectrum.max((1, 2)))
+        return Components(log_mass, mu, sigma, precision, least_variance)
 
     def expected_terms(self, components: Components) -> tuple[Array, Array]:
         """T at each class's mean, and its expectation in the class: both (B, g, terms)."""
-        mean = np.ones((*components.log_mass.shape, self.p + 1))
+        mean = np.empty((*components.log_mass.shape, self.p + 1))
+        mean[..., 0] = 1
         mean[..., 1:] = components.mu
         square = outer(mean, mean)
         at_mean = self.distinct(square)
@@ -113,6 +115,27 @@ class Layout:
         i, j = self.first, self.second
         pairs = ((i, i), (j, j), (i, j), (j, i))
         return np.stack([self.term_at[np.ix_(left, right)] for left, right in pairs])
+
+    @cached_property
+    def square_cover(self) -> tuple[Array, Array]:
+        """A few terms L such that LT' holds every entry of TT', and each entry's place in it.
+
+        An entry is a product of four of 1, y₁, …, y_p. Put those in three groups: two of any four
+        share a group, so L needs only the terms within a group, which is about a third.
+        """
+        own = self.terms_per_class
+        if self.common:
+            return np.arange(own), np.arange(own * own).reshape(own, own)
+        group = np.arange(self.p + 1) * 3 // (self.p + 1)
+        few = np.flatnonzero(group[self.first] == group[self.second])
+        i, j = self.first, self.second
+        factors = np.sort(
+            np.broadcast_arrays(i[:, None], j[:, None], i, j), axis=0
+        )  # (4, own, own)
+        shared = (group[factors[:-1]] == group[factors[1:]]).argmax(0)
+        splits = np.array([[0, 1, 2, 3], [1, 2, 0, 3], [2, 3, 0, 1]])
+        a, b, c, d = np.take_along_axis(factors, splits.T[:, shared], axis=0)
+        return few, np.searchsorted(few, self.term_at[a, b]) * own + self.term_at[c, d]
 
     def information(self, at_mean: Array, expected: Array, counts: Array) -> Array:
         """The complete-data information Σ_k n_k E_k[TT'], as (B, size, size).
@@ -127,8 +150,7 @@ class Layout:
         blocks *= counts[..., None, None]
         own, shared = self.terms_per_class, slice(self.g * self.terms_per_class, self.size)
         information = np.zeros((len(blocks), self.size, self.size))
-        for k in range(self.g):
-            mine = slice(k * own, (k + 1) * own)
+        for k, mine in enumerate(self.class_parts):
             information[:, mine, mine] = blocks[:, k, :own, :own]
             if self.common:
                 information[:, mine, shared] = blocks[:, k, :own, own:]

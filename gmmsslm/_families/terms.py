@@ -1,5 +1,7 @@
 """Chunks of rows as the terms T(y) of the natural parameters, and sums of products with them."""
 
+from functools import cached_property
+
 import numpy as np
 
 from gmmsslm._core.arrays import Array, moments, transposed, with_intercept
@@ -30,14 +32,16 @@ class TermBasis:
         """Σ_j w_j T(y_j) for weights (k, B, n): (B, k, own)."""
         return weights.swapaxes(0, 1) @ transposed(self.terms)
 
+    @cached_property
+    def _cover(self) -> Array:
+        return self.terms.take(self.layout.square_cover[0], axis=1)[:, None]
+
     def squares(self, weights: Array) -> Array:
         """Σ_j w_j T(y_j)T(y_j)' for weights (k, B, n): (B, k, own, own)."""
         kinds, count, n = weights.shape
-        weighted = np.multiply(weights.swapaxes(0, 1)[:, :, None], self.terms[:, None], order="C")
-        squares = weighted.reshape(len(self.terms), -1, n) @ transposed(self.terms)
-        return squares.reshape(
-            count, kinds, self.layout.terms_per_class, self.layout.terms_per_class
-        )
+        weighted = np.multiply(weights.swapaxes(0, 1)[:, :, None], self._cover, order="C")
+        products = weighted.reshape(len(self.terms), -1, n) @ transposed(self.terms)
+        return products.reshape(count, kinds, -1).take(self.layout.square_cover[1], axis=-1)
 
 
 class FormBasis:

@@ -53,14 +53,14 @@ def _newton_steps(start: Array, n: float, separated: float, rel_tol: float, iter
             if damping > _MOST_DAMPING:
                 return _given_up(here, Status.STALLED, iteration)
         iteration += 1
-        gain = float(step @ here.gradient) / 2
+        gain = float(step.dot(here.gradient)) / 2
         if gain < tolerance and damping == 0 and here.curvature.is_maximum():
             return RunResult(here.point + step, here.value + gain, Status.CONVERGED, iteration)
         if not gain < np.inf or (gain < tolerance * 1e-6 and damping <= 0.03):
             return _given_up(here, Status.STALLED, iteration)
         length, trial = 1.0, None
-        while length > 1e-3 and (trial := (yield here.point + length * step)) is None:
-            length /= 2
+        while length > 1e-3 and (trial := (yield here.point + step)) is None:
+            length, step = length / 2, step / 2
         rise = -np.inf if trial is None else trial.value - here.value
         rise += _ROUNDING * (abs(here.value) + n)
         if trial is not None and rise > 0:
@@ -112,8 +112,8 @@ def maximise(
             while waiting and len(pending_points) < capacity:
                 answer(waiting.pop(), None)
             active, points = list(pending_points), np.array(list(pending_points.values()))
-            state = objective.family.unpack(points[:, :s], samples[active])
-            if state.least_variance.all():
+            state = objective.family.unpack(points[:, :s], samples.take(active))
+            if all(state.least_variance.tolist()):
                 found = objective.evaluate(state, points[:, s:])
                 for index, evaluation in zip(active, found, strict=True):
                     answer(index, evaluation)

@@ -17,7 +17,7 @@ import numpy as np
 from gmmsslm._core.arrays import Array, chunks, transposed
 from gmmsslm._core.family import Family, Products, Quadratic, State
 from gmmsslm._core.label_model import LabelModel, RowTerms
-from gmmsslm._core.posterior import posterior, split_pairs
+from gmmsslm._core.posterior import pair_products, posterior
 from gmmsslm._core.sample import Records
 from gmmsslm._fitting.curvature import DenseCurvature, ImplicitCurvature, bordered
 from gmmsslm._labels.logistic import bernoulli_loglik
@@ -126,7 +126,7 @@ class Objective:
             density = density - self._shortfall * records.counts
         log_density *= density
         by_score = tau * density  # ∂ log f / ∂a_k = τ_k
-        by_pair = split_pairs(by_score)[0] * split_pairs(tau)[1]  # and ∂τ_k/∂a_l = −τ_k τ_l
+        by_pair = pair_products(by_score, tau)  # and ∂τ_k/∂a_l = −τ_k τ_l
         if with_labelled:
             log_density += (records.labelled * scores).sum(0)
             by_score += records.labelled

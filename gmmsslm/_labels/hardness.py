@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import log_entropy, pairs_of, posterior, split_pairs
+from gmmsslm._core.posterior import log_entropy, pair_products, pairs_of, posterior, split_pairs
 
 # Below this size of h, three terms of a series are exact to rounding, and a quotient is not.
 _SERIES_BELOW = 1e-5
@@ -32,7 +32,7 @@ def entropy_hardness(log_tau: Array) -> Hardness:
     by_score = _to_classes((second - first) * ratio, pairs_of(len(log_tau)).contrast)
     # ∂²e/∂a_k∂a_l = τ_k τ_l (log τ_k τ_l + 1 + 2e)
     log_product += 1 + 2 * np.exp(t)
-    by_pair = ratio * log_product - np.multiply(*split_pairs(by_score))
+    by_pair = ratio * log_product - pair_products(by_score, by_score)
     return Hardness(t, by_score, by_pair)
 
 
@@ -51,9 +51,9 @@ def margin_hardness(log_tau: Array) -> Hardness:
     member = _to_classes(mixed, np.abs(pairs_of(len(log_tau)).contrast))
     v = log_same - log_mixed - np.log(2)  # log cosh d
     v_by_score = 2 * same - member
-    v_by_pair = np.multiply(*split_pairs(member)) - mixed - 4 * np.multiply(*split_pairs(same))
+    v_by_pair = pair_products(member, member) - mixed - 4 * pair_products(same, same)
     t, slope, curvature = _square_from_log_cosh(v)
-    by_pair = slope * v_by_pair + curvature * np.multiply(*split_pairs(v_by_score))
+    by_pair = slope * v_by_pair + curvature * pair_products(v_by_score, v_by_score)
     return Hardness(t, slope * v_by_score, by_pair)
 
 

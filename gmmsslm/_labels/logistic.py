@@ -8,7 +8,7 @@ from scipy.special import expit, xlogy
 
 from gmmsslm._core.arrays import Array, transposed
 from gmmsslm._core.label_model import LabelModel, RowTerms
-from gmmsslm._core.posterior import split_pairs
+from gmmsslm._core.posterior import pair_products
 from gmmsslm._core.sample import Records
 from gmmsslm._labels.hardness import Hardness, entropy_hardness, margin_hardness
 
@@ -115,7 +115,7 @@ class Logistic(LabelModel):
         eta_by_score = xi1 * hardness.by_score  # ∂η/∂a_k (g, B, n)
         by_score = residual * eta_by_score  # (g, B, n)
         by_xi_score = by_xi_eta[:, None] * eta_by_score  # (r, g, B, n)
-        by_pair = split_pairs(by_xi_score[0])[0] * split_pairs(eta_by_score)[1]
+        by_pair = pair_products(by_xi_score[0], eta_by_score)
         by_pair += residual * xi1 * hardness.by_pair  # (pairs, B, n)
         by_xi_score[1] += residual * hardness.by_score  # since ∂²η/∂ξ₁∂a_k = ∂t/∂a_k
         return RowTerms(value, by_score, by_pair, by_xi, by_xi_score, by_xi_xi)
