@@ -29,7 +29,10 @@ SECTION = re.compile(r"^(\w+)\n-{3,}\n", re.MULTILINE)
 
 
 def signature(name, item):
-    if not inspect.isfunction(item) and item is not sklearn.GMMSSLMClassifier:
+    if not inspect.isfunction(item) and item not in (
+        sklearn.GMMSSLMClassifier,
+        sklearn.LabelledKFold,
+    ):
         return []
     parameters = inspect.signature(item).parameters.values()
     bare = inspect.Signature([x.replace(annotation=x.empty) for x in parameters])

@@ -3,6 +3,9 @@
 import inspect
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
@@ -23,8 +26,27 @@ class FitError(ValueError):
     """The input is well formed, but these rows do not determine the model."""
 
 
+# A warning as a value: its message and its category.
+Notice = tuple[str, type[GmmsslmWarning]]
+_collected: ContextVar[list[Notice] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collecting() -> Iterator[list[Notice]]:
+    """Keep the package's warnings in a list instead of raising them, in this thread alone."""
+    notices: list[Notice] = []
+    token = _collected.set(notices)
+    try:
+        yield notices
+    finally:
+        _collected.reset(token)
+
+
 def warn(message: str, category: type[GmmsslmWarning] = DataWarning) -> None:
     """Warn at the caller's own line, however deep in the package the cause was found."""
+    if (notices := _collected.get()) is not None:
+        notices.append((message, category))
+        return
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1

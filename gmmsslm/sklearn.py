@@ -1,5 +1,7 @@
 """`gmmsslm` as a scikit-learn estimator. Importing this module needs the ``sklearn`` extra."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,23 +9,81 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._extras import require
+from gmmsslm._inputs.arguments import whole
+from gmmsslm._inputs.features import from_other_library
+from gmmsslm._inputs.labels import Labels, label_key, pairing, per_row, read_groups, read_labels
+from gmmsslm._model.fit import Fit
 from gmmsslm._model.fitting import gmmsslm
 from gmmsslm._model.prediction import predict
-from gmmsslm._warnings import warn
+from gmmsslm._studies.folds import assign_folds
+from gmmsslm._warnings import FitError, collecting, warn
 
 require("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
+from sklearn.metrics import get_scorer  # noqa: E402
+from sklearn.model_selection import BaseCrossValidator  # noqa: E402
+from sklearn.utils import _safe_indexing, assert_all_finite  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
-from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data  # noqa: E402
 
-__all__ = ["GMMSSLMClassifier"]
+__all__ = ["GMMSSLMClassifier", "LabelledKFold", "labelled_scorer"]
 
 
-def _is_unlabelled(y: Array) -> Array:
-    # NumPy turns the −1 in a list of text labels into "-1".
-    labels = pd.Series(y, dtype=object)
-    return (labels.isin([-1, "-1", ""]) | labels.isna()).to_numpy()
+_RESCUE: dict[str, Any] = {"prior": 1}
+
+
+def _read_target(y: Any, na_values: Any) -> Labels:
+    """Labels as `gmmsslm` reads them, except that by default −1 is a gap too."""
+    values = per_row(y, None, "y")
+    if isinstance(values, pd.Categorical):  # scikit-learn's classes are sorted
+        values = np.asarray(values, dtype=object)
+    labels = read_labels(values, "y", na_values)
+    keys = {label_key(label) for label in labels.classes}
+    if na_values is None and -1 in keys:
+        if keys == {-1, 1}:
+            warn("y holds only -1 and 1, so -1 is taken for a class and not for a missing label.")
+            return labels
+        if labels.codes.min() < 0:
+            warn(
+                "y holds both -1 and gaps, and both are taken for missing labels. Pass "
+                "na_values=[] if -1 is a class, or na_values=-1 if it is not."
+            )
+        labels = read_labels(values, "y", -1)
+    return labels
+
+
+def _labelled_rows(y: Any, na_values: Any) -> tuple[Array, Array]:
+    """The positions of the labelled rows, and their labels in their own type."""
+    with collecting():  # fitting has warned already
+        codes, classes = _read_target(y, na_values)
+    rows = np.flatnonzero(codes >= 0)
+    return rows, classes.to_numpy()[codes[rows]]
+
+
+def _fit(dat: Any, zm: Any, **options: Any) -> Fit:
+    """A search over folds and pipelines cannot stop for each singular class, so it gets a prior."""
+    try:
+        return gmmsslm(dat, zm, **options)
+    except FitError as error:
+        if options["prior"] is not None:
+            raise
+        cause = error
+    try:
+        fit = gmmsslm(dat, zm, **(options | _RESCUE))
+    except FitError:
+        raise cause from None
+    warn(f"Fitted with {_RESCUE}, because the plain fit failed. {cause}")
+    return fit
+
+
+def _gaps_of(model: Any) -> Any:
+    """The ``na_values`` under which a fitted model's own classes are no gaps."""
+    while hasattr(model, "best_estimator_") or hasattr(model, "steps"):
+        model = getattr(model, "best_estimator_", None) or model.steps[-1][1]
+    if (na_values := getattr(model, "na_values", None)) is not None:
+        return na_values
+    return [] if -1 in map(label_key, model.classes_) else -1
 
 
 class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
@@ -31,6 +91,12 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
 
     The parameters are those of `gmmsslm`, with ``random_state`` for ``rng``. If every row has a
     label, the fit is of type "com". If ``y`` holds only −1 and 1, those are two classes.
+    ``na_values`` lists the codes for a missing label in place of −1; with ``[]``, −1 is a class.
+
+    Where `gmmsslm` would find a class's covariance singular and ``prior`` is None, the fit is
+    regularised instead, with a warning.
+
+    scikit-learn's own scorers take −1 for a class. Use `labelled_scorer` or `LabelledKFold`.
 
     Attributes
     ----------
@@ -59,6 +125,7 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         starts: int | None = None,
         iter_max: int = 500,
         random_state: int | None = 0,
+        na_values: Any = None,
     ) -> None:
         self.type = type
         self.ncov = ncov
@@ -69,25 +136,32 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         self.starts = starts
         self.iter_max = iter_max
         self.random_state = random_state
+        self.na_values = na_values
 
-    def fit(self, X: Any, y: Any) -> "GMMSSLMClassifier":
-        """Fit to the rows ``X`` and their labels ``y``."""
-        gaps = np.asarray(pd.isna(np.asarray(y)))
-        if y is not None and gaps.any():
-            y = np.where(gaps, -1, y)
-        X, y = validate_data(self, X, y, ensure_min_samples=2)
-        hidden = _is_unlabelled(y)
-        if set(y) == {-1, 1} and not gaps.any():
-            warn("y holds only -1 and 1, so -1 is taken for a class and not for a missing label.")
-            hidden = np.zeros_like(hidden)
-        check_classification_targets(y[~hidden])
-        self.classes_ = np.unique(y[~hidden])
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "GMMSSLMClassifier":
+        """Fit to the rows ``X`` and their labels ``y``; ``sample_weight`` holds frequencies."""
+        if y is None:
+            raise ValueError("GMMSSLMClassifier requires y to be passed, but the target y is None.")
+        X = validate_data(self, X, ensure_min_samples=2)
+        y = from_other_library(y)
+        if not isinstance(y, pd.Series | pd.api.extensions.ExtensionArray):
+            y = column_or_1d(np.array(y, dtype=object) if isinstance(y, list) else y, warn=True)
+        if getattr(y.dtype, "kind", "") == "f":
+            assert_all_finite(np.asarray(y, dtype=float), allow_nan=True, input_name="y")
+            check_classification_targets(np.asarray(y)[~np.asarray(pd.isna(y))])
+        labels = _read_target(y, self.na_values)
         options = self.get_params()
         options["rng"] = options.pop("random_state")
-        if not hidden.any() and self.type in ("full", "ign"):
+        del options["na_values"]
+        if labels.codes.min() >= 0 and self.type in ("full", "ign"):
             options |= {"type": "com", "mechanism": None}
-        labels = pd.Categorical(np.where(hidden, None, y), self.classes_)
-        self.fit_ = gmmsslm(self._named(X), labels, **options)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        with collecting() as notices:
+            self.fit_ = _fit(self._named(X), labels.values().array, weights=weights, **options)
+        for message, category in notices:
+            if not message.startswith("zm has the value -1,"):  # settled above
+                warn(message, category)
+        self.classes_ = self.fit_.classes.to_numpy()
         self.n_iter_ = self.fit_.iteration
         return self
 
@@ -107,9 +181,74 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the labelled rows: optimistic if the others are the hard ones."""
-        predicted, y = self.predict(X), np.ravel(y)
-        scored = ~_is_unlabelled(y) | _is_unlabelled(self.classes_).any()
-        if len(y) != len(predicted) or not scored.any():
+        predicted = self.predict(X)
+        rows, truth = _labelled_rows(y, _gaps_of(self))
+        if len(y) != len(predicted) or not len(rows):
             raise ValueError("y must have a value for every row of X, and at least one label.")
-        weights = scored if sample_weight is None else scored * np.asarray(sample_weight)
-        return float(np.average(predicted == np.where(scored, y, predicted), weights=weights))
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return float(np.average(predicted[rows] == truth, weights=weights))
+
+
+def _score_labelled(scorer: Any, model: Any, X: Any, y: Any) -> float:
+    rows, truth = _labelled_rows(y, _gaps_of(model))
+    return scorer(model, _safe_indexing(X, rows), truth)
+
+
+def labelled_scorer(scoring: Any = "accuracy") -> Callable[[Any, Any, Any], float]:
+    """A scikit-learn scorer that leaves out the unlabelled rows.
+
+    Parameters
+    ----------
+    scoring : the name of a scorer, or a scorer
+
+    Returns
+    -------
+    A function to pass as ``scoring=``. Its scores are optimistic if the unlabelled rows are the
+    hard ones.
+
+    Examples
+    --------
+    >>> from gmmsslm.sklearn import GMMSSLMClassifier, labelled_scorer
+    >>> X, y = [[0], [2], [1], [5], [9]], [0, 0, -1, 1, 1]
+    >>> labelled_scorer("accuracy")(GMMSSLMClassifier("ign").fit(X, y), X, y)
+    1.0
+    """
+    return partial(_score_labelled, get_scorer(scoring))
+
+
+class LabelledKFold(BaseCrossValidator):
+    """Stratified folds whose test rows are all labelled. Unlabelled rows are held out in equal
+    shares too, so that each fit sees the data's own share of gaps, but are not scored.
+
+    Parameters
+    ----------
+    n_splits : int
+    random_state : seed
+    na_values : as in `GMMSSLMClassifier`
+
+    Examples
+    --------
+    >>> from gmmsslm.sklearn import LabelledKFold
+    >>> folds = LabelledKFold(2).split(range(6), [0, 0, -1, -1, 1, 1])
+    >>> [(len(train), len(test)) for train, test in folds]
+    [(3, 2), (3, 2)]
+    """
+
+    def __init__(self, n_splits: int = 5, *, random_state: Any = 0, na_values: Any = None) -> None:
+        self.n_splits = n_splits
+        self.random_state = random_state
+        self.na_values = na_values
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of folds."""
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+        """The positions of each fold's training and test rows. A group stays in one fold."""
+        with collecting():
+            codes = _read_target(y, self.na_values).codes
+        count = whole("n_splits", self.n_splits, 2, (codes >= 0).sum(), "the number of labels")
+        units = np.arange(len(codes)) if groups is None else read_groups(groups, pairing(codes))
+        folds = assign_folds(codes, units, count, np.random.default_rng(self.random_state))
+        for fold in range(count):
+            yield np.flatnonzero(folds != fold), np.flatnonzero((folds == fold) & (codes >= 0))

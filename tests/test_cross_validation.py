@@ -1,6 +1,5 @@
 """cross_validate against plain loops, hand-worked cases and spies on what each fit sees."""
 
-import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -177,10 +176,10 @@ def test_a_class_that_a_fit_never_saw_is_missed(data):
 
 def test_warnings_from_folds_come_once(data):
     def noisy(dat, zm):
-        warnings.warn("look", gm.DataWarning, stacklevel=1)
+        gm.initialvalue(dat, zm.fillna("?"))
         return gm.initialvalue(dat, zm)
 
-    with pytest.warns(gm.DataWarning, match="look") as caught:
+    with pytest.warns(gm.DataWarning, match="looks like a code") as caught:
         gm.cross_validate(*data, methods={"noisy": noisy})
     assert len(caught) == 1
 

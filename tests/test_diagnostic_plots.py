@@ -97,7 +97,8 @@ def test_the_panels_show_the_table_and_the_quartiles(data):
     table = gm.missingness_table(dat, 2, TRUTH, zm, 5, (0, 5), kernel="box")
     np.testing.assert_array_equal(right.lines[0].get_ydata(), table.kernel)
     np.testing.assert_array_equal(right.lines[1].get_ydata(), table.logistic)
-    np.testing.assert_allclose(right.lines[3].get_xdata(), -np.log(entropy[missing]))
+    ease = -np.log(entropy[missing])
+    np.testing.assert_allclose(right.lines[3].get_xdata(), ease[ease <= 5])
     assert right.get_ylim() == (0.1, 0.9)
     for box, side in zip(left.patches, (~missing, missing), strict=True):
         quartiles = np.quantile(entropy[side], [0.25, 0.75], method="averaged_inverted_cdf")

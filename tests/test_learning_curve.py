@@ -194,7 +194,7 @@ def test_bad_data(table):
     with pytest.raises(ValueError, match="clust has one class"):
         gm.learning_curve(table.assign(kind="ash"), "kind", 20)
     with pytest.raises(ValueError, match="Raise labelled"):
-        gm.learning_curve(np.arange(90.0) ** 2, np.arange(90) // 3, 30)
+        gm.learning_curve(np.arange(90.0) ** 0.5, np.arange(90) // 3, 30)
     doubled = table.assign(span=2 * table.width)
     with pytest.raises(gm.FitError, match="'span' of dat duplicates 'width'"):
         gm.learning_curve(doubled, "kind", 20)

@@ -23,6 +23,9 @@ def random_problem(rng, n, rough):
     dat = spread * rng.normal(size=(g, p))[clust] + noise * rng.uniform(0.5, 2, (g, 1))[clust]
     if rough:
         dat = dat.round() if rng.random() < 0.25 else dat
+        awkward = [rng.random(n) < 0.04, rng.poisson(0.5, n), 0.3 + 1e-16 * rng.integers(3, size=n)]
+        if rng.random() < 0.3:  # a rare binary column, a heavily tied one, or rounding noise
+            dat[:, -1] = awkward[rng.integers(3)]
         dat[0] *= rng.choice([1, 1, 1e3, 1e6])
         dat = dat * 10.0 ** rng.integers(-8, 9, p)
     chance = rng.choice([0.05, 0.4, 0.9]) if rough else 0.4
@@ -73,6 +76,19 @@ def renamed(rng, dat, zm, tmp_path, **options):
     return gm.gmmsslm(dat, pd.Categorical(zm, order), **options), dat
 
 
+def recoded(rng, dat, zm, tmp_path, **options):
+    codings = [
+        (zm.astype("Int64"), None),
+        ([None if np.isnan(x) else int(x) for x in zm], None),
+        (np.ma.masked_invalid(zm.to_numpy(float)), None),
+        (zm.astype(object).where(zm.notna(), " "), None),
+        (zm.fillna(99), 99),
+        (pd.Categorical(zm.fillna(-8)), ["-8"]),
+    ]
+    zm, na_values = codings[rng.integers(len(codings))]
+    return gm.gmmsslm(dat, zm, na_values=na_values, **options), dat
+
+
 def split_into_weights(rng, dat, zm, tmp_path, **options):
     shares = rng.random(len(dat))
     twice = pd.concat([dat, dat]), np.tile(zm, 2)
@@ -84,7 +100,7 @@ def saved(rng, dat, zm, tmp_path, **options):
     return gm.read_fit(tmp_path / "fit.json"), dat
 
 
-@pytest.mark.parametrize("change", [moved, permuted, renamed, split_into_weights, saved])
+@pytest.mark.parametrize("change", [moved, permuted, renamed, recoded, split_into_weights, saved])
 def test_invariance(change, tmp_path):
     compared = 0
     for seed in range(PROBLEMS // 10):
@@ -100,3 +116,22 @@ def test_invariance(change, tmp_path):
                 assert_allclose(other.xi, fit.xi, rtol=1e-3, atol=1e-4)
             compared += 1
     assert compared > PROBLEMS // 20
+
+
+def test_studies_of_rough_problems_raise_no_other_librarys_error():
+    studies = [
+        lambda dat, zm, options: gm.bootstrap_gmmsslm(dat, zm, B=6, **options),
+        lambda dat, zm, options: gm.bootstrap_gmmsslm(dat, zm, B=6, parametric=True, **options),
+        lambda dat, zm, options: gm.gmmsslm(dat, zm, **options | {"density_weight": "cv"}),
+        lambda dat, zm, options: gm.cross_validate(dat, zm, methods=["full", "lda_constrained"]),
+        lambda dat, zm, options: gm.summary(gm.gmmsslm(dat, zm, family="t", **options)),
+    ]
+    finished = 0
+    for seed in range(PROBLEMS // 2):
+        rng = np.random.default_rng(seed)
+        try:
+            studies[seed % len(studies)](*random_problem(rng, rng.integers(12, 70), rough=True))
+            finished += 1
+        except ValueError as error:
+            assert type(error) is gm.FitError or "Label rows" in str(error), seed
+    assert finished > PROBLEMS / 10

@@ -1,16 +1,17 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from designs import simulate
 from numpy.testing import assert_allclose
 from packaging.version import Version
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gmmsslm as gm
-from gmmsslm.sklearn import GMMSSLMClassifier
+from gmmsslm.sklearn import GMMSSLMClassifier, LabelledKFold, labelled_scorer
 
 DAT, ZM, CLUST = simulate()
 Y = ZM.fillna(-1).astype(int)
@@ -40,3 +41,44 @@ def test_pipeline_and_grid_search():
     search.fit(DAT, Y)
     fit = gm.gmmsslm(DAT, ZM, ncov=search.best_params_["gmmsslmclassifier__ncov"])
     assert np.array_equal(search.predict(DAT), gm.predict(fit, DAT))
+
+
+TEXT = ZM.map({1: "a", 2: "b"}).astype(object)
+
+
+@pytest.mark.parametrize(
+    ("y", "classes"),
+    [
+        (TEXT.fillna(pd.Series(" ", TEXT.index[::2])), ["a", "b"]),
+        (TEXT.tolist(), ["a", "b"]),
+        ([None if np.isnan(x) else int(x) for x in ZM], [1, 2]),
+        (ZM.astype("Int64"), [1, 2]),
+        (ZM.astype("Int64") == 2, [False, True]),
+        (pd.Categorical(TEXT, ["b", "a"]), ["a", "b"]),
+    ],
+)
+def test_classes_keep_their_own_type(y, classes):
+    model = GMMSSLMClassifier().fit(DAT, y)
+    assert repr(model.classes_.tolist()) == repr(classes)
+    assert_allclose(model.predict_proba(DAT), gm.predict(gm.gmmsslm(DAT, ZM), DAT, "prob"))
+
+
+def test_minus_one_beside_gaps_warns_until_it_is_settled():
+    y = ZM.mask(np.arange(200) % 4 == 0, 0) - 1
+    with pytest.warns(gm.DataWarning, match="both -1 and gaps.*na_values"):
+        GMMSSLMClassifier("ign").fit(DAT, y)
+    assert GMMSSLMClassifier("ign", na_values=[]).fit(DAT, y).classes_.tolist() == [-1, 0, 1]
+    assert GMMSSLMClassifier("ign", na_values=-1).fit(DAT, y).classes_.tolist() == [0, 1]
+
+
+def test_the_scorer_and_the_splitter_leave_out_unlabelled_rows():
+    far, y = DAT.add(8 * CLUST, axis=0), CLUST.mask(np.arange(200) % 2 == 0, -1)
+    model = make_pipeline(StandardScaler(), GMMSSLMClassifier("ign"))
+    assert cross_val_score(model, far, y, scoring="accuracy").mean() == pytest.approx(0.5)
+    for options in ({"scoring": labelled_scorer()}, {"scoring": "accuracy", "cv": LabelledKFold()}):
+        assert cross_val_score(model, far, y, **options).tolist() == [1] * 5
+
+
+def test_sample_weights_are_frequencies():
+    model = GMMSSLMClassifier().fit(DAT, Y, sample_weight=CLUST)
+    assert_allclose(model.fit_.mu, gm.gmmsslm(DAT, ZM, weights=CLUST).mu)

@@ -28,7 +28,7 @@ def path(tmp_path):
         (DAT, CLUST == 1, {"type": "com", "prior": 1}),
         (DAT, ZM.map({1: "1", 2: "Größe"}), {"density_weight": 0.5, "weights": CLUST}),
         (DAT, ZM, {"density_weight": "cv"}),
-        (DAT, pd.cut(ZM, [0, 1, 2]), {}),
+        (DAT, pd.cut(ZM, [-np.inf, 1, np.inf]), {}),
         (DAT, pd.to_datetime(ZM, unit="D"), {}),
         (DAT.set_axis(pd.MultiIndex.from_product([["a"], [1, 2]]), axis=1), ZM, {}),
     ],
@@ -142,3 +142,47 @@ def test_large_fits_make_small_files(p, path):
             gm.vcov(gm.read_fit(path))
         gm.write_fit(fit, path, covariances=True)
     assert_array_equal(gm.vcov(gm.read_fit(path)), gm.vcov(fit))
+
+
+def test_a_name_of_another_format_warns(tmp_path):
+    with pytest.warns(gm.DataWarning, match="holds JSON.*jsonlite"):
+        gm.write_fit(gm.gmmsslm(DAT, ZM), tmp_path / "fit.RDS")
+
+
+def test_a_private_file_stays_private_and_a_link_stays_a_link(path):
+    path.touch(mode=0o600)
+    link = path.with_name("link.json")
+    link.symlink_to(path)
+    gm.write_fit(gm.gmmsslm(DAT, ZM), link)
+    assert (link.is_symlink(), path.stat().st_mode & 0o777) == (True, 0o600)
+    assert gm.read_fit(path).n == 120
+
+
+EDITS = [
+    ("classes", lambda x: x["classes"].update(values=["low", "low"])),
+    *(("n", lambda x, n=n: x.update(n=n)) for n in (-5, None, "many")),
+    ("codes", lambda x: x["data"]["codes"].__setitem__(0, 2)),
+    ("xi", lambda x: x.update(xi=None)),
+    ("vcov", lambda x: x["derived"]["vcov"].pop()),
+    ("version", lambda x: x.pop("version")),
+    ("pi", lambda x: x.update(pi=[0.9, 0.9])),
+    ("sigma", lambda x: x["sigma"][0][0].__setitem__(0, -1)),
+    ("status", lambda x: x.update(status="fine")),
+]
+
+
+@pytest.mark.parametrize("sample", ["version_1.json", "version_2_gaussian.json"])
+@pytest.mark.parametrize(("key", "edit"), EDITS)
+def test_an_edited_file_is_damaged_at_that_key(sample, key, edit, path):
+    stored = json.loads(VERSION_1.with_name(sample).read_text())
+    edit(stored)
+    path.write_text(json.dumps(stored))
+    with pytest.raises(ValueError, match=f"damaged.*'{key}'"):
+        gm.read_fit(path)
+
+
+def test_version_2_refuses_a_key_that_it_does_not_know(path):
+    stored = json.loads(VERSION_1.with_name("version_2_t.json").read_text())
+    path.write_text(json.dumps(stored | {"spec": stored["spec"] | {"skew": True}}))
+    with pytest.raises(ValueError, match="'skew' is unknown"):
+        gm.read_fit(path)

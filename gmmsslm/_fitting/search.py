@@ -1,6 +1,7 @@
 """From a batch of samples to their estimates: choose starts, maximise, and keep the best run."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.class_sums import few_labels
-from gmmsslm._families.table import make_family
+from gmmsslm._families.table import make_family, rule_from
 from gmmsslm._fitting.measures import log_likelihoods
 from gmmsslm._fitting.newton import RunResult, Status, maximise
 from gmmsslm._fitting.objective import Objective
@@ -57,7 +58,39 @@ def estimate(
     start: Rule | None = None,
     xi: Array | None = None,
 ) -> Estimates:
-    """Fit every sample. ``start`` (a batch of S or 1) means one run; ``xi`` is (r,) or (S, r)."""
+    """Fit every sample. ``start`` (a batch of S or 1) means one run; ``xi`` is (r,) or (S, r).
+
+    A sample with a constant or collinear feature counts as collapsed; LinAlgError if all have one.
+    """
+    count = len(sample.labelled)
+    try:
+        return _estimate(sample, spec, control, start, xi)
+    except np.linalg.LinAlgError:
+        if count == 1:
+            raise
+    alone = {}
+    for i in range(count):
+        own_start = start if start is None or len(start.pi) == 1 else start.select([i])
+        own_xi = xi if xi is None or xi.ndim == 1 else xi[i]
+        with suppress(np.linalg.LinAlgError):
+            alone[i] = _estimate(sample.select(np.array([i])), spec, control, own_start, own_xi)
+    if not alone:
+        raise np.linalg.LinAlgError("every sample is degenerate")
+    failed = next(iter(alone.values()))._replace(status=np.array([Status.COLLAPSED]))
+    return _joined([alone.get(i, failed) for i in range(count)], spec)
+
+
+def _joined(parts: list[Estimates], spec: Spec) -> Estimates:
+    rules, xis, *others = zip(*parts, strict=True)
+    blocks = zip(*(rule.blocks() for rule in rules), strict=True)
+    values = {same[0].name: np.concatenate([block.values for block in same]) for same in blocks}
+    xi = None if xis[0] is None else np.concatenate(xis)
+    return Estimates(rule_from(spec, values), xi, *map(np.concatenate, others))
+
+
+def _estimate(
+    sample: Sample, spec: Spec, control: Control, start: Rule | None, xi: Array | None
+) -> Estimates:
     family = make_family(spec, sample, start)
     labels = label_model(spec, family.g)
     is_complete = not (labels or spec.density_weight < 1 or sample.unlabelled.any())
@@ -155,7 +188,7 @@ def _explore(objective: Objective, control: Control, xi: Array | None) -> list[l
     family, size = objective.family, max(2500, 40 * objective.size)
     if len(objective.n) > 1 or family.sample.rows.shape[2] < 4 * size:
         return _Search(objective, control, xi).from_own_starts()
-    pilot = Objective(family.on(subsample(family.sample, size)), objective.labels)
+    pilot = Objective(family.on(subsample(family, size)), objective.labels)
     (piloted,) = _Search(pilot, control, xi).from_own_starts()
     discarded = [run for run in piloted if run.status == Status.COLLAPSED]
     usable = sorted((x for x in piloted if x.status < Status.COLLAPSED), key=_rank, reverse=True)

@@ -45,22 +45,33 @@ def scattered_starts(family: Family, samples: Array, count: int) -> Array:
     return family.start(shares, samples)
 
 
-def subsample(sample: Sample, size: int) -> Sample:
+def subsample(family: Family, size: int) -> Sample:
     """About ``size`` rows of one sample, weighted up to its totals, to try starts on.
 
-    Each class and the unlabelled rows are thinned separately, so rare labels are all kept.
+    Each class and the unlabelled rows are thinned separately, so rare labels are all kept. Rows
+    are taken at even steps of their distance from the centre, so their order does not matter.
     """
+    sample, rows = family.sample, family.standard_rows[0]
+    # The second term only decides between different rows at the same distance.
+    distances = (
+        np.einsum("in,in->n", rows, rows) + 1e-9 * np.sin(np.arange(1, len(rows) + 1)) @ rows
+    )
     strata = [*sample.labelled[0], sample.unlabelled[0]]
-    rng, share = np.random.default_rng(0), size / sample.rows.shape[2]
     chosen, weights = [], []
     for k, counts in enumerate(strata):
         members = np.flatnonzero(counts)
-        wanted = max(int(share * len(members)), size // (2 * len(strata)))
+        kept = counts[members]
+        wanted = max(size * len(members) // len(distances), size // (2 * len(strata)))
         if len(members) > wanted:
-            members = members[rng.choice(len(members), wanted, replace=False)]
+            members = members[np.argsort(distances[members])]
+            reached = np.cumsum(counts[members], dtype=float)
+            kept = np.full(wanted, reached[-1] / wanted)
+            members = members[np.searchsorted(reached, np.cumsum(kept) - kept / np.e)]
         weight = np.zeros((len(strata), len(members)))
-        weight[k] = counts[members] * (counts.sum() / (counts[members].sum() or 1))
+        weight[k] = kept
         chosen.append(members)
         weights.append(weight)
     joined = np.concatenate(weights, axis=1)[None]
-    return Sample(sample.rows[..., np.concatenate(chosen)], joined[:, :-1], joined[:, -1])
+    return sample.take(np.concatenate(chosen))._replace(
+        labelled=joined[:, :-1], unlabelled=joined[:, -1]
+    )

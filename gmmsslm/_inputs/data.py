@@ -18,16 +18,9 @@ from gmmsslm._inputs.features import (
     match_columns,
     read_features,
     refuse_degenerate,
-    warn_of_row_numbers,
 )
-from gmmsslm._inputs.labels import (
-    Labels,
-    pairing,
-    per_row,
-    read_labels,
-    recoded,
-    warn_of_doubtful_classes,
-)
+from gmmsslm._inputs.labels import Labels, pairing, per_row, read_labels, recoded
+from gmmsslm._inputs.suspicions import warn_of_doubtful_classes, warn_of_doubtful_columns
 
 
 class Data(NamedTuple):
@@ -78,17 +71,22 @@ def split_columns(table: Any, **arguments: Any) -> tuple[Any, list[Any]]:
 
 
 def read_training(
-    dat: Any, zm: Any, weights: Any = None, name: str = "zm", wide: bool = False
+    dat: Any,
+    zm: Any,
+    weights: Any = None,
+    name: str = "zm",
+    wide: bool = False,
+    na_values: Any = None,
 ) -> Data:
     """Data to fit a model to; the labels define the classes."""
     table, (zm, weights) = split_columns(as_table(dat, "dat"), **{name: zm, "weights": weights})
     features = read_features(table, wide=wide)
     if features.n == 0:
         raise ValueError("dat has no rows.")
-    warn_of_row_numbers(features)
+    warn_of_doubtful_columns(features)
     values = per_row(zm, features, name)
-    labels = read_labels(values, name)
-    warn_of_doubtful_classes(labels, values, name)
+    labels = read_labels(values, name, na_values)
+    warn_of_doubtful_classes(labels, values, name, na_values)
     if weights is not None:
         weights = vector("weights", per_row(weights, pairing(table, zm), "weights"))
         if weights.min() < 0 or not weights.any():
@@ -102,13 +100,13 @@ def read_rows(dat: Any, model: Names, name: str = "dat") -> Features:
     return read_features(match_columns(table, model.features, model.p, name), name)
 
 
-def read_judged(dat: Any, labels: Any, model: Names, name: str) -> Data:
+def read_judged(dat: Any, labels: Any, model: Names, name: str, na_values: Any = None) -> Data:
     """Rows with labels, to judge a model by; the model defines the classes."""
     if labels is None:
         raise ValueError(f"{name} is required: the rows' labels, or the name of their column.")
     table, (labels,) = split_columns(as_table(dat, "dat", model.p), **{name: labels})
     features = read_rows(table, model)
-    found = read_labels(per_row(labels, features, name), name)
+    found = read_labels(per_row(labels, features, name), name, na_values)
     return Data(features, recoded(found, model.classes, name))
 
 

@@ -1,5 +1,6 @@
 """The feature table: from whatever the caller has to a float array, and back to their names."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._families.whitening import COLLINEAR_BELOW, CONSTANT_BELOW
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._warnings import FitError, warn
+from gmmsslm._warnings import FitError
 
 MOST_FEATURES = 200
+_SMALLEST_SIZE = 1e-150  # a variance must not underflow
 _LARGEST_VALUE = 1e100  # fourth powers of its ratio to a spread must stay finite
 
 
@@ -54,9 +56,23 @@ class Features:
         return pd.DataFrame(values, index=self.index, columns=columns)
 
 
+def from_other_library(value: Any) -> Any:
+    """A table of polars, Arrow and the like as pandas', and a column as its values."""
+    if isinstance(value, pd.DataFrame | pd.Series) or not hasattr(value, "to_pandas"):
+        return value
+    converted = value.to_pandas()
+    if not isinstance(converted, pd.Series):
+        return converted
+    # The index is pandas' addition, and must not be used to pair rows.
+    return converted.to_numpy() if isinstance(converted.dtype, np.dtype) else converted.array
+
+
 def as_table(dat: Any, name: str, p: int | None = None) -> Any:
     """A DataFrame or a 2-D array. A vector is one row if p > 1 is expected, else one column."""
     is_row = p is not None and p > 1
+    dat = from_other_library(dat)
+    if isinstance(dat, np.ndarray) and dat.dtype.names:
+        return pd.DataFrame(dat)
     if isinstance(dat, pd.DataFrame):
         return dat
     if isinstance(dat, pd.Series):
@@ -137,6 +153,8 @@ def _refuse_gaps(features: Features, name: str) -> NoReturn:
     remedy = "Only labels may be missing: drop or impute those rows, or name the column as zm."
     if np.isnan(features.rows[:, where]).all():
         remedy = "Those rows are empty; dropna(how='all') removes them."
+    elif np.isfinite(features.rows).all():
+        remedy = f"Past {_LARGEST_VALUE:g}, squares and their errors overflow: change the units."
     elif bad.all(1).any():
         remedy = "Drop the columns that are empty; dropna(axis=1, how='all') does that."
     raise ValueError(
@@ -147,7 +165,9 @@ def _refuse_gaps(features: Features, name: str) -> NoReturn:
 
 def plain(value: Any) -> str:
     """A name without the differences that typing adds."""
-    return " ".join(str(value).split()).casefold()
+    text = unicodedata.normalize("NFKC", str(value))
+    visible = "".join(x for x in text if unicodedata.category(x) != "Cf")
+    return " ".join(visible.split()).casefold()
 
 
 def locate_columns(table: pd.DataFrame, wanted: Any, name: str) -> list[int]:
@@ -186,26 +206,15 @@ def match_columns(table: Any, names: pd.Index | None, p: int, name: str) -> Any:
     return table
 
 
-def warn_of_row_numbers(features: Features) -> None:
-    """R's ``write.csv`` and pandas' ``to_csv`` both add a column that is no feature."""
-    names = [None] * features.p if features.columns is None else features.columns.tolist()
-    for j, (name, values) in enumerate(zip(names, features.rows, strict=True)):
-        unnamed = isinstance(name, str) and (name.startswith("Unnamed: ") or name in ("", "...1"))
-        # A cheap look at a few values spares almost every real feature the sort.
-        if unnamed or (features.n > 9 and values[0] % 1 == 0 == values[-1] % 1 and _counts(values)):
-            warn(
-                f"Column {features.names([j])} of dat looks like row numbers, but is used as a "
-                "feature. Drop it, or read the file with index_col=0."
-            )
-
-
-def _counts(values: Array) -> bool:
-    return np.ptp(values) == len(values) - 1 and bool((np.diff(np.sort(values)) == 1).all())
-
-
 def refuse_degenerate(features: Features) -> NoReturn:
     """Name the columns that keep the features' covariance from being positive definite."""
     rows = features.rows
+    tiny = (np.abs(rows).max(1) < _SMALLEST_SIZE) & (np.ptp(rows, axis=1) > 0)
+    if tiny.any():
+        raise FitError(
+            f"Column {features.names(np.flatnonzero(tiny))} of dat is so small that its variance "
+            "underflows. Change its units."
+        )
     centred = rows - rows.mean(1, keepdims=True)
     sd = centred.std(1)
     constant = np.flatnonzero(sd <= 10 * CONSTANT_BELOW * np.abs(rows).max(1))
@@ -213,6 +222,11 @@ def refuse_degenerate(features: Features) -> NoReturn:
         raise FitError(f"Column {features.names(constant)} of dat is constant. Drop it.")
     triangle: Any = np.linalg.qr(centred.T / (sd * np.sqrt(features.n)), mode="r")
     left = np.abs(np.diag(triangle))
+    if left.min() > 10 * COLLINEAR_BELOW:
+        raise FitError(
+            "A covariance became singular, though no column of dat is constant or collinear in all "
+            "rows. One may be so in the rows that this fit uses. Try prior=1 or fewer features."
+        )
     j = int(np.argmax(left <= max(10 * COLLINEAR_BELOW, left.min())))
     sources = np.abs(np.linalg.solve(triangle[:j, :j], triangle[:j, j])) > 1e-4
     relation = "duplicates" if sources.sum() == 1 else "is a linear combination of"

@@ -1,5 +1,6 @@
 """Class labels as people have them: to codes 0..g-1, with -1 for a gap."""
 
+import re
 from collections import defaultdict
 from numbers import Real
 from typing import Any, NamedTuple
@@ -9,14 +10,10 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.features import Features, plain
+from gmmsslm._inputs.features import Features, from_other_library, plain
 from gmmsslm._warnings import warn
 
 MOST_CLASSES = 30
-_MISSING_CODES = {
-    *("-1", "-9", "-99", "-999", "-9999", "999", "9999", "?", "??", "-", ".", "na", "n/a", "#n/a"),
-    *("<na>", "nan", "null", "missing", "unknown", "unlabelled", "unlabeled"),
-}
 
 
 class Labels(NamedTuple):
@@ -36,6 +33,7 @@ def pairing(table: Any, *columns: Any) -> Features:
 
 def per_row(values: Any, features: Features | None, name: str) -> Any:
     """A 1-D array with a value for each row; a Series is aligned by its index."""
+    values = from_other_library(values)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     index = values.index if isinstance(values, pd.Series) else None
@@ -71,17 +69,34 @@ def _tidy(label: Any) -> Any:
     return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
-def read_labels(values: Any, name: str) -> Labels:
+def label_key(label: Any) -> Any:
+    """What is left of a label without the differences that typing and files add."""
+    text = plain(label)
+    whole_number = re.fullmatch(r"([+-]?\d{1,18})(\.0*|,00?)?", text.replace("−", "-"))
+    return int(whole_number[1]) if whole_number else text
+
+
+def gap_keys(na_values: Any) -> set[Any]:
+    """The keys of the labels that are gaps: blank text, and those declared."""
+    declared = na_values if pd.api.types.is_list_like(na_values) else [na_values]
+    return {"", *(label_key(code) for code in declared if code is not None)}
+
+
+def read_labels(values: Any, name: str, na_values: Any = None) -> Labels:
     """Code ``per_row``'s result. Classes are sorted, or in a Categorical's own order."""
     categorical = isinstance(values, pd.Categorical)
-    codes, found = pd.factorize(values)
-    if len(found) > MOST_CLASSES:
+    try:
+        codes, found = pd.factorize(values)
+    except TypeError:
+        raise ValueError(f"{name} must hold one label per row, not lists or the like.") from None
+    gaps = gap_keys(na_values)
+    seen = [_tidy(label) for label in found[: 4 * MOST_CLASSES]]
+    classes = [label for label in seen if label_key(label) not in gaps]
+    if len(classes) > MOST_CLASSES or len(found) > len(seen):
         raise ValueError(
             f"{name} has {len(found)} different values, and at most {MOST_CLASSES} classes are "
             "supported. It looks like an ID or a measurement: pass the column of class labels."
         )
-    seen = [_tidy(label) for label in found]
-    classes = [label for label in seen if not (isinstance(label, str) and not label.strip())]
     if categorical:
         ranked = [_tidy(label) for label in values.categories]
         classes.sort(key=ranked.index)
@@ -98,7 +113,7 @@ def read_labels(values: Any, name: str) -> Labels:
 def _check_spellings(classes: list[Any], name: str, categorical: bool) -> None:
     spellings = defaultdict(list)
     for label in classes:
-        spellings[plain(label)].append(label)
+        spellings[label_key(label)].append(label)
     if alike := [label for same in spellings.values() if len(same) > 1 for label in same]:
         message = f"The labels {listing(alike)} in {name} differ only in case, spaces or type"
         if not categorical:
@@ -111,33 +126,33 @@ def _check_spellings(classes: list[Any], name: str, categorical: bool) -> None:
         raise ValueError(f"{name} has infinite values. Mark a missing label with NaN or None.")
 
 
-def warn_of_doubtful_classes(labels: Labels, values: Any, name: str) -> None:
-    """For labels that define a model's classes: codes for "missing", and unused categories."""
-    classes = labels.classes.tolist()
-    doubtful = [label for label in classes if plain(label).removesuffix(".0") in _MISSING_CODES]
-    if set(classes) == {-1, 1}:
-        doubtful = []
-    if "None" in classes and labels.codes.min() >= 0:
-        doubtful.append("None")
-    if doubtful:
-        warn(
-            f"{name} has the value {listing(doubtful)}, which looks like a code for a missing "
-            "label but is treated as a class. Only gaps (None, NaN, NA or blank text) are "
-            "unlabelled: replace the code by one."
-        )
-    if isinstance(values, pd.Categorical):
-        unused = [x for x in values.categories if x not in classes and str(x).strip()]
-        if unused:
-            warn(f"No row of {name} has the category {listing(unused)}, so it is not a class.")
-
-
 def recoded(labels: Labels, classes: pd.Index, name: str) -> Labels:
     """The same labels, coded by a model's classes."""
     known, seen = classes.tolist(), labels.classes.tolist()
     if strange := [label for label in seen if label not in known]:
         raise ValueError(
             f"{name} has the label {listing(strange)}, but the classes of the parameters are "
-            f"{listing(known)}. Mark a missing label with NaN or None. Recode the labels, or "
+            f"{listing(known)}. Mark a missing label with NaN or na_values=. Recode the labels, or "
             "name the classes: a fit does, and so does a pi that is a Series indexed by them."
         )
     return Labels(np.array([*map(known.index, seen), -1], np.int8)[labels.codes], classes)
+
+
+def read_groups(groups: Any, rows: Features) -> Array:
+    """Each row's group, from 0 in the order of first appearance."""
+    codes, found = pd.factorize(per_row(groups, rows, "groups"))
+    blank = [i for i, name in enumerate(found) if isinstance(name, str) and not name.strip()]
+    if gaps := int(np.isin(codes, [-1, *blank]).sum()):
+        raise ValueError(f"groups has {gaps} gaps. Give each such row a group of its own.")
+    if not pd.api.types.is_numeric_dtype(found.dtype):
+        _refuse_alike_groups(pd.Series(found, dtype=object))
+    return codes
+
+
+def _refuse_alike_groups(names: pd.Series) -> None:
+    """One patient under two spellings would be on both sides of a fold."""
+    alike = names[names.astype(str).str.strip().str.removesuffix(".0").duplicated(keep=False)]
+    if len(alike):
+        raise ValueError(
+            f"The groups {listing(alike)} differ only in spaces or type. Make them one."
+        )

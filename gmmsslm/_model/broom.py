@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from gmmsslm._fitting.measures import chance_missing
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import read_rows
-from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.features import Features, from_other_library
 from gmmsslm._model.classify import classes, entropies, probabilities
 from gmmsslm._model.comparison import aic, bic
 from gmmsslm._model.fit import Fit, require_fit, training_data
@@ -70,7 +70,7 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
         features, added["_label"] = data.features, data.labels.values().array
     else:
         features = read_rows(newdata, parameters, "newdata")
-    table = newdata
+    table = from_other_library(newdata)
     if not isinstance(table, pd.DataFrame):
         table = pd.DataFrame(features.rows.T, features.index, feature_names(parameters))
     unnamed = Features(features.rows, None, None)

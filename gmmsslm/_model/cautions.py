@@ -37,10 +37,10 @@ def _labelled_errors(fit: Fit) -> list[float]:
         return []
     try:
         alone = estimate(sample, spec)
+        theirs, own_error = _judge(alone.rule, spec, sample)
     except np.linalg.LinAlgError:  # too few labelled rows to have a rule of their own
         return []
     ours, error = _judge(fit._rule.select(None), spec, sample)
-    theirs, own_error = _judge(alone.rule, spec, sample)
     return [error, own_error] if _beyond_chance(theirs - ours, fit) and error > own_error else []
 
 
@@ -54,9 +54,12 @@ def _gain_from_distrust(fit: Fit) -> float:
     sample = training_data(fit, "summary").sample()
     start, xi = fit._rule.select(None), fitted_xi(fit)
     spec = fit._spec._replace(density_weight=_LOW_WEIGHT)
-    rival = estimate(sample, spec, Control(iter_max=50), start, xi)
     ours = log_likelihoods(start, spec, None if xi is None else xi[None], sample)
-    theirs = log_likelihoods(rival.rule, spec, rival.xi, sample)
+    try:
+        rival = estimate(sample, spec, Control(iter_max=50), start, xi)
+        theirs = log_likelihoods(rival.rule, spec, rival.xi, sample)
+    except np.linalg.LinAlgError:
+        return 0.0
     gain = float((theirs.labels + theirs.missingness - ours.labels - ours.missingness)[0])
     return gain if _beyond_chance(gain, fit) else 0.0
 

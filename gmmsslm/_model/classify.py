@@ -125,6 +125,8 @@ def erate(
     sigma: Any = None,
     paralist: Any = None,
     clust: Any = None,
+    *,
+    na_values: Any = None,
 ) -> float:
     """R's error rate Σ_k π_k r_k, where r_k is the share of class k's rows assigned elsewhere.
 
@@ -137,7 +139,7 @@ def erate(
     0.25
     """
     parameters = _read_model(p, pi, mu, sigma, paralist)
-    features, labels, _ = read_judged(dat, clust, parameters, "clust")
+    features, labels, _ = read_judged(dat, clust, parameters, "clust", na_values)
     check_sizes(p=(p, features.p), g=(g, parameters.g))
     require_complete(labels, "clust")
     if not features.n:

@@ -1,6 +1,7 @@
 """Choosing between models: the test of the mechanism, and information criteria."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +42,10 @@ def _likelihood_ratio(fit: Fit) -> float:
     sample = training_data(fit, "The test").sample()
     spec = fit._spec._replace(mechanism="constant")
     control = fit._control._replace(starts=None, iter_max=max(fit._control.iter_max, 500))
-    nulls = [estimate(sample, spec, control, start) for start in (None, fit._rule.select(None))]
+    nulls = []
+    for start in (None, fit._rule.select(None)):
+        with suppress(np.linalg.LinAlgError):
+            nulls.append(estimate(sample, spec, control, start))
     values = [null.objective_value[0] for null in nulls if null.status[0] == Status.CONVERGED]
     if not values:
         raise FitError("The test needs the ignorable fit, which has no maximum. Try a prior.")

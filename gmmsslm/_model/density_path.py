@@ -36,6 +36,9 @@ def _held_out(data: Data, spec: Spec, control: Control, folds: Array) -> tuple[A
     each_once = data._replace(weights=None).sample()
     for fold in range(_FOLDS):
         held_out = np.flatnonzero(folds == fold)
+        if found.status[fold] == Status.COLLAPSED:  # as if it gave every class the same chance
+            brier[held_out], loglik[held_out] = 0.5, -np.log(len(data.labels.classes))
+            continue
         sample, rule = each_once.take(held_out), found.rule.select([fold])
         xi = None if found.xi is None else found.xi[[fold]]
         parts = row_log_likelihoods(rule, spec, xi, sample)

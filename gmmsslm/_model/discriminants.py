@@ -19,7 +19,14 @@ _ENDINGS = {
 }
 
 
-def nmc(dat: Any, zm: Any, method: str = "constrained", *, iter_max: int = ITER_MAX) -> Parameters:
+def nmc(
+    dat: Any,
+    zm: Any,
+    method: str = "constrained",
+    *,
+    iter_max: int = ITER_MAX,
+    na_values: Any = None,
+) -> Parameters:
     """Fit the nearest mean classifier: equal priors, and σ²I as every class's covariance.
 
     It needs no more than a few labelled rows, however many or collinear the features are. It
@@ -39,6 +46,8 @@ def nmc(dat: Any, zm: Any, method: str = "constrained", *, iter_max: int = ITER_
         assumes that the labelled rows are a random sample of all rows.
     iter_max : int
         The most steps of self-learning or EM.
+    na_values : a value or a list, optional
+        Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
@@ -53,7 +62,7 @@ def nmc(dat: Any, zm: Any, method: str = "constrained", *, iter_max: int = ITER_
     >>> fit.mu.round(6), fit.sigma.round(6)
     (array([[3., 9.]]), array([[5.]]))
     """
-    data = _read(dat, zm, method)
+    data = _read(dat, zm, method, na_values)
     fitted = fit_nmc(data.sample(), method, whole("iter_max", iter_max))
     if fitted.status[0] == Status.COLLAPSED:
         raise FitError(
@@ -63,7 +72,14 @@ def nmc(dat: Any, zm: Any, method: str = "constrained", *, iter_max: int = ITER_
     return _parameters(fitted, data, method)
 
 
-def lda(dat: Any, zm: Any, method: str = "constrained", *, iter_max: int = ITER_MAX) -> Parameters:
+def lda(
+    dat: Any,
+    zm: Any,
+    method: str = "constrained",
+    *,
+    iter_max: int = ITER_MAX,
+    na_values: Any = None,
+) -> Parameters:
     """Fit linear discriminant analysis: free priors and means, and one covariance (divisor n).
 
     No method depends on the units of the features.
@@ -82,6 +98,8 @@ def lda(dat: Any, zm: Any, method: str = "constrained", *, iter_max: int = ITER_
         the labelled rows are a random sample of all rows.
     iter_max : int
         The most steps of self-learning or EM.
+    na_values : a value or a list, optional
+        Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
@@ -99,7 +117,7 @@ def lda(dat: Any, zm: Any, method: str = "constrained", *, iter_max: int = ITER_
     >>> fit.pi.round(6), fit.mu.round(6), fit.sigma.round(6)
     (array([0.4, 0.6]), array([[1., 8.]]), array([[2.]]))
     """
-    data = _read(dat, zm, method)
+    data = _read(dat, zm, method, na_values)
     require_more_rows_than_features(data)
     try:
         fitted = fit_lda(data.sample(), method, whole("iter_max", iter_max))
@@ -110,9 +128,9 @@ def lda(dat: Any, zm: Any, method: str = "constrained", *, iter_max: int = ITER_
     return _parameters(fitted, data, method)
 
 
-def _read(dat: Any, zm: Any, method: str) -> Data:
+def _read(dat: Any, zm: Any, method: str, na_values: Any) -> Data:
     choice("method", method, METHODS)
-    data = read_training(dat, zm)
+    data = read_training(dat, zm, na_values=na_values)
     require_every_class(data, "Label rows of every class.")
     return data
 

@@ -6,6 +6,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.sample import Records
 from gmmsslm._core.spec import Spec
+from gmmsslm._families.table import count_rule_parameters
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Estimates
 from gmmsslm._inputs.arguments import listing
@@ -13,6 +14,8 @@ from gmmsslm._inputs.data import Data, require_complete
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._model.fit import ENDINGS
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
+
+_MOST_PARAMETERS = 100_000
 
 
 def label_counts(data: Data) -> Array:
@@ -23,7 +26,11 @@ def label_counts(data: Data) -> Array:
 def require_every_class(data: Data, remedy: str) -> None:
     counts, classes = label_counts(data)[1:], data.labels.classes
     if len(classes) < 2:
-        found = f"only the class {listing(classes)}" if len(classes) else "no labels"
+        found = "no labels"
+        if len(classes):
+            found = (
+                f"only the class {listing(classes)} ({counts[0]:g} of {data.counts.sum():g} rows)"
+            )
         raise FitError(f"zm has {found}, and two classes or more are needed. {remedy}")
     if not counts.all():
         raise FitError(f"No row is labelled {listing(classes[counts == 0])}. {remedy}")
@@ -33,14 +40,20 @@ def require_more_rows_than_features(data: Data) -> None:
     n = data.features.n if data.weights is None else np.count_nonzero(data.weights)
     if n <= data.features.p:
         raise FitError(
-            f"dat has {data.features.p} features but only {n} rows, too few for a covariance. "
-            "Choose fewer features, or reduce them with datasets.pca."
+            f"dat has {data.features.p} features but only {n} rows, too few for a class's "
+            "covariance. Choose fewer features, or reduce them with datasets.pca."
         )
 
 
-def check_determined(data: Data, type: str, has_start: bool) -> None:
+def check_determined(data: Data, type: str, spec: Spec, has_start: bool) -> None:
     """Refuse data from which this type of fit cannot be had, with the remedy."""
     require_more_rows_than_features(data)
+    size = count_rule_parameters(spec, data.features.p, max(len(data.labels.classes), 2))
+    if size > _MOST_PARAMETERS:
+        raise ValueError(
+            f"This model has {size:,} parameters, and a fit is limited to {_MOST_PARAMETERS:,}. "
+            "Use ncov=1 or fewer features."
+        )
     unlabelled, *labelled = label_counts(data)
     if type == "com" and unlabelled:
         require_complete(data.labels, "With type='com', zm", "Use type='full' or 'ign'.")
@@ -60,10 +73,11 @@ def check_ending(found: Estimates, data: Data, spec: Spec) -> Status:
     status = Status(found.status[0])
     if status == Status.COLLAPSED:
         counts = zip(data.labels.classes.tolist(), label_counts(data)[1:], strict=True)
-        cause = _constant_within_a_class(data) or (
-            f" A class may have too few labelled rows for {data.features.p} features, or tied or "
-            f"far outlying rows. Labelled rows: {', '.join(f'{k!r} {x:g}' for k, x in counts)}."
-        )
+        if far := _far_apart(data):
+            raise FitError(f"Every start collapsed to a singular covariance.{far}")
+        cause = _constant_within_a_class(data) or _too_few_labels(data, spec)
+        cause = cause or " A class may have tied or far outlying rows."
+        cause += f" Labelled rows: {', '.join(f'{k!r} {x:g}' for k, x in counts)}."
         raise FitError(
             f"Every start collapsed to a singular covariance.{cause} "
             f"Try {'a larger prior' if spec.prior else 'prior=1'}, ncov=1 or fewer features."
@@ -71,9 +85,41 @@ def check_ending(found: Estimates, data: Data, spec: Spec) -> Status:
     if found.xi is not None and status != Status.SEPARATED and _nearly_separated(found, data, spec):
         status = Status.SEPARATED
     if status != Status.CONVERGED:
-        cause = _constant_within_a_class(data)
+        cause = _constant_within_a_class(data) or _too_few_labels(data, spec)
         warn(f"The fit did not converge: {ENDINGS[status]}.{cause}", ConvergenceWarning)
     return status
+
+
+def _too_few_labels(data: Data, spec: Spec) -> str:
+    """A sentence to append that names such classes, or nothing."""
+    codes, p = data.labels.codes[data.counts > 0], data.features.p
+    rows = np.bincount(codes + 1, minlength=len(data.labels.classes) + 1)[1:]
+    if spec.prior or not (rows <= p).any():
+        return ""
+    scarce = [
+        f"{k!r} has {n}" for k, n in zip(data.labels.classes.tolist(), rows, strict=True) if n <= p
+    ]
+    return (
+        f" A class needs {p + 1} labelled rows for a covariance of {p} features, and class "
+        f"{listing(scarce, show=str)}: prior=1 or ncov=1 makes up for too few labelled rows."
+    )
+
+
+def _far_apart(data: Data) -> str:
+    """A sentence to append if a class is tiny beside a column's whole spread, or nothing."""
+    features = data.features
+    whole_spread = features.rows[:, data.counts > 0].std(1)
+    for k, name in enumerate(data.labels.classes.tolist()):
+        rows = features.rows[:, (data.labels.codes == k) & (data.counts > 0)]
+        share = rows.std(1) / whole_spread if rows.shape[1] > features.p else np.ones(1)
+        if 0 < share.min() < 1e-3:
+            return (
+                f" Column {features.names([share.argmin()])} varies {1 / share.min():,.0f} times "
+                f"more over all rows than in class {name!r}: the classes, or some outliers, lie "
+                "too far apart for the arithmetic. Transform the column, remove outliers, use "
+                "prior=1, or fit type='com' to the labelled rows."
+            )
+    return ""
 
 
 def _constant_within_a_class(data: Data) -> str:

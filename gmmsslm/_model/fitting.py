@@ -50,6 +50,7 @@ def gmmsslm(
     weights: Any = None,
     density_weight: float | str = 1.0,
     rng: Seed = 0,
+    na_values: Any = None,
 ) -> Fit:
     """Fit a Gaussian mixture classifier to partly labelled rows by maximum likelihood.
 
@@ -96,6 +97,8 @@ def gmmsslm(
         predicted, and keeps the scores in ``density_path``.
     rng : seed or Generator
         Draws the folds of ``density_weight="cv"``; nothing else is random.
+    na_values : a value or a list, optional
+        Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
@@ -111,7 +114,7 @@ def gmmsslm(
     (0, 'log entropy', [[0, 2]])
     """
     choice("type", type, TYPES)
-    data = read_training(dat, zm, weights)
+    data = read_training(dat, zm, weights, na_values=na_values)
     start = None
     if any(given is not None for given in (pi, mu, sigma, paralist)):
         if starts not in (None, 1):
@@ -132,7 +135,7 @@ def gmmsslm(
         density_weight=density_weight,
     )
     control = read_control(starts, iter_max, rel_tol)
-    check_determined(data, type, has_start=start is not None)
+    check_determined(data, type, spec, has_start=start is not None)
     path = None
     if isinstance(density_weight, str):
         with naming_degenerate_columns(data):
@@ -208,7 +211,9 @@ def align_start(data: Data, start: Parameters) -> tuple[Data, Parameters]:
     return data._replace(labels=labels), start
 
 
-def initialvalue(dat: Any, zm: Any, g: int | None = None, ncov: int = 2) -> Parameters:
+def initialvalue(
+    dat: Any, zm: Any, g: int | None = None, ncov: int = 2, *, na_values: Any = None
+) -> Parameters:
     """Estimate the mixture from the labelled rows alone, as a start for `gmmsslm`.
 
     These are the maximum-likelihood proportions, means and covariances (divisor n). A covariance
@@ -219,7 +224,7 @@ def initialvalue(dat: Any, zm: Any, g: int | None = None, ncov: int = 2) -> Para
     >>> gm.initialvalue([0, 2, 5, 9, 4], ["a", "a", "b", "b", None]).sigma.ravel().round(6)
     array([1., 4.])
     """
-    data = read_training(dat, zm)
+    data = read_training(dat, zm, na_values=na_values)
     common = choice("ncov", ncov, (1, 2)) == 1
     if g is not None and set(data.labels.classes) <= set(range(1, whole("g", g, 2) + 1)):
         data = data._replace(labels=recoded(data.labels, numbered_classes(int(g)), "zm"))

@@ -115,7 +115,13 @@ class TMixture(Record):
 
 
 def t_mixture(
-    dat: Any, zm: Any, *, skew: bool = False, df: float | None = None, prior: float | None = None
+    dat: Any,
+    zm: Any,
+    *,
+    skew: bool = False,
+    df: float | None = None,
+    prior: float | None = None,
+    na_values: Any = None,
 ) -> TMixture:
     """Fit a Student t or skew-t class to each label, ignoring why labels are missing.
 
@@ -138,6 +144,8 @@ def t_mixture(
     prior : float, optional
         Pseudo-observations per class, each spread like the whole data. They keep the scale
         matrices proper when a class has few labels.
+    na_values : a value or a list, optional
+        Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
@@ -155,7 +163,7 @@ def t_mixture(
     choice("skew", bool(skew) if isinstance(skew, np.bool_) else skew, (False, True))
     start_df = _STARTING_DF if df is None else number("df", df, 0, 1e6, "(]")
     prior = 0.0 if prior is None else number("prior", prior, 0, ends="[)")
-    data = read_training(dat, zm)
+    data = read_training(dat, zm, na_values=na_values)
     require_more_rows_than_features(data)
     require_every_class(data, "Label rows of every class.")
     with naming_degenerate_columns(data):

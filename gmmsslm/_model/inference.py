@@ -81,13 +81,14 @@ def _compute_covariance(fit: Fit, sandwich: bool) -> Array:
             f"{free_parameters(fit)}. Use fewer features, or bootstrap_gmmsslm."
         )
     sample = training_data(fit, "vcov").sample()
-    with suppress(np.linalg.LinAlgError):
+    with suppress(np.linalg.LinAlgError), np.errstate(over="ignore", invalid="ignore"):
         covariance = Information(sample, fit._spec, fit._rule, fitted_xi(fit)).covariance(sandwich)
-        if np.diag(covariance).min() > 0:
+        if np.diag(covariance).min() > 0 and np.isfinite(covariance).all():
             return covariance
     raise FitError(
         "The information matrix is not positive definite: the data do not determine some "
-        "combination of the parameters. Try a prior, ncov=1 or fewer features."
+        "combination of the parameters, or rounding hides it. If a feature is very skewed or of "
+        "extreme size, transform it, as by a logarithm. Else try a prior, ncov=1 or fewer features."
     )
 
 

@@ -22,7 +22,14 @@ def _total(data: Data, parameters: Parameters, mechanism: bool) -> float:
 
 
 def loglk_ig(
-    dat: Any, zm: Any, pi: Any = None, mu: Any = None, sigma: Any = None, *, paralist: Any = None
+    dat: Any,
+    zm: Any,
+    pi: Any = None,
+    mu: Any = None,
+    sigma: Any = None,
+    *,
+    paralist: Any = None,
+    na_values: Any = None,
 ) -> float:
     """The ignorable log-likelihood: Σ_labelled log π_z f_z(y) + Σ_unlabelled log Σ_k π_k f_k(y).
 
@@ -32,7 +39,7 @@ def loglk_ig(
     -3.031
     """
     parameters = read_parameters(pi, mu, sigma, paralist)
-    return _total(read_judged(dat, zm, parameters, "zm"), parameters, False)
+    return _total(read_judged(dat, zm, parameters, "zm", na_values), parameters, False)
 
 
 def loglk_miss(
@@ -44,6 +51,7 @@ def loglk_miss(
     xi: Any = None,
     *,
     paralist: Any = None,
+    na_values: Any = None,
 ) -> float:
     """The log-likelihood of which labels are missing: Σ m log q + (1 − m) log(1 − q).
 
@@ -53,7 +61,9 @@ def loglk_miss(
     -0.7113
     """
     parameters = read_parameters(pi, mu, sigma, paralist, xi)
-    return float(_parts(read_judged(dat, zm, parameters, "zm"), parameters, True).missingness[0])
+    return float(
+        _parts(read_judged(dat, zm, parameters, "zm", na_values), parameters, True).missingness[0]
+    )
 
 
 def loglk_full(
@@ -65,6 +75,7 @@ def loglk_full(
     xi: Any = None,
     *,
     paralist: Any = None,
+    na_values: Any = None,
 ) -> float:
     """The full log-likelihood, the sum of `loglk_ig` and `loglk_miss`.
 
@@ -74,11 +85,18 @@ def loglk_full(
     -3.7423
     """
     parameters = read_parameters(pi, mu, sigma, paralist, xi)
-    return _total(read_judged(dat, zm, parameters, "zm"), parameters, True)
+    return _total(read_judged(dat, zm, parameters, "zm", na_values), parameters, True)
 
 
 def neg_objective_function(
-    dat: Any, zm: Any, g: int | None = None, par: Any = None, ncov: int = 2, type: str = "full"
+    dat: Any,
+    zm: Any,
+    g: int | None = None,
+    par: Any = None,
+    ncov: int = 2,
+    type: str = "full",
+    *,
+    na_values: Any = None,
 ) -> float:
     """Minus the log-likelihood of this ``type``, at parameters packed by `list2par`.
 
@@ -90,13 +108,13 @@ def neg_objective_function(
     """
     table, (zm,) = split_columns(as_table(dat, "dat"), zm=zm)
     parameters = par2list(par, g, table.shape[1], ncov, choice("type", type, TYPES))
-    data = read_judged(table, zm, parameters, "zm")
+    data = read_judged(table, zm, parameters, "zm", na_values)
     if type == "com":
         require_complete(data.labels, "With type='com', zm", "Use type='full' or 'ign'.")
     return -_total(data, parameters, type == "full")
 
 
-def mean_loglik(dat: Any, clust: Any, paralist: Any) -> float:
+def mean_loglik(dat: Any, clust: Any, paralist: Any, *, na_values: Any = None) -> float:
     """The mean of log π_z f_z(y) over labelled rows: on held-out rows, the surrogate loss negated.
 
     Examples
@@ -105,7 +123,7 @@ def mean_loglik(dat: Any, clust: Any, paralist: Any) -> float:
     -1.6121
     """
     parameters = read_parameters(paralist=paralist)
-    data = read_judged(dat, clust, parameters, "clust")
+    data = read_judged(dat, clust, parameters, "clust", na_values)
     require_complete(data.labels, "clust")
     if not data.features.n:
         raise ValueError("dat has no rows, so there is no mean.")

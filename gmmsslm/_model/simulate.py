@@ -1,6 +1,8 @@
 """Drawing rows from a mixture, and hiding their labels by the mechanism."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ from gmmsslm._inputs.data import read_rows
 from gmmsslm._inputs.features import Features
 from gmmsslm._model.given import read_parameters, require_xi
 from gmmsslm._record import Record
+
+_SALT = 2**31 - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +73,9 @@ def rlabel(
     where the covariate is the squared discriminant and they do so when ξ₁ < 0. That is R's rule;
     ``mechanism`` chooses as in `gmmsslm`, and a full fit brings its own.
 
+    A seed gives a stream of its own, so the seed of `rmix` can be used again. A Generator is used
+    as it is.
+
     Examples
     --------
     >>> gm.rlabel([0, 5], [0.5, 0.5], [-1, 1], [1, 1], xi=[30, 10], rng=0)
@@ -77,4 +84,13 @@ def rlabel(
     parameters = read_parameters(pi, mu, sigma, paralist, xi, mechanism)
     features = read_rows(dat, parameters)
     q = chance_missing(parameters._rule, parameters._spec, require_xi(parameters), features.rows)
-    return features.by_row((np.random.default_rng(rng).random(len(q)) < q).astype(int), "missing")
+    return features.by_row((_own_stream(rng).random(len(q)) < q).astype(int), "missing")
+
+
+def _own_stream(rng: Any) -> np.random.Generator:
+    """A seed shared with `rmix` must not give the uniforms that chose the rows' classes."""
+    if isinstance(rng, np.random.SeedSequence):
+        rng = np.random.SeedSequence(rng.entropy, spawn_key=(*rng.spawn_key, _SALT))
+    elif isinstance(rng, Integral | Sequence | np.ndarray):
+        rng = np.random.SeedSequence(rng, spawn_key=(_SALT,))  # type: ignore[arg-type]
+    return np.random.default_rng(rng)

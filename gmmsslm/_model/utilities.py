@@ -39,7 +39,7 @@ def normalise_logprob(x: Any) -> Any:
     return pd.Series(shares, x.index, name=x.name) if isinstance(x, pd.Series) else shares
 
 
-def makelabelmatrix(clust: Any) -> Any:
+def makelabelmatrix(clust: Any, *, na_values: Any = None) -> Any:
     """The indicator matrix of labels: a column for each of 1..max(clust), or for each label.
 
     Examples
@@ -47,7 +47,7 @@ def makelabelmatrix(clust: Any) -> Any:
     >>> gm.makelabelmatrix([1, 3]).tolist()
     [[1, 0, 0], [0, 0, 1]]
     """
-    labels = read_labels(per_row(clust, None, "clust"), "clust")
+    labels = read_labels(per_row(clust, None, "clust"), "clust", na_values)
     require_complete(labels, "clust")
     found = labels.classes.tolist()
     if found and all(type(label) is int and 1 <= label <= MOST_CLASSES for label in found):

@@ -14,14 +14,20 @@ from gmmsslm._inputs.data import read_judged, read_rows
 from gmmsslm._inputs.features import locate_columns
 from gmmsslm._model.given import read_parameters
 from gmmsslm._model.parameters import Parameters, feature_names, reordered
-from gmmsslm._plots.style import GREY, axes_for, colour, literal, marker
+from gmmsslm._plots.style import GREY, axes_for, colour, legend, literal, marker
 
 _OUTSIDE = 0.05  # the share of a class that lies outside its ellipse
 _GRID = 300
 
 
 def plot_fit(
-    paralist: Any, dat: Any = None, zm: Any = None, *, features: Any = None, ax: Any = None
+    paralist: Any,
+    dat: Any = None,
+    zm: Any = None,
+    *,
+    features: Any = None,
+    ax: Any = None,
+    na_values: Any = None,
 ) -> Any:
     """Draw rows by class, each class's 95% ellipse, and the decision boundary.
 
@@ -38,6 +44,8 @@ def plot_fit(
     features : two names or positions from 0, optional
         By default the first two.
     ax : matplotlib axes, optional
+    na_values : a value or a list, optional
+        Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
@@ -52,7 +60,7 @@ def plot_fit(
     """
     parameters = read_parameters(paralist=paralist)
     pair = _read_pair(features, parameters)
-    rows, codes = _read_points(paralist, parameters, dat, zm)
+    rows, codes = _read_points(paralist, parameters, dat, zm, na_values)
     marginal = reordered(parameters, "feature", np.array(pair))._rule
     ax, rows, ellipses = axes_for(ax), rows[pair], _ellipses(marginal)
     if (codes < 0).any():
@@ -66,7 +74,7 @@ def plot_fit(
     ax.plot([], [], color="black", linestyle="--", linewidth=1, label=label)
     names = feature_names(parameters)
     ax.set(xlabel=literal(names[pair[0]]), ylabel=literal(names[pair[1]]))
-    ax.legend(fontsize="small")
+    legend(ax)
     return ax
 
 
@@ -85,7 +93,9 @@ def _read_pair(features: Any, parameters: Parameters) -> list[int]:
     return locate_columns(pd.DataFrame(columns=names), pair, "The model")
 
 
-def _read_points(paralist: Any, parameters: Parameters, dat: Any, zm: Any) -> tuple[Array, Array]:
+def _read_points(
+    paralist: Any, parameters: Parameters, dat: Any, zm: Any, na_values: Any
+) -> tuple[Array, Array]:
     """Rows (p, n) and their class codes."""
     if dat is not None and zm is None:
         rows = read_rows(dat, parameters).rows
@@ -94,7 +104,7 @@ def _read_points(paralist: Any, parameters: Parameters, dat: Any, zm: Any) -> tu
         raise ValueError("zm labels the rows of dat. Give dat too, or neither.")
     data = paralist._data if isinstance(paralist, Parameters) else None
     if dat is not None:
-        data = read_judged(dat, zm, parameters, "zm")
+        data = read_judged(dat, zm, parameters, "zm", na_values)
     if data is None:
         return np.empty((parameters.p, 0)), np.empty(0, dtype=int)
     return data.features.rows[:, data.counts > 0], data.labels.codes[data.counts > 0]

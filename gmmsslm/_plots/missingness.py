@@ -23,6 +23,7 @@ def plot_missingness(
     *,
     kind: str = "box",
     ax: Any = None,
+    na_values: Any = None,
 ) -> Any:
     """Show whether labels go missing where entropy is high.
 
@@ -51,6 +52,8 @@ def plot_missingness(
     kind : {"box", "ecdf"}
         Box plots without outliers, or empirical distribution functions.
     ax : two matplotlib axes, optional
+    na_values : a value or a list, optional
+        Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
@@ -69,7 +72,7 @@ def plot_missingness(
     if ax is not None and np.shape(ax) != (2,):
         raise ValueError("ax must hold two axes, as pyplot.subplots(1, 2) gives.")
     limits = (-0.05, 1.05) if ylim is None else vector("ylim", ylim, 2)
-    rows = read_entropies(dat, g, parlist, zm)
+    rows = read_entropies(dat, g, parlist, zm, na_values)
     table = curves(rows, bandwidth, range_x, kernel)
     left, right = axes = axes_for(ax, 2)
     draw_entropies(left, rows)

@@ -32,3 +32,19 @@ def literal(name: Any) -> str:
     """A user's name as text: ``$`` starts no formula, and a leading ``_`` hides no legend entry."""
     text = str(name).replace("$", r"\$")
     return " " + text if text.startswith("_") else text
+
+
+def legend(ax: Any) -> None:
+    """A short legend goes inside the axes, and a long one beside them, in columns."""
+    entries = len(ax.get_legend_handles_labels()[1])
+    if entries <= 8:
+        ax.legend(fontsize="small")
+        return
+    compact = {"fontsize": "x-small", "frameon": False, "columnspacing": 0.6, "handletextpad": 0.3}
+    ax.legend(
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        ncols=-(-entries // 20),
+        handlelength=1.2,
+        **compact,
+    )

@@ -23,6 +23,8 @@ from gmmsslm._studies.replicates import draw_samples, replicates_per_block
 from gmmsslm._studies.runner import block_sizes, run, spawn_seeds
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
+_MOST_DRAWN = 10**7
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Record):
@@ -62,7 +64,10 @@ def _resample(fit: Fit, count: int, parametric: bool, rng: np.random.Generator) 
 def _refit(fit: Fit, count: int, parametric: bool, seed: np.random.SeedSequence) -> Array:
     """The coefficients of ``count`` refits, NaN where one failed."""
     sample = _resample(fit, count, parametric, np.random.default_rng(seed))
-    found = estimate(sample, fit._spec, fit._control, fit._rule.select(None), fitted_xi(fit))
+    try:
+        found = estimate(sample, fit._spec, fit._control, fit._rule.select(None), fitted_xi(fit))
+    except np.linalg.LinAlgError:  # a rare value of a feature is in none of these resamples
+        return np.full((count, len(coef(fit))), np.nan)
     converged = found.status == Status.CONVERGED
     return np.where(converged[:, None], flatten(found.rule, fit._spec, found.xi), np.nan)
 
@@ -118,6 +123,11 @@ def bootstrap_gmmsslm(
     if round(fit.n) <= fit.p:
         raise ValueError(f"weights are frequencies, and these sum to only {fit.n:g} rows.")
     rows = round(fit.n) if parametric or fit._data is None else fit._data.features.n
+    if rows * fit.p > _MOST_DRAWN and (fit._data is None or rows > fit._data.features.n):
+        raise ValueError(
+            f"A parametric bootstrap would draw {rows:,} rows for each refit, as the weights count "
+            f"them, and is limited to {_MOST_DRAWN:,} values. Use parametric=False."
+        )
     sizes = block_sizes(count, replicates_per_block(rows))
     seeds = spawn_seeds(rng, len(sizes))
     jobs = [(fit, size, parametric, seed) for size, seed in zip(sizes, seeds, strict=True)]

@@ -9,15 +9,9 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import Seed, listing, whole
 from gmmsslm._inputs.data import Data, require_complete, split_columns
-from gmmsslm._inputs.features import as_table, read_features, warn_of_row_numbers
-from gmmsslm._inputs.labels import (
-    Labels,
-    pairing,
-    per_row,
-    read_labels,
-    recoded,
-    warn_of_doubtful_classes,
-)
+from gmmsslm._inputs.features import as_table, read_features
+from gmmsslm._inputs.labels import Labels, pairing, per_row, read_groups, read_labels, recoded
+from gmmsslm._inputs.suspicions import warn_of_doubtful_classes, warn_of_doubtful_columns
 from gmmsslm._studies.fold_methods import (
     BUILT_IN,
     Method,
@@ -47,6 +41,7 @@ def cross_validate(
     rng: Seed = 0,
     n_jobs: int = 1,
     progress: bool = False,
+    na_values: Any = None,
     **fit_options: Any,
 ) -> pd.DataFrame:
     """Compare classifiers by their errors on held-out rows.
@@ -88,6 +83,8 @@ def cross_validate(
         How many processes share the folds.
     progress : bool
         Show a progress bar.
+    na_values : a value or a list, optional
+        Further codes for a missing label, such as 99 or "Refused".
     **fit_options
         Options of `gmmsslm` for the built-in fits, such as ``ncov``, ``family`` or ``prior``.
         ``mechanism`` goes to "full" alone, and ``density_weight`` to "ign" and "full".
@@ -140,10 +137,10 @@ def cross_validate(
         raise ValueError(
             "reduce must be a function, such as lambda dat, labels: gm.datasets.pca(dat, 3)."
         )
-    table, labels, truth, units = _read_data(dat, zm, clust, groups)
+    table, labels, truth, units = _read_data(dat, zm, clust, groups, na_values)
     if reduce is None and any(map(is_mixture_fit, methods.values())):
         features = read_features(table)  # so that a message names the row in dat, not in a fold
-        warn_of_row_numbers(features)
+        warn_of_doubtful_columns(features)
         check_fittable(Data(features, labels), methods)
     masks = _held_out_masks(labels, truth, units, whole("folds", folds, 2), repeats, rng)
     scored = truth.codes >= 0
@@ -160,19 +157,21 @@ def cross_validate(
     return _summary(scores, rows.argsort(1), truth.codes[scored], units[scored], against)
 
 
-def _read_data(dat: Any, zm: Any, clust: Any, groups: Any) -> tuple[Any, Labels, Labels, Array]:
+def _read_data(
+    dat: Any, zm: Any, clust: Any, groups: Any, na_values: Any
+) -> tuple[Any, Labels, Labels, Array]:
     """The feature table, ``zm``, the labels to score by, and each row's group from 0."""
     table, (zm, clust, groups) = split_columns(
         as_table(dat, "dat"), zm=zm, clust=clust, groups=groups
     )
     rows = pairing(table, zm, clust, groups)
     zm = per_row(zm, rows, "zm")
-    truth = labels = read_labels(zm, "zm")
-    warn_of_doubtful_classes(labels, zm, "zm")
+    truth = labels = read_labels(zm, "zm", na_values)
+    warn_of_doubtful_classes(labels, zm, "zm", na_values)
     if len(labels.classes) < 2:
         raise ValueError(f"zm has {len(labels.classes)} classes. Label rows of two or more.")
     if clust is not None:
-        truth = read_labels(per_row(clust, rows, "clust"), "clust")
+        truth = read_labels(per_row(clust, rows, "clust"), "clust", na_values)
         require_complete(truth, "clust", "Drop those rows, or leave clust out.")
         if strange := [x for x in labels.classes.tolist() if x not in truth.classes.tolist()]:
             raise ValueError(
@@ -185,10 +184,7 @@ def _read_data(dat: Any, zm: Any, clust: Any, groups: Any) -> tuple[Any, Labels,
             warn(f"{share:.0%} of the labels in zm contradict clust. Check their order and coding.")
     if groups is None:
         return table, labels, truth, np.arange(rows.n)
-    units = pd.factorize(per_row(groups, rows, "groups"))[0]
-    if gaps := int((units < 0).sum()):
-        raise ValueError(f"groups has {gaps} gaps. Give each such row a group of its own.")
-    return table, labels, truth, units
+    return table, labels, truth, read_groups(groups, rows)
 
 
 def _held_out_masks(
@@ -222,7 +218,7 @@ def _report_trouble(scores: dict[str, list[Score]]) -> None:
         if errors:
             warn(
                 f"The method {name!r} failed in {len(errors)} of {len(scores[name])} folds, whose "
-                f"rows count as errors. The first cause: {errors[0]}",
+                f"rows count as errors. The first cause, in that fold's training rows: {errors[0]}",
                 ConvergenceWarning,
             )
 

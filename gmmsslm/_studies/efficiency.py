@@ -23,6 +23,7 @@ from gmmsslm._studies.asymptotic import read_design
 from gmmsslm._studies.integration import nodes_of, true_errors
 from gmmsslm._studies.replicates import draw_samples, replicates_per_block
 from gmmsslm._studies.runner import block_sizes, run, spawn_seeds
+from gmmsslm._warnings import FitError
 
 _TYPES = ("com", "ign", "full")
 _NODES_PER_CLASS = 2**13
@@ -74,7 +75,10 @@ class _Block(NamedTuple):
 def _fit(study: _Study, sample: Sample, mechanism: bool) -> tuple[Mixture, Array]:
     spec = study.spec if mechanism else study.spec.ignoring_mechanism()
     start = (study.truth.select(None), study.xi) if study.from_truth else ()
-    found = estimate(sample, spec, study.control, *start)
+    try:
+        found = estimate(sample, spec, study.control, *start)
+    except np.linalg.LinAlgError:
+        raise FitError("The drawn features are collinear. Check sigma, and mu's scale.") from None
     collapsed = np.flatnonzero(found.status == Status.COLLAPSED)
     if len(collapsed):
         # What the error message tells a user to do; leaving them out would flatter the method.

@@ -1,6 +1,5 @@
 """One fold of a cross-validation: fit every method without its rows, then score them."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from gmmsslm._inputs.labels import Labels, per_row, read_labels
 from gmmsslm._model.given import read_parameters
 from gmmsslm._model.parameters import Parameters
 from gmmsslm._studies.fold_methods import Method, fit_built_in
-from gmmsslm._warnings import ConvergenceWarning, FitError, GmmsslmWarning
+from gmmsslm._warnings import ConvergenceWarning, FitError, Notice, collecting
 
 
 class Study(NamedTuple):
@@ -46,24 +45,37 @@ def score_fold(study: Study, held_out: Array) -> dict[str, Score]:
     scored = held_out & (study.truth.codes >= 0)
     truth = Labels(study.truth.codes[scored], study.truth.classes)
     train, test, failure = study.table[~held_out], study.table[scored], None
+    reduced: list[Notice] = []
     if study.reduce is not None:
         try:
-            reduction = study.reduce(train.copy(), _labels_for(train, study.zm, ~held_out))
+            with collecting() as reduced:
+                reduction = study.reduce(train.copy(), _labels_for(train, study.zm, ~held_out))
         except ValueError as error:
             failure = error
         else:
             train, test = _transformed(reduction, train), _transformed(reduction, test)
     scores = {}
     for name, method in study.methods.items():
-        if failure is not None and method != "majority":
-            scores[name] = _failed(truth, failure)
+        seen = study.truth if method == "com" else study.zm
+        if method != "majority" and (cause := failure or _lost_class(seen, held_out)):
+            scores[name] = _failed(truth, cause)
             continue
-        labels = _labels_for(train, study.truth if method == "com" else study.zm, ~held_out)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", GmmsslmWarning)
+        labels = _labels_for(train, seen, ~held_out)
+        with collecting() as caught:
             score = _fit_and_score(name, method, study.options, train, labels, test, truth)
-        scores[name] = _with_warnings(score, caught)
+        scores[name] = _with_warnings(score, reduced + caught)
     return scores
+
+
+def _lost_class(labels: Labels, held_out: Array) -> FitError | None:
+    """A fit that has never seen a class cannot be said to classify it."""
+    lost = np.setdiff1d(labels.codes[labels.codes >= 0], labels.codes[~held_out])
+    if not len(lost):
+        return None
+    return FitError(
+        f"No row is labelled {listing(labels.classes[lost])}, since all its labels are held out. "
+        "Label more rows of that class, or merge it with another."
+    )
 
 
 def _labels_for(table: Any, labels: Labels, chosen: Array) -> pd.Series:
@@ -115,12 +127,11 @@ def _fit_and_score(
     return _score_answers(name, model.predict(test.copy()), truth)
 
 
-def _with_warnings(score: Score, caught: list[warnings.WarningMessage]) -> Score:
+def _with_warnings(score: Score, caught: list[Notice]) -> Score:
     """Workers' warnings would be lost, so they travel with the score."""
-    others = [x for x in caught if not issubclass(x.category, ConvergenceWarning)]
+    others = tuple(notice for notice in caught if notice[1] is not ConvergenceWarning)
     return score._replace(
-        unconverged=score.unconverged or len(others) < len(caught),
-        notices=tuple((str(x.message), x.category) for x in others),
+        unconverged=score.unconverged or len(others) < len(caught), notices=others
     )
 
 

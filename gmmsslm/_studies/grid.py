@@ -5,6 +5,8 @@ import inspect
 import json
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,16 @@ def _cell(design: dict[str, Any], seed: int, options: dict[str, Any]) -> dict[st
     if result.true is not None:
         row |= {f"true_{name}": result.true[name] for name in _RATIOS}
     return row
+
+
+def _saved(path: Path, has_holdout: bool) -> dict[str, float] | None:
+    """A finished cell; None if its file is absent, cut short or holds something else."""
+    names = ["missing", *_RATIOS, "failed", *(f"true_{x}" for x in _RATIOS * has_holdout)]
+    with suppress(FileNotFoundError, LookupError, TypeError, ValueError):
+        row = json.loads(path.read_bytes())
+        if all(isinstance(row[name], Real) for name in names):
+            return {name: row[name] for name in names}
+    return None
 
 
 def simulate_grid(
@@ -95,8 +107,8 @@ def simulate_grid(
     if checkpoint is not None:
         folder = Path(checkpoint).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
-        saved = (folder / f"{key}.json" for key in jobs)
-        rows = {path.stem: json.loads(path.read_bytes()) for path in saved if path.exists()}
+        has_holdout = options.get("holdout") is not None
+        rows = {key: row for key in jobs if (row := _saved(folder / f"{key}.json", has_holdout))}
     left = [key for key in jobs if key not in rows]
     for key, row in zip(left, run(_cell, [jobs[x] for x in left], n_jobs, progress), strict=True):
         rows[key] = row

@@ -32,6 +32,7 @@ def learning_curve(
     rng: Seed = 0,
     n_jobs: int = 1,
     progress: bool = False,
+    na_values: Any = None,
 ) -> pd.DataFrame:
     """Measure what more and more unlabelled rows do to classifiers.
 
@@ -67,6 +68,8 @@ def learning_curve(
         How many processes share the draws.
     progress : bool
         Show a progress bar.
+    na_values : a value or a list, optional
+        Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
@@ -99,7 +102,7 @@ def learning_curve(
     """
     methods = read_methods([f"lda_{x}" for x in METHODS] if methods is None else methods)
     against = next(iter(methods)) if against is None else choice("against", against, list(methods))
-    data = _read_data(dat, clust, methods)
+    data = _read_data(dat, clust, methods, na_values)
     labelled = whole("labelled, to hold a row of every class,", labelled, len(data.labels.classes))
     design = Design(data, labelled, _read_sizes(unlabelled), methods)
     seeds = spawn_seeds(rng, whole("repeats", repeats))
@@ -122,8 +125,8 @@ def _read_sizes(unlabelled: Any) -> list[int]:
     return sorted(sizes)
 
 
-def _read_data(dat: Any, clust: Any, methods: dict[str, Method]) -> Data:
-    data = read_training(dat, clust, name="clust")
+def _read_data(dat: Any, clust: Any, methods: dict[str, Method], na_values: Any) -> Data:
+    data = read_training(dat, clust, name="clust", na_values=na_values)
     require_complete(data.labels, "clust", "Keep the labelled rows; the draws hide labels.")
     if len(data.labels.classes) < 2:
         raise ValueError("clust has one class. Give rows of two or more.")

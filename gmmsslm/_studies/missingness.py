@@ -16,6 +16,7 @@ from gmmsslm._inputs.arguments import check_sizes, choice, number, vector, whole
 from gmmsslm._inputs.data import Data, read_judged
 from gmmsslm._inputs.features import as_table, read_features
 from gmmsslm._inputs.labels import per_row, read_labels
+from gmmsslm._inputs.suspicions import warn_of_doubtful_classes
 from gmmsslm._labels.logistic import logistic
 from gmmsslm._model.fit import training_data
 from gmmsslm._model.fitting import paraextract
@@ -45,6 +46,7 @@ def missingness_table(
     range_x: Any = None,
     *,
     kernel: str = "normal",
+    na_values: Any = None,
 ) -> pd.DataFrame:
     """The numbers behind `plot_missingness`, whose arguments it shares.
 
@@ -69,10 +71,10 @@ def missingness_table(
     0               1.0    0.368    0.75      0.75
     99              3.0    0.050    0.50      0.50
     """
-    return curves(read_entropies(dat, g, parlist, zm), bandwidth, range_x, kernel)
+    return curves(read_entropies(dat, g, parlist, zm, na_values), bandwidth, range_x, kernel)
 
 
-def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any) -> Entropies:
+def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any, na_values: Any) -> Entropies:
     if not (g is None or np.isscalar(g)):
         raise ValueError("The second argument is g, as in R. Pass the rest as parlist= and zm=.")
     if isinstance(dat, Parameters | TMixture):
@@ -83,11 +85,11 @@ def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any) -> Entropies:
         )
         rows = _under_model(dat, data, g)
     elif parlist is None:
-        rows = _as_given(dat, zm, g)
+        rows = _as_given(dat, zm, g, na_values)
     else:
         model = parlist if isinstance(parlist, TMixture) else paraextract(parlist)
         named = model._named if isinstance(model, TMixture) else model
-        rows = _under_model(model, read_judged(dat, zm, named, "zm"), g)
+        rows = _under_model(model, read_judged(dat, zm, named, "zm", na_values), g)
     if rows.missing.all() or not rows.missing.any():
         raise ValueError(
             f"{'Every' if rows.missing.any() else 'No'} label in zm is missing, so there is "
@@ -128,14 +130,16 @@ def _exact_curve(spec: Spec, xi: Array, g: int) -> Callable[[Array], Array] | No
     return curve
 
 
-def _as_given(dat: Any, zm: Any, g: Any) -> Entropies:
+def _as_given(dat: Any, zm: Any, g: Any, na_values: Any) -> Entropies:
     if isinstance(dat, dict) or np.ndim(dat) != 1 or zm is None:
         raise ValueError(
             "Give a fit alone, or features with parlist= and zm=, or a vector of entropies "
             "with zm=."
         )
     features = read_features(as_table(dat, "dat"))
-    labels, entropy = read_labels(per_row(zm, features, "zm"), "zm"), features.rows[0]
+    values, entropy = per_row(zm, features, "zm"), features.rows[0]
+    labels = read_labels(values, "zm", na_values)
+    warn_of_doubtful_classes(labels, values, "zm", na_values)
     g = max(len(labels.classes), 2) if g is None else whole("g", g, 2)
     if ((entropy < 0) | (entropy > np.log(g) + 1e-3)).any():
         raise ValueError(

@@ -29,8 +29,9 @@ def run(
     results: Iterator[Result] = (task(*job) for job in jobs)
     if n_jobs != 1:
         joblib = require("joblib", "parallel")
-        workers = joblib.Parallel(n_jobs=n_jobs, return_as="generator")
-        results = workers(joblib.delayed(task)(*job) for job in jobs)
+        streams = joblib.parallel.get_active_backend()[0].supports_return_generator
+        workers = joblib.Parallel(n_jobs=n_jobs, return_as="generator" if streams else "list")
+        results = iter(workers(joblib.delayed(task)(*job) for job in jobs))
     if progress:
         results = iter(require("tqdm.auto", "parallel").tqdm(results, total=len(jobs)))
     return results

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._inputs.arguments import listing, whole
-from gmmsslm._inputs.features import require_unique
-from gmmsslm._inputs.labels import read_labels, warn_of_doubtful_classes
+from gmmsslm._inputs.features import from_other_library, require_unique
+from gmmsslm._inputs.labels import read_labels
+from gmmsslm._inputs.suspicions import warn_of_doubtful_classes
 from gmmsslm._record import Record
 from gmmsslm._warnings import warn
 
@@ -34,7 +35,11 @@ class Consensus(Record):
 
 
 def consensus_labels(
-    votes: Any, panel: Iterable[Hashable] | None = None, *, min_votes: int | None = None
+    votes: Any,
+    panel: Iterable[Hashable] | None = None,
+    *,
+    min_votes: int | None = None,
+    na_values: Any = None,
 ) -> Consensus:
     """Turn a table of votes into a majority truth and labels with gaps.
 
@@ -47,6 +52,8 @@ def consensus_labels(
     min_votes : int, optional
         How many of the panel must give the same label; more than half. By default all must,
         so that one abstention leaves a row unlabelled.
+    na_values : a value or a list, optional
+        Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
@@ -64,6 +71,7 @@ def consensus_labels(
     >>> consensus_labels(votes, panel=["a", "b"]).zm.to_list()
     ['x', nan, 'y']
     """
+    votes = from_other_library(votes)
     if not isinstance(votes, pd.DataFrame):
         if np.ndim(votes) != 2:
             raise ValueError("votes must be a DataFrame or a two-dimensional array.")
@@ -73,8 +81,8 @@ def consensus_labels(
     min_votes = len(seats) if min_votes is None else min_votes
     _check_majority(min_votes, len(seats))
     values = votes.to_numpy(dtype=object).ravel()
-    codes, classes = labels = read_labels(values, "votes")
-    warn_of_doubtful_classes(labels, values, "votes")
+    codes, classes = labels = read_labels(values, "votes", na_values)
+    warn_of_doubtful_classes(labels, values, "votes", na_values)
     if classes.empty:
         raise ValueError("votes holds no vote. Give a row per item and a column per rater.")
     ballots = codes.reshape(*votes.shape, 1) == np.arange(len(classes))

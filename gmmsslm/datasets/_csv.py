@@ -22,6 +22,7 @@ class Table:
 
     path: Path
     cells: pd.DataFrame
+    separator: str
 
     def names(self, column: str) -> pd.Series:
         """A column of identifiers."""
@@ -32,19 +33,22 @@ class Table:
         """A column of the `allowed` values, in any letter case."""
         spellings = {str(value).casefold(): value for value in allowed}
         # A round trip through a float column turns the class 1 into 1.0.
-        values = self.cells[column].str.casefold().str.removesuffix(".0").map(spellings)
+        values = (
+            self.cells[column].str.casefold().str.replace(r"[.,]0$", "", regex=True).map(spellings)
+        )
         self._refuse(column, values.isna(), f"one of {listing(allowed)}")
         return values
 
     def numbers(self, column: str) -> pd.Series:
         """A column of finite numbers."""
-        finite = np.isfinite(pd.to_numeric(self.cells[column], errors="coerce").astype(float))
+        text = self._with_points(column)
+        finite = np.isfinite(pd.to_numeric(text, errors="coerce").astype(float))
         self._refuse(column, ~finite, "a plain number, with a point for decimals")
-        return self.cells[column].astype(float)  # exact, which to_numeric is not
+        return text.astype(float)  # exact, which to_numeric is not
 
     def integers(self, column: str) -> pd.Series:
         """A column of whole numbers."""
-        values = pd.to_numeric(self.cells[column], errors="coerce").astype(float)
+        values = pd.to_numeric(self._with_points(column), errors="coerce").astype(float)
         self._refuse(column, ~values.map(float.is_integer), "a whole number")
         return values.astype("int64")
 
@@ -56,6 +60,15 @@ class Table:
             raise ValueError(
                 f"{self.path}, line {repeats.index[0]}: {key} is listed again. Keep one line."
             )
+
+    def _with_points(self, column: str) -> pd.Series:
+        """A table separated by semicolons, as R's write.csv2 saves it, may have decimal commas."""
+        text = self.cells[column]
+        # Beside a decimal point anywhere in the table, a comma would mark thousands.
+        has_commas = self.separator == ";" and text.str.contains(",").any()
+        if has_commas and not self.cells.stack().str.fullmatch(r"[-+]?\d*\.\d+").any():
+            return text.str.replace(",", ".")
+        return text
 
     def _refuse(self, column: str, wrong: pd.Series, expected: str) -> None:
         if wrong.any():
@@ -90,7 +103,8 @@ def read_table(file: File, columns: Sequence[str]) -> Table:
     cells = cells.apply(lambda column: column.str.strip())
     cells.index += start + 1
     body = cells.iloc[1:].set_axis(cells.iloc[0].map(_plain).to_list(), axis="columns")
-    return Table(file.path, _select(file.path, body[(body != "").any(axis="columns")], columns))
+    filled = body[(body != "").any(axis="columns")]
+    return Table(file.path, _select(file.path, filled, columns), separator)
 
 
 def _plain(name: str) -> str:

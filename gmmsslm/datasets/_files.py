@@ -1,11 +1,13 @@
 """Where a set's files are: its folder, the files in it and in its archives, and downloads."""
 
 import os
+import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import IO
 
@@ -13,6 +15,7 @@ from gmmsslm._extras import require
 
 PathLike = str | os.PathLike[str]
 
+_RETRIES = 3
 # zipfile raises RuntimeError for a password or an unknown compression method.
 _ARCHIVE_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
@@ -59,9 +62,18 @@ def find_file(folder: Path, names: Collection[str]) -> File | None:
 def fetch(url: str, checksum: str, target: Path) -> None:
     """Download to `target`, which appears only once it is whole and has the checksum."""
     require("tqdm", "datasets")
-    require("pooch", "datasets").retrieve(
-        url, checksum, fname=target.name, path=target.parent, progressbar=True
+    pooch, name = require("pooch", "datasets"), target.name
+    # Harvard Dataverse refuses the default User-Agent of requests.
+    agent = {"User-Agent": f"gmmsslm/{version('gmmsslm')}"}
+    store = pooch.create(
+        target.parent, "", registry={name: checksum}, urls={name: url}, retry_if_failed=_RETRIES
     )
+    store.fetch(name, downloader=pooch.HTTPDownloader(progressbar=True, headers=agent))
+    # pooch leaves its temporary file's private mode; a new file shows what the umask allows.
+    probe = target.with_name(f".{name}.mode")
+    probe.touch()
+    shutil.copymode(probe, target)
+    probe.unlink()
 
 
 def _is_archive(path: Path) -> bool:

@@ -62,6 +62,7 @@ def _thumbnail(file: File, mode: str) -> np.ndarray:
     content = file.read()
     try:
         with pillow.open(io.BytesIO(content)) as image:
+            require("PIL.ImageOps", "datasets").exif_transpose(image, in_place=True)
             flat = _opaque_8_bit(pillow, image).convert(mode)
             return np.asarray(flat.resize((_SIDE, _SIDE), pillow.Resampling.BOX)).ravel()
     except (OSError, SyntaxError, ValueError) as error:

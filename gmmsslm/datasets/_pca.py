@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._inputs.arguments import whole
-from gmmsslm._inputs.features import as_table, match_columns, read_features, warn_of_row_numbers
+from gmmsslm._inputs.features import as_table, match_columns, read_features
+from gmmsslm._inputs.suspicions import warn_of_doubtful_columns
 from gmmsslm._record import Record
 
 
@@ -81,7 +82,7 @@ def pca(dat: Any, n_components: int, *, scale: bool = False) -> PCA:
     values = features.rows.T
     if features.n < 2:
         raise ValueError(f"dat has shape {values.shape}. Give two rows at least.")
-    warn_of_row_numbers(features)
+    warn_of_doubtful_columns(features)
     constant = np.ptp(values, axis=0) == 0
     center = np.where(constant, values[0], values.mean(axis=0))  # a rounded mean would add a rank
     spread = np.where(scale & ~constant, values.std(axis=0, ddof=1), 1.0)

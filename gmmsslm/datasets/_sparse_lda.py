@@ -47,7 +47,9 @@ class SparseLDA(Record):
         return f"SparseLDA: {listing(self.features, 10, str)} of {len(self.coefficients)} features"
 
 
-def sparse_lda(dat: Any, labels: Any, n_features: int, *, ridge: float = 1e-6) -> SparseLDA:
+def sparse_lda(
+    dat: Any, labels: Any, n_features: int, *, ridge: float = 1e-6, na_values: Any = None
+) -> SparseLDA:
     """Select the features that best separate the classes.
 
     This is the sparse discriminant analysis of Clemmensen, Hastie, Witten and Ersbøll (2011).
@@ -66,6 +68,8 @@ def sparse_lda(dat: Any, labels: Any, n_features: int, *, ridge: float = 1e-6) -
     ridge : float
         Added to the diagonal of the features' correlation matrix. A larger one lets correlated
         features enter together.
+    na_values : a value or a list, optional
+        Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
@@ -83,7 +87,9 @@ def sparse_lda(dat: Any, labels: Any, n_features: int, *, ridge: float = 1e-6) -
     1            158.8                0.1860
     """
     ridge = number("ridge", ridge, 0)
-    features, (codes, classes), _ = read_training(dat, labels, name="labels", wide=True)
+    features, (codes, classes), _ = read_training(
+        dat, labels, name="labels", wide=True, na_values=na_values
+    )
     if len(classes) < 2:
         raise FitError(f"labels has {len(classes)} classes. Label rows of at least two.")
     x = features.rows.T[codes >= 0]

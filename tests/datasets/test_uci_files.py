@@ -48,7 +48,7 @@ def test_files_as_people_save_them(tmp_path, form):
 FAULTY = {
     "no column 'time'": CLEAN.replace("time", "months"),
     "2 columns named 'time'": CLEAN.replace("class", "class,Time"),
-    "line 2: column 'recency' holds '0,5'": CLEAN.replace(",", ";").replace(".", ","),
+    "line 2: column 'recency' holds '0,5'": CLEAN.replace(",", ";").replace(".", ",", 1),
     "line 5: column 'recency' holds ''": "Title\n\n" + CLEAN.replace("\n1.5,", "\n,"),
     "line 3: column 'class' holds 'yes'": CLEAN.replace("\n1.5,1,2,1", "\n1.5,1,2,yes"),
     "line 749: column 'class' holds ''": CLEAN[:-3],
@@ -150,3 +150,8 @@ def test_pima_download_gets_our_names(tmp_path, openml):
     data = load_uci("pima", tmp_path, download=True)
     assert data.dat.loc[10, ["glucose", "insulin", "age"]].to_list() == [11, 14, 17]
     assert data.clust[:2].to_list() == ["neg", "pos"]
+
+
+def test_decimal_commas_beside_semicolons_are_read(tmp_path):
+    european = load(tmp_path, CLEAN.replace(",", ";").replace(".", ","))
+    pd.testing.assert_frame_equal(european.dat, load(tmp_path, CLEAN).dat)
