@@ -16,6 +16,7 @@ from gmmsslm._model.discriminants import lda, nmc
 from gmmsslm._model.fit import Fit
 from gmmsslm._model.fitting import gmmsslm, initialvalue, paraextract
 from gmmsslm._model.heavy_tails import TMixture, t_mixture
+from gmmsslm._model.imputation import impute
 from gmmsslm._model.inference import coef, confint, vcov
 from gmmsslm._model.likelihoods import (
     loglk_full,
@@ -27,6 +28,7 @@ from gmmsslm._model.likelihoods import (
 from gmmsslm._model.packing import cov2vec, list2par, par2list, pro2vec, vec2cov, vec2pro
 from gmmsslm._model.parameters import Parameters
 from gmmsslm._model.prediction import ProbabilityIntervals, predict
+from gmmsslm._model.selection import Selection, select
 from gmmsslm._model.simulate import Draws, rlabel, rmix
 from gmmsslm._model.summary import Summary, summary
 from gmmsslm._model.utilities import logsumexp, makelabelmatrix, normalise_logprob
@@ -36,6 +38,7 @@ from gmmsslm._plots.efficiency import plot_efficiency, plot_overlap
 from gmmsslm._plots.learning_curves import plot_learning_curve
 from gmmsslm._plots.missingness import plot_missingness
 from gmmsslm._plots.scree import plot_scree
+from gmmsslm._plots.selection import plot_selection
 from gmmsslm._storage.files import read_fit, write_fit
 from gmmsslm._studies.asymptotic import (
     AsymptoticEfficiency,
@@ -68,6 +71,7 @@ __all__ = [
     "MissingnessTest",
     "Parameters",
     "ProbabilityIntervals",
+    "Selection",
     "Summary",
     "TMixture",
     "aic",
@@ -90,6 +94,7 @@ __all__ = [
     "get_entropy",
     "glance",
     "gmmsslm",
+    "impute",
     "initialvalue",
     "lda",
     "learning_curve",
@@ -115,11 +120,13 @@ __all__ = [
     "plot_missingness",
     "plot_overlap",
     "plot_scree",
+    "plot_selection",
     "predict",
     "pro2vec",
     "read_fit",
     "rlabel",
     "rmix",
+    "select",
     "simulate_efficiency",
     "simulate_grid",
     "summary",

@@ -1,6 +1,7 @@
 """`gmmsslm` as a scikit-learn estimator. Importing this module needs the ``sklearn`` extra."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -30,7 +31,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 __all__ = ["GMMSSLMClassifier", "LabelledKFold", "labelled_scorer"]
 
 
-_RESCUE: dict[str, Any] = {"prior": 1}
+_RESCUES: list[dict[str, Any]] = [{"prior": 1}, {"prior": 1, "shrinkage": 0.1}]
 
 
 def _read_target(y: Any, na_values: Any) -> Labels:
@@ -69,12 +70,12 @@ def _fit(dat: Any, zm: Any, **options: Any) -> Fit:
         if options["prior"] is not None:
             raise
         cause = error
-    try:
-        fit = gmmsslm(dat, zm, **(options | _RESCUE))
-    except FitError:
-        raise cause from None
-    warn(f"Fitted with {_RESCUE}, because the plain fit failed. {cause}")
-    return fit
+    for rescue in _RESCUES:
+        with suppress(ValueError):
+            fit = gmmsslm(dat, zm, **(options | rescue))
+            warn(f"Fitted with {rescue}, because the plain fit failed. {cause}")
+            return fit
+    raise cause
 
 
 def _gaps_of(model: Any) -> Any:
@@ -118,6 +119,9 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         type: str = "full",
         *,
         ncov: int = 2,
+        covariance: str | None = None,
+        shrinkage: float = 0.0,
+        transform: str | None = None,
         family: str = "gaussian",
         mechanism: str | None = None,
         prior: float | None = None,
@@ -129,6 +133,9 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.type = type
         self.ncov = ncov
+        self.covariance = covariance
+        self.shrinkage = shrinkage
+        self._transform = transform  # an attribute `transform` would make this a transformer
         self.family = family
         self.mechanism = mechanism
         self.prior = prior
@@ -138,11 +145,21 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.na_values = na_values
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name."""
+        stored = {"transform": "_transform"}
+        return {name: getattr(self, stored.get(name, name)) for name in self._get_param_names()}
+
+    def set_params(self, **params: Any) -> "GMMSSLMClassifier":
+        """Change parameters by name."""
+        self._transform = params.pop("transform", self._transform)
+        return super().set_params(**params)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "GMMSSLMClassifier":
         """Fit to the rows ``X`` and their labels ``y``; ``sample_weight`` holds frequencies."""
         if y is None:
             raise ValueError("GMMSSLMClassifier requires y to be passed, but the target y is None.")
-        X = validate_data(self, X, ensure_min_samples=2)
+        X = self._table(X, reset=True)
         y = from_other_library(y)
         if not isinstance(y, pd.Series | pd.api.extensions.ExtensionArray):
             y = column_or_1d(np.array(y, dtype=object) if isinstance(y, list) else y, warn=True)
@@ -153,11 +170,13 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         options = self.get_params()
         options["rng"] = options.pop("random_state")
         del options["na_values"]
+        if self.covariance is not None:
+            del options["ncov"]
         if labels.codes.min() >= 0 and self.type in ("full", "ign"):
             options |= {"type": "com", "mechanism": None}
         weights = None if sample_weight is None else np.asarray(sample_weight)
         with collecting() as notices:
-            self.fit_ = _fit(self._named(X), labels.values().array, weights=weights, **options)
+            self.fit_ = _fit(X, labels.values().array, weights=weights, **options)
         for message, category in notices:
             if not message.startswith("zm has the value -1,"):  # settled above
                 warn(message, category)
@@ -165,14 +184,29 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         self.n_iter_ = self.fit_.iteration
         return self
 
-    def _named(self, X: Array) -> Any:
+    def _table(self, X: Any, reset: bool) -> Any:
+        """scikit-learn's checks, but for a table with factors, which an array cannot hold."""
+        table = from_other_library(X)
+        if reset:
+            has_factors = isinstance(table, pd.DataFrame) and (table.dtypes == "category").any()
+        else:
+            has_factors = bool(self.fit_._levels)
+        if has_factors:
+            return validate_data(self, table, reset=reset, skip_check_array=True)
+        rules = {"ensure_all_finite": "allow-nan", "ensure_min_samples": 2 if reset else 1}
+        values = validate_data(self, X, reset=reset, **rules)
         names = getattr(self, "feature_names_in_", None)
-        return X if names is None else pd.DataFrame(X, columns=names)
+        return values if names is None else pd.DataFrame(values, columns=names)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.family != "logistic"
+        return tags
 
     def predict_proba(self, X: Any) -> Array:
         """The posterior probabilities, a column for each of ``classes_``."""
         check_is_fitted(self)
-        return np.asarray(predict(self.fit_, validate_data(self, X, reset=False), "prob"))
+        return np.asarray(predict(self.fit_, self._table(X, reset=False), "prob"))
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""

@@ -13,6 +13,7 @@ from gmmsslm._core.posterior import log_entropy, posterior
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._families import gaussian
+from gmmsslm._families.covariance import LINEAR_FORMS
 from gmmsslm._families.table import make_family
 from gmmsslm._fitting import objective
 from gmmsslm._fitting.objective import Objective
@@ -25,11 +26,17 @@ from gmmsslm._model.options import read_spec
 VARIANTS = [(False, 0, 1), (True, 0, 1), (True, 2, 0.3), (False, 2, 0.3)]
 
 
-def around(g, ncov, mechanism, prior, alpha, dense):
+def around(g, form, mechanism, prior, alpha, dense):
+    ncov = 1 + ("V" in form)
     dat, zm, _ = simulate(60, 3, g, ncov)
     sample = read_training(dat, zm, np.random.default_rng(1).uniform(0.5, 2, 60)).sample()
     spec = read_spec(
-        "full" if mechanism else "ign", g, ncov=ncov, prior=prior, density_weight=alpha
+        "full" if mechanism else "ign",
+        g,
+        covariance=form,
+        shrinkage=prior / 10,
+        prior=prior,
+        density_weight=alpha,
     )
     family = make_family(spec, sample)
     family.dense = dense
@@ -40,10 +47,11 @@ def around(g, ncov, mechanism, prior, alpha, dense):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-@pytest.mark.parametrize(("g", "ncov"), MODELS)
-def test_matrix_free_curvature_matches_the_matrices(g, ncov, variant):
-    dense = around(g, ncov, *variant, dense=True)
-    implicit = around(g, ncov, *variant, dense=False)
+@pytest.mark.parametrize("form", LINEAR_FORMS)
+@pytest.mark.parametrize("g", [2, 3])
+def test_matrix_free_curvature_matches_the_matrices(g, form, variant):
+    dense = around(g, form, *variant, dense=True)
+    implicit = around(g, form, *variant, dense=False)
     hessian, metric = dense.curvature
     vector = np.random.default_rng(0).normal(size=len(hessian))
     assert_allclose(implicit.gradient, dense.gradient, atol=1e-9)

@@ -168,8 +168,8 @@ def one_value(value):
     [
         (DAT.assign(site="north"), "'site' of dat is not numeric: it holds 'north'"),
         (DAT.assign(dose="1,5"), "'dose'.*'1,5'.*decimal"),
-        (DAT.assign(grade=CLUST.astype("category")), "'grade' of dat is not numeric"),
-        (CLUST.astype("category").to_frame("grade"), "'grade' of dat is not numeric"),
+        (DAT.assign(grade=pd.Categorical(["a"] * 200)), "'grade' of dat is constant"),
+        (DAT.assign(name=pd.Categorical(range(200))), "'name' of dat has 200 levels"),
         (DAT.assign(day=pd.Timestamp(0)), "'day' of dat is not numeric"),
         (DAT.assign(z=1j), "'z' of dat is not numeric"),
         (DAT.assign(unit=0.1), "'unit' of dat is constant"),
@@ -177,9 +177,7 @@ def one_value(value):
         (DAT.assign(copy=DAT.y0), "'copy' of dat duplicates 'y0'"),
         (DAT.assign(sum=DAT.y0 + DAT.y1).astype("float32"), "'sum'.*combination of 'y0', 'y1'"),
         (DAT[["y0", "y1", "y0"]], "more than one column called 'y0'"),
-        (one_value(np.nan), "'y1' of dat has missing.*row 10"),
         (one_value(np.inf), "'y1' of dat has missing, infinite"),
-        (one_value(np.nan).astype("Float64"), "'y1' of dat has missing"),
         (DAT.mask(DAT.y0 > 3), "rows are empty; dropna"),
         (DAT.assign(spare=np.nan), "'spare'.*columns that are empty"),
         (DAT[[]], "0 feature columns"),
@@ -288,3 +286,11 @@ def test_caller_and_fit_share_no_memory():
     assert_array_equal(zm, ZM)
     dat[:], fit.mu[:], fit.obs[:] = 0, 0, 0
     assert_array_equal(gm.predict(fit), gm.predict(FIT))
+
+
+@pytest.mark.parametrize("function", [gm.lda, gm.nmc, gm.t_mixture, gm.initialvalue])
+def test_methods_without_a_model_of_blanks_or_factors_refuse_them(function):
+    with pytest.raises(ValueError, match=r"'y1' of dat has missing.*row 10"):
+        function(one_value(np.nan).astype("Float64"), ZM)
+    with pytest.raises(ValueError, match="'grade' of dat is not numeric"):
+        function(DAT.assign(grade=CLUST.astype("category")), ZM)

@@ -91,7 +91,7 @@ class Family(ABC):
 
     @property
     def is_penalised(self) -> bool:
-        return self.spec.prior > 0
+        return self.spec.prior > 0 or self.spec.shrinkage > 0
 
     @abstractmethod
     def start(self, shares: Array | None, samples: Array) -> Array:

@@ -11,6 +11,9 @@ class Spec(NamedTuple):
     mechanism: str | None = None  # None ignores why labels are missing
     prior: float = 0.0  # pseudo-rows per class
     density_weight: float = 1.0  # α
+    shrinkage: float = 0.0  # of the covariances towards their diagonals
+    transform: str | None = None
+    levels: tuple[int, ...] = ()  # if there are factors: of each column, and 0 for a numeric one
 
     @property
     def common(self) -> bool:
@@ -25,6 +28,10 @@ class Spec(NamedTuple):
     @property
     def spherical(self) -> bool:
         return self.covariance.endswith("II")
+
+    @property
+    def has_density(self) -> bool:
+        return self.family != "logistic"
 
     def ignoring_mechanism(self) -> "Spec":
         return self._replace(mechanism=None)

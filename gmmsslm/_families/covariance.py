@@ -1,7 +1,7 @@
-"""The covariance forms whose precision matrices P = Σ⁻¹ are linear in θ."""
+"""mclust's covariance forms, and those of them whose precisions P = Σ⁻¹ are linear in θ."""
 
 from abc import abstractmethod
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -10,6 +10,13 @@ from gmmsslm._core.rule import matrix_entries
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.mixture import Mixture
 from gmmsslm._families.ties import Tie
+
+# A letter each for the classes' volume, shape and orientation: Equal, Varying or the Identity's.
+FORMS = (
+    *("EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE"),
+    *("VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"),
+)
+LINEAR_FORMS = ("EII", "VII", "EEI", "VVI", "EEE", "VVV")
 
 
 class Entries:
@@ -21,6 +28,13 @@ class Entries:
         self.count = len(self.first)
         self.on_diagonal = self.first == self.second
         self.half = np.where(self.on_diagonal, 0.5, 1.0)  # E_e = half_e (e_i e_j' + e_j e_i')
+
+    @cached_property
+    def at(self) -> Array:
+        """(p, p): where each entry is among the free ones, or ``count`` if it is not free."""
+        places = np.full((self.p, self.p), self.count)
+        places[self.first, self.second] = places[self.second, self.first] = np.arange(self.count)
+        return places
 
     def of(self, matrices: Array) -> Array:
         return matrices[..., self.first, self.second]
@@ -63,23 +77,30 @@ class CovarianceForm(Tie):
 
 
 class LinearForm(CovarianceForm):
-    """EEE and VVV."""
+    """θ is P − I, by entry or, if spherical, as one number; once, or for each class."""
 
     def __init__(self, spec: Spec, p: int, g: int) -> None:
         super().__init__(spec, p, g)
         self.owners = 1 if spec.common else g
-        self.size = self.owners * self.width
+        self.each = min(self.width, 1) if spec.spherical else self.width
+        self.size = self.owners * self.each
 
     def pack(self, mixture: Mixture) -> Array:
-        values = self.entries.of(np.linalg.inv(mixture.sigma)) - self.entries.on_diagonal
+        if self.spec.diagonal:
+            variances = self.entries.of(mixture.sigma)
+            is_one = self.each < self.width
+            values = 1 / (variances.mean(-1, keepdims=True) if is_one else variances) - 1
+        else:
+            values = self.entries.of(np.linalg.inv(mixture.sigma)) - self.entries.on_diagonal
         return values.reshape(len(values), self.size)
 
     def values(self, theta: Array) -> Array:
-        values = theta.reshape(len(theta), self.owners, self.size // self.owners)
-        values = values + self.entries.on_diagonal
+        values = theta.reshape(len(theta), self.owners, self.each) + self.entries.on_diagonal
         return values.repeat(self.g // self.owners, axis=1)
 
     def pull(self, theta: Array, slopes: Array) -> Array:
         if self.spec.common:
             slopes = slopes.sum(2, keepdims=True)
+        if self.each < self.width:
+            slopes = slopes.sum(3)
         return slopes.reshape(*slopes.shape[:2], self.size)

@@ -17,10 +17,11 @@ from gmmsslm._core.posterior import pairs_of
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._families.class_sums import ClassSums
-from gmmsslm._families.mixture import Mixture, from_moments
+from gmmsslm._families.diagonal import diagonal_layout_of
+from gmmsslm._families.mixture import Mixture
 from gmmsslm._families.natural import layout_of
 from gmmsslm._families.terms import FormBasis, TermBasis
-from gmmsslm._families.whitening import whiten
+from gmmsslm._families.whitening import standardised
 
 # Past either of these, conjugate gradients beat forming and factoring the Hessian.
 _DENSE_COEFFICIENTS, _DENSE_FEATURES = 300, 15
@@ -31,9 +32,14 @@ class Gaussian(Family):
     sums_labelled_rows = True
 
     def standardise(self, sample: Sample, like: Rule | None) -> Sample:
-        white, self.whitening = whiten(sample)
+        spec, p = self.spec, sample.rows.shape[1]
+        white, self.whitening = standardised(sample, spec)
         self.log_jacobian = self.whitening.log_det
-        self.layout = layout = layout_of(sample.rows.shape[1], self.g, self.spec.common)
+        self.layout = layout = (
+            diagonal_layout_of(p, self.g, spec.common, spec.spherical)
+            if spec.diagonal
+            else layout_of(p, self.g, spec.common)
+        )
         self.size = layout.size
         self.rule_size = (self.g - 1) * layout.terms_per_class
         self.dense = layout.size <= _DENSE_COEFFICIENTS and layout.p <= _DENSE_FEATURES
@@ -62,7 +68,8 @@ class Gaussian(Family):
     def closed_form(self) -> tuple[Rule, Array, Array]:
         sums, p = self.sums.labelled, self.layout.p
         absent = sums[..., :1, :1] == 0
-        mixture = from_moments(sums + absent * self.sums.average_row, self.spec.common)
+        mixture = self.sums.fit(sums + absent * self.sums.average_row, slice(None))
+        mixture = self.layout.constrain(mixture)
         spectrum = np.linalg.eigvalsh(mixture.sigma)
         failed = absent.any((1, 2, 3)) | (spectrum.min((1, 2)) < _SINGULAR)
         mixture.sigma[failed], spectrum[failed] = np.eye(p), 1
@@ -89,7 +96,9 @@ class Gaussian(Family):
     def rule(self, state: State) -> Mixture:
         return self.whitening.undo(state.classes.mixture())
 
-    def rule_slopes(self, state: State) -> Mixture:
+    def rule_slopes(self, state: State) -> Mixture | None:
+        if self.spec.diagonal:
+            return None
         layout, factor = self.layout, self.whitening.factor[0, 0]
         pi, mu, sigma = state.classes.mixture().select(0)
         steps = np.eye(self.size)
@@ -106,7 +115,7 @@ class Gaussian(Family):
         return self.sums.spikes(samples, lambda: self.layout.components(theta).mixture())
 
     def expand(self, rows: Array) -> TermBasis | FormBasis:
-        is_narrow = self.dense or self.spec.common
+        is_narrow = self.dense or self.spec.common or self.spec.diagonal
         return (TermBasis if is_narrow else FormBasis)(self.layout, rows)
 
     def scores(self, state: State, rows: Any) -> Scored:
@@ -133,10 +142,17 @@ class Gaussian(Family):
             gradient = np.concatenate([gradient, shared], axis=2)
         # Observed less expected sums of T.
         gradient[:, 0] += labelled_sums - layout.pool(expected * class_counts[..., None])
+        if self.sums.shrinks:
+            penalty, slope, centred = self._shrinkage(state)
+            value += penalty
+            gradient[:, 0] += slope
         if not self.dense:
             return Quadratic(value, gradient, self._products(state, class_counts[0], second), None)
 
         complete = layout.information(at_mean, expected, class_counts)
+        if self.sums.shrinks:
+            pseudo_rows = self.sums.pseudo_rows[state.samples, :, None, None]
+            complete += layout.pool_matrices(pseudo_rows * layout.square_covariance(centred))
         information = complete.copy()
         # Each pair adds Σ by_pair (J_k − J_l)(J_k − J_l)', and J_k is T in class k's own place.
         for pair, (one, other) in enumerate(layout.class_pairs):
@@ -145,6 +161,17 @@ class Gaussian(Family):
             information[:, other, other] += block
             information[:, one, other] = information[:, other, one] = -block
         return Quadratic(value, gradient, information, complete)
+
+    def _shrinkage(self, state: State) -> tuple[Array, Array, Array]:
+        """The penalty Σ_k (m_k/2)(log det P − tr PD) (B,), its gradient, and Σ by term of T."""
+        classes, layout = state.classes, self.layout
+        pseudo_rows, target = self.sums.pseudo_rows[state.samples], self.sums.target[state.samples]
+        fit = np.linalg.slogdet(classes.precision)[1] - (classes.precision * target).sum((2, 3))
+        both = np.zeros((2, len(fit), self.g, layout.p + 1, layout.p + 1))
+        both[..., 1:, 1:] = target, classes.sigma
+        wanted, centred = layout.distinct(both)
+        slope = layout.pool(pseudo_rows[..., None] * (wanted - centred))
+        return (pseudo_rows * fit).sum(1) / 2, slope, centred
 
     def _products(self, state: State, counts: Array, parts: list[tuple[Any, Array]]) -> Products:
         layout, contrast = self.layout, pairs_of(self.g).contrast
@@ -158,9 +185,11 @@ class Gaussian(Family):
             return image
 
         mu, precision = state.classes.mu[0], state.classes.precision[0]
-        return Products(excess, partial(layout.solve_information, counts, mu, precision))
+        pseudo_rows = self.sums.pseudo_rows[state.samples[0]] if self.sums.shrinks else 0
+        return Products(
+            excess, partial(layout.solve_information, counts, pseudo_rows, mu, precision)
+        )
 
     def row_gradients(self, state: State, rows: Any, scored: Scored, by_score: Array) -> Array:
-        every_term = layout_of(self.layout.p, self.g, False)
-        terms = TermBasis(every_term, rows.rows).terms[0]
+        terms = TermBasis(self.layout, rows.rows, shared_too=True).terms[0]
         return self.layout.pool(outer(by_score[:, 0].T, terms.T))

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 
 from gmmsslm._core.arrays import LOG_2PI, Array, chunks, outer, transposed
 from gmmsslm._core.rule import Block
+from gmmsslm._families.blanks import Blanks
 
 
 class Mixture(NamedTuple):
@@ -68,6 +69,13 @@ def elliptical_scores(
     batch = np.broadcast_shapes(offset.shape[:-2], rows.shape[:-2])
     scores = np.empty((offset.shape[-2], *batch, n))
     for part in chunks(n, offset.size * max(p, 1)):
+        if np.isnan(rows[..., part].sum()):
+            blanks, precision = Blanks(rows[..., part]), transposed(inverse) @ inverse
+            residuals, log_det, _ = blanks.complete(mixture.mu, precision)
+            distances = ((inverse @ residuals) ** 2).sum(-2)
+            marginal = offset + log_det / 2 + kernel(distances, blanks.dimension)
+            scores[..., part] = np.moveaxis(marginal, -2, 0)
+            continue
         standard = inverse @ (rows[..., None, :, part] - mixture.mu[..., None])  # (..., g, p, n)
         distances = np.einsum("...in,...in->...n", standard, standard)
         scores[..., part] = np.moveaxis(offset + kernel(distances, p), -2, 0)

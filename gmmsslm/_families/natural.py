@@ -6,7 +6,7 @@ quadratic ones, under a common covariance).
 
 from functools import cached_property, lru_cache
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,9 +32,18 @@ class Layout:
     """Where each coefficient lies in a point, and the maps between points and mixtures."""
 
     def __init__(self, p: int, g: int, common: bool) -> None:
-        self.p, self.g, self.common = p, g, common
         self.first, self.second = np.triu_indices(p + 1)
-        self.terms = terms = len(self.first)
+        self._place(p, g, common, terms := len(self.first))
+        self.term_at = np.empty((p + 1, p + 1), dtype=np.intp)
+        self.term_at[self.first, self.second] = np.arange(terms)
+        self.term_at[self.second, self.first] = np.arange(terms)
+        self._flat_term = self.first * (p + 1) + self.second
+        self._repeats = np.where(self.first == self.second, 1.0, 2.0)
+        self._form_position = self.position[:, self.term_at]
+        self._form_scale = 1 / self._repeats[self.term_at]
+
+    def _place(self, p: int, g: int, common: bool, terms: int) -> None:
+        self.p, self.g, self.common, self.terms = p, g, common, terms
         self.terms_per_class = own = p + 1 if common else terms
         self.size = g * own + terms - own
         self.position = np.empty((g, terms), dtype=np.intp)
@@ -43,13 +52,16 @@ class Layout:
         self.intercepts = slice(0, g * own, own)
         self.class_parts = consecutive([own] * g)
         self.class_pairs = list(combinations(self.class_parts, 2))
-        self.term_at = np.empty((p + 1, p + 1), dtype=np.intp)
-        self.term_at[self.first, self.second] = np.arange(terms)
-        self.term_at[self.second, self.first] = np.arange(terms)
-        self._flat_term = self.first * (p + 1) + self.second
-        self._repeats = np.where(self.first == self.second, 1.0, 2.0)
-        self._form_position = self.position[:, self.term_at]
-        self._form_scale = 1 / self._repeats[self.term_at]
+
+    def fill_squares(self, rows: Array, terms: Array) -> None:
+        """Write T's quadratic terms for rows (B, p, n) into their places in (B, terms, n)."""
+        for i in range(self.p):
+            first = self.term_at[i + 1, i + 1]
+            np.multiply(rows[:, i, None], rows[:, i:], out=terms[:, first : first + self.p - i])
+
+    def constrain(self, mixture: Mixture) -> Mixture:
+        """The best fit of this form to classes with these moments."""
+        return mixture
 
     def forms(self, points: Array) -> Array:
         """The symmetric A_k with a_k(y) = (1, y)' A_k (1, y): (..., g, p+1, p+1)."""
@@ -148,6 +160,15 @@ class Layout:
         blocks += outer(expected, expected)
         blocks -= outer(2 * at_mean, at_mean)
         blocks *= counts[..., None, None]
+        return self.pool_matrices(blocks)
+
+    def square_covariance(self, centred: Array) -> Array:
+        """The covariance of T about the mean, from `distinct` of Σ bordered by zeros."""
+        paired = centred.take(self._pairings, axis=-1)
+        return paired[:, :, 0] * paired[:, :, 1] + paired[:, :, 2] * paired[:, :, 3]
+
+    def pool_matrices(self, blocks: Array) -> Array:
+        """As `pool`, for second derivatives (B, g, terms, terms)."""
         own, shared = self.terms_per_class, slice(self.g * self.terms_per_class, self.size)
         information = np.zeros((len(blocks), self.size, self.size))
         for k, mine in enumerate(self.class_parts):
@@ -158,7 +179,9 @@ class Layout:
                 information[:, shared, shared] += blocks[:, k, own:, own:]
         return information
 
-    def solve_information(self, counts: Array, mu: Array, precision: Array, vector: Array) -> Array:
+    def solve_information(
+        self, counts: Array, pseudo_rows: Any, mu: Array, precision: Array, vector: Array
+    ) -> Array:
         """The inverse of one point's ``information`` times a vector, without forming it.
 
         The information is the derivative of the expected sums of T by the point, so its inverse
@@ -171,10 +194,10 @@ class Layout:
         moved = moved + transposed(moved)
         if self.common:
             d_scatter = d_second[:1] - moved.sum(0)
-            growth, size = d_count.sum(), counts.sum()
+            growth, size = d_count.sum(), (counts + pseudo_rows).sum()
         else:
             d_scatter = d_second - moved
-            growth, size = d_count[:, None, None], counts[:, None, None]
+            growth, size = d_count[:, None, None], (counts + pseudo_rows)[:, None, None]
         relative = (precision @ d_scatter - growth * np.eye(self.p)) / size
         d_precision = -relative @ precision
         shift = (precision @ d_mu[..., None])[..., 0]

@@ -45,7 +45,8 @@ class RowwiseFamily(Family):
 
     @classmethod
     def describe_form(cls, spec: Spec) -> str:
-        return "common covariance" if spec.common else "distinct covariance"
+        words = {"EEE": "common covariance", "VVV": "distinct covariance"}
+        return words.get(spec.covariance, f"covariance {spec.covariance}")
 
     def __init__(self, spec: Spec, sample: Sample, like: Rule | None = None) -> None:
         super().__init__(spec, sample, like)
@@ -62,9 +63,9 @@ class RowwiseFamily(Family):
         """Their sizes add up to the number of free parameters."""
 
     @classmethod
-    @abstractmethod
     def rule_from(cls, spec: Spec, values: dict[str, Array]) -> Rule:
-        """The rule whose blocks have these values."""
+        """The rule whose blocks have these values. Every family in the table has this."""
+        raise NotImplementedError
 
     def decode(self, coordinates: Array) -> Classes:
         return Classes(coordinates, np.ones(len(coordinates)))

@@ -1,29 +1,69 @@
 """The families by name. An entry here is fitted, saved and tested with every label model."""
 
+from typing import Any
+
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.family import Family
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
+from gmmsslm._families.categorical import FactorRule, Factors
+from gmmsslm._families.conditional import Regression
+from gmmsslm._families.covariance import LINEAR_FORMS
 from gmmsslm._families.elliptical import Elliptical
 from gmmsslm._families.gaussian import Gaussian
+from gmmsslm._families.power import BLOCK_NAMES, PowerRule, Powers, with_powers
 from gmmsslm._families.rowwise import RowwiseFamily
 from gmmsslm._families.student import Student
+from gmmsslm._families.whitening import has_blanks
 
-FAMILIES: dict[str, type[RowwiseFamily]] = {"gaussian": Elliptical, "t": Student}
+FAMILIES: dict[str, type[RowwiseFamily]] = {
+    "gaussian": Elliptical,
+    "t": Student,
+    "logistic": Regression,
+}
+
+
+def is_fast(spec: Spec, blanks: bool) -> bool:
+    """Whether the scores are linear in natural parameters."""
+    plain = spec.family == "gaussian" and not spec.levels and not blanks
+    return plain and spec.covariance in LINEAR_FORMS
 
 
 def make_family(spec: Spec, sample: Sample, like: Rule | None = None) -> Family:
     """The family of a spec on a batch of samples, on the fast path where there is one."""
-    if spec.family == "gaussian":
-        return Gaussian(spec, sample, like)
-    return FAMILIES[spec.family](spec, sample, like)
+    family: Any = Gaussian if is_fast(spec, has_blanks(sample.rows)) else FAMILIES[spec.family]
+    if spec.transform:
+        family = with_powers(family)
+    return Factors(family, spec, sample, like) if spec.levels else family(spec, sample, like)
 
 
 def rule_from(spec: Spec, values: dict[str, Array]) -> Rule:
     """The rule whose blocks have these values."""
-    return FAMILIES[spec.family].rule_from(spec, values)
+    rule = FAMILIES[spec.family].rule_from(spec, values)
+    if spec.transform:
+        rule = PowerRule(rule, Powers(*(values[name] for name in BLOCK_NAMES)))
+    return FactorRule(rule, values["level_prob"], spec.levels) if spec.levels else rule
+
+
+def _numeric_columns(spec: Spec, p: int) -> int:
+    return spec.levels.count(0) if spec.levels else p
+
+
+def _level_odds(spec: Spec) -> int:
+    return sum(count - 1 for count in spec.levels if count)
 
 
 def count_rule_parameters(spec: Spec, p: int, g: int) -> int:
-    return sum(tie.size for tie in FAMILIES[spec.family].make_ties(spec, p, g))
+    numeric = _numeric_columns(spec, p)
+    own = sum(tie.size for tie in FAMILIES[spec.family].make_ties(spec, numeric, g))
+    powers = numeric if spec.transform else 0
+    return own + powers + (g if spec.has_density else g - 1) * _level_odds(spec)
+
+
+def count_coordinates(spec: Spec, p: int, g: int) -> int:
+    """The side of the matrix that a row-wise family forms, roughly; known without building it."""
+    numeric = _numeric_columns(spec, p)
+    is_narrow = spec.diagonal or (spec.common and not spec.has_density)
+    squares = numeric * spec.has_density if is_narrow else numeric * (numeric + 1) // 2
+    return g * (1 + numeric + squares + _level_odds(spec))

@@ -11,15 +11,16 @@ from gmmsslm._families.natural import Layout
 class TermBasis:
     """Rows (B or 1, p, n) expanded to the terms of T whose coefficients differ between classes."""
 
-    def __init__(self, layout: Layout, rows: Array) -> None:
+    def __init__(self, layout: Layout, rows: Array, shared_too: bool = False) -> None:
         self.layout, self.rows = layout, rows
         p, n = rows.shape[1:]
-        self.terms = np.empty((len(rows), layout.terms_per_class, n))
+        self.terms = np.empty(
+            (len(rows), layout.terms if shared_too else layout.terms_per_class, n)
+        )
         self.terms[:, 0] = 1
         self.terms[:, 1 : p + 1] = rows
-        for i in range(0 if layout.common else p):
-            first = layout.term_at[i + 1, i + 1]
-            np.multiply(rows[:, i, None], rows[:, i:], out=self.terms[:, first : first + p - i])
+        if shared_too or not layout.common:
+            layout.fill_squares(rows, self.terms)
 
     def scores(self, points: Array) -> Array:
         """The a_k (g, B, n), less the part that all classes share."""

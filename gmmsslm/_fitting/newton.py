@@ -4,6 +4,7 @@ Each run is a generator that yields the next point it wants and is sent the obje
 `maximise` gathers the points of many runs into one batched evaluation.
 """
 
+from collections import defaultdict
 from collections.abc import Generator
 from enum import IntEnum
 from typing import NamedTuple
@@ -41,7 +42,10 @@ class RunResult(NamedTuple):
 Steps = Generator[Array, Evaluation | None, RunResult]
 
 
-def _newton_steps(start: Array, n: float, separated: float, rel_tol: float, iter_max: int) -> Steps:
+def _newton_steps(
+    start: Array, n: float, separated: float, maxima: list[float], rel_tol: float, iter_max: int
+) -> Steps:
+    """``maxima`` holds the values that runs on this sample have proved to be maxima."""
     here = yield start
     if here is None:
         return RunResult(start, -np.inf, Status.COLLAPSED, 0)
@@ -54,7 +58,7 @@ def _newton_steps(start: Array, n: float, separated: float, rel_tol: float, iter
                 return _given_up(here, Status.STALLED, iteration)
         iteration += 1
         gain = float(step.dot(here.gradient)) / 2
-        if gain < tolerance and damping == 0 and here.curvature.is_maximum():
+        if gain < tolerance and damping == 0 and _is_maximum(here, gain, maxima, tolerance):
             return RunResult(here.point + step, here.value + gain, Status.CONVERGED, iteration)
         if not gain < np.inf or (gain < tolerance * 1e-6 and damping <= 0.03):
             return _given_up(here, Status.STALLED, iteration)
@@ -70,6 +74,15 @@ def _newton_steps(start: Array, n: float, separated: float, rel_tol: float, iter
         else:
             damping = max(4 * damping, 0.1)
     return _given_up(here, status, iteration)
+
+
+def _is_maximum(here: Evaluation, gain: float, maxima: list[float], tolerance: float) -> bool:
+    """Without a Hessian the proof is dear, so it is made once for each maximum."""
+    if any(abs(here.value + gain - value) < tolerance for value in maxima):
+        return True
+    if proved := here.curvature.is_maximum():
+        maxima.append(here.value + gain)
+    return proved
 
 
 def _given_up(here: Evaluation, status: Status, iteration: int) -> RunResult:
@@ -91,8 +104,10 @@ def maximise(
 ) -> list[RunResult]:
     """A run from every start (B, size) on its own sample, stopped by the Newton decrement."""
     sizes, bounds = objective.n[samples].tolist(), objective.separation_bounds()[samples].tolist()
+    maxima: dict[int, list[float]] = defaultdict(list)
     steppers = [
-        _newton_steps(*x, rel_tol, iter_max) for x in zip(starts, sizes, bounds, strict=True)
+        _newton_steps(start, n, bound, maxima[sample], rel_tol, iter_max)
+        for start, n, bound, sample in zip(starts, sizes, bounds, samples.tolist(), strict=True)
     ]
     waiting, capacity = list(range(len(starts)))[::-1], objective.capacity
     s = objective.family.size

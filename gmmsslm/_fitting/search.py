@@ -57,14 +57,17 @@ def estimate(
     control: Control = Control(),  # noqa: B008
     start: Rule | None = None,
     xi: Array | None = None,
+    like: Rule | None = None,
 ) -> Estimates:
     """Fit every sample. ``start`` (a batch of S or 1) means one run; ``xi`` is (r,) or (S, r).
+
+    The transform of ``start``, or of the single rule ``like``, is kept.
 
     A sample with a constant or collinear feature counts as collapsed; LinAlgError if all have one.
     """
     count = len(sample.labelled)
     try:
-        return _estimate(sample, spec, control, start, xi)
+        return _estimate(sample, spec, control, start, xi, like)
     except np.linalg.LinAlgError:
         if count == 1:
             raise
@@ -73,7 +76,9 @@ def estimate(
         own_start = start if start is None or len(start.pi) == 1 else start.select([i])
         own_xi = xi if xi is None or xi.ndim == 1 else xi[i]
         with suppress(np.linalg.LinAlgError):
-            alone[i] = _estimate(sample.select(np.array([i])), spec, control, own_start, own_xi)
+            alone[i] = _estimate(
+                sample.select(np.array([i])), spec, control, own_start, own_xi, like
+            )
     if not alone:
         raise np.linalg.LinAlgError("every sample is degenerate")
     failed = next(iter(alone.values()))._replace(status=np.array([Status.COLLAPSED]))
@@ -89,9 +94,14 @@ def _joined(parts: list[Estimates], spec: Spec) -> Estimates:
 
 
 def _estimate(
-    sample: Sample, spec: Spec, control: Control, start: Rule | None, xi: Array | None
+    sample: Sample,
+    spec: Spec,
+    control: Control,
+    start: Rule | None,
+    xi: Array | None,
+    like: Rule | None,
 ) -> Estimates:
-    family = make_family(spec, sample, start)
+    family = make_family(spec, sample, like if start is None else start)
     labels = label_model(spec, family.g)
     is_complete = not (labels or spec.density_weight < 1 or sample.unlabelled.any())
     if is_complete and (solution := family.closed_form()):
@@ -136,16 +146,19 @@ class _Search:
     def from_own_starts(self) -> list[list[RunResult]]:
         family, samples, wanted = self.family, self.samples, self.control.starts
         labelled = labelled_start(family, samples)
-        if not family.sample.unlabelled.any():  # there is nothing to guess at
+        has_guesses = family.spec.has_density or self.objective.labels
+        if not (has_guesses and family.sample.unlabelled.any()):
             return self.from_points(labelled)
         named: list[Callable[[], Array]] = [lambda: labelled, lambda: even_start(family, samples)]
         if self.objective.labels:
             named.insert(0, lambda: self._ignorable_fit(labelled))
+        if wanted is None and family.spec.diagonal and not family.dense and self._has_many_labels():
+            wanted = 1  # they pin down so simple a model, and each run is slow
         thetas = [make() for make in named[:wanted]]
         self._run_from(np.concatenate(thetas), np.concatenate([samples] * len(thetas)))
         if wanted is None:
             # With many features a run is slow, and a random plane says little about the classes.
-            wanted = _DEFAULT_MOST_STARTS if family.dense else 0
+            wanted = _DEFAULT_MOST_STARTS if family.dense and family.spec.has_density else 0
             samples = samples[self._needs_more_starts()]
         if (more := wanted - len(thetas)) > 0 and len(samples):
             self._run_from(scattered_starts(family, samples, more), samples.repeat(more))
@@ -157,6 +170,11 @@ class _Search:
         found = maximise(ignorable, thetas, self.samples, 1e-3, self.control.iter_max)
         usable = [run.status < Status.COLLAPSED for run in found]
         return np.where(np.array(usable)[:, None], [run.point for run in found], thetas)
+
+    def _has_many_labels(self) -> bool:
+        return bool(
+            self.family.labels_per_class.min() >= few_labels(self.family.sample.rows.shape[1])
+        )
 
     def _needs_more_starts(self) -> list[bool]:
         """Whether a sample's runs disagree or failed, or one of its classes has few labels."""

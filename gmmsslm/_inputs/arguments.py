@@ -19,7 +19,7 @@ def listing(values: Iterable[Any], most: int = 6, show: Callable[[Any], str] = r
 
 def choice(name: str, value: Any, options: Sequence[Any]) -> Any:
     if not isinstance(value, str | Integral) or value not in options:
-        raise ValueError(f"{name} must be one of {listing(options, 13)}, not {value!r}.")
+        raise ValueError(f"{name} must be one of {listing(options, 20)}, not {value!r}.")
     return value
 
 

@@ -11,6 +11,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.sample import Sample
 from gmmsslm._families.whitening import whiten
 from gmmsslm._inputs.arguments import vector
+from gmmsslm._inputs.factors import read_mixed, require_some_features
 from gmmsslm._inputs.features import (
     Features,
     as_table,
@@ -54,6 +55,9 @@ class Names(Protocol):
     @property
     def p(self) -> int: ...
 
+    @property
+    def _levels(self) -> dict[int, pd.Index]: ...
+
 
 def split_columns(table: Any, **arguments: Any) -> tuple[Any, list[Any]]:
     """Replace arguments that name a column by that column, which is then no feature."""
@@ -76,13 +80,18 @@ def read_training(
     weights: Any = None,
     name: str = "zm",
     wide: bool = False,
+    mixed: bool = False,
     na_values: Any = None,
 ) -> Data:
-    """Data to fit a model to; the labels define the classes."""
+    """Data to fit a model to; the labels define the classes.
+
+    ``mixed`` admits blanks and factors.
+    """
     table, (zm, weights) = split_columns(as_table(dat, "dat"), **{name: zm, "weights": weights})
-    features = read_features(table, wide=wide)
+    features = read_mixed(table) if mixed else read_features(table, wide=wide)
     if features.n == 0:
         raise ValueError("dat has no rows.")
+    require_some_features(features)
     warn_of_doubtful_columns(features)
     values = per_row(zm, features, name)
     labels = read_labels(values, name, na_values)
@@ -97,7 +106,7 @@ def read_training(
 def read_rows(dat: Any, model: Names, name: str = "dat") -> Features:
     """Rows to apply a model to. Columns are matched by name where both sides have names."""
     table = as_table(dat, name, model.p)
-    return read_features(match_columns(table, model.features, model.p, name), name)
+    return read_mixed(match_columns(table, model.features, model.p, name), name, model._levels)
 
 
 def read_judged(dat: Any, labels: Any, model: Names, name: str, na_values: Any = None) -> Data:

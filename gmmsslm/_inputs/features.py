@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,11 +21,22 @@ _LARGEST_VALUE = 1e100  # fourth powers of its ratio to a spread must stay finit
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """``rows`` is (p, n). ``columns`` and ``index`` are None for an array."""
+    """``rows`` is (p, n). ``columns`` and ``index`` are None for an array.
+
+    A blank is NaN. ``levels`` holds those of each factor by its position, and a factor's values
+    are positions among them.
+    """
 
     rows: Array
     columns: pd.Index | None
     index: pd.Index | None
+    levels: dict[int, pd.Index] = field(default_factory=dict)
+
+    @property
+    def level_counts(self) -> tuple[int, ...]:
+        """As a `Spec` holds them."""
+        counts = (len(self.levels.get(j, ())) for j in range(self.p))
+        return tuple(counts) if self.levels else ()
 
     @property
     def n(self) -> int:
@@ -41,11 +52,23 @@ class Features:
 
     def take(self, chosen: Array) -> "Features":
         index = None if self.index is None else self.index[chosen]
-        return Features(self.rows[:, chosen], self.columns, index)
+        return Features(self.rows[:, chosen], self.columns, index, self.levels)
+
+    def keep(self, positions: list[int]) -> "Features":
+        """Only these columns."""
+        columns = None if self.columns is None else self.columns[positions]
+        levels = {i: self.levels[j] for i, j in enumerate(positions) if j in self.levels}
+        return Features(self.rows[positions], columns, self.index, levels)
 
     def table(self) -> Any:
         """The rows as the caller gave them: a DataFrame or an n×p array."""
-        return self.by_row(self.rows.T.copy(), columns=self.columns)
+        if not self.levels:
+            return self.by_row(self.rows.T.copy(), columns=self.columns)
+        table = pd.DataFrame(self.rows.T, self.index, self.columns, copy=True)
+        for j, levels in self.levels.items():
+            codes = np.nan_to_num(self.rows[j], nan=-1).astype(int)
+            table.isetitem(j, pd.Categorical.from_codes(codes, levels))
+        return table
 
     def by_row(self, values: Any, name: str | None = None, columns: Any = None) -> Any:
         """One value or one row of values per row, as pandas if the caller gave pandas."""
@@ -95,10 +118,12 @@ def as_table(dat: Any, name: str, p: int | None = None) -> Any:
     return array.reshape(1, -1) if is_row and array.size else array.reshape(-1, p or 1)
 
 
-def read_features(table: Any, name: str = "dat", wide: bool = False) -> Features:
+def read_features(
+    table: Any, name: str = "dat", wide: bool = False, blanks: bool = False
+) -> Features:
     """Check that every value of ``as_table``'s result is a finite number, and copy them.
 
-    ``wide`` lifts the limit on columns, for the steps that reduce them.
+    ``wide`` lifts the limit on columns, for the steps that reduce them. ``blanks`` admits NaN.
     """
     if table.shape[1] == 0 or (table.shape[1] > MOST_FEATURES and not wide):
         raise ValueError(
@@ -117,7 +142,9 @@ def read_features(table: Any, name: str = "dat", wide: bool = False) -> Features
     features = Features(np.array(values.T, dtype=float, order="C"), columns, index)
     rows = features.rows
     if rows.size and not (rows.min() > -_LARGEST_VALUE and rows.max() < _LARGEST_VALUE):
-        _refuse_gaps(features, name)
+        bad = np.abs(rows) >= _LARGEST_VALUE if blanks else ~(np.abs(rows) < _LARGEST_VALUE)
+        if bad.any():
+            refuse_cells(features, bad, name)
     return features
 
 
@@ -140,20 +167,20 @@ def _numeric_values(frame: pd.DataFrame, name: str) -> Array:
         raise ValueError(
             f"Column {listing(text)} of {name} is not numeric: it holds "
             f"{listing((odd if len(odd) else values).head(50).unique()[:3])} "
-            f"({frame[text[0]].dtype}). Drop it, name it as the labels, or convert it. If the "
-            "table came from a file, check the sep, decimal and skiprows of read_csv."
+            f"({frame[text[0]].dtype}). Drop it if it is an ID, or name it as the labels. "
+            "gmmsslm takes it as a factor after astype('category'). If the table came from a "
+            "file, check the sep, decimal and skiprows of read_csv."
         )
     return np.array([x.to_numpy(dtype=float, na_value=np.nan) for _, x in frame.items()]).T
 
 
-def _refuse_gaps(features: Features, name: str) -> NoReturn:
-    bad = ~(np.abs(features.rows) < _LARGEST_VALUE)
+def refuse_cells(features: Features, bad: Array, name: str) -> NoReturn:
     where = np.flatnonzero(bad.any(0))
     rows = listing(where if features.index is None else features.index[where])
-    remedy = "Only labels may be missing: drop or impute those rows, or name the column as zm."
+    remedy = "gmmsslm models blanks (NaN); for anything else, drop or impute those rows."
     if np.isnan(features.rows[:, where]).all():
         remedy = "Those rows are empty; dropna(how='all') removes them."
-    elif np.isfinite(features.rows).all():
+    elif np.isfinite(features.rows[bad]).all():
         remedy = f"Past {_LARGEST_VALUE:g}, squares and their errors overflow: change the units."
     elif bad.all(1).any():
         remedy = "Drop the columns that are empty; dropna(axis=1, how='all') does that."
@@ -209,6 +236,10 @@ def match_columns(table: Any, names: pd.Index | None, p: int, name: str) -> Any:
 def refuse_degenerate(features: Features) -> NoReturn:
     """Name the columns that keep the features' covariance from being positive definite."""
     rows = features.rows
+    empty = np.isnan(rows).all(1)
+    if empty.any():
+        raise FitError(f"Column {features.names(np.flatnonzero(empty))} of dat is blank. Drop it.")
+    rows = np.where(np.isnan(rows), np.nanmean(rows, 1, keepdims=True), rows)
     tiny = (np.abs(rows).max(1) < _SMALLEST_SIZE) & (np.ptp(rows, axis=1) > 0)
     if tiny.any():
         raise FitError(
@@ -222,7 +253,7 @@ def refuse_degenerate(features: Features) -> NoReturn:
         raise FitError(f"Column {features.names(constant)} of dat is constant. Drop it.")
     triangle: Any = np.linalg.qr(centred.T / (sd * np.sqrt(features.n)), mode="r")
     left = np.abs(np.diag(triangle))
-    if left.min() > 10 * COLLINEAR_BELOW:
+    if features.n <= features.p or left.min() > 10 * COLLINEAR_BELOW:
         raise FitError(
             "A covariance became singular, though no column of dat is constant or collinear in all "
             "rows. One may be so in the rows that this fit uses. Try prior=1 or fewer features."

@@ -35,6 +35,8 @@ def warn_of_doubtful_columns(features: Features) -> None:
     names = [None] * features.p if features.columns is None else features.columns.tolist()
     lows, highs = np.fmin.reduce(features.rows, 1), np.fmax.reduce(features.rows, 1)
     for j, (name, values) in enumerate(zip(names, features.rows, strict=True)):
+        if j in features.levels:
+            continue
         ends = float(lows[j]), float(highs[j])
         if _is_identifier(name, values, *ends):
             warn(
@@ -56,7 +58,7 @@ def _is_identifier(name: Any, values: Array, low: float, high: float) -> bool:
         return True
     n = len(values)
     # A cheap look at two values spares almost every real feature the sort.
-    if n < _FEWEST_ROWS or not (low.is_integer() and high.is_integer()) or (values % 1).any():
+    if n < _FEWEST_ROWS or not (low.is_integer() and high.is_integer()) or (values % 1 != 0).any():
         return False
     distinct = len(np.unique(values))
     if isinstance(name, str) and _ID_NAME.fullmatch(name.strip()) and distinct >= max(10, n / 20):

@@ -72,7 +72,7 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
         features = read_rows(newdata, parameters, "newdata")
     table = from_other_library(newdata)
     if not isinstance(table, pd.DataFrame):
-        table = pd.DataFrame(features.rows.T, features.index, feature_names(parameters))
+        table = pd.DataFrame(features.table()).set_axis(feature_names(parameters), axis=1)
     unnamed = Features(features.rows, None, None)
     tau = probabilities(parameters, unnamed)
     added["_class"] = pd.Series(classes(parameters, features)).array

@@ -7,7 +7,7 @@ from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.natural import layout_of
+from gmmsslm._families.table import count_rule_parameters
 from gmmsslm._fitting.information import MOST_PARAMETERS
 from gmmsslm._fitting.measures import log_likelihoods
 from gmmsslm._fitting.search import Control, estimate
@@ -65,21 +65,24 @@ def _gain_from_distrust(fit: Fit) -> float:
 
 
 def _beyond_chance(gain: float, fit: Fit) -> bool:
-    df = (fit.g - 1) * layout_of(fit.p, fit.g, fit.ncov == 1).terms_per_class
+    # The coefficients of the logistic rule that holds the fit's own.
+    rule = fit._spec._replace(family="logistic", transform=None)
+    df = count_rule_parameters(rule, fit.p, fit.g)
     return bool(2 * gain > chdtri(df, _FALSE_ALARMS))
 
 
 def cautions(fit: Fit, sign_is_known: bool = True) -> list[str]:
     """A sentence for each sign, with its remedy."""
     found = []
-    if fit.n_unlabelled and (errors := derived(fit, "misfit", lambda: _labelled_errors(fit))):
+    leans_on_shape = fit.n_unlabelled and fit._spec.has_density
+    if leans_on_shape and (errors := derived(fit, "misfit", lambda: _labelled_errors(fit))):
         remedy = "a lower density_weight" if fit.density_weight < 1 else 'density_weight="cv"'
         found.append(
             f"Caution: the unlabelled rows moved the rule so that it fits the labelled ones much "
             f"worse ({errors[0]:.1%} of them misclassified, against {errors[1]:.1%} by their own "
             f"fit). The classes may not be Gaussian: try {remedy}, and check with cross_validate."
         )
-    elif fit.n_unlabelled and (gain := derived(fit, "gain", lambda: _gain_from_distrust(fit))):
+    elif leans_on_shape and (gain := derived(fit, "gain", lambda: _gain_from_distrust(fit))):
         found.append(
             "Caution: trusting the Gaussian shape less explains the labels and gaps far better "
             f"(by {gain:.0f} in log-likelihood), so the unlabelled rows may mislead. Try "

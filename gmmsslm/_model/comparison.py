@@ -45,7 +45,7 @@ def _likelihood_ratio(fit: Fit) -> float:
     nulls = []
     for start in (None, fit._rule.select(None)):
         with suppress(np.linalg.LinAlgError):
-            nulls.append(estimate(sample, spec, control, start))
+            nulls.append(estimate(sample, spec, control, start, like=fit._rule.select(None)))
     values = [null.objective_value[0] for null in nulls if null.status[0] == Status.CONVERGED]
     if not values:
         raise FitError("The test needs the ignorable fit, which has no maximum. Try a prior.")
@@ -102,7 +102,7 @@ def missingness_test(fit: Fit) -> MissingnessTest:
     return MissingnessTest(float(statistic), df, pvalue, method, labels.hypothesis)
 
 
-def _criteria(fit: Fit, with_gaps: bool = False) -> dict[str, float]:
+def criteria(fit: Fit, with_gaps: bool = False) -> dict[str, float]:
     if require_fit(fit).density_weight < 1:
         raise ValueError(
             "AIC and BIC assume maximum likelihood, and density_weight < 1 maximises something "
@@ -124,7 +124,7 @@ def aic(fit: Fit) -> float:
     >>> round(gm.aic(fit) + 2 * fit.loglik)
     10
     """
-    return _criteria(fit)["aic"]
+    return criteria(fit)["aic"]
 
 
 def bic(fit: Fit) -> float:
@@ -135,13 +135,16 @@ def bic(fit: Fit) -> float:
     >>> round(gm.bic(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")), 2)
     26.6
     """
-    return _criteria(fit)["bic"]
+    return criteria(fit)["bic"]
 
 
 def _digest(fit: Fit) -> str:
     data = training_data(fit, "compare")
     used = data.counts > 0
-    columns = sorted(data.features.rows[:, used] + 0.0, key=lambda x: np.sort(x).tobytes())
+    columns = sorted(
+        np.nan_to_num(data.features.rows[:, used], nan=1e300) + 0.0,
+        key=lambda x: np.sort(x).tobytes(),
+    )
     ranks = np.append(np.argsort(np.argsort([str(label) for label in fit.classes])), -1)
     table = np.array([*columns, ranks[data.labels.codes[used]]])
     order = np.lexsort(table)
@@ -159,6 +162,9 @@ def _own_options(fit: Fit) -> dict[str, bool]:
     """Which options depart from R's model, and so need a column."""
     return {
         "family": fit.family != "gaussian",
+        "covariance": fit.covariance not in ("EEE", "VVV"),
+        "shrinkage": fit.shrinkage > 0,
+        "transform": fit.transform is not None,
         "mechanism": fit.mechanism not in (None, default_mechanism(fit._spec, fit.g)),
     }
 
@@ -187,13 +193,18 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
             f"Fit {other!r} is of different data than the first: its rows, features, labels or "
             "weights differ, so the likelihoods cannot be compared. Use cross_validate."
         )
+    if len({fit._spec.has_density for fit in models.values()}) > 1:
+        raise ValueError(
+            "A logistic fit's likelihood leaves out the features, so it cannot be set beside a "
+            "density's. Use cross_validate, or select with criterion='cv'."
+        )
     with_gaps = any(fit.type == "full" for fit in models.values())
     options = pd.DataFrame([_own_options(fit) for fit in models.values()])
     differing = options.columns[options.any()]
     table = pd.DataFrame(
         [
             {name: fit[name] for name in ("type", "ncov", *differing, "convergence")}
-            | _criteria(fit, with_gaps)
+            | criteria(fit, with_gaps)
             for fit in models.values()
         ],
         pd.Index(list(models), name="model"),

@@ -12,9 +12,17 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control
+from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import Data
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._model.parameters import Parameters, class_frame, class_table, describe, xi_text
+from gmmsslm._model.parameters import (
+    Parameters,
+    axis_labels,
+    class_frame,
+    class_table,
+    describe,
+    xi_text,
+)
 from gmmsslm._warnings import FitError
 
 ENDINGS = {
@@ -54,8 +62,9 @@ class Fit(Parameters):
     starts, collapsed : how many starts were tried, and how many of them were discarded.
     link : the mechanism in words, such as "log entropy", for a full fit; else None.
     n, n_unlabelled : the numbers of rows and of unlabelled rows, counting weights.
+    n_blank : the number of blank cells, counting weights.
     obs, m : the training features, and whether each row's label is missing.
-    prior, density_weight : as fitted.
+    prior, density_weight, shrinkage, transform : as fitted.
     density_path : the held-out score of each weight under ``density_weight="cv"``, else None.
     """
 
@@ -66,6 +75,7 @@ class Fit(Parameters):
     collapsed: int
     n: float
     n_unlabelled: float
+    n_blank: float
     density_path: pd.DataFrame | None
     _status: Status
     _objective_value: float
@@ -98,6 +108,14 @@ class Fit(Parameters):
         return self._spec.density_weight
 
     @property
+    def shrinkage(self) -> float:
+        return self._spec.shrinkage
+
+    @property
+    def transform(self) -> str | None:
+        return self._spec.transform
+
+    @property
     def obs(self) -> Any:
         return training_data(self, "obs").features.table()
 
@@ -112,7 +130,8 @@ class Fit(Parameters):
         more = ["loglik", "classes", "features", "link", "message", "starts", "collapsed"]
         options = ["n_unlabelled", "prior", "density_weight", "density_path"]
         blocks = [block.name for block in self._rule.blocks()]
-        return [*slots, *blocks, "xi", *more, *options, "family", "covariance", "mechanism"]
+        model = ["family", "covariance", "mechanism", "shrinkage", "transform", "n_blank"]
+        return [*slots, *blocks, "xi", *more, *options, *model]
 
     def __repr__(self) -> str:
         return as_text(heading(self), class_table(self), mechanism_note(self) + sign_note(self))
@@ -178,8 +197,24 @@ def heading(fit: Fit) -> list[str]:
         f"{describe(fit._spec)}",
         f"log-likelihood {fit.loglik:.3f} ({effort})",
     ]
-    if fit.prior:
+    if fit.n_blank:
+        lines.append(f"{fit.n_blank:.10g} blank cells, taken as missing at random")
+    if not fit._spec.has_density:
+        lines.append(f"ridge (prior) = {fit.prior:g}; the log-likelihood is given the features")
+        lines.append(
+            "Coefficients sum to zero over the classes, and apply to features less `centre`."
+        )
+    elif fit.prior:
         lines.append(f"prior = {fit.prior:g} pseudo-observations per class")
+    if fit.shrinkage:
+        lines.append(f"shrinkage = {fit.shrinkage:g} towards the diagonal")
+    if fit.transform:
+        powers = zip(axis_labels(fit, "feature"), np.asarray(fit["power"]), strict=True)
+        lines.append(f"powers: {listing((f'{name} {x:.3g}' for name, x in powers), 30, str)}")
+        lines.append(
+            "Means and other estimates are on the transformed scale: the Yeo–Johnson power of "
+            "(feature − power_centre) / power_scale. Standard errors take the powers as known."
+        )
     if fit.density_weight < 1 or fit.density_path is not None:
         source = "" if fit.density_path is None else ", chosen by cross-validation"
         lines.append(f"density_weight = {fit.density_weight:g}{source}")

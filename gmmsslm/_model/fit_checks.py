@@ -1,21 +1,25 @@
 """Why a fit cannot be had, or did not end at a maximum, in words that name the remedy."""
 
 import numpy as np
+import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.sample import Records
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.table import count_rule_parameters
+from gmmsslm._families.conditional import NO_BLANKS
+from gmmsslm._families.table import count_coordinates, count_rule_parameters, is_fast
+from gmmsslm._families.whitening import has_blanks
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Estimates
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import Data, require_complete
+from gmmsslm._inputs.features import Features
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._model.fit import ENDINGS
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
-_MOST_PARAMETERS = 100_000
+_MOST_PARAMETERS, _MOST_COORDINATES = 100_000, 3000
 
 
 def label_counts(data: Data) -> Array:
@@ -38,22 +42,42 @@ def require_every_class(data: Data, remedy: str) -> None:
 
 def require_more_rows_than_features(data: Data) -> None:
     n = data.features.n if data.weights is None else np.count_nonzero(data.weights)
-    if n <= data.features.p:
+    if n <= data.features.p - len(data.features.levels):
         raise FitError(
             f"dat has {data.features.p} features but only {n} rows, too few for a class's "
-            "covariance. Choose fewer features, or reduce them with datasets.pca."
+            "covariance. Choose fewer features, or fit gmmsslm with shrinkage."
+        )
+
+
+def needs_full_rank(spec: Spec) -> bool:
+    return spec.has_density and not (spec.diagonal or spec.shrinkage)
+
+
+def check_size(data: Data, spec: Spec) -> None:
+    p, g = data.features.p, max(len(data.labels.classes), 2)
+    if is_fast(spec, has_blanks(data.features.rows[None])):
+        size, most, what = count_rule_parameters(spec, p, g), _MOST_PARAMETERS, "parameters"
+    else:
+        size, most = count_coordinates(spec, p, g), _MOST_COORDINATES
+        what = "coefficients over its classes, off the Gaussian fast path"
+    if size > most:
+        raise FitError(
+            f"This model has {size:,} {what}, and a fit is limited to {most:,}. Use fewer "
+            "features, or a simpler covariance such as 'VVI'."
         )
 
 
 def check_determined(data: Data, type: str, spec: Spec, has_start: bool) -> None:
     """Refuse data from which this type of fit cannot be had, with the remedy."""
-    require_more_rows_than_features(data)
-    size = count_rule_parameters(spec, data.features.p, max(len(data.labels.classes), 2))
-    if size > _MOST_PARAMETERS:
-        raise ValueError(
-            f"This model has {size:,} parameters, and a fit is limited to {_MOST_PARAMETERS:,}. "
-            "Use ncov=1 or fewer features."
-        )
+    if needs_full_rank(spec):
+        require_more_rows_than_features(data)
+    check_size(data, spec)
+    if not spec.has_density and has_blanks(data.features.rows[None]):
+        raise FitError(NO_BLANKS)
+    check_labels(data, type, has_start)
+
+
+def check_labels(data: Data, type: str, has_start: bool) -> None:
     unlabelled, *labelled = label_counts(data)
     if type == "com" and unlabelled:
         require_complete(data.labels, "With type='com', zm", "Use type='full' or 'ign'.")
@@ -80,7 +104,8 @@ def check_ending(found: Estimates, data: Data, spec: Spec) -> Status:
         cause += f" Labelled rows: {', '.join(f'{k!r} {x:g}' for k, x in counts)}."
         raise FitError(
             f"Every start collapsed to a singular covariance.{cause} "
-            f"Try {'a larger prior' if spec.prior else 'prior=1'}, ncov=1 or fewer features."
+            f"Try {'a larger prior' if spec.prior else 'prior=1'}, ncov=1, shrinkage or fewer "
+            "features."
         )
     if found.xi is not None and status != Status.SEPARATED and _nearly_separated(found, data, spec):
         status = Status.SEPARATED
@@ -90,11 +115,16 @@ def check_ending(found: Estimates, data: Data, spec: Spec) -> Status:
     return status
 
 
+def _numeric(data: Data) -> Features:
+    features = data.features
+    return features.keep([j for j in range(features.p) if j not in features.levels])
+
+
 def _too_few_labels(data: Data, spec: Spec) -> str:
     """A sentence to append that names such classes, or nothing."""
     codes, p = data.labels.codes[data.counts > 0], data.features.p
     rows = np.bincount(codes + 1, minlength=len(data.labels.classes) + 1)[1:]
-    if spec.prior or not (rows <= p).any():
+    if spec.prior or not needs_full_rank(spec) or not (rows <= p).any():
         return ""
     scarce = [
         f"{k!r} has {n}" for k, n in zip(data.labels.classes.tolist(), rows, strict=True) if n <= p
@@ -107,12 +137,12 @@ def _too_few_labels(data: Data, spec: Spec) -> str:
 
 def _far_apart(data: Data) -> str:
     """A sentence to append if a class is tiny beside a column's whole spread, or nothing."""
-    features = data.features
-    whole_spread = features.rows[:, data.counts > 0].std(1)
+    features = _numeric(data)
+    whole_spread = pd.DataFrame(features.rows[:, data.counts > 0]).std(axis=1).to_numpy()
     for k, name in enumerate(data.labels.classes.tolist()):
         rows = features.rows[:, (data.labels.codes == k) & (data.counts > 0)]
-        share = rows.std(1) / whole_spread if rows.shape[1] > features.p else np.ones(1)
-        if 0 < share.min() < 1e-3:
+        share = np.nan_to_num(pd.DataFrame(rows).std(axis=1).to_numpy() / whole_spread, nan=1)
+        if rows.shape[1] > features.p > 0 and 0 < share.min() < 1e-3:
             return (
                 f" Column {features.names([share.argmin()])} varies {1 / share.min():,.0f} times "
                 f"more over all rows than in class {name!r}: the classes, or some outliers, lie "
@@ -124,11 +154,16 @@ def _far_apart(data: Data) -> str:
 
 def _constant_within_a_class(data: Data) -> str:
     """A sentence to append that names such a column, or nothing."""
-    features = data.features
+    features = _numeric(data)
     for k, name in enumerate(data.labels.classes.tolist()):
         rows = features.rows[:, (data.labels.codes == k) & (data.counts > 0)]
-        if rows.shape[1] > features.p and len(flat := np.flatnonzero(np.ptp(rows, axis=1) == 0)):
-            return f" Column {features.names(flat)} is constant in the rows labelled {name!r}."
+        if rows.shape[1] <= features.p:
+            continue
+        spread = np.fmax.reduce(rows, 1) - np.fmin.reduce(rows, 1)
+        for fault, columns in (("blank", np.isnan(spread)), ("constant", spread == 0)):
+            if columns.any():
+                names = features.names(np.flatnonzero(columns))
+                return f" Column {names} is {fault} in the rows labelled {name!r}."
     return ""
 
 

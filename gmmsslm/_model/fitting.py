@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from gmmsslm._core.arrays import Array, moments
+from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.mixture import from_moments
 from gmmsslm._families.table import rule_from
-from gmmsslm._families.whitening import whiten
+from gmmsslm._families.whitening import has_blanks, whiten
 from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._inputs.arguments import Seed, check_sizes, choice, listing, whole
 from gmmsslm._inputs.data import Data, naming_degenerate_columns, read_training
@@ -26,7 +27,13 @@ from gmmsslm._model.fit_checks import (
 )
 from gmmsslm._model.given import gaussian_parameters, read_parameters, read_xi
 from gmmsslm._model.options import TYPES, read_control, read_spec
-from gmmsslm._model.parameters import Parameters, describe, numbered_classes, reordered
+from gmmsslm._model.parameters import (
+    Parameters,
+    describe,
+    feature_names,
+    numbered_classes,
+    reordered,
+)
 from gmmsslm._warnings import warn
 
 
@@ -43,6 +50,9 @@ def gmmsslm(
     *,
     rel_tol: float = 1e-9,
     ncov: int | None = None,
+    covariance: str | None = None,
+    shrinkage: float = 0.0,
+    transform: str | None = None,
     family: str | None = None,
     mechanism: str | None = None,
     starts: int | None = None,
@@ -61,7 +71,8 @@ def gmmsslm(
     Parameters
     ----------
     dat : DataFrame or (n, p) array
-        Numeric features.
+        Numeric features, and factors of dtype ``category``. Blank cells are taken as missing at
+        random.
     zm : labels, or the name of a column of ``dat``
         Only gaps (None, NaN, NA or blank text) are unlabelled.
     pi, mu, sigma, paralist : optional
@@ -77,9 +88,18 @@ def gmmsslm(
         A run ends when a Newton step would gain less than this per row.
     ncov : {1, 2}, optional
         1 for a common covariance; 2, the default, for one per class.
-    family : {"gaussian", "t"}, optional
+    covariance : str, optional
+        In place of ``ncov``, one of mclust's 14 forms, from "EII" to "VVV". The letters say whether
+        the classes' volume, shape and orientation are equal, varying or those of the identity.
+    shrinkage : float in [0, 1]
+        Pulls covariances towards their diagonals, so that a fit exists with few labels for its
+        features.
+    transform : {"power"}, optional
+        Fit the classes after a Yeo–Johnson power of each feature, which removes skew.
+    family : {"gaussian", "t", "logistic"}, optional
         The shape of the classes; Gaussian unless a start says otherwise. Each t class has its
-        own degrees of freedom ``df``, and ``sigma`` is then its scale matrix.
+        own degrees of freedom ``df``, and ``sigma`` is then its scale matrix. "logistic" has no
+        density, only a rule: linear at ``ncov=1`` and quadratic at 2.
     mechanism : {"entropy", "margin", "constant"}, optional
         What t is for a full fit: log entropy, the squared discriminant, or nothing. The default
         is R's rule, as above.
@@ -88,7 +108,7 @@ def gmmsslm(
         disagree or a class has few labels, unless the data are wide. They never vary by run.
     prior : float, optional
         Pseudo-observations per class, each spread like the whole data. They keep covariances
-        proper when a class has few labels.
+        proper when a class has few labels. For "logistic" it is the ridge, by default 1.
     weights : numbers, or the name of a column of ``dat``, optional
         Frequency weights: the same as repeating rows.
     density_weight : float in (0, 1], or "cv"
@@ -114,7 +134,7 @@ def gmmsslm(
     (0, 'log entropy', [[0, 2]])
     """
     choice("type", type, TYPES)
-    data = read_training(dat, zm, weights, na_values=na_values)
+    data = read_training(dat, zm, weights, mixed=True, na_values=na_values)
     start = None
     if any(given is not None for given in (pi, mu, sigma, paralist)):
         if starts not in (None, 1):
@@ -123,17 +143,22 @@ def gmmsslm(
         if ncov not in (None, start.ncov):
             raise ValueError(f"ncov={ncov!r}, but the shape of sigma means ncov={start.ncov}.")
         data, start = align_start(data, start)
-        ncov, family = start.ncov, family or start.family
+        covariance, family = covariance or start.covariance, family or start.family
+        transform = transform or start._spec.transform
         mechanism = start._spec.mechanism if type == "full" else mechanism
     spec = read_spec(
         type,
         len(data.labels.classes),
         ncov=ncov,
+        covariance=covariance,
+        shrinkage=shrinkage,
+        transform=transform,
         family=family,
         mechanism=mechanism,
         prior=prior,
         density_weight=density_weight,
     )
+    spec = spec._replace(levels=data.features.level_counts)
     control = read_control(starts, iter_max, rel_tol)
     check_determined(data, type, spec, has_start=start is not None)
     path = None
@@ -157,10 +182,10 @@ def fit_data(
     with naming_degenerate_columns(data):
         found = estimate(data.sample(), spec, control, rule, xi if start is None else start._xi)
     status = check_ending(found, data, spec)
-    missing = data.labels.codes < 0
+    missing, blank = data.labels.codes < 0, has_blanks(data.features.rows[None])
     return Fit(
         spec,
-        found.rule.select(0),
+        _with_proportions(found.rule.select(0), spec, data),
         xi if found.xi is None else found.xi[0],
         data.labels.classes,
         data.features.columns,
@@ -171,7 +196,9 @@ def fit_data(
         collapsed=int(found.collapsed[0]),
         n=_total(data.counts),
         n_unlabelled=_total(data.counts[missing]),
+        n_blank=_total(np.isnan(data.features.rows).sum(0) * data.counts) if blank else 0,
         density_path=None,
+        _levels=data.features.levels,
         _status=status,
         _objective_value=float(found.objective_value[0]),
         _control=control,
@@ -181,13 +208,25 @@ def fit_data(
 
 def _starting_rule(start: Parameters, spec: Spec) -> Rule:
     """The start's blocks as a rule of the spec, which must have no others."""
+    values = {block.name: block.values for block in start._rule.blocks()}
+    if "sigma" in values and spec.common != start._spec.common:
+        pooled = np.einsum("k,kij->ij", values["pi"], values["sigma"])
+        values["sigma"] = pooled[None].repeat(1 if spec.common else start.g, axis=0)
     try:
-        return rule_from(spec, {block.name: block.values for block in start._rule.blocks()})
+        return rule_from(spec, values)
     except KeyError as absent:
         raise ValueError(
             f"The start has {describe(start._spec)}, and so no {absent} for a fit of "
             f"{describe(spec)}. Leave the start out."
         ) from None
+
+
+def _with_proportions(rule: Rule, spec: Spec, data: Data) -> Rule:
+    """A rule without a density implies proportions only through the rows: their mean posterior."""
+    if rule.has_density:
+        return rule
+    pi = posterior(rule.scores(data.features.rows))[1] @ data.counts / data.counts.sum()
+    return rule_from(spec, {block.name: block.values for block in rule.blocks()} | {"pi": pi})
 
 
 def _total(counts: Array) -> float:
@@ -200,7 +239,14 @@ def align_start(data: Data, start: Parameters) -> tuple[Data, Parameters]:
     features, labels = data.features, data.labels
     if start.p != features.p:
         raise ValueError(f"mu has {start.p} rows, but dat has {features.p} feature columns.")
-    if start.features is not None and features.columns is not None:
+    if start._levels or features.levels:
+        start_levels = {j: levels.tolist() for j, levels in start._levels.items()}
+        levels = {j: levels.tolist() for j, levels in features.levels.items()}
+        if start_levels != levels or feature_names(start) != list(features.table()):
+            raise ValueError(
+                "With factors, a start needs dat's columns and levels, in their order."
+            )
+    elif start.features is not None and features.columns is not None:
         order = np.argsort(locate_columns(features.table(), start.features.tolist(), "dat"))
         start = reordered(start, "feature", order)
     # A start without class names serves any g labels, taken in their sorted order.

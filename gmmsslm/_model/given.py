@@ -75,6 +75,10 @@ def read_parameters(
 
 
 def _from_parts(parts: Mapping[str, Any]) -> Parameters:
+    if others := [name for name in ("power", "level_prob") if name in parts]:
+        raise ValueError(
+            f"A dict cannot describe a model with {listing(others)}. Pass the fit itself."
+        )
     pi, mu, sigma = (parts.get(name) for name in ("pi", "mu", "sigma"))
     if absent := [name for name in ("pi", "mu", "sigma") if parts.get(name) is None]:
         raise ValueError(

@@ -17,7 +17,7 @@ from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._fitting.skew_t_search import Problem, best_run, responsibilities
 from gmmsslm._inputs.arguments import choice, number
 from gmmsslm._inputs.data import Data, naming_degenerate_columns, read_rows, read_training
-from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.features import Features, refuse_cells
 from gmmsslm._model.fit_checks import require_every_class, require_more_rows_than_features
 from gmmsslm._model.given import gaussian_parameters
 from gmmsslm._model.parameters import Parameters, feature_names
@@ -90,6 +90,8 @@ class TMixture(Record):
         return self._output(read_rows(newdata, self._named, "newdata"), type)
 
     def _output(self, features: Features, type: str) -> Any:
+        if (blank := np.isnan(features.rows)).any():
+            refuse_cells(features, blank, "newdata")
         _, tau, log_tau = posterior(log_joint_t(self._mixture, features.rows))
         if type == "class":
             return features.by_row(self.classes.take(bayes_codes(log_tau)), type)

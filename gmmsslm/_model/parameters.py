@@ -43,6 +43,9 @@ class Parameters(Record):
     mu : (p, g) class means; a DataFrame if the features have names.
     sigma : (p, p, g) array of covariances, or (p, p) when they are common.
     df : (g,) degrees of freedom, for t classes only. ``sigma`` then holds scale matrices.
+    power : (p,) Yeo–Johnson powers, if transformed. ``mu`` and ``sigma`` are then on that scale.
+    level_prob : (levels, g) P(level | class), if there are factors; ``mu`` and ``sigma`` omit them.
+    intercept, slope, quadratic, centre : in place of ``mu`` and ``sigma``, for a logistic fit.
     xi : array of the mechanism's parameters, by default its intercept and slope; or None.
     family, covariance, mechanism : the model, in the words of `gmmsslm`'s options.
     classes : the class labels, in the order of the last axis.
@@ -55,6 +58,7 @@ class Parameters(Record):
     _xi: Array | None
     classes: pd.Index
     features: pd.Index | None
+    _levels: dict[int, pd.Index] = field(default_factory=dict, kw_only=True)  # of the factors
     _data: Data | None = field(default=None, kw_only=True)
 
     def _changed(self, **changes: Any) -> "Parameters":
@@ -164,9 +168,14 @@ def axis_labels(parameters: Parameters, axis: str) -> pd.Index:
     """The names along one axis of a block."""
     if axis == "class":
         return parameters.classes
-    if parameters.features is None:
-        return pd.Index(feature_names(parameters))
-    return parameters.features
+    names = (
+        pd.Index(feature_names(parameters)) if parameters.features is None else parameters.features
+    )
+    if axis == "level":
+        return pd.Index(
+            [f"{names[j]}={x}" for j, levels in parameters._levels.items() for x in levels]
+        )
+    return names.delete(list(parameters._levels))
 
 
 def xi_names(parameters: Parameters) -> list[str]:
@@ -185,7 +194,8 @@ def xi_text(parameters: Parameters) -> str:
 def describe(spec: Spec) -> str:
     """The classes of a spec, in words."""
     family = FAMILIES[spec.family]
-    return f"{family.title}, {family.describe_form(spec)}"
+    extras = ", power transform" * bool(spec.transform) + ", factors" * bool(spec.levels)
+    return f"{family.title}, {family.describe_form(spec)}{extras}"
 
 
 def class_frame(parameters: Parameters) -> pd.DataFrame:
@@ -193,9 +203,9 @@ def class_frame(parameters: Parameters) -> pd.DataFrame:
     titles = FAMILIES[parameters.family].block_titles
     lines = {}
     for block in parameters._rule.blocks():
-        if block.axes[0] not in ("class", "common"):
+        if block.axes[0] not in ("class", "common") or (block.is_matrix and block.scale != "log"):
             continue
-        title = titles.get(block.name, block.name)
+        title = titles.get(block.name, block.name.replace("level_prob", "share with"))
         values = np.sqrt(block.values.diagonal(0, 1, 2)) if block.is_matrix else block.values
         values = np.broadcast_to(values, (parameters.g, *values.shape[1:]))
         if values.ndim == 1:

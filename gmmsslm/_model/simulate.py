@@ -47,7 +47,7 @@ def rmix(
     parameters = read_parameters(pi, mu, sigma, paralist)
     rows, codes = parameters._rule.draw((whole("n", n, 0),), np.random.default_rng(rng))
     index = None if parameters.features is None else pd.RangeIndex(len(codes))
-    features = Features(rows, parameters.features, index)
+    features = Features(rows, parameters.features, index, parameters._levels)
     indicators = np.eye(parameters.g, dtype=int)[codes]
     return Draws(
         features.table(),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Rule
+from gmmsslm._families.power import PowerRule
 from gmmsslm._families.student import StudentMixture
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import read_judged, read_rows
@@ -61,7 +62,7 @@ def plot_fit(
     parameters = read_parameters(paralist=paralist)
     pair = _read_pair(features, parameters)
     rows, codes = _read_points(paralist, parameters, dat, zm, na_values)
-    marginal = reordered(parameters, "feature", np.array(pair))._rule
+    marginal = _on_two_features(parameters, pair)
     ax, rows, ellipses = axes_for(ax), rows[pair], _ellipses(marginal)
     if (codes < 0).any():
         ax.scatter(*rows[:, codes < 0], 14, GREY, marker="x", linewidths=0.7, label="unlabelled")
@@ -69,8 +70,13 @@ def plot_fit(
         style = {"marker": marker(k), "alpha": 0.7, "linewidths": 0, "label": literal(name)}
         ax.scatter(*rows[:, codes == k], 18, colour(k), **style)
         ax.plot(*ellipses[k], color=colour(k))
-    _draw_boundary(ax, marginal, np.hstack([rows, *ellipses]))
-    label = "boundary" if parameters.p == 2 else "marginal boundary"
+    points = np.hstack([rows, *ellipses])
+    points = points[:, ~np.isnan(points).any(0)]
+    if not points.size:
+        raise ValueError("A logistic fit has no ellipses to set the axes by. Give dat.")
+    _draw_boundary(ax, marginal, points)
+    label = "marginal boundary" if marginal.has_density else "boundary at the others' means"
+    label = "boundary" if parameters.p == 2 else label
     ax.plot([], [], color="black", linestyle="--", linewidth=1, label=label)
     names = feature_names(parameters)
     ax.set(xlabel=literal(names[pair[0]]), ylabel=literal(names[pair[1]]))
@@ -80,17 +86,29 @@ def plot_fit(
 
 def _read_pair(features: Any, parameters: Parameters) -> list[int]:
     names = feature_names(parameters)
-    if len(names) < 2:
-        raise ValueError("plot_fit needs a model with two features or more, but this has one.")
+    numeric = [j for j in range(parameters.p) if j not in parameters._levels]
+    if len(numeric) < 2:
+        raise ValueError("plot_fit needs a model with two features or more that are numeric.")
     if features is None:
-        return [0, 1]
+        return numeric[:2]
     pair: list[Any] = [features] if np.isscalar(features) else list(features)
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"features must be two different features, not {listing(pair)}.")
     positions = all(isinstance(x, Integral) and x in range(len(names)) for x in pair)
     if positions and not all(x in names for x in pair):
-        return [int(x) for x in pair]
-    return locate_columns(pd.DataFrame(columns=names), pair, "The model")
+        pair = [int(x) for x in pair]
+    else:
+        pair = locate_columns(pd.DataFrame(columns=names), pair, "The model")
+    if not set(pair) <= set(numeric):
+        raise ValueError("features must be numeric; a factor has no axis.")
+    return pair
+
+
+def _on_two_features(parameters: Parameters, pair: list[int]) -> Rule:
+    """The marginal rule, in the user's units."""
+    places = [j - sum(factor < j for factor in parameters._levels) for j in pair]
+    numeric = parameters._changed(_spec=parameters._spec._replace(levels=()))
+    return reordered(numeric, "feature", np.array(places))._rule
 
 
 def _read_points(
@@ -112,6 +130,10 @@ def _read_points(
 
 def _ellipses(rule: Any) -> Array:
     """(g, 2, points)."""
+    if not rule.has_density:
+        return np.empty((len(rule.pi), 2, 0))
+    if isinstance(rule, PowerRule):
+        return rule.powers.backward(_ellipses(rule.inner))
     angles = np.linspace(0, 2 * np.pi, 200)
     squared_radius = np.full(len(rule.pi), -2 * np.log(_OUTSIDE))
     if isinstance(rule, StudentMixture):

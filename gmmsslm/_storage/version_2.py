@@ -13,6 +13,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Block
 from gmmsslm._core.scales import SCALES
 from gmmsslm._core.spec import Spec
+from gmmsslm._families.covariance import FORMS
 from gmmsslm._families.table import FAMILIES, rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.arguments import listing, numbers
@@ -49,6 +50,7 @@ def read_version_2(stored: dict[str, Any]) -> Fit:
         **{name: file.read(name, count) for name in ("iteration", "starts", "collapsed")},
         n=n,
         n_unlabelled=file.read("n_unlabelled", real, 0, n * (1 + 1e-12), "[]"),
+        n_blank=file.read("n_blank", real, 0, np.inf, "[)", absent=0),
         density_path=file.read("density_path", optional, pd.DataFrame),
         _status=_ENDINGS[file.read("status", one_of, _ENDINGS)],
         _objective_value=file.read("objective_value", real, -np.inf),
@@ -64,7 +66,10 @@ def _read_spec(stored: Any) -> Spec:
     section = Section(stored)
     spec = Spec(
         family=section.read("family", one_of, FAMILIES),
-        covariance=section.read("covariance", one_of, ("EEE", "VVV")),
+        covariance=section.read("covariance", one_of, FORMS),
+        shrinkage=section.read("shrinkage", real, 0, 1, "[]", absent=0.0),
+        transform=section.read("transform", optional, one_of, ["power"], absent=None),
+        levels=section.read("levels", lambda counts: tuple(map(count, counts)), absent=()),
         mechanism=section.read("mechanism", optional, one_of, MECHANISMS),
         prior=section.read("prior", real, 0, np.inf, "[)"),
         density_weight=section.read("density_weight", real, 0, 1, "[]"),
@@ -88,6 +93,15 @@ def _read_parameters(file: Section) -> Parameters:
     section = section if section.stored else file
     keys = [key for key in section.stored if section is not file or key in ("pi", "mu", "sigma")]
     stored = {key: section.read(key, lambda value: numbers("it", value)) for key in keys}
+    levels = file.read("levels", _read_levels, spec, absent={})
+    if spec.levels and all(spec.levels):  # JSON loses the shape of an empty block
+        shapes = {
+            "mu": (0, len(classes)),
+            "slope": (0, len(classes)),
+            "quadratic": (0, 0, len(classes)),
+        }
+        shapes["sigma"] = (0, 0) if spec.common else shapes["quadratic"]
+        stored |= {key: np.empty(shape) for key, shape in shapes.items() if key in stored}
     try:
         rule = rule_from(spec, {name: _classes_first(name, x, spec) for name, x in stored.items()})
         blocks, p = rule.blocks(), rule.p
@@ -99,10 +113,17 @@ def _read_parameters(file: Section) -> Parameters:
         raise DamageError(
             "its names do not match its parameters, in the key 'classes' or 'features'"
         )
-    parameters = Parameters(spec, rule, None, classes, features)
+    parameters = Parameters(spec, rule, None, classes, features, _levels=levels)
     for block in blocks:
         section.read(block.name, _check_block, block, parameters)
     return replace(parameters, _xi=file.read("xi", read_xi, spec, classes))
+
+
+def _read_levels(stored: Any, spec: Spec) -> dict[int, pd.Index]:
+    levels = [read_names(names) for names in stored]
+    if [len(names) for names in levels] != [count for count in spec.levels if count]:
+        raise ValueError("the levels are not as many as the spec says")
+    return dict(zip(np.flatnonzero(spec.levels).tolist(), levels, strict=True))
 
 
 def _classes_first(name: str, values: Array, spec: Spec) -> Array:
@@ -132,17 +153,26 @@ def _free_values(block: Block) -> Array:
 def _read_data(stored: Any, parameters: Parameters) -> Data:
     section = Section(stored)
     n = section.read("rows", len)
-    rows = section.read("rows", shaped, n, parameters.p)
+    rows = section.read("rows", _read_rows, parameters)
     index = section.read("index", optional, decode_index)
     if index is not None and len(index) != n:
         raise DamageError("the key 'index' does not have a value for each row")
     data = Data(
-        Features(np.ascontiguousarray(rows.T), parameters.features, index),
+        Features(np.ascontiguousarray(rows.T), parameters.features, index, parameters._levels),
         Labels(section.read("codes", _read_codes, n, parameters.g), parameters.classes),
         section.read("weights", optional, _read_weights, n),
     )
     section.finish()
     return data
+
+
+def _read_rows(stored: Any, parameters: Parameters) -> Array:
+    rows = np.array(stored, dtype=float)  # null becomes NaN
+    filled = shaped(np.where(np.isnan(rows), 0, rows), len(rows), parameters.p)
+    for j, levels in parameters._levels.items():
+        if not np.isin(filled[:, j], np.arange(len(levels))).all():
+            raise ValueError(f"column {j} holds no position among its levels")
+    return rows
 
 
 def _read_codes(stored: Any, n: int, g: int) -> Array:

@@ -42,11 +42,13 @@ def encode_fit(fit: Fit, data: bool, covariances: bool) -> dict[str, Any]:
         "spec": fit._spec._asdict(),
         "classes": encode_index(fit.classes),
         "features": encode_index(fit.features),
+        "levels": [encode_index(levels) for levels in fit._levels.values()],
         # R reads these three as a Gaussian mixture, so nothing else may pass for one.
         **(blocks if is_plain else {}),
         "blocks": {} if is_plain else blocks,
         "xi": fit._xi,
         **{name: fit[name] for name in SCALARS},
+        "n_blank": fit.n_blank,
         "status": fit._status.name.lower(),
         "objective_value": fit._objective_value,
         "control": fit._control._asdict(),
@@ -91,8 +93,9 @@ def _encode_result(name: str, value: Any) -> Any:
 
 
 def _encode_data(data: Data) -> dict[str, Any]:
+    rows: Any = data.features.rows.T
     return {
-        "rows": data.features.rows.T,
+        "rows": np.where(np.isnan(rows), None, rows) if np.isnan(rows.sum()) else rows,
         "index": encode_index(data.features.index),
         "codes": data.labels.codes,
         "weights": data.weights,

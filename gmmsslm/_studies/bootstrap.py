@@ -56,7 +56,12 @@ def _resample(fit: Fit, count: int, parametric: bool, rng: np.random.Generator) 
         spec, xi = fit._spec, fitted_xi(fit)
         if xi is None:
             spec, xi = spec._replace(mechanism="constant"), logit([fit.n_unlabelled / fit.n])
-        return draw_samples(fit._rule, spec, xi, count, n, rng)[0]
+        observed = None
+        if fit.n_blank or not spec.has_density:
+            data = training_data(fit, "A parametric bootstrap of blanks, or of a logistic fit,")
+            places = np.searchsorted(np.cumsum(data.counts), (np.arange(n) + 0.5) * fit.n / n)
+            observed = data.features.rows[:, places]
+        return draw_samples(fit._rule, spec, xi, count, n, rng, observed)[0]
     data = training_data(fit, "The nonparametric bootstrap")
     return data.sample(rng.multinomial(n, data.counts / data.counts.sum(), count).astype(float))
 

@@ -8,16 +8,16 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import Seed, listing, whole
-from gmmsslm._inputs.data import Data, require_complete, split_columns
-from gmmsslm._inputs.features import as_table, read_features
+from gmmsslm._inputs.data import require_complete, split_columns
+from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.labels import Labels, pairing, per_row, read_groups, read_labels, recoded
 from gmmsslm._inputs.suspicions import warn_of_doubtful_classes, warn_of_doubtful_columns
 from gmmsslm._studies.fold_methods import (
     BUILT_IN,
     Method,
-    check_fittable,
     check_options,
     is_mixture_fit,
+    read_fittable,
     read_methods,
     read_names,
 )
@@ -139,9 +139,7 @@ def cross_validate(
         )
     table, labels, truth, units = _read_data(dat, zm, clust, groups, na_values)
     if reduce is None and any(map(is_mixture_fit, methods.values())):
-        features = read_features(table)  # so that a message names the row in dat, not in a fold
-        warn_of_doubtful_columns(features)
-        check_fittable(Data(features, labels), methods)
+        warn_of_doubtful_columns(read_fittable(table, labels, methods, fit_options).features)
     masks = _held_out_masks(labels, truth, units, whole("folds", folds, 2), repeats, rng)
     scored = truth.codes >= 0
     if not scored.all():

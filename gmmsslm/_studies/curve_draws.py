@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes
@@ -124,9 +123,9 @@ def _score_one(data: Data, name: str, method: Method, draw: Draw, size: int) -> 
     """A draw is a fold whose held-out rows are the whole set."""
     n, (codes, classes) = data.features.n, data.labels
     chosen = np.concatenate([draw.labelled, draw.unlabelled[:size], np.arange(n)])
-    position, table = np.arange(len(chosen)), data.features.rows.T[chosen]
+    position, table = np.arange(len(chosen)), data.features.take(chosen).table()
     if data.features.columns is not None:
-        table = pd.DataFrame(table, columns=data.features.columns)
+        table = table.reset_index(drop=True)
     zm = Labels(np.where(position < len(draw.labelled), codes[chosen], -1), classes)
     study = Study(table, zm, Labels(codes[chosen], classes), {name: method}, None, {})
     score = score_fold(study, position >= len(chosen) - n)[name]

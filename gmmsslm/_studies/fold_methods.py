@@ -1,19 +1,22 @@
 """The methods that cross-validation compares, and the check of their options."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from gmmsslm._families.whitening import has_blanks
 from gmmsslm._fitting.discriminants import METHODS
 from gmmsslm._inputs.arguments import choice, listing
 from gmmsslm._inputs.data import Data, require_full_rank
+from gmmsslm._inputs.factors import read_mixed, require_some_features
+from gmmsslm._inputs.features import read_features
+from gmmsslm._inputs.labels import Labels
 from gmmsslm._model.discriminants import lda, nmc
-from gmmsslm._model.fit_checks import require_more_rows_than_features
+from gmmsslm._model.fit_checks import needs_full_rank, require_more_rows_than_features
 from gmmsslm._model.fitting import gmmsslm
-from gmmsslm._model.options import read_control, read_spec
+from gmmsslm._model.options import read_spec, split_options
 from gmmsslm._warnings import FitError
 
 Method = str | Callable[[Any, Any], Any]
@@ -21,9 +24,8 @@ Method = str | Callable[[Any, Any], Any]
 BUILT_IN = ("com", "ign", "full", "labelled", "majority")
 DISCRIMINANTS = {f"{f.__name__}_{method}": (f, method) for f in (nmc, lda) for method in METHODS}
 _NAMES = (*BUILT_IN, *DISCRIMINANTS)
-_SPEC_OPTIONS = tuple(inspect.signature(read_spec).parameters)[2:]
-_CONTROL_OPTIONS = tuple(inspect.signature(read_control).parameters)
-_OPTIONS = (*_SPEC_OPTIONS, *_CONTROL_OPTIONS)
+
+
 # The options that have no meaning for a type of fit.
 _UNUSED = {"full": (), "ign": ("mechanism",), "com": ("mechanism", "density_weight")}
 
@@ -56,11 +58,21 @@ def is_mixture_fit(method: Method) -> bool:
     return isinstance(method, str) and method != "majority"
 
 
-def check_fittable(data: Data, methods: dict[str, Method]) -> None:
-    """Refuse features on which every fit would fail; only here can their columns be named."""
-    if any(is_mixture_fit(x) and not str(x).startswith("nmc_") for x in methods.values()):
+def read_fittable(
+    table: Any, labels: Labels, methods: dict[str, Method], options: dict[str, Any]
+) -> Data:
+    """Refuse features on which every fit would fail; only here can their rows be named."""
+    names = [method for method in methods.values() if is_mixture_fit(method)]
+    is_plain = any(name in DISCRIMINANTS for name in names)
+    data = Data(read_features(table) if is_plain else read_mixed(table), labels)
+    require_some_features(data.features)
+    spec = read_spec("full", 2, **split_options(options, "cross_validate")[0])
+    has_lda = any(str(name).startswith("lda_") for name in names)
+    if has_lda or (needs_full_rank(spec) and any(name in BUILT_IN for name in names)):
         require_more_rows_than_features(data)
-        require_full_rank(data)
+        if not has_blanks(data.features.rows[None]) and not data.features.levels:
+            require_full_rank(data)
+    return data
 
 
 def read_methods(methods: Any, has_clust: bool = True) -> dict[str, Method]:
@@ -90,15 +102,9 @@ def read_names(argument: str, names: Any, known: Iterable[str]) -> list[str]:
 
 def check_options(options: dict[str, Any], methods: dict[str, Method]) -> None:
     """Refuse a bad option before any fit, so that it cannot pass for a failed one."""
-    if unknown := [name for name in options if name not in _OPTIONS]:
-        raise ValueError(
-            f"{listing(unknown)} is no option of cross_validate. The fit options are "
-            f"{listing(_OPTIONS, 20)}; for others, pass your own function in methods."
-        )
+    read_spec("full", 2, **split_options(options, "cross_validate")[0])
     if options and not any(x in BUILT_IN and x != "majority" for x in methods.values()):
         raise ValueError(
             f"{listing(options)} would reach no fit, because options go only to the built-in "
             "fits of gmmsslm. Set it inside your function."
         )
-    read_spec("full", 2, **{name: options[name] for name in _SPEC_OPTIONS if name in options})
-    read_control(**{name: options[name] for name in _CONTROL_OPTIONS if name in options})

@@ -156,6 +156,7 @@ def _score_mixture(name: str, parameters: Parameters, test: Any, truth: Labels) 
     own = _positions(name, parameters.classes, truth)
     joint = parameters._rule.scores(read_rows(test, parameters).rows)
     loglik = np.where(own >= 0, joint[own, np.arange(len(own))], -np.inf)
+    loglik = loglik if parameters._rule.has_density else np.full(len(own), np.nan)
     proportion = np.where(own >= 0, parameters._rule.pi[own], 0)
     return Score(bayes_codes(joint) != own, loglik, proportion)
 

@@ -12,7 +12,7 @@ from gmmsslm._fitting.discriminants import METHODS
 from gmmsslm._inputs.arguments import Seed, choice, whole
 from gmmsslm._inputs.data import Data, read_training, require_complete
 from gmmsslm._studies.curve_draws import Design, Outcomes, score_block
-from gmmsslm._studies.fold_methods import Method, check_fittable, read_methods
+from gmmsslm._studies.fold_methods import Method, read_fittable, read_methods
 from gmmsslm._studies.runner import run, spawn_seeds
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
@@ -126,11 +126,11 @@ def _read_sizes(unlabelled: Any) -> list[int]:
 
 
 def _read_data(dat: Any, clust: Any, methods: dict[str, Method], na_values: Any) -> Data:
-    data = read_training(dat, clust, name="clust", na_values=na_values)
+    data = read_training(dat, clust, name="clust", mixed=True, na_values=na_values)
     require_complete(data.labels, "clust", "Keep the labelled rows; the draws hide labels.")
     if len(data.labels.classes) < 2:
         raise ValueError("clust has one class. Give rows of two or more.")
-    check_fittable(data, methods)
+    read_fittable(data.features.table(), data.labels, methods, {})
     return data
 
 

@@ -14,7 +14,7 @@ from gmmsslm._families.skew_t import log_joint_t
 from gmmsslm._fitting.measures import gap_chances
 from gmmsslm._inputs.arguments import check_sizes, choice, number, vector, whole
 from gmmsslm._inputs.data import Data, read_judged
-from gmmsslm._inputs.features import as_table, read_features
+from gmmsslm._inputs.features import as_table, read_features, refuse_cells
 from gmmsslm._inputs.labels import per_row, read_labels
 from gmmsslm._inputs.suspicions import warn_of_doubtful_classes
 from gmmsslm._labels.logistic import logistic
@@ -102,6 +102,8 @@ def _under_model(model: Parameters | TMixture, data: Data, g: Any) -> Entropies:
     check_sizes(g=(g, len(model.classes)))
     used, xi, spec = data.counts > 0, None, Spec()
     if isinstance(model, TMixture):
+        if (blank := np.isnan(data.features.rows)).any():
+            refuse_cells(data.features, blank, "dat")
         joint = log_joint_t(model._mixture, data.features.rows[:, used])
     else:
         joint = model._rule.scores(data.features.rows[:, used])

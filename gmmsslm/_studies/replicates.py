@@ -3,7 +3,7 @@
 import numpy as np
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import posterior
+from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
@@ -18,11 +18,28 @@ def replicates_per_block(n: int) -> int:
 
 
 def draw_samples(
-    rule: Rule, spec: Spec, xi: Array, count: int, n: int, rng: np.random.Generator
+    rule: Rule,
+    spec: Spec,
+    xi: Array,
+    count: int,
+    n: int,
+    rng: np.random.Generator,
+    observed: Array | None = None,
 ) -> tuple[Sample, Sample]:
-    """The same ``count`` samples twice: with labels lost by the mechanism, and with all labels."""
-    rows, classes = rule.draw((count, n), rng)
-    chances = gap_chances(spec, xi, posterior(rule.scores(rows))[2])  # (g or 1, count, n)
+    """The same ``count`` samples twice: with labels lost by the mechanism, and with all labels.
+
+    ``observed`` rows (p, n) lend their blanks; a rule without a density keeps them whole.
+    """
+    if rule.has_density or observed is None:
+        rows, classes = rule.draw((count, n), rng)
+        if observed is not None:
+            rows = np.where(np.isnan(observed), np.nan, rows)
+        log_tau = posterior(rule.scores(rows))[2]
+    else:
+        rows = observed[None]
+        log_tau = posterior(rule.scores(rows))[2].repeat(count, axis=1)
+        classes = bayes_codes(log_tau + rng.gumbel(size=log_tau.shape))
+    chances = gap_chances(spec, xi, log_tau)  # (g or 1, count, n)
     own = chances[0] if len(chances) == 1 else np.take_along_axis(chances, classes[None], 0)[0]
     missing = rng.random(classes.shape) < own
     g = len(rule.pi)

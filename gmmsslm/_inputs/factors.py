@@ -1,0 +1,87 @@
+"""Tables as real studies have them: with blank cells, and with factors of dtype ``category``."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gmmsslm._core.arrays import Array
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.features import Features, read_features, refuse_cells
+from gmmsslm._inputs.labels import label_key
+from gmmsslm._warnings import FitError, warn
+
+MOST_LEVELS = 100
+
+
+def read_mixed(
+    table: Any, name: str = "dat", levels: dict[int, pd.Index] | None = None
+) -> Features:
+    """`read_features`, with blanks and factors.
+
+    ``levels`` are a model's; by default the table's.
+    """
+    if levels is None:
+        levels = _levels_in(table, name) if isinstance(table, pd.DataFrame) else {}
+    if not levels:
+        return read_features(table, name, blanks=True)
+    coded = pd.DataFrame(table).copy(deep=False)
+    for j, known in levels.items():
+        coded.isetitem(j, _level_codes(coded.iloc[:, j], known, name))
+    features = replace(read_features(coded, name, blanks=True), levels=levels)
+    return (
+        features if isinstance(table, pd.DataFrame) else replace(features, columns=None, index=None)
+    )
+
+
+def _levels_in(table: pd.DataFrame, name: str) -> dict[int, pd.Index]:
+    """The levels that occur, in their categories' order."""
+    levels = {}
+    for j, dtype in enumerate(table.dtypes):
+        if not isinstance(dtype, pd.CategoricalDtype):
+            continue
+        column, what = table.iloc[:, j], f"Column {listing(table.columns[[j]])} of {name}"
+        used = column.cat.remove_unused_categories().cat.categories
+        if len(used) > MOST_LEVELS:
+            raise ValueError(
+                f"{what} has {len(used)} levels, and at most {MOST_LEVELS} are supported. Drop it "
+                "if it is an ID, or merge its rare levels."
+            )
+        keys = pd.Index([label_key(level) for level in used], dtype=object)
+        if keys.has_duplicates and len(alike := used[keys.duplicated(keep=False) & (keys != "")]):
+            warn(
+                f"{what} has the levels {listing(alike)}, which differ only in case, spaces or "
+                "type."
+            )
+        levels[j] = used[keys != ""]
+        if len(levels[j]) < 2 and len(table):
+            raise FitError(f"{what} is constant. Drop it.")
+    return levels
+
+
+def _level_codes(column: pd.Series, known: pd.Index, name: str) -> Array:
+    """Each value's position among the known levels, exactly or else as typed; else NaN."""
+    codes, values = pd.factorize(column)
+    exact = {level: i for i, level in enumerate(known)}
+    loose = {label_key(level): i for level, i in exact.items()}
+    places = [exact.get(value, loose.get(label_key(value), np.nan)) for value in values]
+    unseen = [
+        x for x, place in zip(values, places, strict=True) if np.isnan(place) and str(x).strip()
+    ]
+    if unseen:
+        warn(
+            f"Column {column.name!r} of {name} has the level {listing(unseen)}, which the fit has "
+            "not seen. It counts as a blank."
+        )
+    return np.array([*places, np.nan])[codes]
+
+
+def require_some_features(features: Features, name: str = "dat") -> None:
+    """A fit can learn nothing from an empty row or column, which is more likely a slip."""
+    if not np.isnan(features.rows.sum()):
+        return
+    blank = np.isnan(features.rows)
+    for empty in (blank.all(0, keepdims=True), blank.all(1, keepdims=True)):
+        if empty.any():
+            refuse_cells(features, blank & empty, name)
