@@ -1,17 +1,16 @@
 """Blanks, factors and covariance forms: error, speed and coverage. Needs GMMSSLM_DATA and R."""
 
-import os
 import subprocess
 import sys
 import tempfile
 import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from common import cpu_seconds, save, simulate, timing_design
 from joblib import Parallel, delayed
+from partial_sets import partial_set
 from scipy.special import expit, xlogy
 from sklearn.mixture import GaussianMixture
 
@@ -42,9 +41,6 @@ def fit_common(dat, zm, **options):
 
 
 def errors(name):
-    table = pd.read_csv(Path(os.environ["GMMSSLM_DATA"], "partial", f"{name}.csv"))
-    dat = table.drop(columns=["label", "truth"])
-    dat = dat.astype(dict.fromkeys(dat.select_dtypes(exclude="number"), "category"))
     dummies = partial(pd.get_dummies, drop_first=True, dtype=float)
     methods = {
         "modelled": fit_common,
@@ -52,7 +48,7 @@ def errors(name):
         "dummies, rows dropped": partial(Prepared, dummies, True),
         "dummies, means filled in": partial(Prepared, dummies, False),
     }
-    found = gm.cross_validate(dat, table.label, table.truth, methods=methods, repeats=10, n_jobs=-1)
+    found = gm.cross_validate(**partial_set(name), methods=methods, repeats=10, n_jobs=-1)
     cells = {x.Index: f"{x.error:.3f} ({x.error_se:.3f})" for x in found.itertuples()}
     return {
         "data": name,

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import gaussian
+from partial_sets import partial_set
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
@@ -13,6 +14,8 @@ import gmmsslm as gm
 from gmmsslm.datasets import Dataset
 
 UCI = ["haberman", "ionosphere", "pima", "sonar", "spect", "spectf", "transfusion", "wdbc"]
+BY_CLASS = ["ionosphere", "pima", "transfusion", "wdbc"]
+PARTIAL = ["kepler", "vowels", "mammo", "music", "cifar10h"]
 
 
 # Designs of the first paper's Tables 1–4, from few gaps to many.
@@ -33,6 +36,11 @@ def colour_features(pixels):
     return pd.DataFrame(features, pixels.index)
 
 
+def components(data):
+    scaled = (data.dat - data.dat.mean()) / data.dat.std()
+    return gm.datasets.pca(scaled, min(5, scaled.shape[1])).transform(scaled)
+
+
 def hidden_by_uncertainty(data, rng):
     """Up to five principal components, and 60% of the labels hidden, the least certain first.
 
@@ -41,8 +49,19 @@ def hidden_by_uncertainty(data, rng):
     scaled = (data.dat - data.dat.mean()) / data.dat.std()
     certainty = LogisticRegression().fit(scaled, data.clust).predict_proba(scaled).max(1)
     chance = (stats.rankdata(-certainty) / len(scaled)) ** (2 / 3)
-    dat = gm.datasets.pca(scaled, min(5, scaled.shape[1])).transform(scaled)
-    return Dataset(dat, data.clust.mask(rng.random(len(dat)) < chance), data.clust)
+    return Dataset(components(data), data.clust.mask(rng.random(len(chance)) < chance), data.clust)
+
+
+def hidden_by_class(data, rng):
+    """Components, with 80% of the commoner class's labels hidden and 30% of the other's."""
+    chance = np.where(data.clust == data.clust.mode()[0], 0.8, 0.3)
+    return Dataset(components(data), data.clust.mask(rng.random(len(chance)) < chance), data.clust)
+
+
+def by_class_sets():
+    rng = np.random.default_rng(1)
+    for name in BY_CLASS:
+        yield f"{name}, hidden by class", hidden_by_class(gm.datasets.load_uci(name), rng), None
 
 
 def real_sets():
@@ -60,3 +79,5 @@ def real_sets():
     rng = np.random.default_rng(0)
     for name in UCI:
         yield f"{name}, labels hidden", hidden_by_uncertainty(gm.datasets.load_uci(name), rng), None
+    for name in PARTIAL:
+        yield name, partial_set(name), None

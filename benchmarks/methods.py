@@ -1,125 +1,151 @@
-"""Which method to choose: error rates on real sets and on simulations. Needs GMMSSLM_DATA."""
+"""Which method to choose: `autofit` beside the plain fits and scikit-learn. Needs GMMSSLM_DATA."""
 
+import sys
 import warnings
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import save, simulate
+from common import cpu_seconds, save, simulate, timing_design
 from joblib import Parallel, delayed
-from method_sets import SIMULATIONS, real_sets
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.preprocessing import StandardScaler
-from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
+from method_peers import PEERS, peer_predictions
+from method_sets import SIMULATIONS, by_class_sets, real_sets
+from sklearn.model_selection import StratifiedGroupKFold
 
 import gmmsslm as gm
 
-REPEATS, SAMPLES, TEST_ROWS = 10, 200, 20_000
-# Some sets have a class with as few labels as features, so every Gaussian fit gets this prior.
-PRIOR = 1
-WEIGHTS, TARGET = (0.3, 0.1, 0.03, 0.01), 0.02
-
-
-class Peer:
-    """A scikit-learn model on standardised features, with −1 for a gap."""
-
-    def __init__(self, model, dat, zm):
-        codes, self.classes = pd.factorize(zm)
-        self.scaler = StandardScaler().fit(dat)
-        self.model = model().fit(self.scaler.transform(dat), codes)
-
-    def predict(self, dat):
-        return self.classes[self.model.predict(self.scaler.transform(dat))]
-
-
-def labelled_only(dat, zm):
-    return gm.gmmsslm(dat[zm.notna()], zm.dropna(), type="com", prior=PRIOR)
-
-
-METHODS = {
-    "labelled": labelled_only,
-    "ign": partial(gm.gmmsslm, type="ign", prior=PRIOR),
-    "full": partial(gm.gmmsslm, prior=PRIOR),
-    "cv": partial(gm.gmmsslm, prior=PRIOR, density_weight="cv"),
-    "constrained LDA": gm.lda,
-    "self-training": partial(Peer, lambda: SelfTrainingClassifier(LinearDiscriminantAnalysis())),
-    "label spreading": partial(Peer, lambda: LabelSpreading(kernel="knn")),
+SAMPLES, TEST_ROWS = 60, 5000
+OURS = {
+    "autofit": lambda dat, zm, groups: gm.autofit(dat, zm, groups=groups),
+    "LDA": lambda dat, zm, groups: gm.gmmsslm(dat[zm.notna()], zm.dropna(), type="com", ncov=1),
+    # Some sets have a class with as few labels as features, where there is no fit without a prior.
+    "full": lambda dat, zm, groups: gm.gmmsslm(dat, zm, prior=1),
 }
+METHODS = [*OURS, *PEERS]
 
 
-def trouble(counts):
-    return ", ".join(f"{name} {count}" for name, count in counts.items() if count) or "0"
+def scores(dat, zm, groups, test, truth, singles=False):
+    """Each method's summed error and Brier score; ``truth`` is each test row's class chances."""
+    warnings.simplefilter("ignore")  # the tables count what goes wrong
+    lines, methods = {}, dict(OURS)
+    if singles:
+        for name in gm.autofit(dat, zm).table.index:
+            methods[f"only {name}"] = lambda dat, zm, groups, name=name: gm.autofit(
+                dat, zm, candidates=[name]
+            )
+    for name in [*methods, *PEERS]:
+        line = {"rows": len(test), "failed": 0, "unconverged": 0}
+        try:
+            if name in PEERS:
+                answers, tau = peer_predictions(name, dat, zm, test)
+            else:
+                fit = methods[name](dat, zm, groups)
+                answers, tau = gm.predict(fit, test), gm.predict(fit, test, "prob")
+                line["unconverged"] = getattr(fit, "convergence", 0)
+        except ValueError:  # all its answers are wrong, and its probabilities even
+            answers, tau = [None] * len(test), 0 * truth + 1 / truth.shape[1]
+            line["failed"] = 1
+        tau = tau.reindex(columns=truth.columns, fill_value=0).to_numpy()
+        right = (np.asarray(answers, dtype=object)[:, None] == truth.columns.to_numpy()) * truth
+        line["error"] = len(test) - right.sum().sum()
+        line["brier"] = (tau**2 - 2 * tau * truth).sum().sum() + len(test)
+        lines[name] = line
+    return pd.DataFrame(lines).T
 
 
-def real_line(name, data, reduce):
-    table = gm.cross_validate(
-        **data,
-        reduce=reduce,
-        methods=METHODS | {"majority": "majority"},
-        against=["labelled", "full"],
-        repeats=REPEATS,
-        n_jobs=-1,
+def one_fold(data, reduce, train, test, singles):
+    dat, zm, held_out = data.dat.iloc[train], data.zm.iloc[train], data.dat.iloc[test]
+    if reduce is not None:
+        reduction = reduce(dat, zm)
+        dat, held_out = reduction.transform(dat), reduction.transform(held_out)
+    groups = None if data.groups is None else data.groups.iloc[train]
+    return scores(
+        dat, zm, groups, held_out, pd.get_dummies(data.clust, dtype=float).iloc[test], singles
     )
-    better = table.error[["labelled", "full"]].idxmin()
-    gap, error = table.loc["cv", [f"minus_{better}", f"minus_{better}_se"]]
-    print(name, "done", flush=True)
-    return {
-        "data": name,
-        "labelled rows": f"{data.zm.count()} of {len(data.zm)}",
-        **table.error.map("{:.3f}".format),
-        "cv − better of labelled, full (se)": f"{gap:+.3f} ({error:.3f})",
-        "failed": trouble(table.failed),
-        "unconverged": trouble(table.unconverged),
-    }
 
 
-def fixed_weights_line(name, data, reduce):
-    """Where "cv" misses its target: would any weight have met it, or leaving out the mechanism?"""
-    methods = {f"full, {x}": partial(METHODS["full"], density_weight=x) for x in WEIGHTS}
-    methods["ign, cv"] = partial(METHODS["ign"], density_weight="cv")
-    table = gm.cross_validate(**data, reduce=reduce, methods=methods, repeats=REPEATS, n_jobs=-1)
-    counts = {kind: trouble(table[kind]) for kind in ("failed", "unconverged")}
-    return {"data": name, **table.error.map("{:.3f}".format), **counts}
+def totals(runs):
+    summed = pd.concat(runs).groupby(level=0, sort=False).sum()
+    return summed.assign(error=100 * summed.error / summed.rows, brier=summed.brier / summed.rows)
+
+
+def cross_validated(name, data, reduce, singles=False):
+    n = len(data.dat)
+    strata = 2 * pd.factorize(data.clust)[0] + data.zm.isna()
+    groups = np.arange(n) if data.groups is None else data.groups
+    repeats = 1 if data.clust.nunique() > 5 else 2 if n > 700 else 4
+    splitters = [
+        StratifiedGroupKFold(5, shuffle=True, random_state=seed) for seed in range(repeats)
+    ]
+    folds = [fold for splitter in splitters for fold in splitter.split(data.dat, strata, groups)]
+    found = totals(Parallel(n_jobs=-1)(delayed(one_fold)(data, reduce, *x, singles) for x in folds))
+    print(name, found.error[METHODS].round(1).to_dict(), flush=True)
+    return found
 
 
 def one_sample(model, seed):
-    """Each method's error, and whether it failed or did not converge; a failure counts as 1."""
-    warnings.simplefilter("ignore")
-    rows, zm, _ = simulate(model, 200, np.random.default_rng([1, seed]))
+    dat, zm, _ = simulate(model, 200, np.random.default_rng([1, seed]))
     test = pd.DataFrame(gm.rmix(TEST_ROWS, paralist=model, rng=0).Y)
-    tau, results = gm.get_clusterprobs(test, paralist=model).to_numpy(), []
-    for name, method in METHODS.items():
-        try:
-            fit = method(pd.DataFrame(rows), pd.Series(zm))
-        except gm.FitError:
-            results.append((name, 1.0, 1, 0))
-            continue
-        answers = fit.predict(test) if isinstance(fit, Peer) else gm.predict(fit, test)
-        error = 1 - tau[np.arange(TEST_ROWS), np.asarray(answers, dtype=int) - 1].mean()
-        results.append((name, error, 0, getattr(fit, "convergence", 0)))
-    return pd.DataFrame(results, columns=["method", "error", "failed", "unconverged"])
+    return scores(
+        pd.DataFrame(dat), pd.Series(zm), None, test, gm.get_clusterprobs(test, paralist=model)
+    )
 
 
-def simulated_line(name, model):
-    runs = Parallel(n_jobs=-1)(delayed(one_sample)(model, seed) for seed in range(SAMPLES))
-    totals = pd.concat(runs).groupby("method", sort=False).sum()
-    error = totals.error / SAMPLES
-    return {
-        "simulated design": name,
-        "missing": f"{gm.missing_rate(**model):.0%}",
-        **error.map("{:.4f}".format),
-        "gain kept by cv": f"{(error['ign'] - error['cv']) / (error['ign'] - error['full']):.0%}",
-        "failed": trouble(totals.failed),
-        "unconverged": trouble(totals.unconverged),
-    }
+def line(name, found, **more):
+    trouble = [
+        f"{method} {int(count)} {kind}"
+        for kind in ("failed", "unconverged")
+        for method, count in found[kind][METHODS].items()
+        if count
+    ]
+    errors = found.error[METHODS].map("{:.1f}".format)
+    return {"data": name, **errors, **more, "trouble": ", ".join(trouble)}
+
+
+def real():
+    sets = list(real_sets())
+    found = {name: cross_validated(name, data, reduce) for name, data, reduce in sets}
+    lines = [
+        line(name, found[name], labelled=f"{x.zm.count()} of {len(x.zm)}") for name, x, _ in sets
+    ]
+    others = pd.concat([x for name, x in found.items() if name != "kepler"]).groupby(level=0).mean()
+    lines.append({"data": "**mean, kepler aside**", **others.error[METHODS].map("{:.2f}".format)})
+    lines.append(
+        {"data": "**mean Brier score, kepler aside**", **others.brier[METHODS].map("{:.3f}".format)}
+    )
+    return lines
+
+
+def by_class():
+    for name, data, reduce in by_class_sets():
+        found = cross_validated(name, data, reduce, singles=True)
+        singles = found.error.filter(like="only ")
+        yield line(
+            name,
+            found,
+            **{"best single candidate": f"{singles.min():.1f} ({singles.idxmin()[5:]})"},
+        )
+
+
+def simulated():
+    for name, model in SIMULATIONS.items():
+        yield line(
+            name, totals(Parallel(n_jobs=-1)(delayed(one_sample)(model, i) for i in range(SAMPLES)))
+        )
+
+
+def speed():
+    for n in (1000, 10_000, 100_000, 1_000_000):
+        dat, zm, _ = simulate(timing_design(5, 3), n, np.random.default_rng(0))
+        ours, plain = (cpu_seconds(partial(fit, dat, zm))[0] for fit in (gm.autofit, gm.gmmsslm))
+        yield {
+            "rows": f"{n:,}",
+            "autofit": f"{ours:.3g} s",
+            "in default full fits": f"{ours / plain:.0f}",
+        }
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", gm.ConvergenceWarning)  # the tables count them
-    save("methods_simulated", pd.DataFrame(simulated_line(*item) for item in SIMULATIONS.items()))
-    sets = list(real_sets())
-    real = pd.DataFrame(real_line(*item) for item in sets)
-    save("methods_real", real)
-    excess = real.cv.astype(float) - real[["labelled", "full"]].astype(float).min(axis=1)
-    missed = np.flatnonzero(excess > TARGET)
-    save("methods_misses", pd.DataFrame(fixed_weights_line(*sets[i]) for i in missed))
+    for part in (real, by_class, simulated, speed):
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            save(f"methods_{part.__name__}", pd.DataFrame(part()))

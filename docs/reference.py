@@ -9,7 +9,13 @@ from gmmsslm import sklearn
 
 # A name goes under the first topic that lists the start of its module.
 TOPICS = {
-    "Fitting": ("_model.fit", "_model.discriminants", "_model.heavy_tails", "_model.parameters"),
+    "Fitting": (
+        "_inputs",
+        "_model.fit",
+        "_model.discriminants",
+        "_model.heavy_tails",
+        "_model.parameters",
+    ),
     "Classifying": ("_model.prediction", "_model.classify"),
     "Inference": (
         *("_model.summary", "_model.inference", "_model.comparison", "_model.broom"),

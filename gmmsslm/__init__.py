@@ -1,7 +1,10 @@
 """Gaussian mixture classifiers for partly labelled data."""
 
 from gmmsslm import datasets
+from gmmsslm._inputs.votes import Votes, as_votes
+from gmmsslm._model.average import AutoFit
 from gmmsslm._model.broom import augment, glance, tidy
+from gmmsslm._model.choosing import choose_rows
 from gmmsslm._model.classify import (
     Discriminant,
     bayesclassifier,
@@ -28,18 +31,23 @@ from gmmsslm._model.likelihoods import (
 from gmmsslm._model.packing import cov2vec, list2par, par2list, pro2vec, vec2cov, vec2pro
 from gmmsslm._model.parameters import Parameters
 from gmmsslm._model.prediction import ProbabilityIntervals, predict
-from gmmsslm._model.selection import Selection, select
+from gmmsslm._model.raters import rater_table
+from gmmsslm._model.selection import Selection, compare_mechanisms, select
 from gmmsslm._model.simulate import Draws, rlabel, rmix
 from gmmsslm._model.summary import Summary, summary
 from gmmsslm._model.utilities import logsumexp, makelabelmatrix, normalise_logprob
+from gmmsslm._plots.assessment import plot_calibration, plot_roc
 from gmmsslm._plots.classes import plot_fit
 from gmmsslm._plots.density_path import plot_density_path
 from gmmsslm._plots.efficiency import plot_efficiency, plot_overlap
 from gmmsslm._plots.learning_curves import plot_learning_curve
 from gmmsslm._plots.missingness import plot_missingness
+from gmmsslm._plots.planning import plot_power
+from gmmsslm._plots.raters import plot_raters
 from gmmsslm._plots.scree import plot_scree
 from gmmsslm._plots.selection import plot_selection
 from gmmsslm._storage.files import read_fit, write_fit
+from gmmsslm._studies.assessment import Assessment, assess
 from gmmsslm._studies.asymptotic import (
     AsymptoticEfficiency,
     are,
@@ -47,18 +55,22 @@ from gmmsslm._studies.asymptotic import (
     missing_rate,
     true_error,
 )
+from gmmsslm._studies.auto import autofit
 from gmmsslm._studies.bootstrap import Bootstrap, bootstrap_gmmsslm
 from gmmsslm._studies.cross_validation import cross_validate
 from gmmsslm._studies.efficiency import Efficiency, simulate_efficiency
 from gmmsslm._studies.grid import simulate_grid
 from gmmsslm._studies.learning_curves import learning_curve
 from gmmsslm._studies.missingness import missingness_table
+from gmmsslm._studies.planning import power, simulate
 from gmmsslm._warnings import ConvergenceWarning, DataWarning, FitError, GmmsslmWarning
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Assessment",
     "AsymptoticEfficiency",
+    "AutoFit",
     "Bootstrap",
     "ConvergenceWarning",
     "DataWarning",
@@ -74,15 +86,21 @@ __all__ = [
     "Selection",
     "Summary",
     "TMixture",
+    "Votes",
     "aic",
     "are",
     "are_curves",
+    "as_votes",
+    "assess",
     "augment",
+    "autofit",
     "bayesclassifier",
     "bic",
     "bootstrap_gmmsslm",
+    "choose_rows",
     "coef",
     "compare",
+    "compare_mechanisms",
     "confint",
     "cov2vec",
     "cross_validate",
@@ -113,20 +131,27 @@ __all__ = [
     "normalise_logprob",
     "par2list",
     "paraextract",
+    "plot_calibration",
     "plot_density_path",
     "plot_efficiency",
     "plot_fit",
     "plot_learning_curve",
     "plot_missingness",
     "plot_overlap",
+    "plot_power",
+    "plot_raters",
+    "plot_roc",
     "plot_scree",
     "plot_selection",
+    "power",
     "predict",
     "pro2vec",
+    "rater_table",
     "read_fit",
     "rlabel",
     "rmix",
     "select",
+    "simulate",
     "simulate_efficiency",
     "simulate_grid",
     "summary",

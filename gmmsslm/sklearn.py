@@ -10,13 +10,13 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._extras import require
+from gmmsslm._fitting.folds import assign_folds
 from gmmsslm._inputs.arguments import whole
 from gmmsslm._inputs.features import from_other_library
 from gmmsslm._inputs.labels import Labels, label_key, pairing, per_row, read_groups, read_labels
-from gmmsslm._model.fit import Fit
 from gmmsslm._model.fitting import gmmsslm
 from gmmsslm._model.prediction import predict
-from gmmsslm._studies.folds import assign_folds
+from gmmsslm._studies.auto import autofit
 from gmmsslm._warnings import FitError, collecting, warn
 
 require("sklearn", "sklearn")
@@ -62,8 +62,10 @@ def _labelled_rows(y: Any, na_values: Any) -> tuple[Array, Array]:
     return rows, classes.to_numpy()[codes[rows]]
 
 
-def _fit(dat: Any, zm: Any, **options: Any) -> Fit:
+def _fit(dat: Any, zm: Any, **options: Any) -> Any:
     """A search over folds and pipelines cannot stop for each singular class, so it gets a prior."""
+    if options["type"] == "auto":
+        return autofit(dat, zm, weights=options["weights"], rng=options["rng"])
     try:
         return gmmsslm(dat, zm, **options)
     except FitError as error:
@@ -90,9 +92,10 @@ def _gaps_of(model: Any) -> Any:
 class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
     """A Gaussian mixture classifier for partly labelled data; −1 or a gap in ``y`` is no label.
 
-    The parameters are those of `gmmsslm`, with ``random_state`` for ``rng``. If every row has a
-    label, the fit is of type "com". If ``y`` holds only −1 and 1, those are two classes.
-    ``na_values`` lists the codes for a missing label in place of −1; with ``[]``, −1 is a class.
+    The parameters are those of `gmmsslm`, with ``random_state`` for ``rng``. ``type="auto"`` is
+    `autofit`, which chooses the other options itself. If every row has a label, the fit is of type
+    "com". If ``y`` holds only −1 and 1, those are two classes. ``na_values`` lists the codes for a
+    missing label in place of −1; with ``[]``, −1 is a class.
 
     Where `gmmsslm` would find a class's covariance singular and ``prior`` is None, the fit is
     regularised instead, with a warning.
@@ -101,7 +104,7 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    fit_ : Fit
+    fit_ : Fit or AutoFit
         For `summary`, `confint` and the other functions.
     classes_, n_features_in_, feature_names_in_, n_iter_
         As in scikit-learn.
@@ -181,7 +184,7 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
             if not message.startswith("zm has the value -1,"):  # settled above
                 warn(message, category)
         self.classes_ = self.fit_.classes.to_numpy()
-        self.n_iter_ = self.fit_.iteration
+        self.n_iter_ = max(getattr(self.fit_, "best", self.fit_).iteration, self.type == "auto")
         return self
 
     def _table(self, X: Any, reset: bool) -> Any:
@@ -207,6 +210,16 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         """The posterior probabilities, a column for each of ``classes_``."""
         check_is_fitted(self)
         return np.asarray(predict(self.fit_, self._table(X, reset=False), "prob"))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Their logarithms, which stay apart where the probabilities round to 0 or 1."""
+        check_is_fitted(self)
+        return np.asarray(predict(self.fit_, self._table(X, reset=False), "log_prob"))
+
+    def decision_function(self, X: Any) -> Array:
+        """With two classes the log odds of the second; with more, `predict_log_proba`."""
+        log_tau = self.predict_log_proba(X)
+        return log_tau[:, 1] - log_tau[:, 0] if log_tau.shape[1] == 2 else log_tau
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""

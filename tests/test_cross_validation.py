@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import gmmsslm as gm
-from gmmsslm._studies.folds import assign_folds
+from gmmsslm._fitting.folds import assign_folds
 
 
 @pytest.fixture(scope="module")

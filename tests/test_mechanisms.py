@@ -1,10 +1,12 @@
 """The label models against formulas written out."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from designs import simulate, truth
 from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy.special import expit, xlogy
+from sklearn.linear_model import LogisticRegression
 
 import gmmsslm as gm
 
@@ -46,3 +48,77 @@ def test_the_margin_is_the_squared_discriminant_where_a_third_class_is_far():
 def test_a_mechanism_needs_a_full_fit():
     with pytest.raises(ValueError, match="Use type='full'"):
         gm.gmmsslm(DAT, ZM, type="ign", mechanism="entropy")
+
+
+MODEL = {"pi": [0.2, 0.8], "mu": [[0, 2], [0, 1]], "sigma": np.dstack([np.eye(2), 2 * np.eye(2)])}
+XI = {"class": [1.5, -1], "class+entropy": [2, 0, 1], "mixed": [3, 5, 0.3], "agreement": [0.8, 4]}
+
+
+def chance_by_class(mechanism, xi, tau):
+    """P(gap | row, class), written out: (n, g)."""
+    log_entropy = np.log(-xlogy(tau, tau).sum(1, keepdims=True))
+    formulas = {
+        "class": lambda: expit(xi[:2]) + 0 * tau,
+        "class+entropy": lambda: expit(xi[:2] + xi[2] * log_entropy),
+        "mixed": lambda: xi[2] + (1 - xi[2]) * expit(xi[0] + xi[1] * log_entropy) + 0 * tau,
+        "agreement": lambda: 1 - xi[0] * tau ** (xi[1] - 1),
+    }
+    return formulas[mechanism]()
+
+
+def drawn(mechanism, n=3000):
+    rows = gm.rmix(n, paralist=MODEL, rng=1)
+    hidden = gm.rlabel(
+        rows.Y, paralist=MODEL, xi=XI[mechanism], mechanism=mechanism, clust=rows.clust, rng=1
+    )
+    return rows.Y, np.where(hidden, np.nan, rows.clust), rows.clust
+
+
+@pytest.mark.parametrize("mechanism", XI)
+def test_each_mechanism_has_its_formula_and_is_recovered(mechanism):
+    dat, zm, clust = drawn(mechanism)
+    is_late = np.isnan(zm) & (np.arange(3000) % 10 == 0)
+    fit = gm.gmmsslm(dat, zm, mechanism=mechanism, late=np.where(is_late, clust, np.nan))
+    tau = gm.predict(fit, dat, "prob")
+    q, own = chance_by_class(mechanism, fit.xi, tau), (np.arange(3000), clust - 1)
+    chance = np.select([is_late, np.isnan(zm)], [q[own], (tau * q).sum(1)], 1 - q[own])
+    labelled = gm.loglk_ig(dat, np.where(is_late, clust, zm), paralist=fit)
+    assert fit.loglik == pytest.approx(labelled + np.log(chance).sum())
+    given_gap = (tau * q)[np.isnan(zm) & ~is_late]
+    assert_allclose(gm.predict(fit, type="prob"), given_gap / given_gap.sum(1, keepdims=True))
+    ends = gm.confint(fit, 0.999).iloc[[0, *range(-len(fit.xi), 0)]]
+    assert pd.Series([0.2, *XI[mechanism]], ends.index).between(ends.lower, ends.upper).all()
+    assert gm.compare_mechanisms(dat, zm).index[0] == mechanism
+
+
+def test_summary_cautions_when_gaps_by_class_pass_for_hard_rows():
+    assert "class-dependent" in "".join(gm.summary(gm.gmmsslm(*drawn("class")[:2])).cautions)
+    assert gm.summary(gm.gmmsslm(DAT, ZM)).cautions == []
+    with pytest.raises(ValueError, match="Give clust"):
+        gm.rlabel([[0, 0]], paralist=MODEL, xi=[1, 0], mechanism="class")
+
+
+def test_covariates_alone_are_a_logistic_regression_of_the_gaps():
+    rng = np.random.default_rng(3)
+    table = DAT.assign(site=rng.choice(["north", "south"], 300), year=rng.integers(2010, 2021, 300))
+    design = np.column_stack([table.site == "south", table.year - 2015])
+    hidden = rng.random(300) < expit(design @ [1, 0.3] - 1)
+    options = {"mechanism": "constant", "covariates": ["site", "year"]}
+    fit = gm.gmmsslm(table, CLUST.mask(hidden), **options)
+    peer = LogisticRegression(C=1e12, tol=1e-10).fit(design, hidden)
+    assert list(gm.coef(fit).index[-3:]) == ["xi0", "xi[site=south]", "xi[year - 2015]"]
+    assert_allclose(
+        gm.augment(fit, table)["_missing_prob"], peer.predict_proba(design)[:, 1], atol=1e-5
+    )
+    assert gm.loglk_full(table, CLUST.mask(hidden), paralist=fit) == pytest.approx(fit.loglik)
+    assert gm.cross_validate(table, CLUST.mask(hidden), CLUST, **options).failed.sum() == 0
+    with pytest.raises(ValueError, match="no column 'site'"):
+        gm.rlabel(DAT, paralist=fit)
+
+
+def test_late_labels_are_checked_against_the_first_round():
+    with pytest.raises(ValueError, match="contradicts zm"):
+        gm.gmmsslm(DAT, ZM, late=CLUST % 3 + 1)
+    with pytest.raises(ValueError, match="which dat has not"):
+        gm.gmmsslm(DAT, ZM, late=pd.Series([1], [-5]))
+    assert gm.gmmsslm(DAT, ZM, late=CLUST).n_late == ZM.isna().sum()

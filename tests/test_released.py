@@ -36,4 +36,5 @@ def test_version_1_files_of_every_type_and_link_open_whole(name):
     assert set(promised["keys"]) <= set(fit.keys())
     assert fit.link == promised["link"]
     assert_allclose(gm.summary(fit).coefficients, promised["coefficients"], rtol=1e-12)
-    assert_allclose(gm.augment(fit, [[0.5, 0]]).iloc[0, 3:].tolist(), promised["row"], rtol=1e-12)
+    row = gm.augment(fit, [[0.5, 0]]).iloc[0, 3:].tolist()
+    assert_allclose(row[: len(promised["row"])], promised["row"], rtol=1e-12)

@@ -32,7 +32,10 @@ class LabelModel(ABC):
     link: str  # its name in a report
     formula: str  # the same as an equation
     hard_sign = 0  # that of xi1 when hard rows lose their labels; 0 if there is no xi1
-    is_penalised = False
+    is_penalised = False  # if so, ℓ need not be concave in ξ either
+    needs_density = False  # to be identified
+    depends_on_class = False  # whether the chance of a gap does, given the features
+    singles_out_classes = False  # whether one class may hide among the gaps
     hypothesis = "xi1 = 0"  # under which labels are missing completely at random
 
     def __init__(self, spec: Spec, g: int) -> None:
@@ -52,6 +55,14 @@ class LabelModel(ABC):
         """C (df, r) and c (df,) such that the ``hypothesis`` is Cξ = c, with ξ as users see it."""
         df = abs(self.hard_sign)
         return np.eye(df, self.size, 1), np.zeros(df)
+
+    @property
+    def covariate_names(self) -> list[str]:
+        return [f"xi[{name}]" for name in self.spec.covariates]
+
+    def remark(self, xi: Array, classes: list[Any]) -> list[str]:
+        """What ξ, as users see it, means in plain numbers."""
+        return []
 
     def free(self, xi: Array) -> Array:
         """From ξ as users see it."""
@@ -74,7 +85,7 @@ class LabelModel(ABC):
             return self.terms(log_tau, records, xi).value
 
     @abstractmethod
-    def chance_missing(self, log_tau: Array, xi: Array) -> Array:
+    def chance_missing(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
         """P(gap | row, class k): (g, B, n), or (1, B, n) if the class does not matter."""
 
     def log_prior(self, xi: Array) -> tuple[Array, Array, Array]:

@@ -13,11 +13,18 @@ class Sample(NamedTuple):
     ``rows`` is (S, p, n), or (1, p, n) when all samples share their rows and differ in the
     counts, as bootstrap resamples do. ``labelled`` is (S, g, n) and ``unlabelled`` is (S, n);
     both may be boolean, and need not be whole numbers.
+
+    The rest are optional, and have S or 1 on their first axis. ``late`` (S, n) marks the labelled
+    rows that were gaps at first. ``covariates`` (S, c, n) bear on the chance of a gap.
+    ``evidence`` (S, g, n) is log P(a row's votes | class).
     """
 
     rows: Array
     labelled: Array
     unlabelled: Array
+    late: Array | None = None
+    covariates: Array | None = None
+    evidence: Array | None = None
 
     @classmethod
     def from_codes(cls, rows: Array, codes: Array, g: int, counts: Array | None = None) -> "Sample":
@@ -32,12 +39,14 @@ class Sample(NamedTuple):
         return self.labelled.sum(1, dtype=float) + self.unlabelled
 
     def select(self, samples: Array) -> "Sample":
-        rows = self.rows if len(self.rows) == 1 else self.rows[samples]
-        return Sample(rows, self.labelled[samples], self.unlabelled[samples])
+        rows, labelled, unlabelled, *others = self
+        shared: Any = (x if x is None or len(x) == 1 else x[samples] for x in (rows, *others))
+        return Sample(next(shared), labelled[samples], unlabelled[samples], *shared)
 
     def take(self, chosen: Array) -> "Sample":
         """Only these rows of every sample."""
-        return Sample(*(part.take(chosen, axis=-1) for part in self))
+        parts: Any = (None if part is None else part.take(chosen, axis=-1) for part in self)
+        return Sample(*parts)
 
     def only_labelled(self) -> "Sample":
         return self._replace(unlabelled=np.zeros_like(self.unlabelled))
@@ -48,13 +57,23 @@ class Records(NamedTuple):
 
     labelled: Array  # c_k
     unlabelled: Array
-    missing: Array  # the gaps that a mechanism explains
+    missing: Array  # the gaps that a mechanism explains: the unlabelled rows and the late ones
     counts: Array
+    late: Array | None = None  # the part of c_k that came in a second round
+    covariates: Array | None = None  # (c, S, n)
+    evidence: Array | None = None  # (g, S, n)
 
     @classmethod
     def of(cls, sample: Sample) -> "Records":
-        unlabelled = sample.unlabelled.astype(float)
-        return cls(sample.labelled.swapaxes(0, 1), unlabelled, unlabelled, sample.counts)
+        labelled, unlabelled = sample.labelled.swapaxes(0, 1), sample.unlabelled.astype(float)
+        late = None if sample.late is None else 1.0 * labelled * sample.late
+        missing = unlabelled if late is None else unlabelled + late.sum(0)
+        others = (
+            None if x is None else np.broadcast_to(x.swapaxes(0, 1), (x.shape[1], *missing.shape))
+            for x in (sample.covariates, sample.evidence)
+        )
+        return cls(labelled, unlabelled, missing, sample.counts, late, *others)
 
     def take(self, samples: Any, rows: Any) -> "Records":
-        return Records(*(part[..., samples, rows] for part in self))
+        parts: Any = (None if part is None else part[..., samples, rows] for part in self)
+        return Records(*parts)

@@ -18,6 +18,7 @@ class Scale(NamedTuple):
 SCALES = {
     "linear": Scale(np.asarray, np.asarray, np.ones_like),
     "log": Scale(np.log, np.exp, np.asarray),
+    "log above 1": Scale(lambda x: np.log(x - 1), lambda x: 1 + np.exp(x), lambda x: x - 1),
     "logit": Scale(logit, expit, lambda share: share * (1 - share)),
 }
 

@@ -14,6 +14,7 @@ class Spec(NamedTuple):
     shrinkage: float = 0.0  # of the covariances towards their diagonals
     transform: str | None = None
     levels: tuple[int, ...] = ()  # if there are factors: of each column, and 0 for a numeric one
+    covariates: tuple[str, ...] = ()  # the further terms of the chance of a gap
 
     @property
     def common(self) -> bool:
@@ -31,7 +32,7 @@ class Spec(NamedTuple):
 
     @property
     def has_density(self) -> bool:
-        return self.family != "logistic"
+        return self.family not in ("logistic", "average")
 
     def ignoring_mechanism(self) -> "Spec":
-        return self._replace(mechanism=None)
+        return self._replace(mechanism=None, covariates=())

@@ -1,5 +1,6 @@
 """Covariances of the estimates: information, sandwich and the delta method."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,7 @@ from gmmsslm._core.spec import Spec
 from gmmsslm._families.table import make_family, rule_from
 from gmmsslm._fitting.curvature import DenseCurvature
 from gmmsslm._fitting.objective import Objective
+from gmmsslm._fitting.rater_information import RaterInformation
 from gmmsslm._labels.table import label_model
 
 # The Hessian and the delta method take memory in the square of this.
@@ -37,6 +39,13 @@ class Information:
         (evaluation,) = self.objective.evaluate(self.state, self.xi)
         assert isinstance(evaluation.curvature, DenseCurvature)
         self.matrix = evaluation.curvature.hessian
+        self._raters: RaterInformation | None = None
+
+    def profile_out(self, raters: RaterInformation) -> None:
+        """Allow for the raters' having been estimated too, by the Schur complement."""
+        cross = raters.cross(self.family, self.state)
+        self._raters, self.response = raters, raters.solve(cross)  # how their φ follows θ
+        self.matrix = self.matrix - np.tensordot(cross, self.response, ([0, 1, 2], [0, 1, 2]))
 
     def solve(self, right: Array) -> Array:
         """The inverse information times a matrix; LinAlgError unless it is positive definite."""
@@ -46,11 +55,11 @@ class Information:
     def _factor(self) -> Any:
         return cho_factor(self.matrix, check_finite=False)
 
-    def covariance(self, sandwich: bool) -> Array:
+    def covariance(self, sandwich: bool, units: Array | None = None) -> Array:
         """The covariance of `flatten`'s coefficients: G'H⁻¹G, or G'H⁻¹(Σ s s')H⁻¹G."""
         jacobian = self._jacobian()  # G
         influence = self.solve(jacobian)
-        right = self._score_scatter() @ influence if sandwich else jacobian
+        right = self._score_scatter(units) @ influence if sandwich else jacobian
         covariance = influence.T @ right
         return (covariance + covariance.T) / 2
 
@@ -75,14 +84,27 @@ class Information:
 
         return (coefficients(1) - coefficients(-1)) / (2 * steps[:, None])
 
-    def _score_scatter(self) -> Array:
-        """Σ_j w_j (s_j − s̄)(s_j − s̄)' over the rows' scores s_j, with frequencies w_j."""
-        size, counts = self.objective.size, self.family.sample.counts[0]
-        total, scatter = np.zeros(size), np.zeros((size, size))
+    def _row_scores(self) -> Iterator[tuple[slice, Array]]:
+        """Each row's score, times its count and but for a constant times its count: (n, size)."""
         for part, gradients in self.objective.row_gradients(self.state, self.xi):
-            weights = np.where(counts[part] > 0, counts[part], 1)  # a gradient is w_j s_j
+            if self._raters is not None:
+                gradients = gradients + self._raters.row_changes(self.response, part)
+            yield part, gradients
+
+    def _score_scatter(self, units: Array | None) -> Array:
+        """Σ (s − s̄)(s − s̄)' over the rows, repeats counted apart; or over the units' totals."""
+        size, counts = self.objective.size, self.family.sample.counts[0]
+        if units is not None:
+            totals, sizes = np.zeros((units.max() + 1, size)), np.bincount(units, counts)
+            for part, gradients in self._row_scores():
+                np.add.at(totals, units[part], gradients)
+            totals -= outer(sizes, totals.sum(0) / sizes.sum())
+            count = np.count_nonzero(sizes)
+            return totals.T @ totals * count / (count - 1)
+        total, scatter = np.zeros(size), np.zeros((size, size))
+        for part, gradients in self._row_scores():
             total += gradients.sum(0)
-            scatter += (gradients.T / weights) @ gradients
+            scatter += (gradients.T / np.where(counts[part] > 0, counts[part], 1)) @ gradients
         return scatter - outer(total, total) / self.family.n[0]
 
 

@@ -15,18 +15,30 @@ from gmmsslm._core.spec import Spec
 from gmmsslm._labels.table import label_model, mechanism_of
 
 
-def gap_chances(spec: Spec, xi: Array, log_tau: Array) -> Array:
-    """P(gap | row, class k) under one ξ, for log τ (g, ..., n): (g or 1, ..., n)."""
+def gap_chances(spec: Spec, xi: Array, log_tau: Array, covariates: Array | None = None) -> Array:
+    """P(gap | row, class k) under one ξ, for log τ (g, ..., n) and covariates (c, n): (g or 1,
+    ..., n).
+    """
     labels = mechanism_of(spec, len(log_tau))
     flat = log_tau.reshape(len(log_tau), 1, -1)
-    chances = labels.chance_missing(flat, labels.free(xi)[None])
+    if spec.covariates:
+        if covariates is None:
+            raise ValueError(
+                f"The chance of a gap depends on {', '.join(spec.covariates)}, which this lacks."
+            )
+        covariates = np.tile(
+            covariates, flat.size // log_tau.shape[0] // max(log_tau.shape[-1], 1)
+        )[:, None]
+    chances = labels.chance_missing(flat, covariates, labels.free(xi)[None])
     return chances.reshape(len(chances), *log_tau.shape[1:])
 
 
-def chance_missing(rule: Rule, spec: Spec, xi: Array, rows: Array) -> Array:
+def chance_missing(
+    rule: Rule, spec: Spec, xi: Array, rows: Array, covariates: Array | None = None
+) -> Array:
     """q = P(gap | row) (..., n) for rows (..., p, n)."""
     _, tau, log_tau = posterior(rule.scores(rows))
-    chances = gap_chances(spec, xi, log_tau)
+    chances = gap_chances(spec, xi, log_tau, covariates)
     return chances[0] if len(chances) == 1 else (tau * chances).sum(0)
 
 
@@ -34,7 +46,7 @@ class LogLikelihoods(NamedTuple):
     """The three parts of the log-likelihood, of each row (S, n) or of each sample (S,)."""
 
     features: Array  # log f(y), or 0 for a rule without a density
-    labels: Array  # log τ_z of the labelled rows
+    labels: Array  # log τ_z of the labelled rows, and the chance of any votes
     missingness: Array  # ℓ, or 0 without a label model
 
     @property
@@ -50,7 +62,11 @@ def row_log_likelihoods(rule: Rule, spec: Spec, xi: Array | None, sample: Sample
     if xi is not None and (labels := label_model(spec, len(log_tau))):
         missingness = labels.loglik(log_tau, records, labels.free(xi))
     features = rule.has_density * records.counts * log_density
-    return LogLikelihoods(features, (records.labelled * log_tau).sum(0), missingness)
+    of_labels = (records.labelled * log_tau).sum(0)
+    if records.evidence is not None:
+        of_labels += (records.labelled * records.evidence).sum(0)
+        of_labels += records.unlabelled * posterior(log_tau + records.evidence)[0]
+    return LogLikelihoods(features, of_labels, missingness)
 
 
 def log_likelihoods(rule: Rule, spec: Spec, xi: Array | None, sample: Sample) -> LogLikelihoods:

@@ -21,11 +21,13 @@ from gmmsslm._core.posterior import pair_products, posterior
 from gmmsslm._core.sample import Records
 from gmmsslm._fitting.curvature import DenseCurvature, ImplicitCurvature, bordered
 from gmmsslm._labels.logistic import bernoulli_loglik
+from gmmsslm._labels.raters import evidence_terms
 
 _ROWS_PER_ROUND = 2**14
 _CACHED_ENTRIES = 2**20
 # The label model's information, kept positive definite when q is 0 or 1 in every row.
 _XI_INFLATION, _XI_RIDGE = 1e-6, 1e-9
+_XI_FLOOR = 0.5  # where ℓ is not concave in ξ, so that a damped step stays short
 
 
 class Evaluation(NamedTuple):
@@ -49,7 +51,7 @@ class Objective:
         sample = family.sample
         if family.sums_labelled_rows and not (labels or self._shortfall or all_rows):
             sample = sample.take(np.flatnonzero(sample.unlabelled.any(0)))
-        elif not (family.spec.has_density or labels or all_rows):
+        elif not (family.spec.has_density or labels or all_rows or sample.evidence is not None):
             sample = sample.take(np.flatnonzero(sample.labelled.any((0, 1))))
         self._rows, self._records = sample.rows, Records.of(sample)
         n = self._rows.shape[2]
@@ -132,6 +134,9 @@ class Objective:
         if with_labelled:
             log_density += (records.labelled * scores).sum(0)
             by_score += records.labelled
+        if records.evidence is not None:
+            value, slope, bend = evidence_terms(tau, log_tau, records)
+            log_density, by_score, by_pair = log_density + value, by_score + slope, by_pair - bend
         if self.labels is None:
             return log_density.sum(-1), by_score[None], -by_pair, None
         terms = self.labels.terms(log_tau, records, xi)
@@ -201,6 +206,9 @@ class Objective:
 
     def _xi_damping(self, information: Array) -> Array:
         inflation, ridge = self._xi_cushion
+        if self.labels is not None and self.labels.is_penalised:
+            values, axes = np.linalg.eigh(np.nan_to_num(information))
+            information = (axes * (np.abs(values) + _XI_FLOOR)[:, None]) @ transposed(axes)
         return information * inflation + ridge
 
     def row_gradients(self, state: State, xi: Array) -> Iterator[tuple[slice, Array]]:

@@ -15,10 +15,17 @@ from gmmsslm._families.table import make_family, rule_from
 from gmmsslm._fitting.measures import log_likelihoods
 from gmmsslm._fitting.newton import RunResult, Status, maximise
 from gmmsslm._fitting.objective import Objective
-from gmmsslm._fitting.starts import even_start, labelled_start, scattered_starts, subsample
+from gmmsslm._fitting.starts import (
+    even_start,
+    labelled_start,
+    one_class_starts,
+    scattered_starts,
+    subsample,
+)
 from gmmsslm._labels.table import label_model
 
 _DEFAULT_MOST_STARTS = 8
+_MOST_SUSPECTS = 4  # classes, up to which each is tried as the one that hides among the gaps
 # In log-likelihood per row; runs closer than this have found the same maximum.
 _SAME_MAXIMUM = 1e-7
 
@@ -156,6 +163,9 @@ class _Search:
             wanted = 1  # they pin down so simple a model, and each run is slow
         thetas = [make() for make in named[:wanted]]
         self._run_from(np.concatenate(thetas), np.concatenate([samples] * len(thetas)))
+        labels = self.objective.labels
+        if wanted is None and labels and labels.singles_out_classes and family.g <= _MOST_SUSPECTS:
+            self._run_from(one_class_starts(family, samples), samples.repeat(family.g))
         if wanted is None:
             # With many features a run is slow, and a random plane says little about the classes.
             wanted = _DEFAULT_MOST_STARTS if family.dense and family.spec.has_density else 0

@@ -75,3 +75,9 @@ def subsample(family: Family, size: int) -> Sample:
     return sample.take(np.concatenate(chosen))._replace(
         labelled=joined[:, :-1], unlabelled=joined[:, -1]
     )
+
+
+def one_class_starts(family: Family, samples: Array) -> Array:
+    """g starts per sample, each with nearly all the unlabelled rows in one class."""
+    shares = 0.9 * np.eye(family.g) + 0.1 / family.g
+    return family.start(family.sample.unlabelled[samples, None, None] * shares[..., None], samples)

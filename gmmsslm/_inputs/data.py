@@ -9,8 +9,10 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.sample import Sample
+from gmmsslm._core.spec import Spec
 from gmmsslm._families.whitening import whiten
 from gmmsslm._inputs.arguments import vector
+from gmmsslm._inputs.covariates import Covariate
 from gmmsslm._inputs.factors import read_mixed, require_some_features
 from gmmsslm._inputs.features import (
     Features,
@@ -22,25 +24,70 @@ from gmmsslm._inputs.features import (
 )
 from gmmsslm._inputs.labels import Labels, pairing, per_row, read_labels, recoded
 from gmmsslm._inputs.suspicions import warn_of_doubtful_classes, warn_of_doubtful_columns
+from gmmsslm._inputs.votes import Ballots
 
 
 class Data(NamedTuple):
-    """Checked features, their labels and, if given, frequency weights."""
+    """Checked features, their labels and whatever else is known of each row."""
 
     features: Features
     labels: Labels
-    weights: Array | None = None
+    weights: Array | None = None  # frequencies
+    late: Array | None = None  # whether a row's label came in a second round
+    covariates: Array | None = None  # (c, n)
+    described: tuple[Covariate, ...] = ()  # how columns became those
+    votes: Ballots | None = None
+    groups: Array | None = None  # codes from 0, of rows that are not independent
+    is_survey: bool = False  # whether the weights are sampling weights, scaled to a mean of 1
 
     @property
     def counts(self) -> Array:
         return np.ones(self.features.n) if self.weights is None else self.weights
+
+    @property
+    def units(self) -> Array | None:
+        """What was sampled independently, where that is not one row of each frequency."""
+        return np.arange(self.features.n) if self.groups is None and self.is_survey else self.groups
+
+    def take(self, chosen: Array) -> "Data":
+        """Only the rows at these positions."""
+        weights, late, groups = (
+            x if x is None else x[chosen] for x in (self.weights, self.late, self.groups)
+        )
+        return self._replace(
+            features=self.features.take(chosen),
+            labels=self.labels._replace(codes=self.labels.codes[chosen]),
+            weights=weights,
+            late=late,
+            covariates=None if self.covariates is None else self.covariates[:, chosen],
+            votes=self.votes and self.votes._replace(matrix=self.votes.matrix[chosen]),
+            groups=None if groups is None else pd.factorize(groups)[0],
+        )
+
+    @property
+    def unlabelled(self) -> Array:
+        """The rows with neither a label nor a vote."""
+        gaps = self.labels.codes < 0
+        return gaps if self.votes is None else gaps & (np.diff(self.votes.matrix.indptr) == 0)
+
+    @property
+    def missing(self) -> Array:
+        """The gaps that a mechanism explains."""
+        return self.unlabelled if self.late is None else self.unlabelled | self.late
 
     def sample(self, counts: Array | None = None) -> Sample:
         """A batch of one, or of as many reweightings as ``counts`` has rows."""
         if counts is None and self.weights is not None:
             counts = self.weights[None]
         g = len(self.labels.classes)
-        return Sample.from_codes(self.features.rows[None], self.labels.codes[None], g, counts)
+        sample = Sample.from_codes(self.features.rows[None], self.labels.codes[None], g, counts)
+        late, covariates = (x if x is None else x[None] for x in (self.late, self.covariates))
+        return sample._replace(late=late, covariates=covariates)
+
+    def for_spec(self, spec: Spec) -> Spec:
+        """The spec, with what it must know of these columns."""
+        terms = tuple(term for covariate in self.described for term in covariate.terms)
+        return spec._replace(levels=self.features.level_counts, covariates=terms)
 
 
 class Names(Protocol):

@@ -23,19 +23,19 @@ def read_mixed(
     ``levels`` are a model's; by default the table's.
     """
     if levels is None:
-        levels = _levels_in(table, name) if isinstance(table, pd.DataFrame) else {}
+        levels = levels_in(table, name) if isinstance(table, pd.DataFrame) else {}
     if not levels:
         return read_features(table, name, blanks=True)
     coded = pd.DataFrame(table).copy(deep=False)
     for j, known in levels.items():
-        coded.isetitem(j, _level_codes(coded.iloc[:, j], known, name))
+        coded.isetitem(j, level_codes(coded.iloc[:, j], known, name))
     features = replace(read_features(coded, name, blanks=True), levels=levels)
     return (
         features if isinstance(table, pd.DataFrame) else replace(features, columns=None, index=None)
     )
 
 
-def _levels_in(table: pd.DataFrame, name: str) -> dict[int, pd.Index]:
+def levels_in(table: pd.DataFrame, name: str) -> dict[int, pd.Index]:
     """The levels that occur, in their categories' order."""
     levels = {}
     for j, dtype in enumerate(table.dtypes):
@@ -60,7 +60,7 @@ def _levels_in(table: pd.DataFrame, name: str) -> dict[int, pd.Index]:
     return levels
 
 
-def _level_codes(column: pd.Series, known: pd.Index, name: str) -> Array:
+def level_codes(column: pd.Series, known: pd.Index, name: str) -> Array:
     """Each value's position among the known levels, exactly or else as typed; else NaN."""
     codes, values = pd.factorize(column)
     exact = {level: i for i, level in enumerate(known)}

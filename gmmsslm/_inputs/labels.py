@@ -145,14 +145,14 @@ def read_groups(groups: Any, rows: Features) -> Array:
     if gaps := int(np.isin(codes, [-1, *blank]).sum()):
         raise ValueError(f"groups has {gaps} gaps. Give each such row a group of its own.")
     if not pd.api.types.is_numeric_dtype(found.dtype):
-        _refuse_alike_groups(pd.Series(found, dtype=object))
+        refuse_alike_names(pd.Series(found, dtype=object), "groups")
     return codes
 
 
-def _refuse_alike_groups(names: pd.Series) -> None:
-    """One patient under two spellings would be on both sides of a fold."""
+def refuse_alike_names(names: pd.Series, what: str) -> None:
+    """One patient or rater under two spellings would count as two."""
     alike = names[names.astype(str).str.strip().str.removesuffix(".0").duplicated(keep=False)]
     if len(alike):
         raise ValueError(
-            f"The groups {listing(alike)} differ only in spaces or type. Make them one."
+            f"The {what} {listing(alike)} differ only in spaces or type. Make them one."
         )

@@ -1,10 +1,10 @@
-"""Gaps whose log odds are linear in a row's hardness: logit q = ξ₀ + ξ₁t."""
+"""Gaps whose log odds are linear in a row's hardness: logit q = ξ₀ + ξ₁t + covariates."""
 
 from abc import abstractmethod
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, xlogy
+from scipy.special import expit, log_expit, xlogy
 
 from gmmsslm._core.arrays import Array, transposed
 from gmmsslm._core.label_model import LabelModel, RowTerms
@@ -13,6 +13,7 @@ from gmmsslm._core.sample import Records
 from gmmsslm._labels.hardness import Hardness, entropy_hardness, margin_hardness
 
 _START_STEPS = 4
+EDGE_WEIGHT = 0.01
 
 
 def logistic(log_odds: Array, missing: Array, counts: Array) -> tuple[Array, Array]:
@@ -48,6 +49,13 @@ def logistic_regression(design: Array, missing: Array, counts: Array) -> Array:
     return xi[:, 0]
 
 
+def edge_penalty(log_odds: Array) -> tuple[Array, Array, Array]:
+    """c·log q(1 − q), with its derivatives: it keeps a chance off 0 and 1, and barely moves it."""
+    q = expit(log_odds)
+    value = log_expit(log_odds) + log_expit(-log_odds)
+    return EDGE_WEIGHT * value, EDGE_WEIGHT * (1 - 2 * q), -2 * EDGE_WEIGHT * q * (1 - q)
+
+
 def weighted_products(left: Array, right: Array) -> Array:
     """Σ over the rows of left_i · right_j, for (r, B, n) each: (B, r, r)."""
     return left.transpose(1, 0, 2) @ right.transpose(1, 2, 0)
@@ -60,34 +68,42 @@ class Logistic(LabelModel):
     def hardness(self, log_tau: Array) -> Hardness | None: ...
 
     @property
+    def width(self) -> int:
+        """How many entries of ξ are in the log odds."""
+        return 1 + abs(self.hard_sign) + len(self.spec.covariates)
+
+    @property
     def scales(self) -> list[str]:
-        return ["linear"] * (1 + abs(self.hard_sign))
+        return ["linear"] * self.width
 
     def names(self, classes: list[Any]) -> list[str]:
-        return ["xi0", "xi1"][: self.size]
+        return ["xi0", "xi1"][: 1 + abs(self.hard_sign)] + self.covariate_names
 
-    def design(self, log_tau: Array) -> tuple[Array, Hardness | None]:
+    def design(self, log_tau: Array, covariates: Array | None) -> tuple[Array, Hardness | None]:
         """What ξ multiplies (r, B, n), and t with its derivatives."""
         hardness = self.hardness(log_tau)
-        design = np.empty((self.size, *log_tau.shape[1:]))
+        design = np.empty((self.width, *log_tau.shape[1:]))
         design[0] = 1
         if hardness is not None:
             design[1] = hardness.value
+        if self.spec.covariates:
+            design[-len(self.spec.covariates) :] = covariates
         return design, hardness
 
     @staticmethod
     def log_odds(design: Array, xi: Array) -> Array:
         """η = ξ·design (B, n)."""
-        return (xi[:, None] @ design.swapaxes(0, 1))[:, 0]
+        return (xi[:, None, : len(design)] @ design.swapaxes(0, 1))[:, 0]
 
     def start(self, log_tau: Array, records: Records) -> Array:
-        return logistic_regression(self.design(log_tau)[0], records.missing, records.counts)
+        design, _ = self.design(log_tau, records.covariates)
+        return logistic_regression(design, records.missing, records.counts)
 
-    def chance_missing(self, log_tau: Array, xi: Array) -> Array:
-        return expit(self.log_odds(self.design(log_tau)[0], xi))[None]
+    def chance_missing(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
+        return expit(self.log_odds(self.design(log_tau, covariates)[0], xi))[None]
 
     def terms(self, log_tau: Array, records: Records, xi: Array) -> RowTerms:
-        design, hardness = self.design(log_tau)
+        design, hardness = self.design(log_tau, records.covariates)
         value, q = logistic(self.log_odds(design, xi), records.missing, records.counts)
         expected = records.counts * q
         residual = records.missing - expected  # ∂ℓ/∂η
@@ -129,7 +145,7 @@ class Logistic(LabelModel):
         return np.minimum(bound, -1e-3 * row_weight)
 
     def separates(self, log_tau: Array, records: Records, xi: Array) -> bool:
-        log_odds = self.log_odds(self.design(log_tau)[0], xi)
+        log_odds = self.log_odds(self.design(log_tau, records.covariates)[0], xi)
         lowest_gap = log_odds[records.missing > 0].min()
         highest_label = log_odds[records.counts > records.missing].max()
         return bool(np.ptp(log_odds[records.counts > 0]) > 1 and lowest_gap >= highest_label - 1e-6)

@@ -2,12 +2,19 @@
 
 from gmmsslm._core.label_model import LabelModel
 from gmmsslm._core.spec import Spec
+from gmmsslm._labels.agreement import Agreement
+from gmmsslm._labels.by_class import ByClass, ByClassAndEntropy
 from gmmsslm._labels.logistic import Constant, Entropy, Margin
+from gmmsslm._labels.mixed import Mixed
 
 MECHANISMS: dict[str, type[LabelModel]] = {
     "entropy": Entropy,
     "margin": Margin,
     "constant": Constant,
+    "class": ByClass,
+    "class+entropy": ByClassAndEntropy,
+    "mixed": Mixed,
+    "agreement": Agreement,
 }
 
 

@@ -9,12 +9,16 @@ from gmmsslm._fitting.measures import chance_missing
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import read_rows
 from gmmsslm._inputs.features import Features, from_other_library
+from gmmsslm._model.average import AutoFit
 from gmmsslm._model.classify import classes, entropies, probabilities
-from gmmsslm._model.comparison import aic, bic
+from gmmsslm._model.comparison import aic, bic, count_all_parameters
+from gmmsslm._model.distances import distances
 from gmmsslm._model.fit import Fit, require_fit, training_data
 from gmmsslm._model.fitting import paraextract
-from gmmsslm._model.inference import coefficient_table, free_parameters
-from gmmsslm._model.parameters import Parameters, feature_names
+from gmmsslm._model.held_out import own_label_chances
+from gmmsslm._model.inference import coefficient_table
+from gmmsslm._model.parameters import Parameters, covariates_in, feature_names
+from gmmsslm._model.prediction import training_scores
 
 
 def tidy(
@@ -42,7 +46,7 @@ def glance(fit: Fit) -> pd.DataFrame:
     >>> list(gm.glance(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")))
     ['type', 'ncov', 'df', 'logLik', 'AIC', 'BIC', 'nobs', 'n_unlabelled', 'converged']
     """
-    row = {"type": require_fit(fit).type, "ncov": fit.ncov, "df": free_parameters(fit)}
+    row = {"type": require_fit(fit).type, "ncov": fit.ncov, "df": count_all_parameters(fit)}
     row["logLik"] = fit.loglik
     if fit.density_weight == 1:
         row |= {"AIC": aic(fit), "BIC": bic(fit)}
@@ -55,14 +59,18 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
 
     It adds ``_class``, ``_uncertainty`` (one minus the largest posterior), ``_entropy`` and a
     ``_prob_<class>`` for each class; for a full fit ``_missing_prob``; and for training rows
-    their ``_label``.
+    their ``_label``. ``_distance`` is the Mahalanobis distance from the nearest class.
+    ``_label_prob`` is the probability of a row's own label, under a refit without its fold of five;
+    the lowest are the likeliest to be mislabelled.
 
     Examples
     --------
     >>> list(gm.augment(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")))
-    ['x1', '_label', '_class', '_uncertainty', '_entropy', '_prob_a', '_prob_b']
+    ['x1', '_label', '_class', '_uncertainty', '_entropy', '_prob_a', '_prob_b', '_distance',
+     '_label_prob']
     """
-    parameters, added = paraextract(fit), {}
+    parameters = paraextract(fit)
+    added: dict[str, Any] = {}
     if newdata is None:
         data = training_data(
             fit if isinstance(fit, Parameters) else parameters, "augment without newdata"
@@ -73,14 +81,23 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
     table = from_other_library(newdata)
     if not isinstance(table, pd.DataFrame):
         table = pd.DataFrame(features.table()).set_axis(feature_names(parameters), axis=1)
+    scores = training_scores(fit) if newdata is None else parameters._rule.scores(features.rows)
     unnamed = Features(features.rows, None, None)
-    tau = probabilities(parameters, unnamed)
-    added["_class"] = pd.Series(classes(parameters, features)).array
-    added |= {"_uncertainty": 1 - tau.max(1), "_entropy": entropies(parameters, unnamed)}
+    tau = probabilities(parameters, unnamed, scores)
+    added["_class"] = pd.Series(classes(parameters, features, scores)).array
+    added |= {"_uncertainty": 1 - tau.max(1), "_entropy": entropies(parameters, unnamed, scores)}
     added |= {f"_prob_{label}": tau[:, k] for k, label in enumerate(parameters.classes)}
     if parameters._xi is not None:
+        covariates = data.covariates if newdata is None else covariates_in(newdata, parameters)
         added["_missing_prob"] = chance_missing(
-            parameters._rule, parameters._spec, parameters._xi, features.rows
+            parameters._rule, parameters._spec, parameters._xi, features.rows, covariates
+        )
+    added["_distance"] = distances(
+        fit if isinstance(fit, Parameters) else parameters, features.rows
+    )
+    if newdata is None and isinstance(fit, Fit | AutoFit):
+        added["_label_prob"] = (
+            own_label_chances(fit) if isinstance(fit, Fit) else fit._own_label_chances
         )
     if taken := [name for name in added if name in table.columns]:
         raise ValueError(f"The data already have a column {listing(taken)}. Drop or rename it.")

@@ -19,19 +19,20 @@ from gmmsslm._record import Record
 from gmmsslm._warnings import warn
 
 
-def probabilities(parameters: Parameters, features: Features) -> Any:
-    tau = posterior(parameters._rule.scores(features.rows))[1]
-    return features.by_row(tau.T, columns=parameters.classes)
+def probabilities(parameters: Parameters, features: Features, scores: Array) -> Any:
+    return features.by_row(posterior(scores)[1].T, columns=parameters.classes)
 
 
-def entropies(parameters: Parameters, features: Features) -> Any:
-    log_tau = posterior(parameters._rule.scores(features.rows))[2]
-    return features.by_row(np.exp(log_entropy(log_tau)), "entropy")
+def log_probabilities(parameters: Parameters, features: Features, scores: Array) -> Any:
+    return features.by_row(posterior(scores)[2].T, columns=parameters.classes)
 
 
-def classes(parameters: Parameters, features: Features) -> Any:
-    codes = bayes_codes(parameters._rule.scores(features.rows))
-    return features.by_row(parameters.classes.take(codes), "class")
+def entropies(parameters: Parameters, features: Features, scores: Array) -> Any:
+    return features.by_row(np.exp(log_entropy(posterior(scores)[2])), "entropy")
+
+
+def classes(parameters: Parameters, features: Features, scores: Array) -> Any:
+    return features.by_row(parameters.classes.take(bayes_codes(scores)), "class")
 
 
 def _read_model(size: Any, pi: Any, mu: Any, sigma: Any, paralist: Any) -> Parameters:
@@ -40,11 +41,11 @@ def _read_model(size: Any, pi: Any, mu: Any, sigma: Any, paralist: Any) -> Param
     return read_parameters(pi, mu, sigma, paralist)
 
 
-def _read(dat: Any, n: Any, p: Any, g: Any, *model: Any) -> tuple[Parameters, Features]:
+def _read(dat: Any, n: Any, p: Any, g: Any, *model: Any) -> tuple[Parameters, Features, Array]:
     parameters = _read_model(p if n is None else n, *model)
     features = read_rows(dat, parameters)
     check_sizes(n=(n, features.n), p=(p, features.p), g=(g, parameters.g))
-    return parameters, features
+    return parameters, features, parameters._rule.scores(features.rows)
 
 
 def get_clusterprobs(
@@ -139,7 +140,7 @@ def erate(
     0.25
     """
     parameters = _read_model(p, pi, mu, sigma, paralist)
-    features, labels, _ = read_judged(dat, clust, parameters, "clust", na_values)
+    features, labels, *_ = read_judged(dat, clust, parameters, "clust", na_values)
     check_sizes(p=(p, features.p), g=(g, parameters.g))
     require_complete(labels, "clust")
     if not features.n:

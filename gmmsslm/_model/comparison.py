@@ -14,7 +14,12 @@ from gmmsslm._fitting.search import estimate
 from gmmsslm._labels.logistic import bernoulli_loglik
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._model.fit import Fit, derived, require_fit, training_data
-from gmmsslm._model.inference import covariance_of, free_parameters, require_maximum
+from gmmsslm._model.inference import (
+    covariance_of,
+    free_parameters,
+    require_maximum,
+    warn_of_doubtful_design,
+)
 from gmmsslm._model.options import default_mechanism
 from gmmsslm._record import Record
 from gmmsslm._warnings import FitError
@@ -66,12 +71,23 @@ def _wald(fit: Fit, contrasts: Array, null: Array) -> float:
     return float(distance @ np.linalg.solve(covariance, distance))
 
 
-def missingness_test(fit: Fit) -> MissingnessTest:
-    """Are labels missing informatively? The likelihood-ratio test of ξ₁ = 0.
+def _design_effect(fit: Fit, contrasts: Array) -> float:
+    """How many times larger the tested terms' variance is than for independent rows."""
+    r = contrasts.shape[1]
+    plain, robust = (
+        contrasts @ covariance_of(fit, x)[-r:, -r:] @ contrasts.T for x in (False, True)
+    )
+    return float(np.trace(np.linalg.solve(plain, robust)) / len(contrasts))
 
-    The null model is the ignorable fit with one chance of a missing label for all rows. Under a
-    ``prior`` both likelihoods include it. With ``density_weight`` below 1 there is no likelihood,
-    and a Wald test on the sandwich covariance takes its place.
+
+def missingness_test(fit: Fit) -> MissingnessTest:
+    """Are labels missing informatively? A likelihood-ratio test, by default of ξ₁ = 0.
+
+    The null model is the ignorable fit with one chance of a missing label for all rows, but for any
+    covariates. For "mixed" and "agreement" it lies at an edge, and the test is conservative. Under
+    a ``prior`` both likelihoods include it. With ``density_weight`` below 1 there is no likelihood,
+    and a Wald test on the sandwich covariance takes its place. With ``groups`` or
+    ``sampling_weights`` the statistic is divided by the design effect (Rao and Scott 1984).
 
     Returns
     -------
@@ -86,6 +102,7 @@ def missingness_test(fit: Fit) -> MissingnessTest:
     """
     if require_fit(fit).type != "full":
         raise ValueError(f"missingness_test needs a fit of type='full', not {fit.type!r}.")
+    warn_of_doubtful_design(fit)
     labels = mechanism_of(fit._spec, fit.g)
     contrasts, null = labels.null_contrasts()
     if not (df := len(null)):
@@ -97,9 +114,18 @@ def missingness_test(fit: Fit) -> MissingnessTest:
         )
     else:
         method = "Likelihood-ratio"
+        df = labels.size - 1 - len(fit._spec.covariates)
         statistic = derived(fit, "likelihood_ratio", lambda: _likelihood_ratio(fit))
+        if fit.n_units is not None:
+            method = "Rao–Scott likelihood-ratio"
+            statistic /= derived(fit, "design_effect", lambda: _design_effect(fit, contrasts))
     pvalue = float(chdtrc(df, statistic))
     return MissingnessTest(float(statistic), df, pvalue, method, labels.hypothesis)
+
+
+def count_all_parameters(fit: Fit) -> int:
+    raters = 0 if fit._raters is None else len(fit._raters.confusion)
+    return free_parameters(fit) + raters * fit.g * (fit.g - 1)
 
 
 def criteria(fit: Fit, with_gaps: bool = False) -> dict[str, float]:
@@ -108,9 +134,9 @@ def criteria(fit: Fit, with_gaps: bool = False) -> dict[str, float]:
             "AIC and BIC assume maximum likelihood, and density_weight < 1 maximises something "
             "else. Compare such fits with cross_validate."
         )
-    loglik, df = fit.loglik, free_parameters(fit)
+    loglik, df = fit.loglik, count_all_parameters(fit)
     if with_gaps and fit.type != "full":
-        loglik, df = loglik + float(bernoulli_loglik(fit.n_unlabelled, fit.n)), df + 1
+        loglik, df = loglik + float(bernoulli_loglik(fit.n_unlabelled + fit.n_late, fit.n)), df + 1
     penalties = {"aic": 2.0, "bic": float(np.log(fit.n))}
     return {"loglik": loglik, "df": df} | {k: df * x - 2 * loglik for k, x in penalties.items()}
 
@@ -147,6 +173,11 @@ def _digest(fit: Fit) -> str:
     )
     ranks = np.append(np.argsort(np.argsort([str(label) for label in fit.classes])), -1)
     table = np.array([*columns, ranks[data.labels.codes[used]]])
+    if data.late is not None:
+        table[-1] += fit.g * data.late[used]
+    if data.votes is not None:
+        marks = np.sqrt(np.arange(2, data.votes.matrix.shape[1] + 2))
+        table = np.vstack([table, (data.votes.matrix @ marks)[used].round(9)])
     order = np.lexsort(table)
     firsts = np.flatnonzero(np.append(True, np.diff(table[:, order]).any(0)))
     counts = np.add.reduceat(data.counts[used][order], firsts)

@@ -10,17 +10,21 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.sample import Sample
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import Data
+from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import mechanism_of
+from gmmsslm._model.given import require_xi
 from gmmsslm._model.parameters import (
     Parameters,
     axis_labels,
     class_frame,
     class_table,
     describe,
+    xi_names,
     xi_text,
 )
 from gmmsslm._warnings import FitError
@@ -62,7 +66,8 @@ class Fit(Parameters):
     starts, collapsed : how many starts were tried, and how many of them were discarded.
     link : the mechanism in words, such as "log entropy", for a full fit; else None.
     n, n_unlabelled : the numbers of rows and of unlabelled rows, counting weights.
-    n_blank : the number of blank cells, counting weights.
+    n_late, n_blank : the numbers of late labels and of blank cells, counting weights.
+    n_units : the number of groups, or of rows with sampling weights; else None.
     obs, m : the training features, and whether each row's label is missing.
     prior, density_weight, shrinkage, transform : as fitted.
     density_path : the held-out score of each weight under ``density_weight="cv"``, else None.
@@ -75,11 +80,15 @@ class Fit(Parameters):
     collapsed: int
     n: float
     n_unlabelled: float
+    n_late: float
     n_blank: float
+    n_units: int | None
     density_path: pd.DataFrame | None
     _status: Status
     _objective_value: float
     _control: Control
+    _raters: Raters | None
+    _rater_names: pd.Index | None
     # Results that need the rows, by name: computed once, and kept when the rows are not.
     _derived: dict[str, Any] = field(default_factory=dict)
 
@@ -122,7 +131,7 @@ class Fit(Parameters):
     @property
     def m(self) -> Any:
         data = training_data(self, "m")
-        return data.features.by_row(data.labels.codes < 0, "missing")
+        return data.features.by_row(data.missing, "missing")
 
     def keys(self) -> list[str]:
         """R's slots, then the attributes that R lacks."""
@@ -130,7 +139,16 @@ class Fit(Parameters):
         more = ["loglik", "classes", "features", "link", "message", "starts", "collapsed"]
         options = ["n_unlabelled", "prior", "density_weight", "density_path"]
         blocks = [block.name for block in self._rule.blocks()]
-        model = ["family", "covariance", "mechanism", "shrinkage", "transform", "n_blank"]
+        model = [
+            "family",
+            "covariance",
+            "mechanism",
+            "shrinkage",
+            "transform",
+            "n_blank",
+            "n_late",
+            "n_units",
+        ]
         return [*slots, *blocks, "xi", *more, *options, *model]
 
     def __repr__(self) -> str:
@@ -142,12 +160,13 @@ class Fit(Parameters):
 
 def require_fit(fit: Any, name: str = "fit") -> Fit:
     if not isinstance(fit, Fit):
-        raise ValueError(f"{name} must be a result of gmmsslm, not a {type(fit).__name__}.")
+        hint = " An average has no likelihood or errors: use its .best." * hasattr(fit, "best")
+        raise ValueError(f"{name} must be a result of gmmsslm, not a {type(fit).__name__}.{hint}")
     return fit
 
 
 def training_data(fit: Parameters, purpose: str) -> Data:
-    if fit._data is None and not isinstance(fit, Fit):
+    if fit._data is None and not isinstance(fit, Fit) and fit.family != "average":
         raise ValueError(f"{purpose} needs training rows, and these parameters hold none.")
     if fit._data is None:
         raise ValueError(
@@ -180,11 +199,24 @@ def fitted_xi(fit: Fit) -> Array | None:
     return fit._xi if fit.type == "full" else None
 
 
+def _slope(fit: Fit) -> float | None:
+    """ξ₁, if the mechanism has one."""
+    names = xi_names(fit) if fit.type == "full" else []
+    return float(require_xi(fit)[names.index("xi1")]) if "xi1" in names else None
+
+
 def has_expected_sign(fit: Fit) -> bool:
     """Whether hard rows are the likelier to lose their labels, if the mechanism has a say."""
-    xi = fitted_xi(fit)
-    hard_sign = 0 if xi is None else mechanism_of(fit._spec, fit.g).hard_sign
-    return xi is None or not hard_sign or bool(np.sign(xi[1]) == hard_sign)
+    xi1 = _slope(fit)
+    return xi1 is None or bool(np.sign(xi1) == mechanism_of(fit._spec, fit.g).hard_sign)
+
+
+def sample_of(fit: Fit, purpose: str) -> Sample:
+    """The training rows as the fit saw them, with the evidence of their votes."""
+    data = training_data(fit, purpose)
+    if fit._raters is None or data.votes is None:
+        return data.sample()
+    return data.sample()._replace(evidence=fit._raters.evidence(data.votes.matrix)[None])
 
 
 def heading(fit: Fit) -> list[str]:
@@ -197,6 +229,18 @@ def heading(fit: Fit) -> list[str]:
         f"{describe(fit._spec)}",
         f"log-likelihood {fit.loglik:.3f} ({effort})",
     ]
+    if fit._raters is not None:
+        lines[0] = "gmmsslm fit to votes, with a hidden class behind them and the features"
+        lines.append(
+            f"{len(fit._raters.confusion)} raters, shrunk towards their pooled confusion matrix by "
+            f"{fit._raters.strength:g} votes per class; see rater_table"
+        )
+    if fit.n_units:
+        lines.append(
+            f"{fit.n_units} independently sampled units (groups, or rows with sampling weights)"
+        )
+    if fit.n_late:
+        lines.append(f"{fit.n_late:.10g} late labels, which are gaps for the mechanism")
     if fit.n_blank:
         lines.append(f"{fit.n_blank:.10g} blank cells, taken as missing at random")
     if not fit._spec.has_density:
@@ -224,15 +268,17 @@ def heading(fit: Fit) -> list[str]:
 def mechanism_note(fit: Fit) -> list[str]:
     if fit.type != "full":
         return []
-    return [f"{mechanism_of(fit._spec, fit.g).formula}: {xi_text(fit)}"]
+    labels = mechanism_of(fit._spec, fit.g)
+    formula = labels.formula + ", with covariates" * bool(fit._covariates)
+    return [f"{formula}: {xi_text(fit)}", *labels.remark(require_xi(fit), fit.classes.tolist())]
 
 
 def sign_note(fit: Fit) -> list[str]:
-    if (xi := fitted_xi(fit)) is None or not mechanism_of(fit._spec, fit.g).hard_sign:
+    if (xi1 := _slope(fit)) is None:
         return []
     side = "more" if has_expected_sign(fit) else "less"
     return [
-        f"xi1 {'>' if xi[1] > 0 else '<'} 0: rows that are hard to classify are {side} likely "
+        f"xi1 {'>' if xi1 > 0 else '<'} 0: rows that are hard to classify are {side} likely "
         "to be unlabelled.",
     ]
 

@@ -15,7 +15,7 @@ from gmmsslm._fitting.search import Estimates
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import Data, require_complete
 from gmmsslm._inputs.features import Features
-from gmmsslm._labels.table import mechanism_of
+from gmmsslm._labels.table import MECHANISMS, mechanism_of
 from gmmsslm._model.fit import ENDINGS
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
@@ -23,8 +23,12 @@ _MOST_PARAMETERS, _MOST_COORDINATES = 100_000, 3000
 
 
 def label_counts(data: Data) -> Array:
-    """The weight of the unlabelled rows, then of each class's labelled rows."""
-    return np.bincount(data.labels.codes + 1, data.weights, len(data.labels.classes) + 1)
+    """The weight of the unlabelled rows, then of each class's labelled rows and votes."""
+    g = len(data.labels.classes)
+    counts = np.bincount(data.labels.codes + 1, data.weights, g + 1)
+    if data.votes is None:
+        return counts
+    return counts + np.append(0, (data.counts @ data.votes.matrix).reshape(-1, g).sum(0))
 
 
 def require_every_class(data: Data, remedy: str) -> None:
@@ -74,22 +78,28 @@ def check_determined(data: Data, type: str, spec: Spec, has_start: bool) -> None
     check_size(data, spec)
     if not spec.has_density and has_blanks(data.features.rows[None]):
         raise FitError(NO_BLANKS)
+    if not spec.has_density and spec.mechanism and MECHANISMS[spec.mechanism].needs_density:
+        raise FitError(
+            f"mechanism={spec.mechanism!r} is not identified without a density of the features, "
+            "which family='logistic' lacks."
+        )
     check_labels(data, type, has_start)
 
 
 def check_labels(data: Data, type: str, has_start: bool) -> None:
-    unlabelled, *labelled = label_counts(data)
+    unlabelled = label_counts(data)[0]
     if type == "com" and unlabelled:
         require_complete(data.labels, "With type='com', zm", "Use type='full' or 'ign'.")
     if not (has_start and unlabelled):
         require_every_class(data, "Label rows of every class, or give pi, mu and sigma as a start.")
-    if type == "full" and not unlabelled:
+    gaps = data.counts @ data.missing
+    if type == "full" and not gaps:
         raise FitError(
             "type='full' models why labels are missing, but no label in zm is missing. Use "
             f"type='com', or if one of {listing(data.labels.classes)} is a code for a missing "
             "label, replace it by NaN."
         )
-    if type == "full" and not any(labelled):
+    if type == "full" and not data.counts[~data.missing].any():
         raise FitError("Every label in zm is missing, so xi cannot be estimated. Use type='ign'.")
 
 
@@ -124,7 +134,7 @@ def _too_few_labels(data: Data, spec: Spec) -> str:
     """A sentence to append that names such classes, or nothing."""
     codes, p = data.labels.codes[data.counts > 0], data.features.p
     rows = np.bincount(codes + 1, minlength=len(data.labels.classes) + 1)[1:]
-    if spec.prior or not needs_full_rank(spec) or not (rows <= p).any():
+    if spec.prior or data.votes is not None or not needs_full_rank(spec) or not (rows <= p).any():
         return ""
     scarce = [
         f"{k!r} has {n}" for k, n in zip(data.labels.classes.tolist(), rows, strict=True) if n <= p

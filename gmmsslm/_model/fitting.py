@@ -13,10 +13,12 @@ from gmmsslm._families.mixture import from_moments
 from gmmsslm._families.table import rule_from
 from gmmsslm._families.whitening import has_blanks, whiten
 from gmmsslm._fitting.search import Control, estimate
+from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inputs.arguments import Seed, check_sizes, choice, listing, whole
 from gmmsslm._inputs.data import Data, naming_degenerate_columns, read_training
 from gmmsslm._inputs.features import locate_columns
 from gmmsslm._inputs.labels import recoded
+from gmmsslm._inputs.study import read_study
 from gmmsslm._model.density_path import choose_density_weight
 from gmmsslm._model.fit import Fit, fitted_xi
 from gmmsslm._model.fit_checks import (
@@ -39,7 +41,7 @@ from gmmsslm._warnings import warn
 
 def gmmsslm(
     dat: Any,
-    zm: Any,
+    zm: Any = None,
     pi: Any = None,
     mu: Any = None,
     sigma: Any = None,
@@ -55,9 +57,14 @@ def gmmsslm(
     transform: str | None = None,
     family: str | None = None,
     mechanism: str | None = None,
+    covariates: Any = None,
+    late: Any = None,
+    votes: Any = None,
     starts: int | None = None,
     prior: float | None = None,
     weights: Any = None,
+    sampling_weights: Any = None,
+    groups: Any = None,
     density_weight: float | str = 1.0,
     rng: Seed = 0,
     na_values: Any = None,
@@ -100,9 +107,19 @@ def gmmsslm(
         The shape of the classes; Gaussian unless a start says otherwise. Each t class has its
         own degrees of freedom ``df``, and ``sigma`` is then its scale matrix. "logistic" has no
         density, only a rule: linear at ``ncov=1`` and quadratic at 2.
-    mechanism : {"entropy", "margin", "constant"}, optional
-        What t is for a full fit: log entropy, the squared discriminant, or nothing. The default
-        is R's rule, as above.
+    mechanism : str, optional
+        Why labels are missing, for a full fit. The default is R's rule, as above. "entropy",
+        "margin" and "constant" make t log entropy, the squared discriminant or nothing. "class"
+        gives each class its own ξ₀, and "class+entropy" has t too. "mixed" loses a share of labels
+        at random and the rest by entropy. "agreement" says P(label k) = s·τ_k^R.
+    covariates : names of columns of ``dat``, or a table, optional
+        Numbers or text, such as site or year, that enter the chance of a gap but not the classes.
+    late : labels, on all or a part of the index, optional
+        Classes found for unlabelled rows after a first round. They count as labels for the
+        classes, and as gaps for the mechanism.
+    votes : the result of `as_votes`, or a table with a column per rater, optional
+        Fit a hidden class behind both the features and the votes, with a confusion matrix for each
+        rater and no mechanism. ``zm`` is then optional, for rows whose class is certain.
     starts : int, optional
         How many starts to run from. By default three (two for "ign"), and eight if those
         disagree or a class has few labels, unless the data are wide. They never vary by run.
@@ -111,6 +128,11 @@ def gmmsslm(
         proper when a class has few labels. For "logistic" it is the ridge, by default 1.
     weights : numbers, or the name of a column of ``dat``, optional
         Frequency weights: the same as repeating rows.
+    sampling_weights : numbers, or the name of a column of ``dat``, optional
+        Inverse chances of being sampled, on any scale. Standard errors are then design-based.
+    groups : values, or the name of a column of ``dat``, optional
+        Marks the rows of one patient or lesion. The estimates stay as they are; standard errors,
+        the test of the mechanism, the bootstrap and folds allow for the dependence.
     density_weight : float in (0, 1], or "cv"
         The weight on the claim that the features are a Gaussian mixture. Lower it when the
         unlabelled rows mislead. "cv" chooses it by how well held-out labels and gaps are
@@ -134,12 +156,22 @@ def gmmsslm(
     (0, 'log entropy', [[0, 2]])
     """
     choice("type", type, TYPES)
-    data = read_training(dat, zm, weights, mixed=True, na_values=na_values)
-    start = None
+    data = read_study(
+        dat,
+        zm,
+        weights=weights,
+        late=late,
+        covariates=covariates,
+        votes=votes,
+        groups=groups,
+        sampling_weights=sampling_weights,
+        na_values=na_values,
+    )
+    type, start = _type_for(data, type, mechanism, density_weight), None
     if any(given is not None for given in (pi, mu, sigma, paralist)):
         if starts not in (None, 1):
             raise ValueError("Given parameters mean one run. Leave out starts, or the parameters.")
-        start = read_parameters(pi, mu, sigma, paralist, xi, mechanism)
+        start = read_parameters(pi, mu, sigma, paralist, None, mechanism)
         if ncov not in (None, start.ncov):
             raise ValueError(f"ncov={ncov!r}, but the shape of sigma means ncov={start.ncov}.")
         data, start = align_start(data, start)
@@ -158,7 +190,7 @@ def gmmsslm(
         prior=prior,
         density_weight=density_weight,
     )
-    spec = spec._replace(levels=data.features.level_counts)
+    spec = data.for_spec(spec)
     control = read_control(starts, iter_max, rel_tol)
     check_determined(data, type, spec, has_start=start is not None)
     path = None
@@ -167,6 +199,23 @@ def gmmsslm(
             spec, path = choose_density_weight(data, spec, control, np.random.default_rng(rng))
     fit = fit_data(data, type, spec, control, start, read_xi(xi, spec, data.labels.classes))
     return fit if path is None else replace(fit, density_path=path)
+
+
+def _type_for(data: Data, type: str, mechanism: Any, density_weight: Any) -> str:
+    if data.votes is not None:
+        if mechanism is not None or data.described or data.late is not None:
+            raise ValueError(
+                "With votes, the raters' model takes the place of a mechanism. Leave out mechanism "
+                "and covariates, and put late labels in zm."
+            )
+        if isinstance(density_weight, str):
+            raise ValueError("With votes, give density_weight as a number.")
+        return "ign"
+    if data.described and type != "full":
+        raise ValueError(
+            f"covariates enter the chance of a gap, which type={type!r} does not model."
+        )
+    return type
 
 
 def fit_data(
@@ -179,10 +228,18 @@ def fit_data(
 ) -> Fit:
     """Fit checked data. Types other than "full" only echo ``xi``, as R does."""
     rule = None if start is None else _starting_rule(start, spec).select(None)
+    first_xi, raters = xi, None
+    if xi is None and start is not None and start._spec.covariates == spec.covariates:
+        first_xi = start._xi
     with naming_degenerate_columns(data):
-        found = estimate(data.sample(), spec, control, rule, xi if start is None else start._xi)
+        if data.votes is None:
+            found = estimate(data.sample(), spec, control, rule, first_xi)
+        else:
+            found, raters = estimate_with_votes(
+                data.sample(), data.votes.matrix, spec, control, rule
+            )
     status = check_ending(found, data, spec)
-    missing, blank = data.labels.codes < 0, has_blanks(data.features.rows[None])
+    blank = has_blanks(data.features.rows[None])
     return Fit(
         spec,
         _with_proportions(found.rule.select(0), spec, data),
@@ -194,11 +251,16 @@ def fit_data(
         iteration=int(found.iterations[0]),
         starts=int(found.starts[0]),
         collapsed=int(found.collapsed[0]),
-        n=_total(data.counts),
-        n_unlabelled=_total(data.counts[missing]),
-        n_blank=_total(np.isnan(data.features.rows).sum(0) * data.counts) if blank else 0,
+        n=total_count(data.counts),
+        n_unlabelled=total_count(data.counts[data.unlabelled]),
+        n_late=0 if data.late is None else total_count(data.counts[data.late]),
+        n_blank=total_count(np.isnan(data.features.rows).sum(0) * data.counts) if blank else 0,
+        n_units=None if data.units is None else len(np.unique(data.units[data.counts > 0])),
         density_path=None,
         _levels=data.features.levels,
+        _covariates=data.described,
+        _raters=raters,
+        _rater_names=None if data.votes is None else data.votes.raters,
         _status=status,
         _objective_value=float(found.objective_value[0]),
         _control=control,
@@ -229,8 +291,8 @@ def _with_proportions(rule: Rule, spec: Spec, data: Data) -> Rule:
     return rule_from(spec, {block.name: block.values for block in rule.blocks()} | {"pi": pi})
 
 
-def _total(counts: Array) -> float:
-    total = float(counts.sum())
+def total_count(counts: Array) -> float:
+    total = round(float(counts.sum()), 9)  # scaled sampling weights sum to n only within rounding
     return int(total) if total.is_integer() else total
 
 
@@ -252,7 +314,11 @@ def align_start(data: Data, start: Parameters) -> tuple[Data, Parameters]:
     # A start without class names serves any g labels, taken in their sorted order.
     unnamed = start.classes.equals(numbered_classes(start.g))
     fits_as_is = set(labels.classes) <= set(start.classes)
-    if fits_as_is or not (unnamed and len(labels.classes) == start.g):
+    if data.votes is not None and not (
+        unnamed or start.classes.tolist() == labels.classes.tolist()
+    ):
+        raise ValueError("With votes, a start needs their classes, in their order.")
+    if data.votes is None and (fits_as_is or not (unnamed and len(labels.classes) == start.g)):
         labels = recoded(labels, start.classes, "zm")
     return data._replace(labels=labels), start
 

@@ -89,10 +89,13 @@ class TMixture(Record):
         choice("type", type, ("class", "prob", "entropy"))
         return self._output(read_rows(newdata, self._named, "newdata"), type)
 
-    def _output(self, features: Features, type: str) -> Any:
+    def _scores(self, features: Features) -> Array:
         if (blank := np.isnan(features.rows)).any():
             refuse_cells(features, blank, "newdata")
-        _, tau, log_tau = posterior(log_joint_t(self._mixture, features.rows))
+        return log_joint_t(self._mixture, features.rows)
+
+    def _output(self, features: Features, type: str) -> Any:
+        _, tau, log_tau = posterior(self._scores(features))
         if type == "class":
             return features.by_row(self.classes.take(bayes_codes(log_tau)), type)
         if type == "prob":

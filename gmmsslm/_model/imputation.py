@@ -19,6 +19,7 @@ from gmmsslm._inputs.features import from_other_library
 from gmmsslm._model.fit import training_data
 from gmmsslm._model.given import read_parameters
 from gmmsslm._model.parameters import Parameters
+from gmmsslm._model.prediction import training_scores
 
 _NODES = 31
 
@@ -65,11 +66,12 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
     else:
         data = read_judged(dat, zm, parameters, "zm", na_values)
         features, codes = data.features, data.labels.codes
+    scores = training_scores(fit) if dat is None else parameters._rule.scores(features.rows)
     rows = features.rows.copy()
     incomplete = np.flatnonzero(np.isnan(rows).any(0))
     for part in chunks(len(incomplete), parameters.g * parameters.p):
         some = incomplete[part]
-        tau = posterior(parameters._rule.scores(rows[:, some]))[1]
+        tau = posterior(scores[:, some])[1]
         tau = np.where(codes[some] < 0, tau, codes[some] == np.arange(parameters.g)[:, None])
         expected = _expected(parameters._rule, rows[:, some], tau)
         rows[:, some] = np.where(np.isnan(rows[:, some]), expected, rows[:, some])

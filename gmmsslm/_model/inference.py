@@ -1,23 +1,27 @@
 """Estimates, their covariance and their confidence intervals."""
 
 from contextlib import suppress
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Block, coefficient_scales, flatten, matrix_entries
-from gmmsslm._core.scales import rescale
+from gmmsslm._core.scales import SCALES, rescale
 from gmmsslm._families.table import count_rule_parameters
 from gmmsslm._fitting.information import MOST_PARAMETERS, Information
-from gmmsslm._inputs.arguments import number
-from gmmsslm._labels.table import label_model
-from gmmsslm._model.fit import Fit, derived, fitted_xi, require_fit, training_data
+from gmmsslm._fitting.profile import profile_interval
+from gmmsslm._fitting.rater_information import RaterInformation
+from gmmsslm._inputs.arguments import choice, listing, number
+from gmmsslm._labels.table import label_model, mechanism_of
+from gmmsslm._model.fit import Fit, derived, fitted_xi, require_fit, sample_of, training_data
 from gmmsslm._model.fitting import paraextract
+from gmmsslm._model.given import require_xi
 from gmmsslm._model.parameters import Parameters, axis_labels, xi_names
-from gmmsslm._warnings import FitError
+from gmmsslm._warnings import FitError, warn
 
 
 def free_parameters(fit: Fit) -> int:
@@ -73,6 +77,16 @@ def require_maximum(fit: Fit, what: str) -> None:
         raise FitError(f"{what} a maximum of the likelihood, and this fit has none: {fit.message}.")
 
 
+def information_of(fit: Fit) -> tuple[Information, RaterInformation | None]:
+    sample, votes = sample_of(fit, "vcov"), training_data(fit, "vcov").votes
+    information = Information(sample, fit._spec, fit._rule, fitted_xi(fit))
+    if votes is None or fit._raters is None:
+        return information, None
+    raters = RaterInformation(sample, votes.matrix, fit._raters, fit._rule.scores(sample.rows[0]))
+    information.profile_out(raters)
+    return information, raters
+
+
 def _compute_covariance(fit: Fit, sandwich: bool) -> Array:
     require_maximum(fit, "Standard errors need a positive definite information matrix, at")
     if free_parameters(fit) > MOST_PARAMETERS:
@@ -80,9 +94,8 @@ def _compute_covariance(fit: Fit, sandwich: bool) -> Array:
             f"Standard errors are limited to {MOST_PARAMETERS} parameters, and this fit has "
             f"{free_parameters(fit)}. Use fewer features, or bootstrap_gmmsslm."
         )
-    sample = training_data(fit, "vcov").sample()
     with suppress(np.linalg.LinAlgError), np.errstate(over="ignore", invalid="ignore"):
-        covariance = Information(sample, fit._spec, fit._rule, fitted_xi(fit)).covariance(sandwich)
+        covariance = information_of(fit)[0].covariance(sandwich, training_data(fit, "vcov").units)
         if np.diag(covariance).min() > 0 and np.isfinite(covariance).all():
             return covariance
     raise FitError(
@@ -92,10 +105,34 @@ def _compute_covariance(fit: Fit, sandwich: bool) -> Array:
     )
 
 
+def needs_sandwich(fit: Fit) -> bool:
+    return fit.density_weight < 1 or fit.n_units is not None
+
+
+def has_fractional_weights(fit: Fit) -> bool:
+    if fit._data is None and "fractional" not in fit._derived:  # an old file, without its rows
+        return not float(fit.n).is_integer()
+    return bool(derived(fit, "fractional", lambda: bool((training_data(fit, "").counts % 1).any())))
+
+
+def warn_of_doubtful_design(fit: Fit) -> None:
+    """For the functions that report how sure a fit is."""
+    if require_fit(fit).n_units is None and has_fractional_weights(fit):
+        warn(
+            "The weights are not whole numbers, but count as frequencies, so errors and p-values "
+            "depend on their scale. If they come from a survey, pass them as sampling_weights=."
+        )
+    elif fit.n_units is not None and fit.n_units <= free_parameters(fit):
+        warn(
+            f"There are only {fit.n_units} groups for {free_parameters(fit)} parameters, so the "
+            "standard errors are unreliable. Use fewer features, or ncov=1."
+        )
+
+
 def _stored_covariance(fit: Fit, sandwich: bool | None) -> Array:
     """The matrix, or just its diagonal if the fit was saved without the rest."""
     if sandwich is None:
-        sandwich = fit.density_weight < 1
+        sandwich = needs_sandwich(fit)
     elif not sandwich and fit.density_weight < 1:
         raise ValueError(
             "With density_weight < 1 the objective is no likelihood, so only the sandwich "
@@ -122,7 +159,9 @@ def vcov(fit: Fit, *, sandwich: bool | None = None) -> pd.DataFrame:
     ----------
     sandwich : bool, optional
         True gives H⁻¹(Σ s s')H⁻¹, which stays valid when the classes are not Gaussian. It is the
-        default, and the only choice, for ``density_weight`` below 1.
+        default, and the only choice, for ``density_weight`` below 1. It is the default too with
+        ``groups`` or ``sampling_weights``, and then sums the scores by group, with the factor G/(G
+        − 1).
 
     Notes
     -----
@@ -136,7 +175,8 @@ def vcov(fit: Fit, *, sandwich: bool | None = None) -> pd.DataFrame:
     >>> round(float(gm.vcov(fit).loc["mu[x1, b]", "mu[x1, b]"]), 6)
     2.0
     """
-    terms = coef(require_fit(fit)).index
+    warn_of_doubtful_design(fit)
+    terms = coef(fit).index
     return pd.DataFrame(covariance_of(fit, sandwich), terms, terms)
 
 
@@ -144,9 +184,16 @@ def normal_quantile(level: Any, name: str = "level") -> float:
     return float(ndtri((1 + number(name, level, 0, 1)) / 2))
 
 
+def wald_quantile(fit: Fit, level: Any) -> float:
+    """Student's where the errors rest on the variation between so many units."""
+    quantile = normal_quantile(level)
+    return quantile if fit.n_units is None else float(stdtrit(fit.n_units - 1, ndtr(quantile)))
+
+
 def coefficient_table(fit: Fit, level: float, sandwich: bool | None) -> pd.DataFrame:
     """Estimates, standard errors and Wald intervals."""
-    table, quantile = coef(require_fit(fit)).to_frame(), normal_quantile(level)
+    warn_of_doubtful_design(fit)
+    table, quantile = coef(fit).to_frame(), wald_quantile(fit, level)
     covariance = _stored_covariance(fit, sandwich)
     error = np.sqrt(covariance if covariance.ndim == 1 else np.diag(covariance))
     estimate, scales = table["estimate"].to_numpy(), scales_of(fit)
@@ -157,11 +204,33 @@ def coefficient_table(fit: Fit, level: float, sandwich: bool | None) -> pd.DataF
     return table.assign(std_error=error, lower=lower, upper=upper)
 
 
-def confint(fit: Fit, level: float = 0.95, *, sandwich: bool | None = None) -> pd.DataFrame:
-    """Wald intervals for `coef`, in columns ``lower`` and ``upper``.
+def confint(
+    fit: Fit,
+    level: float = 0.95,
+    *,
+    parm: Any = None,
+    method: str = "wald",
+    sandwich: bool | None = None,
+) -> pd.DataFrame:
+    """Confidence intervals for `coef`.
 
-    Proportions are treated on the logit scale and variances on the log scale, so both stay in
-    range. ``sandwich`` is as in `vcov`.
+    Parameters
+    ----------
+    fit : Fit
+    level : float
+    parm : a term's name or position from 0, a part such as "mu" or "xi", or a list, optional
+        By default all terms, or for "profile" those of ξ.
+    method : {"wald", "profile"}
+        Wald's treats proportions on the logit scale and variances on the log scale, so both stay
+        in range. "profile", for ξ only, refits everything else at each value; it is the better one
+        with few labels, and an end may be infinite.
+    sandwich : bool, optional
+        As in `vcov`. A profile is then widened by the ratio of the two variances.
+
+    Returns
+    -------
+    DataFrame
+        A row per term, with the columns ``lower`` and ``upper``.
 
     Examples
     --------
@@ -169,4 +238,38 @@ def confint(fit: Fit, level: float = 0.95, *, sandwich: bool | None = None) -> p
     >>> gm.confint(fit).loc["pi[a]"].round(3).to_dict()
     {'lower': 0.123, 'upper': 0.877}
     """
-    return coefficient_table(fit, level, sandwich)[["lower", "upper"]]
+    is_profile = choice("method", method, ("wald", "profile")) == "profile"
+    table = coefficient_table(fit, level, sandwich)
+    xi_terms = xi_names(paraextract(fit))
+    chosen = _positions(xi_terms if parm is None and is_profile else parm, table.index, xi_terms)
+    ends = table[["lower", "upper"]].iloc[chosen].copy()
+    if not is_profile:
+        return ends
+    if fit.density_weight < 1 or not xi_terms or not set(ends.index) <= set(xi_terms):
+        raise ValueError(
+            "method='profile' is for the terms of xi in a full fit, at density_weight=1."
+        )
+    information, labels = information_of(fit)[0], mechanism_of(fit._spec, fit.g)
+    plain_errors = np.sqrt(np.diag(covariance_of(fit, False)))
+    slopes = rescale(require_xi(fit), labels.scales, "slope")
+    for line, position in enumerate(chosen):
+        entry, error = position - len(table) + labels.size, plain_errors[position]
+        drop = (wald_quantile(fit, level) * table.std_error.iloc[position] / error) ** 2 / 2
+        free = profile_interval(information, entry, error / slopes[entry], drop)
+        ends.iloc[line] = SCALES[labels.scales[entry]].from_free(free)
+    return ends
+
+
+def _positions(parm: Any, terms: pd.Index, xi_terms: list[str]) -> list[int]:
+    if parm is None:
+        return list(range(len(terms)))
+    parts = np.where(terms.isin(xi_terms), "xi", terms.str.replace(r"(?s)\[.*", "", regex=True))
+    found = []
+    for wanted in parm if pd.api.types.is_list_like(parm) else [parm]:
+        matches = (terms == wanted) | (parts == str(wanted))
+        if isinstance(wanted, Integral):
+            matches = np.arange(len(terms)) == wanted
+        if not matches.any():
+            raise ValueError(f"parm has {wanted!r}, but the terms are {listing(terms, 12)}.")
+        found += np.flatnonzero(matches).tolist()
+    return found

@@ -9,12 +9,17 @@ from gmmsslm._inputs.features import as_table
 from gmmsslm._model.given import read_parameters, require_xi
 from gmmsslm._model.options import TYPES
 from gmmsslm._model.packing import par2list
-from gmmsslm._model.parameters import Parameters
+from gmmsslm._model.parameters import Parameters, covariates_in
 
 
 def _parts(data: Data, parameters: Parameters, mechanism: bool) -> LogLikelihoods:
     xi = require_xi(parameters)[None] if mechanism else None
     return log_likelihoods(parameters._rule.select(None), parameters._spec, xi, data.sample())
+
+
+def _with_covariates(dat: Any, zm: Any, parameters: Parameters, na_values: Any) -> Data:
+    data = read_judged(dat, zm, parameters, "zm", na_values)
+    return data._replace(covariates=covariates_in(dat, parameters))
 
 
 def _total(data: Data, parameters: Parameters, mechanism: bool) -> float:
@@ -62,7 +67,7 @@ def loglk_miss(
     """
     parameters = read_parameters(pi, mu, sigma, paralist, xi)
     return float(
-        _parts(read_judged(dat, zm, parameters, "zm", na_values), parameters, True).missingness[0]
+        _parts(_with_covariates(dat, zm, parameters, na_values), parameters, True).missingness[0]
     )
 
 
@@ -85,7 +90,7 @@ def loglk_full(
     -3.7423
     """
     parameters = read_parameters(pi, mu, sigma, paralist, xi)
-    return _total(read_judged(dat, zm, parameters, "zm", na_values), parameters, True)
+    return _total(_with_covariates(dat, zm, parameters, na_values), parameters, True)
 
 
 def neg_objective_function(

@@ -10,10 +10,13 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Block
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.mixture import Mixture
+from gmmsslm._families.rowwise import RowwiseFamily
 from gmmsslm._families.table import FAMILIES, rule_from
 from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.covariates import Covariate, covariate_terms
 from gmmsslm._inputs.data import Data
-from gmmsslm._labels.table import mechanism_of
+from gmmsslm._inputs.features import from_other_library
+from gmmsslm._labels.table import MECHANISMS, mechanism_of
 from gmmsslm._model.options import default_mechanism
 from gmmsslm._record import Record
 
@@ -59,6 +62,7 @@ class Parameters(Record):
     classes: pd.Index
     features: pd.Index | None
     _levels: dict[int, pd.Index] = field(default_factory=dict, kw_only=True)  # of the factors
+    _covariates: tuple[Covariate, ...] = field(default=(), kw_only=True)
     _data: Data | None = field(default=None, kw_only=True)
 
     def _changed(self, **changes: Any) -> "Parameters":
@@ -193,6 +197,8 @@ def xi_text(parameters: Parameters) -> str:
 
 def describe(spec: Spec) -> str:
     """The classes of a spec, in words."""
+    if spec.family == "average":
+        return "an average of fits"
     family = FAMILIES[spec.family]
     extras = ", power transform" * bool(spec.transform) + ", factors" * bool(spec.levels)
     return f"{family.title}, {family.describe_form(spec)}{extras}"
@@ -200,7 +206,7 @@ def describe(spec: Spec) -> str:
 
 def class_frame(parameters: Parameters) -> pd.DataFrame:
     """Each class's proportion, means, standard deviations and so on, a column per class."""
-    titles = FAMILIES[parameters.family].block_titles
+    titles = FAMILIES.get(parameters.family, RowwiseFamily).block_titles
     lines = {}
     for block in parameters._rule.blocks():
         if block.axes[0] not in ("class", "common") or (block.is_matrix and block.scale != "log"):
@@ -238,3 +244,21 @@ def reordered(parameters: Parameters, axis: str, order: Array) -> Parameters:
         for position in np.flatnonzero(np.array(block.axes) == axis):
             values[block.name] = values[block.name].take(order, axis=position)
     return parameters._changed(_rule=rule_from(parameters._spec, values))
+
+
+def covariates_in(table: Any, parameters: Parameters) -> Array | None:
+    """The mechanism's further terms (c, n), from their columns in a table."""
+    if not parameters._covariates:
+        return None
+    table = from_other_library(table)
+    if not isinstance(table, pd.DataFrame):
+        names = listing(covariate.name for covariate in parameters._covariates)
+        raise ValueError(
+            f"The chance of a gap depends on {names}. Give a DataFrame with those too."
+        )
+    return covariate_terms(table, parameters._covariates)
+
+
+def has_class_gaps(parameters: Parameters) -> bool:
+    """Whether, given the features, a gap says something about the class."""
+    return bool(parameters.mechanism and MECHANISMS[parameters.mechanism].depends_on_class)

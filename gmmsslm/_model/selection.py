@@ -1,4 +1,4 @@
-"""``select``: fit every combination of some options, and rank the fits."""
+"""Fitting every combination of some options, and ranking the fits."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,16 +13,19 @@ from gmmsslm._core.spec import Spec
 from gmmsslm._families.covariance import FORMS
 from gmmsslm._fitting.search import Control
 from gmmsslm._inputs.arguments import Seed, choice, listing
-from gmmsslm._inputs.data import Data, naming_degenerate_columns, read_training
+from gmmsslm._inputs.data import Data, naming_degenerate_columns
+from gmmsslm._inputs.study import read_study
+from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._model.comparison import criteria
 from gmmsslm._model.fit import Fit
-from gmmsslm._model.fit_checks import check_determined, check_labels, label_counts
+from gmmsslm._model.fit_checks import check_determined, check_labels
 from gmmsslm._model.fitting import fit_data
 from gmmsslm._model.held_out import held_out_scores, mean_and_error, stratified_folds
 from gmmsslm._model.options import TYPES, read_spec, split_options
 from gmmsslm._record import Record
 from gmmsslm._warnings import ConvergenceWarning, FitError, collecting, warn
 
+_ABOUT_ROWS = ("weights", "late", "covariates", "groups", "sampling_weights", "na_values")
 _CHOICES = ("covariance", "family", "transform", "mechanism")
 
 
@@ -108,11 +111,15 @@ def select(
     'EII'
     """
     choice("criterion", criterion, ("bic", "aic", "cv"))
-    data = read_training(dat, zm, weights, mixed=True, na_values=na_values)
+    data = _read(dat, zm, options | {"weights": weights, "na_values": na_values})
     if type is None:
-        type = "full" if label_counts(data)[0] else "com"
+        type = "full" if data.missing.any() else "com"
+    if data.described and type != "full":
+        raise ValueError(
+            f"covariates enter the chance of a gap, which type={type!r} does not model."
+        )
     check_labels(data, choice("type", type, TYPES), has_start=False)
-    spec_options, control = split_options(options, "select")
+    spec_options, control = split_options(_for_fits(options), "select")
     specs = _combinations(data, type, covariance, family, transform, mechanism, spec_options)
     if criterion != "cv" and any(spec.density_weight < 1 for spec in specs):
         raise ValueError("With density_weight < 1 there is no AIC or BIC. Use criterion='cv'.")
@@ -122,9 +129,61 @@ def select(
     if features is not None:
         choice("features, unless None,", features, ("forward",))
         data, path = _forward(data, _scouts(specs), control, folds)
-    specs = [spec._replace(levels=data.features.level_counts) for spec in specs]
+    specs = [data.for_spec(spec) for spec in specs]
     table, fits = ranked_fits(data, type, specs, control, criterion, folds)
     return Selection(table, fits[0], criterion, path)
+
+
+def _read(dat: Any, zm: Any, options: dict[str, Any]) -> Data:
+    return read_study(dat, zm, **{name: options.get(name) for name in _ABOUT_ROWS})
+
+
+def _for_fits(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name not in _ABOUT_ROWS}
+
+
+def compare_mechanisms(dat: Any, zm: Any, **fit_options: Any) -> pd.DataFrame:
+    """Fit every model of why labels are missing, and rank them by BIC.
+
+    Parameters
+    ----------
+    dat, zm
+        As in `gmmsslm`.
+    **fit_options
+        Other options of `gmmsslm`, such as ``ncov``, ``transform``, ``covariates`` or ``late``.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by mechanism, best first, with ``loglik``, ``df``, ``aic``, ``bic``, ``delta_bic``,
+        ``converged`` and, for a fit that failed, its ``message``.
+
+    Notes
+    -----
+    A mechanism can also win by making up for a wrong shape of the classes. Trust a choice that
+    holds under ``transform="power"`` too, and that makes sense for how the labels were given.
+
+    Examples
+    --------
+    >>> rows = gm.rmix(600, [0.5, 0.5], [0, 3], [1, 1], rng=0)
+    >>> hidden = np.random.default_rng(1).random(600) < np.where(rows.clust == 1, 0.8, 0.1)
+    >>> gm.compare_mechanisms(rows.Y, np.where(hidden, np.nan, rows.clust)).index[0]
+    'class'
+    """
+    data = _read(dat, zm, fit_options)
+    options, control = split_options(_for_fits(fit_options), "compare_mechanisms")
+    if "mechanism" in options or options.get("density_weight", 1) != 1:
+        raise ValueError(
+            "compare_mechanisms tries every mechanism, by likelihood: leave out mechanism and "
+            "density_weight."
+        )
+    check_labels(data, "full", has_start=False)
+    spec = data.for_spec(read_spec("full", len(data.labels.classes), **options))
+    table, _ = ranked_fits(
+        data, "full", [spec._replace(mechanism=x) for x in MECHANISMS], control, "bic"
+    )
+    table.insert(table.columns.get_loc("bic") + 1, "delta_bic", table.bic - table.bic[0])
+    return table.set_index("mechanism").drop(columns=list(_CHOICES[:3]))
 
 
 def _listed(value: Any) -> list[Any]:
@@ -210,7 +269,7 @@ def _forward(
     def brier(columns: list[int]) -> Array:
         narrow, found = with_columns(columns), [np.full(len(folds), 2.0)]
         for spec in specs:
-            spec = spec._replace(levels=narrow.features.level_counts)
+            spec = narrow.for_spec(spec)
             with suppress(np.linalg.LinAlgError):  # a constant or collinear column adds nothing
                 found.append(held_out_scores(narrow, spec, control._replace(starts=1), folds)[0])
         return min(found, key=data.counts.dot)

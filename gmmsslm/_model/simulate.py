@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._fitting.measures import chance_missing
+from gmmsslm._core.posterior import posterior
+from gmmsslm._fitting.measures import gap_chances
 from gmmsslm._inputs.arguments import Seed, whole
-from gmmsslm._inputs.data import read_rows
+from gmmsslm._inputs.data import read_judged, read_rows, require_complete
 from gmmsslm._inputs.features import Features
 from gmmsslm._model.given import read_parameters, require_xi
+from gmmsslm._model.parameters import covariates_in, has_class_gaps
 from gmmsslm._record import Record
 
 _SALT = 2**31 - 1
@@ -65,13 +67,15 @@ def rlabel(
     *,
     paralist: Any = None,
     mechanism: str | None = None,
+    clust: Any = None,
     rng: Seed = None,
 ) -> Any:
     """Draw which labels are missing: 1 for missing, 0 for kept, each row with its own chance q.
 
     Hard rows lose their labels when ξ₁ > 0, except for two classes with a common p×p ``sigma``,
     where the covariate is the squared discriminant and they do so when ξ₁ < 0. That is R's rule;
-    ``mechanism`` chooses as in `gmmsslm`, and a full fit brings its own.
+    ``mechanism`` chooses as in `gmmsslm`, and a full fit brings its own. Those that depend on the
+    class need the rows' classes in ``clust``, and a fit's covariates must be columns of ``dat``.
 
     A seed gives a stream of its own, so the seed of `rmix` can be used again. A Generator is used
     as it is.
@@ -82,8 +86,20 @@ def rlabel(
     array([1, 0])
     """
     parameters = read_parameters(pi, mu, sigma, paralist, xi, mechanism)
-    features = read_rows(dat, parameters)
-    q = chance_missing(parameters._rule, parameters._spec, require_xi(parameters), features.rows)
+    xi = require_xi(parameters)
+    if clust is None:
+        if has_class_gaps(parameters):
+            raise ValueError(
+                f"Under mechanism={parameters.mechanism!r} a gap depends on the class. Give clust."
+            )
+        features, codes = read_rows(dat, parameters), None
+    else:
+        features, labels, *_ = read_judged(dat, clust, parameters, "clust")
+        require_complete(labels, "clust")
+        codes = labels.codes
+    log_tau = posterior(parameters._rule.scores(features.rows))[2]
+    chances = gap_chances(parameters._spec, xi, log_tau, covariates_in(dat, parameters))
+    q = chances[0] if len(chances) == 1 else chances[codes, np.arange(features.n)]
     return features.by_row((_own_stream(rng).random(len(q)) < q).astype(int), "missing")
 
 

@@ -1,10 +1,12 @@
 """``summary``: a fit's estimates with their errors, its test, and what to be wary of."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
-from gmmsslm._model.cautions import cautions
+from gmmsslm._model.average import AutoFit, average_heading, findings, shown_table
+from gmmsslm._model.cautions import cautions, few_labels_caution
 from gmmsslm._model.comparison import MissingnessTest, aic, bic, missingness_test
 from gmmsslm._model.fit import (
     Fit,
@@ -15,9 +17,9 @@ from gmmsslm._model.fit import (
     require_fit,
     sign_note,
 )
-from gmmsslm._model.inference import coef, coefficient_table
+from gmmsslm._model.inference import coef, coefficient_table, needs_sandwich
 from gmmsslm._record import Record
-from gmmsslm._warnings import FitError
+from gmmsslm._warnings import FitError, collecting, warn
 
 _SIGNIFICANT = 0.05
 _NO_EVIDENCE = "There is no evidence either way on which rows are likelier to be unlabelled."
@@ -43,7 +45,7 @@ class Summary(Record):
         return as_html(self._above, self.coefficients, self._below + self.cautions)
 
 
-def summary(object: Fit, *, level: float = 0.95, sandwich: bool | None = None) -> Summary:
+def summary(object: Any, *, level: float = 0.95, sandwich: bool | None = None) -> Summary:
     """Estimates with standard errors and intervals, `missingness_test`, and signs of a wrong model.
 
     The result prints as a report. ``level`` and ``sandwich`` are as in `confint`.
@@ -56,13 +58,22 @@ def summary(object: Fit, *, level: float = 0.95, sandwich: bool | None = None) -
     mu[x1, b]                7      1.414   4.228  9.772
     ...
     """
-    fit = require_fit(object, "object")
+    if isinstance(object, AutoFit):
+        return Summary(shown_table(object), None, [], average_heading(object), findings(object))
+    with collecting() as notices:
+        report = _summary_of_fit(require_fit(object, "object"), level, sandwich)
+    for notice in dict.fromkeys(notices):
+        warn(*notice)
+    return report
+
+
+def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
     above, test = heading(fit), None
     if fit.density_weight == 1:
         above.append(f"AIC {aic(fit):.2f}, BIC {bic(fit):.2f}")
     try:
         table = coefficient_table(fit, level, sandwich)
-        robust = sandwich or fit.density_weight < 1
+        robust = needs_sandwich(fit) if sandwich is None else sandwich
         source = "the sandwich estimator" if robust else "the observed information"
         source += ", prior included" if fit.prior else ""
         below = [f"Standard errors and {100 * level:g}% intervals are from {source}."]
@@ -79,4 +90,6 @@ def summary(object: Fit, *, level: float = 0.95, sandwich: bool | None = None) -
             below.append(str(reason))
     is_informative = test is None or test.pvalue < _SIGNIFICANT
     below += sign_note(fit) if is_informative else [_NO_EVIDENCE]
-    return Summary(table, test, cautions(fit, is_informative), above, below)
+    return Summary(
+        table, test, cautions(fit, is_informative) + few_labels_caution(fit), above, below
+    )

@@ -8,11 +8,13 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Rule
+from gmmsslm._families.average import Average
 from gmmsslm._families.power import PowerRule
 from gmmsslm._families.student import StudentMixture
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import read_judged, read_rows
 from gmmsslm._inputs.features import locate_columns
+from gmmsslm._model.average import AutoFit
 from gmmsslm._model.given import read_parameters
 from gmmsslm._model.parameters import Parameters, feature_names, reordered
 from gmmsslm._plots.style import GREY, axes_for, colour, legend, literal, marker
@@ -62,7 +64,7 @@ def plot_fit(
     parameters = read_parameters(paralist=paralist)
     pair = _read_pair(features, parameters)
     rows, codes = _read_points(paralist, parameters, dat, zm, na_values)
-    marginal = _on_two_features(parameters, pair)
+    marginal = _on_two_features(paralist if isinstance(paralist, AutoFit) else parameters, pair)
     ax, rows, ellipses = axes_for(ax), rows[pair], _ellipses(marginal)
     if (codes < 0).any():
         ax.scatter(*rows[:, codes < 0], 14, GREY, marker="x", linewidths=0.7, label="unlabelled")
@@ -106,6 +108,9 @@ def _read_pair(features: Any, parameters: Parameters) -> list[int]:
 
 def _on_two_features(parameters: Parameters, pair: list[int]) -> Rule:
     """The marginal rule, in the user's units."""
+    if isinstance(parameters, AutoFit):
+        rules = tuple(_on_two_features(member, pair) for member in parameters._members)
+        return Average(rules, parameters._rule.weights)
     places = [j - sum(factor < j for factor in parameters._levels) for j in pair]
     numeric = parameters._changed(_spec=parameters._spec._replace(levels=()))
     return reordered(numeric, "feature", np.array(places))._rule

@@ -67,7 +67,9 @@ def plot_efficiency(
     return ax
 
 
-def plot_overlap(dat: Any, zm: Any, *, bins: int = 60, ax: Any = None) -> Any:
+def plot_overlap(
+    dat: Any, zm: Any, *, bins: int = 60, ax: Any = None, na_values: Any = None
+) -> Any:
     """Stacked histograms of one feature by label, with the gaps, for Figure 3; returns the axes.
 
     Examples
@@ -76,7 +78,7 @@ def plot_overlap(dat: Any, zm: Any, *, bins: int = 60, ax: Any = None) -> Any:
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['unlabelled', 'a', 'b']
     """
-    features, labels, _ = read_training(dat, zm)
+    features, labels, *_ = read_training(dat, zm, na_values=na_values)
     if features.p != 1:
         raise ValueError(f"plot_overlap shows one feature, and dat has {features.p}. Choose one.")
     ax = axes_for(ax)

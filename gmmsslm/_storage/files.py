@@ -2,27 +2,30 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from gmmsslm._model.fit import Fit, require_fit
+from gmmsslm._model.average import AutoFit
+from gmmsslm._model.fit import require_fit
 from gmmsslm._storage.atomic import write_text
 from gmmsslm._storage.version_1 import read_version_1
 from gmmsslm._storage.version_2 import read_version_2
-from gmmsslm._storage.writer import FORMAT, VERSION, encode_fit, to_json
+from gmmsslm._storage.writer import FORMAT, VERSION, encode_average, encode_fit, to_json
 from gmmsslm._warnings import warn
 
-_READERS = {1: read_version_1, 2: read_version_2}
+_READERS: dict[int, Callable[[Any], Any]] = {1: read_version_1, 2: read_version_2}
 _OTHER_FORMATS = (".rds", ".rda", ".rdata", ".pkl", ".pickle", ".joblib", ".csv", ".xlsx", ".gz")
 
 
 def write_fit(
-    fit: Fit, path: str | os.PathLike[str], *, data: bool = False, covariances: bool = False
+    fit: Any, path: str | os.PathLike[str], *, data: bool = False, covariances: bool = False
 ) -> None:
     """Save a fit as JSON, with exact numbers and all that `summary` and `compare` need.
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit or AutoFit
     path : str or path
         An existing file is replaced whole or not at all, and keeps its permissions.
     data : bool
@@ -38,7 +41,11 @@ def write_fit(
     path = Path(path).expanduser()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-    write_text(path, to_json(encode_fit(require_fit(fit), data, covariances)))
+    if isinstance(fit, AutoFit):
+        document = encode_average(fit, data, covariances)
+    else:
+        document = encode_fit(require_fit(fit), data, covariances)
+    write_text(path, to_json(document))
     if path.suffix.lower() in _OTHER_FORMATS:
         warn(
             f"{path.name} holds JSON, whatever its name says. Name it .json; R reads it with "
@@ -46,7 +53,7 @@ def write_fit(
         )
 
 
-def read_fit(path: str | os.PathLike[str]) -> Fit:
+def read_fit(path: str | os.PathLike[str]) -> Any:
     """Load a fit saved by `write_fit`.
 
     Examples

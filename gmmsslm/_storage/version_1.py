@@ -8,7 +8,7 @@ from gmmsslm._core.spec import Spec
 from gmmsslm._model.fit import Fit
 from gmmsslm._model.options import default_mechanism
 from gmmsslm._storage.section import Section, real
-from gmmsslm._storage.version_2 import read_version_2
+from gmmsslm._storage.version_2 import read_single_fit
 from gmmsslm._storage.writer import SCALARS
 
 _KEPT = ("classes", "features", "pi", "mu", "sigma", "xi", *SCALARS, "status", "control")
@@ -29,7 +29,7 @@ def read_version_1(stored: dict[str, Any]) -> Fit:
     data = file.read("data")
     if data is not None:
         data = {key: Section(data).read(key) for key in ("rows", "index", "codes", "weights")}
-    return read_version_2(
+    return read_single_fit(
         {
             **{key: file.read(key) for key in (*_KEPT, "density_path")},
             "spec": spec._asdict(),

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Block
@@ -17,23 +18,56 @@ from gmmsslm._families.covariance import FORMS
 from gmmsslm._families.table import FAMILIES, rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.arguments import listing, numbers
+from gmmsslm._inputs.covariates import Covariate
 from gmmsslm._inputs.data import Data
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels
+from gmmsslm._inputs.votes import Ballots
+from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import MECHANISMS
+from gmmsslm._model.average import AutoFit, average_of
 from gmmsslm._model.fit import Fit, Unavailable
 from gmmsslm._model.given import read_covariance, read_proportions, read_xi
 from gmmsslm._model.inference import coef
 from gmmsslm._model.options import TYPES, read_control
 from gmmsslm._model.parameters import Parameters, axis_labels
-from gmmsslm._storage.names import decode_index
+from gmmsslm._storage.names import decode_index, decode_name
 from gmmsslm._storage.section import DamageError, Section, count, one_of, optional, real, shaped
 from gmmsslm._storage.writer import MATRICES
 
 _ENDINGS = {status.name.lower(): status for status in Status if status != Status.COLLAPSED}
 
 
-def read_version_2(stored: dict[str, Any]) -> Fit:
+def read_version_2(stored: dict[str, Any]) -> Fit | AutoFit:
+    return _read_average(stored) if "members" in stored else read_single_fit(stored)
+
+
+def _read_average(stored: dict[str, Any]) -> AutoFit:
+    file = Section(stored)
+    file.unread -= {"format", "version"}
+    members = file.read("members", lambda fits: [read_single_fit(fit) for fit in fits])
+    weights = file.read("weights", shaped, len(members))
+    if not members or weights.min() <= 0 or abs(weights.sum() - 1) > 1e-9:
+        raise DamageError("the key 'weights' does not hold positive shares that sum to 1")
+    if any(
+        x.p != members[0].p or x.classes.tolist() != members[0].classes.tolist() for x in members
+    ):
+        raise DamageError("the fits in the key 'members' differ in their classes or features")
+    n = file.read("n", real, 0)
+    average = average_of(
+        members,
+        weights,
+        table=file.read("table", lambda columns: pd.DataFrame(columns).set_index("candidate")),
+        n=n,
+        n_unlabelled=file.read("n_unlabelled", real, 0, n, "[]"),
+        _data=file.read("data", optional, _read_data, members[0], members[0]._rater_names),
+        _own_label_chances=file.read("label_prob", optional, np.array, float),
+    )
+    file.finish()
+    return average
+
+
+def read_single_fit(stored: dict[str, Any]) -> Fit:
     file = Section(stored)
     file.unread -= {"format", "version"}
     parameters = _read_parameters(file)
@@ -43,6 +77,10 @@ def read_version_2(stored: dict[str, Any]) -> Fit:
     if type == "full" and parameters._xi is None:
         raise DamageError("the key 'xi' is null, but the fit is of type 'full'")
     n = file.read("n", real, 0)
+    raters, names = file.read("raters", optional, _read_raters, parameters.g, absent=None) or (
+        None,
+        None,
+    )
     fit = Fit(
         **{x.name: getattr(parameters, x.name) for x in fields(Parameters) if x.name != "_data"},
         type=type,
@@ -51,11 +89,15 @@ def read_version_2(stored: dict[str, Any]) -> Fit:
         n=n,
         n_unlabelled=file.read("n_unlabelled", real, 0, n * (1 + 1e-12), "[]"),
         n_blank=file.read("n_blank", real, 0, np.inf, "[)", absent=0),
+        n_late=file.read("n_late", real, 0, n, "[]", absent=0),
+        n_units=file.read("n_units", optional, count, absent=None),
+        _raters=raters,
+        _rater_names=names,
         density_path=file.read("density_path", optional, pd.DataFrame),
         _status=_ENDINGS[file.read("status", one_of, _ENDINGS)],
         _objective_value=file.read("objective_value", real, -np.inf),
         _control=file.read("control", lambda options: read_control(**options)),
-        _data=file.read("data", optional, _read_data, parameters),
+        _data=file.read("data", optional, _read_data, parameters, names),
     )
     fit._derived.update(file.read("derived", _read_derived, fit))
     file.finish()
@@ -70,6 +112,7 @@ def _read_spec(stored: Any) -> Spec:
         shrinkage=section.read("shrinkage", real, 0, 1, "[]", absent=0.0),
         transform=section.read("transform", optional, one_of, ["power"], absent=None),
         levels=section.read("levels", lambda counts: tuple(map(count, counts)), absent=()),
+        covariates=section.read("covariates", lambda names: tuple(map(str, names)), absent=()),
         mechanism=section.read("mechanism", optional, one_of, MECHANISMS),
         prior=section.read("prior", real, 0, np.inf, "[)"),
         density_weight=section.read("density_weight", real, 0, 1, "[]"),
@@ -113,7 +156,15 @@ def _read_parameters(file: Section) -> Parameters:
         raise DamageError(
             "its names do not match its parameters, in the key 'classes' or 'features'"
         )
-    parameters = Parameters(spec, rule, None, classes, features, _levels=levels)
+    parameters = Parameters(
+        spec,
+        rule,
+        None,
+        classes,
+        features,
+        _levels=levels,
+        _covariates=file.read("covariates", _read_covariates, spec, absent=()),
+    )
     for block in blocks:
         section.read(block.name, _check_block, block, parameters)
     return replace(parameters, _xi=file.read("xi", read_xi, spec, classes))
@@ -124,6 +175,34 @@ def _read_levels(stored: Any, spec: Spec) -> dict[int, pd.Index]:
     if [len(names) for names in levels] != [count for count in spec.levels if count]:
         raise ValueError("the levels are not as many as the spec says")
     return dict(zip(np.flatnonzero(spec.levels).tolist(), levels, strict=True))
+
+
+def _read_covariates(stored: Any, spec: Spec) -> tuple[Covariate, ...]:
+    described = tuple(
+        Covariate(decode_name(name), optional(levels, read_names), real(centre, -np.inf))
+        for name, levels, centre in stored
+    )
+    if tuple(term for covariate in described for term in covariate.terms) != spec.covariates:
+        raise ValueError("the terms are not those of the spec")
+    return described
+
+
+def _read_raters(stored: Any, g: int) -> tuple[Raters, pd.Index]:
+    section = Section(stored)
+    names = section.read("names", read_names)
+    raters = Raters(
+        section.read("confusion", shaped, len(names), g, g), section.read("strength", real, 0)
+    )
+    if raters.confusion.min() <= 0 or not np.allclose(raters.confusion.sum(2), 1):
+        raise DamageError("the key 'confusion' does not hold probabilities")
+    section.finish()
+    return raters, names
+
+
+def _read_votes(stored: Any, n: int, g: int, raters: pd.Index) -> Ballots:
+    rows, columns, counts = shaped(stored, 3, len(stored[0]))
+    places = rows.astype(int), columns.astype(int)
+    return Ballots(coo_array((counts, places), shape=(n, len(raters) * g)).tocsr(), raters)
 
 
 def _classes_first(name: str, values: Array, spec: Spec) -> Array:
@@ -150,9 +229,9 @@ def _free_values(block: Block) -> Array:
         return SCALES[block.scale].to_free(block.values)
 
 
-def _read_data(stored: Any, parameters: Parameters) -> Data:
+def _read_data(stored: Any, parameters: Parameters, raters: pd.Index | None) -> Data:
     section = Section(stored)
-    n = section.read("rows", len)
+    n, terms = section.read("rows", len), len(parameters._spec.covariates)
     rows = section.read("rows", _read_rows, parameters)
     index = section.read("index", optional, decode_index)
     if index is not None and len(index) != n:
@@ -161,6 +240,19 @@ def _read_data(stored: Any, parameters: Parameters) -> Data:
         Features(np.ascontiguousarray(rows.T), parameters.features, index, parameters._levels),
         Labels(section.read("codes", _read_codes, n, parameters.g), parameters.classes),
         section.read("weights", optional, _read_weights, n),
+        section.read("late", optional, lambda late: shaped(late, n) > 0, absent=None),
+        section.read("covariates", shaped, terms, n)
+        if terms
+        else section.read("covariates", absent=None),
+        parameters._covariates,
+        section.read("votes", absent=None)
+        if raters is None
+        else section.read("votes", _read_votes, n, parameters.g, raters),
+    )
+    groups = section.read("groups", optional, shaped, n, absent=None)
+    groups = None if groups is None else pd.factorize(groups)[0]
+    data = data._replace(
+        groups=groups, is_survey=section.read("is_survey", one_of, (False, True), absent=False)
     )
     section.finish()
     return data
@@ -191,9 +283,17 @@ def _read_weights(stored: Any, n: int) -> Array:
 
 def _read_derived(stored: Any, fit: Fit) -> dict[str, Any]:
     section, size = Section(stored), len(coef(fit))
+    raters = 0 if fit._raters is None else len(fit._raters.confusion)
     checks: dict[str, Callable[[Any], Any]] = {
         **dict.fromkeys(MATRICES, partial(_read_matrix, size=size)),
-        **dict.fromkeys(("likelihood_ratio", "wald", "gain"), lambda x: real(x, 0, np.inf, "[)")),
+        **dict.fromkeys(
+            ("likelihood_ratio", "wald", "gain", "by_class", "reach", "design_effect"),
+            lambda x: real(x, 0, np.inf, "[)"),
+        ),
+        **dict.fromkeys(("rater_errors", "rater_votes"), lambda x: shaped(x, raters, fit.g)),
+        "labels": lambda counts: shaped(counts, fit.g).tolist(),
+        "spread": lambda both: shaped(both, 2, fit.p - len(fit._levels)).tolist(),
+        "fractional": lambda flag: one_of(flag, (False, True)),
         "misfit": lambda errors: errors if errors == [] else shaped(errors, 2).tolist(),
         "fingerprint": lambda digest: bytes.fromhex(digest).hex(),
     }

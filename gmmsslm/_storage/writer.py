@@ -10,13 +10,16 @@ import pandas as pd
 
 from gmmsslm._families.mixture import Mixture
 from gmmsslm._inputs.data import Data
-from gmmsslm._model.cautions import cautions
-from gmmsslm._model.comparison import fingerprint, missingness_test
+from gmmsslm._model.average import AutoFit
+from gmmsslm._model.comparison import fingerprint
+from gmmsslm._model.distances import reach
 from gmmsslm._model.fit import Fit, Unavailable, training_data
-from gmmsslm._model.inference import covariance_of
+from gmmsslm._model.inference import covariance_of, has_fractional_weights
 from gmmsslm._model.parameters import classes_last
+from gmmsslm._model.raters import rater_table
+from gmmsslm._model.summary import summary
 from gmmsslm._storage.names import encode_index, encode_name
-from gmmsslm._warnings import FitError
+from gmmsslm._warnings import FitError, collecting
 
 FORMAT, VERSION = "gmmsslm-fit", 2
 SCALARS = ("type", "loglik", "iteration", "starts", "collapsed", "n", "n_unlabelled")
@@ -32,7 +35,26 @@ def to_json(document: dict[str, Any]) -> str:
     )
 
 
-def encode_fit(fit: Fit, data: bool, covariances: bool) -> dict[str, Any]:
+def encode_average(average: AutoFit, data: bool, covariances: bool) -> dict[str, Any]:
+    """Only the best member is ever summarised, so the others keep just what predicting needs."""
+    best, *others = average._members
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "members": [
+            encode_fit(best, data, covariances),
+            *(encode_fit(x, False, False, bare=True) for x in others),
+        ],
+        "weights": average._rule.weights,
+        "table": encode_table(average.table.reset_index()),
+        "n": average.n,
+        "n_unlabelled": average.n_unlabelled,
+        "data": _encode_data(training_data(average, "data=True")) if data else None,
+        "label_prob": encode_name(tuple(average._own_label_chances)) if data else None,  # type: ignore[arg-type]
+    }
+
+
+def encode_fit(fit: Fit, data: bool, covariances: bool, bare: bool = False) -> dict[str, Any]:
     blocks = {block.name: classes_last(block) for block in fit._rule.blocks()}
     is_plain = isinstance(fit._rule, Mixture)
     path = fit.density_path
@@ -45,15 +67,22 @@ def encode_fit(fit: Fit, data: bool, covariances: bool) -> dict[str, Any]:
         "levels": [encode_index(levels) for levels in fit._levels.values()],
         # R reads these three as a Gaussian mixture, so nothing else may pass for one.
         **(blocks if is_plain else {}),
+        "covariates": [
+            [encode_name(x.name), encode_index(x.levels), x.centre] for x in fit._covariates
+        ],
+        "raters": fit._raters
+        and {"names": encode_index(fit._rater_names), **fit._raters._asdict()},
         "blocks": {} if is_plain else blocks,
         "xi": fit._xi,
         **{name: fit[name] for name in SCALARS},
         "n_blank": fit.n_blank,
+        "n_late": fit.n_late,
+        "n_units": fit.n_units,
         "status": fit._status.name.lower(),
         "objective_value": fit._objective_value,
         "control": fit._control._asdict(),
         "density_path": None if path is None else encode_table(path),
-        "derived": _encode_derived(fit),
+        "derived": _encode_derived(fit, bare),
     }
     if not covariances and len(to_json(document)) > _MOST_BYTES:
         for name in MATRICES:
@@ -66,16 +95,19 @@ def encode_table(table: pd.DataFrame) -> dict[str, list[Any]]:
     return {name: encode_name(tuple(column)) for name, column in table.items()}
 
 
-def _encode_derived(fit: Fit) -> dict[str, Any]:
+def _encode_derived(fit: Fit, bare: bool) -> dict[str, Any]:
     """Work out now all that would need the rows later."""
-    fingerprint(fit)
-    cautions(fit)
-    for sandwich in (None, True):
-        with suppress(FitError):
-            covariance_of(fit, sandwich)
-    if fit.type == "full":
-        with suppress(FitError):
-            missingness_test(fit)
+    reach(fit)
+    if not bare:
+        fingerprint(fit)
+        has_fractional_weights(fit)
+        with collecting():  # saving is no time to warn
+            summary(fit)
+            for sandwich in (True, fit.density_weight < 1):
+                with suppress(FitError):
+                    covariance_of(fit, sandwich)
+            if fit._raters is not None:
+                rater_table(fit)
     return {name: _encode_result(name, value) for name, value in fit._derived.items()}
 
 
@@ -94,9 +126,15 @@ def _encode_result(name: str, value: Any) -> Any:
 
 def _encode_data(data: Data) -> dict[str, Any]:
     rows: Any = data.features.rows.T
+    votes = None if data.votes is None else data.votes.matrix.tocoo()
     return {
         "rows": np.where(np.isnan(rows), None, rows) if np.isnan(rows.sum()) else rows,
         "index": encode_index(data.features.index),
         "codes": data.labels.codes,
         "weights": data.weights,
+        "late": data.late,
+        "groups": data.groups,
+        "is_survey": data.is_survey,
+        "covariates": data.covariates,
+        "votes": None if votes is None else [votes.row, votes.col, votes.data],
     }

@@ -13,6 +13,7 @@ from gmmsslm._families.mixture import Mixture, linear_rule
 from gmmsslm._fitting.information import MOST_PARAMETERS
 from gmmsslm._fitting.measures import chance_missing
 from gmmsslm._inputs.arguments import Seed, choice, listing, vector, whole
+from gmmsslm._model.cautions import warn_if_not_the_classes
 from gmmsslm._model.fitting import paraextract
 from gmmsslm._model.given import read_parameters, require_xi
 from gmmsslm._model.options import plain_spec
@@ -38,6 +39,7 @@ class AsymptoticEfficiency(Record):
 
 def read_design(pi: Any, mu: Any, sigma: Any, xi: Any, paralist: Any = None) -> Parameters:
     """A model with its mechanism. The ξ that an ignorable fit echoes is no estimate."""
+    warn_if_not_the_classes(pi if paralist is None else paralist)
     models = [paraextract(x) if isinstance(x, Parameters) else x for x in (pi, paralist)]
     parameters = read_parameters(models[0], mu, sigma, models[1], xi)
     require_xi(parameters)

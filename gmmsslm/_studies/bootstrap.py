@@ -1,5 +1,6 @@
 """The bootstrap, refitted in batches."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +14,14 @@ from gmmsslm._core.sample import Sample
 from gmmsslm._families.table import rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import estimate
+from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inputs.arguments import Seed, number, whole
+from gmmsslm._inputs.data import Data
+from gmmsslm._labels.raters import draw_votes
 from gmmsslm._model.fit import Fit, fitted_xi, training_data
+from gmmsslm._model.fit_checks import needs_full_rank
 from gmmsslm._model.fitting import gmmsslm
-from gmmsslm._model.inference import coef
+from gmmsslm._model.inference import coef, warn_of_doubtful_design
 from gmmsslm._model.parameters import Parameters
 from gmmsslm._record import Record
 from gmmsslm._studies.replicates import draw_samples, replicates_per_block
@@ -50,25 +55,73 @@ class Bootstrap(Record):
         return f"Bootstrap: {len(self.replicates)} refits, {self.failed} failed\n\n{text}"
 
 
-def _resample(fit: Fit, count: int, parametric: bool, rng: np.random.Generator) -> Sample:
+def _places(fit: Fit, data: Data) -> Array:
+    """A row of the data for each row that its weights stand for."""
     n = round(fit.n)
+    return np.searchsorted(np.cumsum(data.counts), (np.arange(n) + 0.5) * fit.n / n)
+
+
+def _drawn(fit: Fit, count: int, rng: np.random.Generator) -> tuple[Sample, Sample]:
+    """Samples from the fit, as recorded and fully labelled. Blanks and covariates stay."""
+    spec, xi, gaps = fit._spec, fitted_xi(fit), fit.n_unlabelled + fit.n_late
+    if xi is None:
+        spec, xi = spec._replace(mechanism="constant"), logit([gaps / fit.n])
+    observed = covariates = None
+    if fit.n_blank or spec.covariates or not spec.has_density:
+        data = training_data(fit, "A parametric bootstrap with blanks, covariates or no density")
+        observed = data.features.rows[:, _places(fit, data)]
+        covariates = None if data.covariates is None else data.covariates[:, _places(fit, data)]
+    partial, complete = draw_samples(
+        fit._rule, spec, xi, count, round(fit.n), rng, observed, covariates
+    )
+    if fit.n_late:
+        late = partial.unlabelled & (rng.random(partial.unlabelled.shape) < fit.n_late / gaps)
+        labelled = partial.labelled | (complete.labelled & late[:, None])
+        partial = partial._replace(
+            labelled=labelled, unlabelled=partial.unlabelled & ~late, late=late
+        )
+    return partial, complete
+
+
+def _resample(fit: Fit, count: int, parametric: bool, rng: np.random.Generator) -> Sample:
     if parametric:
-        spec, xi = fit._spec, fitted_xi(fit)
-        if xi is None:
-            spec, xi = spec._replace(mechanism="constant"), logit([fit.n_unlabelled / fit.n])
-        observed = None
-        if fit.n_blank or not spec.has_density:
-            data = training_data(fit, "A parametric bootstrap of blanks, or of a logistic fit,")
-            places = np.searchsorted(np.cumsum(data.counts), (np.arange(n) + 0.5) * fit.n / n)
-            observed = data.features.rows[:, places]
-        return draw_samples(fit._rule, spec, xi, count, n, rng, observed)[0]
+        return _drawn(fit, count, rng)[0]
     data = training_data(fit, "The nonparametric bootstrap")
-    return data.sample(rng.multinomial(n, data.counts / data.counts.sum(), count).astype(float))
+    if data.units is not None:
+        present = np.bincount(data.units, data.counts) > 0
+        drawn = rng.multinomial(present.sum(), present / present.sum(), count)
+        return data.sample(drawn[:, data.units] * data.counts)
+    shares = data.counts / data.counts.sum()
+    return data.sample(rng.multinomial(round(fit.n), shares, count).astype(float))
+
+
+def _refit_votes(fit: Fit, parametric: bool, rng: np.random.Generator) -> Array:
+    """One refit of the classes and the raters. Who voted on which row stays as it is."""
+    data = training_data(fit, "A bootstrap of votes")
+    assert data.votes is not None and fit._raters is not None
+    if parametric:
+        places, complete = _places(fit, data), _drawn(fit, 1, rng)[1]
+        classes = complete.labelled[0].argmax(0)
+        votes = draw_votes(data.votes.matrix[places], fit._raters, classes, rng)
+        codes = np.where(data.labels.codes[places] >= 0, classes, -1)
+        sample = Sample.from_codes(complete.rows, codes[None], fit.g)
+    else:
+        sample, votes = _resample(fit, 1, False, rng), data.votes.matrix
+    with suppress(np.linalg.LinAlgError):
+        found, _ = estimate_with_votes(
+            sample, votes, fit._spec, fit._control, fit._rule.select(None)
+        )
+        if found.status[0] == Status.CONVERGED:
+            return flatten(found.rule, fit._spec)[0]
+    return np.full(len(coef(fit)), np.nan)
 
 
 def _refit(fit: Fit, count: int, parametric: bool, seed: np.random.SeedSequence) -> Array:
     """The coefficients of ``count`` refits, NaN where one failed."""
-    sample = _resample(fit, count, parametric, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    if fit._raters is not None:
+        return np.array([_refit_votes(fit, parametric, rng) for _ in range(count)])
+    sample = _resample(fit, count, parametric, rng)
     try:
         found = estimate(sample, fit._spec, fit._control, fit._rule.select(None), fitted_xi(fit))
     except np.linalg.LinAlgError:  # a rare value of a feature is in none of these resamples
@@ -103,8 +156,9 @@ def bootstrap_gmmsslm(
     B : int
         The number of refits.
     parametric : bool
-        False resamples rows with replacement, unstratified. True draws new rows from the fit and
-        redraws which labels are missing, at a constant rate for an ignorable fit.
+        False resamples rows, or the fit's groups, with replacement, unstratified. True draws new
+        rows from the fit and redraws which labels are missing, at a constant rate for an ignorable
+        fit.
     level : float
         Of the percentile intervals.
 
@@ -125,7 +179,13 @@ def bootstrap_gmmsslm(
     if isinstance(dat, Fit) and (arguments or options):
         raise ValueError("A fit is refitted as it was fitted. Give only B=, parametric= and so on.")
     fit = dat if isinstance(dat, Fit) else gmmsslm(dat, *arguments, **options)
-    if round(fit.n) <= fit.p:
+    warn_of_doubtful_design(fit)
+    if parametric and fit.n_units is not None:
+        raise ValueError(
+            "A parametric bootstrap draws independent rows. With groups or sampling weights, "
+            "use parametric=False."
+        )
+    if round(fit.n) <= fit.p and fit.n_units is None and needs_full_rank(fit._spec):
         raise ValueError(f"weights are frequencies, and these sum to only {fit.n:g} rows.")
     rows = round(fit.n) if parametric or fit._data is None else fit._data.features.n
     if rows * fit.p > _MOST_DRAWN and (fit._data is None or rows > fit._data.features.n):

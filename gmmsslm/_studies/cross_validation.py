@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._fitting.folds import assign_folds
 from gmmsslm._inputs.arguments import Seed, listing, whole
-from gmmsslm._inputs.data import require_complete, split_columns
+from gmmsslm._inputs.data import split_columns
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.labels import Labels, pairing, per_row, read_groups, read_labels, recoded
+from gmmsslm._inputs.study import all_classes, on_some_rows
 from gmmsslm._inputs.suspicions import warn_of_doubtful_classes, warn_of_doubtful_columns
 from gmmsslm._studies.fold_methods import (
     BUILT_IN,
@@ -22,7 +24,6 @@ from gmmsslm._studies.fold_methods import (
     read_names,
 )
 from gmmsslm._studies.fold_scores import Score, Study, score_fold
-from gmmsslm._studies.folds import assign_folds
 from gmmsslm._studies.runner import run, spawn_seeds
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
@@ -56,8 +57,9 @@ def cross_validate(
     zm : labels with gaps, or the name of a column of ``dat``
         What the methods learn from.
     clust : labels, or the name of a column of ``dat``, optional
-        Every row's true class. It reaches no fit but "com". Without it only the labelled rows
-        are scored, which is optimistic if the hard rows are the unlabelled ones, and warns.
+        True classes, for all rows or some; ``zm`` stands in for the rest. They reach no fit but
+        "com". Rows with neither are not scored, which is optimistic if the hard rows are the
+        unlabelled ones, and warns.
     folds : int
         As many as there are rows (or groups) leaves one out at a time.
     repeats : int
@@ -70,10 +72,9 @@ def cross_validate(
     methods : list or dict, optional
         A list of built-in names. By default "com" (needs ``clust``), "ign" and "full", which are
         `gmmsslm`'s types; "labelled", which fits the labelled rows alone; and "majority", which
-        answers their commonest class. "lda_constrained", "nmc_em" and so on are built in too.
-        Or a dict from a name to a built-in name or a function
-        ``f(dat, zm)`` that returns a fit, parameters, a dict of them, or an object with
-        ``predict(dat)``.
+        answers their commonest class. "auto" is `autofit`. "lda_constrained", "nmc_em" and so on
+        are built in too. Or a dict from a name to a built-in name or a function ``f(dat, zm)`` that
+        returns a fit, parameters, a dict of them, or an object with ``predict(dat)``.
     against : name or list of names, optional
         The methods to report paired differences from. By default "labelled" if it is among the
         methods, else the first.
@@ -87,7 +88,8 @@ def cross_validate(
         Further codes for a missing label, such as 99 or "Refused".
     **fit_options
         Options of `gmmsslm` for the built-in fits, such as ``ncov``, ``family`` or ``prior``.
-        ``mechanism`` goes to "full" alone, and ``density_weight`` to "ign" and "full".
+        ``mechanism`` and ``covariates`` (as names) go to "full" alone, and ``density_weight`` to
+        "ign" and "full".
 
     Returns
     -------
@@ -137,17 +139,21 @@ def cross_validate(
         raise ValueError(
             "reduce must be a function, such as lambda dat, labels: gm.datasets.pca(dat, 3)."
         )
-    table, labels, truth, units = _read_data(dat, zm, clust, groups, na_values)
+    table, labels, truth, units = read_study_table(dat, zm, clust, groups, na_values)
     if reduce is None and any(map(is_mixture_fit, methods.values())):
         warn_of_doubtful_columns(read_fittable(table, labels, methods, fit_options).features)
-    masks = _held_out_masks(labels, truth, units, whole("folds", folds, 2), repeats, rng)
+    masks = held_out_masks(labels, truth, units, whole("folds", folds, 2), repeats, rng)
     scored = truth.codes >= 0
     if not scored.all():
+        known = "Without clust" if clust is None else "With gaps in clust"
         warn(
-            f"Without clust only the {scored.sum()} labelled rows of {len(scored)} are scored. "
-            "The error rates are optimistic if the unlabelled rows are the harder ones."
+            f"{known} only the {scored.sum()} labelled rows of {len(scored)} are scored. The error "
+            "rates are optimistic if the unlabelled rows are the harder ones: assess estimates the "
+            "error on all rows."
         )
-    study = Study(table, labels, truth, methods, reduce, fit_options)
+    study = Study(
+        table, labels, truth, methods, reduce, fit_options, None if groups is None else units
+    )
     results = list(run(score_fold, [(study, mask) for mask in masks], n_jobs, progress))
     scores = {name: [result[name] for result in results] for name in methods}
     _report_trouble(scores)
@@ -155,7 +161,7 @@ def cross_validate(
     return _summary(scores, rows.argsort(1), truth.codes[scored], units[scored], against)
 
 
-def _read_data(
+def read_study_table(
     dat: Any, zm: Any, clust: Any, groups: Any, na_values: Any
 ) -> tuple[Any, Labels, Labels, Array]:
     """The feature table, ``zm``, the labels to score by, and each row's group from 0."""
@@ -169,8 +175,9 @@ def _read_data(
     if len(labels.classes) < 2:
         raise ValueError(f"zm has {len(labels.classes)} classes. Label rows of two or more.")
     if clust is not None:
-        truth = read_labels(per_row(clust, rows, "clust"), "clust", na_values)
-        require_complete(truth, "clust", "Drop those rows, or leave clust out.")
+        truth = read_labels(on_some_rows(clust, rows, "clust"), "clust", na_values)
+        if (truth.codes < 0).any():  # then it need not hold every class of zm
+            truth = recoded(truth, all_classes(labels.classes, truth.classes, "clust"), "clust")
         if strange := [x for x in labels.classes.tolist() if x not in truth.classes.tolist()]:
             raise ValueError(
                 f"zm has the label {listing(strange)}, but clust has {listing(truth.classes)}. "
@@ -178,14 +185,16 @@ def _read_data(
             )
         labels = recoded(labels, truth.classes, "zm")
         # Raters do err, but not this often.
-        if (share := (labels.codes != truth.codes)[labels.codes >= 0].mean()) > 0.25:
+        both = (labels.codes >= 0) & (truth.codes >= 0)
+        if both.any() and (share := (labels.codes != truth.codes)[both].mean()) > 0.25:
             warn(f"{share:.0%} of the labels in zm contradict clust. Check their order and coding.")
+        truth = truth._replace(codes=np.where(truth.codes < 0, labels.codes, truth.codes))
     if groups is None:
         return table, labels, truth, np.arange(rows.n)
     return table, labels, truth, read_groups(groups, rows)
 
 
-def _held_out_masks(
+def held_out_masks(
     zm: Labels, truth: Labels, units: Array, folds: int, repeats: int, rng: Seed
 ) -> list[Array]:
     """The folds of one repeat after another, without those that have no row to score."""
@@ -235,12 +244,12 @@ def _summary(
         if all(score.failure is not None for score in folds):
             losses[name][:] = np.nan
     for name, wrong in losses.items():
-        line = {"error": wrong.mean(), "error_se": _standard_error(wrong.mean(0), units)}
+        line = {"error": wrong.mean(), "error_se": standard_error(wrong.mean(0), units)}
         line["repeat_sd"] = pd.Series(wrong.mean(1)).std()
         for other in against:
             difference = (wrong - losses[other]).mean(0)
             line[f"minus_{other}"] = difference.mean()
-            line[f"minus_{other}_se"] = _standard_error(difference, units)
+            line[f"minus_{other}_se"] = standard_error(difference, units)
         # Pooled over folds, because a small fold does not hold every class.
         weights = by_row(name, "proportion") / np.bincount(truth)[truth]
         line["erate"] = (weights * wrong).sum() / weights.sum() if weights.any() else np.nan
@@ -252,7 +261,7 @@ def _summary(
     return pd.DataFrame(lines, pd.Index(list(scores), name="method"))
 
 
-def _standard_error(values: Array, units: Array) -> float:
+def standard_error(values: Array, units: Array) -> float:
     """Of the mean of values that are independent only between units."""
     count = len(np.unique(units))
     if count < 2:

@@ -4,30 +4,38 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from gmmsslm._core.spec import Spec
 from gmmsslm._families.whitening import has_blanks
 from gmmsslm._fitting.discriminants import METHODS
 from gmmsslm._inputs.arguments import choice, listing
+from gmmsslm._inputs.covariates import split_covariates
 from gmmsslm._inputs.data import Data, require_full_rank
 from gmmsslm._inputs.factors import read_mixed, require_some_features
 from gmmsslm._inputs.features import read_features
-from gmmsslm._inputs.labels import Labels
+from gmmsslm._inputs.labels import Labels, pairing
 from gmmsslm._model.discriminants import lda, nmc
 from gmmsslm._model.fit_checks import needs_full_rank, require_more_rows_than_features
 from gmmsslm._model.fitting import gmmsslm
 from gmmsslm._model.options import read_spec, split_options
+from gmmsslm._studies.auto import autofit
 from gmmsslm._warnings import FitError
 
 Method = str | Callable[[Any, Any], Any]
 
 BUILT_IN = ("com", "ign", "full", "labelled", "majority")
 DISCRIMINANTS = {f"{f.__name__}_{method}": (f, method) for f in (nmc, lda) for method in METHODS}
-_NAMES = (*BUILT_IN, *DISCRIMINANTS)
+_NAMES = (*BUILT_IN, "auto", *DISCRIMINANTS)
 
 
 # The options that have no meaning for a type of fit.
-_UNUSED = {"full": (), "ign": ("mechanism",), "com": ("mechanism", "density_weight")}
+_UNUSED = {
+    "full": (),
+    "ign": ("mechanism", "covariates"),
+    "com": ("mechanism", "covariates", "density_weight"),
+}
 
 
 @dataclass(frozen=True)
@@ -38,20 +46,38 @@ class _OneAnswer:
         return [self.label] * len(dat)
 
 
-def fit_built_in(name: str, dat: Any, labels: pd.Series, options: dict[str, Any]) -> Any:
+def fit_built_in(
+    name: str, dat: Any, labels: pd.Series, options: dict[str, Any], groups: Any = None
+) -> Any:
     """Fit a built-in method to the labels that it may see."""
     known = labels.notna().to_numpy()
     if not known.any():
         raise FitError("No training row is labelled. Use more folds, or label more rows.")
     if name == "majority":
         return _OneAnswer(labels.value_counts(sort=False).idxmax())
+    if name != "full":
+        dat = _without_covariates(dat, options)
+    groups = groups if groups is not None and len(np.unique(groups)) > 1 else None
+    if name == "auto":
+        return autofit(dat, labels, groups=groups)
     if name in DISCRIMINANTS:
         function, method = DISCRIMINANTS[name]
         return function(dat, labels, method)
     if name in ("com", "labelled"):
         name, dat, labels = "com", dat[known], labels[known]
     options = {key: value for key, value in options.items() if key not in _UNUSED[name]}
-    return gmmsslm(dat, labels, type=name, **options)
+    # Groups change an estimate only through the folds of density_weight="cv".
+    return gmmsslm(dat, labels, type=name, groups=None if name == "com" else groups, **options)
+
+
+def _without_covariates(table: Any, options: dict[str, Any]) -> Any:
+    names = options.get("covariates")
+    return table if names is None else split_covariates(table, names, pairing(table))[0]
+
+
+def _spec_of(options: dict[str, Any]) -> Spec:
+    others = {name: value for name, value in options.items() if name != "covariates"}
+    return read_spec("full", 2, **split_options(others, "cross_validate")[0])
 
 
 def is_mixture_fit(method: Method) -> bool:
@@ -63,10 +89,11 @@ def read_fittable(
 ) -> Data:
     """Refuse features on which every fit would fail; only here can their rows be named."""
     names = [method for method in methods.values() if is_mixture_fit(method)]
+    table = _without_covariates(table, options)
     is_plain = any(name in DISCRIMINANTS for name in names)
     data = Data(read_features(table) if is_plain else read_mixed(table), labels)
     require_some_features(data.features)
-    spec = read_spec("full", 2, **split_options(options, "cross_validate")[0])
+    spec = _spec_of(options)
     has_lda = any(str(name).startswith("lda_") for name in names)
     if has_lda or (needs_full_rank(spec) and any(name in BUILT_IN for name in names)):
         require_more_rows_than_features(data)
@@ -95,14 +122,16 @@ def read_names(argument: str, names: Any, known: Iterable[str]) -> list[str]:
     if unknown := [name for name in names if name not in known]:
         hint = " Pass a function as {name: function}." if any(map(callable, unknown)) else ""
         raise ValueError(
-            f"{argument} has {listing(unknown)}, but the choices are {listing(known, 13)}.{hint}"
+            f"{argument} has {listing(unknown)}, but the choices are {listing(known, 20)}.{hint}"
         )
     return names
 
 
 def check_options(options: dict[str, Any], methods: dict[str, Method]) -> None:
     """Refuse a bad option before any fit, so that it cannot pass for a failed one."""
-    read_spec("full", 2, **split_options(options, "cross_validate")[0])
+    _spec_of(options)
+    if not isinstance(options.get("covariates"), str | list | tuple | None):
+        raise ValueError("Here covariates must be names of columns of dat.")
     if options and not any(x in BUILT_IN and x != "majority" for x in methods.values()):
         raise ValueError(
             f"{listing(options)} would reach no fit, because options go only to the built-in "

@@ -27,6 +27,7 @@ class Study(NamedTuple):
     methods: dict[str, Method]
     reduce: Callable[[Any, Any], Any] | None
     options: dict[str, Any]
+    groups: Array | None = None
 
 
 class Score(NamedTuple):
@@ -49,25 +50,25 @@ def score_fold(study: Study, held_out: Array) -> dict[str, Score]:
     if study.reduce is not None:
         try:
             with collecting() as reduced:
-                reduction = study.reduce(train.copy(), _labels_for(train, study.zm, ~held_out))
+                reduction = study.reduce(train.copy(), labels_for(train, study.zm, ~held_out))
         except ValueError as error:
             failure = error
         else:
             train, test = _transformed(reduction, train), _transformed(reduction, test)
-    scores = {}
+    scores, groups = {}, None if study.groups is None else study.groups[~held_out]
     for name, method in study.methods.items():
         seen = study.truth if method == "com" else study.zm
-        if method != "majority" and (cause := failure or _lost_class(seen, held_out)):
+        if method != "majority" and (cause := failure or lost_class(seen, held_out)):
             scores[name] = _failed(truth, cause)
             continue
-        labels = _labels_for(train, seen, ~held_out)
+        labels = labels_for(train, seen, ~held_out)
         with collecting() as caught:
-            score = _fit_and_score(name, method, study.options, train, labels, test, truth)
+            score = _fit_and_score(name, method, study.options, groups, train, labels, test, truth)
         scores[name] = _with_warnings(score, reduced + caught)
     return scores
 
 
-def _lost_class(labels: Labels, held_out: Array) -> FitError | None:
+def lost_class(labels: Labels, held_out: Array) -> FitError | None:
     """A fit that has never seen a class cannot be said to classify it."""
     lost = np.setdiff1d(labels.codes[labels.codes >= 0], labels.codes[~held_out])
     if not len(lost):
@@ -78,7 +79,7 @@ def _lost_class(labels: Labels, held_out: Array) -> FitError | None:
     )
 
 
-def _labels_for(table: Any, labels: Labels, chosen: Array) -> pd.Series:
+def labels_for(table: Any, labels: Labels, chosen: Array) -> pd.Series:
     values = Labels(labels.codes[chosen], labels.classes).values()
     return values.set_axis(table.index) if isinstance(table, pd.DataFrame) else values
 
@@ -102,6 +103,7 @@ def _fit_and_score(
     name: str,
     method: Method,
     options: dict[str, Any],
+    groups: Array | None,
     train: Any,
     labels: pd.Series,
     test: Any,
@@ -109,7 +111,7 @@ def _fit_and_score(
 ) -> Score:
     try:
         if isinstance(method, str):
-            model = fit_built_in(method, train, labels, options)
+            model = fit_built_in(method, train, labels, options, groups)
         else:
             model = method(train.copy(), labels)
     except ValueError as error:
@@ -140,7 +142,7 @@ def _failed(truth: Labels, error: ValueError) -> Score:
     return Score(np.ones(len(unknown), dtype=bool), unknown, unknown, failure=error)
 
 
-def _positions(name: str, classes: pd.Index, truth: Labels) -> Array:
+def class_positions(name: str, classes: pd.Index, truth: Labels) -> Array:
     """Where each row's true class is among a method's ``classes``; -1 if it lacks that class."""
     given, known = classes.tolist(), truth.classes.tolist()
     if strange := [label for label in given if label not in known]:
@@ -153,7 +155,7 @@ def _positions(name: str, classes: pd.Index, truth: Labels) -> Array:
 
 
 def _score_mixture(name: str, parameters: Parameters, test: Any, truth: Labels) -> Score:
-    own = _positions(name, parameters.classes, truth)
+    own = class_positions(name, parameters.classes, truth)
     joint = parameters._rule.scores(read_rows(test, parameters).rows)
     loglik = np.where(own >= 0, joint[own, np.arange(len(own))], -np.inf)
     loglik = loglik if parameters._rule.has_density else np.full(len(own), np.nan)
@@ -169,4 +171,4 @@ def _score_answers(name: str, answers: Any, truth: Labels) -> Score:
             f"{what} has {len(codes)} values for {len(truth.codes)} rows. It needs one per row."
         )
     unknown = np.full(len(codes), np.nan)
-    return Score((codes != _positions(name, classes, truth)) | (codes < 0), unknown, unknown)
+    return Score((codes != class_positions(name, classes, truth)) | (codes < 0), unknown, unknown)

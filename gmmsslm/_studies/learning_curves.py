@@ -54,9 +54,9 @@ def learning_curve(
     methods : list or dict, optional
         A list of built-in names, by default the four of LDA. They are "nmc_" or "lda_" followed
         by "supervised", "self_learning", "em" or "constrained", and those of `cross_validate`:
-        "ign", "full", "labelled", "majority" and "com", which sees the labels of all drawn rows.
-        Or a dict from a name to a built-in name or a function ``f(dat, zm)`` that returns a fit,
-        parameters, a dict of them, or an object with ``predict(dat)``.
+        "auto", "ign", "full", "labelled", "majority" and "com", which sees the labels of all drawn
+        rows. Or a dict from a name to a built-in name or a function ``f(dat, zm)`` that returns a
+        fit, parameters, a dict of them, or an object with ``predict(dat)``.
     against : name, optional
         The method to report paired differences from; by default the first.
     repeats : int

@@ -10,18 +10,17 @@ from scipy.special import expit, log_expit
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import log_entropy, posterior
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.skew_t import log_joint_t
 from gmmsslm._fitting.measures import gap_chances
 from gmmsslm._inputs.arguments import check_sizes, choice, number, vector, whole
 from gmmsslm._inputs.data import Data, read_judged
-from gmmsslm._inputs.features import as_table, read_features, refuse_cells
+from gmmsslm._inputs.features import as_table, read_features
 from gmmsslm._inputs.labels import per_row, read_labels
 from gmmsslm._inputs.suspicions import warn_of_doubtful_classes
 from gmmsslm._labels.logistic import logistic
 from gmmsslm._model.fit import training_data
 from gmmsslm._model.fitting import paraextract
 from gmmsslm._model.heavy_tails import TMixture
-from gmmsslm._model.parameters import Parameters
+from gmmsslm._model.parameters import Parameters, covariates_in
 
 # R's ksmooth puts a normal kernel's quartiles at ± a quarter of the bandwidth, and ends it at 4 sd.
 _SD_PER_BANDWIDTH, _REACH_IN_SD = 0.3706506, 4
@@ -89,7 +88,8 @@ def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any, na_values: Any) -> E
     else:
         model = parlist if isinstance(parlist, TMixture) else paraextract(parlist)
         named = model._named if isinstance(model, TMixture) else model
-        rows = _under_model(model, read_judged(dat, zm, named, "zm", na_values), g)
+        data = read_judged(dat, zm, named, "zm", na_values)
+        rows = _under_model(model, data._replace(covariates=covariates_in(dat, named)), g)
     if rows.missing.all() or not rows.missing.any():
         raise ValueError(
             f"{'Every' if rows.missing.any() else 'No'} label in zm is missing, so there is "
@@ -102,22 +102,23 @@ def _under_model(model: Parameters | TMixture, data: Data, g: Any) -> Entropies:
     check_sizes(g=(g, len(model.classes)))
     used, xi, spec = data.counts > 0, None, Spec()
     if isinstance(model, TMixture):
-        if (blank := np.isnan(data.features.rows)).any():
-            refuse_cells(data.features, blank, "dat")
-        joint = log_joint_t(model._mixture, data.features.rows[:, used])
+        joint = model._scores(data.features.take(used))
     else:
         joint = model._rule.scores(data.features.rows[:, used])
         xi, spec = paraextract(model).xi, paraextract(model)._spec
     _, tau, log_tau = posterior(joint)
-    rows = Entropies(-log_entropy(log_tau), data.labels.codes[used] < 0, data.counts[used])
+    rows = Entropies(-log_entropy(log_tau), data.missing[used], data.counts[used])
     if xi is None:
         return rows
-    chances = (tau * gap_chances(spec, xi, log_tau)).sum(0)
+    covariates = None if data.covariates is None else data.covariates[:, used]
+    chances = (tau * gap_chances(spec, xi, log_tau, covariates)).sum(0)
     return rows._replace(chances=chances, curve=_exact_curve(spec, xi, len(tau)))
 
 
 def _exact_curve(spec: Spec, xi: Array, g: int) -> Callable[[Array], Array] | None:
     """The chance of a gap by −log entropy, where the one determines the other."""
+    if spec.covariates:
+        return None
     if spec.mechanism == "entropy":
         return lambda ease: expit(xi[0] - xi[1] * ease)
     if spec.mechanism != "margin" or g > 2:

@@ -25,6 +25,7 @@ def draw_samples(
     n: int,
     rng: np.random.Generator,
     observed: Array | None = None,
+    covariates: Array | None = None,
 ) -> tuple[Sample, Sample]:
     """The same ``count`` samples twice: with labels lost by the mechanism, and with all labels.
 
@@ -39,9 +40,10 @@ def draw_samples(
         rows = observed[None]
         log_tau = posterior(rule.scores(rows))[2].repeat(count, axis=1)
         classes = bayes_codes(log_tau + rng.gumbel(size=log_tau.shape))
-    chances = gap_chances(spec, xi, log_tau)  # (g or 1, count, n)
+    chances = gap_chances(spec, xi, log_tau, covariates)  # (g or 1, count, n)
     own = chances[0] if len(chances) == 1 else np.take_along_axis(chances, classes[None], 0)[0]
     missing = rng.random(classes.shape) < own
     g = len(rule.pi)
     partial = Sample.from_codes(rows, np.where(missing, -1, classes), g)
+    partial = partial._replace(covariates=None if covariates is None else covariates[None])
     return partial, Sample.from_codes(rows, classes, g)

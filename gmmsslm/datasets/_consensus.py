@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._inputs.arguments import listing, whole
-from gmmsslm._inputs.features import from_other_library, require_unique
-from gmmsslm._inputs.labels import read_labels
-from gmmsslm._inputs.suspicions import warn_of_doubtful_classes
+from gmmsslm._inputs.arguments import choice, listing, number, whole
+from gmmsslm._inputs.votes import Votes, as_votes, vote_table
 from gmmsslm._record import Record
 from gmmsslm._warnings import warn
 
@@ -39,6 +37,8 @@ def consensus_labels(
     panel: Iterable[Hashable] | None = None,
     *,
     min_votes: int | None = None,
+    rule: str = "panel",
+    min_share: float = 1.0,
     na_values: Any = None,
 ) -> Consensus:
     """Turn a table of votes into a majority truth and labels with gaps.
@@ -46,12 +46,18 @@ def consensus_labels(
     Parameters
     ----------
     votes : pandas.DataFrame
-        A row per item and a column per rater. A gap or blank text is an abstention.
+        A row per item and a column per rater. A gap or blank text is an abstention. Or the result
+        of `as_votes`.
     panel : iterable, optional
         The raters whose agreement gives a row its label. By default, all.
     min_votes : int, optional
         How many of the panel must give the same label; more than half. By default all must,
-        so that one abstention leaves a row unlabelled.
+        so that one abstention leaves a row unlabelled. Under ``rule="cast"`` it is the fewest votes
+        that a labelled row may have, by default 1.
+    rule : {"panel", "cast"}
+        "cast" counts only the votes that were cast, as suits a panel of which few saw each row.
+    min_share : float
+        Under ``rule="cast"``, the share of them that must agree; more than half.
     na_values : a value or a list, optional
         Further codes for a missing label, such as 99 or "Refused".
 
@@ -71,32 +77,53 @@ def consensus_labels(
     >>> consensus_labels(votes, panel=["a", "b"]).zm.to_list()
     ['x', nan, 'y']
     """
-    votes = from_other_library(votes)
-    if not isinstance(votes, pd.DataFrame):
-        if np.ndim(votes) != 2:
-            raise ValueError("votes must be a DataFrame or a two-dimensional array.")
-        votes = pd.DataFrame(votes)
-    require_unique(votes.columns, "votes")
-    seats = panel_positions(votes, votes.columns if panel is None else panel, "panel")
-    min_votes = len(seats) if min_votes is None else min_votes
-    _check_majority(min_votes, len(seats))
-    values = votes.to_numpy(dtype=object).ravel()
-    codes, classes = labels = read_labels(values, "votes", na_values)
-    warn_of_doubtful_classes(labels, values, "votes", na_values)
-    if classes.empty:
-        raise ValueError("votes holds no vote. Give a row per item and a column per rater.")
-    ballots = codes.reshape(*votes.shape, 1) == np.arange(len(classes))
-    everyone, panellists = ballots.sum(axis=1), ballots[:, seats].sum(axis=1)
+    choice("rule", rule, ("panel", "cast"))
+    if isinstance(votes, Votes):
+        index = pd.Index(votes.table.row.unique(), tupleize_cols=False)
+        raters = pd.DataFrame(columns=votes.raters)
+    else:
+        raters = vote_table(votes)
+        index, votes = raters.index, as_votes(raters.reset_index(drop=True), na_values=na_values)
+    seats = raters.columns[
+        panel_positions(raters, raters.columns if panel is None else panel, "panel")
+    ]
+    lines, classes = votes.table, votes.classes
+    at = lines.row.to_numpy() if len(raters) else index.get_indexer(lines.row)
+    places = at, pd.Index(classes.tolist()).get_indexer(lines.vote)
+    everyone, panellists = np.zeros((2, len(index), len(classes)))
+    np.add.at(everyone, places, lines["count"])
+    np.add.at(panellists, places, lines["count"] * lines.rater.isin(seats))
+    agreed = _agreed(panellists, len(seats), min_votes, rule, min_share)
     most = everyone.max(axis=1, keepdims=True)
-    decided = ((everyone == most) & (most > 0)).sum(axis=1) == 1
+    decided = (np.isclose(everyone, most) & (most > 0)).sum(axis=1) == 1
     if not decided.all():
         warn(
-            f"No label has most votes in row {listing(votes.index[~decided])}, so clust has a "
+            f"No label has most votes in row {listing(index[~decided])}, so clust has a "
             "gap there. Drop those rows or add a rater."
         )
-    zm = pd.Series(classes[panellists.argmax(axis=1)], index=votes.index, name="zm")
-    clust = pd.Series(classes[everyone.argmax(axis=1)], index=votes.index, name="clust")
-    return Consensus(zm.where(panellists.max(axis=1) >= min_votes), clust.where(decided))
+    zm = pd.Series(classes[panellists.argmax(axis=1)], index=index, name="zm")
+    clust = pd.Series(classes[everyone.argmax(axis=1)], index=index, name="clust")
+    return Consensus(zm.where(agreed), clust.where(decided))
+
+
+def _agreed(
+    tallies: np.ndarray, seats: int, min_votes: Any, rule: str, min_share: Any
+) -> np.ndarray:
+    most, cast = tallies.max(axis=1) + 1e-9, tallies.sum(axis=1)
+    if rule == "cast":
+        share = number("min_share", min_share, 0.5, 1, "(]")
+        least = whole("min_votes", 1 if min_votes is None else min_votes)
+        return (most >= share * cast) & (cast + 1e-9 >= least)
+    if min_share != 1 or cast.max() > seats + 1e-9:
+        raise ValueError("min_share, and counts of votes, need rule='cast'.")
+    min_votes = seats if min_votes is None else min_votes
+    _check_majority(min_votes, seats)
+    if (too_few := cast + 1e-9 < min_votes).mean() > 0.5:
+        warn(
+            f"The panel is incomplete: {too_few.sum()} of {len(cast)} rows have fewer than the "
+            f"{min_votes} votes that a label needs. rule='cast' counts only the votes cast."
+        )
+    return most >= min_votes
 
 
 def panel_positions(votes: pd.DataFrame, panel: Iterable[Hashable], name: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The type that every loader returns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -21,6 +22,9 @@ class Dataset(Record):
         Every row's true label, in the same labels as `zm`.
     groups : pandas.Series or None
         Rows with the same value are not independent, and belong in the same fold.
+    votes : pandas.DataFrame or None
+        A column per rater, where the labels come from votes. ``**dataset`` leaves it out, so that
+        ``cross_validate(**dataset)`` works.
 
     Examples
     --------
@@ -37,9 +41,17 @@ class Dataset(Record):
     zm: pd.Series
     clust: pd.Series
     groups: pd.Series | None = None
+    votes: pd.DataFrame | None = None
+
+    def keys(self) -> list[str]:
+        """The parts that `cross_validate` takes."""
+        return ["dat", "zm", "clust", "groups"]
+
+    def __getitem__(self, name: str) -> Any:
+        return self.votes if name == "votes" else super().__getitem__(name)
 
     def __post_init__(self) -> None:
-        for name in ("zm", "clust", "groups"):
+        for name in ("zm", "clust", "groups", "votes"):
             part = self[name]
             if part is not None and not part.index.equals(self.dat.index):
                 raise ValueError(f"{name} is not on the index of dat. Use {name}.loc[dat.index].")

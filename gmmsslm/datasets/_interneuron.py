@@ -55,7 +55,7 @@ def load_interneuron(
     -------
     Dataset
         Indexed by neuron, with classes intracolumnar and transcolumnar. `clust` is the majority of
-        all 42 annotators.
+        all 42 annotators, whose own answers are in `votes`.
 
     Raises
     ------
@@ -87,7 +87,9 @@ def load_interneuron(
         dat = _read_pixels(folder, images, all_votes.index, votes.index)
         if n_components is not None:
             dat = pca(dat, n_components).transform(dat)
-    return Dataset(dat, labels.zm.loc[dat.index], labels.clust.loc[dat.index])
+    return Dataset(
+        dat, labels.zm.loc[dat.index], labels.clust.loc[dat.index], votes=votes.loc[dat.index]
+    )
 
 
 def load_interneuron_votes(path: PathLike | None = None) -> pd.DataFrame:

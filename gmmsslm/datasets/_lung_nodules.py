@@ -1,5 +1,7 @@
 """Lung nodules of LIDC-IDRI, labelled where four radiologists agree."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -24,7 +26,8 @@ def load_lung_nodules() -> Dataset:
         The features ``log_diameter``, ``roughness`` and ``elongation`` are measured from the
         outlines, and ``margin`` is the mean rating of the edge's sharpness. `clust` is the side of
         3 on which the mean malignancy rating lies: a consensus, not a biopsy. Nodules with a mean
-        of exactly 3 are left out. `groups` is the patient.
+        of exactly 3 are left out. `groups` is the patient. `votes` has the side of each rating, and
+        a gap for a 3; its columns are the order of the readings, and not four particular people.
 
     Notes
     -----
@@ -42,4 +45,8 @@ def load_lung_nodules() -> Dataset:
     sides = table[_RATINGS] - _INDETERMINATE
     clust = pd.Series(np.where(sides.sum(axis="columns") > 0, "malignant", "benign"), table.index)
     unanimous = (sides > 0).all(axis="columns") | (sides < 0).all(axis="columns")
-    return partly_labelled(table[_FEATURES], clust, unanimous, table["patient"])
+    votes = np.sign(sides).apply(lambda column: column.map({-1: "benign", 1: "malignant"}))
+    votes.columns = [f"reading_{number}" for number in range(1, 5)]
+    return replace(
+        partly_labelled(table[_FEATURES], clust, unanimous, table["patient"]), votes=votes
+    )

@@ -87,7 +87,7 @@ def sparse_lda(
     1            158.8                0.1860
     """
     ridge = number("ridge", ridge, 0)
-    features, (codes, classes), _ = read_training(
+    features, (codes, classes), *_ = read_training(
         dat, labels, name="labels", wide=True, na_values=na_values
     )
     if len(classes) < 2:

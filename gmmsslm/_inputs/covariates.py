@@ -1,0 +1,118 @@
+"""Columns that bear on the chance of a gap, but not on the classes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gmmsslm._core.arrays import Array, consecutive, with_intercept
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.factors import level_codes, levels_in
+from gmmsslm._inputs.features import (
+    Features,
+    from_other_library,
+    locate_columns,
+    read_features,
+    require_unique,
+)
+from gmmsslm._inputs.labels import per_row
+from gmmsslm._warnings import FitError, collecting
+
+_MOST_TERMS = 100
+_FAR_FROM_ZERO = 10.0  # standard deviations, past which a column such as a year is centred
+
+
+class Covariate(NamedTuple):
+    """How a column becomes terms: less ``centre``, or an indicator of each level but the first."""
+
+    name: Any
+    levels: pd.Index | None
+    centre: float = 0.0
+
+    @property
+    def terms(self) -> list[str]:
+        if self.levels is not None:
+            return [f"{self.name}={level}" for level in self.levels[1:]]
+        return [f"{self.name} - {self.centre:.15g}" if self.centre else str(self.name)]
+
+
+def split_covariates(table: Any, covariates: Any, rows: Features) -> tuple[Any, pd.DataFrame]:
+    """The table without the columns that ``covariates`` names, and the covariates by row."""
+    covariates = from_other_library(covariates)
+    names = [covariates] if isinstance(covariates, str) else covariates
+    if isinstance(names, list | tuple) and len(names) < len(table) and not np.ndim(names[:1]) > 1:
+        if not isinstance(table, pd.DataFrame):
+            raise ValueError("covariates names columns, but dat is not a DataFrame.")
+        taken = locate_columns(table, list(names), "dat")
+        others = [j for j in range(table.shape[1]) if j not in taken]
+        return table.iloc[:, others], table.iloc[:, taken]
+    has_index = isinstance(covariates, pd.DataFrame | pd.Series)
+    given = pd.DataFrame(covariates)
+    if isinstance(given.columns, pd.RangeIndex):
+        given.columns = [f"c{j + 1}" for j in range(given.shape[1])]
+    require_unique(given.columns, "covariates")
+    return table, pd.DataFrame(
+        {
+            name: per_row(x if has_index else x.array, rows, "covariates")
+            for name, x in given.items()
+        }
+    )
+
+
+def describe_covariates(table: pd.DataFrame) -> tuple[Covariate, ...]:
+    described = []
+    for name, column in table.items():
+        if pd.api.types.is_numeric_dtype(column.dtype):
+            values = read_features(column.to_frame(), "covariates").rows[0]
+            is_far = abs(values.mean()) > _FAR_FROM_ZERO * values.std() > 0
+            centre = round(values.mean(), -int(np.floor(np.log10(values.std())))) if is_far else 0
+            described.append(Covariate(name, None, float(centre)))
+        else:
+            levels = levels_in(column.astype("category").to_frame(), "covariates")[0]
+            described.append(Covariate(name, levels))
+    if (count := sum(len(x.terms) for x in described)) > _MOST_TERMS:
+        raise ValueError(f"covariates has {count} terms, and at most {_MOST_TERMS} are supported.")
+    return tuple(described)
+
+
+def covariate_terms(table: pd.DataFrame, described: tuple[Covariate, ...]) -> Array:
+    """(c, n), from a table that has the described columns."""
+    places, terms = locate_columns(table, [x.name for x in described], "The covariates' table"), []
+    for place, (name, levels, centre) in zip(places, described, strict=True):
+        column = table.iloc[:, place]
+        if levels is None:
+            terms.append(read_features(column.to_frame(), "covariates").rows - centre)
+            continue
+        with collecting():
+            codes = level_codes(column, levels, "covariates")
+        if (unknown := np.isnan(codes)).any():
+            raise ValueError(
+                f"The covariate {name!r} has the value {listing(column[unknown].unique())}, but "
+                f"its levels are {listing(levels)}. Give a blank a level of its own."
+            )
+        terms.append(1.0 * (codes == np.arange(1, len(levels))[:, None]))
+    return np.vstack(terms)
+
+
+def require_distinct_terms(terms: Array, names: list[str], counts: Array) -> None:
+    used = with_intercept(terms[:, counts > 0]).T
+    left = np.abs(np.diag(np.linalg.qr(used / (np.linalg.norm(used, axis=0) + 1e-300), mode="r")))
+    if len(left) <= len(names) or left.min() < 1e-7:
+        raise FitError(
+            f"The covariate {names[left.argmin() - 1]!r} is constant or repeats others. Drop it."
+        )
+
+
+def covariate_table(terms: Array, described: tuple[Covariate, ...]) -> pd.DataFrame:
+    """The inverse of `covariate_terms`."""
+    columns = {}
+    for (name, levels, centre), part in zip(
+        described, consecutive(len(x.terms) for x in described), strict=True
+    ):
+        own = terms[part]
+        columns[name] = (
+            own[0] + centre
+            if levels is None
+            else levels[(np.arange(1, len(levels)) @ own).astype(int)]
+        )
+    return pd.DataFrame(columns)

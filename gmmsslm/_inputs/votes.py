@@ -1,0 +1,212 @@
+"""Raters' votes, from the three shapes in which people keep them."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+
+from gmmsslm._core.arrays import Array
+from gmmsslm._inputs.arguments import choice, listing
+from gmmsslm._inputs.features import (
+    Features,
+    from_other_library,
+    locate_columns,
+    plain,
+    read_features,
+    require_unique,
+)
+from gmmsslm._inputs.labels import per_row, read_labels, refuse_alike_names
+from gmmsslm._inputs.suspicions import warn_of_doubtful_classes
+from gmmsslm._record import Record
+from gmmsslm._warnings import warn
+
+_MOST_CONFUSIONS = 10**7  # raters × classes²
+_LONG_NAMES = {"task", "item", "row", "subject", "worker", "rater", "annotator", "judge", "coder"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Votes(Record):
+    """The result of `as_votes`.
+
+    Attributes
+    ----------
+    table : a line for each ``row``, ``rater`` and ``vote``, with its ``count``.
+    classes, raters : their names, in order.
+    ties : the rows in which no class has most votes.
+    duplicates : the pairs of ``row`` and ``rater`` that were given more than once.
+    """
+
+    table: pd.DataFrame
+    classes: pd.Index
+    raters: pd.Index
+    ties: pd.Index
+    duplicates: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return (
+            f"Votes: {self.table['count'].sum():.10g} on {self.table.row.nunique()} rows, by "
+            f"{len(self.raters)} raters, for {len(self.classes)} classes; {len(self.ties)} rows "
+            f"tie, and {len(self.duplicates)} were voted again by the same rater"
+        )
+
+
+def as_votes(
+    table: Any,
+    format: str = "wide",
+    *,
+    row: Any = "row",
+    rater: Any = "rater",
+    vote: Any = "vote",
+    na_values: Any = None,
+) -> Votes:
+    """Read raters' votes, for ``gmmsslm(dat, votes=...)``. Panels may be incomplete.
+
+    Parameters
+    ----------
+    table : DataFrame
+    format : {"wide", "long", "counts"}
+        "wide" has a column per rater, blank where not rated, and "counts" a column per class; both
+        are indexed like ``dat``. "long" has a line per vote. Counts are taken as one pooled rater.
+    row, rater, vote : names
+        The columns of a long table. ``row`` holds values of ``dat``'s index.
+    na_values : a value or a list, optional
+        Further codes for no vote.
+
+    Returns
+    -------
+    Votes
+        A rater who voted on a row more than once counts once, shared between the answers, and
+        draws a warning.
+
+    Examples
+    --------
+    >>> gm.as_votes(pd.DataFrame({"a": ["x", "x"], "b": ["y", None]}))
+    Votes: 3 on 2 rows, by 2 raters, for 2 classes; 1 rows tie, and 0 were voted again by ...
+    """
+    choice("format", format, ("wide", "long", "counts"))
+    table = vote_table(table)
+    if format == "long":
+        columns = table.iloc[:, locate_columns(table, [row, rater, vote], "The long table")]
+        rows, raters = columns.iloc[:, 0].array, columns.iloc[:, 1].array
+        return _tidied(rows, raters, per_row(columns.iloc[:, 2], None, "vote"), None, na_values)
+    if table.index.has_duplicates:
+        raise ValueError(
+            f"The index of votes repeats {listing(table.index[table.index.duplicated()])}."
+        )
+    if format == "wide":
+        refuse_long(table)
+        at, column = np.nonzero(table.notna().to_numpy())
+        values = table.to_numpy(dtype=object)[at, column]
+        if (dtype := table.dtypes.iloc[0]) == "category" and (table.dtypes == dtype).all():
+            values = pd.Categorical(values, dtype=dtype)
+        return _tidied(table.index[at], table.columns[column], values, None, na_values)
+    counts = np.nan_to_num(read_features(table, "The table of counts", blanks=True).rows.T)
+    if counts.min() < 0 or (counts % 1).any():
+        raise ValueError("Counts of votes must be whole numbers, and none may be negative.")
+    if "row" in map(plain, table.columns):
+        raise ValueError(
+            "The table of counts has a column 'row'. Make it the index, with set_index."
+        )
+    at, column = np.nonzero(counts)
+    values = table.columns.to_numpy()[column]
+    return _tidied(
+        table.index[at], pd.Index(["all"]).repeat(len(at)), values, counts[at, column], na_values
+    )
+
+
+def vote_table(table: Any) -> pd.DataFrame:
+    table = from_other_library(table)
+    if not isinstance(table, pd.DataFrame):
+        if np.ndim(table) != 2:
+            raise ValueError("votes must be a DataFrame or a two-dimensional array.")
+        table = pd.DataFrame(table)
+    require_unique(table.columns, "votes")
+    if not table.shape[1]:
+        raise ValueError("votes holds no vote. Give a row per item and a column per rater.")
+    return table
+
+
+def refuse_long(table: pd.DataFrame) -> None:
+    """In a long table two columns name each line, while real raters repeat each other."""
+    is_long = len(_LONG_NAMES & {plain(name).removesuffix("_id") for name in table.columns}) > 1
+    if table.shape[1] == 3 and len(table) >= 6 and table.notna().all().all():
+        distinct = table.nunique()
+        for one, other in combinations(table.columns, 2):
+            agree = (table[one].to_numpy(object) == table[other].to_numpy(object)).mean()
+            is_key = table.duplicated([one, other]).mean() < 0.1 and agree <= 0.4
+            is_long |= is_key and distinct.max() > distinct.min()
+    if is_long:
+        raise ValueError(
+            "votes looks like a long table, with a line per vote, and not one with a column per "
+            "rater. Read it with as_votes(table, format='long', row=..., rater=..., vote=...)."
+        )
+
+
+def _tidied(rows: Any, raters: Any, values: Any, counts: Array | None, na_values: Any) -> Votes:
+    labels = read_labels(values, "votes", na_values)
+    warn_of_doubtful_classes(labels, values, "votes", na_values)
+    cast = labels.codes >= 0
+    if not cast.any():
+        raise ValueError("votes holds no vote. Give a row per item and a column per rater.")
+    row_codes, row_names = _coded(rows[cast], "row")
+    rater_codes, rater_names = _coded(raters[cast], "rater")
+    lines = pd.DataFrame({"row": row_codes, "rater": rater_codes, "vote": labels.codes[cast]})
+    if counts is None:
+        repeats = lines.groupby(["row", "rater"]).vote.transform("size")
+        again = lines.loc[repeats > 1, ["row", "rater"]].drop_duplicates()
+        lines["count"] = 1 / repeats
+    else:
+        again, lines["count"] = lines.loc[[], ["row", "rater"]], counts[cast]
+    lines = lines.groupby(["row", "rater", "vote"], as_index=False).sum()
+    duplicates = pd.DataFrame({"row": row_names[again.row], "rater": rater_names[again.rater]})
+    if len(again):
+        warn(
+            f"A rater voted more than once on a row in {len(again)} cases, such as row "
+            f"{listing(duplicates.row[:1])} by {listing(duplicates.rater[:1])}. The repeats count "
+            "once, shared between their answers."
+        )
+    tallies = coo_array((lines["count"], (lines.row, lines.vote))).toarray()
+    ties = row_names[np.isclose(tallies, tallies.max(1, keepdims=True)).sum(1) > 1]
+    named = lines.assign(
+        row=row_names[lines.row], rater=rater_names[lines.rater], vote=labels.classes[lines.vote]
+    )
+    return Votes(named, labels.classes, rater_names, ties, duplicates)
+
+
+def _coded(names: Any, what: str) -> tuple[Array, pd.Index]:
+    codes, found = pd.factorize(pd.Index(names, tupleize_cols=False).to_flat_index(), sort=True)
+    if codes.min() < 0:
+        raise ValueError(f"{(codes < 0).sum()} votes have no {what}. Drop them, or name it.")
+    if what == "rater" and not pd.api.types.is_numeric_dtype(found.dtype):
+        refuse_alike_names(pd.Series(found, dtype=object), "raters")
+    return codes, found
+
+
+class Ballots(NamedTuple):
+    """Votes on the rows of a `Data`: ``matrix`` is sparse, (n, raters·g)."""
+
+    matrix: Any
+    raters: pd.Index
+
+
+def match_votes(votes: Votes, rows: Features, classes: pd.Index) -> Ballots:
+    index = pd.RangeIndex(rows.n) if rows.index is None else rows.index.to_flat_index()
+    if index.has_duplicates:
+        raise ValueError("Votes are matched to dat by its index, which must not repeat a value.")
+    at = index.get_indexer(pd.Index(votes.table.row, tupleize_cols=False))
+    if (strange := at < 0).any():
+        names = votes.table.row[strange].unique()
+        message = f"votes has {len(names)} rows that are not in the index of dat: {listing(names)}."
+        if strange.all():
+            raise ValueError(f"{message} That index is {listing(index)}.")
+        warn(f"{message} They are left out.")
+    lines, g = votes.table[~strange], len(classes)
+    rater_codes, raters = pd.factorize(lines.rater, sort=True)
+    if len(raters) * g * g > _MOST_CONFUSIONS:
+        raise ValueError(f"{len(raters)} raters are too many for {g} classes. Use format='counts'.")
+    columns = rater_codes * g + pd.Index(classes.tolist()).get_indexer(lines.vote)
+    matrix = coo_array((lines["count"], (at[~strange], columns)), shape=(rows.n, len(raters) * g))
+    return Ballots(matrix.tocsr(), raters)

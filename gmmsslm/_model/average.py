@@ -1,0 +1,101 @@
+"""The result of ``autofit``: a weighted average of fits, and what it says in plain words."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.spec import Spec
+from gmmsslm._families.average import Average
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._model.fit import Fit, as_html, as_text
+from gmmsslm._model.parameters import Parameters
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AutoFit(Parameters):
+    """The result of `autofit`. It predicts and plots like a fit, but has no standard errors.
+
+    Attributes
+    ----------
+    table : a row per candidate, heaviest first. ``score`` is the held-out Brier score of every
+        row's record (its label, or a gap) and ``label_score`` that of the labels alone; smaller is
+        better. ``failed`` and ``unconverged`` count folds, and ``message`` says why a candidate has
+        no fit.
+    best : the `Fit` with most weight, for those who need standard errors. They take its choice as
+        given.
+    pi, classes, features : as in `Parameters`.
+    n, n_unlabelled : the numbers of rows and of unlabelled rows.
+    """
+
+    table: pd.DataFrame
+    n: float
+    n_unlabelled: float
+    _members: tuple[Fit, ...]  # those with weight, heaviest first
+    _own_label_chances: Array | None = None
+
+    @property
+    def best(self) -> Fit:
+        return self._members[0]
+
+    def keys(self) -> list[str]:
+        """The names of the parts."""
+        return ["table", "best", "pi", "classes", "features", "n", "n_unlabelled"]
+
+    def __repr__(self) -> str:
+        table = shown_table(self).to_string(
+            float_format="{:.3f}".format, index_names=False, na_rep=""
+        )
+        return as_text(average_heading(self), table, findings(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(average_heading(self), shown_table(self), findings(self))
+
+
+def average_of(members: list[Fit], weights: Array, **parts: Any) -> AutoFit:
+    first, rule = members[0], Average(tuple(fit._rule for fit in members), weights)
+    named = {"classes": first.classes, "features": first.features, "_levels": first._levels}
+    return AutoFit(Spec("average"), rule, None, _members=tuple(members), **named, **parts)
+
+
+def shown_table(average: AutoFit) -> pd.DataFrame:
+    return average.table[["weight", "score", "label_score", "failed", "unconverged"]]
+
+
+def average_heading(average: AutoFit) -> list[str]:
+    return [
+        f"autofit: the weighted average of {len(average._members)} of {len(average.table)} "
+        "candidates",
+        f"n = {average.n:.10g} ({average.n_unlabelled:.10g} unlabelled), p = {average.p}, g = "
+        f"{average.g}",
+    ]
+
+
+def findings(average: AutoFit) -> list[str]:
+    """What carried the weight, and whether the unlabelled rows and the gaps helped."""
+    table = average.table
+    heavy = table.weight[table.weight.cumsum().shift(fill_value=0) < 0.5]
+    found = [
+        "Most weight went to "
+        f"{listing((f'{name} ({x:.0%})' for name, x in heavy.items()), 3, str)}."
+    ]
+    if average.n_unlabelled:
+        uses_gaps = table.mechanism.notna()
+        uses_shape = (table.type != "labelled") & (table.family != "logistic")
+        found.append(_verdict("The unlabelled rows' features", table.weight[uses_shape].sum()))
+        found.append(_verdict("The pattern of gaps", table.weight[uses_gaps].sum()))
+    if (share := table.weight[table.mechanism.isin(["class", "class+entropy"])].sum()) >= 0.25:
+        found.append(
+            f"Models in which one class hides among the gaps have {share:.0%} of the weight. The "
+            "labels cannot confirm that; an audit of some unlabelled rows can (see assess)."
+        )
+    left_out = table.message[table.message != ""]
+    return found + [f"No fit for {name}: {cause}" for name, cause in left_out.items()]
+
+
+def _verdict(subject: str, share: float) -> str:
+    verdict = (
+        "helped" if share >= 0.5 else "helped a little" if share >= 0.2 else "did not help much"
+    )
+    return f"{subject} {verdict}, judging by the {share:.0%} of the weight on models that use this."

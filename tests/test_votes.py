@@ -1,0 +1,152 @@
+"""Fits to raters' votes, against the likelihood written out and cases with a known answer."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from designs import assert_same_model, simulate
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, logit, ndtri
+
+import gmmsslm as gm
+
+DAT, _, CLUST = simulate(200, 1)
+
+
+def panel(accuracies, clust, seen=1.0, seed=1):
+    rng, shape = np.random.default_rng(seed), (len(clust), len(accuracies))
+    truth = np.asarray(clust)[:, None]
+    votes = np.where(rng.random(shape) < accuracies, truth, 3 - truth)
+    return pd.DataFrame(votes, clust.index).mask(rng.random(shape) > seen)
+
+
+WIDE = panel([0.9, 0.8, 0.65], CLUST, 0.7)
+FIT = gm.gmmsslm(DAT, votes=WIDE)
+
+
+def slow_joint(pi, mu, variance, confusion):
+    joint = (
+        pi * np.exp(-((DAT.to_numpy() - mu) ** 2) / (2 * variance)) / np.sqrt(2 * np.pi * variance)
+    )
+    for (row, rater), vote in np.ndenumerate(WIDE):
+        if not np.isnan(vote):
+            joint[row] *= confusion[rater, :, int(vote) - 1]
+    return joint
+
+
+def test_likelihood_classes_and_errors_against_the_model_written_out():
+    confusion, strength = FIT._raters
+    joint = slow_joint(FIT.pi.to_numpy(), FIT.mu.to_numpy(), FIT.sigma.ravel(), confusion)
+    assert FIT.loglik == pytest.approx(np.log(joint.sum(1)).sum())
+    assert_allclose(gm.predict(FIT, type="prob"), joint / joint.sum(1, keepdims=True))
+    assert FIT.n_unlabelled == WIDE.isna().all(axis=1).sum() > 0
+
+    def penalised(x):
+        right = expit(x[5:]).reshape(3, 2)
+        chances = np.stack([right * [1, -1] + [0, 1], right * [-1, 1] + [1, 0]], axis=-1)
+        joint = slow_joint(np.array([1 - x[0], x[0]]), x[1:3], x[3:5], chances)
+        # To second order, shrinkage ties each rater's logits to their free pooled value.
+        moves, binding = (x - centre)[5:].reshape(3, 2), strength * confusion.prod(2)
+        pooled = (binding * moves).sum(0) ** 2 / (binding.sum(0) * (1 + 0.5 / strength))
+        return np.log(joint.sum(1)).sum() - ((binding * moves**2).sum() - pooled.sum()) / 2
+
+    table = gm.rater_table(FIT)
+    centre, steps = np.append(gm.coef(FIT)[1:], logit(table.accuracy)), 1e-4 * np.eye(11)
+    corners = [(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]
+    hessian = [
+        [sum(s * penalised(centre + i * a + j * b) for i, j, s in corners) / 4e-8 for a in steps]
+        for b in steps
+    ]
+    errors = np.sqrt(np.diag(np.linalg.inv(-np.array(hessian))))
+    assert_allclose(np.sqrt(np.diag(gm.vcov(FIT)))[1:], errors[:5], rtol=2e-3)
+    assert_allclose(
+        (logit(table.upper) - logit(table.accuracy)) / ndtri(0.975), errors[5:], rtol=2e-3
+    )
+
+
+def test_the_sandwich_is_how_the_estimates_follow_each_rows_weight():
+    def moved(row):
+        weights = 1 + 0.5 * (np.arange(200) == row)
+        return 2 * (
+            gm.coef(gm.gmmsslm(DAT, votes=WIDE, weights=weights, paralist=FIT)) - gm.coef(FIT)
+        )
+
+    influence = np.array([moved(row) for row in range(200)])
+    assert_allclose(np.diag(gm.vcov(FIT, sandwich=True)), 200 * influence.var(0), rtol=0.15)
+
+
+def test_good_raters_outweigh_a_stubborn_majority():
+    truth = pd.Series(list("xy") * 10)
+    votes = pd.DataFrame({j: truth if j < 3 else "x" for j in range(7)}).assign(one=truth[:1])
+    noise = np.random.default_rng(0).normal(size=20)
+    assert_array_equal(gm.predict(gm.gmmsslm(noise, votes=votes)), truth)
+
+
+def test_two_thousand_raters_leave_the_posteriors_finite():
+    fit = gm.gmmsslm(DAT[:20], votes=panel(np.full(2000, 0.7), CLUST[:20]))
+    assert np.isfinite(gm.predict(fit, type="prob")).all().all()
+    assert_array_equal(gm.predict(fit), CLUST[:20])
+    assert gm.rater_table(fit).accuracy.between(0.65, 0.75).all()
+
+
+def test_the_three_formats_agree_in_any_order():
+    long = WIDE.rename_axis("id").reset_index().melt("id").dropna().sample(frac=1, random_state=0)
+    votes = gm.as_votes(long, "long", row="id", rater="variable", vote="value")
+    again = gm.gmmsslm(DAT[::-1], votes=votes)
+    assert_same_model(again, FIT, 1e-5)
+    assert gm.compare(again, FIT).delta_aic.max() < 1e-3
+    counts = pd.crosstab(long.id, long.value)
+    assert gm.as_votes(counts, "counts").ties.equals(votes.ties)
+    assert votes.ties.tolist() == counts.index[counts[1] == counts[2]].tolist()
+    pooled = gm.gmmsslm(DAT, votes=gm.as_votes(counts, "counts"))
+    assert gm.rater_table(pooled).rater.tolist() == ["all"] * 2
+
+
+@pytest.mark.parametrize("answers", ["xxx", "xy", "yx"])
+def test_a_raters_repeats_are_reported_and_count_once(answers):
+    long = pd.DataFrame({"row": 0, "rater": "a", "vote": list(answers)})
+    with pytest.warns(gm.DataWarning, match="more than once.*row 0 by 'a'"):
+        votes = gm.as_votes(long, "long")
+    assert votes.table["count"].tolist() == ([1] if answers == "xxx" else [0.5, 0.5])
+
+
+def test_certain_labels_stay_and_votes_must_find_their_rows():
+    certain = (3 - CLUST)[:1].reindex(DAT.index)
+    assert gm.predict(gm.gmmsslm(DAT, certain, votes=WIDE)).iloc[0] == certain.iloc[0]
+    with pytest.raises(ValueError, match="not in the index of dat"):
+        gm.gmmsslm(DAT, votes=WIDE.set_axis(-WIDE.index))
+    with pytest.raises(ValueError, match="share no class"):
+        gm.gmmsslm(DAT, CLUST.map({1: "a", 2: "b"}), votes=WIDE)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"family": "t"}, {"family": "logistic"}, {"transform": "power", "density_weight": 0.3}],
+)
+def test_a_fit_to_votes_is_bootstrapped_and_saved(options, tmp_path):
+    fit = gm.gmmsslm(DAT, votes=WIDE, **options)
+    for data in (False, True):
+        gm.write_fit(fit, tmp_path / "fit.json", data=data)
+        copy = gm.read_fit(tmp_path / "fit.json")
+        pd.testing.assert_frame_equal(gm.rater_table(copy), gm.rater_table(fit))
+        assert repr(gm.summary(copy)) == repr(gm.summary(fit))
+    assert_array_equal(gm.predict(copy), gm.predict(fit))
+    for parametric in (False, True):
+        assert gm.bootstrap_gmmsslm(copy, B=3, parametric=parametric).failed == 0
+
+
+def test_an_incomplete_panel_needs_the_rule_over_votes_cast():
+    seen = (np.arange(6)[:, None] - np.arange(6)) % 6 < 3
+    votes = pd.DataFrame(np.where(seen, np.array(list("xyxyxy"))[:, None], None))
+    with pytest.warns(gm.DataWarning, match="incomplete.*rule='cast'"):
+        assert gm.datasets.consensus_labels(votes).zm.count() == 0
+    for given in (votes, gm.as_votes(votes)):
+        assert gm.datasets.consensus_labels(given, rule="cast").zm.tolist() == list("xyxyxy")
+
+
+@pytest.mark.parametrize("columns", [["task", "worker", "label"], [0, 1, 2]])
+def test_a_long_table_is_not_taken_for_three_raters(columns):
+    long = pd.DataFrame(
+        [(task, worker, task % 2) for task in range(4) for worker in range(3)], columns=columns
+    )
+    with pytest.raises(ValueError, match=r"looks like a long table.*format='long'"):
+        gm.datasets.consensus_labels(long)
