@@ -62,14 +62,14 @@ def errors():
         for title, part in own.groupby(
             np.where(found["wrong labels"] < OFTEN_WRONG, "labels right", "often wrong")
         ):
+            held = part.truth.between(part.low, part.high).sum()
             means.append(
                 {
                     "method": method,
                     "sets": f"{len(part)}, {title}",
                     "mean miss": f"{(part.error - part.truth).abs().mean():.1f}",
                     "labelled rows' miss": f"{(part.labelled_error - part.truth).abs().mean():.1f}",
-                    "range holds": f"{part.truth.between(part.low, part.high).sum()} of "
-                    "{len(part)}",
+                    "range holds": f"{held} of {len(part)}",
                     "audit: least coverage": f"{part.covered.min():.1f}%",
                     "audit: mean width": f"{part.width.mean():.1f}",
                     "failed folds": round(part.failed.sum() / 100),

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 
 import gmmsslm as gm
 from gmmsslm._studies.error_estimates import audited_error
+from gmmsslm._studies.judge import judgement, weighted_median
 from gmmsslm._studies.roc import calibration_table
 from gmmsslm.sklearn import GMMSSLMClassifier
 
@@ -204,3 +205,16 @@ def test_a_simulated_study_has_the_models_gaps_and_errors():
 def test_planning_from_a_fit_that_describes_only_the_rule_warns(tool):
     with pytest.warns(gm.DataWarning, match="may not be the classes"):
         tool(gm.gmmsslm(DAT, ZM, density_weight=0.1))
+
+
+def test_the_weighted_median_by_hand():
+    values = np.array([[3.0, 3, 3], [1, 1, 1], [2, 2, 2]])
+    weights = np.array([[0.6, 0.3, 0.1], [0.2, 0.3, 0.4], [0.2, 0.4, 0]])
+    assert weighted_median(values, weights).tolist() == [3, 2, 1]
+
+
+def test_the_judge_stands_between_the_members_mean_and_the_heavier_member():
+    auto = gm.autofit(DAT, ZM, candidates=["QDA", "full"])
+    assert len(auto._members) == 2
+    expected = (gm.predict(auto, DAT, "prob") + gm.predict(auto.best, DAT, "prob")) / 2
+    assert_allclose(np.exp(judgement(auto, DAT)).T, expected)

@@ -1,7 +1,6 @@
 """One fold of an assessment: a method's held-out answers, and the judge's view of the same rows."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +8,14 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes
-from gmmsslm._inputs.data import read_rows
 from gmmsslm._inputs.labels import Labels, pairing, per_row, read_labels, recoded
-from gmmsslm._model.average import AutoFit
-from gmmsslm._model.fit import Fit
 from gmmsslm._model.given import read_parameters
 from gmmsslm._model.heavy_tails import TMixture
 from gmmsslm._model.parameters import Parameters
-from gmmsslm._model.prediction import predict, scores_given_gaps
+from gmmsslm._model.prediction import predict
 from gmmsslm._studies.fold_methods import fit_built_in
 from gmmsslm._studies.fold_scores import Study, class_positions, labels_for, lost_class
+from gmmsslm._studies.judge import judgement
 from gmmsslm._warnings import ConvergenceWarning, FitError, Notice, collecting
 
 
@@ -65,18 +62,9 @@ def judge_fold(study: Study, held_out: Array) -> Verdicts:
                 if method == "auto" and model
                 else fit_built_in("auto", train, labels, study.options, groups)
             )
-            judge = np.exp(_in_classes("auto", _given_gaps(auto, test), auto.classes, classes))
+            judge = np.exp(_in_classes("auto", judgement(auto, test), auto.classes, classes))
     others = [notice for notice in notices if notice[1] is not ConvergenceWarning]
     return Verdicts(answers, log_tau, judge, failure, unconverged, others)
-
-
-def _given_gaps(auto: AutoFit, test: Any) -> Array:
-    def scores(member: Fit, rows: Array) -> Array:
-        return scores_given_gaps(member, member._rule.scores(rows), np.ones(1))
-
-    return auto._rule.combine(
-        read_rows(test, auto).rows, [partial(scores, x) for x in auto._members]
-    )
 
 
 def _in_classes(name: str, log_tau: Array, own: Any, classes: pd.Index) -> Array:
