@@ -12,4 +12,5 @@ nodules = gm.datasets.load_lung_nodules()
 fit = gm.gmmsslm(nodules.dat.iloc[:, :3], nodules.zm)
 assert fit.convergence == 0
 assert len(gm.predict(fit)) == nodules.zm.isna().sum()
+assert len(gm.predict(gm.autofit(nodules.dat, nodules.zm))) == nodules.zm.isna().sum()
 print("The installed package works.")

@@ -82,7 +82,7 @@ def main():
                     "ratio, starts=1": shown("{:.1f}×", mean.peer / mean.one),
                     "default": f"{1000 * mean.default:.3g} ms",
                     "ratio, default": shown("{:.1f}×", mean.peer / mean.default),
-                    "least lead in log-likelihood": shown("{:.1e}", leads[-1]),
+                    "ours − peer's log-likelihood, worst": shown("{:.1e}", leads[-1]),
                 }
             )
             print(*lines[-1].values(), sep=" | ", flush=True)

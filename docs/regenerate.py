@@ -1,4 +1,4 @@
-"""Run the vignettes and refresh the figures, tables and function reference of the manual.
+"""Run the vignettes and refresh the figures and tables of the manual.
 
     python docs/regenerate.py                 every vignette
     python docs/regenerate.py gastro          only those named
@@ -12,7 +12,6 @@ import argparse
 import csv
 import os
 import re
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -43,8 +42,6 @@ def main() -> None:
     environment.pop("GMMSSLM_QUICK", None)
     for name in [] if options.pages_only else names:
         subprocess.run([sys.executable, VIGNETTES / f"{name}.py"], env=environment, check=True)
-    reference = runpy.run_path(str(DOCS / "reference.py"))["page"]()
-    (DOCS / "reference.md").write_text(reference, encoding="utf-8")
     for path in DOCS.glob("*.md"):
         page = path.read_text(encoding="utf-8")
         if (current := with_current_tables(page)) != page:

@@ -15,6 +15,7 @@ from gmmsslm._model.classify import (
     get_entropy,
 )
 from gmmsslm._model.comparison import MissingnessTest, aic, bic, compare, missingness_test
+from gmmsslm._model.coordinates import discriminant_coordinates
 from gmmsslm._model.discriminants import lda, nmc
 from gmmsslm._model.fit import Fit
 from gmmsslm._model.fitting import gmmsslm, initialvalue, paraextract
@@ -31,10 +32,12 @@ from gmmsslm._model.likelihoods import (
 from gmmsslm._model.packing import cov2vec, list2par, par2list, pro2vec, vec2cov, vec2pro
 from gmmsslm._model.parameters import Parameters
 from gmmsslm._model.prediction import ProbabilityIntervals, predict
+from gmmsslm._model.publishing import Citation, citation, to_latex
 from gmmsslm._model.raters import rater_table
 from gmmsslm._model.selection import Selection, compare_mechanisms, select
 from gmmsslm._model.simulate import Draws, rlabel, rmix
 from gmmsslm._model.summary import Summary, summary
+from gmmsslm._model.updating import update
 from gmmsslm._model.utilities import logsumexp, makelabelmatrix, normalise_logprob
 from gmmsslm._plots.assessment import plot_calibration, plot_roc
 from gmmsslm._plots.classes import plot_fit
@@ -72,6 +75,7 @@ __all__ = [
     "AsymptoticEfficiency",
     "AutoFit",
     "Bootstrap",
+    "Citation",
     "ConvergenceWarning",
     "DataWarning",
     "Discriminant",
@@ -98,6 +102,7 @@ __all__ = [
     "bic",
     "bootstrap_gmmsslm",
     "choose_rows",
+    "citation",
     "coef",
     "compare",
     "compare_mechanisms",
@@ -106,6 +111,7 @@ __all__ = [
     "cross_validate",
     "datasets",
     "discriminant_beta",
+    "discriminant_coordinates",
     "erate",
     "errorrate",
     "get_clusterprobs",
@@ -157,7 +163,9 @@ __all__ = [
     "summary",
     "t_mixture",
     "tidy",
+    "to_latex",
     "true_error",
+    "update",
     "vcov",
     "vec2cov",
     "vec2pro",

@@ -250,8 +250,9 @@ def labelled_scorer(scoring: Any = "accuracy") -> Callable[[Any, Any, Any], floa
 
     Returns
     -------
-    A function to pass as ``scoring=``. Its scores are optimistic if the unlabelled rows are the
-    hard ones.
+    callable
+        A function to pass as ``scoring=``. Its scores are optimistic if the unlabelled rows are the
+        hard ones.
 
     Examples
     --------

@@ -36,7 +36,7 @@ def test_summary_sees_a_misleading_model_and_its_remedy_works():
     assert "much worse" in " ".join(repr(gm.summary(plain)).split())
     assert (gm.predict(plain, dat) != clust).mean() > 0.3
     assert (gm.predict(robust, dat) != clust).mean() < 0.2
-    assert gm.summary(robust).cautions == []
+    assert "density_weight" not in "".join(gm.summary(robust).cautions)
     assert_same_model(robust, gm.gmmsslm(dat, zm, type="ign", density_weight=robust.density_weight))
 
 

@@ -165,7 +165,7 @@ def test_it_predicts_summarises_saves_and_reads_back(options, tmp_path):
     assert len(gm.missingness_table(copy)) == 400
     assert gm.gmmsslm(dat, clust, type="com", **options | {"mechanism": None}).convergence == 0
     if "side" not in dat:
-        assert gm.plot_fit(fit, ax=Figure().subplots()).get_xlabel() == "y0"
+        assert gm.plot_fit(fit, ax=Figure().subplots()).get_xlabel() == "LD1"
 
 
 class Softmax(RowwiseFamily):

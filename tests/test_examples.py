@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import os
 import pkgutil
 import re
@@ -16,6 +17,7 @@ import pytest
 from matplotlib import pyplot
 
 import gmmsslm as gm
+import gmmsslm.sklearn
 
 ROOT = Path(__file__).parents[1]
 MODULES = [module.name for module in pkgutil.walk_packages(gm.__path__, "gmmsslm.")]
@@ -76,9 +78,20 @@ def test_the_translated_script_gives_the_numbers_of_r_from_every_kind_of_file():
         assert gm.predict(fit).to_dict() == names["guesses"].to_dict()
 
 
-def test_the_reference_is_current():
-    current = runpy.run_path(str(ROOT / "docs/reference.py"))["page"]()
-    assert (ROOT / "docs/reference.md").read_text("utf-8") == current
+def test_every_public_name_is_in_the_reference_and_documented():
+    listed = (ROOT / "docs/reference.md").read_text("utf-8").split()
+    for module, prefix in ((gm, ""), (gm.datasets, "datasets."), (gmmsslm.sklearn, "sklearn.")):
+        for name in set(module.__all__) - {"datasets"}:
+            assert prefix + name in listed
+            if inspect.isfunction(function := getattr(module, name)):
+                sections = ["Returns", "Examples"] + ["Parameters"] * bool(
+                    inspect.signature(function).parameters
+                )
+                assert all(
+                    f"{section}\n    ---" in function.__doc__
+                    or f"{section}\n---" in function.__doc__
+                    for section in sections
+                ), name
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda x: x.name)

@@ -159,7 +159,9 @@ def test_posterior_intervals_match_a_numerical_delta_method(g, ncov):
 def test_tidy_and_augment():
     tidy = gm.tidy(FIT, conf_int=True).set_index("term")
     assert_allclose(tidy[["conf_low", "conf_high"]], gm.confint(FIT))
-    assert_allclose(tidy.p_value, 2 * stats.norm.sf(abs(gm.coef(FIT) / errors(FIT))))
+    tested = tidy.p_value.dropna()  # a proportion or a variance of zero is no hypothesis
+    assert [name[:2] for name in tested.index] == ["mu"] * 4 + ["si"] * 2 + ["xi"] * 2
+    assert_allclose(tested, 2 * stats.norm.sf(abs(gm.coef(FIT) / errors(FIT))[tested.index]))
     table = gm.augment(FIT)
     assert table.index.equals(DAT.index)
     assert_allclose(table["_label"], ZM)

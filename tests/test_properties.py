@@ -56,7 +56,9 @@ def test_rough_problems_end_in_a_finite_fit_or_a_clear_error():
         loglk = gm.loglk_full if fit.type == "full" else gm.loglk_ig
         assert loglk(dat, zm, paralist=fit) == pytest.approx(fit.loglik, 1e-4, 1e-3), seed
         assert np.isfinite(gm.summary(fit).coefficients).all().all(), seed
-        assert np.isfinite(gm.augment(fit).filter(regex="_prob|_entropy")).all().all(), seed
+        assert (
+            np.isfinite(gm.augment(fit).filter(regex="_prob_|_missing_prob|_entropy")).all().all()
+        ), seed
     assert finished > PROBLEMS / 3
 
 

@@ -55,15 +55,14 @@ def run_on_generated(tmp_path, monkeypatch):
 
 def test_with_images_the_vignette_makes_table_5_and_figure_5(run_on_generated):
     table, names = run_on_generated(with_images=True)
-    assert table.index.tolist() == ["com", "ign", "full"]
-    assert (table.ours < 0.05).all()
+    assert (table.images[["com", "ign", "full"]] < 0.05).all()
     assert {"images_missingness.png", "images_scree.png", "images_panels.csv"} <= names
-    assert not any(name.startswith("widths") for name in names)
+    assert not any(name.startswith("spread") for name in names)
 
 
 def test_without_images_the_vignette_gives_no_number_for_table_5(run_on_generated):
     table, names = run_on_generated(with_images=False)
-    assert table.ours.str.startswith("not computed").all()
+    assert table.columns.tolist() == ["paper"]
     assert names == {"counts.csv", "table5.csv"}
 
 

@@ -130,6 +130,16 @@ def test_the_version_2_files_open_whole(name, path):
     assert_array_equal(gm.vcov(fit), stored["derived"]["vcov"])
 
 
+@pytest.mark.parametrize("kind", ["average", "votes", "columns", "second_round", "lda", "skew_t"])
+def test_version_2_files_of_other_models_predict_as_when_written(kind, path):
+    sample = VERSION_1.parent / "other_models" / f"{kind}.json"
+    rows = pd.read_csv(sample.with_name("rows.csv"), dtype={"colour": "category"})
+    fit = gm.read_fit(sample)
+    assert_allclose(gm.predict(fit, rows, "prob").iloc[:, 0], rows[kind], rtol=1e-9)
+    gm.write_fit(fit, path, data=True)
+    assert json.loads(path.read_text())["data"] == json.loads(sample.read_text())["data"]
+
+
 @pytest.mark.parametrize("p", [8, 30])
 def test_large_fits_make_small_files(p, path):
     dat, _, clust = simulate(400, p)

@@ -1,10 +1,11 @@
-# %% [markdown]
-# # When does the mechanism pay? Figures 1–4 of the first paper
-#
-# Everything here is theory or simulation; no real data are used. An efficiency of 2 means that
-# the other rule needs twice the rows to come as close to the Bayes error as the full rule.
+"""
+When does the mechanism pay? Figures 1–4 of the first paper
+===========================================================
 
-# %%
+Everything here is theory or simulation; no real data are used. An efficiency of 2 means that
+the other rule needs twice the rows to come as close to the Bayes error as the full rule.
+"""
+
 import itertools
 import os
 from pathlib import Path
@@ -25,21 +26,23 @@ def panels(rows, columns, **options):
     return plt.subplots(rows, columns, figsize=size, layout="constrained", **options)
 
 
-# %% [markdown]
-# ## Your own design
+# %%
+# Your own design
+# ---------------
+#
 # `are` takes any mixture, or a fit. Here are three classes with unequal covariances, for which
 # the paper has only simulations.
 
-# %%
 sigma = np.dstack([scale * np.eye(2) for scale in (0.5, 1, 4)])
 print(gm.are(pi=[0.5, 0.35, 0.15], mu=[[-1, 1, 1], [0, 0, 0]], sigma=sigma, xi=[3, 7]))
 
-# %% [markdown]
-# ## Figures 1 and 2: two classes, a common covariance, equal proportions
+# %%
+# Figures 1 and 2: two classes, a common covariance, equal proportions
+# --------------------------------------------------------------------
+#
 # Figure 2 of the paper compares with a sample whose labels are missing at random. Its lower row
 # here is the choice that an analyst really has: ignoring the mechanism on the same sample.
 
-# %%
 distances = np.linspace(0.05, 10, 5 if QUICK else 200)
 mechanisms = list(itertools.product([0.1, 0.5, 1], [-0.1, -0.5, -1, -3, -5]))
 curves = gm.are_curves(distances, mechanisms)
@@ -51,11 +54,12 @@ for number, ratios in [(1, ["full_vs_com"]), (2, ["full_vs_mcar", "full_vs_ign"]
             ax.label_outer()
     figure.savefig(OUTPUT / f"efficiency_figure_{number}.png", dpi=90)
 
-# %% [markdown]
-# ## Unequal proportions
+# %%
+# Unequal proportions
+# -------------------
+#
 # The paper leaves these to its supplement. They depend on the number of features; this is p = 2.
 
-# %%
 unequal = gm.are_curves(distances[distances > 0.4], [(1, -0.5), (1, -3)], [0.1, 0.2, 0.3, 0.4], p=2)
 figure, axes = panels(2, 2)
 for row, ratio in zip(axes, ["full_vs_com", "full_vs_mcar"], strict=True):
@@ -63,12 +67,13 @@ for row, ratio in zip(axes, ["full_vs_com", "full_vs_mcar"], strict=True):
         gm.plot_efficiency(part, ratio, ax=ax).set_title(f"xi = (1, {xi1:g})")
 figure.savefig(OUTPUT / "efficiency_unequal_priors.png", dpi=90)
 
-# %% [markdown]
-# ## Figure 3: which rows lose their labels
+# %%
+# Figure 3: which rows lose their labels
+# --------------------------------------
+#
 # The paper prints ξ = (1, 0.5). Under the squared-discriminant link that would hide the labels of
 # the easy rows, so the sign must be negative.
 
-# %%
 rng = np.random.default_rng(0)
 figure, axes = panels(2, 3, sharex="col", sharey="col")
 for (above, below), delta in zip(axes.T, [0.25, 2.5, 10], strict=True):
@@ -80,11 +85,12 @@ for (above, below), delta in zip(axes.T, [0.25, 2.5, 10], strict=True):
     below.set_title(f"{hidden.mean():.0%} unlabelled")
 figure.savefig(OUTPUT / "efficiency_figure_3.png", dpi=90)
 
-# %% [markdown]
-# ## Figure 4: fewer labels go missing as the classes separate
+# %%
+# Figure 4: fewer labels go missing as the classes separate
+# ---------------------------------------------------------
+#
 # The paper averages 1000 samples; `missing_rate` gives the expectation of that average.
 
-# %%
 records = []
 for xi1, p, scale in itertools.product([1, 4], [2, 3, 4], [2, 3, 4]):
     sigma = np.dstack([np.eye(p), scale * np.eye(p)])

@@ -1,12 +1,13 @@
-# %% [markdown]
-# # Gastrointestinal lesions: the R package's example
-#
-# Should a lesion seen in a colonoscopy video be resected? Of the 76 lesions of Mesejo et al.
-# (2016), the 35 on which the raters agreed count as labelled. R's `gastro_data.rda` is read from
-# `gastro` in the folder that `GMMSSLM_DATA` names, or else from your cache;
-# `load_gastro(download=True)` gets it.
+"""
+Gastrointestinal lesions: the R package's example
+=================================================
 
-# %%
+Should a lesion seen in a colonoscopy video be resected? Of the 76 lesions of Mesejo et al.
+(2016), the 35 on which the raters agreed count as labelled. R's `gastro_data.rda` is read from
+`gastro` in the folder that `GMMSSLM_DATA` names, or else from your cache;
+`load_gastro(download=True)` gets it.
+"""
+
 import os
 from pathlib import Path
 
@@ -28,14 +29,14 @@ def save(name, table):
 gastro = gm.datasets.load_gastro()
 print(gastro, end="\n\n")
 
-# %% [markdown]
-# ## The fit
+# %%
+# The fit
+# -------
 #
 # In R one calls `initialvalue` and passes its result and a guess of ξ to `gmmsslm`. That works
 # here too, but with only four labels in one class a single start can end at a lower maximum.
 # Without a start, several are tried.
 
-# %%
 fit = gm.gmmsslm(gastro.dat, gastro.zm, type="full")
 print(fit, end="\n\n")
 
@@ -47,34 +48,33 @@ estimates = {
 }
 save("fit", pd.Series(estimates, name="estimate").rename_axis("quantity").to_frame())
 
-# %% [markdown]
-# ## Did the raters disagree on the hard lesions?
+# %%
+# Did the raters disagree on the hard lesions?
+# --------------------------------------------
 #
-# A positive ξ₁ says so, and the figure shows it. The third and fourth features separate the
-# classes best.
+# A positive ξ₁ says so, and the figure shows it. The classes are drawn in the plane that
+# separates them best.
+
+figure, axes = plt.subplots(1, 3, figsize=(10.2, 3.1), layout="constrained")
+gm.plot_missingness(fit, ax=axes[:2])
+gm.plot_fit(fit, ax=axes[2])
+figure.savefig(OUTPUT / "gastro_fit.png", dpi=130)
 
 # %%
-figure, axes = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")
-gm.plot_missingness(fit, ax=axes[:2])
-gm.plot_fit(fit, features=["feature 472", "feature 486"], ax=axes[2])
-figure.savefig(OUTPUT / "gastro_fit.png", dpi=100)
-
-# %% [markdown]
-# ## Classifying
+# Classifying
+# -----------
 #
 # Without new rows, `predict` classifies the unlabelled ones. Their true classes are known here.
 
-# %%
 predicted = gm.predict(fit)
 print(pd.crosstab(gastro.clust[predicted.index], predicted), end="\n\n")
 
-# %% [markdown]
+# %%
 # Those rows' features took part in the fit. Leaving out one lesion at a time is the fairer test.
 # Four labelled rows cannot give a covariance of four features, so the baseline that uses labelled
 # rows alone gets one pseudo-observation per class.
 
 
-# %%
 def labelled_with_prior(dat, zm):
     return gm.gmmsslm(dat[zm.notna()], zm.dropna(), type="com", prior=1)
 

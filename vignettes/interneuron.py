@@ -1,17 +1,19 @@
-# %% [markdown]
-# # Interneurons: Table 5 and Figure 5
-#
-# Forty-two neuroscientists classified 320 cortical interneurons (DeFelipe et al. 2013; Mihaljević
-# et al. 2019). Their majority is the truth, and a neuron is labelled if a panel of five is
-# unanimous. Download the votes and the images by hand, from
-# https://figshare.com/s/8a761698160a675bb080 into `interneuron` in the folder that `GMMSSLM_DATA`
-# names.
+"""
+Interneurons: Table 5 and Figure 5
+==================================
 
-# %%
+Forty-two neuroscientists classified 320 cortical interneurons (DeFelipe et al. 2013; Mihaljević
+et al. 2019). Their majority is the truth, and a neuron is labelled if a panel of five is
+unanimous. Download the votes and the images by hand, from
+https://figshare.com/s/8a761698160a675bb080 into `interneuron` in the folder that `GMMSSLM_DATA`
+names. Put any SWC reconstructions there too, loose or zipped.
+"""
+
 import os
 import warnings
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
@@ -23,6 +25,7 @@ OUTPUT.mkdir(parents=True, exist_ok=True)
 FOLDER = Path(os.environ.get("GMMSSLM_DATA", "."), "interneuron").expanduser()
 
 REPEATS, PANELS = (2, 3) if QUICK else (20, 100)
+METHODS = ["com", "ign", "full", "labelled", "majority"]
 PUBLISHED = pd.Series({"com": 0.2466, "ign": 0.3406, "full": 0.2629})
 
 
@@ -35,20 +38,23 @@ def with_se(table, column):
     return table[column].combine(table[f"{column}_se"], "{:.4f} ± {:.4f}".format)
 
 
-# %% [markdown]
-# ## The counts
+# %%
+# The counts
+# ----------
 #
 # The paper does not name its five annotators. Numbers 13 to 17 were picked because they give its
 # count of labelled neurons, so that match is no evidence that they are its panel. Other panels
 # label very different numbers.
 
-# %%
 votes = gm.datasets.load_interneuron_votes(FOLDER)
 labels = gm.datasets.consensus_labels(votes, panel=[13, 14, 15, 16, 17])
 
 rng = np.random.default_rng(0)
 panels = [rng.choice(votes.columns, 5, replace=False) for _ in range(PANELS)]
-other_labels = [gm.datasets.consensus_labels(votes, panel).zm for panel in panels]
+with warnings.catch_warnings():
+    # Some annotators often abstained. As in the paper, such a neuron stays unlabelled.
+    warnings.filterwarnings("ignore", "The panel is incomplete")
+    other_labels = [gm.datasets.consensus_labels(votes, panel).zm for panel in panels]
 labelled = np.array([zm.count() for zm in other_labels])
 
 counts = {
@@ -59,18 +65,18 @@ counts = {
 counts = pd.DataFrame(counts, ["paper", "ours", f"{PANELS} random panels"])
 save("counts", counts.T.rename_axis("count"))
 
-# %% [markdown]
-# ## The analysis
+# %%
+# The analysis
+# ------------
 #
 # It has three steps, whatever the features. A skew-t mixture gives the entropies, as in Figure 5.
 # Repeated five-fold cross-validation gives the errors. Then the same is done with the labels of
 # each random panel, on five folds once, to see how much hangs on the choice of annotators.
 
 
-# %%
 def draw_missingness(name, neurons):
     left, _ = gm.plot_missingness(gm.t_mixture(neurons.dat, neurons.zm, skew=True), kind="ecdf")
-    left.figure.savefig(OUTPUT / f"interneuron_{name}_missingness.png", dpi=110)
+    left.figure.savefig(OUTPUT / f"interneuron_{name}_missingness.png", dpi=150)
 
 
 def compare_methods(name, neurons):
@@ -110,43 +116,61 @@ def analyse(name, neurons):
     return errors
 
 
-# %% [markdown]
-# ## Table 5, if the images are present
+# %%
+# Pictures
+# --------
 #
-# The features are three principal components of the 32×32 grey pixels. As in the paper they are
-# found from all images, before the folds are made; no label takes part in that.
+# The paper's features are three principal components of 32×32 grey pixels. They are found from all
+# pictures before the folds are made; no label takes part in that.
+
+
+def load(**source):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Found ")  # printing the data says how many
+        return gm.datasets.load_interneuron(FOLDER, n_components=None, **source)
+
+
+def draw_gallery(name, pictures):
+    """The first neurons of each kind, as the classifier sees them."""
+    kinds = pictures.zm.fillna("unlabelled")
+    figure, axes = plt.subplots(3, 6, figsize=(7, 3.8), layout="constrained")
+    for row, (kind, pixels) in zip(axes, pictures.dat.groupby(kinds), strict=False):
+        row[0].set_ylabel(kind, fontsize="small")
+        for ax, (neuron, values) in zip(row, pixels.iterrows(), strict=False):
+            ax.imshow(values.to_numpy().reshape(32, 32), cmap="gray", vmin=0, vmax=1)
+            ax.set_title(f"{neuron}: {pictures.clust[neuron][:5]}", fontsize="x-small", pad=2)
+    plt.setp(axes, xticks=[], yticks=[])
+    figure.savefig(OUTPUT / f"interneuron_{name}_gallery.png", dpi=130)
+
+
+def analyse_pictures(name, pictures):
+    draw_gallery(name, pictures)
+    components = gm.datasets.pca(pictures.dat, 3)
+    gm.plot_scree(components).figure.savefig(OUTPUT / f"interneuron_{name}_scree.png", dpi=150)
+    scores = components.transform(pictures.dat)
+    return analyse(name, gm.datasets.Dataset(scores, pictures.zm, pictures.clust))
+
 
 # %%
+# Table 5
+# -------
+#
+# The published images give the paper's own analysis. Without them, SWC reconstructions from
+# NeuroMorpho.Org give **other pictures of fewer neurons**, whose errors cannot be set beside the
+# paper's. They are used twice: drawn in a frame of 1.2 mm, and as two measurements of the axon.
+
+table5 = pd.DataFrame({"paper": PUBLISHED}, pd.Index(METHODS, name="method"))
 try:
-    images = gm.datasets.load_interneuron(FOLDER, n_components=None)
+    table5["images"] = analyse_pictures("images", load())
 except FileNotFoundError as error:
     print(error, end="\n\n")
-    images, ours = None, "not computed: needs the images"
+try:
+    table5["drawings"] = analyse_pictures("drawings", load(reconstructions=FOLDER))
+except FileNotFoundError as error:
+    print(error, end="\n\n")
 else:
-    components = gm.datasets.pca(images.dat, 3)
-    gm.plot_scree(components).figure.savefig(OUTPUT / "interneuron_images_scree.png", dpi=110)
-    scores = components.transform(images.dat)
-    ours = analyse("images", gm.datasets.Dataset(scores, images.zm, images.clust))
-
-save("table5", pd.DataFrame({"paper": PUBLISHED, "ours": ours}, PUBLISHED.index.rename("method")))
-
-# %% [markdown]
-# ## Without the images: axon widths, which are not Table 5
-#
-# `morphometrics_76.csv` has measurements of 75 of the neurons, from
-# github.com/ComputationalIntelligenceGroup/bbp-interneurons-classify. We take the logs of the
-# axon's `width` and of its horizontal spread `x_sd`. These are other features of fewer neurons, so
-# the errors cannot be set beside the paper's. The pair is also one of four feature sets that were
-# tried on these same neurons, which makes the errors optimistic.
-
-# %%
-measurements = FOLDER / "morphometrics_76.csv"
-if images is None and measurements.exists():
-    print("Axon widths: a different feature set, and not Table 5.")
-    widths = np.log(pd.read_csv(measurements, index_col="neuron")[["width", "x_sd"]])
-    neurons = gm.datasets.load_interneuron(FOLDER, features=widths.add_prefix("log "))
-    analyse("widths", neurons)
-    ax = gm.plot_fit(gm.gmmsslm(neurons.dat, neurons.zm))
-    ax.figure.savefig(OUTPUT / "interneuron_widths_fit.png", dpi=110)
-elif images is None:
-    print(f"There is no {measurements} either, so only the counts were computed.")
+    axons = load(reconstructions=FOLDER, measure="spread")
+    table5["axon spread"] = analyse("spread", axons)
+    ax = gm.plot_fit(gm.gmmsslm(axons.dat, axons.zm))
+    ax.figure.savefig(OUTPUT / "interneuron_spread_fit.png", dpi=150)
+save("table5", table5)

@@ -1,15 +1,16 @@
-# %% [markdown]
-# # From raters' votes to a classifier
-#
-# Forty-two neuroscientists said of each interneuron whether its axon stays within a cortical
-# column (DeFelipe et al. 2013; published by Mihaljević et al. 2019). The votes are theirs. The
-# first paper keeps a label only where five of them agree. Here we use every vote, and learn how
-# each rater differs from the rest.
-#
-# The files are read from `interneuron` in the folder that `GMMSSLM_DATA` names. Measurements of
-# the axon exist for 75 of the neurons.
+"""
+From raters' votes to a classifier
+==================================
 
-# %%
+Forty-two neuroscientists said of each interneuron whether its axon stays within a cortical
+column (DeFelipe et al. 2013; published by Mihaljević et al. 2019). The votes are theirs. The
+first paper keeps a label only where five of them agree. Here we use every vote, and learn how
+each rater differs from the rest.
+
+The files are read from `interneuron` in the folder that `GMMSSLM_DATA` names. Measurements of
+the axon exist for 75 of the neurons.
+"""
+
 import os
 from pathlib import Path
 
@@ -29,31 +30,30 @@ print(neurons.votes.iloc[:5, :6])
 votes = gm.as_votes(neurons.votes)
 print(votes)
 
-# %% [markdown]
-# ## One model of the votes and the features
+# %%
+# One model of the votes and the features
+# ---------------------------------------
 #
 # Each neuron has a hidden class. Its features are Gaussian within that class, and each rater
 # reports it through a confusion matrix of their own.
 
-# %%
 fit = gm.gmmsslm(neurons.dat, votes=votes, ncov=1)
 print(gm.summary(fit))
 
-# %% [markdown]
+# %%
 # Without new data, `predict` uses a neuron's votes and features together. With new data it has the
 # features alone. Nobody knows the true classes, so both are set beside the majority vote.
 
-# %%
 print(pd.crosstab(gm.predict(fit), neurons.clust.rename("majority")))
 print(pd.crosstab(gm.predict(fit, neurons.dat), neurons.clust.rename("majority")))
 
-# %% [markdown]
-# ## The raters
+# %%
+# The raters
+# ----------
 #
 # Accuracy here is agreement with the hidden class. A rater who is high in one class and low in the
 # other draws the line elsewhere, which is not the same as being careless.
 
-# %%
 raters = gm.rater_table(fit)
 print(raters.sort_values("accuracy").head(8).to_string(index=False, float_format="{:.2f}".format))
 figure, (left, right) = plt.subplots(

@@ -1,10 +1,11 @@
-# %% [markdown]
-# # Tables 1–4 of the first paper
-#
-# All 108 designs at n = 200 and B = 1000, which is 324,000 fits. The data are simulated. Finished
-# cells are kept in a checkpoint folder, so an interrupted run goes on where it stopped.
+"""
+Tables 1–4 of the first paper
+=============================
 
-# %%
+All 108 designs at n = 200 and B = 1000, which is 324,000 fits. The data are simulated. Finished
+cells are kept in a checkpoint folder, so an interrupted run goes on where it stopped.
+"""
+
 import os
 import time
 from pathlib import Path
@@ -22,12 +23,13 @@ OUTPUT.mkdir(parents=True, exist_ok=True)
 PUBLISHED = Path(__file__).parent / "published"
 RATIOS = ["full_vs_com", "full_vs_ign"]
 
-# %% [markdown]
-# ## The designs
+# %%
+# The designs
+# -----------
+#
 # A design is a dict of `pi`, `mu`, `sigma` and `xi`. Its other keys come back as columns, here
 # with the numbers that the paper prints for it.
 
-# %%
 two_classes = pd.read_csv(PUBLISHED / "tables-1-2.csv")
 three_classes = pd.read_csv(PUBLISHED / "tables-3-4.csv")
 
@@ -56,13 +58,14 @@ for row in three_classes.to_dict("records"):
     scales = [row["lambda1"], row["lambda2"], row["lambda3"]]
     designs.append(design(row, name, pi, [-1, 1, 1], scales, 2, [3, 7]))
 
-# %% [markdown]
-# ## The run
+# %%
+# The run
+# -------
+#
 # With `holdout=0.2` every fit is judged twice: on 40 fresh rows, as in the paper, and by its true
 # error (the columns `true_*`). Fits start from the data. The paper does not say how it started,
 # so a second, cheaper run starts just once, from the true parameters.
 
-# %%
 settings = {"B": 1000, "holdout": 0.2, "n_jobs": -1, "progress": True}
 if QUICK:
     designs, settings = designs[4::27], {"B": 30, "holdout": 0.2}
@@ -81,11 +84,12 @@ for ratio in RATIOS:
 table = pd.DataFrame(columns).assign(failed=results.failed, from_truth_failed=from_truth.failed)
 table.round(3).to_csv(OUTPUT / "simulation_tables.csv", index=False)
 
-# %% [markdown]
-# ## Missing proportions
+# %%
+# Missing proportions
+# -------------------
+#
 # These do not depend on any fit, so a difference above 0.03 points to a misprint.
 
-# %%
 off = table[(table.missing - table.paper_missing).abs() > 0.03]
 misprints = off[["design", "paper_missing", "missing"]].set_axis(
     ["design", "paper", "ours"], axis=1
@@ -93,12 +97,13 @@ misprints = off[["design", "paper_missing", "missing"]].set_axis(
 misprints.round(2).to_csv(OUTPUT / "simulation_misprints.csv", index=False)
 print(misprints.round(2).to_string(index=False))
 
-# %% [markdown]
-# ## Which conclusions hold, and how much of the difference is noise
+# %%
+# Which conclusions hold, and how much of the difference is noise
+# ---------------------------------------------------------------
+#
 # The paper's cell is one draw of the holdout protocol, whose standard error our run of that
 # protocol measures. If the noise explains a difference, it is within two such errors.
 
-# %%
 lines = {}
 for ratio in RATIOS:
     paper, noise = table[f"paper_{ratio}"], table[f"holdout_{ratio}_se"]
@@ -154,13 +159,14 @@ for ax, ratio in zip(axes, RATIOS, strict=True):
     ax.legend(frameon=False)
 figure.savefig(OUTPUT / "simulation_tables.png", dpi=100)
 
-# %% [markdown]
-# ## The analysis of variance of section 5.1
+# %%
+# The analysis of variance of section 5.1
+# ---------------------------------------
+#
 # Main effects of the four factors on the missing proportion in Tables 1–2. The layout is balanced,
 # so each sum of squares comes from the factor's own means.
 
 
-# %%
 def anova(response):
     centred, factors = response - response.mean(), ["lambda", "delta", "p", "xi1"]
     squares = pd.Series(

@@ -1,12 +1,13 @@
-# %% [markdown]
-# # Skin lesions: Table 6 and Figure 6
-#
-# The 1356 dermatoscopic images of three classes are from HAM10000 (Tschandl, Rosendahl and Kittler
-# 2018; non-commercial use only). The 888 confirmed by histopathology count as labelled. The files
-# are read from `skin_lesion` in the folder that `GMMSSLM_DATA` names, or else from your cache;
-# `load_skin_lesion(download=True)` gets them (2.8 GB).
+"""
+Skin lesions: Table 6 and Figure 6
+==================================
 
-# %%
+The 1356 dermatoscopic images of three classes are from HAM10000 (Tschandl, Rosendahl and Kittler
+2018; non-commercial use only). The 888 confirmed by histopathology count as labelled. The files
+are read from `skin_lesion` in the folder that `GMMSSLM_DATA` names, or else from your cache;
+`load_skin_lesion(download=True)` gets them (2.8 GB).
+"""
+
 import os
 from pathlib import Path
 
@@ -31,12 +32,12 @@ def with_se(table, column):
     return table[column].combine(table[f"{column}_se"], "{:.4f} ± {:.4f}".format)
 
 
-# %% [markdown]
-# ## Four pixels out of 3072
+# %%
+# Four pixels out of 3072
+# -----------------------
 #
 # The paper selects them by sparse LDA, with every row's true label.
 
-# %%
 skin = gm.datasets.load_skin_lesion(n_features=None)
 selection = gm.datasets.sparse_lda(skin.dat, skin.clust, 4)
 dat = selection.transform(skin.dat)
@@ -49,35 +50,34 @@ counts = {
 }
 save("counts", pd.DataFrame(counts, ["paper", "ours"]).T.rename_axis("count"))
 
-# %% [markdown]
-# ## Figure 6: do the hard images lack labels?
+# %%
+# Figure 6: do the hard images lack labels?
+# -----------------------------------------
 #
 # As in the paper, the entropies come from a mixture of Student t classes.
 
-# %%
 mixture = gm.t_mixture(dat, skin.zm)
 left, right = gm.plot_missingness(mixture)
-left.figure.savefig(OUTPUT / "skin_lesion_figure6.png", dpi=110)
+left.figure.savefig(OUTPUT / "skin_lesion_figure6.png", dpi=150)
 
 sides = skin.zm.isna().map({False: "labelled", True: "unlabelled"}).rename("entropy of")
 save("entropy", mixture.entropy.groupby(sides).describe()[["25%", "50%", "75%"]])
 
-# %% [markdown]
-# The full model puts a slope on that relation. Two of its four features show how much the
-# classes overlap.
-
 # %%
+# The full model puts a slope on that relation. Even in the plane that separates them
+# best, the classes overlap.
+
 fit = gm.gmmsslm(dat, skin.zm)
 print(fit, end="\n\n")
-gm.plot_fit(fit, features=[1, 2]).figure.savefig(OUTPUT / "skin_lesion_fit.png", dpi=110)
+gm.plot_fit(fit).figure.savefig(OUTPUT / "skin_lesion_fit.png", dpi=150)
 
-# %% [markdown]
-# ## Table 6, by the paper's protocol
+# %%
+# Table 6, by the paper's protocol
+# --------------------------------
 #
 # The paper runs one five-fold cross-validation. We repeat it, to see how far the choice of folds
 # moves the result, and add two baselines: the labelled rows alone, and always answering "bkl".
 
-# %%
 options = {"repeats": REPEATS, "against": ["com", "ign", "majority"]}
 paper = gm.cross_validate(dat, skin.zm, skin.clust, **options)
 
@@ -89,11 +89,13 @@ table6 = {
     "within 0.015": (gap.dropna().abs() <= 0.015).map({True: "yes", False: "no"}),
     "sd over repeats": paper["repeat_sd"],
     "standard error": paper["error_se"],
+    "erate": paper["erate"],
 }
 save("table6", pd.DataFrame(table6, paper.index))
 
-# %% [markdown]
-# ## Without the leaks
+# %%
+# Without the leaks
+# -----------------
 #
 # That protocol lets the held-out rows in twice: their labels help to select the pixels, and other
 # images of the same lesion are among the training rows. We close one leak, then both. Even then
@@ -101,7 +103,6 @@ save("table6", pd.DataFrame(table6, paper.index))
 # labelled data has, so the last protocol selects from the labelled training rows alone.
 
 
-# %%
 def select_with_truth(train, labels):
     return gm.datasets.sparse_lda(train, skin.clust[train.index], 4)
 
@@ -129,17 +130,17 @@ by_protocol = results.groupby("protocol")
 errors["largest sd over repeats"] = by_protocol["repeat_sd"].max()
 save("protocols", errors.join(by_protocol[["fits", "failed", "unconverged"]].sum()))
 
-# %% [markdown]
+# %%
 # All methods share their folds, so their differences are known better than the errors themselves.
 # A negative difference favours the full model.
 
-# %%
 full = results.xs("full", level="method")
 paired = {f"full − {name}": with_se(full, f"minus_{name}") for name in options["against"]}
 save("differences", pd.DataFrame(paired))
 
-# %% [markdown]
-# ## What holds
+# %%
+# What holds
+# ----------
 #
 # Each of the three errors is close to the paper's, and the unlabelled images do have higher
 # entropy. But always answering "bkl" has error 0.1895, below all three published figures, so these

@@ -1,12 +1,13 @@
-# %% [markdown]
-# # Do unlabelled rows help? Error rates and the surrogate loss
-#
-# This redraws Figures 1–6 of Loog, Krijthe and Jensen (2016), *On measuring and quantifying
-# performance: error rates, surrogate loss, and an example in SSL*. The nearest mean classifier
-# gets 4 or 10 labelled rows and LDA gets 100. Each then gets 2 to 2048 unlabelled ones, and is
-# judged by its error rate and by the log-likelihood that it was fitted to maximise.
+"""
+Do unlabelled rows help? Error rates and the surrogate loss
+===========================================================
 
-# %%
+This redraws Figures 1–6 of Loog, Krijthe and Jensen (2016), *On measuring and quantifying
+performance: error rates, surrogate loss, and an example in SSL*. The nearest mean classifier
+gets 4 or 10 labelled rows and LDA gets 100. Each then gets 2 to 2048 unlabelled ones, and is
+judged by its error rate and by the log-likelihood that it was fitted to maximise.
+"""
+
 import os
 import warnings
 from pathlib import Path
@@ -37,12 +38,12 @@ def save(name, table):
     print(table.to_string(index=False), end="\n\n")
 
 
-# %% [markdown]
-# ## The data
+# %%
+# The data
+# --------
 #
 # Six of the eight sets come with the package. The other two are used if they have been saved.
 
-# %%
 sets = {}
 for name in NAMES[:3] if QUICK else NAMES:
     try:
@@ -50,13 +51,13 @@ for name in NAMES[:3] if QUICK else NAMES:
     except FileNotFoundError:
         print(f"{name} is left out. To get it, run gm.datasets.load_uci({name!r}, download=True).")
 
-# %% [markdown]
-# ## The curves
+# %%
+# The curves
+# ----------
 #
 # All methods share their draws, so their differences are paired.
 
 
-# %%
 def experiment(data, classifier, labelled):
     methods = {name: f"{classifier}_{METHODS[name]}" for name in METHODS}
     with warnings.catch_warnings():
@@ -77,12 +78,12 @@ curves = pd.concat(
     ignore_index=True,
 )
 
-# %% [markdown]
-# ## Figures 1–6
+# %%
+# Figures 1–6
+# -----------
 #
 # Bands are one standard error wide on each side. A ringed point leaves out failed fits.
 
-# %%
 nmc4, nmc10, lda100 = curves.experiment.unique()
 FIGURES = [
     (nmc4, "error"),
@@ -105,15 +106,15 @@ for number, (title, measure) in enumerate(FIGURES, start=1):
     figure.suptitle(f"Figure {number}. {title} ({REPEATS} draws)")
     figure.savefig(OUTPUT / f"surrogate_loss_figure{number}.png", dpi=100)
 
-# %% [markdown]
-# ## How many curves improve?
+# %%
+# How many curves improve?
+# ------------------------
 #
 # A curve *improves* if it ends better than the supervised fit, and *clearly* if by more than two
 # standard errors of the paired difference. It improves *at every step* if each size is better
 # than the one before, starting from the supervised fit.
 
 
-# %%
 def verdicts(curve):
     end = curve.iloc[-1]
     steps = curve.loglik_step.fillna(curve.loglik_diff)
@@ -147,10 +148,9 @@ save("counts", counts)
 by_experiment = judged.groupby(["method", "experiment"], sort=False)[COUNTS].sum().reset_index()
 save("counts_by_experiment", by_experiment)
 
-# %% [markdown]
+# %%
 # These are the constrained curves that miss a step, each with its worst one.
 
-# %%
 constrained = curves[curves.method == "constrained"].assign(
     change=lambda x: x.loglik_step.fillna(x.loglik_diff),
     se=lambda x: x.loglik_step_se.fillna(x.loglik_diff_se),
@@ -159,10 +159,9 @@ worst = constrained.loc[constrained.groupby(["experiment", "data"], sort=False).
 worst = worst.loc[worst.change <= 0, ["experiment", "data", "unlabelled", "change", "se"]]
 save("falls", worst.round(4).rename(columns={"unlabelled": "step to", "se": "s.e."}))
 
-# %% [markdown]
+# %%
 # The error rates at 2048 unlabelled rows tell a less tidy story.
 
-# %%
 judged["classifier"] = judged.experiment.str[:3]
 errors = judged.groupby(["method", "classifier"], sort=False)
 errors = errors[["curves", "clearly lower", "clearly higher"]].sum().reset_index()
@@ -184,10 +183,10 @@ for measure, layout in (("error", "{:.3f}"), ("loglik", "{:.2f}")):
     table = shown.pivot_table("value", ["experiment", "data"], "method", "first", sort=False)
     save(f"final_{measure}", table.reset_index())
 
-# %% [markdown]
-# ## Draws that were replaced, and fits that failed
-
 # %%
+# Draws that were replaced, and fits that failed
+# ----------------------------------------------
+
 trouble = curves.groupby("experiment", sort=False)[["fits", "failed", "unconverged"]].sum()
 first_rows = curves.drop_duplicates(["experiment", "data"])
 trouble.insert(0, "draws that lacked a class", first_rows.groupby("experiment").redrawn.sum())

@@ -33,10 +33,14 @@ class Votes(Record):
 
     Attributes
     ----------
-    table : a line for each ``row``, ``rater`` and ``vote``, with its ``count``.
-    classes, raters : their names, in order.
-    ties : the rows in which no class has most votes.
-    duplicates : the pairs of ``row`` and ``rater`` that were given more than once.
+    table
+        A line for each ``row``, ``rater`` and ``vote``, with its ``count``.
+    classes, raters
+        Their names, in order.
+    ties
+        The rows in which no class has most votes.
+    duplicates
+        The pairs of ``row`` and ``rater`` that were given more than once.
     """
 
     table: pd.DataFrame

@@ -9,8 +9,9 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.average import Average
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._model.fit import Fit, as_html, as_text
+from gmmsslm._model.fit import Fit
 from gmmsslm._model.parameters import Parameters
+from gmmsslm._record import as_html, as_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,14 +20,18 @@ class AutoFit(Parameters):
 
     Attributes
     ----------
-    table : a row per candidate, heaviest first. ``score`` is the held-out Brier score of every
-        row's record (its label, or a gap) and ``label_score`` that of the labels alone; smaller is
+    table
+        A row per candidate, heaviest first. ``score`` is the held-out Brier score of every row's
+        record (its label, or a gap) and ``label_score`` that of the labels alone; smaller is
         better. ``failed`` and ``unconverged`` count folds, and ``message`` says why a candidate has
         no fit.
-    best : the `Fit` with most weight, for those who need standard errors. They take its choice as
+    best
+        The `Fit` with most weight, for those who need standard errors. They take its choice as
         given.
-    pi, classes, features : as in `Parameters`.
-    n, n_unlabelled : the numbers of rows and of unlabelled rows.
+    pi, classes, features
+        As in `Parameters`.
+    n, n_unlabelled
+        The numbers of rows and of unlabelled rows.
     """
 
     table: pd.DataFrame
@@ -42,6 +47,9 @@ class AutoFit(Parameters):
     def keys(self) -> list[str]:
         """The names of the parts."""
         return ["table", "best", "pi", "classes", "features", "n", "n_unlabelled"]
+
+    def _tidy(self) -> pd.DataFrame:
+        return self.table.reset_index()
 
     def __repr__(self) -> str:
         table = shown_table(self).to_string(

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import stdtr
 
-from gmmsslm._fitting.measures import chance_missing
+from gmmsslm._fitting.measures import chance_missing, log_likelihoods
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import read_rows
 from gmmsslm._inputs.features import Features, from_other_library
@@ -15,37 +16,95 @@ from gmmsslm._model.comparison import aic, bic, count_all_parameters
 from gmmsslm._model.distances import distances
 from gmmsslm._model.fit import Fit, require_fit, training_data
 from gmmsslm._model.fitting import paraextract
+from gmmsslm._model.heavy_tails import TMixture
 from gmmsslm._model.held_out import own_label_chances
-from gmmsslm._model.inference import coefficient_table
+from gmmsslm._model.inference import coef, coefficient_table, scales_of
 from gmmsslm._model.parameters import Parameters, covariates_in, feature_names
 from gmmsslm._model.prediction import training_scores
+from gmmsslm._record import Record
 
 
 def tidy(
-    fit: Fit, conf_int: bool = False, conf_level: float = 0.95, *, sandwich: bool | None = None
+    fit: Any, conf_int: bool = False, conf_level: float = 0.95, *, sandwich: bool | None = None
 ) -> pd.DataFrame:
     """A row per coefficient, with its Wald test against zero and, on request, its interval.
+
+    Proportions, variances and other terms that cannot be zero get no test. Models without standard
+    errors give their estimates alone; a bootstrap, a test or another result gives its own table.
+
+    Parameters
+    ----------
+    fit : a fitted model, or another result
+    conf_int : bool
+        Add ``conf_low`` and ``conf_high``.
+    conf_level : float
+        Their level.
+    sandwich : bool, optional
+        As in `vcov`.
+
+    Returns
+    -------
+    DataFrame
 
     Examples
     --------
     >>> list(gm.tidy(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com"), conf_int=True))
     ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
     """
+    if not isinstance(fit, Fit):
+        own = fit._tidy() if isinstance(fit, Record) else None
+        return coef(fit).reset_index() if own is None else own
     table = coefficient_table(fit, conf_level, sandwich).reset_index()
-    statistic = table.estimate / table.std_error
+    # A proportion or a variance cannot be zero, so there is nothing to test.
+    statistic = (table.estimate / table.std_error).where(np.array(scales_of(fit)) == "linear")
     tidied = table[["term", "estimate", "std_error"]]
-    tidied = tidied.assign(statistic=statistic, p_value=2 * ndtr(-statistic.abs()))
+    tidied = tidied.assign(
+        statistic=statistic,
+        p_value=2 * stdtr(fit.n_units - 1 if fit.n_units else np.inf, -statistic.abs()),
+    )
     return tidied.assign(conf_low=table.lower, conf_high=table.upper) if conf_int else tidied
 
 
-def glance(fit: Fit) -> pd.DataFrame:
+def model_facts(model: Any) -> dict[str, Any]:
+    """What can be said of a model that is no `Fit`."""
+    named = model._named if isinstance(model, TMixture) else paraextract(model)
+    facts: dict[str, Any] = {"p": named.p, "g": named.g}
+    data = getattr(model, "_data", None)
+    if isinstance(model, AutoFit):
+        facts |= {
+            "members": len(model._members),
+            "nobs": model.n,
+            "n_unlabelled": model.n_unlabelled,
+        }
+    elif isinstance(model, TMixture):
+        facts |= {"logLik": model.loglik, "converged": not model.convergence}
+    elif data is not None:
+        parts = log_likelihoods(named._rule.select(None), named._spec, None, data.sample())
+        facts["logLik"] = float(parts.total[0])
+    if data is not None and not isinstance(model, AutoFit):
+        facts |= {"nobs": data.features.n, "n_unlabelled": int(data.unlabelled.sum())}
+    return facts
+
+
+def glance(fit: Any) -> pd.DataFrame:
     """One row about the whole fit. AIC and BIC are left out for ``density_weight`` below 1.
+
+    Parameters
+    ----------
+    fit : any fitted model
+
+    Returns
+    -------
+    DataFrame
+        Of one row.
 
     Examples
     --------
     >>> list(gm.glance(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")))
     ['type', 'ncov', 'df', 'logLik', 'AIC', 'BIC', 'nobs', 'n_unlabelled', 'converged']
     """
+    if not isinstance(fit, Fit):
+        return pd.DataFrame([model_facts(fit)])
     row = {"type": require_fit(fit).type, "ncov": fit.ncov, "df": count_all_parameters(fit)}
     row["logLik"] = fit.loglik
     if fit.density_weight == 1:
@@ -62,6 +121,17 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
     their ``_label``. ``_distance`` is the Mahalanobis distance from the nearest class.
     ``_label_prob`` is the probability of a row's own label, under a refit without its fold of five;
     the lowest are the likeliest to be mislabelled.
+
+    Parameters
+    ----------
+    fit : a fit, parameters or a dict
+    newdata : DataFrame or array, optional
+        By default the training rows.
+
+    Returns
+    -------
+    DataFrame
+        The rows, with the further columns.
 
     Examples
     --------

@@ -60,6 +60,29 @@ def get_clusterprobs(
 ) -> Any:
     """The n×g posterior probabilities τ_k = π_k f_k(y) / Σ_h π_h f_h(y).
 
+    Parameters
+    ----------
+    dat : DataFrame or (n, p) array
+        The features. Columns are matched by name where the model has names.
+    n : int, optional
+        The number of rows, as in R; checked if given.
+    p : int, optional
+        The number of features; checked if given.
+    g : int, optional
+        The number of classes; checked if given.
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+
+    Returns
+    -------
+    DataFrame or (n, g) array
+
     Examples
     --------
     >>> gm.get_clusterprobs([0.0], pi=[0.25, 0.75], mu=[-1, 1], sigma=1).round(3)
@@ -79,6 +102,29 @@ def get_entropy(
     paralist: Any = None,
 ) -> Any:
     """Each row's Shannon entropy −Σ_k τ_k log τ_k, in nats.
+
+    Parameters
+    ----------
+    dat : DataFrame or (n, p) array
+        The features. Columns are matched by name where the model has names.
+    n : int, optional
+        The number of rows, as in R; checked if given.
+    p : int, optional
+        The number of features; checked if given.
+    g : int, optional
+        The number of classes; checked if given.
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+
+    Returns
+    -------
+    Series or (n,) array
 
     Examples
     --------
@@ -100,6 +146,28 @@ def bayesclassifier(
     """Each row's most probable class; an exact tie goes to the first.
 
     A plain vector is one row, unless the model has a single feature.
+
+    Parameters
+    ----------
+    dat : DataFrame or (n, p) array
+        The features. Columns are matched by name where the model has names.
+    p : int, optional
+        The number of features; checked if given.
+    g : int, optional
+        The number of classes; checked if given.
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+
+    Returns
+    -------
+    Series or array
+        Each row's class.
 
     Examples
     --------
@@ -133,6 +201,31 @@ def erate(
 
     The weights are the model's π, so this is not the plain share of errors. A class absent from
     ``clust`` is left out and the weights are renormalised, with a warning.
+
+    Parameters
+    ----------
+    dat : DataFrame or (n, p) array
+        The features. Columns are matched by name where the model has names.
+    p : int, optional
+        The number of features; checked if given.
+    g : int, optional
+        The number of classes; checked if given.
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+    clust : labels, or the name of a column of ``dat``
+        Every row's true class.
+    na_values : a value or a list, optional
+        Further codes for a missing label.
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -178,6 +271,21 @@ def discriminant_beta(
 
     β = Σ⁻¹(μ₁ − μ₂) and β₀ = log(π₁/π₂) − β'(μ₁ + μ₂)/2.
 
+    Parameters
+    ----------
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+
+    Returns
+    -------
+    Discriminant
+
     Examples
     --------
     >>> gm.discriminant_beta([0.5, 0.5], [3, 1], 1)
@@ -202,6 +310,25 @@ def errorrate(
     """The exact error rate of a linear rule, for two classes with a common covariance.
 
     It is π₁Φ(−(β₀ + β'μ₁)/s) + π₂Φ((β₀ + β'μ₂)/s), with s² = β'Σβ.
+
+    Parameters
+    ----------
+    beta0 : float
+        The rule's intercept.
+    beta : (p,) array
+        Its slopes.
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+
+    Returns
+    -------
+    float
 
     Examples
     --------

@@ -35,6 +35,10 @@ class MissingnessTest(Record):
     method: str
     _hypothesis: str = "xi1 = 0"
 
+    def _tidy(self) -> pd.DataFrame:
+        line = {"statistic": self.statistic, "df": self.df, "p_value": self.pvalue}
+        return pd.DataFrame([line | {"method": self.method, "hypothesis": self._hypothesis}])
+
     def __repr__(self) -> str:
         return (
             f"{self.method} test of {self._hypothesis} (labels missing completely at random): "
@@ -88,6 +92,11 @@ def missingness_test(fit: Fit) -> MissingnessTest:
     a ``prior`` both likelihoods include it. With ``density_weight`` below 1 there is no likelihood,
     and a Wald test on the sandwich covariance takes its place. With ``groups`` or
     ``sampling_weights`` the statistic is divided by the design effect (Rao and Scott 1984).
+
+    Parameters
+    ----------
+    fit : Fit
+        Of type "full".
 
     Returns
     -------
@@ -144,6 +153,15 @@ def criteria(fit: Fit, with_gaps: bool = False) -> dict[str, float]:
 def aic(fit: Fit) -> float:
     """−2 log L + 2k for k free parameters; smaller is better. Use `compare` across types.
 
+    Parameters
+    ----------
+    fit : Fit
+        The result of `gmmsslm`.
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> fit = gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")
@@ -155,6 +173,15 @@ def aic(fit: Fit) -> float:
 
 def bic(fit: Fit) -> float:
     """−2 log L + k log n; smaller is better, as in R's stats and unlike in mclust.
+
+    Parameters
+    ----------
+    fit : Fit
+        The result of `gmmsslm`.
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -205,6 +232,18 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
 
     A full likelihood also covers which labels are missing. So beside a full fit, an ignorable one
     gets the Bernoulli term and the parameter of a constant chance of a missing label.
+
+    Parameters
+    ----------
+    *fits : Fit
+        Numbered from 1.
+    **named : Fit
+        By name.
+
+    Returns
+    -------
+    DataFrame
+        A row per fit, with the differences from the best in ``delta_aic`` and ``delta_bic``.
 
     Examples
     --------

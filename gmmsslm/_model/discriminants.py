@@ -53,6 +53,11 @@ def nmc(
     -------
     Parameters
 
+    References
+    ----------
+    Loog, Krijthe and Jensen (2016), On measuring and quantifying performance: error rates,
+    surrogate loss, and an example in SSL.
+
     Examples
     --------
     >>> x, zm = [0, 2, 6, 8, 14], ["a", "a", "b", "b", None]
@@ -109,6 +114,11 @@ def lda(
     -----
     With m and T the mean and covariance of the labelled rows, and m* and T* those of all rows,
     the map is y → A(y − m) + m*, where A = T^½ (T^−½ T* T^−½)^½ T^−½.
+
+    References
+    ----------
+    Loog, Krijthe and Jensen (2016), On measuring and quantifying performance: error rates,
+    surrogate loss, and an example in SSL.
 
     Examples
     --------

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from html import escape
-from textwrap import fill
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +25,7 @@ from gmmsslm._model.parameters import (
     xi_names,
     xi_text,
 )
+from gmmsslm._record import as_html, as_text
 from gmmsslm._warnings import FitError
 
 ENDINGS = {
@@ -58,19 +57,32 @@ class Fit(Parameters):
 
     Attributes
     ----------
-    type : "full", "ign" or "com".
-    loglik : the log-likelihood at the estimate, without any prior or density weight.
-    objective : minus ``loglik``, as in R.
-    convergence : 0 at a local maximum, else 1; ``message`` says why.
-    iteration : Newton steps of the returned run.
-    starts, collapsed : how many starts were tried, and how many of them were discarded.
-    link : the mechanism in words, such as "log entropy", for a full fit; else None.
-    n, n_unlabelled : the numbers of rows and of unlabelled rows, counting weights.
-    n_late, n_blank : the numbers of late labels and of blank cells, counting weights.
-    n_units : the number of groups, or of rows with sampling weights; else None.
-    obs, m : the training features, and whether each row's label is missing.
-    prior, density_weight, shrinkage, transform : as fitted.
-    density_path : the held-out score of each weight under ``density_weight="cv"``, else None.
+    type
+        "full", "ign" or "com".
+    loglik
+        The log-likelihood at the estimate, without any prior or density weight.
+    objective
+        Minus ``loglik``, as in R.
+    convergence
+        0 at a local maximum, else 1; ``message`` says why.
+    iteration
+        Newton steps of the returned run.
+    starts, collapsed
+        How many starts were tried, and how many of them were discarded.
+    link
+        The mechanism in words, such as "log entropy", for a full fit; else None.
+    n, n_unlabelled
+        The numbers of rows and of unlabelled rows, counting weights.
+    n_late, n_blank
+        The numbers of late labels and of blank cells, counting weights.
+    n_units
+        The number of groups, or of rows with sampling weights; else None.
+    obs, m
+        The training features, and whether each row's label is missing.
+    prior, density_weight, shrinkage, transform
+        As fitted.
+    density_path
+        The held-out score of each weight under ``density_weight="cv"``, else None.
     """
 
     type: str
@@ -281,15 +293,3 @@ def sign_note(fit: Fit) -> list[str]:
         f"xi1 {'>' if xi1 > 0 else '<'} 0: rows that are hard to classify are {side} likely "
         "to be unlabelled.",
     ]
-
-
-def as_text(above: list[str], table: str, below: list[str]) -> str:
-    blocks = ["\n".join(fill(line, 96) for line in lines) for lines in (above, below)]
-    return "\n\n".join([blocks[0], table, blocks[1]]).rstrip()
-
-
-def as_html(above: list[str], table: pd.DataFrame, below: list[str]) -> str:
-    """For Jupyter. The two classes keep MathJax from reading ``$`` in a name as a formula."""
-    top, bottom = ("<br>".join(map(escape, lines)) for lines in (above, below))
-    body = table.to_html(float_format="{:.4g}".format, max_rows=80, escape=True)
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{top}</p>{body}<p>{bottom}</p></div>'

@@ -146,6 +146,13 @@ def gmmsslm(
     -------
     Fit
 
+    References
+    ----------
+    Ahfock and McLachlan (2020), An apparent paradox, Statistics and Computing 30.
+
+    Lyu (2023), Analysis of estimating the Bayes rule for Gaussian mixture models with a specified
+    missing-data mechanism, arXiv:2210.13785.
+
     Examples
     --------
     >>> truth = {"pi": [0.5, 0.5], "mu": [[0, 2]], "sigma": [1, 2]}
@@ -331,6 +338,23 @@ def initialvalue(
     These are the maximum-likelihood proportions, means and covariances (divisor n). A covariance
     that would be singular gets one pseudo-observation's worth of the whole data's, with a warning.
 
+    Parameters
+    ----------
+    dat : DataFrame or (n, p) array
+        Numeric features.
+    zm : labels with gaps, or the name of a column of ``dat``
+        None, NaN, NA and blank text are unlabelled.
+    g : int, optional
+        The number of classes; checked if given.
+    ncov : {1, 2}
+        1 for a common covariance, and 2 for one per class.
+    na_values : a value or a list, optional
+        Further codes for a missing label.
+
+    Returns
+    -------
+    Parameters
+
     Examples
     --------
     >>> gm.initialvalue([0, 2, 5, 9, 4], ["a", "a", "b", "b", None]).sigma.ravel().round(6)
@@ -363,6 +387,14 @@ def initialvalue(
 
 def paraextract(object: Any) -> Parameters:
     """The parameters of a fit: ``pi``, ``mu``, ``sigma`` and, for a full fit, ``xi``.
+
+    Parameters
+    ----------
+    object : a fit, parameters or a dict
+
+    Returns
+    -------
+    Parameters
 
     Examples
     --------

@@ -73,7 +73,7 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
         some = incomplete[part]
         tau = posterior(scores[:, some])[1]
         tau = np.where(codes[some] < 0, tau, codes[some] == np.arange(parameters.g)[:, None])
-        expected = _expected(parameters._rule, rows[:, some], tau)
+        expected = expected_cells(parameters._rule, rows[:, some], tau)
         rows[:, some] = np.where(np.isnan(rows[:, some]), expected, rows[:, some])
     filled = replace(features, rows=rows).table()
     table = from_other_library(dat)
@@ -85,12 +85,12 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
     return table
 
 
-def _expected(rule: Any, rows: Array, tau: Array) -> Array:
+def expected_cells(rule: Any, rows: Array, tau: Array) -> Array:
     """What each cell (p, n) would hold if it is blank, under class shares τ (g, n)."""
     if isinstance(rule, FactorRule):
         numeric, factors, parts = split_columns_by_kind(rule.levels)
         expected = np.empty_like(rows)
-        expected[numeric] = _expected(rule.inner, rows[numeric], tau)
+        expected[numeric] = expected_cells(rule.inner, rows[numeric], tau)
         expected[factors] = [(rule.probabilities[:, part].T @ tau).argmax(0) for part in parts]
         return expected
     powers = None

@@ -62,6 +62,15 @@ def coef(fit: Any) -> pd.Series:
     Names follow R's indexing, such as ``mu[feature, class]``. All g proportions are listed, so
     there is one coefficient more than there are free parameters.
 
+    Parameters
+    ----------
+    fit : a fit, parameters or a dict
+
+    Returns
+    -------
+    Series
+        Indexed by term.
+
     Examples
     --------
     >>> gm.coef(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com", ncov=1)).round(3).to_dict()
@@ -157,11 +166,17 @@ def vcov(fit: Fit, *, sandwich: bool | None = None) -> pd.DataFrame:
 
     Parameters
     ----------
+    fit : Fit
     sandwich : bool, optional
         True gives H⁻¹(Σ s s')H⁻¹, which stays valid when the classes are not Gaussian. It is the
         default, and the only choice, for ``density_weight`` below 1. It is the default too with
         ``groups`` or ``sampling_weights``, and then sums the scores by group, with the factor G/(G
         − 1).
+
+    Returns
+    -------
+    DataFrame
+        With the terms of `coef` along both axes.
 
     Notes
     -----
@@ -241,7 +256,9 @@ def confint(
     is_profile = choice("method", method, ("wald", "profile")) == "profile"
     table = coefficient_table(fit, level, sandwich)
     xi_terms = xi_names(paraextract(fit))
-    chosen = _positions(xi_terms if parm is None and is_profile else parm, table.index, xi_terms)
+    chosen = term_positions(
+        xi_terms if parm is None and is_profile else parm, table.index, xi_terms
+    )
     ends = table[["lower", "upper"]].iloc[chosen].copy()
     if not is_profile:
         return ends
@@ -260,7 +277,7 @@ def confint(
     return ends
 
 
-def _positions(parm: Any, terms: pd.Index, xi_terms: list[str]) -> list[int]:
+def term_positions(parm: Any, terms: pd.Index, xi_terms: list[str]) -> list[int]:
     if parm is None:
         return list(range(len(terms)))
     parts = np.where(terms.isin(xi_terms), "xi", terms.str.replace(r"(?s)\[.*", "", regex=True))

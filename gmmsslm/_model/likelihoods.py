@@ -38,6 +38,27 @@ def loglk_ig(
 ) -> float:
     """The ignorable log-likelihood: Σ_labelled log π_z f_z(y) + Σ_unlabelled log Σ_k π_k f_k(y).
 
+    Parameters
+    ----------
+    dat : DataFrame or (n, p) array
+        The features. Columns are matched by name where the model has names.
+    zm : labels with gaps, or the name of a column of ``dat``
+        None, NaN, NA and blank text are unlabelled.
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+    na_values : a value or a list, optional
+        Further codes for a missing label.
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> round(gm.loglk_ig([-1, 0], [1, None], [0.5, 0.5], [-1, 1], 1), 4)
@@ -59,6 +80,33 @@ def loglk_miss(
     na_values: Any = None,
 ) -> float:
     """The log-likelihood of which labels are missing: Σ m log q + (1 − m) log(1 − q).
+
+    Parameters
+    ----------
+    dat : DataFrame or (n, p) array
+        The features. Columns are matched by name where the model has names.
+    zm : labels with gaps, or the name of a column of ``dat``
+        None, NaN, NA and blank text are unlabelled.
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    xi : array, optional
+        The mechanism's parameters: by default its intercept and slope.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+    na_values : a value or a list, optional
+        Further codes for a missing label.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Ahfock and McLachlan (2020), An apparent paradox, Statistics and Computing 30.
 
     Examples
     --------
@@ -84,6 +132,33 @@ def loglk_full(
 ) -> float:
     """The full log-likelihood, the sum of `loglk_ig` and `loglk_miss`.
 
+    Parameters
+    ----------
+    dat : DataFrame or (n, p) array
+        The features. Columns are matched by name where the model has names.
+    zm : labels with gaps, or the name of a column of ``dat``
+        None, NaN, NA and blank text are unlabelled.
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    xi : array, optional
+        The mechanism's parameters: by default its intercept and slope.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+    na_values : a value or a list, optional
+        Further codes for a missing label.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Ahfock and McLachlan (2020), An apparent paradox, Statistics and Computing 30.
+
     Examples
     --------
     >>> round(gm.loglk_full([-1, 0], [1, None], [0.5, 0.5], [-1, 1], 1, xi=[0, -1]), 4)
@@ -105,6 +180,27 @@ def neg_objective_function(
 ) -> float:
     """Minus the log-likelihood of this ``type``, at parameters packed by `list2par`.
 
+    Parameters
+    ----------
+    dat : DataFrame or (n, p) array
+        The features. Columns are matched by name where the model has names.
+    zm : labels with gaps, or the name of a column of ``dat``
+        None, NaN, NA and blank text are unlabelled.
+    g : int, optional
+        The number of classes; checked if given.
+    par : array
+        Packed parameters.
+    ncov : {1, 2}
+        1 for a common covariance, and 2 for one per class.
+    type : {"full", "ign", "com"}
+        Only "full" has ξ.
+    na_values : a value or a list, optional
+        Further codes for a missing label.
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> par = gm.list2par(pi=[0.5, 0.5], mu=[-1, 1], sigma=1, type="ign")
@@ -121,6 +217,25 @@ def neg_objective_function(
 
 def mean_loglik(dat: Any, clust: Any, paralist: Any, *, na_values: Any = None) -> float:
     """The mean of log π_z f_z(y) over labelled rows: on held-out rows, the surrogate loss negated.
+
+    Parameters
+    ----------
+    dat : DataFrame or (n, p) array
+        The features. Columns are matched by name where the model has names.
+    clust : labels, or the name of a column of ``dat``
+        Every row's true class.
+    paralist : a fit, parameters or a dict
+    na_values : a value or a list, optional
+        Further codes for a missing label.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Loog, Krijthe and Jensen (2016), On measuring and quantifying performance: error rates,
+    surrogate loss, and an example in SSL.
 
     Examples
     --------

@@ -24,6 +24,16 @@ from gmmsslm._model.parameters import Parameters, numbered_classes, require_gaus
 def cov2vec(sigma: Any) -> Array:
     """Pack Σ = R'R: the logs of R's diagonal, then the entries above it, column by column.
 
+    Parameters
+    ----------
+    sigma : (p, p) array
+        A covariance.
+
+    Returns
+    -------
+    array
+        Of length p(p + 1)/2.
+
     Examples
     --------
     >>> gm.cov2vec([[1, 3], [3, 10]])
@@ -38,6 +48,15 @@ def cov2vec(sigma: Any) -> Array:
 
 def vec2cov(par: Any) -> Array:
     """The inverse of `cov2vec`.
+
+    Parameters
+    ----------
+    par : array
+        Packed parameters.
+
+    Returns
+    -------
+    (p, p) array
 
     Examples
     --------
@@ -58,6 +77,16 @@ def vec2cov(par: Any) -> Array:
 def pro2vec(pro: Any) -> Array:
     """Pack proportions by centred stick-breaking: log(π_h / Σ_{k>h} π_k) + log(g − h).
 
+    Parameters
+    ----------
+    pro : (g,) array
+        Proportions.
+
+    Returns
+    -------
+    array
+        Of length g − 1.
+
     Examples
     --------
     >>> gm.pro2vec([0.2, 0.3, 0.5]).round(6)
@@ -70,6 +99,15 @@ def pro2vec(pro: Any) -> Array:
 
 def vec2pro(vec: Any) -> Array:
     """The inverse of `pro2vec`.
+
+    Parameters
+    ----------
+    vec : array
+        Of length g − 1.
+
+    Returns
+    -------
+    (g,) array
 
     Examples
     --------
@@ -95,6 +133,29 @@ def list2par(
 ) -> Array:
     """One vector: the means, `cov2vec` of each covariance, `pro2vec`, and ξ for "full".
 
+    Parameters
+    ----------
+    p : int, optional
+        The number of features; checked if given.
+    g : int, optional
+        The number of classes; checked if given.
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    xi : array, optional
+        The mechanism's parameters: by default its intercept and slope.
+    type : {"full", "ign", "com"}
+        Only "full" has ξ.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+
+    Returns
+    -------
+    array
+
     Examples
     --------
     >>> gm.list2par(pi=[0.5, 0.5], mu=[-1, 1], sigma=1, xi=[3, 4])
@@ -119,6 +180,23 @@ def par2list(
     par: Any, g: int | None = None, p: int | None = None, ncov: int = 2, type: str = "full"
 ) -> Parameters:
     """The inverse of `list2par`. ``g`` or ``p`` may be left out where the length decides it.
+
+    Parameters
+    ----------
+    par : array
+        Packed parameters.
+    g : int, optional
+        The number of classes.
+    p : int, optional
+        The number of features.
+    ncov : {1, 2}
+        1 for a common covariance, and 2 for one per class.
+    type : {"full", "ign", "com"}
+        Only "full" has ξ.
+
+    Returns
+    -------
+    Parameters
 
     Examples
     --------

@@ -18,7 +18,7 @@ from gmmsslm._inputs.data import Data
 from gmmsslm._inputs.features import from_other_library
 from gmmsslm._labels.table import MECHANISMS, mechanism_of
 from gmmsslm._model.options import default_mechanism
-from gmmsslm._record import Record
+from gmmsslm._record import Record, as_html, no_such_part
 
 
 class _Proportions(np.ndarray):
@@ -42,18 +42,30 @@ class Parameters(Record):
 
     Attributes
     ----------
-    pi : (g,) class proportions; a Series if the features have names.
-    mu : (p, g) class means; a DataFrame if the features have names.
-    sigma : (p, p, g) array of covariances, or (p, p) when they are common.
-    df : (g,) degrees of freedom, for t classes only. ``sigma`` then holds scale matrices.
-    power : (p,) Yeo–Johnson powers, if transformed. ``mu`` and ``sigma`` are then on that scale.
-    level_prob : (levels, g) P(level | class), if there are factors; ``mu`` and ``sigma`` omit them.
-    intercept, slope, quadratic, centre : in place of ``mu`` and ``sigma``, for a logistic fit.
-    xi : array of the mechanism's parameters, by default its intercept and slope; or None.
-    family, covariance, mechanism : the model, in the words of `gmmsslm`'s options.
-    classes : the class labels, in the order of the last axis.
-    features : the feature names, or None.
-    p, g, ncov : the numbers of features and classes; 1 for a common covariance, else 2.
+    pi
+        (g,) class proportions; a Series if the features have names.
+    mu
+        (p, g) class means; a DataFrame if the features have names.
+    sigma
+        (p, p, g) array of covariances, or (p, p) when they are common.
+    df
+        (g,) degrees of freedom, for t classes only. ``sigma`` then holds scale matrices.
+    power
+        (p,) Yeo–Johnson powers, if transformed. ``mu`` and ``sigma`` are then on that scale.
+    level_prob
+        (levels, g) P(level | class), if there are factors; ``mu`` and ``sigma`` omit them.
+    intercept, slope, quadratic, centre
+        In place of ``mu`` and ``sigma``, for a logistic fit.
+    xi
+        Array of the mechanism's parameters, by default its intercept and slope; or None.
+    family, covariance, mechanism
+        The model, in the words of `gmmsslm`'s options.
+    classes
+        The class labels, in the order of the last axis.
+    features
+        The feature names, or None.
+    p, g, ncov
+        The numbers of features and classes; 1 for a common covariance, else 2.
     """
 
     _spec: Spec
@@ -74,7 +86,7 @@ class Parameters(Record):
         """A block of the rule in R's shape, classes last, as pandas if the features have names."""
         blocks = {block.name: block for block in self._rule.blocks()}
         if name not in blocks:
-            raise AttributeError(f"This model has no {name!r}. Its parts are {listing(self, 40)}.")
+            raise AttributeError(no_such_part(self, name))
         block = blocks[name]
         values = classes_last(block).copy()
         if self.features is None or block.is_matrix:
@@ -143,6 +155,9 @@ class Parameters(Record):
         if self.mechanism not in (None, default_mechanism(self._spec, self.g)):
             names.append("mechanism")
         return names
+
+    def _repr_html_(self) -> str:
+        return as_html([f"Mixture of {describe(self._spec)}"], class_frame(self), [xi_text(self)])
 
     def __repr__(self) -> str:
         lines = [f"Mixture of {describe(self._spec)}", class_table(self)]

@@ -149,8 +149,11 @@ def predict(
 
 def _scored_rows(model: Any, newdata: Any) -> tuple[Parameters, Features, Array]:
     if isinstance(model, TMixture):
-        features = model._data.features.take(model._data.unlabelled)
-        features = features if newdata is None else read_rows(newdata, model._named, "newdata")
+        if newdata is None:
+            data = model._training("predict without newdata")
+            features = data.features.take(data.unlabelled)
+        else:
+            features = read_rows(newdata, model._named, "newdata")
         return model._named, features, model._scores(features)
     parameters = read_parameters(paralist=model)
     if newdata is not None:

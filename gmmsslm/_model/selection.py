@@ -35,16 +35,23 @@ class Selection(Record):
 
     Attributes
     ----------
-    table : a row per combination, best first, with ``message`` for those that failed.
-    best : the `Fit` of the first row.
-    criterion : the column of ``table`` that ranks it.
-    path : with ``features="forward"``, the column added at each step and its held-out score.
+    table
+        A row per combination, best first, with ``message`` for those that failed.
+    best
+        The `Fit` of the first row.
+    criterion
+        The column of ``table`` that ranks it.
+    path
+        With ``features="forward"``, the column added at each step and its held-out score.
     """
 
     table: pd.DataFrame
     best: Fit
     criterion: str
     path: pd.DataFrame | None
+
+    def _tidy(self) -> pd.DataFrame:
+        return self.table.copy()
 
     def __repr__(self) -> str:
         table = self.table.assign(message=self.table.message.str.slice(0, 30))
@@ -162,6 +169,11 @@ def compare_mechanisms(dat: Any, zm: Any, **fit_options: Any) -> pd.DataFrame:
     -----
     A mechanism can also win by making up for a wrong shape of the classes. Trust a choice that
     holds under ``transform="power"`` too, and that makes sense for how the labels were given.
+
+    References
+    ----------
+    Sportisse and others (2023), Are labels informative in semi-supervised learning?
+    arXiv:2302.07540.
 
     Examples
     --------

@@ -40,6 +40,25 @@ def rmix(
 ) -> Draws:
     """Draw n independent rows from a mixture; pandas out if the features have names.
 
+    Parameters
+    ----------
+    n : int
+        The number of rows.
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+    rng : seed or Generator, optional
+        The source of randomness.
+
+    Returns
+    -------
+    Draws
+
     Examples
     --------
     >>> rows = gm.rmix(4, [0.5, 0.5], [-10, 10], 1, rng=0)
@@ -79,6 +98,35 @@ def rlabel(
 
     A seed gives a stream of its own, so the seed of `rmix` can be used again. A Generator is used
     as it is.
+
+    Parameters
+    ----------
+    dat : DataFrame or (n, p) array
+        The features. Columns are matched by name where the model has names.
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    xi : array, optional
+        The mechanism's parameters: by default its intercept and slope.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+    mechanism : str, optional
+        As in `gmmsslm`.
+    clust : labels, or the name of a column of ``dat``, optional
+        The rows' classes.
+    rng : seed or Generator, optional
+        The source of randomness.
+
+    Returns
+    -------
+    Series or (n,) array
+
+    References
+    ----------
+    Ahfock and McLachlan (2020), An apparent paradox, Statistics and Computing 30.
 
     Examples
     --------

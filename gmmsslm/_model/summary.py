@@ -6,19 +6,14 @@ from typing import Any
 import pandas as pd
 
 from gmmsslm._model.average import AutoFit, average_heading, findings, shown_table
+from gmmsslm._model.broom import model_facts, tidy
 from gmmsslm._model.cautions import cautions, few_labels_caution
 from gmmsslm._model.comparison import MissingnessTest, aic, bic, missingness_test
-from gmmsslm._model.fit import (
-    Fit,
-    as_html,
-    as_text,
-    heading,
-    mechanism_note,
-    require_fit,
-    sign_note,
-)
+from gmmsslm._model.fit import Fit, heading, mechanism_note, sign_note
+from gmmsslm._model.fitting import paraextract
+from gmmsslm._model.heavy_tails import TMixture
 from gmmsslm._model.inference import coef, coefficient_table, needs_sandwich
-from gmmsslm._record import Record
+from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._warnings import FitError, collecting, warn
 
 _SIGNIFICANT = 0.05
@@ -50,6 +45,18 @@ def summary(object: Any, *, level: float = 0.95, sandwich: bool | None = None) -
 
     The result prints as a report. ``level`` and ``sandwich`` are as in `confint`.
 
+    Parameters
+    ----------
+    object : any fitted model
+    level : float
+        Of the intervals.
+    sandwich : bool, optional
+        As in `vcov`.
+
+    Returns
+    -------
+    Summary
+
     Examples
     --------
     >>> print(gm.summary(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")))
@@ -60,8 +67,15 @@ def summary(object: Any, *, level: float = 0.95, sandwich: bool | None = None) -
     """
     if isinstance(object, AutoFit):
         return Summary(shown_table(object), None, [], average_heading(object), findings(object))
+    if not isinstance(object, Fit):
+        facts = ", ".join(f"{name} = {value:.10g}" for name, value in model_facts(object).items())
+        title = repr(object if isinstance(object, TMixture) else paraextract(object)).splitlines()[
+            0
+        ]
+        note = "This model has no standard errors. gmmsslm fits Gaussian and t classes with them."
+        return Summary(tidy(object).set_index("term"), None, [], [title, facts], [note])
     with collecting() as notices:
-        report = _summary_of_fit(require_fit(object, "object"), level, sandwich)
+        report = _summary_of_fit(object, level, sandwich)
     for notice in dict.fromkeys(notices):
         warn(*notice)
     return report

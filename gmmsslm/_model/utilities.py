@@ -14,6 +14,15 @@ from gmmsslm._model.parameters import numbered_classes
 def logsumexp(x: Any) -> float:
     """log Σ exp x_i of a vector, safe from overflow; −∞ if every x_i is.
 
+    Parameters
+    ----------
+    x : array
+        Logarithms.
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> round(gm.logsumexp([1000, 1000]), 4)
@@ -24,6 +33,16 @@ def logsumexp(x: Any) -> float:
 
 def normalise_logprob(x: Any) -> Any:
     """exp x_i / Σ exp x_h of a vector, safe from overflow.
+
+    Parameters
+    ----------
+    x : array
+        Logarithms.
+
+    Returns
+    -------
+    Series or array
+        Shares that sum to one.
 
     Examples
     --------
@@ -41,6 +60,17 @@ def normalise_logprob(x: Any) -> Any:
 
 def makelabelmatrix(clust: Any, *, na_values: Any = None) -> Any:
     """The indicator matrix of labels: a column for each of 1..max(clust), or for each label.
+
+    Parameters
+    ----------
+    clust : labels
+        Without gaps.
+    na_values : a value or a list, optional
+        Further codes for a missing label.
+
+    Returns
+    -------
+    DataFrame or (n, g) array
 
     Examples
     --------

@@ -48,8 +48,9 @@ def plot_roc(assessment: Assessment, *, ax: Any = None) -> Any:
 
     Returns
     -------
-    The axes. With two classes the second is the positive one; with more, each is drawn against the
-    rest. The title says which rows the curve rests on.
+    Axes
+        With two classes the second is the positive one; with more, each is drawn against the rest.
+        The title says which rows the curve rests on.
 
     Examples
     --------
@@ -88,8 +89,9 @@ def plot_calibration(assessment: Assessment, *, ax: Any = None) -> Any:
 
     Returns
     -------
-    The axes. Only rows whose class is known take part, and an audited row stands for its share of
-    the unlabelled ones. ``assessment.calibration`` has the numbers.
+    Axes
+        Only rows whose class is known take part, and an audited row stands for its share of the
+        unlabelled ones. ``assessment.calibration`` has the numbers.
 
     Examples
     --------

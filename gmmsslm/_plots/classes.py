@@ -1,26 +1,38 @@
 """A fit on two features: its rows, class ellipses and decision boundary."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import Rule
+from gmmsslm._extras import require
 from gmmsslm._families.average import Average
 from gmmsslm._families.power import PowerRule
 from gmmsslm._families.student import StudentMixture
-from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.arguments import choice, listing
 from gmmsslm._inputs.data import read_judged, read_rows
 from gmmsslm._inputs.features import locate_columns
 from gmmsslm._model.average import AutoFit
+from gmmsslm._model.coordinates import project
 from gmmsslm._model.given import read_parameters
 from gmmsslm._model.parameters import Parameters, feature_names, reordered
 from gmmsslm._plots.style import GREY, axes_for, colour, legend, literal, marker
 
 _OUTSIDE = 0.05  # the share of a class that lies outside its ellipse
-_GRID = 300
+_GRID, _MOST_PAIRS = 300, 6
+
+
+class View(NamedTuple):
+    """A model and its rows (2, n) in one plane."""
+
+    rule: Any
+    rows: Array
+    names: list[str]
+    boundary: str  # what the plane's boundary is
 
 
 def plot_fit(
@@ -29,13 +41,15 @@ def plot_fit(
     zm: Any = None,
     *,
     features: Any = None,
+    kind: str = "classes",
     ax: Any = None,
     na_values: Any = None,
 ) -> Any:
     """Draw rows by class, each class's 95% ellipse, and the decision boundary.
 
-    A model with more than two features is reduced to its marginal on the chosen two. The boundary
-    is then that of a classifier that sees only those, and the legend says so.
+    A model with more than two features is shown in its first two `discriminant_coordinates`, or on
+    the chosen two. The boundary is then that of a classifier that sees only that plane, and the
+    legend says so. A logistic model holds the other features at their means.
 
     Parameters
     ----------
@@ -45,7 +59,10 @@ def plot_fit(
     zm : labels with gaps, or the name of a column of ``dat``, optional
         Without it the rows of ``dat`` are drawn as unlabelled.
     features : two names or positions from 0, optional
-        By default the first two.
+        For "pairs", up to six; by default the first six.
+    kind : {"classes", "uncertainty", "pairs"}
+        "uncertainty" colours rows by their predicted class, and draws doubtful ones larger. "pairs"
+        has a panel for every two features.
     ax : matplotlib axes, optional
     na_values : a value or a list, optional
         Further codes for a missing label, such as 99 or "Refused".
@@ -61,49 +78,107 @@ def plot_fit(
     >>> gm.plot_fit(fit, features=["worst_perimeter", "worst_concave_points"]).get_xlabel()
     'worst_perimeter'
     """
+    choice("kind", kind, ("classes", "uncertainty", "pairs"))
     parameters = read_parameters(paralist=paralist)
-    pair = _read_pair(features, parameters)
     rows, codes = _read_points(paralist, parameters, dat, zm, na_values)
-    marginal = _on_two_features(paralist if isinstance(paralist, AutoFit) else parameters, pair)
-    ax, rows, ellipses = axes_for(ax), rows[pair], _ellipses(marginal)
-    if (codes < 0).any():
-        ax.scatter(*rows[:, codes < 0], 14, GREY, marker="x", linewidths=0.7, label="unlabelled")
-    for k, name in enumerate(parameters.classes):
-        style = {"marker": marker(k), "alpha": 0.7, "linewidths": 0, "label": literal(name)}
-        ax.scatter(*rows[:, codes == k], 18, colour(k), **style)
-        ax.plot(*ellipses[k], color=colour(k))
-    points = np.hstack([rows, *ellipses])
-    points = points[:, ~np.isnan(points).any(0)]
-    if not points.size:
-        raise ValueError("A logistic fit has no ellipses to set the axes by. Give dat.")
-    _draw_boundary(ax, marginal, points)
-    label = "marginal boundary" if marginal.has_density else "boundary at the others' means"
-    label = "boundary" if parameters.p == 2 else label
-    ax.plot([], [], color="black", linestyle="--", linewidth=1, label=label)
-    names = feature_names(parameters)
-    ax.set(xlabel=literal(names[pair[0]]), ylabel=literal(names[pair[1]]))
+    model = paralist if isinstance(paralist, AutoFit) else parameters
+    if kind == "pairs":
+        return _draw_pairs(model, rows, codes, _read_columns(features, parameters, _MOST_PAIRS), ax)
+    pair = _read_columns(features, parameters, 2)
+    view = _on_features(model, rows, pair)
+    has_more = parameters.p - len(parameters._levels) > 2
+    if features is None and has_more and (parameters._rule.has_density or rows.size):
+        classes, coordinates = project(parameters, rows, 2)
+        title = "boundary in this plane" if parameters._rule.has_density else "approximate boundary"
+        view = View(classes, coordinates, ["LD1", "LD2"], title)
+    ax = axes_for(ax, entries=parameters.g + 2)
+    if kind == "uncertainty":
+        _draw_uncertainty(ax, parameters, view.rows, posterior(parameters._rule.scores(rows))[1])
+    else:
+        _draw_rows(ax, parameters, view.rows, codes)
+    _draw_rule(ax, view)
     legend(ax)
     return ax
 
 
-def _read_pair(features: Any, parameters: Parameters) -> list[int]:
+def _on_features(model: Parameters, rows: Array, pair: list[int]) -> View:
+    rule, names = _on_two_features(model, pair), feature_names(model)
+    title = "marginal boundary" if rule.has_density else "boundary in this plane"
+    return View(
+        rule, rows[pair], [literal(names[j]) for j in pair], "boundary" if model.p == 2 else title
+    )
+
+
+def _draw_rows(ax: Any, parameters: Parameters, rows: Array, codes: Array) -> None:
+    if (codes < 0).any():
+        ax.scatter(*rows[:, codes < 0], 8, GREY, marker="x", linewidths=0.5, label="unlabelled")
+    for k, name in enumerate(parameters.classes):
+        style = {"marker": marker(k), "alpha": 0.7, "linewidths": 0, "label": literal(name)}
+        ax.scatter(*rows[:, codes == k], 12, colour(k), **style)
+
+
+def _draw_uncertainty(ax: Any, parameters: Parameters, rows: Array, tau: Array) -> None:
+    """The whole model's answers, with an area that grows with 1 − their probability."""
+    sizes, answers = 2 + 90 * (1 - tau.max(0)), tau.argmax(0)
+    for k, name in enumerate(parameters.classes):
+        style = {"marker": marker(k), "alpha": 0.5, "linewidths": 0, "label": literal(name)}
+        ax.scatter(*rows[:, answers == k], sizes[answers == k], colour(k), **style)
+    ax.set_title("predicted class; larger is less sure", fontsize="medium")
+
+
+def _draw_rule(ax: Any, view: View) -> None:
+    ellipses = _ellipses(view.rule)
+    for k, ellipse in enumerate(ellipses):
+        ax.plot(*ellipse, color=colour(k), linewidth=1.2)
+    points = np.hstack([view.rows, *ellipses])
+    points = points[:, ~np.isnan(points).any(0)]
+    if not points.size:
+        raise ValueError("A model without a density has no ellipses to set the axes by. Give dat.")
+    _draw_boundary(ax, view.rule, points)
+    ax.plot([], [], color="black", linestyle="--", linewidth=1, label=view.boundary)
+    ax.set(xlabel=view.names[0], ylabel=view.names[1])
+
+
+def _draw_pairs(model: Parameters, rows: Array, codes: Array, columns: list[int], axes: Any) -> Any:
+    """The lower triangle of a grid, with the legend in its empty corner."""
+    side = len(columns) - 1
+    if axes is None:
+        size = (1.5 + 1.8 * side, 1.2 + 1.8 * side)
+        figure = require("matplotlib.pyplot", "plot").figure(figsize=size, layout="constrained")
+        axes = figure.subplots(side, side, squeeze=False)
+    if np.shape(axes) != (side, side):
+        raise ValueError(f"ax must be a {side}×{side} array of axes, as pyplot.subplots gives.")
+    for (i, j), ax in np.ndenumerate(axes):
+        if j > i:
+            ax.set_axis_off()
+            continue
+        view = _on_features(model, rows, [columns[j], columns[i + 1]])
+        _draw_rows(ax, model, view.rows, codes)
+        _draw_rule(ax, view)
+        ax.set(xlabel=view.names[0] * (i == side - 1), ylabel=view.names[1] * (j == 0))
+    axes[0, -1].legend(*axes[0, 0].get_legend_handles_labels(), fontsize="small", loc="upper right")
+    return axes
+
+
+def _read_columns(features: Any, parameters: Parameters, most: int) -> list[int]:
     names = feature_names(parameters)
     numeric = [j for j in range(parameters.p) if j not in parameters._levels]
     if len(numeric) < 2:
         raise ValueError("plot_fit needs a model with two features or more that are numeric.")
     if features is None:
-        return numeric[:2]
-    pair: list[Any] = [features] if np.isscalar(features) else list(features)
-    if len(pair) != 2 or pair[0] == pair[1]:
-        raise ValueError(f"features must be two different features, not {listing(pair)}.")
-    positions = all(isinstance(x, Integral) and x in range(len(names)) for x in pair)
-    if positions and not all(x in names for x in pair):
-        pair = [int(x) for x in pair]
+        return numeric[:most]
+    chosen: list[Any] = [features] if np.isscalar(features) else list(features)
+    if not 2 <= len(set(chosen)) == len(chosen) <= most:
+        count = "two" if most == 2 else f"two to {most}"
+        raise ValueError(f"features must be {count} different features, not {listing(chosen)}.")
+    positions = all(isinstance(x, Integral) and x in range(len(names)) for x in chosen)
+    if positions and not all(x in names for x in chosen):
+        chosen = [int(x) for x in chosen]
     else:
-        pair = locate_columns(pd.DataFrame(columns=names), pair, "The model")
-    if not set(pair) <= set(numeric):
+        chosen = locate_columns(pd.DataFrame(columns=names), chosen, "The model")
+    if not set(chosen) <= set(numeric):
         raise ValueError("features must be numeric; a factor has no axis.")
-    return pair
+    return chosen
 
 
 def _on_two_features(parameters: Parameters, pair: list[int]) -> Rule:

@@ -11,6 +11,17 @@ def plot_density_path(fit: Fit, *, ax: Any = None) -> Any:
 
     Bars are one standard error of the difference from the score at weight 1, the grey line.
 
+    Parameters
+    ----------
+    fit : Fit
+        Made with ``density_weight="cv"``.
+    ax : matplotlib axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib axes
+
     Examples
     --------
     >>> nodules = gm.datasets.load_lung_nodules()

@@ -33,6 +33,23 @@ def plot_efficiency(
     There is a curve for each value of the columns ``by``: by default, those of ``pi1``, ``xi0``
     and ``xi1`` that vary. A column ``y + "_se"`` gives bands of two standard errors.
 
+    Parameters
+    ----------
+    table : DataFrame
+        As `are_curves` or `simulate_grid` gives.
+    y : str
+        The column to draw.
+    x : str
+        The column on the horizontal axis.
+    by : column names
+        A curve is drawn for each combination of their values.
+    ax : matplotlib axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib axes
+
     Examples
     --------
     >>> ax = gm.plot_efficiency(gm.are_curves([1, 2, 3], xi=[(1, -0.5), (1, -1)]))
@@ -71,6 +88,22 @@ def plot_overlap(
     dat: Any, zm: Any, *, bins: int = 60, ax: Any = None, na_values: Any = None
 ) -> Any:
     """Stacked histograms of one feature by label, with the gaps, for Figure 3; returns the axes.
+
+    Parameters
+    ----------
+    dat : one feature
+    zm : labels with gaps, or the name of a column of ``dat``
+        None, NaN, NA and blank text are unlabelled.
+    bins : int
+        The number of bars.
+    ax : matplotlib axes, optional
+        By default those of a new figure.
+    na_values : a value or a list, optional
+        Further codes for a missing label.
+
+    Returns
+    -------
+    matplotlib axes
 
     Examples
     --------

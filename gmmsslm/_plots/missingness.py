@@ -7,7 +7,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import choice, vector
-from gmmsslm._plots.style import GREY, axes_for, colour
+from gmmsslm._plots.style import GREY, axes_for
 from gmmsslm._studies.missingness import Entropies, curves, quantiles, read_entropies
 
 
@@ -28,8 +28,8 @@ def plot_missingness(
     """Show whether labels go missing where entropy is high.
 
     The left panel compares the entropies of labelled and unlabelled rows. The right one has the
-    Nadaraya–Watson share of missing labels against −log entropy, the logistic curve, and a rug
-    of the rows. Falling curves that agree support the model of ``type="full"``.
+    Nadaraya–Watson share of missing labels against −log entropy, the logistic curve, each with a
+    95% band, and a rug of the rows. Falling curves that agree support the model of ``type="full"``.
 
     Parameters
     ----------
@@ -50,7 +50,8 @@ def plot_missingness(
         The limits of the right panel's vertical axis.
     kernel : {"normal", "box"}
     kind : {"box", "ecdf"}
-        Box plots without outliers, or empirical distribution functions.
+        Box plots with whiskers to 5% and 95%, on a log axis if a median is tiny; or empirical
+        distribution functions.
     ax : two matplotlib axes, optional
     na_values : a value or a list, optional
         Further codes for a missing label, such as 99 or "Refused".
@@ -84,16 +85,26 @@ def plot_missingness(
 def _sides(rows: Entropies) -> list[tuple[str, Array, Array]]:
     """The name, entropies and weights of the labelled rows, then of the unlabelled."""
     return [
-        (f"{name} ({rows.counts[side].sum():.10g})", np.exp(-rows.ease[side]), rows.counts[side])
+        (
+            f"{name} ({rows.counts[side].sum():.10g})",
+            np.exp(-np.minimum(rows.ease[side], 700)),
+            rows.counts[side],
+        )
         for name, side in (("labelled", ~rows.missing), ("unlabelled", rows.missing))
     ]
 
 
 def _box(name: str, entropy: Array, counts: Array) -> dict[str, Any]:
     q1, median, q3 = quantiles(entropy, counts, [0.25, 0.5, 0.75])
-    inside = entropy[(entropy >= q1 - 1.5 * (q3 - q1)) & (entropy <= q3 + 1.5 * (q3 - q1))]
-    whiskers = {"whislo": min(inside.min(), q1), "whishi": max(inside.max(), q3)}
-    return {"label": name, "q1": q1, "med": median, "q3": q3, **whiskers}
+    low, high = quantiles(entropy, counts, [0.05, 0.95])
+    return {
+        "label": name.replace(" ", "\n"),
+        "q1": q1,
+        "med": median,
+        "q3": q3,
+        "whislo": low,
+        "whishi": high,
+    }
 
 
 def _draw_boxes(ax: Any, rows: Entropies) -> None:
@@ -102,7 +113,10 @@ def _draw_boxes(ax: Any, rows: Entropies) -> None:
         boxes, widths=0.5, showfliers=False, patch_artist=True, medianprops={"color": "black"}
     )
     for k, box in enumerate(drawn["boxes"]):
-        box.set(facecolor=colour(k), alpha=0.6)
+        box.set(facecolor=("white", GREY)[k])
+    # Entropies can span many orders of magnitude, and a box must not vanish into the axis.
+    if min(box["med"] for box in boxes) < 0.02 * max(box["whishi"] for box in boxes):
+        ax.set_yscale("log")
     ax.set_ylabel("entropy")
 
 
@@ -110,9 +124,9 @@ def _draw_ecdfs(ax: Any, rows: Entropies) -> None:
     for k, (name, entropy, counts) in enumerate(_sides(rows)):
         order = np.argsort(entropy)
         x, y = np.append(0, entropy[order]), np.append(0, np.cumsum(counts[order]) / counts.sum())
-        ax.step(x, y, where="post", color=colour(k), linestyle=("-", "--")[k], label=name)
-    ax.set(xlabel="entropy", ylabel="share of rows with at most this entropy")
-    ax.legend(frameon=False)
+        ax.step(x, y, where="post", color=("black", GREY)[k], linestyle=("-", "--")[k], label=name)
+    ax.set(xlabel="entropy", ylabel="cumulative share of rows")
+    ax.legend(fontsize="small", frameon=False)
 
 
 def _draw_curves(ax: Any, rows: Entropies, table: pd.DataFrame) -> None:
@@ -120,10 +134,18 @@ def _draw_curves(ax: Any, rows: Entropies, table: pd.DataFrame) -> None:
     source = "logistic regression" if rows.chances is None else "the model's curve"
     ax.plot(x, table["kernel"].to_numpy(), color="black", label="kernel estimate")
     ax.plot(x, table["logistic"].to_numpy(), color=GREY, linestyle="--", label=source)
+    for curve, shade, hatch in (("kernel", "black", None), ("logistic", GREY, "////")):
+        ends = table[f"{curve}_low"], table[f"{curve}_high"]
+        fill = (
+            {"facecolor": "none", "edgecolor": shade, "alpha": 0.4}
+            if hatch
+            else {"color": shade, "alpha": 0.12}
+        )
+        ax.fill_between(x, *ends, hatch=hatch, linewidth=0, **fill)
     # The rug sits at the panel's edges whatever ylim is: unlabelled rows above, labelled below.
-    for k, (side, height) in enumerate(((~rows.missing, 0.02), (rows.missing, 0.98))):
+    for shade, side, height in (("black", ~rows.missing, 0.02), (GREY, rows.missing, 0.98)):
         ease = rows.ease[side & (rows.ease >= x[0]) & (rows.ease <= x[-1])]
-        style = {"color": colour(k), "alpha": 0.4, "transform": ax.get_xaxis_transform()}
+        style = {"color": shade, "alpha": 0.3, "transform": ax.get_xaxis_transform()}
         ax.plot(ease, np.full(len(ease), height), "|", **style)
     ax.set(xlabel="−log entropy", ylabel="chance of a missing label")
-    ax.legend(frameon=False, loc="best", bbox_to_anchor=(0, 0.04, 1, 0.92))
+    ax.legend(fontsize="small", frameon=False, loc="best", bbox_to_anchor=(0, 0.04, 1, 0.92))

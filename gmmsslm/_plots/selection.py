@@ -19,8 +19,9 @@ def plot_selection(selection: Selection, *, ax: Any = None) -> Any:
 
     Returns
     -------
-    The axes. The best fit is circled, an unconverged one is hollow, and a failed one is a cross
-    at the top.
+    Axes
+        The best fit is circled, an unconverged one is hollow, and a failed one is a cross at the
+        top.
 
     Examples
     --------

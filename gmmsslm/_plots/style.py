@@ -19,12 +19,15 @@ def marker(k: int) -> str:
     return _MARKERS[k % len(_MARKERS)]
 
 
-def axes_for(ax: Any, columns: int = 1) -> Any:
-    """The caller's axes, or those of a new figure with this many panels."""
+def axes_for(ax: Any, columns: int = 1, entries: int = 0) -> Any:
+    """The caller's axes, or those of a new figure with panels a journal's column wide.
+
+    ``entries`` says how long the legend will be.
+    """
     if ax is not None:
         return ax
     pyplot = require("matplotlib.pyplot", "plot")
-    size = (1 + 4.6 * columns, 4.2)
+    size = (0.3 + 3.3 * columns + (entries > 6) * (0.9 + entries // 16), 3.1)
     return pyplot.subplots(1, columns, figsize=size, layout="constrained")[1]
 
 
@@ -37,14 +40,14 @@ def literal(name: Any) -> str:
 def legend(ax: Any) -> None:
     """A short legend goes inside the axes, and a long one beside them, in columns."""
     entries = len(ax.get_legend_handles_labels()[1])
-    if entries <= 8:
-        ax.legend(fontsize="small")
+    if entries <= 6:
+        ax.legend(fontsize="x-small", framealpha=0.7)
         return
     compact = {"fontsize": "x-small", "frameon": False, "columnspacing": 0.6, "handletextpad": 0.3}
     ax.legend(
         loc="upper left",
         bbox_to_anchor=(1, 1),
-        ncols=-(-entries // 20),
+        ncols=-(-entries // 16),
         handlelength=1.2,
         **compact,
     )

@@ -7,11 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from gmmsslm._model.average import AutoFit
-from gmmsslm._model.fit import require_fit
+from gmmsslm._model.fit import Fit, require_fit
+from gmmsslm._model.heavy_tails import TMixture
+from gmmsslm._model.parameters import Parameters
 from gmmsslm._storage.atomic import write_text
 from gmmsslm._storage.version_1 import read_version_1
 from gmmsslm._storage.version_2 import read_version_2
-from gmmsslm._storage.writer import FORMAT, VERSION, encode_average, encode_fit, to_json
+from gmmsslm._storage.writer import (
+    FORMAT,
+    VERSION,
+    encode_average,
+    encode_fit,
+    encode_other,
+    to_json,
+)
 from gmmsslm._warnings import warn
 
 _READERS: dict[int, Callable[[Any], Any]] = {1: read_version_1, 2: read_version_2}
@@ -25,7 +34,7 @@ def write_fit(
 
     Parameters
     ----------
-    fit : Fit or AutoFit
+    fit : the result of `gmmsslm`, `autofit`, `lda`, `nmc` or `t_mixture`
     path : str or path
         An existing file is replaced whole or not at all, and keeps its permissions.
     data : bool
@@ -33,6 +42,10 @@ def write_fit(
     covariances : bool
         Keep the whole matrices of `vcov` however large they are. By default a file that they
         would take past 5 MB keeps only the standard errors.
+
+    Returns
+    -------
+    None
 
     Examples
     --------
@@ -43,6 +56,12 @@ def write_fit(
         raise FileNotFoundError(f"Cannot write {path}: the folder {path.parent} does not exist.")
     if isinstance(fit, AutoFit):
         document = encode_average(fit, data, covariances)
+    elif (
+        isinstance(fit, Parameters | TMixture)
+        and not isinstance(fit, Fit)
+        and getattr(fit, "family", "") != "average"
+    ):
+        document = encode_other(fit, data)
     else:
         document = encode_fit(require_fit(fit), data, covariances)
     write_text(path, to_json(document))
@@ -55,6 +74,15 @@ def write_fit(
 
 def read_fit(path: str | os.PathLike[str]) -> Any:
     """Load a fit saved by `write_fit`.
+
+    Parameters
+    ----------
+    path : str or path
+        A file of any version.
+
+    Returns
+    -------
+    The model that was saved.
 
     Examples
     --------

@@ -15,6 +15,7 @@ from gmmsslm._core.rule import Block
 from gmmsslm._core.scales import SCALES
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.covariance import FORMS
+from gmmsslm._families.skew_t import SkewT
 from gmmsslm._families.table import FAMILIES, rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.arguments import listing, numbers
@@ -28,6 +29,7 @@ from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._model.average import AutoFit, average_of
 from gmmsslm._model.fit import Fit, Unavailable
 from gmmsslm._model.given import read_covariance, read_proportions, read_xi
+from gmmsslm._model.heavy_tails import TMixture
 from gmmsslm._model.inference import coef
 from gmmsslm._model.options import TYPES, read_control
 from gmmsslm._model.parameters import Parameters, axis_labels
@@ -38,8 +40,31 @@ from gmmsslm._storage.writer import MATRICES
 _ENDINGS = {status.name.lower(): status for status in Status if status != Status.COLLAPSED}
 
 
-def read_version_2(stored: dict[str, Any]) -> Fit | AutoFit:
+def read_version_2(stored: dict[str, Any]) -> Parameters | TMixture:
+    if "t_mixture" in stored:
+        return _read_other(stored)
     return _read_average(stored) if "members" in stored else read_single_fit(stored)
+
+
+def _read_other(stored: dict[str, Any]) -> Parameters | TMixture:
+    file = Section(stored)
+    file.unread -= {"format", "version"}
+    named = _read_parameters(file)
+    data = file.read("data", optional, _read_data, named, None)
+    mixture = file.read("t_mixture", optional, _read_t_mixture, named, data)
+    file.finish()
+    return mixture or replace(named, _data=data)
+
+
+def _read_t_mixture(stored: Any, named: Parameters, data: Data | None) -> TMixture:
+    section, g, p = Section(stored), named.g, named.p
+    shapes = {"root": (g, p, p), "slant": (g, p), "df": (g,)}
+    parts = {name: section.read(name, shaped, *shape) for name, shape in shapes.items()}
+    loglik, convergence = section.read("loglik", real, -np.inf), section.read("convergence", count)
+    section.finish()
+    return TMixture(
+        loglik, convergence, SkewT(named._rule.pi, named._rule.mu, **parts), named, data
+    )
 
 
 def _read_average(stored: dict[str, Any]) -> AutoFit:

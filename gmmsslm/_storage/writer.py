@@ -14,8 +14,9 @@ from gmmsslm._model.average import AutoFit
 from gmmsslm._model.comparison import fingerprint
 from gmmsslm._model.distances import reach
 from gmmsslm._model.fit import Fit, Unavailable, training_data
+from gmmsslm._model.heavy_tails import TMixture
 from gmmsslm._model.inference import covariance_of, has_fractional_weights
-from gmmsslm._model.parameters import classes_last
+from gmmsslm._model.parameters import Parameters, classes_last
 from gmmsslm._model.raters import rater_table
 from gmmsslm._model.summary import summary
 from gmmsslm._storage.names import encode_index, encode_name
@@ -54,26 +55,46 @@ def encode_average(average: AutoFit, data: bool, covariances: bool) -> dict[str,
     }
 
 
-def encode_fit(fit: Fit, data: bool, covariances: bool, bare: bool = False) -> dict[str, Any]:
-    blocks = {block.name: classes_last(block) for block in fit._rule.blocks()}
-    is_plain = isinstance(fit._rule, Mixture)
-    path = fit.density_path
-    document = {
+def encode_other(model: Parameters | TMixture, data: bool) -> dict[str, Any]:
+    """Parameters without a likelihood fit's record, as from `lda`; or a t mixture."""
+    named = model._named if isinstance(model, TMixture) else model
+    document = _encode_parameters(named) | {"t_mixture": None}
+    if isinstance(model, TMixture):
+        # Its sigma holds scale matrices, which must not pass for a Gaussian mixture's in R.
+        document["blocks"] = {name: document.pop(name) for name in ("pi", "mu", "sigma")}
+        parts = {name: getattr(model._mixture, name) for name in ("root", "slant", "df")}
+        document["t_mixture"] = parts | {"loglik": model.loglik, "convergence": model.convergence}
+    if data and model._data is None:
+        raise ValueError("data=True needs training rows, and this model holds none.")
+    return document | {"data": _encode_data(model._data) if data and model._data else None}
+
+
+def _encode_parameters(parameters: Parameters) -> dict[str, Any]:
+    blocks = {block.name: classes_last(block) for block in parameters._rule.blocks()}
+    is_plain = isinstance(parameters._rule, Mixture)
+    covariates = [
+        [encode_name(x.name), encode_index(x.levels), x.centre] for x in parameters._covariates
+    ]
+    return {
         "format": FORMAT,
         "version": VERSION,
-        "spec": fit._spec._asdict(),
-        "classes": encode_index(fit.classes),
-        "features": encode_index(fit.features),
-        "levels": [encode_index(levels) for levels in fit._levels.values()],
+        "spec": parameters._spec._asdict(),
+        "classes": encode_index(parameters.classes),
+        "features": encode_index(parameters.features),
+        "levels": [encode_index(levels) for levels in parameters._levels.values()],
         # R reads these three as a Gaussian mixture, so nothing else may pass for one.
         **(blocks if is_plain else {}),
-        "covariates": [
-            [encode_name(x.name), encode_index(x.levels), x.centre] for x in fit._covariates
-        ],
+        "blocks": {} if is_plain else blocks,
+        "xi": parameters._xi,
+        "covariates": covariates,
+    }
+
+
+def encode_fit(fit: Fit, data: bool, covariances: bool, bare: bool = False) -> dict[str, Any]:
+    path = fit.density_path
+    document: dict[str, Any] = _encode_parameters(fit) | {
         "raters": fit._raters
         and {"names": encode_index(fit._rater_names), **fit._raters._asdict()},
-        "blocks": {} if is_plain else blocks,
-        "xi": fit._xi,
         **{name: fit[name] for name in SCALARS},
         "n_blank": fit.n_blank,
         "n_late": fit.n_late,

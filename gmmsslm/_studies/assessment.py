@@ -13,8 +13,7 @@ from gmmsslm._inputs.features import Features, as_table
 from gmmsslm._inputs.labels import Labels, pairing, read_labels, recoded
 from gmmsslm._inputs.study import on_some_rows
 from gmmsslm._inputs.suspicions import warn_of_doubtful_columns
-from gmmsslm._model.fit import as_html, as_text
-from gmmsslm._record import Record
+from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._studies.assess_folds import Verdicts, judge_fold
 from gmmsslm._studies.cross_validation import held_out_masks, read_study_table
 from gmmsslm._studies.error_estimates import DOUBT, audited_error, judged_error
@@ -31,17 +30,25 @@ class Assessment(Record):
 
     Attributes
     ----------
-    error : the estimated error rate on all rows.
-    low, high : with an audit, a 95% interval. Without one, a plausible range.
-    labelled_error : the error rate on the labelled rows, which is optimistic if they are the easy
-    ones.
-    probabilities : every row's held-out class probabilities, averaged over the repeats.
-    by_class : each class's ``share``, ``sensitivity``, ``specificity``, ``ppv`` and ``npv``.
-    auc, auc_se, auc_low, auc_high : the area under the ROC curve of the second class, or with more
-        classes the mean of each against the rest; DeLong's standard error; and a 95% interval.
-    calibration : predicted against observed shares, in bins of the rows whose class is known.
-    n, n_unlabelled, n_audited : numbers of rows.
-    fits, failed, unconverged : numbers of folds. A failed fold's rows count as errors.
+    error
+        The estimated error rate on all rows.
+    low, high
+        With an audit, a 95% interval. Without one, a plausible range.
+    labelled_error
+        The error rate on the labelled rows, which is optimistic if they are the easy ones.
+    probabilities
+        Every row's held-out class probabilities, averaged over the repeats.
+    by_class
+        Each class's ``share``, ``sensitivity``, ``specificity``, ``ppv`` and ``npv``.
+    auc, auc_se, auc_low, auc_high
+        The area under the ROC curve of the second class, or with more classes the mean of each
+        against the rest; DeLong's standard error; and a 95% interval.
+    calibration
+        Predicted against observed shares, in bins of the rows whose class is known.
+    n, n_unlabelled, n_audited
+        Numbers of rows.
+    fits, failed, unconverged
+        Numbers of folds. A failed fold's rows count as errors.
     """
 
     error: float
@@ -103,6 +110,15 @@ class Assessment(Record):
                 "converge."
             )
         return above, below
+
+    def _tidy(self) -> pd.DataFrame:
+        lines = {
+            "error": (self.error, self.low, self.high),
+            "labelled_error": (self.labelled_error, np.nan, np.nan),
+            "auc": (self.auc, self.auc_low, self.auc_high),
+        }
+        table = pd.DataFrame(lines, ["estimate", "low", "high"]).T
+        return table.rename_axis("term").reset_index()
 
     def __repr__(self) -> str:
         above, below = self._lines()

@@ -36,6 +36,9 @@ class AsymptoticEfficiency(Record):
     full_vs_mcar: float
     relative_se: float
 
+    def _tidy(self) -> pd.DataFrame:
+        return pd.DataFrame([dict(self)])
+
 
 def read_design(pi: Any, mu: Any, sigma: Any, xi: Any, paralist: Any = None) -> Parameters:
     """A model with its mechanism. The ξ that an ignorable fit echoes is no estimate."""
@@ -86,10 +89,17 @@ def are(
 
     Returns
     -------
-    ``missing``, the expected share of missing labels γ; ``full_vs_com``, against complete labels;
-    ``full_vs_ign``, against ignoring the mechanism on the same sample; ``full_vs_mcar``, against a
-    sample with as many labels missing completely at random; and ``relative_se``, the largest
-    relative standard error of the three ratios from integration (0 for quadrature).
+    AsymptoticEfficiency
+        ``missing``, the expected share of missing labels γ; ``full_vs_com``, against complete
+        labels; ``full_vs_ign``, against ignoring the mechanism on the same sample;
+        ``full_vs_mcar``, against a sample with as many labels missing completely at random; and
+        ``relative_se``, the largest relative standard error of the three ratios from integration (0
+        for quadrature).
+
+    References
+    ----------
+    Lyu (2023), Analysis of estimating the Bayes rule for Gaussian mixture models with a specified
+    missing-data mechanism, arXiv:2210.13785.
 
     Examples
     --------
@@ -135,6 +145,27 @@ def are_curves(delta: Any, xi: Sequence[Any], pi1: Any = 0.5, p: int = 1) -> pd.
     There is a row for every Mahalanobis distance ``delta``, pair ``xi`` and proportion ``pi1``.
     With equal proportions the result does not depend on ``p``.
 
+    Parameters
+    ----------
+    delta : numbers
+        Mahalanobis distances between the classes.
+    xi : list of pairs
+        Intercepts and slopes.
+    pi1 : numbers
+        The first class's proportions.
+    p : int
+        The number of features.
+
+    Returns
+    -------
+    DataFrame
+        A row per combination, with the parts of `are`.
+
+    References
+    ----------
+    Lyu (2023), Analysis of estimating the Bayes rule for Gaussian mixture models with a specified
+    missing-data mechanism, arXiv:2210.13785.
+
     Examples
     --------
     >>> gm.are_curves([1, 2], xi=[(1, -0.5)])["full_vs_com"].round(2).tolist()
@@ -158,6 +189,25 @@ def missing_rate(
     rng: Seed = 0,
 ) -> float:
     """The expected share of missing labels, γ = E[q], by quasi-Monte Carlo.
+
+    Parameters
+    ----------
+    pi : (g,) array, optional
+        The class proportions. A Series names the classes.
+    mu : (p, g) array, optional
+        The class means.
+    sigma : (p, p, g) array, or (p, p) if common, optional
+        The covariances.
+    xi : array, optional
+        The mechanism's parameters: by default its intercept and slope.
+    paralist : a fit, parameters or a dict, optional
+        The whole model. Any part given beside it replaces its own.
+    rng : seed or Generator, optional
+        The source of randomness.
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -186,6 +236,20 @@ def true_error(rule: Any, truth: Any, *, points: int = 2**16, rng: Seed = 0) -> 
     true posteriors, on ``points`` quasi-Monte Carlo points per class. The points depend only on
     ``truth`` and ``rng``, so differences between rules are far more accurate than the rates.
     ``true_error(truth, truth)`` is the Bayes error.
+
+    Parameters
+    ----------
+    rule : a fit, parameters or a dict
+    truth : a fit, parameters or a dict
+        Gaussian classes.
+    points : int
+        Per class.
+    rng : seed or Generator, optional
+        The source of randomness.
+
+    Returns
+    -------
+    float
 
     Examples
     --------

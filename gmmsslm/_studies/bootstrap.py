@@ -46,6 +46,17 @@ class Bootstrap(Record):
     replicates: pd.DataFrame
     intervals: pd.DataFrame
     failed: int
+    _estimates: pd.Series
+
+    def _tidy(self) -> pd.DataFrame:
+        columns = {
+            "estimate": self._estimates,
+            "bias": self.replicates.mean() - self._estimates,
+            "std_error": self.replicates.std(),
+            "conf_low": self.intervals.lower,
+            "conf_high": self.intervals.upper,
+        }
+        return pd.DataFrame(columns).assign(failed=self.failed).reset_index()
 
     def __repr__(self) -> str:
         table = self.replicates.agg(["mean", "std"]).T.rename(columns={"std": "sd"})
@@ -161,12 +172,20 @@ def bootstrap_gmmsslm(
         fit.
     level : float
         Of the percentile intervals.
+    rng : seed or Generator, optional
+    n_jobs : int
+        How many processes share the work.
+    progress : bool
+        Show a progress bar.
+    *arguments, **options
+        For `gmmsslm`, if ``dat`` is data.
 
     Returns
     -------
-    ``pi_mean``, ``pi_sd``, and the same for ``mu``, ``sigma`` and ``xi``, elementwise;
-    ``replicates``, a row per refit and a column per `coef`; ``intervals``; and ``failed``, the
-    number of refits that reached no maximum. Those are rows of NaN, and enter no statistic.
+    Bootstrap
+        ``pi_mean``, ``pi_sd``, and the same for ``mu``, ``sigma`` and ``xi``, elementwise;
+        ``replicates``, a row per refit and a column per `coef`; ``intervals``; and ``failed``, the
+        number of refits that reached no maximum. Those are rows of NaN, and enter no statistic.
 
     Examples
     --------
@@ -218,4 +237,5 @@ def bootstrap_gmmsslm(
             np.quantile(usable, [tail, 1 - tail], 0).T, terms, ["lower", "upper"]
         ),
         failed=failed,
+        _estimates=coef(fit),
     )

@@ -44,6 +44,9 @@ class Efficiency(Record):
     endings: pd.DataFrame
     true: "Efficiency | None"
 
+    def _tidy(self) -> pd.DataFrame:
+        return pd.DataFrame([{name: self[name] for name in self.keys()[:6]}])
+
     def __repr__(self) -> str:
         return (
             f"{len(self.errors)} samples, {self.missing:.1%} of labels missing, "
@@ -156,6 +159,10 @@ def simulate_efficiency(
 
     Parameters
     ----------
+    pi, mu, sigma, xi, paralist
+        The true model.
+    n, B : int
+        The rows in a sample, and the number of samples.
     holdout : float, optional
         Measure each error by equation 2.5 on ``holdout * n`` fresh rows, as the paper does with
         0.2. By default errors come from `true_error`, which adds no noise.
@@ -163,16 +170,29 @@ def simulate_efficiency(
         Fit as a user would, or run once from the true parameters.
     starts, prior, iter_max
         As in `gmmsslm`.
+    rng : seed or Generator, optional
+    n_jobs : int
+        How many processes share the work.
+    progress : bool
+        Show a progress bar.
 
     Returns
     -------
-    ``missing``; ``full_vs_com`` and ``full_vs_ign``, with bootstrap standard errors in
-    ``full_vs_com_se`` and ``full_vs_ign_se``; ``errors``, a row per sample; ``endings``, how each
-    fit ended; ``failed``, how many did not converge or had a class without labels; and with a
-    holdout ``true``, the result for the same fits without one.
+    Efficiency
+        ``missing``; ``full_vs_com`` and ``full_vs_ign``, with bootstrap standard errors in
+        ``full_vs_com_se`` and ``full_vs_ign_se``; ``errors``, a row per sample; ``endings``, how
+        each fit ended; ``failed``, how many did not converge or had a class without labels; and
+        with a holdout ``true``, the result for the same fits without one.
 
+    Notes
+    -----
     No sample is left out. A fit that did not converge is scored where it stopped, and one that
     collapsed is scored by its refit with ``prior=1``.
+
+    References
+    ----------
+    Lyu (2023), Analysis of estimating the Bayes rule for Gaussian mixture models with a specified
+    missing-data mechanism, arXiv:2210.13785.
 
     Examples
     --------

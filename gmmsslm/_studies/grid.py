@@ -63,6 +63,8 @@ def simulate_grid(
     designs : dicts, or a DataFrame
         Each has ``pi``, ``mu``, ``sigma``, ``xi`` and, if it differs, ``n``. Other keys become
         columns of the result.
+    n, B, progress
+        As in `simulate_efficiency`.
     checkpoint : folder, optional
         Every finished cell is saved there, and a later call with the same design, options and
         seed reads it instead of running it.
@@ -74,6 +76,11 @@ def simulate_grid(
     **options
         For `simulate_efficiency`. With a ``holdout`` the columns ``true_*`` give the same fits
         judged without it.
+
+    Returns
+    -------
+    DataFrame
+        A row per design, with its other keys and the ratios of `simulate_efficiency`.
 
     Examples
     --------

@@ -52,7 +52,7 @@ def learning_curve(
     unlabelled : int or list of int
         The numbers of unlabelled rows to draw.
     methods : list or dict, optional
-        A list of built-in names, by default the four of LDA. They are "nmc_" or "lda_" followed
+        A list of built-in names, by default the four of LDA. They are `nmc_` or `lda_` followed
         by "supervised", "self_learning", "em" or "constrained", and those of `cross_validate`:
         "auto", "ign", "full", "labelled", "majority" and "com", which sees the labels of all drawn
         rows. Or a dict from a name to a built-in name or a function ``f(dat, zm)`` that returns a
@@ -91,6 +91,11 @@ def learning_curve(
     is left out of the means and differences that need it, with a warning; many failures
     therefore flatter a method. If your function raises on every draw, and never a `FitError`,
     that is taken for a mistake and raised. An unconverged fit is scored where it stopped.
+
+    References
+    ----------
+    Loog, Krijthe and Jensen (2016), On measuring and quantifying performance: error rates,
+    surrogate loss, and an example in SSL.
 
     Examples
     --------

@@ -1,6 +1,7 @@
 """How the chance of a missing label varies with entropy: the numbers of `plot_missingness`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +18,13 @@ from gmmsslm._inputs.features import as_table, read_features
 from gmmsslm._inputs.labels import per_row, read_labels
 from gmmsslm._inputs.suspicions import warn_of_doubtful_classes
 from gmmsslm._labels.logistic import logistic
-from gmmsslm._model.fit import training_data
+from gmmsslm._model.fit import Fit, training_data
 from gmmsslm._model.fitting import paraextract
 from gmmsslm._model.heavy_tails import TMixture
+from gmmsslm._model.inference import covariance_of
 from gmmsslm._model.parameters import Parameters, covariates_in
+from gmmsslm._studies.roc import Z_95, wilson
+from gmmsslm._warnings import FitError
 
 # R's ksmooth puts a normal kernel's quartiles at ± a quarter of the bandwidth, and ends it at 4 sd.
 _SD_PER_BANDWIDTH, _REACH_IN_SD = 0.3706506, 4
@@ -33,7 +37,9 @@ class Entropies(NamedTuple):
     missing: Array
     counts: Array
     chances: Array | None = None  # of a gap in each row, if the model has a mechanism
-    curve: Callable[[Array], Array] | None = None
+    curve: Callable[[Array, Array], Array] | None = None  # of ξ and −log entropy
+    xi: Array | None = None
+    xi_covariance: Array | None = None
 
 
 def missingness_table(
@@ -49,6 +55,23 @@ def missingness_table(
 ) -> pd.DataFrame:
     """The numbers behind `plot_missingness`, whose arguments it shares.
 
+    Parameters
+    ----------
+    dat : features, a fit, a `TMixture`, or entropies
+    g : int, optional
+        The number of classes; checked if given.
+    parlist : a model, optional
+        It gives the entropies of features.
+    zm : labels with gaps, or the name of a column of ``dat``
+        None, NaN, NA and blank text are unlabelled.
+    bandwidth : float, optional
+        Of the kernel.
+    range_x : (low, high), optional
+        Of −log entropy.
+    kernel : {"normal", "box"}
+    na_values : a value or a list, optional
+        Further codes for a missing label.
+
     Returns
     -------
     DataFrame
@@ -60,6 +83,8 @@ def missingness_table(
           from a logistic regression on log entropy. Where entropy does not determine that chance,
           the rows' chances are smoothed like their gaps.
         - ``ecdf_labelled``, ``ecdf_unlabelled``: the share of such rows with at most this entropy.
+        - ``kernel_low``, ``logistic_low`` and their ``_high``: pointwise 95% bands, which take the
+          entropies as known. The second is NaN where the curve has no standard errors.
 
     Examples
     --------
@@ -80,13 +105,15 @@ def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any, na_values: Any) -> E
         if parlist is not None or zm is not None:
             raise ValueError("A fit brings its own rows. For others, pass dat, parlist= and zm=.")
         data = (
-            dat._data if isinstance(dat, TMixture) else training_data(dat, "The missingness plot")
+            dat._training("The plot")
+            if isinstance(dat, TMixture)
+            else training_data(dat, "The missingness plot")
         )
         rows = _under_model(dat, data, g)
     elif parlist is None:
         rows = _as_given(dat, zm, g, na_values)
     else:
-        model = parlist if isinstance(parlist, TMixture) else paraextract(parlist)
+        model = parlist if isinstance(parlist, TMixture | Fit) else paraextract(parlist)
         named = model._named if isinstance(model, TMixture) else model
         data = read_judged(dat, zm, named, "zm", na_values)
         rows = _under_model(model, data._replace(covariates=covariates_in(dat, named)), g)
@@ -112,23 +139,34 @@ def _under_model(model: Parameters | TMixture, data: Data, g: Any) -> Entropies:
         return rows
     covariates = None if data.covariates is None else data.covariates[:, used]
     chances = (tau * gap_chances(spec, xi, log_tau, covariates)).sum(0)
-    return rows._replace(chances=chances, curve=_exact_curve(spec, xi, len(tau)))
+    return rows._replace(
+        chances=chances,
+        curve=_exact_curve(spec, len(tau)),
+        xi=xi,
+        xi_covariance=_xi_covariance(model),
+    )
 
 
-def _exact_curve(spec: Spec, xi: Array, g: int) -> Callable[[Array], Array] | None:
-    """The chance of a gap by −log entropy, where the one determines the other."""
+def _xi_covariance(model: Any) -> Array | None:
+    with suppress(FitError):
+        return covariance_of(model, None)[-2:, -2:] if isinstance(model, Fit) else None
+    return None
+
+
+def _exact_curve(spec: Spec, g: int) -> Callable[[Array, Array], Array] | None:
+    """The log odds of a gap by −log entropy, where the one determines the other."""
     if spec.covariates:
         return None
     if spec.mechanism == "entropy":
-        return lambda ease: expit(xi[0] - xi[1] * ease)
+        return lambda xi, ease: xi[0] - xi[1] * ease
     if spec.mechanism != "margin" or g > 2:
         return None
 
-    def curve(ease: Array) -> Array:
+    def curve(xi: Array, ease: Array) -> Array:
         # With two classes the entropy determines the size of the discriminant.
         sizes = np.linspace(0, np.sqrt(2 * max(ease[-1], 0) + 10), 5000) ** 2
         squares = np.interp(ease, -log_entropy(log_expit(np.array([sizes, -sizes]))), sizes**2)
-        return expit(xi[0] + xi[1] * squares)
+        return xi[0] + xi[1] * squares
 
     return curve
 
@@ -173,24 +211,32 @@ def curves(rows: Entropies, bandwidth: Any, range_x: Any, kernel: Any) -> pd.Dat
     if low >= high:
         raise ValueError(f"range_x must run from low to high, but is ({low:g}, {high:g}).")
     grid = np.linspace(low, high, int(np.clip(n, 100, 1000)))
+    shares, sizes = _smoothed(rows, grid, bandwidth, kernel)
+    curve, band = _model_curve(rows, grid, bandwidth, kernel)
     return pd.DataFrame(
         {
             "neg_log_entropy": grid,
             "entropy": np.exp(-grid),
-            "kernel": _smoothed(rows, grid, bandwidth, kernel),
-            "logistic": _model_curve(rows, grid, bandwidth, kernel),
+            "kernel": shares,
+            "logistic": curve,
             "ecdf_labelled": _share_as_easy(rows, ~rows.missing, grid),
             "ecdf_unlabelled": _share_as_easy(rows, rows.missing, grid),
+            **dict(zip(("kernel_low", "kernel_high"), wilson(shares, sizes), strict=True)),
+            **dict(zip(("logistic_low", "logistic_high"), band, strict=True)),
         }
     )
 
 
-def _local_share(rows: Entropies, distances: Array, kernel: str) -> float:
+def _local_share(rows: Entropies, distances: Array, kernel: str) -> tuple[float, float]:
+    """The share of gaps near a point, and how many rows it is worth."""
     near = np.abs(distances) <= (0.5 if kernel == "box" else _REACH_IN_SD * _SD_PER_BANDWIDTH)
     weights = rows.counts[near]
     if kernel == "normal":
         weights = weights * np.exp(-((distances[near] / _SD_PER_BANDWIDTH) ** 2) / 2)
-    return float(weights @ rows.missing[near] / weights.sum()) if near.any() else np.nan
+    if not near.any():
+        return np.nan, np.nan
+    size = weights.sum() ** 2 / (weights**2 / rows.counts[near]).sum()
+    return float(np.clip(weights @ rows.missing[near] / weights.sum(), 0, 1)), float(size)
 
 
 def _share_as_easy(rows: Entropies, chosen: Array, grid: Array) -> Array:
@@ -199,18 +245,31 @@ def _share_as_easy(rows: Entropies, chosen: Array, grid: Array) -> Array:
 
 
 def _smoothed(rows: Entropies, grid: Array, bandwidth: float, kernel: str) -> Array:
-    return np.array([_local_share(rows, (rows.ease - x) / bandwidth, kernel) for x in grid])
+    return np.array([_local_share(rows, (rows.ease - x) / bandwidth, kernel) for x in grid]).T
 
 
-def _model_curve(rows: Entropies, grid: Array, bandwidth: float, kernel: str) -> Array:
-    if rows.chances is None:
+def _with_band(coefficients: Array, covariance: Array | None, design: Array) -> tuple[Array, Array]:
+    """A logistic curve on a design (2, n), and the ends (2, n) of its band."""
+    log_odds = coefficients @ design
+    error = (
+        np.nan if covariance is None else np.sqrt(np.abs((design * (covariance @ design)).sum(0)))
+    )
+    return expit(log_odds), expit(log_odds + Z_95 * error * np.array([[-1], [1]]))
+
+
+def _model_curve(
+    rows: Entropies, grid: Array, bandwidth: float, kernel: str
+) -> tuple[Array, Array]:
+    if rows.chances is None or rows.xi is None:
         return _regression_curve(rows, grid)
     if rows.curve is None:
-        return _smoothed(rows._replace(missing=rows.chances), grid, bandwidth, kernel)
-    return rows.curve(grid)
+        smoothed = _smoothed(rows._replace(missing=rows.chances), grid, bandwidth, kernel)[0]
+        return smoothed, np.full((2, len(grid)), np.nan)
+    design = np.array([rows.curve(unit, grid) for unit in np.eye(2)])
+    return _with_band(rows.xi, rows.xi_covariance, design)
 
 
-def _regression_curve(rows: Entropies, grid: Array) -> Array:
+def _regression_curve(rows: Entropies, grid: Array) -> tuple[Array, Array]:
     from scipy.optimize import minimize
 
     centre, spread = rows.ease.mean(), rows.ease.std() or 1.0
@@ -221,5 +280,8 @@ def _regression_curve(rows: Entropies, grid: Array) -> Array:
         loglik, chance = logistic(coefficients @ design, shares * rows.missing, shares)
         return -loglik.sum(), design @ (shares * (chance - rows.missing))
 
-    intercept, slope = minimize(loss, np.zeros(2), jac=True, tol=1e-9).x
-    return expit(intercept + slope * (grid - centre) / spread)
+    coefficients = minimize(loss, np.zeros(2), jac=True, tol=1e-9).x
+    chance = expit(coefficients @ design)
+    information = (design * rows.counts * chance * (1 - chance)) @ design.T
+    at_grid = np.array([np.ones(len(grid)), (grid - centre) / spread])
+    return _with_band(coefficients, np.linalg.pinv(information), at_grid)

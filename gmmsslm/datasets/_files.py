@@ -40,7 +40,9 @@ def data_folder(path: PathLike | None, name: str) -> Path:
 
 
 def walk(folder: Path) -> Iterator[File]:
-    """Every file below `folder`, outer ones first. Read each before asking for the next."""
+    """Every file in a folder or archive, outer ones first. Read each before asking for the next."""
+    if folder.is_file() and _is_archive(folder):
+        yield from _walk_archive(folder, folder)
     for parent, subfolders, names in os.walk(folder, followlinks=True):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         paths = [Path(parent, name) for name in sorted(names) if not name.startswith(".")]

@@ -12,7 +12,7 @@ from gmmsslm._extras import require
 from gmmsslm._inputs.arguments import listing
 from gmmsslm.datasets._files import File
 
-_SIDE = 32
+SIDE = 32
 _CHANNELS = {"L": ("grey",), "RGB": ("red", "green", "blue")}
 _SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
@@ -49,8 +49,8 @@ def pixel_table(pictures: Pictures, index: pd.Index, mode: str) -> pd.DataFrame:
     """One row per entry of `index`, from 0 (black) to 1, in columns such as ``r03_c17_red``."""
     columns = [
         f"r{row:02}_c{column:02}_{channel}"
-        for row in range(_SIDE)
-        for column in range(_SIDE)
+        for row in range(SIDE)
+        for column in range(SIDE)
         for channel in _CHANNELS[mode]
     ]
     pixels = np.stack([next(iter(pictures[row].values())) for row in index])
@@ -64,7 +64,7 @@ def _thumbnail(file: File, mode: str) -> np.ndarray:
         with pillow.open(io.BytesIO(content)) as image:
             require("PIL.ImageOps", "datasets").exif_transpose(image, in_place=True)
             flat = _opaque_8_bit(pillow, image).convert(mode)
-            return np.asarray(flat.resize((_SIDE, _SIDE), pillow.Resampling.BOX)).ravel()
+            return np.asarray(flat.resize((SIDE, SIDE), pillow.Resampling.BOX)).ravel()
     except (OSError, SyntaxError, ValueError) as error:
         raise ValueError(
             f"{file.path} cannot be read as an image ({error}). Replace it with a sound copy."

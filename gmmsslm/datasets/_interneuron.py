@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from gmmsslm._inputs.arguments import listing, whole
+from gmmsslm._inputs.arguments import choice, listing, whole
 from gmmsslm.datasets._consensus import consensus_labels, panel_positions
 from gmmsslm.datasets._csv import read_table
 from gmmsslm.datasets._dataset import Dataset
 from gmmsslm.datasets._files import File, PathLike, data_folder, find_file
 from gmmsslm.datasets._neuron_images import SOURCE, neuron_names, neuron_pixels
 from gmmsslm.datasets._pca import pca
+from gmmsslm.datasets._reconstructions import reconstructed
 
 _COMPLETE_ANNOTATORS = 42
 _NOT_APPLICABLE = "None"
@@ -23,6 +24,8 @@ def load_interneuron(
     *,
     images: PathLike | Mapping[int, PathLike] | None = None,
     features: pd.DataFrame | None = None,
+    reconstructions: PathLike | None = None,
+    measure: str = "drawing",
     n_components: int | None = 3,
     annotators: Iterable[int] = (13, 14, 15, 16, 17),
 ) -> Dataset:
@@ -40,10 +43,19 @@ def load_interneuron(
         ``scanned.paper.id``.
     images : path or mapping, optional
         Another folder to search, or the files of some or all neurons by number, absolute or
-        relative to `path`. Neurons that a mapping leaves out are searched for.
+        relative to `path`. Neurons that a mapping leaves out are searched for. Neurons without an
+        image are left out, with a warning that counts them.
     features : pandas.DataFrame, optional
         Features indexed by neuron number, used as given in place of the images. Only the neurons
         that it covers are kept.
+    reconstructions : path, optional
+        A folder or zip archive of SWC files from NeuroMorpho.Org, in place of the images. Neurons
+        without one are left out in the same way. These are not the pictures that the annotators
+        saw.
+    measure : {"drawing", "spread"}
+        What to make of a reconstruction. "drawing" shows its x–y plane in a frame of 1.2 mm around
+        the soma, and treats that as an image. "spread" gives the axon's ``log_width`` and
+        ``log_x_sd``: its horizontal extent and standard deviation.
     n_components : int or None
         How many principal components of the 32×32 grey pixels to keep. None gives the pixels,
         from 0 to 1, in columns such as ``r03_c17_grey``.
@@ -62,7 +74,7 @@ def load_interneuron(
     FileNotFoundError
         If a table is absent, or no image at all is found.
     ValueError
-        If some neurons have no image, or more than one.
+        If a neuron has several different images.
 
     Examples
     --------
@@ -72,8 +84,12 @@ def load_interneuron(
     ...     print(error)
     There is no annotations.csv in ... Download it from https://figshare.com/...
     """
-    if images is not None and features is not None:
-        raise ValueError("features takes the place of images. Give only one of them.")
+    if sum(source is not None for source in (images, features, reconstructions)) > 1:
+        raise ValueError(
+            "features and reconstructions take the place of images. Give only one of them."
+        )
+    if choice("measure", measure, ("drawing", "spread")) == "spread" and reconstructions is None:
+        raise ValueError("measure='spread' needs reconstructions.")
     if n_components is not None:
         whole("n_components", n_components)
     folder = data_folder(path, "interneuron")
@@ -83,10 +99,13 @@ def load_interneuron(
     labels = consensus_labels(votes, panel)
     if features is not None:
         dat = _covered(features, all_votes.index, votes.index)
+    elif reconstructions is not None:
+        names = neuron_names(_table_file(folder, "metadata.csv"))
+        dat = reconstructed(Path(reconstructions).expanduser(), votes.index, names, measure)
     else:
         dat = _read_pixels(folder, images, all_votes.index, votes.index)
-        if n_components is not None:
-            dat = pca(dat, n_components).transform(dat)
+    if features is None and measure == "drawing" and n_components is not None:
+        dat = pca(dat, n_components).transform(dat)
     return Dataset(
         dat, labels.zm.loc[dat.index], labels.clust.loc[dat.index], votes=votes.loc[dat.index]
     )
@@ -133,12 +152,15 @@ def _read_votes(folder: Path) -> pd.DataFrame:
     rows = pd.DataFrame({name: table.integers(name) for name in ("annotator", "neuron")})
     table.refuse_repeats(rows)
     rows["F2"] = table.choices("F2", ["intracolumnar", "transcolumnar", _NOT_APPLICABLE, *_NO_VOTE])
-    votes = rows[~rows["F2"].isin(_NO_VOTE)].pivot(index="neuron", columns="annotator", values="F2")
-    complete = votes.dropna(axis="columns")
-    if complete.shape[1] != _COMPLETE_ANNOTATORS:
+    # Later numbers are of annotators who gave up part way.
+    rows = rows[rows["annotator"] <= _COMPLETE_ANNOTATORS]
+    votes = rows.pivot(index="neuron", columns="annotator", values="F2")
+    complete = votes.mask(votes.isin(_NO_VOTE)).dropna(axis="columns")
+    # A deliberate subset of neurons or of annotators has no holes.
+    if complete.shape[1] < max(votes.shape[1], 1):
         raise ValueError(
             f"In {table.path}, {complete.shape[1]} annotators rated all {len(votes)} neurons, not "
-            f"{_COMPLETE_ANNOTATORS}. Lines may be lost, or the text {_NOT_APPLICABLE!r} in column "
+            f"{votes.shape[1]}. Lines may be lost, or the text {_NOT_APPLICABLE!r} in column "
             "'F2' may have been saved as a gap. Get the file again."
         )
     return complete.mask(complete == _NOT_APPLICABLE)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from gmmsslm._inputs.arguments import listing
+from gmmsslm._warnings import warn
 from gmmsslm.datasets._csv import read_table
 from gmmsslm.datasets._files import File, PathLike, walk
 from gmmsslm.datasets._images import Pictures, conflicts, is_image, pixel_table, read_pictures
@@ -46,15 +47,14 @@ def neuron_pixels(
     def shown(path: Path) -> list[Hashable]:
         if path in choosers:
             return choosers[path]
-        named = _neurons_named(path.relative_to(folder), names) if is_image(path) else []
+        named = neurons_named(path.relative_to(folder), names) if is_image(path) else []
         return [neuron for neuron in named if neuron in neurons and neuron not in paths]
 
     outside_archives = {path: File(path, path.read_bytes) for path in choosers if path.is_file()}
     others = (file for file in walk(folder) if file.path not in outside_archives)
     pictures = read_pictures(itertools.chain(outside_archives.values(), others), shown, "L")
     _check_found(pictures, paths, folder)
-    _check_one_each(pictures, neurons, folder)
-    return pixel_table(pictures, neurons, "L")
+    return pixel_table(pictures, one_each(pictures, neurons, folder, "image"), "L")
 
 
 def _words(name: str) -> str:
@@ -62,7 +62,7 @@ def _words(name: str) -> str:
     return f" {' '.join(re.findall('[a-z0-9]+', name.casefold()))} "
 
 
-def _neurons_named(path: Path, names: list[tuple[str, int]]) -> list[int]:
+def neurons_named(path: Path, names: list[tuple[str, int]]) -> list[int]:
     """The neurons that a file's name, or else its folder's, refers to."""
     for words in map(_words, (path.stem, path.parent.name)):
         found = [(name, neuron) for name, neuron in names if name in words]
@@ -89,18 +89,25 @@ def _check_found(pictures: Pictures, paths: Mapping[int, Path], folder: Path) ->
         )
 
 
-def _check_one_each(pictures: Pictures, neurons: pd.Index, folder: Path) -> None:
+def one_each(pictures: Pictures, neurons: pd.Index, folder: Path, what: str) -> pd.Index:
+    """The neurons that have a picture, with a warning if others have none."""
     rows_of: dict[Path, list[Hashable]] = {}
     for neuron, files in pictures.items():
         for path in files:
             rows_of.setdefault(path, []).append(neuron)
     faults = {
-        "No image matches neuron": [neuron for neuron in neurons if neuron not in pictures],
-        "Different images match neuron": conflicts(pictures),
-        "One image matches neurons": [
+        f"Different {what}s match neuron": conflicts(pictures),
+        f"One {what} matches neurons": [
             f"{listing(rows)} ({path})" for path, rows in rows_of.items() if len(rows) > 1
         ],
     }
     found = [f"{fault} {listing(cases, 20, str)}." for fault, cases in faults.items() if cases]
     if found:
-        raise ValueError(f"Each neuron needs one image in {folder}. {' '.join(found)} {_REMEDY}")
+        raise ValueError(f"Each neuron needs one {what} in {folder}. {' '.join(found)} {_REMEDY}")
+    has_one = neurons.isin(list(pictures))
+    if not has_one.all():
+        warn(
+            f"Found {what}s of {has_one.sum()} of the {len(neurons)} neurons in {folder}. The "
+            f"others are left out: {listing(neurons[~has_one])}."
+        )
+    return neurons[has_one]

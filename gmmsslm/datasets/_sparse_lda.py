@@ -76,6 +76,10 @@ def sparse_lda(
     SparseLDA
         Its `transform` keeps the selected columns of any table.
 
+    References
+    ----------
+    Clemmensen, Hastie, Witten and Ersbøll (2011), Sparse discriminant analysis, Technometrics 53.
+
     Examples
     --------
     >>> from gmmsslm.datasets import load_uci

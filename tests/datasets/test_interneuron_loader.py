@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
 
+import gmmsslm as gm
 from gmmsslm.datasets import consensus_labels, load_interneuron, load_interneuron_votes
 
 INTRA, TRANS = "intracolumnar", "transcolumnar"
@@ -125,9 +126,7 @@ def test_unmatched_and_ambiguous_neurons_are_listed_and_a_mapping_settles_them(
     folder, draw, encode
 ):
     draw({"1.png": 1, "fig2N7.png": 0, "2.png": 2, "5.png": 5, "x.png": 3})
-    with pytest.raises(
-        ValueError, match=r"No image matches neuron 3, 6\. Different.* 1 \(.*fig2N7"
-    ):
+    with pytest.raises(ValueError, match=r"Different.* 1 \(.*fig2N7"):
         load_interneuron(folder)
     with zipfile.ZipFile(folder / "more.zip", "w") as archive:
         archive.writestr("y.png", encode(PIXELS[6]))
@@ -182,3 +181,40 @@ def test_not_applicable_saved_as_a_gap(folder):
     annotations().replace("None", "").to_csv(folder / "annotations.csv")
     with pytest.raises(ValueError, match=r"20 annotators rated all 6.*saved as a gap"):
         load_interneuron_votes(folder)
+
+
+def test_images_of_some_neurons_are_enough(folder, draw):
+    draw({"1.png": 1, "5.png": 5})
+    with pytest.warns(gm.DataWarning, match="images of 2 of the 5 neurons"):
+        assert load_interneuron(folder, images=folder, n_components=None).clust.index.tolist() == [
+            1,
+            5,
+        ]
+
+
+@pytest.mark.parametrize(
+    ("subset", "shape"), [("annotator < 20", (6, 19)), ("neuron < 3", (2, 42))]
+)
+def test_a_deliberate_subset_of_the_votes_is_read(folder, subset, shape):
+    annotations().query(subset).to_csv(folder / "annotations.csv")
+    assert load_interneuron_votes(folder).shape == shape
+
+
+# A soma off the origin, an axon of 300 µm to its right, and a dendrite of 150 µm upwards.
+SWC = "# a cell\n1 1 50 20 0 5 -1\n2 2 200 20 0 1 1\n3 2 350 20 9 1 2\n4 3 50 170 0 1 1\n"
+
+
+@pytest.mark.filterwarnings("ignore:Found reconstructions of 1 of the 5")
+def test_a_reconstruction_is_drawn_and_measured(folder):
+    with zipfile.ZipFile(folder / "cells.zip", "w") as archive:
+        archive.writestr("0304-5.CNG.swc", SWC.replace("\n", "\r\n"))
+    spread = load_interneuron(folder, reconstructions=folder / "cells.zip", measure="spread").dat
+    np.testing.assert_allclose(np.exp(spread.loc[2]), [300, 75])
+    pixels = load_interneuron(folder, reconstructions=folder, n_components=None).dat
+    ink = 1 - pixels.to_numpy().reshape(32, 32)
+    # A pixel is 37.5 µm, and a line an eighth of that wide.
+    np.testing.assert_allclose([*ink[16, 16:24], *ink[12:16, 16]], 1 / 8)
+    assert ink.sum() == pytest.approx(12 / 8)
+    (folder / "1.swc").write_text(SWC.replace("1 2\n", "1 7\n"))
+    with pytest.raises(ValueError, match=r"1\.swc is no SWC file"):
+        load_interneuron(folder, reconstructions=folder)
