@@ -7,15 +7,14 @@ column (DeFelipe et al. 2013; published by Mihaljević et al. 2019). The votes a
 first paper keeps a label only where five of them agree. Here we use every vote, and learn how
 each rater differs from the rest.
 
-The files are read from `interneuron` in the folder that `GMMSSLM_DATA` names. Measurements of
-the axon exist for 75 of the neurons.
+The files are read from `interneuron` in the folder that `GMMSSLM_DATA` names. The features are two
+measurements of the axon, for the neurons whose SWC reconstructions are there too.
 """
 
 import os
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 
 import gmmsslm as gm
@@ -24,8 +23,7 @@ OUTPUT = Path(os.environ.get("GMMSSLM_OUTPUT", "output"))
 OUTPUT.mkdir(parents=True, exist_ok=True)
 
 folder = Path(os.environ["GMMSSLM_DATA"]) / "interneuron"
-widths = pd.read_csv(folder / "morphometrics_76.csv", index_col="neuron")[["width", "x_sd"]]
-neurons = gm.datasets.load_interneuron(features=np.log(widths).add_prefix("log "))
+neurons = gm.datasets.load_interneuron(reconstructions=folder, measure="spread")
 print(neurons.votes.iloc[:5, :6])
 votes = gm.as_votes(neurons.votes)
 print(votes)

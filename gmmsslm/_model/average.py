@@ -84,10 +84,8 @@ def findings(average: AutoFit) -> list[str]:
     """What carried the weight, and whether the unlabelled rows and the gaps helped."""
     table = average.table
     heavy = table.weight[table.weight.cumsum().shift(fill_value=0) < 0.5]
-    found = [
-        "Most weight went to "
-        f"{listing((f'{name} ({x:.0%})' for name, x in heavy.items()), 3, str)}."
-    ]
+    named = (f'"{name}" ({share:.0%})' for name, share in heavy.items())
+    found = [f"Most weight went to {listing(named, 3, str)}."]
     if average.n_unlabelled:
         uses_gaps = table.mechanism.notna()
         uses_shape = (table.type != "labelled") & (table.family != "logistic")

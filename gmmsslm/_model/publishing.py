@@ -202,7 +202,8 @@ def citation(fit: Any = None) -> Citation:
     texts, entries = [], []
     for key in dict.fromkeys(_keys_for(fit)):
         kind, author, year, title, source = _WORKS[key]
-        parts = [f"{author.replace(' and ', '; ')} ({year})", title, " ".join(source.values())]
+        authors = author.replace(" and others", " et al.").replace(" and ", "; ")
+        parts = [f"{authors} ({year})", title, ", ".join(source.values())]
         texts.append(". ".join(filter(None, parts)) + ".")
         entry = {"author": author, "title": f"{{{title}}}", "year": year, **source}
         lines = "".join(f"  {name} = {{{value}}},\n" for name, value in entry.items())

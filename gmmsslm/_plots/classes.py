@@ -119,9 +119,9 @@ def _draw_rows(ax: Any, parameters: Parameters, rows: Array, codes: Array) -> No
 
 def _draw_uncertainty(ax: Any, parameters: Parameters, rows: Array, tau: Array) -> None:
     """The whole model's answers, with an area that grows with 1 − their probability."""
-    sizes, answers = 2 + 90 * (1 - tau.max(0)), tau.argmax(0)
+    sizes, answers = 7 + 110 * (1 - tau.max(0)), tau.argmax(0)
     for k, name in enumerate(parameters.classes):
-        style = {"marker": marker(k), "alpha": 0.5, "linewidths": 0, "label": literal(name)}
+        style = {"marker": marker(k), "alpha": 0.6, "linewidths": 0, "label": literal(name)}
         ax.scatter(*rows[:, answers == k], sizes[answers == k], colour(k), **style)
     ax.set_title("predicted class; larger is less sure", fontsize="medium")
 

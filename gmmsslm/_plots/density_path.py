@@ -3,7 +3,7 @@
 from typing import Any
 
 from gmmsslm._model.fit import Fit, require_fit
-from gmmsslm._plots.style import GREY, axes_for, colour
+from gmmsslm._plots.style import GREY, axes_for, series_colour
 
 
 def plot_density_path(fit: Fit, *, ax: Any = None) -> Any:
@@ -34,8 +34,10 @@ def plot_density_path(fit: Fit, *, ax: Any = None) -> Any:
         raise ValueError('This fit has no path of weights. Fit with density_weight="cv".')
     ax, weights, chosen = axes_for(ax), path["density_weight"], path[path["chosen"]]
     ax.axhline(path["brier"].iloc[0], color=GREY, linewidth=0.8)
-    ax.errorbar(weights, path["brier"], path["change_se"], fmt="o-", color=colour(0), capsize=3)
-    ring = {"s": 220, "facecolors": "none", "edgecolors": colour(1), "linewidths": 2}
+    ax.errorbar(
+        weights, path["brier"], path["change_se"], fmt="o-", color=series_colour(0), capsize=3
+    )
+    ring = {"s": 220, "facecolors": "none", "edgecolors": series_colour(2), "linewidths": 2}
     ax.scatter(chosen["density_weight"], chosen["brier"], label="chosen", **ring)
     ax.set(xscale="log", xlabel="density weight", ylabel="held-out Brier score (lower is better)")
     ax.set_xticks(weights, [f"{weight:g}" for weight in weights])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.data import read_training
-from gmmsslm._plots.style import GREY, axes_for, colour, literal
+from gmmsslm._plots.style import GREY, axes_for, colour, literal, series_colour
 
 _TITLES = {
     "delta": "Mahalanobis distance Δ",
@@ -69,12 +69,16 @@ def plot_efficiency(
         shown = [f"{value:g}" if isinstance(value, float) else value for value in values]
         label = ", ".join(f"{name} = {value}" for name, value in zip(keys, shown, strict=True))
         ax.plot(
-            curve[x], curve[y], _DASHES[k % len(_DASHES)], color=colour(k), label=literal(label)
+            curve[x],
+            curve[y],
+            _DASHES[k % len(_DASHES)],
+            color=series_colour(k),
+            label=literal(label),
         )
         if f"{y}_se" in curve:
             reach = 2 * curve[f"{y}_se"]
             ax.fill_between(
-                curve[x], curve[y] - reach, curve[y] + reach, color=colour(k), alpha=0.2
+                curve[x], curve[y] - reach, curve[y] + reach, color=series_colour(k), alpha=0.2
             )
     if "full_vs" in y:
         ax.axhline(1, color=GREY, linewidth=0.8)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._inputs.arguments import choice, listing
-from gmmsslm._plots.style import axes_for, colour, literal, marker
+from gmmsslm._plots.style import axes_for, literal, marker, series_colour
 
 _MEASURES = {"error": "error rate", "loglik": "log-likelihood per row"}
 
@@ -39,7 +39,11 @@ def plot_learning_curve(curve: pd.DataFrame, measure: str = "error", *, ax: Any 
     _check(curve, choice("measure", measure, tuple(_MEASURES)))
     ax = axes_for(ax)
     for k, (name, points) in enumerate(curve.groupby("method", sort=False, observed=True)):
-        style: dict[str, Any] = {"color": colour(k - 1), "marker": marker(k - 1), "markersize": 4}
+        style: dict[str, Any] = {
+            "color": series_colour(k - 1),
+            "marker": marker(k - 1),
+            "markersize": 4,
+        }
         if k == 0:
             style = {"color": "black", "linestyle": "--", "marker": ".", "zorder": 3}
         _draw_method(ax, name, points.sort_values("unlabelled"), measure, style)

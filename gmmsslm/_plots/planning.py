@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._plots.style import GREY, axes_for, colour, legend, marker
+from gmmsslm._plots.style import GREY, axes_for, legend, marker, series_colour
 
 
 def plot_power(table: pd.DataFrame, *, ax: Any = None) -> Any:
@@ -34,7 +34,12 @@ def plot_power(table: pd.DataFrame, *, ax: Any = None) -> Any:
 
     def draw(panel: Any, column: str, k: int, label: str | None) -> None:
         panel.plot(
-            table.n, table[column], marker=marker(k), markersize=4, color=colour(k), label=label
+            table.n,
+            table[column],
+            marker=marker(k),
+            markersize=4,
+            color=series_colour(k),
+            label=label,
         )
         if f"{column}_se" in table:
             reach = 2 * table[f"{column}_se"]
@@ -42,7 +47,7 @@ def plot_power(table: pd.DataFrame, *, ax: Any = None) -> Any:
                 table.n,
                 table[column] - reach,
                 table[column] + reach,
-                color=colour(k),
+                color=series_colour(k),
                 alpha=0.2,
                 linewidth=0,
             )

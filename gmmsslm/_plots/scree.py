@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gmmsslm._inputs.arguments import whole
-from gmmsslm._plots.style import GREY, axes_for, colour
+from gmmsslm._plots.style import GREY, axes_for, series_colour
 from gmmsslm.datasets import PCA
 
 
@@ -38,7 +38,7 @@ def plot_scree(components: PCA, *, most: int = 20, ax: Any = None) -> Any:
     numbers, kept = np.arange(1, len(shares) + 1), components.loadings.shape[1]
     ax = axes_for(ax)
     ax.plot(numbers, shares, "o-", color=GREY, markerfacecolor="white")
-    ax.plot(numbers[:kept], shares[:kept], "o", color=colour(0), label="kept")
+    ax.plot(numbers[:kept], shares[:kept], "o", color=series_colour(0), label="kept")
     ax.set(xlabel="principal component", ylabel="share of the variance", ylim=(0, None))
     ax.locator_params(axis="x", integer=True)
     ax.legend(frameon=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gmmsslm._families.covariance import FORMS
 from gmmsslm._model.selection import Selection
-from gmmsslm._plots.style import axes_for, colour, legend, marker
+from gmmsslm._plots.style import axes_for, legend, marker, series_colour
 
 
 def plot_selection(selection: Selection, *, ax: Any = None) -> Any:
@@ -38,7 +38,7 @@ def plot_selection(selection: Selection, *, ax: Any = None) -> Any:
     names = differing.agg(", ".join, axis=1) if differing.shape[1] else options.family
     x, y = table.covariance.map(forms.index).to_numpy(), table[selection.criterion].to_numpy()
     for k, name in enumerate(sorted(set(names))):
-        mine, style = (names == name).to_numpy(), {"color": colour(k), "marker": marker(k)}
+        mine, style = (names == name).to_numpy(), {"color": series_colour(k), "marker": marker(k)}
         done, failed = mine & table.converged.to_numpy(), mine & np.isnan(y)
         ax.plot(x[done], y[done], linestyle="", label=name, **style)
         ax.plot(x[mine & ~done], y[mine & ~done], linestyle="", fillstyle="none", **style)
@@ -46,7 +46,7 @@ def plot_selection(selection: Selection, *, ax: Any = None) -> Any:
             x[failed],
             np.full(failed.sum(), 0.98),
             "x",
-            color=colour(k),
+            color=series_colour(k),
             transform=ax.get_xaxis_transform(),
         )
     ax.plot(x[0], y[0], "o", color="black", fillstyle="none", markersize=13)

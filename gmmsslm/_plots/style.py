@@ -4,18 +4,30 @@ from typing import Any
 
 from gmmsslm._extras import require
 
-# Okabe and Ito's palette, without its yellow, which is hard to see on white.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Okabe and Ito's palette, without its yellow, which is hard to see on white; then three more.
+_CLASS_COLOURS = "#0072B2 #D55E00 #009E73 #CC79A7 #E69F00 #56B4E9 #000000 #8C510A #6A3D9A #7FBC41"
+# For whatever is not a class: some of Tol's muted palette.
+_SERIES_COLOURS = "#332288 #44AA99 #882255 #999933 #AA4499 #117733 #CC6677"
 _MARKERS = ("o", "^", "s", "D", "v", "P")
 GREY = "#777777"
 
 
 def colour(k: int) -> str:
-    return _COLOURS[k % len(_COLOURS)]
+    """Of class k, in every figure."""
+    return _in_turn(_CLASS_COLOURS, k)
+
+
+def series_colour(k: int) -> str:
+    return _in_turn(_SERIES_COLOURS, k)
+
+
+def _in_turn(palette: str, k: int) -> str:
+    colours = palette.split()
+    return colours[k % len(colours)]
 
 
 def marker(k: int) -> str:
-    """With `colour`, a different pair for each of 42 series."""
+    """With its colour, a different pair for each of 30 classes or 42 series."""
     return _MARKERS[k % len(_MARKERS)]
 
 
