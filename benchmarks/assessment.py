@@ -126,8 +126,17 @@ def slope_intervals(model, n, seed):
     line = {}
     with suppress(gm.FitError):
         fit = gm.gmmsslm(dat, zm)
-        for method in ("wald", "profile"):
-            lower, upper = gm.confint(fit, parm="xi1", method=method).iloc[0]
+        ways = {
+            "Wald": gm.confint(fit),
+            "profile": gm.confint(fit, parm="xi1", method="profile"),
+            "profile at 99%": gm.confint(fit, 0.99, parm="xi1", method="profile"),
+            "bootstrap": gm.bootstrap_gmmsslm(fit, B=200, rng=seed).intervals,
+            "parametric bootstrap": gm.bootstrap_gmmsslm(
+                fit, B=200, parametric=True, rng=seed
+            ).intervals,
+        }
+        for method, ends in ways.items():
+            lower, upper = ends.loc["xi1"]
             line[method] = lower <= model["xi"][1] <= upper
     return line
 
@@ -144,7 +153,7 @@ def profile():
     for name, (model, n) in designs.items():
         model = {key: np.asarray(value) for key, value in model.items()}
         found = replicate(slope_intervals, 400, model, n)
-        shares = {f"{method} covers xi1": f"{x:.1%}" for method, x in found.mean().items()}
+        shares = {method: f"{x:.1%}" for method, x in found.mean().items()}
         yield {"design": name, **shares, "no interval, of 400": found.isna().any(axis=1).sum()}
 
 

@@ -31,6 +31,10 @@ class DenseCurvature(NamedTuple):
         """Asked only after an undamped solve, whose Cholesky factor is the proof."""
         return True
 
+    def distance(self, change: Array) -> float:
+        """What moving from a maximum costs. Some damping keeps a flat direction from being free."""
+        return change @ (self.hessian @ change + 0.1 * (self.damping_matrix @ change)) / 2
+
 
 class ImplicitCurvature(NamedTuple):
     """Conjugate gradients, given products with H − F and with the inverse of F."""
@@ -63,6 +67,10 @@ class ImplicitCurvature(NamedTuple):
         """Solve for a generic vector: its Krylov space meets any direction of ascent."""
         generic = np.sin(np.arange(1.0, self.size + 1) ** 2)
         return self.solve(generic, 0.0, accuracy=1e-6 / self.size) is not None
+
+    def distance(self, change: Array) -> float:
+        """Unknown, since F itself is never applied."""
+        return np.inf
 
 
 def bordered(

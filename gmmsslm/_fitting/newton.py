@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._fitting.curvature import DenseCurvature, ImplicitCurvature
 from gmmsslm._fitting.objective import Evaluation, Objective
 
 # Relative to the whole data's variance. Thinner classes leave the Hessian no correct digits.
@@ -20,6 +21,8 @@ LEAST_VARIANCE = 1e-8
 _NEAR_COLLAPSE = 1e-6
 _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e12
 _ROUNDING = 1e-13
+# In log-likelihood per row. A run that steps this close to a known maximum would only end there.
+_ARRIVED = 2e-4
 
 
 class Status(IntEnum):
@@ -39,13 +42,20 @@ class RunResult(NamedTuple):
     iterations: int
 
 
+class Maximum(NamedTuple):
+    """One that a run has proved, with the curvature there."""
+
+    run: RunResult
+    curvature: DenseCurvature | ImplicitCurvature
+
+
 Steps = Generator[Array, Evaluation | None, RunResult]
 
 
 def _newton_steps(
-    start: Array, n: float, separated: float, maxima: list[float], rel_tol: float, iter_max: int
+    start: Array, n: float, separated: float, maxima: list[Maximum], rel_tol: float, iter_max: int
 ) -> Steps:
-    """``maxima`` holds the values that runs on this sample have proved to be maxima."""
+    """``maxima`` holds those that other runs on this sample have reached."""
     here = yield start
     if here is None:
         return RunResult(start, -np.inf, Status.COLLAPSED, 0)
@@ -59,7 +69,13 @@ def _newton_steps(
         iteration += 1
         gain = float(step.dot(here.gradient)) / 2
         if gain < tolerance and damping == 0 and _is_maximum(here, gain, maxima, tolerance):
-            return RunResult(here.point + step, here.value + gain, Status.CONVERGED, iteration)
+            run = RunResult(here.point + step, here.value + gain, Status.CONVERGED, iteration)
+            maxima.append(Maximum(run, here.curvature))
+            return run
+        for known, curvature in maxima:
+            is_close = 0 <= known.value - here.value < 20 * _ARRIVED * n
+            if is_close and curvature.distance(here.point + step - known.point) < _ARRIVED * n:
+                return known
         if not gain < np.inf or (gain < tolerance * 1e-6 and damping <= 0.03):
             return _given_up(here, Status.STALLED, iteration)
         length, trial = 1.0, None
@@ -76,13 +92,10 @@ def _newton_steps(
     return _given_up(here, status, iteration)
 
 
-def _is_maximum(here: Evaluation, gain: float, maxima: list[float], tolerance: float) -> bool:
+def _is_maximum(here: Evaluation, gain: float, maxima: list[Maximum], tolerance: float) -> bool:
     """Without a Hessian the proof is dear, so it is made once for each maximum."""
-    if any(abs(here.value + gain - value) < tolerance for value in maxima):
-        return True
-    if proved := here.curvature.is_maximum():
-        maxima.append(here.value + gain)
-    return proved
+    is_known = any(abs(here.value + gain - known.value) < tolerance for known, _ in maxima)
+    return is_known or here.curvature.is_maximum()
 
 
 def _given_up(here: Evaluation, status: Status, iteration: int) -> RunResult:
@@ -104,7 +117,7 @@ def maximise(
 ) -> list[RunResult]:
     """A run from every start (B, size) on its own sample, stopped by the Newton decrement."""
     sizes, bounds = objective.n[samples].tolist(), objective.separation_bounds()[samples].tolist()
-    maxima: dict[int, list[float]] = defaultdict(list)
+    maxima: dict[int, list[Maximum]] = defaultdict(list)
     steppers = [
         _newton_steps(start, n, bound, maxima[sample], rel_tol, iter_max)
         for start, n, bound, sample in zip(starts, sizes, bounds, samples.tolist(), strict=True)
