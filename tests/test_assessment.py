@@ -146,7 +146,8 @@ def test_copies_within_groups_are_worth_one_row(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("groups", "message"), [(["a"] * 400, "one group"), (["a", "b", " ", "c"] * 100, "100 gaps")]
+    ("groups", "message"),
+    [(["a"] * 400, "one group"), (["a", "b", " ", "c"] * 100, "blank in 100")],
 )
 def test_groups_that_cannot_serve_are_refused(groups, message):
     with pytest.raises(ValueError, match=message):
@@ -218,3 +219,25 @@ def test_the_judge_stands_between_the_members_mean_and_the_heavier_member():
     assert len(auto._members) == 2
     expected = (gm.predict(auto, DAT, "prob") + gm.predict(auto.best, DAT, "prob")) / 2
     assert_allclose(np.exp(judgement(auto, DAT)).T, expected)
+
+
+def test_purely_random_gaps_leave_no_test_to_have_power():
+    assert gm.power(gm.gmmsslm(DAT, ZM, type="ign"), n=[100], B=5).power.isna().all()
+
+
+def test_the_default_method_serves_with_one_gap_or_none():
+    one_gap = CLUST.mask(np.arange(400) == 0)
+    complete, nearly = (gm.assess(DAT, x, prior=1) for x in (CLUST, one_gap))
+    assert complete.error == complete.labelled_error == pytest.approx(nearly.error, abs=0.03)
+
+
+def test_a_fold_without_a_class_fails_alone():
+    one_label = ZM.mask((ZM == 2) & ((ZM == 2).cumsum() > 1))
+    with pytest.warns(gm.ConvergenceWarning, match="failed in 1 of 5"):
+        assert gm.assess(DAT, one_label, method="labelled", ncov=1).failed == 1
+
+
+@pytest.mark.parametrize("criterion", [gm.aic, gm.bic, gm.compare])
+def test_criteria_warn_of_fractional_weights(criterion):
+    with pytest.warns(gm.DataWarning, match="sampling_weights"):
+        criterion(gm.gmmsslm(DAT, ZM, weights=np.linspace(0.5, 1.5, 400)))

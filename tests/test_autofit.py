@@ -139,3 +139,28 @@ def test_votes_studies_and_the_estimator():
     assert_allclose(
         GMMSSLMClassifier("auto").fit(DAT, ZM).predict_proba(DAT), gm.predict(AUTO, DAT, "prob")
     )
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pd.DataFrame.to_numpy])
+def test_a_constant_column_is_left_out_in_fitting_and_predicting(convert, tmp_path):
+    wider = convert(pd.concat([pd.Series(1.0, DAT.index, name="one"), DAT], axis=1))
+    with pytest.warns(gm.DataWarning, match="do not vary"):
+        gm.write_fit(gm.autofit(wider, ZM), tmp_path / "fit.json")
+    auto = gm.read_fit(tmp_path / "fit.json")
+    assert_allclose(gm.predict(auto, wider, "prob"), gm.predict(AUTO, DAT, "prob"))
+
+
+def test_tied_rows_in_groups_leave_the_result_free_of_their_order():
+    tied, groups = DAT.clip(lower=1), pd.Series(np.arange(len(DAT)) // 3, DAT.index)
+    fits = [
+        gm.autofit(x, ZM, groups=groups, candidates=["LDA", "quadratic logistic"])
+        for x in (tied, tied.sample(frac=1, random_state=0))
+    ]
+    assert_allclose(fits[0].table.score, fits[1].table.score)
+
+
+def test_random_gaps_are_not_said_to_help():
+    dat, zm, clust = simulate(400)
+    at_random = clust.mask(np.random.default_rng(5).random(400) < 0.4)
+    assert "gaps did not help:" in repr(gm.autofit(dat, at_random))
+    assert "gaps helped" in repr(gm.autofit(dat, zm))

@@ -191,7 +191,7 @@ def test_warnings_from_folds_come_once(data):
         ({"fold": 3}, "'fold' is no option"),
         ({"folds": 91}, "only 90 rows"),
         ({"groups": [0, 1] * 45}, "only 2 groups"),
-        ({"groups": [None, 1] * 45}, "groups has 45 gaps"),
+        ({"groups": [None, 1] * 45}, "groups is blank in 45"),
         ({"methods": ["ful"]}, "methods has 'ful'"),
         ({"methods": [len]}, "Pass a function as"),
         ({"methods": ["com"], "clust": None}, "Give clust"),

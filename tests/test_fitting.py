@@ -125,7 +125,7 @@ def test_exploring_a_subsample_ends_at_the_maximum_of_all_rows():
 
 def test_wide_data_end_soon_and_say_why():
     dat, zm, _ = simulate(600, p=30)
-    with pytest.warns(gm.ConvergenceWarning, match="xi may be infinite.*many features"):
+    with pytest.warns(gm.ConvergenceWarning, match="xi may be infinite.*fewer features"):
         assert gm.gmmsslm(dat, zm, starts=1).iteration < 60
     assert gm.gmmsslm(dat, zm, ncov=1).convergence == 0
 

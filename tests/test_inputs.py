@@ -292,5 +292,5 @@ def test_caller_and_fit_share_no_memory():
 def test_methods_without_a_model_of_blanks_or_factors_refuse_them(function):
     with pytest.raises(ValueError, match=r"'y1' of dat has missing.*row 10"):
         function(one_value(np.nan).astype("Float64"), ZM)
-    with pytest.raises(ValueError, match="'grade' of dat is not numeric"):
+    with pytest.raises(ValueError, match="'grade' of dat is a factor"):
         function(DAT.assign(grade=CLUST.astype("category")), ZM)

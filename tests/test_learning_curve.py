@@ -102,6 +102,7 @@ def test_draws_depend_on_the_seed_alone(table):
     assert curve() != curve(rng=1)
 
 
+@pytest.mark.filterwarnings("ignore:Row .* lies far outside")
 def test_singular_draws_are_counted_and_left_out(table):
     seen, _ = training_sets(table, 5, [20], 60)
     usable = [(dat, zm) for dat, zm in seen[20] if dat.width[:5].is_unique]

@@ -122,3 +122,20 @@ def test_late_labels_are_checked_against_the_first_round():
     with pytest.raises(ValueError, match="which dat has not"):
         gm.gmmsslm(DAT, ZM, late=pd.Series([1], [-5]))
     assert gm.gmmsslm(DAT, ZM, late=CLUST).n_late == ZM.isna().sum()
+
+
+@pytest.mark.filterwarnings("ignore::gmmsslm.ConvergenceWarning")
+def test_doubtful_covariates_are_named():
+    dat, zm, _ = simulate(200)
+    dose = pd.Series(np.random.default_rng(0).normal(size=200), dat.index, name="dose")
+    with pytest.warns(gm.DataWarning, match="'dose' of covariates holds -999"):
+        gm.gmmsslm(dat, zm, covariates=dose.mask(dose > 1.5, -999))
+    site = pd.Series(np.where(zm.isna() & (dose > 0), "a", "b"), dat.index, name="site")
+    with pytest.warns(gm.DataWarning, match="'site' has only gaps .* level 'a'"):
+        gm.gmmsslm(dat, zm, covariates=site)
+    with pytest.warns(gm.DataWarning, match="'dose' has only gaps"):
+        gm.gmmsslm(dat, zm, covariates=dose.mask(zm.isna(), dose + 9))
+    with pytest.raises(ValueError, match="holds dates"):
+        gm.gmmsslm(dat, zm, covariates=pd.to_datetime(dose, unit="D"))
+    with pytest.raises(ValueError, match="depends on covariates"):
+        gm.are(gm.gmmsslm(dat, zm, covariates=dose))

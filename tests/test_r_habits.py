@@ -69,7 +69,7 @@ def test_the_views_of_a_fit():
         [x.get_sizes() for x in gm.plot_fit(FIT, kind="uncertainty").collections[:3]]
     )
     pyplot.close("all")
-    assert_allclose(np.sort(sizes), np.sort(2 + 90 * gm.augment(FIT)["_uncertainty"]))
+    assert_allclose(np.sort(sizes), np.sort(7 + 110 * gm.augment(FIT)["_uncertainty"]))
 
 
 @pytest.mark.parametrize(
@@ -137,3 +137,24 @@ def test_the_manuals_recipe_takes_a_fit_back_to_r(tmp_path, monkeypatch):
         ["Rscript", "-e", script], cwd=tmp_path, capture_output=True, text=True, check=True
     )
     assert found.stdout.split() == gm.predict(fit, leaves).tolist()
+
+
+def test_update_takes_covariates_as_columns_of_the_table():
+    dat, zm, _ = simulate(200)
+    table = dat.assign(site=np.tile(["a", "b"], 100), year=np.arange(200) % 7)
+    fit = gm.gmmsslm(table, zm, covariates=["site", "year"])
+    assert gm.update(fit, dat=table).loglik == pytest.approx(fit.loglik)
+    fewer = gm.gmmsslm(table.drop(columns="year"), zm, covariates="site")
+    assert gm.update(fit, covariates=["site"]).loglik == pytest.approx(fewer.loglik)
+
+
+@pytest.mark.parametrize("function", [gm.lda, gm.nmc, gm.t_mixture])
+def test_other_models_keep_their_facts_in_a_file_and_warn_of_far_rows(function, tmp_path):
+    dat, zm, _ = simulate(200)
+    model = function(dat, zm)
+    gm.write_fit(model, tmp_path / "fit.json")
+    again = gm.read_fit(tmp_path / "fit.json")
+    assert repr(gm.summary(again)) == repr(gm.summary(model))
+    assert gm.citation(again).text == gm.citation(model).text
+    with pytest.warns(gm.DataWarning, match="far outside"):
+        gm.predict(model, dat[:2] + 870)

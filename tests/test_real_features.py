@@ -153,3 +153,27 @@ def test_the_logistic_family_is_the_limit_of_a_low_density_weight():
     assert_allclose(gm.predict(fit, dat, "prob"), gm.predict(limit, dat, "prob"), atol=1e-3)
     with pytest.raises(ValueError, match="leaves out the features"):
         gm.compare(fit, gm.gmmsslm(dat, zm))
+
+
+def test_a_factor_in_a_logistic_fit_has_the_log_odds_ratio_and_woolfs_error():
+    cells = pd.DataFrame({"level": pd.Categorical(list("uvuv")), "zm": list("aabb")})
+    counts = np.array([70, 30, 25, 75])
+    fit = gm.gmmsslm(cells, "zm", type="com", family="logistic", ncov=1, prior=0, weights=counts)
+    effect = gm.tidy(fit).set_index("term").loc["level_effect[level=u, a]"]
+    assert 4 * effect.estimate == pytest.approx(np.log(70 * 75 / (30 * 25)))
+    assert 4 * effect.std_error == pytest.approx(np.sqrt((1 / counts).sum()), rel=1e-4)
+
+
+def test_blanks_that_leave_an_estimate_without_rows_draw_a_warning():
+    dat, _, clust = simulate(200)
+    with pytest.warns(gm.DataWarning, match="'y1' is blank in every row labelled 1"):
+        gm.gmmsslm(dat.assign(y1=dat.y1.mask(clust == 1)), clust, type="com", ncov=1)
+    with pytest.warns(gm.DataWarning, match="No row has both of the columns 'y0', 'y1'"):
+        gm.gmmsslm(dat.mask(np.tile(np.eye(2, dtype=bool), (100, 1))), clust, type="com", prior=1)
+
+
+@pytest.mark.parametrize("form", ["VEV", "EVE", "EEV", "VVE"])
+def test_a_duplicated_column_is_named_under_any_full_form(form):
+    dat, zm, _ = simulate(200)
+    with pytest.raises(gm.FitError, match="'twice' of dat duplicates 'y0'"):
+        gm.gmmsslm(dat.assign(twice=2 * dat.y0), zm, covariance=form)

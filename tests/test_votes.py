@@ -150,3 +150,36 @@ def test_a_long_table_is_not_taken_for_three_raters(columns):
     )
     with pytest.raises(ValueError, match=r"looks like a long table.*format='long'"):
         gm.datasets.consensus_labels(long)
+
+
+def four_raters(n=200):
+    dat, _, clust = simulate(n)
+    rng = np.random.default_rng(0)
+    return dat, pd.DataFrame({x: clust.where(rng.random(n) < 0.8, 3 - clust) for x in "ABCD"})
+
+
+def test_counts_are_not_taken_for_raters():
+    dat, votes = four_raters()
+    counts = pd.DataFrame({k: (votes == k).sum(axis=1) for k in (1, 2)})
+    with pytest.raises(ValueError, match="format='counts'"):
+        gm.gmmsslm(dat, votes=counts)
+    assert gm.as_votes(votes - 1).classes.tolist() == [0, 1]
+
+
+def test_na_values_reach_votes_that_were_read_before():
+    dat, votes = four_raters()
+    votes = votes.astype(str).mask(np.eye(200, 4, dtype=bool), "?")
+    with pytest.warns(gm.DataWarning):
+        read = gm.as_votes(votes)
+    fits = [gm.gmmsslm(dat, votes=x, na_values="?") for x in (votes, read)]
+    assert fits[1].loglik == pytest.approx(fits[0].loglik)
+
+
+def test_copies_within_a_group_do_not_narrow_the_raters_intervals():
+    dat, votes = four_raters(600)
+    rows = np.arange(600).repeat(5)
+    copies = {"dat": dat.to_numpy()[rows], "votes": votes.to_numpy()[rows]}
+    fits = gm.gmmsslm(dat, votes=votes), gm.gmmsslm(**copies, groups=rows), gm.gmmsslm(**copies)
+    once, grouped, naive = (gm.rater_table(fit).eval("upper - lower").mean() for fit in fits)
+    assert 0.9 < grouped / once < 1.3
+    assert grouped / naive == pytest.approx(np.sqrt(5), rel=0.2)

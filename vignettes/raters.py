@@ -12,6 +12,7 @@ measurements of the axon, for the neurons whose SWC reconstructions are there to
 """
 
 import os
+import warnings
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -23,7 +24,9 @@ OUTPUT = Path(os.environ.get("GMMSSLM_OUTPUT", "output"))
 OUTPUT.mkdir(parents=True, exist_ok=True)
 
 folder = Path(os.environ["GMMSSLM_DATA"]) / "interneuron"
-neurons = gm.datasets.load_interneuron(reconstructions=folder, measure="spread")
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "Found ")  # only some neurons have a reconstruction
+    neurons = gm.datasets.load_interneuron(reconstructions=folder, measure="spread")
 print(neurons.votes.iloc[:5, :6])
 votes = gm.as_votes(neurons.votes)
 print(votes)

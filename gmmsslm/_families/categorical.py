@@ -34,7 +34,10 @@ def _indicators(codes: Array, parts: list[slice]) -> Array:
 
 
 class FactorRule(NamedTuple):
-    """A rule for the numeric features, and P(level | class) (..., g, levels)."""
+    """A rule for the numeric features, and P(level | class) (..., g, levels).
+
+    Without a density, ``probabilities`` holds the exponentials of the levels' effects.
+    """
 
     inner: Any
     probabilities: Array
@@ -74,6 +77,8 @@ class FactorRule(NamedTuple):
 
     def blocks(self) -> list[Block]:
         own = Block("level_prob", self.probabilities, ("class", "level"), "logit")
+        if not self.has_density:
+            own = Block("level_effect", np.log(self.probabilities), ("class", "level"))
         return [*self.inner.blocks(), own]
 
 
@@ -119,8 +124,12 @@ class Factors(RowwiseFamily):
     def _theta(self, inner: Array, probabilities: Array) -> Array:
         firsts = np.array([part.start for part in self.parts])[self.factor_of]
         log_odds = np.log(probabilities / probabilities[..., firsts])[..., self.later]
-        log_odds = log_odds.reshape(len(log_odds), -1)
-        return np.hstack([inner, np.broadcast_to(log_odds, (len(inner), log_odds.shape[1]))])
+        own = self._tied(log_odds)
+        return np.hstack([inner, np.broadcast_to(own, (len(inner), own.shape[1]))])
+
+    def _tied(self, log_odds: Array) -> Array:
+        """(B, g, later levels) as their part of θ."""
+        return log_odds.reshape(len(log_odds), -1)
 
     def start(self, shares: Array | None, samples: Array) -> Array:
         sample = self.sample.select(samples)
@@ -161,21 +170,30 @@ class Factors(RowwiseFamily):
     def scores(self, state: State, rows: Any) -> Scored:
         (numeric, indicators, seen), log_chances = rows, state.classes.parts[1]
         inner = self.inner.scores(self._inner_state(state), numeric)
-        expected = seen[:, None, self.later] * np.exp(log_chances)[..., self.later, None]
-        jacobian = np.concatenate([inner.jacobian, indicators[:, None, self.later] - expected], 2)
+        jacobian = np.concatenate(
+            [inner.jacobian, self._level_jacobian(state, indicators, seen)], 2
+        )
         return Scored(inner.scores + (log_chances @ indicators).swapaxes(0, 1), jacobian, inner)
+
+    def _level_jacobian(self, state: State, indicators: Array, seen: Array) -> Array:
+        chances = np.exp(state.classes.parts[1])[..., self.later, None]
+        return indicators[:, None, self.later] - seen[:, None, self.later] * chances
+
+    def _block_diagonal(self, inner: Any, own: Any, state: State) -> Array:
+        width = self.inner.width
+        matrix = np.zeros((len(state.theta), self.g, self.width, self.width))
+        matrix[..., :width, :width] = inner
+        matrix[..., width:, width:] = own
+        return matrix
 
     def _bordered(self, inner: Any, state: State, counts: Array) -> Array:
         """A matrix by the inner coordinates, then the covariance of so many rows' indicators."""
-        chances, own = np.exp(state.classes.parts[1])[..., self.later], self.inner.width
+        chances = np.exp(state.classes.parts[1])[..., self.later]
         same_factor = self.members[np.ix_(self.later, self.later)]
         covariance = chances[..., None] * np.eye(len(self.later)) - same_factor * outer(
             chances, chances
         )
-        matrix = np.zeros((*chances.shape[:2], self.width, self.width))
-        matrix[..., :own, :own] = inner
-        matrix[..., own:, own:] = counts[..., None] * covariance
-        return matrix
+        return self._block_diagonal(inner, counts[..., None] * covariance, state)
 
     def curvature(self, state: State, rows: Any, scored: Scored, weights: Array) -> Array:
         inner = self.inner.curvature(self._inner_state(state), rows[0], scored.work, weights)

@@ -24,7 +24,7 @@ from gmmsslm._families.ties import Tie
 from gmmsslm._families.whitening import has_blanks, rescale_columns
 
 _QUADRATIC_RIDGE = 20.0
-_LEAST_RIDGE = 1e-8  # keeps the intercept of a class without labels finite
+LEAST_RIDGE = 1e-8  # keeps the intercept of a class without labels finite
 
 
 class Conditional(NamedTuple):
@@ -131,7 +131,7 @@ class Regression(RowwiseFamily):
         self.layout = layout_of(self.p, self.g, self.spec.common)
         ridges = np.full(self.layout.terms_per_class, _QUADRATIC_RIDGE)
         ridges[: self.p + 1] = np.append(0, np.ones(self.p))
-        self.ridges = self.spec.prior * ridges + _LEAST_RIDGE
+        self.ridges = self.spec.prior * ridges + LEAST_RIDGE
         return scaled
 
     def _theta(self, intercept: Array, slope: Array, quadratic: Array | None) -> Array:

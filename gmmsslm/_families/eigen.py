@@ -85,7 +85,7 @@ class EigenForm(CovarianceForm):
         else:
             lower = axes
         turns = lower[(..., *self.below)].reshape(len(pi), -1)
-        log_variances = np.log((axes * (sigma @ axes)).sum(-2)).reshape(len(pi), -1, 1)
+        log_variances = _log_variances(axes, sigma).reshape(len(pi), -1, 1)
         weighted = self.logs.T * pi.repeat(self.p, axis=1)[:, None]
         logs = np.linalg.solve(weighted @ self.logs, weighted @ log_variances)[..., 0]
         return np.hstack([logs, turns])
@@ -102,9 +102,14 @@ class EigenForm(CovarianceForm):
             return _near_identity(np.linalg.eigh(sigma)[1])
         # Of the pooled axes and each class's own, those that leave the least correlation.
         choices = np.linalg.eigh(np.concatenate([pooled, sigma], axis=1))[1][:, :, None]
-        log_volumes = np.log((choices * (sigma[:, None] @ choices)).sum(-2)).sum(-1)
+        log_volumes = _log_variances(choices, sigma[:, None]).sum(-1)
         best = (log_volumes * pi[:, None]).sum(-1).argmin(1)
         return _near_identity(choices[np.arange(len(pi)), best])
+
+
+def _log_variances(axes: Array, sigma: Array) -> Array:
+    """Along each axis. Collinear features leave one at zero, give or take rounding."""
+    return np.log(np.maximum((axes * (sigma @ axes)).sum(-2), 1e-16))
 
 
 def _near_identity(axes: Array) -> Array:

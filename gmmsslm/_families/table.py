@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.family import Family
 from gmmsslm._core.rule import Rule
@@ -12,6 +14,7 @@ from gmmsslm._families.conditional import Regression
 from gmmsslm._families.covariance import LINEAR_FORMS
 from gmmsslm._families.elliptical import Elliptical
 from gmmsslm._families.gaussian import Gaussian
+from gmmsslm._families.level_effects import LevelEffects
 from gmmsslm._families.power import BLOCK_NAMES, PowerRule, Powers, with_powers
 from gmmsslm._families.rowwise import RowwiseFamily
 from gmmsslm._families.student import Student
@@ -35,7 +38,9 @@ def make_family(spec: Spec, sample: Sample, like: Rule | None = None) -> Family:
     family: Any = Gaussian if is_fast(spec, has_blanks(sample.rows)) else FAMILIES[spec.family]
     if spec.transform:
         family = with_powers(family)
-    return Factors(family, spec, sample, like) if spec.levels else family(spec, sample, like)
+    if not spec.levels:
+        return family(spec, sample, like)
+    return (Factors if spec.has_density else LevelEffects)(family, spec, sample, like)
 
 
 def rule_from(spec: Spec, values: dict[str, Array]) -> Rule:
@@ -43,7 +48,10 @@ def rule_from(spec: Spec, values: dict[str, Array]) -> Rule:
     rule = FAMILIES[spec.family].rule_from(spec, values)
     if spec.transform:
         rule = PowerRule(rule, Powers(*(values[name] for name in BLOCK_NAMES)))
-    return FactorRule(rule, values["level_prob"], spec.levels) if spec.levels else rule
+    if not spec.levels:
+        return rule
+    by_level = values["level_prob"] if spec.has_density else np.exp(values["level_effect"])
+    return FactorRule(rule, by_level, spec.levels)
 
 
 def _numeric_columns(spec: Spec, p: int) -> int:

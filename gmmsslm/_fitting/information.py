@@ -91,16 +91,33 @@ class Information:
                 gradients = gradients + self._raters.row_changes(self.response, part)
             yield part, gradients
 
+    def rater_sandwich(self, raters: RaterInformation, units: Array) -> Array:
+        """The variance of each accuracy's logit, from the units' totals of its influence."""
+        slopes = raters.logit_slopes()
+        through_theta = self.solve(np.tensordot(self.response, slopes, ([0, 1, 2], [0, 1, 2])))
+        direct = raters.solve(slopes)
+        influence = (
+            (part, scores @ through_theta + raters.row_changes(direct, part))
+            for part, scores in self._row_scores()
+        )
+        return (self._unit_totals(influence, units, slopes.shape[-1]) ** 2).sum(0)
+
+    def _unit_totals(self, parts: Iterator[tuple[slice, Array]], units: Array, size: int) -> Array:
+        """The rows' values summed by unit and centred, with the factor √(G/(G − 1))."""
+        sizes = np.bincount(units, self.family.sample.counts[0])
+        totals = np.zeros((len(sizes), size))
+        for part, values in parts:
+            np.add.at(totals, units[part], values)
+        totals -= outer(sizes, totals.sum(0) / sizes.sum())
+        count = np.count_nonzero(sizes)
+        return totals * np.sqrt(count / (count - 1))
+
     def _score_scatter(self, units: Array | None) -> Array:
         """Σ (s − s̄)(s − s̄)' over the rows, repeats counted apart; or over the units' totals."""
         size, counts = self.objective.size, self.family.sample.counts[0]
         if units is not None:
-            totals, sizes = np.zeros((units.max() + 1, size)), np.bincount(units, counts)
-            for part, gradients in self._row_scores():
-                np.add.at(totals, units[part], gradients)
-            totals -= outer(sizes, totals.sum(0) / sizes.sum())
-            count = np.count_nonzero(sizes)
-            return totals.T @ totals * count / (count - 1)
+            totals = self._unit_totals(self._row_scores(), units, size)
+            return totals.T @ totals
         total, scatter = np.zeros(size), np.zeros((size, size))
         for part, gradients in self._row_scores():
             total += gradients.sum(0)

@@ -14,6 +14,11 @@ from gmmsslm._core.sample import Records, Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._labels.table import label_model, mechanism_of
 
+NO_COVARIATES = (
+    "The chance of a gap depends on covariates, of which this function has no values. Fit without "
+    "them, or draw data sets with simulate."
+)
+
 
 def gap_chances(spec: Spec, xi: Array, log_tau: Array, covariates: Array | None = None) -> Array:
     """P(gap | row, class k) under one ξ, for log τ (g, ..., n) and covariates (c, n): (g or 1,
@@ -23,9 +28,7 @@ def gap_chances(spec: Spec, xi: Array, log_tau: Array, covariates: Array | None 
     flat = log_tau.reshape(len(log_tau), 1, -1)
     if spec.covariates:
         if covariates is None:
-            raise ValueError(
-                f"The chance of a gap depends on {', '.join(spec.covariates)}, which this lacks."
-            )
+            raise ValueError(NO_COVARIATES)
         covariates = np.tile(
             covariates, flat.size // log_tau.shape[0] // max(log_tau.shape[-1], 1)
         )[:, None]

@@ -93,6 +93,18 @@ class RaterInformation:
         change = per_row_sums(self.votes[part], self.centred(directions))
         return np.einsum("kn,nkm->nm", self.weights[:, part], change)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether each accuracy's error allows for every other estimate's."""
+        return self.sizes.size <= 1000 and self.votes.nnz * self.sizes.size <= _MOST_EXACT_WORK
+
+    def logit_slopes(self) -> Array:
+        """Each logit C[rater, k, k] by φ: (raters, g, g, raters·g)."""
+        count, g = self.sizes.shape
+        accuracy = self.chances[..., 0].diagonal(0, 1, 2)
+        own = np.eye(count * g).reshape(count, g, 1, -1)
+        return own * (np.eye(g)[..., None] - self.chances) / (1 - accuracy[..., None, None])
+
     def logit_variances(self, response: Array, theta_covariance: Array) -> Array:
         """Of each logit C[rater, k, k], where ``response`` is how φ follows θ: (raters, g)."""
         count, g = self.sizes.shape
@@ -101,13 +113,12 @@ class RaterInformation:
             1 - accuracy[..., None]
         )
         through_theta = ((follows @ theta_covariance) * follows).sum(-1)
-        if self.votes.nnz * count * g > _MOST_EXACT_WORK or count * g > 1000:
+        if not self.is_exact:
             lost = per_rater_sums(
                 self.votes.power(2), (self.unlabelled * self.rho * (1 - self.rho)).T
             )
             lost = (lost * (np.eye(g) - accuracy[..., None]) ** 2).sum(2)
             complete = self.sizes * accuracy * (1 - accuracy)
             return through_theta + 1 / np.maximum(complete - lost, complete / 10)
-        own = np.eye(count * g).reshape(count, g, 1, -1)
-        slopes = own * (np.eye(g)[..., None] - self.chances) / (1 - accuracy[..., None, None])
+        slopes = self.logit_slopes()
         return through_theta + (slopes * self.solve(slopes)).sum((0, 1, 2)).reshape(count, g)

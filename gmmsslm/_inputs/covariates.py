@@ -12,11 +12,13 @@ from gmmsslm._inputs.features import (
     Features,
     from_other_library,
     locate_columns,
+    own_index,
     read_features,
     require_unique,
 )
 from gmmsslm._inputs.labels import per_row
-from gmmsslm._warnings import FitError, collecting
+from gmmsslm._inputs.suspicions import warn_of_codes
+from gmmsslm._warnings import FitError, collecting, warn
 
 _MOST_TERMS = 100
 _FAR_FROM_ZERO = 10.0  # standard deviations, past which a column such as a year is centred
@@ -46,7 +48,7 @@ def split_covariates(table: Any, covariates: Any, rows: Features) -> tuple[Any, 
         taken = locate_columns(table, list(names), "dat")
         others = [j for j in range(table.shape[1]) if j not in taken]
         return table.iloc[:, others], table.iloc[:, taken]
-    has_index = isinstance(covariates, pd.DataFrame | pd.Series)
+    has_index = own_index(covariates) is not None
     given = pd.DataFrame(covariates)
     if isinstance(given.columns, pd.RangeIndex):
         given.columns = [f"c{j + 1}" for j in range(given.shape[1])]
@@ -62,8 +64,15 @@ def split_covariates(table: Any, covariates: Any, rows: Features) -> tuple[Any, 
 def describe_covariates(table: pd.DataFrame) -> tuple[Covariate, ...]:
     described = []
     for name, column in table.items():
+        if column.dtype.kind in "mM":
+            raise ValueError(
+                f"The covariate {name!r} holds dates or times. Give it as a number, such as "
+                ".dt.year or days since the start."
+            )
         if pd.api.types.is_numeric_dtype(column.dtype):
-            values = read_features(column.to_frame(), "covariates").rows[0]
+            features = read_features(column.to_frame(), "covariates")
+            warn_of_codes(features, "covariates")
+            values = features.rows[0]
             is_far = abs(values.mean()) > _FAR_FROM_ZERO * values.std() > 0
             centre = round(values.mean(), -int(np.floor(np.log10(values.std())))) if is_far else 0
             described.append(Covariate(name, None, float(centre)))
@@ -88,19 +97,40 @@ def covariate_terms(table: pd.DataFrame, described: tuple[Covariate, ...]) -> Ar
         if (unknown := np.isnan(codes)).any():
             raise ValueError(
                 f"The covariate {name!r} has the value {listing(column[unknown].unique())}, but "
-                f"its levels are {listing(levels)}. Give a blank a level of its own."
+                f"its levels are {listing(levels)}. Use only those; a blank needs a level of "
+                "its own."
             )
         terms.append(1.0 * (codes == np.arange(1, len(levels))[:, None]))
     return np.vstack(terms)
 
 
-def require_distinct_terms(terms: Array, names: list[str], counts: Array) -> None:
+def require_distinct_terms(terms: Array, described: tuple[Covariate, ...], counts: Array) -> None:
+    names = [covariate.name for covariate in described for _ in covariate.terms]
     used = with_intercept(terms[:, counts > 0]).T
     left = np.abs(np.diag(np.linalg.qr(used / (np.linalg.norm(used, axis=0) + 1e-300), mode="r")))
     if len(left) <= len(names) or left.min() < 1e-7:
         raise FitError(
             f"The covariate {names[left.argmin() - 1]!r} is constant or repeats others. Drop it."
         )
+
+
+def warn_of_separation(table: pd.DataFrame, missing: Array) -> None:
+    """Where a covariate alone tells gaps from labels, its coefficient has no finite estimate."""
+    if missing.all() or not missing.any():
+        return
+    for name, column in table.items():
+        if pd.api.types.is_numeric_dtype(column.dtype):
+            gaps, labels = column[missing], column[~missing]
+            apart = gaps.min() >= labels.max() or gaps.max() <= labels.min()
+            where = "beyond some value" if apart else ""
+        else:
+            mixed = pd.Series(missing).groupby(column.to_numpy(object), sort=False).nunique() > 1
+            where = "" if mixed.all() else f"at the level {listing(mixed.index[~mixed])}"
+        if where:
+            warn(
+                f"The covariate {name!r} has only gaps or only labels {where}, so its part of xi "
+                "may be infinite. Merge levels, or drop it."
+            )
 
 
 def covariate_table(terms: Array, described: tuple[Covariate, ...]) -> pd.DataFrame:

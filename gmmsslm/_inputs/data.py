@@ -38,6 +38,7 @@ class Data(NamedTuple):
     described: tuple[Covariate, ...] = ()  # how columns became those
     votes: Ballots | None = None
     groups: Array | None = None  # codes from 0, of rows that are not independent
+    ignored: tuple[int, ...] = ()  # the positions of the columns of dat that were left out
     is_survey: bool = False  # whether the weights are sampling weights, scaled to a mean of 1
 
     @property
@@ -105,6 +106,14 @@ class Names(Protocol):
     @property
     def _levels(self) -> dict[int, pd.Index]: ...
 
+    @property
+    def _ignored(self) -> tuple[int, ...]: ...
+
+
+def without_columns(table: Any, positions: Any) -> Any:
+    kept = [j for j in range(table.shape[1]) if j not in positions]
+    return table.iloc[:, kept] if isinstance(table, pd.DataFrame) else table[:, kept]
+
 
 def split_columns(table: Any, **arguments: Any) -> tuple[Any, list[Any]]:
     """Replace arguments that name a column by that column, which is then no feature."""
@@ -116,9 +125,7 @@ def split_columns(table: Any, **arguments: Any) -> tuple[Any, list[Any]]:
             taken += locate_columns(table, [value], "dat")
             value = table.iloc[:, taken[-1]]
         values.append(value)
-    if taken:
-        table = table.iloc[:, [j for j in range(table.shape[1]) if j not in taken]]
-    return table, values
+    return without_columns(table, taken) if taken else table, values
 
 
 def read_training(
@@ -152,7 +159,11 @@ def read_training(
 
 def read_rows(dat: Any, model: Names, name: str = "dat") -> Features:
     """Rows to apply a model to. Columns are matched by name where both sides have names."""
-    table = as_table(dat, name, model.p)
+    width = model.p + len(model._ignored)
+    table = as_table(dat, name, width)
+    is_by_name = isinstance(table, pd.DataFrame) and model.features is not None
+    if model._ignored and table.shape[1] == width and not is_by_name:
+        table = without_columns(table, model._ignored)
     return read_mixed(match_columns(table, model.features, model.p, name), name, model._levels)
 
 

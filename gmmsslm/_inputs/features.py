@@ -15,6 +15,7 @@ from gmmsslm._inputs.arguments import listing
 from gmmsslm._warnings import FitError
 
 MOST_FEATURES = 200
+_NUMBERED = "gmmsslm added the index"
 _SMALLEST_SIZE = 1e-150  # a variance must not underflow
 _LARGEST_VALUE = 1e100  # fourth powers of its ratio to a spread must stay finite
 
@@ -31,6 +32,11 @@ class Features:
     columns: pd.Index | None
     index: pd.Index | None
     levels: dict[int, pd.Index] = field(default_factory=dict)
+    is_numbered: bool = False  # whether we added the index, which then pairs no rows
+
+    @property
+    def own_index(self) -> pd.Index | None:
+        return None if self.is_numbered else self.index
 
     @property
     def level_counts(self) -> tuple[int, ...]:
@@ -79,11 +85,27 @@ class Features:
         return pd.DataFrame(values, index=self.index, columns=columns)
 
 
+def numbered(table: pd.DataFrame) -> pd.DataFrame:
+    """Mark a table whose index 0, 1, … is our addition, and not the caller's."""
+    table.attrs[_NUMBERED] = True
+    return table
+
+
+def own_index(value: Any) -> pd.Index | None:
+    """The index that the caller gave a table or a column, if any."""
+    if not isinstance(value, pd.DataFrame | pd.Series):
+        return None
+    is_ours = _NUMBERED in value.attrs and value.index.equals(pd.RangeIndex(len(value)))
+    return None if is_ours else value.index
+
+
 def from_other_library(value: Any) -> Any:
     """A table of polars, Arrow and the like as pandas', and a column as its values."""
     if isinstance(value, pd.DataFrame | pd.Series) or not hasattr(value, "to_pandas"):
         return value
     converted = value.to_pandas()
+    if isinstance(converted, pd.DataFrame) and not hasattr(value, "index"):
+        return numbered(converted)
     if not isinstance(converted, pd.Series):
         return converted
     # The index is pandas' addition, and must not be used to pair rows.
@@ -95,13 +117,13 @@ def as_table(dat: Any, name: str, p: int | None = None) -> Any:
     is_row = p is not None and p > 1
     dat = from_other_library(dat)
     if isinstance(dat, np.ndarray) and dat.dtype.names:
-        return pd.DataFrame(dat)
+        return numbered(pd.DataFrame(dat))
     if isinstance(dat, pd.DataFrame):
         return dat
     if isinstance(dat, pd.Series):
         return dat.to_frame().T if is_row else dat.to_frame()
     if isinstance(dat, Mapping):
-        return pd.DataFrame({key: np.atleast_1d(column) for key, column in dat.items()})
+        return numbered(pd.DataFrame({key: np.atleast_1d(x) for key, x in dat.items()}))
     if isinstance(dat, np.ma.MaskedArray):
         dat = np.ma.filled(dat.astype(float), np.nan)
     try:
@@ -139,8 +161,8 @@ def read_features(
         values = table if columns is None else table.to_numpy(dtype=float)
     else:
         values = _numeric_values(pd.DataFrame(table), name)
-    features = Features(np.array(values.T, dtype=float, order="C"), columns, index)
-    rows = features.rows
+    rows = np.array(values.T, dtype=float, order="C")
+    features = Features(rows, columns, index, is_numbered=own_index(table) is None)
     if rows.size and not (rows.min() > -_LARGEST_VALUE and rows.max() < _LARGEST_VALUE):
         bad = np.abs(rows) >= _LARGEST_VALUE if blanks else ~(np.abs(rows) < _LARGEST_VALUE)
         if bad.any():
@@ -161,6 +183,11 @@ def _numeric_values(frame: pd.DataFrame, name: str) -> Array:
         for column, values in frame.items()
         if len(values) and pd.api.types.infer_dtype(values) not in numeric
     ]
+    if text and frame[text[0]].dtype == "category":
+        raise ValueError(
+            f"Column {listing(text[:1])} of {name} is a factor, which gmmsslm and autofit take, "
+            "but this function or model does not. Drop it, or use pd.get_dummies(drop_first=True)."
+        )
     if text:
         values = frame[text[0]].dropna().astype(object)
         odd = values[pd.to_numeric(values, errors="coerce").isna()]
@@ -184,6 +211,8 @@ def refuse_cells(features: Features, bad: Array, name: str) -> NoReturn:
         remedy = f"Past {_LARGEST_VALUE:g}, squares and their errors overflow: change the units."
     elif bad.all(1).any():
         remedy = "Drop the columns that are empty; dropna(axis=1, how='all') does that."
+    if name == "covariates":
+        remedy = "Fill them in, drop those rows, or make it a factor with a level for them."
     raise ValueError(
         f"Column {features.names(np.flatnonzero(bad.any(1)))} of {name} has missing, infinite or "
         f"enormous values, in row {rows}. {remedy}"

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.features import Features, from_other_library, plain
+from gmmsslm._inputs.features import Features, from_other_library, own_index, plain
 from gmmsslm._warnings import warn
 
 MOST_CLASSES = 30
@@ -26,9 +26,14 @@ class Labels(NamedTuple):
 
 
 def pairing(table: Any, *columns: Any) -> Features:
-    """Rows without values, to align by: the table's index or, for an array, the first Series'."""
-    indexes = [x.index for x in (table, *columns) if isinstance(x, pd.DataFrame | pd.Series)]
-    return Features(np.empty((0, len(table))), None, indexes[0] if indexes else None)
+    """Rows without values, to align by: the table's index or, if it has none, the first Series'."""
+    rows = np.empty((0, len(table)))
+    for given in (table, *columns):
+        if (index := own_index(given)) is not None:
+            return Features(rows, None, index)
+    return Features(
+        rows, None, table.index if isinstance(table, pd.DataFrame) else None, is_numbered=True
+    )
 
 
 def per_row(values: Any, features: Features | None, name: str) -> Any:
@@ -36,7 +41,7 @@ def per_row(values: Any, features: Features | None, name: str) -> Any:
     values = from_other_library(values)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
-    index = values.index if isinstance(values, pd.Series) else None
+    index = own_index(values)
     if isinstance(values, pd.Series | pd.Index):
         values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
     elif isinstance(values, np.ma.MaskedArray):
@@ -51,10 +56,10 @@ def per_row(values: Any, features: Features | None, name: str) -> Any:
         return values
     if len(values) != features.n:
         raise ValueError(f"{name} has {len(values)} values but dat has {features.n} rows.")
-    if index is None or features.index is None or index.equals(features.index):
+    if index is None or features.own_index is None or index.equals(features.own_index):
         return values
-    if index.is_unique and features.index.is_unique:
-        order = index.get_indexer(features.index)
+    if index.is_unique and features.own_index.is_unique:
+        order = index.get_indexer(features.own_index)
         if order.min() >= 0:
             return values[order]
     raise ValueError(
@@ -143,7 +148,9 @@ def read_groups(groups: Any, rows: Features) -> Array:
     codes, found = pd.factorize(per_row(groups, rows, "groups"))
     blank = [i for i, name in enumerate(found) if isinstance(name, str) and not name.strip()]
     if gaps := int(np.isin(codes, [-1, *blank]).sum()):
-        raise ValueError(f"groups has {gaps} gaps. Give each such row a group of its own.")
+        raise ValueError(
+            f"groups is blank in {gaps} of the rows. Give each such row a group of its own."
+        )
     if not pd.api.types.is_numeric_dtype(found.dtype):
         refuse_alike_names(pd.Series(found, dtype=object), "groups")
     return codes

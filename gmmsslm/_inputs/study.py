@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.spec import Spec
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.covariates import (
     covariate_terms,
     describe_covariates,
     require_distinct_terms,
     split_covariates,
+    warn_of_separation,
 )
-from gmmsslm._inputs.data import Data, read_training, split_columns
+from gmmsslm._inputs.data import Data, read_training, split_columns, without_columns
 from gmmsslm._inputs.features import Features, as_table
 from gmmsslm._inputs.labels import Labels, pairing, per_row, read_groups, read_labels, recoded
-from gmmsslm._inputs.votes import Votes, as_votes, match_votes
+from gmmsslm._inputs.votes import match_votes, read_votes
+from gmmsslm._warnings import collecting, warn
 
 
 def read_study(
@@ -31,6 +32,7 @@ def read_study(
     groups: Any = None,
     sampling_weights: Any = None,
     na_values: Any = None,
+    drop_constant: bool = False,
 ) -> Data:
     """`read_training`, with blanks, factors and these."""
     if zm is None and votes is None:
@@ -46,9 +48,12 @@ def read_study(
     rows = pairing(table, zm)
     if covariates is not None:
         table, covariates = split_covariates(table, covariates, rows)
-    data = read_training(
-        table, [None] * len(table) if zm is None else zm, weights, mixed=True, na_values=na_values
-    )
+    zm = [None] * len(table) if zm is None else zm
+    ignored: tuple[int, ...] = ()
+    if drop_constant and (ignored := _constant_columns(table, rows, zm, votes, na_values)):
+        table = without_columns(table, ignored)
+    data = read_training(table, zm, weights, mixed=True, na_values=na_values)
+    data = data._replace(ignored=ignored)
     if sampling_weights is not None:
         data = data._replace(
             weights=data.counts / data.counts[data.counts > 0].mean(), is_survey=True
@@ -62,11 +67,13 @@ def read_study(
     if covariates is not None and covariates.shape[1]:
         described = describe_covariates(covariates)
         data = data._replace(covariates=covariate_terms(covariates, described), described=described)
-        require_distinct_terms(data.covariates, list(data.for_spec(Spec()).covariates), data.counts)  # type: ignore[arg-type]
+        require_distinct_terms(data.covariates, described, data.counts)  # type: ignore[arg-type]
     if late is not None:
         data = _with_late(data, read_labels(on_some_rows(late, rows, "late"), "late", na_values))
+    if data.described and votes is None:
+        warn_of_separation(covariates[data.counts > 0], data.missing[data.counts > 0])
     if votes is not None:
-        votes = votes if isinstance(votes, Votes) else as_votes(votes, na_values=na_values)
+        votes = read_votes(votes, na_values)
         labels = recoded(
             data.labels, all_classes(votes.classes, data.labels.classes, "votes"), "zm"
         )
@@ -74,9 +81,29 @@ def read_study(
     return data
 
 
+def _constant_columns(
+    table: Any, rows: Features, zm: Any, votes: Any, na_values: Any
+) -> tuple[int, ...]:
+    """Those that no label can be learnt from, with a warning; none if that would leave nothing."""
+    with collecting():  # reading the labels again gives their warnings
+        labelled = read_labels(per_row(zm, rows, "zm"), "zm", na_values).codes >= 0
+    frame = pd.DataFrame(table)
+    constant = np.flatnonzero(frame[labelled | (votes is not None)].nunique() < 2)
+    if len(constant) in (0, frame.shape[1]):
+        return ()
+    warn(
+        "These columns do not vary among the labelled training rows, and are left out: "
+        f"{listing(frame.columns[constant])}."
+    )
+    return tuple(constant.tolist())
+
+
 def on_some_rows(values: Any, rows: Features, name: str) -> Any:
     """`per_row`, but a Series or a dict may cover only a part of the index."""
-    values = pd.Series(values) if isinstance(values, Mapping) else values
+    if isinstance(values, Mapping):
+        values = pd.Series(values)
+    elif isinstance(values, pd.Series) and rows.own_index is None and len(values) == rows.n:
+        return per_row(values, rows, name)
     index = pd.RangeIndex(rows.n) if rows.index is None else rows.index
     if not isinstance(values, pd.Series) or values.index.equals(index):
         return per_row(values, rows, name)

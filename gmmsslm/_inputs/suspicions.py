@@ -33,23 +33,37 @@ def _is_number_code(value: float) -> bool:
 def warn_of_doubtful_columns(features: Features) -> None:
     """Row numbers and IDs, and codes for a missing value."""
     names = [None] * features.p if features.columns is None else features.columns.tolist()
-    lows, highs = np.fmin.reduce(features.rows, 1), np.fmax.reduce(features.rows, 1)
-    for j, (name, values) in enumerate(zip(names, features.rows, strict=True)):
-        if j in features.levels:
-            continue
-        ends = float(lows[j]), float(highs[j])
-        if _is_identifier(name, values, *ends):
+    for j, low, high in _ranges(features):
+        if _is_identifier(names[j], features.rows[j], low, high):
             warn(
                 f"Column {features.names([j])} of dat looks like row numbers or an ID, but is used "
                 "as a feature. Drop it, or read the file with index_col=0."
             )
-        elif any(x.is_integer() or _is_number_code(x) for x in ends) and (codes := _codes(values)):
-            shown = listing(codes, show="{:.10g}".format)
-            warn(
-                f"Column {features.names([j])} of dat holds {shown}, "
-                "far from its other values. If that is a code for a missing value, replace it by "
-                "NaN; it is now used as a measurement."
-            )
+        else:
+            _warn_of_codes_in(features, "dat", j, low, high)
+
+
+def warn_of_codes(features: Features, name: str) -> None:
+    for column in _ranges(features):
+        _warn_of_codes_in(features, name, *column)
+
+
+def _ranges(features: Features) -> list[tuple[int, float, float]]:
+    """Each numeric column's position, least value and greatest."""
+    lows, highs = np.fmin.reduce(features.rows, 1), np.fmax.reduce(features.rows, 1)
+    ranges = zip(range(features.p), lows.tolist(), highs.tolist(), strict=True)
+    return [column for column in ranges if column[0] not in features.levels]
+
+
+def _warn_of_codes_in(features: Features, name: str, j: int, *ends: float) -> None:
+    is_possible = any(x.is_integer() or _is_number_code(x) for x in ends)
+    if is_possible and (codes := _codes(features.rows[j])):
+        warn(
+            f"Column {features.names([j])} of {name} holds "
+            f"{listing(codes, show='{:.10g}'.format)}, "
+            "far from its other values. If that is a code for a missing value, replace it by "
+            "NaN; it is now used as a measurement."
+        )
 
 
 def _is_identifier(name: Any, values: Array, low: float, high: float) -> bool:

@@ -1,6 +1,6 @@
 """Raters' votes, from the three shapes in which people keep them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -14,11 +14,20 @@ from gmmsslm._inputs.features import (
     Features,
     from_other_library,
     locate_columns,
+    numbered,
     plain,
     read_features,
     require_unique,
 )
-from gmmsslm._inputs.labels import per_row, read_labels, refuse_alike_names
+from gmmsslm._inputs.labels import (
+    MOST_CLASSES,
+    gap_keys,
+    label_key,
+    pairing,
+    per_row,
+    read_labels,
+    refuse_alike_names,
+)
 from gmmsslm._inputs.suspicions import warn_of_doubtful_classes
 from gmmsslm._record import Record
 from gmmsslm._warnings import warn
@@ -48,6 +57,7 @@ class Votes(Record):
     raters: pd.Index
     ties: pd.Index
     duplicates: pd.DataFrame
+    _rows: Features | None = None  # of a table with a line for each row of dat
 
     def __repr__(self) -> str:
         return (
@@ -92,8 +102,13 @@ def as_votes(
     """
     choice("format", format, ("wide", "long", "counts"))
     table = vote_table(table)
+    votes = _votes_in(table, format, (row, rater, vote), na_values)
+    return votes if format == "long" else replace(votes, _rows=pairing(table))
+
+
+def _votes_in(table: pd.DataFrame, format: str, names: tuple[Any, ...], na_values: Any) -> Votes:
     if format == "long":
-        columns = table.iloc[:, locate_columns(table, [row, rater, vote], "The long table")]
+        columns = table.iloc[:, locate_columns(table, list(names), "The long table")]
         rows, raters = columns.iloc[:, 0].array, columns.iloc[:, 1].array
         return _tidied(rows, raters, per_row(columns.iloc[:, 2], None, "vote"), None, na_values)
     if table.index.has_duplicates:
@@ -102,6 +117,7 @@ def as_votes(
         )
     if format == "wide":
         refuse_long(table)
+        refuse_counts(table)
         at, column = np.nonzero(table.notna().to_numpy())
         values = table.to_numpy(dtype=object)[at, column]
         if (dtype := table.dtypes.iloc[0]) == "category" and (table.dtypes == dtype).all():
@@ -126,7 +142,7 @@ def vote_table(table: Any) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame):
         if np.ndim(table) != 2:
             raise ValueError("votes must be a DataFrame or a two-dimensional array.")
-        table = pd.DataFrame(table)
+        table = numbered(pd.DataFrame(table))
     require_unique(table.columns, "votes")
     if not table.shape[1]:
         raise ValueError("votes holds no vote. Give a row per item and a column per rater.")
@@ -147,6 +163,31 @@ def refuse_long(table: pd.DataFrame) -> None:
             "votes looks like a long table, with a line per vote, and not one with a column per "
             "rater. Read it with as_votes(table, format='long', row=..., rater=..., vote=...)."
         )
+
+
+def refuse_counts(table: pd.DataFrame) -> None:
+    """Raters agree with each other, while one class's count falls as another's rises."""
+    is_numeric = all(map(pd.api.types.is_numeric_dtype, table.dtypes))
+    if not is_numeric or len(table) < 10 or not 1 < table.shape[1] <= MOST_CLASSES:
+        return
+    values = table.to_numpy(dtype=float, na_value=np.nan)
+    if values.min() == 0 and values.sum(1).var() < 0.7 * values.var(0).sum():
+        raise ValueError(
+            "votes looks like counts, with a column per class and not one per rater. Read it with "
+            "as_votes(table, format='counts'); or if these are raters, give their votes as text."
+        )
+
+
+def read_votes(votes: Any, na_values: Any) -> Votes:
+    """A wide table, or `as_votes`' result without the votes that ``na_values`` names."""
+    if not isinstance(votes, Votes):
+        return as_votes(votes, na_values=na_values)
+    gaps = gap_keys(na_values)
+    kept = [label_key(label) not in gaps for label in votes.classes]
+    if all(kept):
+        return votes
+    classes = votes.classes[kept]
+    return replace(votes, table=votes.table[votes.table.vote.isin(classes)], classes=classes)
 
 
 def _tidied(rows: Any, raters: Any, values: Any, counts: Array | None, na_values: Any) -> Votes:
@@ -196,8 +237,19 @@ class Ballots(NamedTuple):
     raters: pd.Index
 
 
+def _row_names(votes: Votes, rows: Features) -> pd.Index:
+    """What the votes call the rows of dat. Unless both sides have an index, order pairs them."""
+    given = votes._rows
+    if given is not None and (given.own_index is None or rows.own_index is None):
+        if given.n == rows.n and given.index is not None:
+            return given.index.to_flat_index()
+        if given.own_index is None:
+            raise ValueError(f"votes has {given.n} rows and no index, but dat has {rows.n} rows.")
+    return pd.RangeIndex(rows.n) if rows.index is None else rows.index.to_flat_index()
+
+
 def match_votes(votes: Votes, rows: Features, classes: pd.Index) -> Ballots:
-    index = pd.RangeIndex(rows.n) if rows.index is None else rows.index.to_flat_index()
+    index = _row_names(votes, rows)
     if index.has_duplicates:
         raise ValueError("Votes are matched to dat by its index, which must not repeat a value.")
     at = index.get_indexer(pd.Index(votes.table.row, tupleize_cols=False))

@@ -13,6 +13,8 @@ from gmmsslm._model.fit import Fit
 from gmmsslm._model.parameters import Parameters
 from gmmsslm._record import as_html, as_text
 
+_CLEAR = 1.5  # standard errors
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AutoFit(Parameters):
@@ -23,7 +25,9 @@ class AutoFit(Parameters):
     table
         A row per candidate, heaviest first. ``score`` is the held-out Brier score of every row's
         record (its label, or a gap) and ``label_score`` that of the labels alone; smaller is
-        better. ``failed`` and ``unconverged`` count folds, and ``message`` says why a candidate has
+        better. ``gap_z`` is by how many standard errors its mechanism predicts the held-out gaps
+        better than a constant chance does.
+        ``failed`` and ``unconverged`` count folds, and ``message`` says why a candidate has
         no fit.
     best
         The `Fit` with most weight, for those who need standard errors. They take its choice as
@@ -63,7 +67,7 @@ class AutoFit(Parameters):
 
 def average_of(members: list[Fit], weights: Array, **parts: Any) -> AutoFit:
     first, rule = members[0], Average(tuple(fit._rule for fit in members), weights)
-    named = {"classes": first.classes, "features": first.features, "_levels": first._levels}
+    named = {name: getattr(first, name) for name in ("classes", "features", "_levels", "_ignored")}
     return AutoFit(Spec("average"), rule, None, _members=tuple(members), **named, **parts)
 
 
@@ -89,8 +93,14 @@ def findings(average: AutoFit) -> list[str]:
     if average.n_unlabelled:
         uses_gaps = table.mechanism.notna()
         uses_shape = (table.type != "labelled") & (table.family != "logistic")
-        found.append(_verdict("The unlabelled rows' features", table.weight[uses_shape].sum()))
-        found.append(_verdict("The pattern of gaps", table.weight[uses_gaps].sum()))
+        found += _verdict("The unlabelled rows' features", table.weight, uses_shape)
+        if table.gap_z.astype(float).max() < _CLEAR:
+            found.append(
+                "The pattern of gaps did not help: no model predicts the held-out gaps clearly "
+                "better than chance."
+            )
+        else:
+            found += _verdict("The pattern of gaps", table.weight, uses_gaps)
     if (share := table.weight[table.mechanism.isin(["class", "class+entropy"])].sum()) >= 0.25:
         found.append(
             f"Models in which one class hides among the gaps have {share:.0%} of the weight. The "
@@ -100,8 +110,15 @@ def findings(average: AutoFit) -> list[str]:
     return found + [f"No fit for {name}: {cause}" for name, cause in left_out.items()]
 
 
-def _verdict(subject: str, share: float) -> str:
-    verdict = (
-        "helped" if share >= 0.5 else "helped a little" if share >= 0.2 else "did not help much"
-    )
-    return f"{subject} {verdict}, judging by the {share:.0%} of the weight on models that use this."
+def _verdict(subject: str, weights: pd.Series, users: pd.Series) -> list[str]:
+    """By the heaviest candidate that uses something, beside the heaviest that does not."""
+    if users.all() or not users.any():
+        return []
+    using, without = weights[users].max(), weights[~users].max()
+    verdict = "did not help much"
+    if using > without:
+        verdict = "helped" if using > 1.5 * without else "helped a little"
+    return [
+        f"{subject} {verdict}: the best model that uses this has {using:.0%} of the weight, and "
+        f"the best that does not has {without:.0%}."
+    ]

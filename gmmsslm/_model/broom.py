@@ -12,7 +12,7 @@ from gmmsslm._inputs.data import read_rows
 from gmmsslm._inputs.features import Features, from_other_library
 from gmmsslm._model.average import AutoFit
 from gmmsslm._model.classify import classes, entropies, probabilities
-from gmmsslm._model.comparison import aic, bic, count_all_parameters
+from gmmsslm._model.comparison import aic, count_all_parameters, criteria
 from gmmsslm._model.distances import distances
 from gmmsslm._model.fit import Fit, require_fit, training_data
 from gmmsslm._model.fitting import paraextract
@@ -69,6 +69,7 @@ def model_facts(model: Any) -> dict[str, Any]:
     """What can be said of a model that is no `Fit`."""
     named = model._named if isinstance(model, TMixture) else paraextract(model)
     facts: dict[str, Any] = {"p": named.p, "g": named.g}
+    facts |= getattr(named if isinstance(model, TMixture) else model, "_facts", {})
     data = getattr(model, "_data", None)
     if isinstance(model, AutoFit):
         facts |= {
@@ -108,7 +109,7 @@ def glance(fit: Any) -> pd.DataFrame:
     row = {"type": require_fit(fit).type, "ncov": fit.ncov, "df": count_all_parameters(fit)}
     row["logLik"] = fit.loglik
     if fit.density_weight == 1:
-        row |= {"AIC": aic(fit), "BIC": bic(fit)}
+        row |= {"AIC": aic(fit), "BIC": criteria(fit)["bic"]}  # one warning is enough
     row |= {"nobs": fit.n, "n_unlabelled": fit.n_unlabelled, "converged": not fit.convergence}
     return pd.DataFrame([row])
 
@@ -120,7 +121,7 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
     ``_prob_<class>`` for each class; for a full fit ``_missing_prob``; and for training rows
     their ``_label``. ``_distance`` is the Mahalanobis distance from the nearest class.
     ``_label_prob`` is the probability of a row's own label, under a refit without its fold of five;
-    the lowest are the likeliest to be mislabelled.
+    the lowest are the likeliest to be mislabelled. Only `gmmsslm` and `autofit` give it.
 
     Parameters
     ----------

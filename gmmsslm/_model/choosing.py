@@ -36,7 +36,9 @@ def choose_rows(fit: Any, size: int, purpose: str = "audit", *, rng: Seed = 0) -
     """
     choice("purpose", purpose, ("audit", "learn"))
     if not isinstance(fit, Parameters):
-        raise ValueError(f"fit must be a result of gmmsslm or autofit, not a {type(fit).__name__}.")
+        raise ValueError(
+            f"fit must be a result of gmmsslm or autofit, not this {type(fit).__name__}."
+        )
     data = training_data(fit, "choose_rows")
     rows = np.flatnonzero((data.labels.codes < 0) & (data.counts > 0))
     size = whole("size", size, 1, len(rows), "the number of unlabelled rows")

@@ -19,6 +19,7 @@ from gmmsslm._model.inference import (
     free_parameters,
     require_maximum,
     warn_of_doubtful_design,
+    warn_of_fractional_weights,
 )
 from gmmsslm._model.options import default_mechanism
 from gmmsslm._record import Record
@@ -168,6 +169,7 @@ def aic(fit: Fit) -> float:
     >>> round(gm.aic(fit) + 2 * fit.loglik)
     10
     """
+    warn_of_fractional_weights(fit)
     return criteria(fit)["aic"]
 
 
@@ -188,6 +190,7 @@ def bic(fit: Fit) -> float:
     >>> round(gm.bic(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")), 2)
     26.6
     """
+    warn_of_fractional_weights(fit)
     return criteria(fit)["bic"]
 
 
@@ -268,6 +271,7 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
             "A logistic fit's likelihood leaves out the features, so it cannot be set beside a "
             "density's. Use cross_validate, or select with criterion='cv'."
         )
+    warn_of_fractional_weights(next(iter(models.values())))
     with_gaps = any(fit.type == "full" for fit in models.values())
     options = pd.DataFrame([_own_options(fit) for fit in models.values()])
     differing = options.columns[options.any()]

@@ -91,7 +91,8 @@ def discriminant_coordinates(fit: Any, dat: Any = None, *, n_components: int | N
     parameters = read_parameters(paralist=fit)
     if dat is None:
         features = training_data(
-            fit if isinstance(fit, Parameters) else parameters, "This, without dat,"
+            fit if isinstance(fit, Parameters) else parameters,
+            "discriminant_coordinates without dat",
         ).features
     else:
         features = read_rows(dat, parameters)

@@ -50,24 +50,30 @@ def _has_raw_classes(fit: Fit) -> tuple[bool, bool]:
     return fit._spec.has_density, not fit.transform
 
 
-def reach(fit: Fit) -> float:
-    """The largest distance of a training row; 0 if an old file holds neither it nor the rows."""
-    if fit._data is None and "reach" not in fit._derived:
+def reach(fit: Parameters) -> float:
+    """The largest distance of a training row; 0 if a file holds neither it nor the rows."""
+    if fit._data is None and not (isinstance(fit, Fit) and "reach" in fit._derived):
         return 0.0
 
     def largest() -> float:
         data = training_data(fit, "A distance")
         return float(distances(fit, data.features.rows[:, data.counts > 0]).max())
 
-    return float(derived(fit, "reach", largest))
+    return float(derived(fit, "reach", largest) if isinstance(fit, Fit) else largest())
 
 
 def warn_of_far_rows(model: Any, features: Features, scores: Array) -> None:
     fit = max(model._members, key=_has_raw_classes) if isinstance(model, AutoFit) else model
-    if not isinstance(fit, Fit) or not features.n:
+    is_fitted = isinstance(fit, Fit) or (isinstance(fit, Parameters) and fit._data is not None)
+    if not is_fitted or not features.n:
         return
     limit = _LEAST_FAR + np.sqrt(fit.p)
-    if fit is model and fit._spec.has_density and not fit.transform and features.n > _SUSPECTS:
+    if (
+        fit is model
+        and fit._spec.has_density
+        and not fit._spec.transform
+        and features.n > _SUSPECTS
+    ):
         # A far row has a low density, so a few rows clear all the others.
         suspects = np.argpartition(scores.max(0), _SUSPECTS)[:_SUSPECTS]
         if distances(fit, features.rows[:, suspects]).max() <= limit:

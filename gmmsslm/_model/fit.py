@@ -31,17 +31,17 @@ from gmmsslm._warnings import FitError
 ENDINGS = {
     Status.CONVERGED: "converged",
     Status.SEPARATED: (
-        "xi may be infinite: entropy separates the labelled from the unlabelled rows perfectly or "
-        "nearly so, and the likelihood then has no maximum. Use type='ign', or with many "
-        "features ncov=1 or fewer of them"
+        "xi may be infinite: the mechanism separates the labelled from the unlabelled rows "
+        "perfectly or nearly so, and the likelihood then has no maximum. Use a simpler model or "
+        "fewer features or covariates, or type='ign'"
     ),
     Status.ITERATION_LIMIT: (
         "stopped at iter_max before reaching a maximum. Raise iter_max; if xi is very large, "
-        "the data do not determine it, and ncov=1 or type='ign' may help"
+        "the data do not determine it, and a simpler model or type='ign' may help"
     ),
     Status.STALLED: (
         "stopped where the likelihood is flat or has a saddle, which is no maximum. "
-        "Try other starts, ncov=1 or a prior"
+        "Try other starts, a simpler covariance or a larger prior"
     ),
 }
 _TYPES = {
@@ -173,7 +173,9 @@ class Fit(Parameters):
 def require_fit(fit: Any, name: str = "fit") -> Fit:
     if not isinstance(fit, Fit):
         hint = " An average has no likelihood or errors: use its .best." * hasattr(fit, "best")
-        raise ValueError(f"{name} must be a result of gmmsslm, not a {type(fit).__name__}.{hint}")
+        raise ValueError(
+            f"{name} must be a result of gmmsslm, not this {type(fit).__name__}.{hint}"
+        )
     return fit
 
 

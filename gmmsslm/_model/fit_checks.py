@@ -13,7 +13,7 @@ from gmmsslm._families.whitening import has_blanks
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Estimates
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.data import Data, require_complete
+from gmmsslm._inputs.data import Data, require_complete, require_full_rank
 from gmmsslm._inputs.features import Features
 from gmmsslm._labels.table import MECHANISMS, mechanism_of
 from gmmsslm._model.fit import ENDINGS
@@ -103,19 +103,48 @@ def check_labels(data: Data, type: str, has_start: bool) -> None:
         raise FitError("Every label in zm is missing, so xi cannot be estimated. Use type='ign'.")
 
 
+def warn_of_unseen_cells(data: Data, spec: Spec) -> None:
+    """Blanks that leave a class's mean, or a covariance, with no row to inform it."""
+    if not has_blanks(data.features.rows[None]):
+        return
+    features = _numeric(data)
+    seen = ~np.isnan(features.rows) & (data.counts > 0)  # (p, n)
+    for k, name in enumerate(data.labels.classes.tolist()):
+        mine = data.labels.codes == k
+        if mine.any() and data.votes is None and (unseen := ~seen[:, mine].any(1)).any():
+            warn(
+                f"Column {features.names(np.flatnonzero(unseen))} is blank in every row labelled "
+                f"{name!r}, so no label informs its estimates in that class. Drop it."
+            )
+    apart = np.argwhere(seen.astype(np.float32) @ seen.T == 0)
+    if len(apart) and not spec.diagonal:
+        warn(
+            f"No row has both of the columns {features.names(apart[0])}, so nothing informs their "
+            "covariance. Drop one, or use a diagonal form such as covariance='VVI'."
+        )
+
+
+def steadier(spec: Spec) -> str:
+    """The remedies for an unstable fit that are not yet in use."""
+    remedies = ["a larger prior" if spec.prior else "prior=1"]
+    remedies += [] if spec.common else ["ncov=1"]
+    remedies += ["shrinkage"] if spec.has_density and not (spec.shrinkage or spec.diagonal) else []
+    return f"{', '.join(remedies)} or fewer features"
+
+
 def check_ending(found: Estimates, data: Data, spec: Spec) -> Status:
     status = Status(found.status[0])
     if status == Status.COLLAPSED:
         counts = zip(data.labels.classes.tolist(), label_counts(data)[1:], strict=True)
+        if needs_full_rank(spec) and not (spec.levels or has_blanks(data.features.rows[None])):
+            require_full_rank(data)
         if far := _far_apart(data):
             raise FitError(f"Every start collapsed to a singular covariance.{far}")
         cause = _constant_within_a_class(data) or _too_few_labels(data, spec)
         cause = cause or " A class may have tied or far outlying rows."
         cause += f" Labelled rows: {', '.join(f'{k!r} {x:g}' for k, x in counts)}."
         raise FitError(
-            f"Every start collapsed to a singular covariance.{cause} "
-            f"Try {'a larger prior' if spec.prior else 'prior=1'}, ncov=1, shrinkage or fewer "
-            "features."
+            f"Every start collapsed to a singular covariance.{cause} Try {steadier(spec)}."
         )
     if found.xi is not None and status != Status.SEPARATED and _nearly_separated(found, data, spec):
         status = Status.SEPARATED

@@ -26,6 +26,7 @@ from gmmsslm._model.fit_checks import (
     check_ending,
     require_every_class,
     require_more_rows_than_features,
+    warn_of_unseen_cells,
 )
 from gmmsslm._model.given import gaussian_parameters, read_parameters, read_xi
 from gmmsslm._model.options import TYPES, read_control, read_spec
@@ -200,6 +201,7 @@ def gmmsslm(
     spec = data.for_spec(spec)
     control = read_control(starts, iter_max, rel_tol)
     check_determined(data, type, spec, has_start=start is not None)
+    warn_of_unseen_cells(data, spec)
     path = None
     if isinstance(density_weight, str):
         with naming_degenerate_columns(data):
@@ -266,6 +268,7 @@ def fit_data(
         density_path=None,
         _levels=data.features.levels,
         _covariates=data.described,
+        _ignored=data.ignored,
         _raters=raters,
         _rater_names=None if data.votes is None else data.votes.raters,
         _status=status,

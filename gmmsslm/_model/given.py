@@ -15,6 +15,7 @@ from gmmsslm._inputs.arguments import listing, numbers, vector
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._model.options import default_mechanism, plain_spec, read_mechanism
 from gmmsslm._model.parameters import Parameters, axis_labels, numbered_classes
+from gmmsslm._record import Record
 
 # Wide enough for proportions typed to four decimals.
 _SUM_TOLERANCE = 2e-4
@@ -61,9 +62,10 @@ def read_parameters(
         xi = paralist.get("xi") if xi is None else xi
         mechanism = paralist.get("mechanism") if mechanism is None else mechanism
     else:
+        hint = " Print that, or pass it to tidy." if isinstance(paralist, Record) else ""
         raise ValueError(
             "The model, or paralist, must be a fit or a dict with pi, mu and sigma, "
-            f"not this {type(paralist).__name__}."
+            f"not this {type(paralist).__name__}.{hint}"
         )
     spec = parameters._spec
     own = read_mechanism(None, spec, parameters.g)

@@ -32,6 +32,14 @@ def stratified_folds(data: Data, rng: np.random.Generator) -> Array:
     return np.argsort(order) % FOLDS
 
 
+def _group_contents(keys: Array, order: Array, groups: Array) -> Array:
+    """For each row, a number that depends only on which rows its group has: it breaks ties."""
+    ranked = np.nan_to_num(keys[:, order], nan=np.inf)
+    kinds = np.append(0, (ranked[:, 1:] != ranked[:, :-1]).any(0).cumsum())
+    hashes = np.random.default_rng(0).integers(2**28, size=kinds[-1] + 1)  # their sums are exact
+    return np.bincount(groups[order], hashes[kinds])[groups]
+
+
 def orderless_folds(data: Data, count: int, rng: Seed = None) -> Array:
     """Stratified folds of whole groups, which do not depend on the order of the rows."""
     codes = data.labels.codes
@@ -41,6 +49,8 @@ def orderless_folds(data: Data, count: int, rng: Seed = None) -> Array:
             0, (data.votes.matrix @ np.sqrt(np.arange(data.votes.matrix.shape[1]) + 2)).round(9)
         )
     order = np.lexsort(keys)
+    if data.groups is not None:
+        order = np.lexsort([_group_contents(np.array(keys), order, data.groups), *keys])
     units = np.arange(len(order)) if data.groups is None else pd.factorize(data.groups[order])[0]
     generator = np.random.default_rng(0 if rng is None else rng)
     folds = np.empty(len(order), dtype=int)

@@ -124,14 +124,19 @@ def has_fractional_weights(fit: Fit) -> bool:
     return bool(derived(fit, "fractional", lambda: bool((training_data(fit, "").counts % 1).any())))
 
 
-def warn_of_doubtful_design(fit: Fit) -> None:
-    """For the functions that report how sure a fit is."""
+def warn_of_fractional_weights(fit: Fit) -> None:
     if require_fit(fit).n_units is None and has_fractional_weights(fit):
         warn(
-            "The weights are not whole numbers, but count as frequencies, so errors and p-values "
-            "depend on their scale. If they come from a survey, pass them as sampling_weights=."
+            "The weights are not whole numbers, but count as frequencies, so errors, p-values "
+            "and criteria depend on their scale. If they come from a survey, pass them as "
+            "sampling_weights=."
         )
-    elif fit.n_units is not None and fit.n_units <= free_parameters(fit):
+
+
+def warn_of_doubtful_design(fit: Fit) -> None:
+    """For the functions that report how sure a fit is."""
+    warn_of_fractional_weights(fit)
+    if fit.n_units is not None and fit.n_units <= free_parameters(fit):
         warn(
             f"There are only {fit.n_units} groups for {free_parameters(fit)} parameters, so the "
             "standard errors are unreliable. Use fewer features, or ncov=1."

@@ -107,7 +107,7 @@ def split_options(options: dict[str, Any], function: str) -> tuple[dict[str, Any
     known = [*for_spec, *Control._fields]
     if unknown := [name for name in options if name not in known]:
         raise ValueError(
-            f"{listing(unknown)} is no option of {function}. The fit options are "
+            f"{listing(unknown)} is no option of {function}. The options of the model are "
             f"{listing(known, 20)}."
         )
     control = read_control(**{name: x for name, x in options.items() if name not in for_spec})

@@ -36,6 +36,9 @@ class _Proportions(np.ndarray):
         return repr(np.asarray(self))
 
 
+_BLOCK_TITLES = {"level_prob": "share with", "level_effect": "effect of"}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Parameters(Record):
     """A mixture with named classes, as any ``paralist`` argument takes.
@@ -54,8 +57,8 @@ class Parameters(Record):
         (p,) Yeo–Johnson powers, if transformed. ``mu`` and ``sigma`` are then on that scale.
     level_prob
         (levels, g) P(level | class), if there are factors; ``mu`` and ``sigma`` omit them.
-    intercept, slope, quadratic, centre
-        In place of ``mu`` and ``sigma``, for a logistic fit.
+    intercept, slope, quadratic, centre, level_effect
+        In place of ``mu``, ``sigma`` and ``level_prob``, for a logistic fit.
     xi
         Array of the mechanism's parameters, by default its intercept and slope; or None.
     family, covariance, mechanism
@@ -75,11 +78,14 @@ class Parameters(Record):
     features: pd.Index | None
     _levels: dict[int, pd.Index] = field(default_factory=dict, kw_only=True)  # of the factors
     _covariates: tuple[Covariate, ...] = field(default=(), kw_only=True)
+    _ignored: tuple[int, ...] = field(default=(), kw_only=True)  # as in `Data`
+    _facts: dict[str, Any] = field(default_factory=dict, kw_only=True)  # a file's, for `glance`
     _data: Data | None = field(default=None, kw_only=True)
 
     def _changed(self, **changes: Any) -> "Parameters":
         """A copy without the rows, and without what a subclass adds."""
         kept = {x.name: getattr(self, x.name) for x in fields(Parameters) if x.name != "_data"}
+        del kept["_facts"]
         return Parameters(**(kept | changes))
 
     def _part(self, name: str) -> Any:
@@ -226,7 +232,7 @@ def class_frame(parameters: Parameters) -> pd.DataFrame:
     for block in parameters._rule.blocks():
         if block.axes[0] not in ("class", "common") or (block.is_matrix and block.scale != "log"):
             continue
-        title = titles.get(block.name, block.name.replace("level_prob", "share with"))
+        title = titles.get(block.name, _BLOCK_TITLES.get(block.name, block.name))
         values = np.sqrt(block.values.diagonal(0, 1, 2)) if block.is_matrix else block.values
         values = np.broadcast_to(values, (parameters.g, *values.shape[1:]))
         if values.ndim == 1:

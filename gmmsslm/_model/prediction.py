@@ -106,7 +106,8 @@ def predict(
         The cost of each true class (rows) being given each answer (columns). The answer is then
         the class of least expected cost. A DataFrame is matched by name.
     prevalence : (g,) proportions, optional
-        The classes' shares where the rule is to be used, in place of the fitted π.
+        The classes' shares where the rule is to be used, in place of the fitted π. It trusts that
+        π, so if gaps depend on the class, fit with ``mechanism="class"``.
     interval : bool
         With ``type="prob"``, return ``prob``, ``lower`` and ``upper``: delta-method intervals,
         formed on the log-odds scale.
@@ -154,7 +155,10 @@ def _scored_rows(model: Any, newdata: Any) -> tuple[Parameters, Features, Array]
             features = data.features.take(data.unlabelled)
         else:
             features = read_rows(newdata, model._named, "newdata")
-        return model._named, features, model._scores(features)
+        scores = model._scores(features)
+        if newdata is not None:
+            warn_of_far_rows(model._named._changed(_data=model._data), features, scores)
+        return model._named, features, scores
     parameters = read_parameters(paralist=model)
     if newdata is not None:
         features = read_rows(newdata, parameters, "newdata")

@@ -10,7 +10,7 @@ import pandas as pd
 from gmmsslm._extras import require
 from gmmsslm._inputs.arguments import whole
 from gmmsslm._model.average import AutoFit
-from gmmsslm._model.broom import tidy
+from gmmsslm._model.broom import model_facts, tidy
 from gmmsslm._model.fit import Fit
 from gmmsslm._model.fitting import paraextract
 from gmmsslm._model.inference import term_positions
@@ -166,7 +166,7 @@ def _keys_for(model: Any) -> list[str]:
     if model is None:
         return ["lyu", "ahfock", "gmmsslm", "loog"]
     if not isinstance(model, Fit):
-        is_discriminant = isinstance(model, Parameters) and model._data is not None
+        is_discriminant = isinstance(model, Parameters) and "nobs" in model_facts(model)
         return ["loog"] if is_discriminant else ["lyu", "gmmsslm"]
     uses = {
         "lyu": True,

@@ -29,7 +29,16 @@ def _logit_errors(fit: Fit) -> Array:
         information, raters = information_of(fit)
         assert raters is not None
         covariance = information.solve(np.eye(len(information.matrix)))
-        return np.sqrt(raters.logit_variances(information.response, covariance))
+        variances = raters.logit_variances(information.response, covariance)
+        if (units := training_data(fit, "rater_table").units) is not None:
+            if not raters.is_exact:
+                raise FitError(
+                    "With groups or sampling weights, so many raters and votes get no intervals."
+                )
+            # The sandwich alone is too small for a rater with few votes, or with no errors.
+            sandwich = information.rater_sandwich(raters, units).reshape(variances.shape)
+            variances = np.maximum(variances, sandwich)
+        return np.sqrt(variances)
     except np.linalg.LinAlgError:
         raise FitError("The votes and features do not determine the raters' accuracies.") from None
 
@@ -61,7 +70,8 @@ def rater_table(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     -----
     Accuracy is against the fit's hidden class, and assumes that raters err independently, given
     that class. Raters who find the same rows hard look better than they are. Intervals are Wald's
-    on the logit scale, and allow for the classes' being unknown.
+    on the logit scale, and allow for the classes' being unknown, for ``groups`` and for
+    ``sampling_weights``.
 
     References
     ----------

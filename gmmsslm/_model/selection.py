@@ -21,6 +21,7 @@ from gmmsslm._model.fit import Fit
 from gmmsslm._model.fit_checks import check_determined, check_labels
 from gmmsslm._model.fitting import fit_data
 from gmmsslm._model.held_out import held_out_scores, mean_and_error, stratified_folds
+from gmmsslm._model.inference import warn_of_fractional_weights
 from gmmsslm._model.options import TYPES, read_spec, split_options
 from gmmsslm._record import Record
 from gmmsslm._warnings import ConvergenceWarning, FitError, collecting, warn
@@ -142,7 +143,7 @@ def select(
 
 
 def _read(dat: Any, zm: Any, options: dict[str, Any]) -> Data:
-    return read_study(dat, zm, **{name: options.get(name) for name in _ABOUT_ROWS})
+    return read_study(dat, zm, **{name: options[name] for name in _ABOUT_ROWS if name in options})
 
 
 def _for_fits(options: dict[str, Any]) -> dict[str, Any]:
@@ -257,6 +258,8 @@ def ranked_fits(
     fits = [fits[i] for i in table.index]
     if fits[0] is None:
         raise FitError(f"No model could be fitted. The first cause: {table.message.iloc[0]}")
+    if criterion != "cv":
+        warn_of_fractional_weights(fits[0])
     if fits[0].convergence:
         warn(f"No fit converged. Of the best: {fits[0].message}.", ConvergenceWarning)
     return table.reset_index(drop=True), fits

@@ -14,6 +14,7 @@ from gmmsslm._inputs.votes import Votes
 from gmmsslm._model.fit import Fit, require_fit, training_data
 from gmmsslm._model.fitting import gmmsslm
 from gmmsslm._model.options import default_mechanism
+from gmmsslm._warnings import warn
 
 
 def update(fit: Fit, **changes: Any) -> Fit:
@@ -47,6 +48,10 @@ def update(fit: Fit, **changes: Any) -> Fit:
             raise ValueError("The new dat has rows that the fit has no labels for. Call gmmsslm.")
         data = data.take(index.get_indexer(dat.index))
     kept = _row_arguments(data) | _options(fit)
+    if isinstance(dat, pd.DataFrame) and "zm" not in changes:
+        _warn_of_moved_rows(dat, kept["dat"], training_data(fit, "update").features.table())
+    if data.described:
+        _carry_covariates(kept, changes, dat)
     if {"ncov", "sigma", "paralist"} & set(changes):
         del kept["covariance"]
     if {"weights", "sampling_weights"} & set(changes):
@@ -59,6 +64,34 @@ def update(fit: Fit, **changes: Any) -> Fit:
     ):
         kept["prior"] = None  # it is a ridge for the one, and pseudo-rows for the other
     return gmmsslm(**(kept | changes))
+
+
+def _warn_of_moved_rows(dat: pd.DataFrame, matched: Any, whole: Any) -> None:
+    """After a sort or a filter and ``reset_index``, a column has its old values in other rows."""
+    if not isinstance(matched, pd.DataFrame) or len(dat) != len(matched):
+        return
+    for name in matched.columns.intersection(dat.columns[~dat.columns.duplicated(keep=False)]):
+        new, old = dat[name].astype(object), matched[name].to_numpy(object)
+        if (new.notna() & (new != old)).mean() > 0.2 and new.dropna().isin(whole[name]).all():
+            warn(
+                f"Column {name!r} of the new dat has the fit's values, but in other rows, so the "
+                "labels may no longer belong to them. Keep dat's index, or give zm too."
+            )
+            return
+
+
+def _carry_covariates(kept: dict[str, Any], changes: dict[str, Any], dat: Any) -> None:
+    """The fit holds its covariates apart, while the caller thinks of them as columns of dat."""
+    table = kept["covariates"]
+    if isinstance(dat, pd.DataFrame):
+        given = table.columns.intersection(dat.columns)
+        for name in given:
+            table[name] = dat[name].array
+        changes["dat"] = dat.drop(columns=given)
+    names = changes.get("covariates")
+    names = [names] if isinstance(names, str) else names
+    if isinstance(names, list) and all(isinstance(x, str) and x in table for x in names):
+        changes["covariates"] = table[names]
 
 
 def _options(fit: Fit) -> dict[str, Any]:

@@ -15,7 +15,7 @@ _BAND_DRAWS = 200
 def _require(assessment: Any) -> Assessment:
     if not isinstance(assessment, Assessment):
         raise ValueError(
-            f"assessment must be a result of assess, not a {type(assessment).__name__}."
+            f"assessment must be a result of assess, not this {type(assessment).__name__}."
         )
     if not assessment._log_odds.size:
         raise ValueError("The assessed method gives no probabilities, so there is nothing to draw.")

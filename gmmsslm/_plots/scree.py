@@ -32,7 +32,7 @@ def plot_scree(components: PCA, *, most: int = 20, ax: Any = None) -> Any:
     """
     if not isinstance(components, PCA):
         raise ValueError(
-            f"components must be a result of datasets.pca, not a {type(components).__name__}."
+            f"components must be a result of datasets.pca, not this {type(components).__name__}."
         )
     shares = (components.scree / components.scree.sum()).to_numpy()[: whole("most", most)]
     numbers, kept = np.arange(1, len(shares) + 1), components.loadings.shape[1]

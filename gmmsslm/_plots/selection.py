@@ -30,7 +30,9 @@ def plot_selection(selection: Selection, *, ax: Any = None) -> Any:
     'covariance'
     """
     if not isinstance(selection, Selection):
-        raise ValueError(f"selection must be a result of select, not a {type(selection).__name__}.")
+        raise ValueError(
+            f"selection must be a result of select, not this {type(selection).__name__}."
+        )
     table, ax = selection.table, axes_for(ax)
     forms = [form for form in FORMS if form in set(table.covariance)]
     options = table[["family", "transform", "mechanism"]].fillna({"transform": "raw"})

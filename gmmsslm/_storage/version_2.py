@@ -49,11 +49,17 @@ def read_version_2(stored: dict[str, Any]) -> Parameters | TMixture:
 def _read_other(stored: dict[str, Any]) -> Parameters | TMixture:
     file = Section(stored)
     file.unread -= {"format", "version"}
-    named = _read_parameters(file)
+    named = replace(_read_parameters(file), _facts=file.read("facts", _read_facts, absent={}))
     data = file.read("data", optional, _read_data, named, None)
     mixture = file.read("t_mixture", optional, _read_t_mixture, named, data)
     file.finish()
     return mixture or replace(named, _data=data)
+
+
+def _read_facts(stored: Any) -> dict[str, Any]:
+    facts = dict(stored)
+    numbers("it", list(facts.values()))
+    return facts
 
 
 def _read_t_mixture(stored: Any, named: Parameters, data: Data | None) -> TMixture:
@@ -189,6 +195,7 @@ def _read_parameters(file: Section) -> Parameters:
         features,
         _levels=levels,
         _covariates=file.read("covariates", _read_covariates, spec, absent=()),
+        _ignored=file.read("ignored", lambda places: tuple(map(count, places)), absent=()),
     )
     for block in blocks:
         section.read(block.name, _check_block, block, parameters)

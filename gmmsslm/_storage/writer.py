@@ -11,6 +11,7 @@ import pandas as pd
 from gmmsslm._families.mixture import Mixture
 from gmmsslm._inputs.data import Data
 from gmmsslm._model.average import AutoFit
+from gmmsslm._model.broom import model_facts
 from gmmsslm._model.comparison import fingerprint
 from gmmsslm._model.distances import reach
 from gmmsslm._model.fit import Fit, Unavailable, training_data
@@ -58,7 +59,7 @@ def encode_average(average: AutoFit, data: bool, covariances: bool) -> dict[str,
 def encode_other(model: Parameters | TMixture, data: bool) -> dict[str, Any]:
     """Parameters without a likelihood fit's record, as from `lda`; or a t mixture."""
     named = model._named if isinstance(model, TMixture) else model
-    document = _encode_parameters(named) | {"t_mixture": None}
+    document = _encode_parameters(named) | {"t_mixture": None, "facts": model_facts(model)}
     if isinstance(model, TMixture):
         # Its sigma holds scale matrices, which must not pass for a Gaussian mixture's in R.
         document["blocks"] = {name: document.pop(name) for name in ("pi", "mu", "sigma")}
@@ -87,6 +88,7 @@ def _encode_parameters(parameters: Parameters) -> dict[str, Any]:
         "blocks": {} if is_plain else blocks,
         "xi": parameters._xi,
         "covariates": covariates,
+        "ignored": parameters._ignored,
     }
 
 

@@ -16,7 +16,9 @@ from gmmsslm._model.prediction import predict
 from gmmsslm._studies.fold_methods import fit_built_in
 from gmmsslm._studies.fold_scores import Study, class_positions, labels_for, lost_class
 from gmmsslm._studies.judge import judgement
-from gmmsslm._warnings import ConvergenceWarning, FitError, Notice, collecting
+from gmmsslm._warnings import ConvergenceWarning, DataWarning, FitError, Notice, collecting
+
+_NO_JUDGE = "A fold has no judge, so its unlabelled rows count as guesses. In its training rows: "
 
 
 class Verdicts(NamedTuple):
@@ -46,7 +48,9 @@ def judge_fold(study: Study, held_out: Array) -> Verdicts:
             if callable(method):
                 model = method(train.copy(), labels)
             elif failure is None:
-                model = fit_built_in(method, train, labels, study.options, groups)
+                # Without gaps the full model has nothing to add to the ignorable one.
+                own = "ign" if method == "full" and labels.notna().all() else method
+                model = fit_built_in(own, train, labels, study.options, groups)
         except ValueError as error:
             if isinstance(method, str) and not isinstance(error, FitError):
                 raise
@@ -56,13 +60,14 @@ def judge_fold(study: Study, held_out: Array) -> Verdicts:
     unconverged = any(category is ConvergenceWarning for _, category in notices)
     judge = np.full_like(log_tau, 1 / len(classes))
     if (study.zm.codes[held_out] < 0).any():
-        with collecting():
-            auto = (
-                model
-                if method == "auto" and model
-                else fit_built_in("auto", train, labels, study.options, groups)
-            )
-            judge = np.exp(_in_classes("auto", judgement(auto, test), auto.classes, classes))
+        try:
+            with collecting():
+                auto = model if method == "auto" else None
+                auto = auto or fit_built_in("auto", train, labels, study.options, groups)
+                judge = np.exp(_in_classes("auto", judgement(auto, test), auto.classes, classes))
+        except FitError as error:
+            if failure is None:
+                notices.append((_NO_JUDGE + str(error), DataWarning))
     others = [notice for notice in notices if notice[1] is not ConvergenceWarning]
     return Verdicts(answers, log_tau, judge, failure, unconverged, others)
 

@@ -109,6 +109,8 @@ class Assessment(Record):
                 f"Of {self.fits} fits, {self.failed} failed and {self.unconverged} did not "
                 "converge."
             )
+        if self.failed:
+            below.append("A failed fit's rows count as errors, and are left out of the AUC.")
         return above, below
 
     def _tidy(self) -> pd.DataFrame:

@@ -11,8 +11,9 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._families.mixture import Mixture, linear_rule
 from gmmsslm._fitting.information import MOST_PARAMETERS
-from gmmsslm._fitting.measures import chance_missing
+from gmmsslm._fitting.measures import NO_COVARIATES, chance_missing
 from gmmsslm._inputs.arguments import Seed, choice, listing, vector, whole
+from gmmsslm._model.average import AutoFit
 from gmmsslm._model.cautions import warn_if_not_the_classes
 from gmmsslm._model.fitting import paraextract
 from gmmsslm._model.given import read_parameters, require_xi
@@ -42,7 +43,10 @@ class AsymptoticEfficiency(Record):
 
 def read_design(pi: Any, mu: Any, sigma: Any, xi: Any, paralist: Any = None) -> Parameters:
     """A model with its mechanism. The ξ that an ignorable fit echoes is no estimate."""
-    warn_if_not_the_classes(pi if paralist is None else paralist)
+    model = pi if paralist is None else paralist
+    if isinstance(model, AutoFit):
+        raise ValueError("An average of fits has no density to draw rows from. Use gmmsslm's fit.")
+    warn_if_not_the_classes(model)
     models = [paraextract(x) if isinstance(x, Parameters) else x for x in (pi, paralist)]
     parameters = read_parameters(models[0], mu, sigma, models[1], xi)
     require_xi(parameters)
@@ -109,6 +113,8 @@ def are(
     """
     design = read_design(pi, mu, sigma, xi, paralist)
     truth, xi = require_gaussian(design, "are"), require_xi(design)
+    if design._covariates:
+        raise ValueError(NO_COVARIATES)
     spec = plain_spec(truth)._replace(mechanism=design.mechanism)
     linear = design.g == 2 and spec.common and spec.mechanism == "margin"
     if choice("method", method, ("auto", "quadrature", "qmc")) == "quadrature" and not linear:

@@ -68,7 +68,8 @@ def autofit(
     Parameters
     ----------
     dat, zm, groups, votes, weights, na_values
-        As in `gmmsslm`. A group stays in one fold.
+        As in `gmmsslm`. A group stays in one fold. A column that is constant in the labelled
+        rows is left out, with a warning.
     candidates : list or dict, optional
         Dicts of `gmmsslm`'s options, in a list or by name. ``prior`` is 1 unless given, and
         ``type="labelled"`` fits the labelled rows alone. A list may also name default candidates.
@@ -98,7 +99,15 @@ def autofit(
     >>> len(auto.table), len(gm.predict(auto))
     (11, 639)
     """
-    data = read_study(dat, zm, weights=weights, groups=groups, votes=votes, na_values=na_values)
+    data = read_study(
+        dat,
+        zm,
+        weights=weights,
+        groups=groups,
+        votes=votes,
+        na_values=na_values,
+        drop_constant=True,
+    )
     require_every_class(data, "Label rows of every class.")
     listed = read_candidates(candidates, data)
     assigned = orderless_folds(data, whole("folds", folds, 2), rng)
@@ -209,6 +218,7 @@ def _table(
     )
     table["score"] = pd.Series(found.record_scores, usable)
     table["label_score"] = pd.Series(found.label_scores, usable)
+    table["gap_z"] = pd.Series(found.gap_z, usable)
     table["weight"] = shares.reindex(table.index, fill_value=0.0)
     for name in ("failed", "unconverged", "message"):
         table[name] = [getattr(trial, name) for trial in trials]

@@ -19,7 +19,7 @@ from gmmsslm._inputs.arguments import Seed, number, whole
 from gmmsslm._inputs.data import Data
 from gmmsslm._labels.raters import draw_votes
 from gmmsslm._model.fit import Fit, fitted_xi, training_data
-from gmmsslm._model.fit_checks import needs_full_rank
+from gmmsslm._model.fit_checks import needs_full_rank, steadier
 from gmmsslm._model.fitting import gmmsslm
 from gmmsslm._model.inference import coef, warn_of_doubtful_design
 from gmmsslm._model.parameters import Parameters
@@ -221,7 +221,7 @@ def bootstrap_gmmsslm(
     failed = count - len(usable)
     message = f"{failed} of {count} refits reached no maximum"
     if len(usable) < 2:
-        raise FitError(f"{message}. A prior, ncov=1 or fewer features may help.")
+        raise FitError(f"{message}. Try {steadier(fit._spec)}.")
     if failed > 0.01 * count:
         warn(f"{message}, so the spread of the rest may be too small.", ConvergenceWarning)
     mean, sd = _shaped(usable.mean(0), fit), _shaped(usable.std(0, ddof=1), fit)

@@ -28,7 +28,7 @@ Method = str | Callable[[Any, Any], Any]
 BUILT_IN = ("com", "ign", "full", "labelled", "majority")
 DISCRIMINANTS = {f"{f.__name__}_{method}": (f, method) for f in (nmc, lda) for method in METHODS}
 _NAMES = (*BUILT_IN, "auto", *DISCRIMINANTS)
-
+_BY_ROW = ("weights", "sampling_weights", "late", "votes")
 
 # The options that have no meaning for a type of fit.
 _UNUSED = {
@@ -77,7 +77,7 @@ def _without_covariates(table: Any, options: dict[str, Any]) -> Any:
 
 def _spec_of(options: dict[str, Any]) -> Spec:
     others = {name: value for name, value in options.items() if name != "covariates"}
-    return read_spec("full", 2, **split_options(others, "cross_validate")[0])
+    return read_spec("full", 2, **split_options(others, "the folds' fits")[0])
 
 
 def is_mixture_fit(method: Method) -> bool:
@@ -129,6 +129,12 @@ def read_names(argument: str, names: Any, known: Iterable[str]) -> list[str]:
 
 def check_options(options: dict[str, Any], methods: dict[str, Method]) -> None:
     """Refuse a bad option before any fit, so that it cannot pass for a failed one."""
+    if by_row := [name for name in _BY_ROW if name in options]:
+        raise ValueError(
+            f"{listing(by_row)} has a value for each row, which held-out scores would not allow "
+            "for. To fit with it, make the method a function, such as lambda dat, zm: "
+            f"gm.gmmsslm(dat, zm, {by_row[0]}={by_row[0]}.reindex(dat.index))."
+        )
     _spec_of(options)
     if not isinstance(options.get("covariates"), str | list | tuple | None):
         raise ValueError("Here covariates must be names of columns of dat.")

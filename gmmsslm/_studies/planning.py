@@ -131,14 +131,16 @@ def _block(
             )
             right = 1 / design.g if answers is None else tau[answers, np.arange(_TEST_ROWS)].mean()
             line[f"error_{method}"] = 1 - right
+    has_test = spec.mechanism != "constant"  # which is the test's null model
     for i, line in enumerate(lines):
-        line["pvalue"] = 1.0
+        line["pvalue"] = 1.0 if has_test else np.nan
         if line["failed_full"] or "ign" not in found:
             continue
         full = found["full"]
         assert full.xi is not None
         null = found["ign"].loglik[i] + bernoulli_loglik(partly.unlabelled[i].sum(), n)
-        line["pvalue"] = chdtrc(full.xi.shape[1] - 1, max(2 * (full.loglik[i] - null), 0))
+        if has_test:
+            line["pvalue"] = chdtrc(full.xi.shape[1] - 1, max(2 * (full.loglik[i] - null), 0))
         if (
             i < _MOST_INTERVALS
             and count_rule_parameters(spec, design.p, design.g) <= MOST_PARAMETERS
@@ -184,7 +186,7 @@ def power(
         - ``missing``: the share of labels missing.
         - ``error_com``, ``error_labelled``, ``error_ign``, ``error_full``: each method's mean true
           error, with its ``_se``. ``error_bayes`` is the least possible.
-        - ``power``, ``power_se``: how often the test rejects.
+        - ``power``, ``power_se``: how often the test rejects; NaN if the gaps are purely random.
         - ``width_pi``, ``width_xi1`` and so on: the median width of the full fit's 95% intervals.
         - ``failed_com`` and so on: fits that did not converge. They are scored where they stopped,
           or as guesses if they collapsed, and their test does not reject.

@@ -12,6 +12,7 @@ from scipy.special import expit, xlogy
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._labels.logistic import Logistic, logistic_regression
+from gmmsslm._model.held_out import mean_and_error
 from gmmsslm._studies.trials import Trial
 
 # Penalties on the weights' sum of squares, in rows' worth of Brier score.
@@ -24,6 +25,7 @@ class Stack(NamedTuple):
     weights: Array
     record_scores: Array
     label_scores: Array
+    gap_z: Array
     tau: Array  # the average's own held-out posteriors (g, n)
 
 
@@ -49,6 +51,13 @@ def _kept_by_entropy(tau: Array, missing: Array, counts: Array) -> Array:
     return expit(-Logistic.log_odds(design, xi))
 
 
+def _lead_over_chance(gap_errors: Array, missing: Array, counts: Array) -> float:
+    """By how many standard errors these predictions of the gaps beat a constant, in Brier score."""
+    gains = (missing - np.average(missing, weights=counts)) ** 2 - gap_errors**2
+    mean, error = mean_and_error(gains, counts)
+    return float(mean / error) if error else 0.0
+
+
 def stack(
     trials: list[Trial], hiders: Array, targets: Array, missing: Array, counts: Array
 ) -> Stack:
@@ -67,7 +76,7 @@ def stack(
     )
 
     share = counts @ missing / counts.sum()
-    by_record, record_scores = by_labels, label_scores
+    by_record, record_scores, gap_z = by_labels, label_scores, np.full(len(tau), np.nan)
     if share:
         errors = np.empty((len(tau), tau.shape[1] + 1, len(counts)))
         for own, own_tau, trial in zip(errors, tau, trials, strict=True):
@@ -77,8 +86,10 @@ def stack(
                 kept = usual if kept is None else np.where(np.isnan(kept), usual, kept)
             own[:-1] = own_tau * kept - targets
             own[-1] = -own[:-1].sum(0)  # the gap's, since chances and outcomes both sum to one
+        for i in np.flatnonzero([trial.kept is not None for trial in trials]):
+            gap_z[i] = _lead_over_chance(errors[i, -1], missing, counts)
         by_record, record_scores = _simplex_weights(errors, counts, _RECORD_RIDGE)
     weights = (1 - share) * by_labels + share * by_record
     weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
     weights /= weights.sum()
-    return Stack(weights, record_scores, label_scores, np.tensordot(weights, tau, 1))
+    return Stack(weights, record_scores, label_scores, gap_z, np.tensordot(weights, tau, 1))

@@ -1,5 +1,6 @@
 """Cortical interneurons, labelled by the votes of 42 neuroscientists."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -100,6 +101,8 @@ def load_interneuron(
     if features is not None:
         dat = _covered(features, all_votes.index, votes.index)
     elif reconstructions is not None:
+        if not isinstance(reconstructions, str | os.PathLike):
+            raise ValueError("reconstructions must be the path of one folder or zip archive.")
         names = neuron_names(_table_file(folder, "metadata.csv"))
         dat = reconstructed(Path(reconstructions).expanduser(), votes.index, names, measure)
     else:

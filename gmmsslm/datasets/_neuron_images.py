@@ -54,7 +54,7 @@ def neuron_pixels(
     others = (file for file in walk(folder) if file.path not in outside_archives)
     pictures = read_pictures(itertools.chain(outside_archives.values(), others), shown, "L")
     _check_found(pictures, paths, folder)
-    return pixel_table(pictures, one_each(pictures, neurons, folder, "image"), "L")
+    return pixel_table(pictures, one_each(pictures, neurons, folder, "image", _REMEDY), "L")
 
 
 def _words(name: str) -> str:
@@ -89,7 +89,9 @@ def _check_found(pictures: Pictures, paths: Mapping[int, Path], folder: Path) ->
         )
 
 
-def one_each(pictures: Pictures, neurons: pd.Index, folder: Path, what: str) -> pd.Index:
+def one_each(
+    pictures: Pictures, neurons: pd.Index, folder: Path, what: str, remedy: str
+) -> pd.Index:
     """The neurons that have a picture, with a warning if others have none."""
     rows_of: dict[Path, list[Hashable]] = {}
     for neuron, files in pictures.items():
@@ -103,7 +105,7 @@ def one_each(pictures: Pictures, neurons: pd.Index, folder: Path, what: str) -> 
     }
     found = [f"{fault} {listing(cases, 20, str)}." for fault, cases in faults.items() if cases]
     if found:
-        raise ValueError(f"Each neuron needs one {what} in {folder}. {' '.join(found)} {_REMEDY}")
+        raise ValueError(f"Each neuron needs one {what} in {folder}. {' '.join(found)} {remedy}")
     has_one = neurons.isin(list(pictures))
     if not has_one.all():
         warn(

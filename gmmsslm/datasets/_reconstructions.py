@@ -1,6 +1,7 @@
 """Neurons' SWC reconstructions, drawn as pixels or measured."""
 
 import io
+import warnings
 from collections.abc import Hashable
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from gmmsslm.datasets._images import SIDE, pixel_table
 from gmmsslm.datasets._neuron_images import neurons_named, one_each
 
 _SOMA, _AXON = 1, 2
+_REMEDY = "Keep one version of each, such as the CNG version, named by its neuromorpho.name."
 _COLUMNS = ["number", "type", "x", "y", "z", "radius", "parent"]
 # Every neuron is drawn in one frame around its soma, so that size shows: µm, and lines' pixels.
 _FRAME, _FINE_SIDE = 1200.0, 256
@@ -31,8 +33,10 @@ class Segments(NamedTuple):
 def read_swc(file: File) -> Segments:
     try:
         text = io.StringIO(file.read().decode("utf-8-sig", errors="replace"), None)
-        points = pd.read_csv(text, sep=r"\s+", comment="#", header=None, dtype=float)
-        points = points.set_axis(_COLUMNS, axis=1).set_index("number", drop=False)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of an empty file, which is refused below
+            values = np.loadtxt(text, usecols=range(len(_COLUMNS)), ndmin=2)
+        points = pd.DataFrame(values, columns=_COLUMNS).set_index("number", drop=False)
         children = points[points.parent >= 0]
         parents = points.loc[children.parent]
         if not np.isfinite(points).all().all() or len(parents) != len(children) or children.empty:
@@ -77,10 +81,12 @@ def reconstructed(
     source: Path, neurons: pd.Index, names: list[tuple[str, int]], measure: str
 ) -> pd.DataFrame:
     """A row for each of the `neurons` that has an SWC file in this folder or zip archive."""
+    if not source.exists():
+        raise FileNotFoundError(f"There is no {source}. Correct reconstructions=.")
     drawings: dict[Hashable, dict[Path, Array]] = {}
     spreads = {}
     for file in walk(source):
-        if file.path.suffix.casefold() != ".swc":
+        if not file.path.name.casefold().endswith((".swc", ".swc.txt")):
             continue
         for neuron in neurons.intersection(neurons_named(file.path.relative_to(source), names)):
             segments = read_swc(file)
@@ -89,10 +95,11 @@ def reconstructed(
                 spreads[neuron] = axon_spread(segments, file.path)
     if not drawings:
         raise FileNotFoundError(
-            f"There is no SWC file of these neurons in {source}. Get them from NeuroMorpho.Org, by "
+            f"There is no SWC file of these neurons in {source}. It must be a folder or a zip "
+            "archive; unpack other archives. Get them from NeuroMorpho.Org, by "
             "the names in the neuromorpho.name column of metadata.csv."
         )
-    found = one_each(drawings, neurons, source, "reconstruction")
+    found = one_each(drawings, neurons, source, "reconstruction", _REMEDY)
     if measure == "spread":
         return pd.DataFrame([spreads[neuron] for neuron in found], found)
     return pixel_table(drawings, found, "L")

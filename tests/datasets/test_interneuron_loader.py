@@ -207,7 +207,7 @@ SWC = "# a cell\n1 1 50 20 0 5 -1\n2 2 200 20 0 1 1\n3 2 350 20 9 1 2\n4 3 50 17
 @pytest.mark.filterwarnings("ignore:Found reconstructions of 1 of the 5")
 def test_a_reconstruction_is_drawn_and_measured(folder):
     with zipfile.ZipFile(folder / "cells.zip", "w") as archive:
-        archive.writestr("0304-5.CNG.swc", SWC.replace("\n", "\r\n"))
+        archive.writestr("0304-5.CNG.swc", "  # indented\n" + SWC.replace("\n", " 0\r\n"))
     spread = load_interneuron(folder, reconstructions=folder / "cells.zip", measure="spread").dat
     np.testing.assert_allclose(np.exp(spread.loc[2]), [300, 75])
     pixels = load_interneuron(folder, reconstructions=folder, n_components=None).dat
