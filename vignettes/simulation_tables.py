@@ -142,7 +142,7 @@ remark.round(2).to_csv(OUTPUT / "simulation_remark.csv")
 # %%
 figure, axes = plt.subplots(1, 2, figsize=(10, 4.8), layout="constrained")
 for ax, ratio in zip(axes, RATIOS, strict=True):
-    for (name, part), style in zip(table.groupby("tables"), ["oC0", "^C1"], strict=True):
+    for (name, part), style in zip(table.groupby("tables"), ["oC4", "^C7"], strict=True):
         bars = {"xerr": 2 * part[f"{ratio}_se"], "yerr": 2 * part[f"holdout_{ratio}_se"]}
         points = part[ratio], part[f"paper_{ratio}"]
         ax.errorbar(

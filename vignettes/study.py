@@ -62,9 +62,8 @@ print(gm.assess(dat, zm, method="auto", groups=table.patient))
 # -----------
 #
 # That range rests on the model. To replace it by an interval, send a random sample of the
-# unlabelled
-# nodules for a verdict. These data have no biopsies, so **the side of the mean rating stands in for
-# one**.
+# unlabelled nodules for a verdict. These data have no biopsies, so **the side of the mean rating
+# stands in for one**.
 
 verdict = np.sign(ratings.mean(axis="columns") - 3).map({-1: "benign", 1: "malignant"})
 audit = verdict[gm.choose_rows(auto, 60)]
@@ -97,11 +96,10 @@ print(
     fill(
         f"Of {result.n} nodules, {zm.count()} had a unanimous rating. We averaged "
         f"{(auto.table.weight > 0).sum()} classifiers with weights from five-fold "
-        "cross-validation by "
-        f"patient. Its held-out error was {result.labelled_error:.1%} on the unanimous nodules. "
-        "From an "
-        f"audit of {result.n_audited} of the others, we estimate an error of {result.error:.1%} "
-        f"on all nodules (95% interval {result.low:.1%} to {result.high:.1%}).",
+        f"cross-validation by patient. Its held-out error was {result.labelled_error:.1%} on the "
+        f"unanimous nodules. From an audit of {result.n_audited} of the others, we estimate an "
+        f"error of {result.error:.1%} on all nodules (95% interval {result.low:.1%} to "
+        f"{result.high:.1%}).",
         90,
     ),
     end="\n\n",

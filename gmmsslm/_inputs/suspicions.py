@@ -60,9 +60,8 @@ def _warn_of_codes_in(features: Features, name: str, j: int, *ends: float) -> No
     if is_possible and (codes := _codes(features.rows[j])):
         warn(
             f"Column {features.names([j])} of {name} holds "
-            f"{listing(codes, show='{:.10g}'.format)}, "
-            "far from its other values. If that is a code for a missing value, replace it by "
-            "NaN; it is now used as a measurement."
+            f"{listing(codes, show='{:.10g}'.format)}, far from its other values. If that is a "
+            "code for a missing value, replace it by NaN; it is now used as a measurement."
         )
 
 

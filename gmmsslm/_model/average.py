@@ -26,9 +26,8 @@ class AutoFit(Parameters):
         A row per candidate, heaviest first. ``score`` is the held-out Brier score of every row's
         record (its label, or a gap) and ``label_score`` that of the labels alone; smaller is
         better. ``gap_z`` is by how many standard errors its mechanism predicts the held-out gaps
-        better than a constant chance does.
-        ``failed`` and ``unconverged`` count folds, and ``message`` says why a candidate has
-        no fit.
+        better than a constant chance does. ``failed`` and ``unconverged`` count folds, and
+        ``message`` says why a candidate has no fit.
     best
         The `Fit` with most weight, for those who need standard errors. They take its choice as
         given.

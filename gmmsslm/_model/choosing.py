@@ -26,7 +26,8 @@ def choose_rows(fit: Any, size: int, purpose: str = "audit", *, rng: Seed = 0) -
 
     Returns
     -------
-    The rows' index, or for an array their positions from 0.
+    Index
+        The rows' index, or for an array their positions from 0.
 
     Examples
     --------

@@ -101,7 +101,8 @@ def missingness_test(fit: Fit) -> MissingnessTest:
 
     Returns
     -------
-    ``statistic``, ``df``, ``pvalue`` and ``method``.
+    MissingnessTest
+        ``statistic``, ``df``, ``pvalue`` and ``method``.
 
     Examples
     --------

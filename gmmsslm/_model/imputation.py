@@ -39,7 +39,8 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
 
     Returns
     -------
-    A copy of ``dat``, in its own units. A blank factor gets its most probable level.
+    DataFrame or array
+        A copy of ``dat``, in its own units. A blank factor gets its most probable level.
 
     Notes
     -----

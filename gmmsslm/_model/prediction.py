@@ -116,7 +116,8 @@ def predict(
 
     Returns
     -------
-    A value or a row of g for each row: pandas for a DataFrame, else an array.
+    Series, DataFrame or array
+        A value or a row of g for each row: pandas for a DataFrame, else an array.
 
     Examples
     --------

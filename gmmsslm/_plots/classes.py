@@ -69,7 +69,7 @@ def plot_fit(
 
     Returns
     -------
-    The axes.
+    Axes
 
     Examples
     --------

@@ -58,7 +58,8 @@ def plot_missingness(
 
     Returns
     -------
-    The two axes. `missingness_table` gives the numbers.
+    two Axes
+        `missingness_table` gives the numbers.
 
     Examples
     --------

@@ -18,7 +18,8 @@ def plot_power(table: pd.DataFrame, *, ax: Any = None) -> Any:
 
     Returns
     -------
-    The three axes. Bands reach two standard errors of the simulation.
+    three Axes
+        Bands reach two standard errors of the simulation.
 
     Examples
     --------

@@ -23,7 +23,8 @@ def plot_raters(fit: Fit, *, level: float = 0.95, ax: Any = None) -> Any:
 
     Returns
     -------
-    The axes. Past 60 raters they are numbered by rank, and have no intervals.
+    Axes
+        Past 60 raters they are numbered by rank, and have no intervals.
 
     Examples
     --------

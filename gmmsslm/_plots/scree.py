@@ -22,7 +22,7 @@ def plot_scree(components: PCA, *, most: int = 20, ax: Any = None) -> Any:
 
     Returns
     -------
-    The axes.
+    Axes
 
     Examples
     --------

@@ -82,7 +82,8 @@ def read_fit(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    The model that was saved.
+    Fit, AutoFit, Parameters or TMixture
+        The model that was saved.
 
     Examples
     --------

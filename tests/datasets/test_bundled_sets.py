@@ -94,7 +94,7 @@ def test_lung_features_agree_with_pylidc():
 def test_bundled_tables_need_no_extra():
     code = (
         "import sys, gmmsslm; gmmsslm.datasets.load_uci('sonar'); "
-        "gmmsslm.datasets.load_lung_nodules(); "
-        "print([m for m in ('sklearn', 'PIL', 'pooch', 'rdata', 'tqdm') if m in sys.modules])"
+        "gmmsslm.datasets.load_lung_nodules(); print([m for m in ('sklearn', 'PIL', 'pooch', "
+        "'rdata', 'tqdm') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
