@@ -22,7 +22,7 @@ _NEAR_COLLAPSE = 1e-6
 _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e12
 _ROUNDING = 1e-13
 # In log-likelihood per row. A run that steps this close to a known maximum would only end there.
-_ARRIVED = 2e-4
+_ARRIVED = 2e-5
 
 
 class Status(IntEnum):
