@@ -16,7 +16,7 @@ from common import save, simulate, timing_design
 
 import gmmsslm as gm
 
-SIZES = [(200, 2, 2, 1500), (1356, 4, 3, 300), (100_000, 4, 3, 25)]  # n, p, g, rounds
+SIZES = [(200, 2, 2, 1500), (1356, 4, 3, 300), (100_000, 4, 3, 40)]  # n, p, g, rounds
 
 
 def other_release(folder):
@@ -39,9 +39,15 @@ def line(released, n, p, g, rounds):
         began = time.process_time()
         calls[which](dat, zm)
         seconds[turn, which] = time.process_time() - began
-    before, now, student = np.median(seconds, axis=0)
-    ratios = {"now ÷ first release": f"{now / before:.3f}", "t ÷ Gaussian": f"{student / now:.1f}"}
-    return {"n, p, g": f"{n}, {p}, {g}", **ratios}
+    # Ratios within a round, because a shared machine's speed drifts between rounds.
+    before, now, student = seconds.T
+    low, middle, high = np.quantile(now / before, [0.25, 0.5, 0.75])
+    return {
+        "n, p, g": f"{n}, {p}, {g}",
+        "now ÷ first release": f"{middle:.2f}",
+        "its quartiles": f"{low:.2f} to {high:.2f}",
+        "t ÷ Gaussian": f"{np.median(student / now):.1f}",
+    }
 
 
 if __name__ == "__main__":
