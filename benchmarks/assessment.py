@@ -12,7 +12,7 @@ from method_sets import SIMULATIONS, real_sets
 from validation import FEW_LABELS
 
 import gmmsslm as gm
-from gmmsslm._studies.error_estimates import audited_error
+from gmmsslm._assessment.error_estimates import audited_error
 
 AUDITS, AUDIT_SIZE = 1000, 40
 OFTEN_WRONG = 0.1  # the share of given labels that are wrong, past which a set is reported apart

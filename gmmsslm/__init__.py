@@ -1,44 +1,20 @@
 """Gaussian mixture classifiers for partly labelled data."""
 
 from gmmsslm import datasets
+from gmmsslm._assessment.assessment import Assessment, assess
+from gmmsslm._assessment.choosing import choose_rows
+from gmmsslm._assessment.cross_validation import cross_validate
+from gmmsslm._assessment.learning_curves import learning_curve
+from gmmsslm._assessment.missingness import missingness_table
+from gmmsslm._estimators.autofit.auto import autofit
+from gmmsslm._estimators.discriminants import lda, nmc
+from gmmsslm._estimators.fitting import gmmsslm, initialvalue, paraextract
+from gmmsslm._estimators.heavy_tails import TMixture, t_mixture
+from gmmsslm._estimators.selection import Selection, compare_mechanisms, select
+from gmmsslm._inference.comparison import MissingnessTest, aic, bic, compare, missingness_test
+from gmmsslm._inference.intervals import coef, confint, vcov
+from gmmsslm._inference.raters import rater_table
 from gmmsslm._inputs.votes import Votes, as_votes
-from gmmsslm._model.average import AutoFit
-from gmmsslm._model.broom import augment, glance, tidy
-from gmmsslm._model.choosing import choose_rows
-from gmmsslm._model.classify import (
-    Discriminant,
-    bayesclassifier,
-    discriminant_beta,
-    erate,
-    errorrate,
-    get_clusterprobs,
-    get_entropy,
-)
-from gmmsslm._model.comparison import MissingnessTest, aic, bic, compare, missingness_test
-from gmmsslm._model.coordinates import discriminant_coordinates
-from gmmsslm._model.discriminants import lda, nmc
-from gmmsslm._model.fit import Fit
-from gmmsslm._model.fitting import gmmsslm, initialvalue, paraextract
-from gmmsslm._model.heavy_tails import TMixture, t_mixture
-from gmmsslm._model.imputation import impute
-from gmmsslm._model.inference import coef, confint, vcov
-from gmmsslm._model.likelihoods import (
-    loglk_full,
-    loglk_ig,
-    loglk_miss,
-    mean_loglik,
-    neg_objective_function,
-)
-from gmmsslm._model.packing import cov2vec, list2par, par2list, pro2vec, vec2cov, vec2pro
-from gmmsslm._model.parameters import Parameters
-from gmmsslm._model.prediction import ProbabilityIntervals, predict
-from gmmsslm._model.publishing import Citation, citation, to_latex
-from gmmsslm._model.raters import rater_table
-from gmmsslm._model.selection import Selection, compare_mechanisms, select
-from gmmsslm._model.simulate import Draws, rlabel, rmix
-from gmmsslm._model.summary import Summary, summary
-from gmmsslm._model.updating import update
-from gmmsslm._model.utilities import logsumexp, makelabelmatrix, normalise_logprob
 from gmmsslm._plots.assessment import plot_calibration, plot_roc
 from gmmsslm._plots.classes import plot_fit
 from gmmsslm._plots.density_path import plot_density_path
@@ -49,23 +25,47 @@ from gmmsslm._plots.planning import plot_power
 from gmmsslm._plots.raters import plot_raters
 from gmmsslm._plots.scree import plot_scree
 from gmmsslm._plots.selection import plot_selection
-from gmmsslm._storage.files import read_fit, write_fit
-from gmmsslm._studies.assessment import Assessment, assess
-from gmmsslm._studies.asymptotic import (
+from gmmsslm._r_functions.classify import (
+    Discriminant,
+    bayesclassifier,
+    discriminant_beta,
+    erate,
+    errorrate,
+    get_clusterprobs,
+    get_entropy,
+)
+from gmmsslm._r_functions.draws import Draws, rlabel, rmix
+from gmmsslm._r_functions.likelihoods import (
+    loglk_full,
+    loglk_ig,
+    loglk_miss,
+    mean_loglik,
+    neg_objective_function,
+)
+from gmmsslm._r_functions.packing import cov2vec, list2par, par2list, pro2vec, vec2cov, vec2pro
+from gmmsslm._r_functions.utilities import logsumexp, makelabelmatrix, normalise_logprob
+from gmmsslm._results.average import AutoFit
+from gmmsslm._results.fit import Fit
+from gmmsslm._results.parameters import Parameters
+from gmmsslm._simulation.asymptotic import (
     AsymptoticEfficiency,
     are,
     are_curves,
     missing_rate,
     true_error,
 )
-from gmmsslm._studies.auto import autofit
-from gmmsslm._studies.bootstrap import Bootstrap, bootstrap_gmmsslm
-from gmmsslm._studies.cross_validation import cross_validate
-from gmmsslm._studies.efficiency import Efficiency, simulate_efficiency
-from gmmsslm._studies.grid import simulate_grid
-from gmmsslm._studies.learning_curves import learning_curve
-from gmmsslm._studies.missingness import missingness_table
-from gmmsslm._studies.planning import power, simulate
+from gmmsslm._simulation.efficiency import Efficiency, simulate_efficiency
+from gmmsslm._simulation.grid import simulate_grid
+from gmmsslm._simulation.planning import power, simulate
+from gmmsslm._storage.files import read_fit, write_fit
+from gmmsslm._verbs.bootstrap import Bootstrap, bootstrap_gmmsslm
+from gmmsslm._verbs.broom import augment, glance, tidy
+from gmmsslm._verbs.coordinates import discriminant_coordinates
+from gmmsslm._verbs.imputation import impute
+from gmmsslm._verbs.prediction import ProbabilityIntervals, predict
+from gmmsslm._verbs.publishing import Citation, citation, to_latex
+from gmmsslm._verbs.summary import Summary, summary
+from gmmsslm._verbs.updating import update
 from gmmsslm._warnings import ConvergenceWarning, DataWarning, FitError, GmmsslmWarning
 
 __version__ = "0.1.0"

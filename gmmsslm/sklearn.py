@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._estimators.autofit.auto import autofit
+from gmmsslm._estimators.fitting import gmmsslm
 from gmmsslm._extras import require
-from gmmsslm._fitting.folds import assign_folds
 from gmmsslm._inputs.arguments import whole
 from gmmsslm._inputs.features import from_other_library
 from gmmsslm._inputs.labels import Labels, label_key, pairing, per_row, read_groups, read_labels
-from gmmsslm._model.fitting import gmmsslm
-from gmmsslm._model.prediction import predict
-from gmmsslm._studies.auto import autofit
+from gmmsslm._resampling.folds import assign_folds
+from gmmsslm._verbs.prediction import predict
 from gmmsslm._warnings import FitError, collecting, warn
 
 require("sklearn", "sklearn")

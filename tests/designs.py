@@ -42,3 +42,29 @@ def assert_same_model(one, other, tolerance=1e-6):
     for name in ("pi", "mu", "sigma", "xi"):
         if one[name] is not None:
             np.testing.assert_allclose(one[name], other[name], rtol=tolerance, atol=tolerance)
+
+
+def random_problem(rng, n, rough):
+    """Rough problems have ties, heavy tails, outliers, wild units or no overlap."""
+    p, g = rng.integers(1, 5), rng.integers(2, 5)
+    clust = rng.choice(g, n, p=rng.dirichlet(np.full(g, 2 if rough else 20)))
+    spread = rng.choice([0, 1, 3, 50]) if rough else 1.5
+    noise = rng.standard_t(rng.choice([1, 3, 50]) if rough else 50, (n, p))
+    dat = spread * rng.normal(size=(g, p))[clust] + noise * rng.uniform(0.5, 2, (g, 1))[clust]
+    if rough:
+        dat = dat.round() if rng.random() < 0.25 else dat
+        awkward = [rng.random(n) < 0.04, rng.poisson(0.5, n), 0.3 + 1e-16 * rng.integers(3, size=n)]
+        if rng.random() < 0.3:  # a rare binary column, a heavily tied one, or rounding noise
+            dat[:, -1] = awkward[rng.integers(3)]
+        dat[0] *= rng.choice([1, 1, 1e3, 1e6])
+        dat = dat * 10.0 ** rng.integers(-8, 9, p)
+    chance = rng.choice([0.05, 0.4, 0.9]) if rough else 0.4
+    options = {
+        "type": rng.choice(["full", "full", "ign", "com"]),
+        "ncov": rng.choice([1, 2]),
+        "prior": rng.choice([0, 0, 1]),
+        "density_weight": rng.choice([1, 1, 0.1]),
+        "iter_max": 100,
+    }
+    hidden = (rng.random(n) < chance) & (options["type"] != "com")
+    return pd.DataFrame(dat), pd.Series(clust).mask(hidden), options

@@ -16,14 +16,14 @@ from gmmsslm._core.family import Scored, State
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.blanks import Blanks
-from gmmsslm._families.class_sums import ClassSums
-from gmmsslm._families.covariance import LINEAR_FORMS, LinearForm, entries_of
-from gmmsslm._families.eigen import EigenForm
-from gmmsslm._families.mixture import Mixture, gaussian_kernel
-from gmmsslm._families.rowwise import Classes, RowwiseFamily
-from gmmsslm._families.ties import Free, Proportions, Tie
-from gmmsslm._families.whitening import has_blanks, standardised
+from gmmsslm._families.shared.blanks import Blanks
+from gmmsslm._families.shared.class_sums import ClassSums
+from gmmsslm._families.shared.covariance import LINEAR_FORMS, LinearForm, entries_of
+from gmmsslm._families.shared.eigen import EigenForm
+from gmmsslm._families.shared.mixture import Mixture, gaussian_kernel
+from gmmsslm._families.shared.rowwise import Classes, RowwiseFamily
+from gmmsslm._families.shared.ties import Free, Proportions, Tie
+from gmmsslm._families.shared.whitening import has_blanks, standardised
 
 
 class Ellipses(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import digamma, stdtr
 
 from gmmsslm._core.arrays import Array, transposed
-from gmmsslm._families.mixture import Mixture
+from gmmsslm._families.shared.mixture import Mixture
 from gmmsslm._families.student import student_kernel
 
 

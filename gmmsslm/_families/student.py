@@ -13,8 +13,8 @@ from gmmsslm._core.family import Scored, State
 from gmmsslm._core.rule import Block, Rule
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.elliptical import Elliptical
-from gmmsslm._families.mixture import Mixture, elliptical_scores
-from gmmsslm._families.ties import Free, Tie
+from gmmsslm._families.shared.mixture import Mixture, elliptical_scores
+from gmmsslm._families.shared.ties import Free, Tie
 
 _STARTING_DF = 8.0
 # The penalty c(ν/100 + 1/ν) keeps ν finite for Gaussian classes, and barely moves any other.

@@ -9,16 +9,16 @@ from gmmsslm._core.family import Family
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.categorical import FactorRule, Factors
-from gmmsslm._families.conditional import Regression
-from gmmsslm._families.covariance import LINEAR_FORMS
 from gmmsslm._families.elliptical import Elliptical
-from gmmsslm._families.gaussian import Gaussian
-from gmmsslm._families.level_effects import LevelEffects
-from gmmsslm._families.power import BLOCK_NAMES, PowerRule, Powers, with_powers
-from gmmsslm._families.rowwise import RowwiseFamily
+from gmmsslm._families.gaussian.family import Gaussian
+from gmmsslm._families.logistic import Regression
+from gmmsslm._families.shared.covariance import LINEAR_FORMS
+from gmmsslm._families.shared.rowwise import RowwiseFamily
+from gmmsslm._families.shared.whitening import has_blanks
 from gmmsslm._families.student import Student
-from gmmsslm._families.whitening import has_blanks
+from gmmsslm._families.wrappers.factors import FactorRule, Factors
+from gmmsslm._families.wrappers.level_effects import LevelEffects
+from gmmsslm._families.wrappers.power import BLOCK_NAMES, PowerRule, Powers, with_powers
 
 FAMILIES: dict[str, type[RowwiseFamily]] = {
     "gaussian": Elliptical,

@@ -10,8 +10,8 @@ from gmmsslm._core.arrays import Array, moments, outer, transposed
 from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.mixture import Mixture
-from gmmsslm._families.whitening import whiten
+from gmmsslm._families.shared.mixture import Mixture
+from gmmsslm._families.shared.whitening import whiten
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
 

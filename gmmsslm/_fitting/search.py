@@ -10,7 +10,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.class_sums import few_labels
+from gmmsslm._families.shared.class_sums import few_labels
 from gmmsslm._families.table import make_family, rule_from
 from gmmsslm._fitting.measures import log_likelihoods
 from gmmsslm._fitting.newton import RunResult, Status, maximise

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._families.whitening import COLLINEAR_BELOW, CONSTANT_BELOW
+from gmmsslm._families.shared.whitening import COLLINEAR_BELOW, CONSTANT_BELOW
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._warnings import FitError
 

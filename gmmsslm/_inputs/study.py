@@ -1,141 +1,197 @@
-"""All that a fit can be given about its rows: labels of two rounds, covariates and votes."""
+"""The one door for data: every public function gets its arrays from here."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
-from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.covariates import (
-    covariate_terms,
-    describe_covariates,
-    require_distinct_terms,
-    split_covariates,
-    warn_of_separation,
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.sample import Sample
+from gmmsslm._core.spec import Spec
+from gmmsslm._families.shared.whitening import whiten
+from gmmsslm._inputs.arguments import vector
+from gmmsslm._inputs.covariates import Covariate
+from gmmsslm._inputs.factors import read_mixed, require_some_features
+from gmmsslm._inputs.features import (
+    Features,
+    as_table,
+    locate_columns,
+    match_columns,
+    read_features,
+    refuse_degenerate,
 )
-from gmmsslm._inputs.data import Data, read_training, split_columns, without_columns
-from gmmsslm._inputs.features import Features, as_table
-from gmmsslm._inputs.labels import Labels, pairing, per_row, read_groups, read_labels, recoded
-from gmmsslm._inputs.votes import match_votes, read_votes
-from gmmsslm._warnings import collecting, warn
+from gmmsslm._inputs.labels import Labels, pairing, per_row, read_labels, recoded
+from gmmsslm._inputs.suspicions import warn_of_doubtful_classes, warn_of_doubtful_columns
+from gmmsslm._inputs.votes import Ballots
 
 
-def read_study(
+class Data(NamedTuple):
+    """Checked features, their labels and whatever else is known of each row."""
+
+    features: Features
+    labels: Labels
+    weights: Array | None = None  # frequencies
+    late: Array | None = None  # whether a row's label came in a second round
+    covariates: Array | None = None  # (c, n)
+    described: tuple[Covariate, ...] = ()  # how columns became those
+    votes: Ballots | None = None
+    groups: Array | None = None  # codes from 0, of rows that are not independent
+    ignored: tuple[int, ...] = ()  # the positions of the columns of dat that were left out
+    is_survey: bool = False  # whether the weights are sampling weights, scaled to a mean of 1
+
+    @property
+    def counts(self) -> Array:
+        return np.ones(self.features.n) if self.weights is None else self.weights
+
+    @property
+    def units(self) -> Array | None:
+        """What was sampled independently, where that is not one row of each frequency."""
+        return np.arange(self.features.n) if self.groups is None and self.is_survey else self.groups
+
+    def take(self, chosen: Array) -> "Data":
+        """Only the rows at these positions."""
+        weights, late, groups = (
+            x if x is None else x[chosen] for x in (self.weights, self.late, self.groups)
+        )
+        return self._replace(
+            features=self.features.take(chosen),
+            labels=self.labels._replace(codes=self.labels.codes[chosen]),
+            weights=weights,
+            late=late,
+            covariates=None if self.covariates is None else self.covariates[:, chosen],
+            votes=self.votes and self.votes._replace(matrix=self.votes.matrix[chosen]),
+            groups=None if groups is None else pd.factorize(groups)[0],
+        )
+
+    @property
+    def unlabelled(self) -> Array:
+        """The rows with neither a label nor a vote."""
+        gaps = self.labels.codes < 0
+        return gaps if self.votes is None else gaps & (np.diff(self.votes.matrix.indptr) == 0)
+
+    @property
+    def missing(self) -> Array:
+        """The gaps that a mechanism explains."""
+        return self.unlabelled if self.late is None else self.unlabelled | self.late
+
+    def sample(self, counts: Array | None = None) -> Sample:
+        """A batch of one, or of as many reweightings as ``counts`` has rows."""
+        if counts is None and self.weights is not None:
+            counts = self.weights[None]
+        g = len(self.labels.classes)
+        sample = Sample.from_codes(self.features.rows[None], self.labels.codes[None], g, counts)
+        late, covariates = (x if x is None else x[None] for x in (self.late, self.covariates))
+        return sample._replace(late=late, covariates=covariates)
+
+    def for_spec(self, spec: Spec) -> Spec:
+        """The spec, with what it must know of these columns."""
+        terms = tuple(term for covariate in self.described for term in covariate.terms)
+        return spec._replace(levels=self.features.level_counts, covariates=terms)
+
+
+class Names(Protocol):
+    """What a fitted model knows of the table that it came from."""
+
+    @property
+    def classes(self) -> pd.Index: ...
+
+    @property
+    def features(self) -> pd.Index | None: ...
+
+    @property
+    def p(self) -> int: ...
+
+    @property
+    def _levels(self) -> dict[int, pd.Index]: ...
+
+    @property
+    def _ignored(self) -> tuple[int, ...]: ...
+
+
+def without_columns(table: Any, positions: Any) -> Any:
+    kept = [j for j in range(table.shape[1]) if j not in positions]
+    return table.iloc[:, kept] if isinstance(table, pd.DataFrame) else table[:, kept]
+
+
+def split_columns(table: Any, **arguments: Any) -> tuple[Any, list[Any]]:
+    """Replace arguments that name a column by that column, which is then no feature."""
+    values, taken = [], []
+    for name, value in arguments.items():
+        if isinstance(value, str):
+            if not isinstance(table, pd.DataFrame):
+                raise ValueError(f"{name}={value!r} names a column, but dat is not a DataFrame.")
+            taken += locate_columns(table, [value], "dat")
+            value = table.iloc[:, taken[-1]]
+        values.append(value)
+    return without_columns(table, taken) if taken else table, values
+
+
+def read_training(
     dat: Any,
     zm: Any,
-    *,
     weights: Any = None,
-    late: Any = None,
-    covariates: Any = None,
-    votes: Any = None,
-    groups: Any = None,
-    sampling_weights: Any = None,
+    name: str = "zm",
+    wide: bool = False,
+    mixed: bool = False,
     na_values: Any = None,
-    drop_constant: bool = False,
 ) -> Data:
-    """`read_training`, with blanks, factors and these."""
-    if zm is None and votes is None:
-        raise ValueError(
-            "zm is required: the rows' labels, or the name of their column. Or give votes."
-        )
-    if sampling_weights is not None:
-        if weights is not None:
-            raise ValueError("Give weights (frequencies) or sampling_weights, not both.")
-        weights = sampling_weights
-    named = {"zm": zm, "weights": weights, "late": late, "groups": groups}
-    table, (zm, weights, late, groups) = split_columns(as_table(dat, "dat"), **named)
-    rows = pairing(table, zm)
-    if covariates is not None:
-        table, covariates = split_covariates(table, covariates, rows)
-    zm = [None] * len(table) if zm is None else zm
-    ignored: tuple[int, ...] = ()
-    if drop_constant and (ignored := _constant_columns(table, rows, zm, votes, na_values)):
-        table = without_columns(table, ignored)
-    data = read_training(table, zm, weights, mixed=True, na_values=na_values)
-    data = data._replace(ignored=ignored)
-    if sampling_weights is not None:
-        data = data._replace(
-            weights=data.counts / data.counts[data.counts > 0].mean(), is_survey=True
-        )
-    if groups is not None:
-        data = data._replace(groups=read_groups(groups, rows))
-        if len(np.unique(data.groups[data.counts > 0])) < 2:  # type: ignore[index]
-            raise ValueError(
-                "groups has one group, from which no variation between groups can be had."
-            )
-    if covariates is not None and covariates.shape[1]:
-        described = describe_covariates(covariates)
-        data = data._replace(covariates=covariate_terms(covariates, described), described=described)
-        require_distinct_terms(data.covariates, described, data.counts)  # type: ignore[arg-type]
-    if late is not None:
-        data = _with_late(data, read_labels(on_some_rows(late, rows, "late"), "late", na_values))
-    if data.described and votes is None:
-        warn_of_separation(covariates[data.counts > 0], data.missing[data.counts > 0])
-    if votes is not None:
-        votes = read_votes(votes, na_values)
-        labels = recoded(
-            data.labels, all_classes(votes.classes, data.labels.classes, "votes"), "zm"
-        )
-        data = data._replace(labels=labels, votes=match_votes(votes, rows, labels.classes))
-    return data
+    """Data to fit a model to; the labels define the classes.
+
+    ``mixed`` admits blanks and factors.
+    """
+    table, (zm, weights) = split_columns(as_table(dat, "dat"), **{name: zm, "weights": weights})
+    features = read_mixed(table) if mixed else read_features(table, wide=wide)
+    if features.n == 0:
+        raise ValueError("dat has no rows.")
+    require_some_features(features)
+    warn_of_doubtful_columns(features)
+    values = per_row(zm, features, name)
+    labels = read_labels(values, name, na_values)
+    warn_of_doubtful_classes(labels, values, name, na_values)
+    if weights is not None:
+        weights = vector("weights", per_row(weights, pairing(table, zm), "weights"))
+        if weights.min() < 0 or not weights.any():
+            raise ValueError("weights are frequencies: none may be negative, nor all zero.")
+    return Data(features, labels, weights)
 
 
-def _constant_columns(
-    table: Any, rows: Features, zm: Any, votes: Any, na_values: Any
-) -> tuple[int, ...]:
-    """Those that no label can be learnt from, with a warning; none if that would leave nothing."""
-    with collecting():  # reading the labels again gives their warnings
-        labelled = read_labels(per_row(zm, rows, "zm"), "zm", na_values).codes >= 0
-    frame = pd.DataFrame(table)
-    constant = np.flatnonzero(frame[labelled | (votes is not None)].nunique() < 2)
-    if len(constant) in (0, frame.shape[1]):
-        return ()
-    warn(
-        "These columns do not vary among the labelled training rows, and are left out: "
-        f"{listing(frame.columns[constant])}."
-    )
-    return tuple(constant.tolist())
+def read_rows(dat: Any, model: Names, name: str = "dat") -> Features:
+    """Rows to apply a model to. Columns are matched by name where both sides have names."""
+    width = model.p + len(model._ignored)
+    table = as_table(dat, name, width)
+    is_by_name = isinstance(table, pd.DataFrame) and model.features is not None
+    if model._ignored and table.shape[1] == width and not is_by_name:
+        table = without_columns(table, model._ignored)
+    return read_mixed(match_columns(table, model.features, model.p, name), name, model._levels)
 
 
-def on_some_rows(values: Any, rows: Features, name: str) -> Any:
-    """`per_row`, but a Series or a dict may cover only a part of the index."""
-    if isinstance(values, Mapping):
-        values = pd.Series(values)
-    elif isinstance(values, pd.Series) and rows.own_index is None and len(values) == rows.n:
-        return per_row(values, rows, name)
-    index = pd.RangeIndex(rows.n) if rows.index is None else rows.index
-    if not isinstance(values, pd.Series) or values.index.equals(index):
-        return per_row(values, rows, name)
-    if index.has_duplicates or values.index.has_duplicates:
-        raise ValueError(
-            f"{name} is matched to dat by index, and neither index may repeat a value."
-        )
-    if len(strange := values.index.difference(index, sort=False)):
-        raise ValueError(f"{name} has the index {listing(strange)}, which dat has not.")
-    return per_row(values.astype(object).reindex(index), rows, name)
+def read_judged(dat: Any, labels: Any, model: Names, name: str, na_values: Any = None) -> Data:
+    """Rows with labels, to judge a model by; the model defines the classes."""
+    if labels is None:
+        raise ValueError(f"{name} is required: the rows' labels, or the name of their column.")
+    table, (labels,) = split_columns(as_table(dat, "dat", model.p), **{name: labels})
+    features = read_rows(table, model)
+    found = read_labels(per_row(labels, features, name), name, na_values)
+    return Data(features, recoded(found, model.classes, name))
 
 
-def all_classes(first: pd.Index, second: pd.Index, name: str) -> pd.Index:
-    """Both sets of classes, which must share a spelling and, unless one is empty, a class."""
-    more = [label for label in second.tolist() if label not in first.tolist()]
-    if not more:
-        return first
-    if len(more) == len(second) and len(first) > 1:
-        raise ValueError(
-            f"zm and {name} share no class: {listing(first)} against {listing(second)}."
-        )
-    return read_labels(np.array([*first, *more], dtype=object), f"zm and {name}").classes
+@contextmanager
+def naming_degenerate_columns(data: Data) -> Iterator[None]:
+    """Turn a failure to standardise the features into an error that names the columns."""
+    try:
+        yield
+    except np.linalg.LinAlgError:
+        refuse_degenerate(data.features.take(data.counts > 0))
 
 
-def _with_late(data: Data, late: Labels) -> Data:
-    classes = all_classes(data.labels.classes, late.classes, "late")
-    first, second = recoded(data.labels, classes, "zm").codes, recoded(late, classes, "late").codes
-    if conflicts := int(((first >= 0) & (second >= 0) & (first != second)).sum()):
-        raise ValueError(
-            f"late contradicts zm in {conflicts} rows. It is for rows that zm leaves blank."
-        )
-    is_late = (first < 0) & (second >= 0)
-    if second.max() >= 0 and not is_late.any():
-        raise ValueError("Every row of late is labelled in zm too. Leave those rows blank in zm.")
-    return data._replace(labels=Labels(np.where(is_late, second, first), classes), late=is_late)
+def require_full_rank(data: Data) -> None:
+    """Name any constant or collinear column."""
+    with naming_degenerate_columns(data):
+        whiten(data.sample())
+
+
+def require_complete(labels: Labels, name: str, remedy: str = "Drop those rows.") -> None:
+    if gaps := int((labels.codes < 0).sum()):
+        raise ValueError(f"{name} must label every row, but has {gaps} gaps. {remedy}")

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from gmmsslm._assessment.assessment import Assessment, rows_used
+from gmmsslm._assessment.roc import roc_points
 from gmmsslm._core.arrays import Array
 from gmmsslm._plots.style import GREY, axes_for, colour, legend, literal
-from gmmsslm._studies.assessment import Assessment, rows_used
-from gmmsslm._studies.roc import roc_points
 
 _BAND_DRAWS = 200
 

@@ -11,16 +11,16 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import Rule
 from gmmsslm._extras import require
 from gmmsslm._families.average import Average
-from gmmsslm._families.power import PowerRule
 from gmmsslm._families.student import StudentMixture
+from gmmsslm._families.wrappers.power import PowerRule
 from gmmsslm._inputs.arguments import choice, listing
-from gmmsslm._inputs.data import read_judged, read_rows
 from gmmsslm._inputs.features import locate_columns
-from gmmsslm._model.average import AutoFit
-from gmmsslm._model.coordinates import project
-from gmmsslm._model.given import read_parameters
-from gmmsslm._model.parameters import Parameters, feature_names, reordered
+from gmmsslm._inputs.study import read_judged, read_rows
 from gmmsslm._plots.style import GREY, axes_for, colour, legend, literal, marker
+from gmmsslm._results.average import AutoFit
+from gmmsslm._results.given import read_parameters
+from gmmsslm._results.parameters import Parameters, feature_names, reordered
+from gmmsslm._verbs.coordinates import project
 
 _OUTSIDE = 0.05  # the share of a class that lies outside its ellipse
 _GRID, _MOST_PAIRS = 300, 6

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from gmmsslm._model.fit import Fit, require_fit
 from gmmsslm._plots.style import GREY, axes_for, series_colour
+from gmmsslm._results.fit import Fit, require_fit
 
 
 def plot_density_path(fit: Fit, *, ax: Any = None) -> Any:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gmmsslm._assessment.missingness import Entropies, curves, quantiles, read_entropies
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import choice, vector
 from gmmsslm._plots.style import GREY, axes_for
-from gmmsslm._studies.missingness import Entropies, curves, quantiles, read_entropies
 
 
 def plot_missingness(

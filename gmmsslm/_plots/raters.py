@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from gmmsslm._model.fit import Fit
-from gmmsslm._model.raters import rater_table
+from gmmsslm._inference.raters import rater_table
 from gmmsslm._plots.style import axes_for, colour, legend, literal, marker
+from gmmsslm._results.fit import Fit
 
 _MOST_NAMED = 60
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gmmsslm._families.covariance import FORMS
-from gmmsslm._model.selection import Selection
+from gmmsslm._estimators.selection import Selection
+from gmmsslm._families.shared.covariance import FORMS
 from gmmsslm._plots.style import axes_for, legend, marker, series_colour
 
 

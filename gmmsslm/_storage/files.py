@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gmmsslm._model.average import AutoFit
-from gmmsslm._model.fit import Fit, require_fit
-from gmmsslm._model.heavy_tails import TMixture
-from gmmsslm._model.parameters import Parameters
+from gmmsslm._estimators.heavy_tails import TMixture
+from gmmsslm._results.average import AutoFit
+from gmmsslm._results.fit import Fit, require_fit
+from gmmsslm._results.parameters import Parameters
 from gmmsslm._storage.atomic import write_text
 from gmmsslm._storage.version_1 import read_version_1
 from gmmsslm._storage.version_2 import read_version_2

@@ -14,25 +14,25 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Block
 from gmmsslm._core.scales import SCALES
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.covariance import FORMS
+from gmmsslm._estimators.heavy_tails import TMixture
+from gmmsslm._families.shared.covariance import FORMS
 from gmmsslm._families.skew_t import SkewT
 from gmmsslm._families.table import FAMILIES, rule_from
 from gmmsslm._fitting.newton import Status
+from gmmsslm._inference.intervals import coef
 from gmmsslm._inputs.arguments import listing, numbers
 from gmmsslm._inputs.covariates import Covariate
-from gmmsslm._inputs.data import Data
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels
+from gmmsslm._inputs.options import TYPES, read_control
+from gmmsslm._inputs.study import Data
 from gmmsslm._inputs.votes import Ballots
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import MECHANISMS
-from gmmsslm._model.average import AutoFit, average_of
-from gmmsslm._model.fit import Fit, Unavailable
-from gmmsslm._model.given import read_covariance, read_proportions, read_xi
-from gmmsslm._model.heavy_tails import TMixture
-from gmmsslm._model.inference import coef
-from gmmsslm._model.options import TYPES, read_control
-from gmmsslm._model.parameters import Parameters, axis_labels
+from gmmsslm._results.average import AutoFit, average_of
+from gmmsslm._results.fit import Fit, Unavailable
+from gmmsslm._results.given import read_covariance, read_proportions, read_xi
+from gmmsslm._results.parameters import Parameters, axis_labels
 from gmmsslm._storage.names import decode_index, decode_name
 from gmmsslm._storage.section import DamageError, Section, count, one_of, optional, real, shaped
 from gmmsslm._storage.writer import MATRICES

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._families.mixture import Mixture
-from gmmsslm._inputs.data import Data
-from gmmsslm._model.average import AutoFit
-from gmmsslm._model.broom import model_facts
-from gmmsslm._model.comparison import fingerprint
-from gmmsslm._model.distances import reach
-from gmmsslm._model.fit import Fit, Unavailable, training_data
-from gmmsslm._model.heavy_tails import TMixture
-from gmmsslm._model.inference import covariance_of, has_fractional_weights
-from gmmsslm._model.parameters import Parameters, classes_last
-from gmmsslm._model.raters import rater_table
-from gmmsslm._model.summary import summary
+from gmmsslm._estimators.heavy_tails import TMixture
+from gmmsslm._families.shared.mixture import Mixture
+from gmmsslm._inference.comparison import fingerprint
+from gmmsslm._inference.intervals import covariance_of, has_fractional_weights
+from gmmsslm._inference.raters import rater_table
+from gmmsslm._inputs.study import Data
+from gmmsslm._results.average import AutoFit
+from gmmsslm._results.fit import Fit, Unavailable, training_data
+from gmmsslm._results.parameters import Parameters, classes_last
 from gmmsslm._storage.names import encode_index, encode_name
+from gmmsslm._verbs.broom import model_facts
+from gmmsslm._verbs.distances import reach
+from gmmsslm._verbs.summary import summary
 from gmmsslm._warnings import FitError, collecting
 
 FORMAT, VERSION = "gmmsslm-fit", 2

@@ -1,0 +1,1 @@
+"""How good a classifier is, on rows that it has not seen."""

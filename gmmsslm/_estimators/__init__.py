@@ -1,0 +1,1 @@
+"""The recipes, the results that they make, and the functions that call them."""

@@ -1,0 +1,1 @@
+"""`autofit`: its candidates, their weights, and their average."""

@@ -1,0 +1,1 @@
+"""The bases and parts that families are built from."""

@@ -1,0 +1,1 @@
+"""What can stand around any family: powers of the features, and factors."""

@@ -1,0 +1,236 @@
+"""A Yeo–Johnson power for each feature, ahead of any family.
+
+Each feature is centred and scaled by its own quantiles, so units and offsets do not matter. The
+powers are chosen first, to make each feature Gaussian within the classes, and then held fixed.
+"""
+
+from functools import cache
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gmmsslm._core.arrays import Array, moments, transposed
+from gmmsslm._core.family import State
+from gmmsslm._core.posterior import posterior
+from gmmsslm._core.rule import Block, Rule
+from gmmsslm._core.sample import Sample
+from gmmsslm._families.shared.mixture import Mixture, from_moments
+
+_POWER_RANGE = (-3.0, 5.0)
+_LARGEST_EXPONENT = 30.0  # of any training row, so that nothing overflows
+_STEPS, _CHOOSE_AT, _DIFFERENCE_STEP = 10, 5, 0.01
+# The centre is the median, or the edge of a skewed feature if that gains this much likelihood.
+_EDGE_MARGIN = 2.0
+_LEVELS = np.array([0, 0.02, 0.06, 0.25, 0.5, 0.75, 0.94, 0.98, 1])
+_MOST_CORRELATED = 20  # features whose correlations help to share out the unlabelled rows
+BLOCK_NAMES = ("power", "power_centre", "power_scale", "power_low", "power_high")
+
+
+def _yeo_johnson(sign: Array, log_size: Array, power: Array) -> Array:
+    """From sign x and log(1 + |x|): ((1 + x)^λ − 1)/λ, mirrored with 2 − λ below zero."""
+    exponent = 1 + sign * (power - 1)
+    exponent = np.where(np.abs(exponent) < 1e-12, 1e-12, exponent)
+    return sign * np.expm1(exponent * log_size) / exponent
+
+
+class Powers(NamedTuple):
+    """Each (..., p). Beyond ``low`` and ``high``, the training range, the map goes straight on."""
+
+    power: Array
+    centre: Array
+    scale: Array
+    low: Array
+    high: Array
+
+    def forward(self, rows: Array) -> tuple[Array, Array]:
+        """Rows (..., p, n) transformed, and the log of each value's slope."""
+        power, centre, scale, low, high = (part[..., None] for part in self)
+        inside = np.clip(rows, low, high)
+        sign, log_size = np.sign(inside - centre), np.log1p(np.abs(inside - centre) / scale)
+        log_slope = (power - 1) * sign * log_size - np.log(scale)
+        return _yeo_johnson(sign, log_size, power) + (rows - inside) * np.exp(log_slope), log_slope
+
+    def backward(self, values: Array) -> Array:
+        """The inverse of `forward`."""
+        power, centre, scale = (part[..., None] for part in self[:3])
+        ends, _ = self.forward(np.stack([self.low, self.high], axis=-1))
+        inside = np.clip(values, ends[..., :1], ends[..., 1:])
+        sign = np.sign(inside)
+        exponent = 1 + sign * (power - 1)
+        exponent = np.where(np.abs(exponent) < 1e-12, 1e-12, exponent)
+        log_size = np.log1p(np.maximum(exponent * np.abs(inside), -1 + 1e-16)) / exponent
+        slope = np.exp((power - 1) * sign * log_size) / scale
+        return centre + scale * sign * np.expm1(log_size) + (values - inside) / slope
+
+
+def _quantiles(sample: Sample) -> Array:
+    """The weighted `_LEVELS` of each sample's columns: (levels, S, p)."""
+    counts, p = sample.counts, sample.rows.shape[1]
+    found = np.empty((len(counts), p, len(_LEVELS)))
+    order = np.argsort(sample.rows, axis=2)
+    for s, j in product(range(len(counts)), range(p)):
+        values, ranked = (x[s % len(order), j] for x in (sample.rows, order))
+        ranked = ranked[(counts[s, ranked] > 0) & ~np.isnan(values[ranked])]
+        if not len(ranked) or values[ranked[0]] == values[ranked[-1]]:
+            raise np.linalg.LinAlgError("a feature is constant")
+        reached = np.cumsum(counts[s, ranked])
+        # The mean of the two sides of a step makes a mirror image give the mirrored result.
+        sides = np.searchsorted(reached, (_LEVELS + np.array([[-1e-9], [1e-9]])) * reached[-1])
+        found[s, j] = values[ranked[np.minimum(sides, len(ranked) - 1)]].mean(0)
+    return np.moveaxis(found, -1, 0)
+
+
+def _candidates(sample: Sample) -> Powers:
+    """Every column centred at its median, then every column centred at its short edge: (S, 2p)."""
+    low, q02, q06, q25, median, q75, q94, q98, high = _quantiles(sample)
+    spread = np.where(q75 > q25, q75 - q25, np.where(q98 > q02, q98 - q02, high - low))
+    rises = q94 - median >= median - q06
+    edge, width = np.where(rises, q02, q98), np.where(rises, q06 - q02, q98 - q94)
+    width = np.where(width > 0, np.maximum(width, 0.01 * np.abs(median - edge)), spread)
+    pairs = [(median, edge), (spread, width), (low, low), (high, high)]
+    return Powers(np.ones((len(low), 2 * low.shape[1])), *(np.hstack(pair) for pair in pairs))
+
+
+def _class_shares(sample: Sample, values: Array, weights: Array) -> Array:
+    """The class weights (S, g, n) after one EM step of Gaussian classes on these values."""
+    counts = sample.counts[:, None] / sample.counts.sum(1)[:, None, None]
+    values = values - (values * counts).sum(2, keepdims=True)
+    values = values / np.sqrt((values**2 * counts).sum(2, keepdims=True))
+    p = values.shape[1]
+    pi, mu, sigma = from_moments(moments(values, weights) + np.eye(p + 1), False)
+    mixture = Mixture(pi, mu, sigma * np.eye(p) if p > _MOST_CORRELATED else sigma)
+    tau = posterior(mixture.scores(values))[1].swapaxes(0, 1)
+    return sample.labelled + sample.unlabelled[:, None] * tau
+
+
+def choose_powers(sample: Sample) -> Powers:
+    """Newton steps on each column's likelihood of one Gaussian per class, between EM steps."""
+    p, counts = sample.rows.shape[1], sample.counts[:, None]
+    powers, columns = _candidates(sample), np.tile(np.arange(p), 2)[None]
+    weights, shares = counts, sample.labelled.astype(float)  # at first, all rows are one class
+    for step in range(_STEPS):
+        if step in (0, _CHOOSE_AT + 1):
+            rows = np.take_along_axis(sample.rows, columns[..., None] % p, axis=1)
+            column = _Columns(rows, powers, counts)
+        below, here, above = (
+            column.loglik(powers.power + x, weights)
+            for x in (-_DIFFERENCE_STEP, 0, _DIFFERENCE_STEP)
+        )
+        slope = (above - below) / (2 * _DIFFERENCE_STEP)
+        bend = np.maximum((2 * here - above - below) / _DIFFERENCE_STEP**2, np.abs(slope) + 1e-9)
+        powers = powers._replace(power=np.clip(powers.power + slope / bend, *column.limits))
+        if step >= 2 and not sample.unlabelled.any():
+            weights = shares
+        elif step >= 2:
+            values = column.transformed(powers.power)
+            if step <= _CHOOSE_AT:
+                at_edge = here[:, p:] > here[:, :p] + _EDGE_MARGIN
+                values = np.where(at_edge[..., None], values[:, p:], values[:, :p])
+            weights = shares = _class_shares(sample, values, shares)
+        if step == _CHOOSE_AT:
+            columns = np.arange(p) + p * (here[:, p:] > here[:, :p] + _EDGE_MARGIN)
+            powers = Powers(*(np.take_along_axis(x, columns, axis=1) for x in powers))
+    return powers
+
+
+class _Columns:
+    """Centred and scaled columns (S, q, n), with a blank as 0."""
+
+    def __init__(self, rows: Array, powers: Powers, counts: Array) -> None:
+        _, centre, scale, low, high = (part[..., None] for part in powers)
+        self.seen = transposed(~np.isnan(rows)).astype(float)
+        inside = np.clip(rows, low, high)  # rows that a fold does not count may lie outside
+        x = np.nan_to_num((inside - centre) / scale)
+        self.sign, self.log_size = np.sign(x), np.log1p(np.abs(x))
+        self.signed_logs = (counts * self.sign * self.log_size).sum(2)
+        self.log_scales = (counts @ self.seen)[:, 0] * np.log(powers.scale)
+        below, above = (
+            np.log1p(np.abs(end - centre) / scale)[..., 0] + 1e-9 for end in (low, high)
+        )
+        # Two values are two values under any power.
+        is_free = ((inside > low) & (inside < high) & (counts > 0)).any(2)
+        least = np.clip(2 - _LARGEST_EXPONENT / below, _POWER_RANGE[0], 1)
+        most = np.clip(_LARGEST_EXPONENT / above, 1, _POWER_RANGE[1])
+        self.limits = np.where(is_free, least, 1), np.where(is_free, most, 1)
+
+    def transformed(self, power: Array) -> Array:
+        return _yeo_johnson(self.sign, self.log_size, power[..., None])
+
+    def loglik(self, power: Array, weights: Array) -> Array:
+        """(S, q), with the classes' means and variances at their best."""
+        values = transposed(self.transformed(power))
+        sizes = weights @ self.seen + 1e-12  # (S, k, q)
+        first, second = weights @ values, weights @ values**2
+        total = sizes.sum(1, keepdims=True)
+        overall = second.sum(1, keepdims=True) / total - (first.sum(1, keepdims=True) / total) ** 2
+        # A class of one row, or of tied rows, borrows a little of the overall variance.
+        variances = (second - first**2 / sizes + 0.1 * overall) / (sizes + 0.1)
+        log_jacobian = (power - 1) * self.signed_logs - self.log_scales
+        return log_jacobian - (sizes * np.log(np.maximum(variances, 1e-300))).sum(1) / 2
+
+
+class PowerRule(NamedTuple):
+    """A rule for the transformed features."""
+
+    inner: Any
+    powers: Powers
+
+    @property
+    def has_density(self) -> bool:
+        return self.inner.has_density
+
+    @property
+    def pi(self) -> Array:
+        return self.inner.pi
+
+    @property
+    def p(self) -> int:
+        return self.inner.p
+
+    def select(self, index: Any) -> "PowerRule":
+        return PowerRule(self.inner.select(index), Powers(*(part[index] for part in self.powers)))
+
+    def scores(self, rows: Array) -> Array:
+        values, log_slopes = self.powers.forward(rows)
+        return self.inner.scores(values) + self.has_density * np.nansum(log_slopes, axis=-2)
+
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Array, Array]:
+        values, classes = self.inner.draw(shape, rng)
+        return self.powers.backward(values), classes
+
+    def blocks(self) -> list[Block]:
+        scales = ("linear", "linear", "log", "linear", "linear")
+        parts = zip(BLOCK_NAMES, self.powers, scales, strict=True)
+        own = [Block(name, x, ("feature",), scale, estimated=False) for name, x, scale in parts]
+        return [*self.inner.blocks(), *own]
+
+
+@cache
+def with_powers(family: Any) -> Any:
+    """A family's class, working on transformed features."""
+
+    class Powered(family):
+        def standardise(self, sample: Sample, like: Any) -> Sample:
+            self.powers = choose_powers(sample) if like is None else like.powers
+            values, log_slopes = self.powers.forward(sample.rows)
+            white = super().standardise(sample._replace(rows=values), like and like.inner)
+            gained = (np.nansum(log_slopes, axis=1) * sample.counts).sum(1) / sample.counts.sum(1)
+            self.log_jacobian: Array = self.log_jacobian - gained
+            return white
+
+        def _wrapped(self, inner: Any) -> PowerRule:
+            shape = (len(inner.pi), inner.p)
+            return PowerRule(inner, Powers(*(np.broadcast_to(x, shape) for x in self.powers)))
+
+        def pack(self, rule: PowerRule) -> Array:
+            return super().pack(rule.inner)
+
+        def rule(self, state: State) -> PowerRule:
+            return self._wrapped(super().rule(state))
+
+        def closed_form(self) -> tuple[Rule, Array, Array] | None:
+            solution = super().closed_form()
+            return solution and (self._wrapped(solution[0]), *solution[1:])
+
+    return Powered

@@ -1,0 +1,1 @@
+"""What a likelihood fit says with what certainty: intervals, tests and cautions."""

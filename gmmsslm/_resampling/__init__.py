@@ -1,0 +1,1 @@
+"""Folds, the one loop over them, simulated replicates, and the runner."""

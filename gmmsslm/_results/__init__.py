@@ -1,0 +1,1 @@
+"""What a fit is: `Fitted`, `Parameters`, and the record of a likelihood fit."""

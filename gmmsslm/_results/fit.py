@@ -1,0 +1,297 @@
+"""The result of ``gmmsslm``."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.sample import Sample
+from gmmsslm._fitting.newton import Status
+from gmmsslm._fitting.search import Control
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.study import Data
+from gmmsslm._labels.raters import Raters
+from gmmsslm._labels.table import mechanism_of
+from gmmsslm._record import as_html, as_text
+from gmmsslm._results.given import require_xi
+from gmmsslm._results.parameters import (
+    Parameters,
+    axis_labels,
+    class_frame,
+    class_table,
+    describe,
+    xi_names,
+    xi_text,
+)
+from gmmsslm._warnings import FitError
+
+ENDINGS = {
+    Status.CONVERGED: "converged",
+    Status.SEPARATED: (
+        "xi may be infinite: the mechanism separates the labelled from the unlabelled rows "
+        "perfectly or nearly so, and the likelihood then has no maximum. Use a simpler model or "
+        "fewer features or covariates, or type='ign'"
+    ),
+    Status.ITERATION_LIMIT: (
+        "stopped at iter_max before reaching a maximum. Raise iter_max; if xi is very large, "
+        "the data do not determine it, and a simpler model or type='ign' may help"
+    ),
+    Status.STALLED: (
+        "stopped where the likelihood is flat or has a saddle, which is no maximum. "
+        "Try other starts, a simpler covariance or a larger prior"
+    ),
+}
+_TYPES = {
+    "full": "full (models which labels are missing)",
+    "ign": "ign (ignores why labels are missing)",
+    "com": "com (every row labelled)",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Parameters):
+    """A fitted classifier: `Parameters`, and how they were found.
+
+    Attributes
+    ----------
+    type
+        "full", "ign" or "com".
+    loglik
+        The log-likelihood at the estimate, without any prior or density weight.
+    objective
+        Minus ``loglik``, as in R.
+    convergence
+        0 at a local maximum, else 1; ``message`` says why.
+    iteration
+        Newton steps of the returned run.
+    starts, collapsed
+        How many starts were tried, and how many of them were discarded.
+    link
+        The mechanism in words, such as "log entropy", for a full fit; else None.
+    n, n_unlabelled
+        The numbers of rows and of unlabelled rows, counting weights.
+    n_late, n_blank
+        The numbers of late labels and of blank cells, counting weights.
+    n_units
+        The number of groups, or of rows with sampling weights; else None.
+    obs, m
+        The training features, and whether each row's label is missing.
+    prior, density_weight, shrinkage, transform
+        As fitted.
+    density_path
+        The held-out score of each weight under ``density_weight="cv"``, else None.
+    """
+
+    type: str
+    loglik: float
+    iteration: int
+    starts: int
+    collapsed: int
+    n: float
+    n_unlabelled: float
+    n_late: float
+    n_blank: float
+    n_units: int | None
+    density_path: pd.DataFrame | None
+    _status: Status
+    _objective_value: float
+    _control: Control
+    _raters: Raters | None
+    _rater_names: pd.Index | None
+    # Results that need the rows, by name: computed once, and kept when the rows are not.
+    _derived: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def objective(self) -> float:
+        return -self.loglik
+
+    @property
+    def convergence(self) -> int:
+        return int(self._status != Status.CONVERGED)
+
+    @property
+    def message(self) -> str:
+        return ENDINGS[self._status]
+
+    @property
+    def link(self) -> str | None:
+        return mechanism_of(self._spec, self.g).link if self.type == "full" else None
+
+    @property
+    def prior(self) -> float:
+        return self._spec.prior
+
+    @property
+    def density_weight(self) -> float:
+        return self._spec.density_weight
+
+    @property
+    def shrinkage(self) -> float:
+        return self._spec.shrinkage
+
+    @property
+    def transform(self) -> str | None:
+        return self._spec.transform
+
+    @property
+    def obs(self) -> Any:
+        return training_data(self, "obs").features.table()
+
+    @property
+    def m(self) -> Any:
+        data = training_data(self, "m")
+        return data.features.by_row(data.missing, "missing")
+
+    def keys(self) -> list[str]:
+        """R's slots, then the attributes that R lacks."""
+        slots = ["objective", "ncov", "convergence", "iteration", "obs", "m", "n", "p", "g", "type"]
+        more = ["loglik", "classes", "features", "link", "message", "starts", "collapsed"]
+        options = ["n_unlabelled", "prior", "density_weight", "density_path"]
+        blocks = [block.name for block in self._rule.blocks()]
+        model = [
+            "family",
+            "covariance",
+            "mechanism",
+            "shrinkage",
+            "transform",
+            "n_blank",
+            "n_late",
+            "n_units",
+        ]
+        return [*slots, *blocks, "xi", *more, *options, *model]
+
+    def __repr__(self) -> str:
+        return as_text(heading(self), class_table(self), mechanism_note(self) + sign_note(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(heading(self), class_frame(self), mechanism_note(self) + sign_note(self))
+
+
+def require_fit(fit: Any, name: str = "fit") -> Fit:
+    if not isinstance(fit, Fit):
+        hint = " An average has no likelihood or errors: use its .best." * hasattr(fit, "best")
+        raise ValueError(
+            f"{name} must be a result of gmmsslm, not this {type(fit).__name__}.{hint}"
+        )
+    return fit
+
+
+def training_data(fit: Parameters, purpose: str) -> Data:
+    if fit._data is None and not isinstance(fit, Fit) and fit.family != "average":
+        raise ValueError(f"{purpose} needs training rows, and these parameters hold none.")
+    if fit._data is None:
+        raise ValueError(
+            f"{purpose} needs the training rows, and this fit was saved without them. "
+            "Save it with write_fit(..., data=True), or fit again."
+        )
+    return fit._data
+
+
+class Unavailable(NamedTuple):
+    """Why a derived result cannot be had."""
+
+    reason: str
+
+
+def derived(fit: Fit, name: str, compute: Callable[[], Any]) -> Any:
+    """A result that needs the rows, or its FitError: worked out once, and saved with the fit."""
+    if name not in fit._derived:
+        try:
+            fit._derived[name] = compute()
+        except FitError as error:
+            fit._derived[name] = Unavailable(str(error))
+    if isinstance(result := fit._derived[name], Unavailable):
+        raise FitError(result.reason)
+    return result
+
+
+def fitted_xi(fit: Fit) -> Array | None:
+    """ξ where it is an estimate; other types only echo the argument."""
+    return fit._xi if fit.type == "full" else None
+
+
+def _slope(fit: Fit) -> float | None:
+    """ξ₁, if the mechanism has one."""
+    names = xi_names(fit) if fit.type == "full" else []
+    return float(require_xi(fit)[names.index("xi1")]) if "xi1" in names else None
+
+
+def has_expected_sign(fit: Fit) -> bool:
+    """Whether hard rows are the likelier to lose their labels, if the mechanism has a say."""
+    xi1 = _slope(fit)
+    return xi1 is None or bool(np.sign(xi1) == mechanism_of(fit._spec, fit.g).hard_sign)
+
+
+def sample_of(fit: Fit, purpose: str) -> Sample:
+    """The training rows as the fit saw them, with the evidence of their votes."""
+    data = training_data(fit, purpose)
+    if fit._raters is None or data.votes is None:
+        return data.sample()
+    return data.sample()._replace(evidence=fit._raters.evidence(data.votes.matrix)[None])
+
+
+def heading(fit: Fit) -> list[str]:
+    effort = "in closed form"
+    if fit.iteration or fit.convergence:
+        effort = f"iterations {fit.iteration}, starts {fit.starts}, collapsed {fit.collapsed}"
+    lines = [
+        f"gmmsslm fit, type {_TYPES[fit.type]}",
+        f"n = {fit.n:.10g} ({fit.n_unlabelled:.10g} unlabelled), p = {fit.p}, g = {fit.g}, "
+        f"{describe(fit._spec)}",
+        f"log-likelihood {fit.loglik:.3f} ({effort})",
+    ]
+    if fit._raters is not None:
+        lines[0] = "gmmsslm fit to votes, with a hidden class behind them and the features"
+        lines.append(
+            f"{len(fit._raters.confusion)} raters, shrunk towards their pooled confusion matrix by "
+            f"{fit._raters.strength:g} votes per class; see rater_table"
+        )
+    if fit.n_units:
+        lines.append(
+            f"{fit.n_units} independently sampled units (groups, or rows with sampling weights)"
+        )
+    if fit.n_late:
+        lines.append(f"{fit.n_late:.10g} late labels, which are gaps for the mechanism")
+    if fit.n_blank:
+        lines.append(f"{fit.n_blank:.10g} blank cells, taken as missing at random")
+    if not fit._spec.has_density:
+        lines.append(f"ridge (prior) = {fit.prior:g}; the log-likelihood is given the features")
+        lines.append(
+            "Coefficients sum to zero over the classes, and apply to features less `centre`."
+        )
+    elif fit.prior:
+        lines.append(f"prior = {fit.prior:g} pseudo-observations per class")
+    if fit.shrinkage:
+        lines.append(f"shrinkage = {fit.shrinkage:g} towards the diagonal")
+    if fit.transform:
+        powers = zip(axis_labels(fit, "feature"), np.asarray(fit["power"]), strict=True)
+        lines.append(f"powers: {listing((f'{name} {x:.3g}' for name, x in powers), 30, str)}")
+        lines.append(
+            "Means and other estimates are on the transformed scale: the Yeo–Johnson power of "
+            "(feature − power_centre) / power_scale. Standard errors take the powers as known."
+        )
+    if fit.density_weight < 1 or fit.density_path is not None:
+        source = "" if fit.density_path is None else ", chosen by cross-validation"
+        lines.append(f"density_weight = {fit.density_weight:g}{source}")
+    return [*lines, f"NOT CONVERGED: {fit.message}." if fit.convergence else "converged"]
+
+
+def mechanism_note(fit: Fit) -> list[str]:
+    if fit.type != "full":
+        return []
+    labels = mechanism_of(fit._spec, fit.g)
+    formula = labels.formula + ", with covariates" * bool(fit._covariates)
+    return [f"{formula}: {xi_text(fit)}", *labels.remark(require_xi(fit), fit.classes.tolist())]
+
+
+def sign_note(fit: Fit) -> list[str]:
+    if (xi1 := _slope(fit)) is None:
+        return []
+    side = "more" if has_expected_sign(fit) else "less"
+    return [
+        f"xi1 {'>' if xi1 > 0 else '<'} 0: rows that are hard to classify are {side} likely "
+        "to be unlabelled.",
+    ]

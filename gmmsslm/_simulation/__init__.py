@@ -1,0 +1,1 @@
+"""What a known model implies: efficiencies, true errors and power."""

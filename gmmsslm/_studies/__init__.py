@@ -1,1 +1,0 @@
-"""Work made of many fits: cross-validation, bootstrap, efficiency, learning curves."""

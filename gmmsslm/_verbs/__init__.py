@@ -1,0 +1,1 @@
+"""Functions of any result: predict, summarise, tabulate, update, bootstrap, publish."""

@@ -1,0 +1,241 @@
+"""The bootstrap, refitted in batches."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.rule import flatten, unflatten
+from gmmsslm._core.sample import Sample
+from gmmsslm._estimators.fit_checks import needs_full_rank, steadier
+from gmmsslm._estimators.fitting import gmmsslm
+from gmmsslm._families.table import rule_from
+from gmmsslm._fitting.newton import Status
+from gmmsslm._fitting.search import estimate
+from gmmsslm._fitting.votes import estimate_with_votes
+from gmmsslm._inference.intervals import coef, warn_of_doubtful_design
+from gmmsslm._inputs.arguments import Seed, number, whole
+from gmmsslm._inputs.study import Data
+from gmmsslm._labels.raters import draw_votes
+from gmmsslm._record import Record
+from gmmsslm._resampling.replicates import draw_samples, replicates_per_block
+from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
+from gmmsslm._results.fit import Fit, fitted_xi, training_data
+from gmmsslm._results.parameters import Parameters
+from gmmsslm._warnings import ConvergenceWarning, FitError, warn
+
+_MOST_DRAWN = 10**7
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(Record):
+    """The result of `bootstrap_gmmsslm`."""
+
+    pi_mean: Any
+    pi_sd: Any
+    mu_mean: Any
+    mu_sd: Any
+    sigma_mean: Array
+    sigma_sd: Array
+    xi_mean: Array | None
+    xi_sd: Array | None
+    replicates: pd.DataFrame
+    intervals: pd.DataFrame
+    failed: int
+    _estimates: pd.Series
+
+    def _tidy(self) -> pd.DataFrame:
+        columns = {
+            "estimate": self._estimates,
+            "bias": self.replicates.mean() - self._estimates,
+            "std_error": self.replicates.std(),
+            "conf_low": self.intervals.lower,
+            "conf_high": self.intervals.upper,
+        }
+        return pd.DataFrame(columns).assign(failed=self.failed).reset_index()
+
+    def __repr__(self) -> str:
+        table = self.replicates.agg(["mean", "std"]).T.rename(columns={"std": "sd"})
+        text = table.join(self.intervals).to_string(
+            float_format="{:.4g}".format, max_rows=80, index_names=False
+        )
+        return f"Bootstrap: {len(self.replicates)} refits, {self.failed} failed\n\n{text}"
+
+
+def _places(fit: Fit, data: Data) -> Array:
+    """A row of the data for each row that its weights stand for."""
+    n = round(fit.n)
+    return np.searchsorted(np.cumsum(data.counts), (np.arange(n) + 0.5) * fit.n / n)
+
+
+def _drawn(fit: Fit, count: int, rng: np.random.Generator) -> tuple[Sample, Sample]:
+    """Samples from the fit, as recorded and fully labelled. Blanks and covariates stay."""
+    spec, xi, gaps = fit._spec, fitted_xi(fit), fit.n_unlabelled + fit.n_late
+    if xi is None:
+        spec, xi = spec._replace(mechanism="constant"), logit([gaps / fit.n])
+    observed = covariates = None
+    if fit.n_blank or spec.covariates or not spec.has_density:
+        data = training_data(fit, "A parametric bootstrap with blanks, covariates or no density")
+        observed = data.features.rows[:, _places(fit, data)]
+        covariates = None if data.covariates is None else data.covariates[:, _places(fit, data)]
+    partial, complete = draw_samples(
+        fit._rule, spec, xi, count, round(fit.n), rng, observed, covariates
+    )
+    if fit.n_late:
+        late = partial.unlabelled & (rng.random(partial.unlabelled.shape) < fit.n_late / gaps)
+        labelled = partial.labelled | (complete.labelled & late[:, None])
+        partial = partial._replace(
+            labelled=labelled, unlabelled=partial.unlabelled & ~late, late=late
+        )
+    return partial, complete
+
+
+def _resample(fit: Fit, count: int, parametric: bool, rng: np.random.Generator) -> Sample:
+    if parametric:
+        return _drawn(fit, count, rng)[0]
+    data = training_data(fit, "The nonparametric bootstrap")
+    if data.units is not None:
+        present = np.bincount(data.units, data.counts) > 0
+        drawn = rng.multinomial(present.sum(), present / present.sum(), count)
+        return data.sample(drawn[:, data.units] * data.counts)
+    shares = data.counts / data.counts.sum()
+    return data.sample(rng.multinomial(round(fit.n), shares, count).astype(float))
+
+
+def _refit_votes(fit: Fit, parametric: bool, rng: np.random.Generator) -> Array:
+    """One refit of the classes and the raters. Who voted on which row stays as it is."""
+    data = training_data(fit, "A bootstrap of votes")
+    assert data.votes is not None and fit._raters is not None
+    if parametric:
+        places, complete = _places(fit, data), _drawn(fit, 1, rng)[1]
+        classes = complete.labelled[0].argmax(0)
+        votes = draw_votes(data.votes.matrix[places], fit._raters, classes, rng)
+        codes = np.where(data.labels.codes[places] >= 0, classes, -1)
+        sample = Sample.from_codes(complete.rows, codes[None], fit.g)
+    else:
+        sample, votes = _resample(fit, 1, False, rng), data.votes.matrix
+    with suppress(np.linalg.LinAlgError):
+        found, _ = estimate_with_votes(
+            sample, votes, fit._spec, fit._control, fit._rule.select(None)
+        )
+        if found.status[0] == Status.CONVERGED:
+            return flatten(found.rule, fit._spec)[0]
+    return np.full(len(coef(fit)), np.nan)
+
+
+def _refit(fit: Fit, count: int, parametric: bool, seed: np.random.SeedSequence) -> Array:
+    """The coefficients of ``count`` refits, NaN where one failed."""
+    rng = np.random.default_rng(seed)
+    if fit._raters is not None:
+        return np.array([_refit_votes(fit, parametric, rng) for _ in range(count)])
+    sample = _resample(fit, count, parametric, rng)
+    try:
+        found = estimate(sample, fit._spec, fit._control, fit._rule.select(None), fitted_xi(fit))
+    except np.linalg.LinAlgError:  # a rare value of a feature is in none of these resamples
+        return np.full((count, len(coef(fit))), np.nan)
+    converged = found.status == Status.CONVERGED
+    return np.where(converged[:, None], flatten(found.rule, fit._spec, found.xi), np.nan)
+
+
+def _shaped(values: Array, like: Fit) -> Parameters:
+    """The inverse of `flatten`, which gives a statistic the shapes and names of the fit."""
+    blocks, xi = unflatten(values, like._rule, like._spec)
+    return like._changed(_rule=rule_from(like._spec, blocks), _xi=xi if len(xi) else None)
+
+
+def bootstrap_gmmsslm(
+    dat: Any,
+    *arguments: Any,
+    B: int = 2000,
+    parametric: bool = False,
+    level: float = 0.95,
+    rng: Seed = 0,
+    n_jobs: int = 1,
+    progress: bool = False,
+    **options: Any,
+) -> Bootstrap:
+    """Bootstrap a fit. Every refit is one run from the fit's estimate.
+
+    Parameters
+    ----------
+    dat : Fit, or data
+        A fit; or, as in R, the data followed by ``zm`` and other arguments of `gmmsslm`.
+    B : int
+        The number of refits.
+    parametric : bool
+        False resamples rows, or the fit's groups, with replacement, unstratified. True draws new
+        rows from the fit and redraws which labels are missing, at a constant rate for an ignorable
+        fit.
+    level : float
+        Of the percentile intervals.
+    rng : seed or Generator, optional
+    n_jobs : int
+        How many processes share the work.
+    progress : bool
+        Show a progress bar.
+    *arguments, **options
+        For `gmmsslm`, if ``dat`` is data.
+
+    Returns
+    -------
+    Bootstrap
+        ``pi_mean``, ``pi_sd``, and the same for ``mu``, ``sigma`` and ``xi``, elementwise;
+        ``replicates``, a row per refit and a column per `coef`; ``intervals``; and ``failed``, the
+        number of refits that reached no maximum. Those are rows of NaN, and enter no statistic.
+
+    Examples
+    --------
+    >>> rows = gm.rmix(200, [0.5, 0.5], [0, 3], 1, rng=0)
+    >>> result = gm.bootstrap_gmmsslm(rows.Y, rows.clust, type="com", ncov=1, B=500)
+    >>> result.failed, result.mu_sd.round(1)
+    (0, array([[0.1, 0.1]]))
+    """
+    count, tail = whole("B", B, 2), (1 - number("level", level, 0, 1)) / 2
+    if isinstance(dat, Fit) and (arguments or options):
+        raise ValueError("A fit is refitted as it was fitted. Give only B=, parametric= and so on.")
+    fit = dat if isinstance(dat, Fit) else gmmsslm(dat, *arguments, **options)
+    warn_of_doubtful_design(fit)
+    if parametric and fit.n_units is not None:
+        raise ValueError(
+            "A parametric bootstrap draws independent rows. With groups or sampling weights, "
+            "use parametric=False."
+        )
+    if round(fit.n) <= fit.p and fit.n_units is None and needs_full_rank(fit._spec):
+        raise ValueError(f"weights are frequencies, and these sum to only {fit.n:g} rows.")
+    rows = round(fit.n) if parametric or fit._data is None else fit._data.features.n
+    if rows * fit.p > _MOST_DRAWN and (fit._data is None or rows > fit._data.features.n):
+        raise ValueError(
+            f"A parametric bootstrap would draw {rows:,} rows for each refit, as the weights count "
+            f"them, and is limited to {_MOST_DRAWN:,} values. Use parametric=False."
+        )
+    sizes = block_sizes(count, replicates_per_block(rows))
+    seeds = spawn_seeds(rng, len(sizes))
+    jobs = [(fit, size, parametric, seed) for size, seed in zip(sizes, seeds, strict=True)]
+    values = np.concatenate(list(run(_refit, jobs, n_jobs, progress)))
+
+    usable = values[~np.isnan(values[:, 0])]
+    failed = count - len(usable)
+    message = f"{failed} of {count} refits reached no maximum"
+    if len(usable) < 2:
+        raise FitError(f"{message}. Try {steadier(fit._spec)}.")
+    if failed > 0.01 * count:
+        warn(f"{message}, so the spread of the rest may be too small.", ConvergenceWarning)
+    mean, sd = _shaped(usable.mean(0), fit), _shaped(usable.std(0, ddof=1), fit)
+    statistics: dict[str, Any] = {}
+    for name in ("pi", "mu", "sigma", "xi"):
+        statistics[f"{name}_mean"] = getattr(mean, name, None)
+        statistics[f"{name}_sd"] = getattr(sd, name, None)
+    terms = coef(fit).index
+    return Bootstrap(
+        **statistics,
+        replicates=pd.DataFrame(values, columns=terms),
+        intervals=pd.DataFrame(
+            np.quantile(usable, [tail, 1 - tail], 0).T, terms, ["lower", "upper"]
+        ),
+        failed=failed,
+        _estimates=coef(fit),
+    )

@@ -1,0 +1,103 @@
+"""The directions in which the classes differ most."""
+
+from typing import Any
+
+import numpy as np
+
+from gmmsslm._core.arrays import Array, moments
+from gmmsslm._core.posterior import posterior
+from gmmsslm._families.shared.mixture import Mixture, from_moments
+from gmmsslm._families.wrappers.factors import FactorRule
+from gmmsslm._families.wrappers.power import PowerRule
+from gmmsslm._inputs.arguments import whole
+from gmmsslm._inputs.study import read_rows
+from gmmsslm._results.fit import training_data
+from gmmsslm._results.given import read_parameters
+from gmmsslm._results.parameters import Parameters
+from gmmsslm._verbs.imputation import expected_cells
+
+
+def _on_model_scale(parameters: Parameters, rows: Array) -> tuple[Any, Array]:
+    """Elliptical classes, and the numeric rows on their scale with blanks filled in."""
+    rule, numeric = parameters._rule, np.delete(rows, list(parameters._levels), axis=0)
+    if not rule.has_density:
+        # The classes' moments over these rows, by their posteriors.
+        centre = np.nanmean(numeric, 1, keepdims=True)
+        numeric = np.where(np.isnan(numeric), centre, numeric)
+        sums = moments((numeric - centre)[None], posterior(rule.scores(rows))[1][None])[0]
+        pi, mu, sigma = from_moments(sums + 1e-6 * np.diag(sums.sum(0).diagonal()), False)
+        return Mixture(pi, mu + centre.T, sigma), numeric
+    rule = rule.inner if isinstance(rule, FactorRule) else rule
+    if isinstance(rule, PowerRule):
+        rule, numeric = rule.inner, rule.powers.forward(numeric)[0]
+    if np.isnan(numeric).any():
+        expected = expected_cells(rule, numeric, posterior(parameters._rule.scores(rows))[1])
+        numeric = np.where(np.isnan(numeric), expected, numeric)
+    return rule, numeric
+
+
+def project(parameters: Parameters, rows: Array, count: int) -> tuple[Any, Array]:
+    """The classes and the rows (count, n), in the first ``count`` coordinates."""
+    classes, numeric = _on_model_scale(parameters, rows)
+    pi, mu, sigma = classes[:3]
+    centre, sigma = pi @ mu, np.broadcast_to(sigma, (len(pi), *sigma.shape[1:]))
+    whitener = np.linalg.inv(np.linalg.cholesky(np.einsum("k,kij->ij", pi, sigma)))
+    _, _, axes = np.linalg.svd(np.sqrt(pi)[:, None] * (mu - centre) @ whitener.T)
+    by_means, others = np.split(axes @ whitener, [len(pi) - 1])
+    # Where the means no longer differ, the covariances may.
+    differences = others @ sigma @ others.T - np.eye(len(others))
+    turn = np.linalg.eigh(np.einsum("k,kij->ij", pi, differences @ differences))[1][:, ::-1]
+    directions = np.vstack([by_means, turn.T @ others])[:count].T
+    directions = directions * np.where((mu[-1] - centre) @ directions < -1e-9, -1, 1)
+    projected = classes._replace(
+        mu=(mu - centre) @ directions, sigma=directions.T @ sigma @ directions
+    )
+    return projected, directions.T @ (numeric - centre[:, None])
+
+
+def discriminant_coordinates(fit: Any, dat: Any = None, *, n_components: int | None = None) -> Any:
+    """Project rows on the directions that separate the classes best, as MASS's ``predict(lda)$x``.
+
+    Parameters
+    ----------
+    fit : a fit, parameters or a dict
+    dat : DataFrame or array, optional
+        By default the training rows.
+    n_components : int, optional
+        By default g − 1, or p if that is less. Further ones go where the classes' covariances
+        differ most, as in mclust's ``MclustDR``.
+
+    Returns
+    -------
+    DataFrame or array
+        The columns ``LD1``, ``LD2`` and so on, with mean 0 and a pooled variance of 1 within the
+        classes. The last class lies on the positive side.
+
+    Notes
+    -----
+    Factors take no part, blanks get their conditional means, and a transform is applied first. A
+    model without a density gets its classes' moments from these rows and their posteriors.
+
+    References
+    ----------
+    Scrucca (2010), Dimension reduction for model-based clustering, Statistics and Computing 20.
+
+    Examples
+    --------
+    >>> gm.discriminant_coordinates({"pi": [0.5, 0.5], "mu": [0, 4], "sigma": 4}, [2, 6])
+    array([[0.],
+           [2.]])
+    """
+    parameters = read_parameters(paralist=fit)
+    if dat is None:
+        features = training_data(
+            fit if isinstance(fit, Parameters) else parameters,
+            "discriminant_coordinates without dat",
+        ).features
+    else:
+        features = read_rows(dat, parameters)
+    p = parameters.p - len(parameters._levels)
+    count = min(p, parameters.g - 1) if n_components is None else n_components
+    count = whole("n_components", count, 1, p, "the number of numeric features")
+    coordinates = project(parameters, features.rows, count)[1]
+    return features.by_row(coordinates.T, columns=[f"LD{j + 1}" for j in range(count)])

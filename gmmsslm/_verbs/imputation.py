@@ -1,0 +1,117 @@
+"""``impute``: what a fit expects in the blank cells."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, stdtrit
+
+from gmmsslm._core.arrays import Array, chunks
+from gmmsslm._core.posterior import posterior
+from gmmsslm._families.shared.blanks import Blanks
+from gmmsslm._families.shared.covariance import entries_of
+from gmmsslm._families.student import StudentMixture
+from gmmsslm._families.wrappers.factors import FactorRule, split_columns_by_kind
+from gmmsslm._families.wrappers.power import PowerRule
+from gmmsslm._inputs.features import from_other_library
+from gmmsslm._inputs.study import read_judged, read_rows
+from gmmsslm._results.fit import training_data
+from gmmsslm._results.given import read_parameters
+from gmmsslm._results.parameters import Parameters
+from gmmsslm._verbs.prediction import training_scores
+
+_NODES = 31
+
+
+def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) -> Any:
+    """Fill blank cells with their means, given the rest of their row.
+
+    Parameters
+    ----------
+    fit : a fit, parameters or a dict
+    dat : DataFrame or array, optional
+        By default the training rows, with their labels.
+    zm : labels with gaps, or the name of a column of ``dat``, optional
+        A labelled row is filled from its own class, and any other from all, by its posteriors.
+    na_values : a value or a list, optional
+        Further codes for a missing label.
+
+    Returns
+    -------
+    DataFrame or array
+        A copy of ``dat``, in its own units. A blank factor gets its most probable level.
+
+    Notes
+    -----
+    Filled values vary less than real ones, so a fit to them is too sure of itself. `gmmsslm` and
+    `predict` take the blanks as they are.
+
+    Examples
+    --------
+    >>> model = {"pi": [0.5, 0.5], "mu": [[0, 50], [0, 0]], "sigma": [[1, 0.8], [0.8, 1]]}
+    >>> gm.impute(model, [[1, np.nan]]).round(6)
+    array([[1. , 0.8]])
+    """
+    parameters = read_parameters(paralist=fit)
+    if not parameters._rule.has_density:
+        raise ValueError("impute needs a density of the features, and a logistic fit has none.")
+    if dat is None:
+        data = training_data(
+            fit if isinstance(fit, Parameters) else parameters, "impute without dat"
+        )
+        features, codes = data.features, data.labels.codes
+    elif zm is None:
+        features = read_rows(dat, parameters)
+        codes = np.full(features.n, -1)
+    else:
+        data = read_judged(dat, zm, parameters, "zm", na_values)
+        features, codes = data.features, data.labels.codes
+    scores = training_scores(fit) if dat is None else parameters._rule.scores(features.rows)
+    rows = features.rows.copy()
+    incomplete = np.flatnonzero(np.isnan(rows).any(0))
+    for part in chunks(len(incomplete), parameters.g * parameters.p):
+        some = incomplete[part]
+        tau = posterior(scores[:, some])[1]
+        tau = np.where(codes[some] < 0, tau, codes[some] == np.arange(parameters.g)[:, None])
+        expected = expected_cells(parameters._rule, rows[:, some], tau)
+        rows[:, some] = np.where(np.isnan(rows[:, some]), expected, rows[:, some])
+    filled = replace(features, rows=rows).table()
+    table = from_other_library(dat)
+    if not isinstance(table, pd.DataFrame):
+        return filled
+    table = table.copy()
+    for j in np.flatnonzero(np.isnan(features.rows).any(1)):
+        table[filled.columns[j]] = filled.iloc[:, j].array
+    return table
+
+
+def expected_cells(rule: Any, rows: Array, tau: Array) -> Array:
+    """What each cell (p, n) would hold if it is blank, under class shares τ (g, n)."""
+    if isinstance(rule, FactorRule):
+        numeric, factors, parts = split_columns_by_kind(rule.levels)
+        expected = np.empty_like(rows)
+        expected[numeric] = expected_cells(rule.inner, rows[numeric], tau)
+        expected[factors] = [(rule.probabilities[:, part].T @ tau).argmax(0) for part in parts]
+        return expected
+    powers = None
+    if isinstance(rule, PowerRule):
+        rule, powers, rows = rule.inner, rule.powers, rule.powers.forward(rows)[0]
+    blanks, precision = Blanks(rows), np.linalg.inv(rule.sigma)
+    completed = blanks.complete(rule.mu, precision)
+    means = rule.mu[..., None] + completed.residuals  # (g, p, n)
+    if powers is not None:
+        # The mean does not pass through a power, so integrate over each cell's distribution.
+        variances = blanks.by_entry(completed, entries_of(rule.p, True).at, rule.p)[:, :-1]
+        nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
+        steps = nodes[:, None, None, None]
+        if isinstance(rule, StudentMixture):
+            df = rule.df[:, None, None] + blanks.dimension
+            squares = (completed.residuals * (precision @ completed.residuals)).sum(
+                1, keepdims=True
+            )
+            variances = variances * (rule.df[:, None, None] + squares) / df
+            steps = -np.sign(steps) * stdtrit(df, ndtr(-np.abs(steps)))
+        values = powers.backward(means + steps * np.sqrt(variances))
+        means = np.tensordot(weights / weights.sum(), values, 1)
+    return (tau[:, None] * means).sum(0)

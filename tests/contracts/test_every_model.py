@@ -1,0 +1,195 @@
+"""Every registered family with every registered label model. A new one joins by its table entry."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from designs import simulate
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+
+import gmmsslm as gm
+from gmmsslm._core.arrays import with_intercept
+from gmmsslm._core.family import Scored
+from gmmsslm._core.spec import Spec
+from gmmsslm._families.gaussian.family import Gaussian
+from gmmsslm._families.shared.covariance import FORMS
+from gmmsslm._families.shared.rowwise import RowwiseFamily
+from gmmsslm._families.shared.ties import Free
+from gmmsslm._families.table import FAMILIES, make_family
+from gmmsslm._fitting.measures import log_likelihoods
+from gmmsslm._fitting.objective import Objective
+from gmmsslm._inputs.options import read_spec
+from gmmsslm._inputs.reading import read_study
+from gmmsslm._inputs.study import read_training
+from gmmsslm._labels.table import MECHANISMS, label_model
+from gmmsslm._warnings import collecting
+
+PAIRS = [
+    {"family": family, "ncov": ncov, "mechanism": mechanism}
+    for family in FAMILIES
+    for ncov in (1, 2)
+    for mechanism in (None, *MECHANISMS)
+]
+PAIRS += [{"family": "gaussian", "mechanism": x, "table": "covariates, late"} for x in MECHANISMS]
+EXTRAS = [
+    *({"covariance": form} for form in FORMS if form not in ("EEE", "VVV")),
+    *({"shrinkage": 0.3, "covariance": form} for form in ("EEE", "VVV", "VEV")),
+    *({"table": "blanks", "covariance": form} for form in ("VII", "VVI", "EEE", "VVV", "EVE")),
+    {"transform": "power"},
+    {"table": "factors"},
+    {"table": "only factors"},
+    {"table": "blanks and factors", "transform": "power", "shrinkage": 0.2},
+]
+OPTIONS = PAIRS + [
+    {"family": family, "mechanism": "entropy", **extra}
+    for family in FAMILIES
+    for extra in EXTRAS
+    if family != "logistic" or not ("covariance" in extra or "shrinkage" in extra)
+]
+
+
+def rows_for(options, n, g):
+    """Features of the kinds that the options name, their labels, and the fit's own options."""
+    options = dict(options)
+    kinds, rng = options.pop("table", ""), np.random.default_rng(5)
+    dat, zm, clust = simulate(n, 3, g)
+    if "factors" in kinds:
+        grade = pd.cut(dat.y0 + rng.normal(size=n), [-np.inf, 0, 2, np.inf], labels=list("ABC"))
+        dat.insert(1, "grade", grade.mask(rng.random(n) < 0.1))
+        dat["flag"] = (dat.y2 + rng.normal(size=n) > -1).astype("category")
+    if "only" in kinds:
+        dat = dat.select_dtypes("category").assign(side=(dat.y0 > 1).astype("category"))
+    if "blanks" in kinds:
+        dat[["y1", "y2"]] = dat[["y1", "y2"]].mask(rng.random((n, 2)) < 0.25)
+    if "covariates" in kinds:
+        further = {"site": rng.choice(list("uvw"), n), "year": rng.integers(2010, 2020, n)}
+        options["covariates"] = pd.DataFrame(further, dat.index)
+        options["late"] = clust[zm.isna()][::3]
+    return dat, zm, clust, options
+
+
+def name(options):
+    return "-".join(str(value) for value in options.values())
+
+
+def type_of(options):
+    return "full" if options["mechanism"] else "ign"
+
+
+def objective_and_point(options, g, prior, alpha):
+    dat, zm, _, options = rows_for(options, 60, g)
+    alpha = 1 if options["family"] == "logistic" else alpha
+    rng = np.random.default_rng(1)
+    further = {name: options.pop(name, None) for name in ("covariates", "late")}
+    data = read_study(dat, zm, weights=rng.uniform(0.5, 2, 60), **further)
+    sample = data.sample()
+    spec = read_spec(type_of(options), g, prior=prior, density_weight=alpha, **options)
+    spec = data.for_spec(spec)
+    family = make_family(spec, sample)
+    objective = Objective(family, label_model(spec, g))
+    point = objective.with_xi(family.start(None, np.zeros(1, int)), np.zeros(1, int), None)[0]
+    return objective, point + rng.normal(0, 0.02, len(point)), sample
+
+
+def evaluate(objective, points):
+    size = objective.family.size
+    state = objective.family.unpack(points[:, :size], np.zeros(len(points), int))
+    return objective.evaluate(state, points[:, size:])
+
+
+def assert_exact_derivatives(objective, point):
+    (here,) = evaluate(objective, point[None])
+    steps = 1e-5 * np.eye(len(point))
+    above, below = evaluate(objective, here.point + steps), evaluate(objective, here.point - steps)
+    slopes = [(a.value - b.value) / 2e-5 for a, b in zip(above, below, strict=True)]
+    bends = [(a.gradient - b.gradient) / 2e-5 for a, b in zip(above, below, strict=True)]
+    information = here.curvature.hessian
+    if isinstance(objective.family, Gaussian):
+        # `unpack` rescales the classes' masses, which takes one direction out of the Hessian.
+        rescaling = np.zeros(len(point))
+        rescaling[objective.family.layout.intercepts] = 1
+        image = information @ rescaling
+        information = information - np.outer(image, image) / (rescaling @ image)
+    assert_allclose(here.gradient, slopes, rtol=1e-5, atol=1e-5)
+    assert_allclose(-information, bends, rtol=1e-4, atol=1e-4)
+    assert np.linalg.eigvalsh(here.curvature.damping_matrix)[0] > 0
+
+
+@pytest.mark.parametrize(("g", "prior", "alpha"), [(2, 0, 1), (3, 2, 0.3)])
+@pytest.mark.parametrize("options", OPTIONS, ids=name)
+def test_derivatives_match_finite_differences(options, g, prior, alpha):
+    objective, point, sample = objective_and_point(options, g, prior, alpha)
+    assert_exact_derivatives(objective, point)
+    family, labels = objective.family, objective.labels
+    if not (family.is_penalised or (labels and labels.is_penalised)):
+        rule = family.rule(family.unpack(point[None, : family.size], np.zeros(1, int)))
+        xi = labels.bounded(point[None, family.size :]) if labels else None
+        loglik = log_likelihoods(rule, family.spec, xi, sample).total
+        value = evaluate(objective, point[None])[0].value - family.n * family.log_jacobian
+        assert value == pytest.approx(loglik, abs=1e-8)
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=name)
+def test_it_predicts_summarises_saves_and_reads_back(options, tmp_path):
+    dat, zm, clust, options = rows_for(options, 400, 3)
+    if options["family"] == "logistic" and dat.isna().any().any():
+        with pytest.raises(gm.FitError, match="no density"):
+            gm.gmmsslm(dat, zm, **options)
+        dat = dat.bfill().ffill()
+    if options["family"] == "logistic" and options["mechanism"] == "class+entropy":
+        with pytest.raises(gm.FitError, match="not identified"):
+            gm.gmmsslm(dat, zm, **options)
+        return
+    fit = gm.gmmsslm(dat, zm, type=type_of(options), **options)
+    further = {name: options.pop(name, None) for name in ("covariates", "late")}
+    assert fit.convergence == 0
+    assert (gm.predict(fit, dat) != clust).mean() < 0.5  # the commonest class has 0.58
+    table = gm.summary(fit).coefficients
+    assert ((table.lower <= table.estimate) & (table.estimate <= table.upper)).all()
+    assert np.isfinite([*table.std_error, gm.aic(fit)]).all()
+    ends = gm.predict(fit, dat[:5], "prob", interval=True)
+    assert ((ends.lower < ends.prob) & (ends.prob < ends.upper)).all().all()
+    for parametric in (False, True):
+        with collecting():  # a wrong mechanism may fail on one of so few
+            replicates = gm.bootstrap_gmmsslm(fit, B=4, parametric=parametric).replicates
+        assert replicates.columns.equals(table.index)
+    gm.write_fit(fit, tmp_path / "fit.json", data=True)
+    copy = gm.read_fit(tmp_path / "fit.json")
+    assert repr(gm.summary(copy)) == repr(gm.summary(fit))
+    pd.testing.assert_frame_equal(gm.augment(copy), gm.augment(fit), check_dtype=False)
+    again = gm.gmmsslm(dat, zm, paralist=copy, type=fit.type, shrinkage=fit.shrinkage, **further)
+    assert (again.loglik, again.iteration) == (
+        pytest.approx(fit.loglik, abs=1e-4),
+        pytest.approx(2, abs=2),
+    )
+    assert len(gm.missingness_table(copy)) == 400
+    assert gm.gmmsslm(dat, clust, type="com", **options | {"mechanism": None}).convergence == 0
+    if "side" not in dat:
+        assert gm.plot_fit(fit, ax=Figure().subplots()).get_xlabel() == "LD1"
+
+
+class Softmax(RowwiseFamily):
+    """The least that a family must say: a_k = tanh(u_k)·(1, y), with every default."""
+
+    @classmethod
+    def make_ties(cls, spec, p, g):
+        return [Free(g, p + 1)]
+
+    def standardise(self, sample, like):
+        return sample
+
+    def scores(self, state, rows):
+        terms, weights = (
+            with_intercept(rows)[:, None],
+            np.tanh(state.classes.coordinates)[..., None],
+        )
+        return Scored((weights * terms).sum(2).swapaxes(0, 1), (1 - weights**2) * terms)
+
+    start = pack = rule = rule_from = None
+
+
+def test_a_family_needs_only_scores_and_their_jacobian():
+    spec = Spec(mechanism="entropy")
+    sample = read_training(*simulate(60, 2, 3)[:2]).sample()
+    objective = Objective(Softmax(spec, sample), label_model(spec, 3))
+    assert_exact_derivatives(objective, np.random.default_rng(0).normal(size=objective.size))

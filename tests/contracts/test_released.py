@@ -1,0 +1,40 @@
+"""Programs and files from the first release keep working."""
+
+import json
+from pathlib import Path
+
+import pytest
+import released
+from numpy.testing import assert_allclose
+
+import gmmsslm as gm
+
+FOLDER = Path(__file__).parents[1]
+PROMISED = json.loads((FOLDER / "golden" / "released.json").read_text())
+
+
+def test_released_calls_still_mean_the_same():
+    current = released.signatures()
+    for name, arguments in PROMISED["signatures"].items():
+        now = {argument[0]: argument for argument in current[name]}
+        for position, (argument, kind, default) in enumerate(arguments):
+            assert now[argument][1] == kind, (name, argument)
+            assert default in (None, now[argument][2]), (name, argument)
+            if kind == "POSITIONAL_OR_KEYWORD":
+                assert current[name][position][0] == argument
+
+
+def test_released_seeds_give_the_same_numbers():
+    current = released.seeded_results()
+    for name, values in PROMISED["results"].items():
+        assert_allclose(current[name], values, rtol=1e-6, atol=1e-8, err_msg=name)
+
+
+@pytest.mark.parametrize("name", PROMISED["files"])
+def test_version_1_files_of_every_type_and_link_open_whole(name):
+    fit, promised = gm.read_fit(FOLDER / "fits" / name), PROMISED["files"][name]
+    assert set(promised["keys"]) <= set(fit.keys())
+    assert fit.link == promised["link"]
+    assert_allclose(gm.summary(fit).coefficients, promised["coefficients"], rtol=1e-12)
+    row = gm.augment(fit, [[0.5, 0]]).iloc[0, 3:].tolist()
+    assert_allclose(row[: len(promised["row"])], promised["row"], rtol=1e-12)

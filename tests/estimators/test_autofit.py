@@ -1,0 +1,165 @@
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from designs import random_problem, simulate
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+
+import gmmsslm as gm
+from gmmsslm._estimators.autofit import stacking
+from gmmsslm._inputs.reading import read_study
+from gmmsslm._resampling.held_out import orderless_folds
+from gmmsslm._warnings import collecting
+from gmmsslm.sklearn import GMMSSLMClassifier
+
+DAT, ZM, CLUST = simulate(300, 3)
+AUTO = gm.autofit(DAT, ZM)
+
+
+def test_it_is_the_weighted_average_of_its_members():
+    weights = AUTO.table.weight
+    assert weights.sum() == pytest.approx(1) and weights.is_monotonic_decreasing
+    members = zip(weights, AUTO._members, strict=False)
+    expected = sum(weight * gm.predict(member, DAT, "prob") for weight, member in members)
+    assert_allclose(gm.predict(AUTO, DAT, "prob"), expected)
+    assert gm.predict(AUTO).index.equals(ZM.index[ZM.isna()])
+    assert gm.erate(DAT, paralist=AUTO, clust=CLUST) < 0.2
+    assert np.isfinite(gm.confint(AUTO.best)).all().all()
+    assert "Most weight went to" in repr(gm.summary(AUTO))
+    assert gm.plot_fit(AUTO, features=["y0", "y2"], ax=Figure().subplots()).get_ylabel() == "y2"
+    with pytest.raises(ValueError, match=r"use its \.best"):
+        gm.vcov(AUTO)
+
+
+def test_the_weights_minimise_the_penalised_brier_score():
+    errors, counts = np.random.default_rng(0).normal(size=(4, 3, 30)), np.arange(30.0)
+    errors[3] = 3 * errors[0]
+
+    def loss(weights):
+        return (np.tensordot(weights, errors, 1) ** 2).sum(0) @ counts + 5 * weights @ weights
+
+    on_simplex = {"type": "eq", "fun": lambda weights: weights.sum() - 1}
+    slow = minimize(
+        lambda x: loss(x) / 1000,
+        np.full(4, 0.25),
+        bounds=[(0, 1)] * 4,
+        constraints=on_simplex,
+        tol=1e-12,
+    )
+    assert_allclose(stacking._simplex_weights(errors, counts, 5)[0], slow.x, atol=1e-5)
+
+
+@pytest.mark.parametrize("most_rows", [20_000, 200])
+@pytest.mark.parametrize("groups", [None, pd.Series(np.arange(300) // 4, DAT.index)])
+def test_row_order_and_workers_do_not_matter(groups, most_rows, monkeypatch):
+    monkeypatch.setattr("gmmsslm._estimators.autofit.auto._MOST_TRIAL_ROWS", most_rows)
+    one = gm.autofit(DAT, ZM, groups=groups)
+    with joblib.parallel_config(backend="threading"):
+        other = gm.autofit(DAT.sample(frac=1, random_state=0), ZM, groups=groups, n_jobs=2)
+    assert_allclose(gm.predict(other, DAT, "prob"), gm.predict(one, DAT, "prob"), atol=1e-5)
+
+
+def test_folds_keep_groups_together():
+    groups = np.arange(300) % 40
+    folds = orderless_folds(read_study(DAT, ZM, groups=groups), 5)
+    assert pd.Series(folds).groupby(groups).nunique().max() == 1
+    assert np.ptp(np.bincount(folds)) <= 8
+
+
+def test_it_finds_a_class_that_hides_among_the_gaps():
+    dat, _, clust = simulate(1500, 2, ncov=1)
+    zm = clust.mask(np.random.default_rng(1).random(1500) < np.where(clust == 2, 0.95, 0.2))
+    auto = gm.autofit(dat, zm)
+    errors = [(gm.predict(x, dat) != clust).mean() for x in (auto, gm.lda(dat, zm, "supervised"))]
+    assert errors[0] < 0.2 < 0.25 < errors[1]
+    assert "one class hides" in repr(auto)
+
+
+RNG = np.random.default_rng(2)
+AWKWARD = {
+    "no gaps": (DAT, CLUST),
+    "blanks and factors": (DAT.assign(y1=DAT.y1.shift(20), f=(DAT.y2 > 0).astype("category")), ZM),
+    "wide": (
+        RNG.normal(size=(300, 80)) + CLUST.to_numpy()[:, None] / 2,
+        CLUST.where(np.arange(300) < 30),
+    ),
+    "five labels": (DAT[["y0"]], CLUST.where(np.arange(300) < 5)),
+    "collinear": (DAT.assign(sum=DAT.y0 + DAT.y1), ZM),
+    "skewed": (np.exp(2 * DAT), ZM),
+}
+
+
+@pytest.mark.parametrize("case", AWKWARD)
+def test_it_takes_awkward_data_and_saves_them(case, tmp_path):
+    dat, zm = AWKWARD[case]
+    auto = gm.autofit(dat, zm)
+    assert (gm.predict(auto, dat) != CLUST).mean() < 0.3
+    for data in (False, True):
+        gm.write_fit(auto, tmp_path / "fit.json", data=data)
+        copy = gm.read_fit(tmp_path / "fit.json")
+        assert_array_equal(gm.predict(copy, dat, "prob"), gm.predict(auto, dat, "prob"))
+        assert (repr(copy), repr(gm.summary(copy.best))) == (
+            repr(auto),
+            repr(gm.summary(auto.best)),
+        )
+    assert_array_equal(gm.augment(copy)["_label_prob"], gm.augment(auto)["_label_prob"])
+
+
+def test_it_never_fails_where_lda_on_the_labelled_rows_works():
+    worked = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        dat, zm, _ = random_problem(rng, rng.integers(4, 50), rough=True)
+        with collecting():
+            try:
+                gm.lda(dat, zm, "supervised")
+            except gm.FitError:
+                continue
+            assert np.isfinite(gm.predict(gm.autofit(dat, zm), dat, "prob")).all().all(), seed
+        worked += 1
+    assert worked > 10
+
+
+def test_own_candidates_are_named_and_failures_shown():
+    candidates = {"t": {"family": "t"}, "bare": {"type": "labelled", "prior": 0}}
+    auto = gm.autofit(DAT, CLUST.where(np.arange(300) < 5), candidates=candidates)
+    assert auto.table.weight.to_dict() == {"t": 1, "bare": 0}
+    assert "No fit for bare" in repr(auto)
+    assert gm.autofit(DAT, ZM, candidates=["LDA", {"covariance": "VEI"}]).table.weight.size == 2
+
+
+def test_votes_studies_and_the_estimator():
+    votes = pd.DataFrame({j: CLUST.mask(RNG.random(300) < 0.25, 3 - CLUST) for j in range(3)})
+    assert (gm.predict(gm.autofit(DAT, votes=votes)) != CLUST).mean() < 0.12
+    assert gm.cross_validate(DAT, ZM, CLUST, methods=["auto"], folds=2).error["auto"] < 0.25
+    assert gm.learning_curve(DAT, CLUST, 40, [60], methods=["auto"], repeats=2).error[0] < 0.3
+    assert_allclose(
+        GMMSSLMClassifier("auto").fit(DAT, ZM).predict_proba(DAT), gm.predict(AUTO, DAT, "prob")
+    )
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pd.DataFrame.to_numpy])
+def test_a_constant_column_is_left_out_in_fitting_and_predicting(convert, tmp_path):
+    wider = convert(pd.concat([pd.Series(1.0, DAT.index, name="one"), DAT], axis=1))
+    with pytest.warns(gm.DataWarning, match="do not vary"):
+        gm.write_fit(gm.autofit(wider, ZM), tmp_path / "fit.json")
+    auto = gm.read_fit(tmp_path / "fit.json")
+    assert_allclose(gm.predict(auto, wider, "prob"), gm.predict(AUTO, DAT, "prob"))
+
+
+def test_tied_rows_in_groups_leave_the_result_free_of_their_order():
+    tied, groups = DAT.clip(lower=1), pd.Series(np.arange(len(DAT)) // 3, DAT.index)
+    fits = [
+        gm.autofit(x, ZM, groups=groups, candidates=["LDA", "quadratic logistic"])
+        for x in (tied, tied.sample(frac=1, random_state=0))
+    ]
+    assert_allclose(fits[0].table.score, fits[1].table.score)
+
+
+def test_random_gaps_are_not_said_to_help():
+    dat, zm, clust = simulate(400)
+    at_random = clust.mask(np.random.default_rng(5).random(400) < 0.4)
+    assert "gaps did not help:" in repr(gm.autofit(dat, at_random))
+    assert "gaps helped" in repr(gm.autofit(dat, zm))
