@@ -8,7 +8,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._core.sample import Sample
 from gmmsslm._estimators.methods import Method
-from gmmsslm._fitting.discriminants import METHODS, Fitted, fit_lda, fit_nmc
+from gmmsslm._fitting.discriminants import METHODS, Solved, fit_lda, fit_nmc
 from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.study import Data
@@ -109,7 +109,7 @@ def _singular() -> Outcome:
     return Outcome(failure=FitError(message))
 
 
-def _judged(data: Data, fitted: Fitted) -> list[Outcome]:
+def _judged(data: Data, fitted: Solved) -> list[Outcome]:
     codes, joint = data.labels.codes, fitted.mixture.scores(data.features.rows[None])
     errors = (bayes_codes(joint) != codes).mean(1)
     logliks = joint[codes, :, np.arange(len(codes))].mean(0)

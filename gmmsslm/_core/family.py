@@ -61,6 +61,7 @@ class Family(ABC):
     rule_size: int  # how many coefficients the differences of the scores have
     entries_per_row: int  # of one problem's temporaries, which sets the size of a chunk
     log_jacobian: Array  # (S or 1,), what standardising takes from a row's log density
+    has_density = True  # if not, only differences of scores mean anything
     dense = True  # whether the information is formed, or given as `Products`
     sums_labelled_rows = False  # whether `quadratic` adds Σ c_k a_k by itself
 

@@ -36,6 +36,8 @@ class LabelModel(ABC):
     needs_density = False  # to be identified
     depends_on_class = False  # whether the chance of a gap does, given the features
     singles_out_classes = False  # whether one class may hide among the gaps
+    rivals: tuple[str, ...] = ()  # the mechanisms that can pass for this one
+    references: tuple[str, ...] = ()  # keys of the works to cite
     hypothesis = "xi1 = 0"  # under which labels are missing completely at random
 
     def __init__(self, spec: Spec, g: int) -> None:
@@ -87,6 +89,10 @@ class LabelModel(ABC):
     @abstractmethod
     def chance_missing(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
         """P(gap | row, class k): (g, B, n), or (1, B, n) if the class does not matter."""
+
+    def design_by_ease(self, ease: Array) -> Array | None:
+        """What ξ multiplies (r, n) in the log odds of a gap, if −log entropy determines that."""
+        return None
 
     def log_prior(self, xi: Array) -> tuple[Array, Array, Array]:
         """If ``is_penalised``: the penalty (B,), and its slope and curvature by entry (B, r)."""

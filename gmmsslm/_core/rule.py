@@ -27,7 +27,10 @@ class Block(NamedTuple):
 
 
 class Rule(Protocol):
-    """Fitted classes in the user's units, one or a batch: all that predicting and saving see."""
+    """Fitted classes in the user's units, one or a batch: all that predicting and saving see.
+
+    It may have the methods of `optional` too.
+    """
 
     @property
     def has_density(self) -> bool:
@@ -52,6 +55,25 @@ class Rule(Protocol):
 
     def blocks(self) -> list[Block]:
         """All its numbers. The family's ``rule_from`` puts them together again."""
+
+
+def optional(rule: Rule, method: str, *arguments: Any) -> Any:
+    """The result of a method that a single rule may have, or None. Wrappers pass them on.
+
+    ``ellipses(rows)``
+        Classes with a ``mu`` and a ``sigma``, and the rows' numeric cells on their scale. They
+        give distances and discriminant coordinates.
+    ``expected_cells(rows, tau)``
+        What each cell (p, n) would hold if it is blank, under class shares τ (g, n).
+    ``cell_quantiles(rows, normal_scores)``
+        A blank cell's distribution in each class, for its mean under a transform.
+    ``marginal(columns)``
+        The rule of these numeric columns alone.
+    ``outlines(outside)``
+        Of a rule of two columns, the curves (g, 2, points) that leave this share of each class out.
+    """
+    own = getattr(rule, method, None)
+    return None if own is None else own(*arguments)
 
 
 def matrix_entries(p: int, diagonal: bool) -> tuple[Array, Array]:

@@ -30,9 +30,5 @@ class Spec(NamedTuple):
     def spherical(self) -> bool:
         return self.covariance.endswith("II")
 
-    @property
-    def has_density(self) -> bool:
-        return self.family not in ("logistic", "average")
-
     def ignoring_mechanism(self) -> "Spec":
         return self._replace(mechanism=None, covariates=())

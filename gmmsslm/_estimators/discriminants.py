@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gmmsslm._estimators.fit_checks import require_every_class, require_more_rows_than_features
-from gmmsslm._fitting.discriminants import ITER_MAX, METHODS, Fitted, fit_lda, fit_nmc
+from gmmsslm._fitting.discriminants import ITER_MAX, METHODS, Solved, fit_lda, fit_nmc
 from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.arguments import choice, whole
 from gmmsslm._inputs.study import Data, read_training, require_full_rank
@@ -159,7 +159,7 @@ def _singular(data: Data, method: str) -> FitError:
     )
 
 
-def _parameters(fitted: Fitted, data: Data, method: str) -> Parameters:
+def _parameters(fitted: Solved, data: Data, method: str) -> Parameters:
     if (status := Status(fitted.status[0])) != Status.CONVERGED:
         warn(f"method={method!r} did not converge: {_ENDINGS[status]}.", ConvergenceWarning)
     mixture = fitted.mixture.select(0)

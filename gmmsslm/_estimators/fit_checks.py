@@ -9,7 +9,7 @@ from gmmsslm._core.sample import Records
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.logistic import NO_BLANKS
 from gmmsslm._families.shared.whitening import has_blanks
-from gmmsslm._families.table import count_coordinates, count_rule_parameters, is_fast
+from gmmsslm._families.table import count_coordinates, count_rule_parameters, has_density, is_fast
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Estimates
 from gmmsslm._inputs.arguments import listing
@@ -54,7 +54,7 @@ def require_more_rows_than_features(data: Data) -> None:
 
 
 def needs_full_rank(spec: Spec) -> bool:
-    return spec.has_density and not (spec.diagonal or spec.shrinkage)
+    return has_density(spec) and not (spec.diagonal or spec.shrinkage)
 
 
 def check_size(data: Data, spec: Spec) -> None:
@@ -76,9 +76,9 @@ def check_determined(data: Data, type: str, spec: Spec, has_start: bool) -> None
     if needs_full_rank(spec):
         require_more_rows_than_features(data)
     check_size(data, spec)
-    if not spec.has_density and has_blanks(data.features.rows[None]):
+    if not has_density(spec) and has_blanks(data.features.rows[None]):
         raise FitError(NO_BLANKS)
-    if not spec.has_density and spec.mechanism and MECHANISMS[spec.mechanism].needs_density:
+    if not has_density(spec) and spec.mechanism and MECHANISMS[spec.mechanism].needs_density:
         raise FitError(
             f"mechanism={spec.mechanism!r} is not identified without a density of the features, "
             "which family='logistic' lacks."
@@ -128,7 +128,7 @@ def steadier(spec: Spec) -> str:
     """The remedies for an unstable fit that are not yet in use."""
     remedies = ["a larger prior" if spec.prior else "prior=1"]
     remedies += [] if spec.common else ["ncov=1"]
-    remedies += ["shrinkage"] if spec.has_density and not (spec.shrinkage or spec.diagonal) else []
+    remedies += ["shrinkage"] if has_density(spec) and not (spec.shrinkage or spec.diagonal) else []
     return f"{', '.join(remedies)} or fewer features"
 
 

@@ -13,6 +13,7 @@ from gmmsslm._core.spec import Spec
 from gmmsslm._estimators.fit_checks import check_determined, check_labels
 from gmmsslm._estimators.fitting import fit_data
 from gmmsslm._families.shared.covariance import FORMS
+from gmmsslm._families.table import has_density
 from gmmsslm._fitting.search import Control
 from gmmsslm._inference.comparison import criteria
 from gmmsslm._inference.intervals import warn_of_fractional_weights
@@ -131,7 +132,7 @@ def select(
     specs = _combinations(data, type, covariance, family, transform, mechanism, spec_options)
     if criterion != "cv" and any(spec.density_weight < 1 for spec in specs):
         raise ValueError("With density_weight < 1 there is no AIC or BIC. Use criterion='cv'.")
-    if criterion != "cv" and len({spec.has_density for spec in specs}) > 1:
+    if criterion != "cv" and len({has_density(spec) for spec in specs}) > 1:
         raise ValueError("A logistic likelihood leaves out the features. Use criterion='cv'.")
     folds, path = stratified_folds(data, np.random.default_rng(rng)), None
     if features is not None:

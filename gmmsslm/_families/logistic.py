@@ -98,6 +98,7 @@ class Contrasts(Tie):
 
 class Regression(RowwiseFamily):
     title = "logistic regression"
+    has_density = False
     block_titles: ClassVar = {"pi": "proportion"}
 
     @classmethod

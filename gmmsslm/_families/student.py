@@ -6,14 +6,20 @@
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import digamma, gammaln, zeta
+from scipy.special import digamma, gammaln, ndtr, stdtrit, zeta
 
 from gmmsslm._core.arrays import Array, transposed
 from gmmsslm._core.family import Scored, State
 from gmmsslm._core.rule import Block, Rule
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.elliptical import Elliptical
-from gmmsslm._families.shared.mixture import Mixture, elliptical_scores
+from gmmsslm._families.shared.mixture import (
+    Mixture,
+    blank_moments,
+    elliptical_scores,
+    outlines_at,
+    squared_distances,
+)
 from gmmsslm._families.shared.ties import Free, Tie
 
 _STARTING_DF = 8.0
@@ -44,7 +50,7 @@ class StudentMixture(NamedTuple):
         return self.mu.shape[-1]
 
     @property
-    def ellipses(self) -> Mixture:
+    def gaussian(self) -> Mixture:
         return Mixture(self.pi, self.mu, self.sigma)
 
     def select(self, index: Any) -> "StudentMixture":
@@ -54,16 +60,37 @@ class StudentMixture(NamedTuple):
         def kernel(squares: Array, dimension: Any) -> Array:
             return student_kernel(squares, self.df[..., None], dimension)
 
-        return elliptical_scores(self.ellipses, rows, kernel)
+        return elliptical_scores(self.gaussian, rows, kernel)
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Array, Array]:
-        rows, classes = self.ellipses.draw(shape, rng)
+        rows, classes = self.gaussian.draw(shape, rng)
         centres, df = transposed(self.mu[classes]), self.df[classes]
         stretch = np.sqrt(df / rng.chisquare(df))[..., None, :]
         return centres + stretch * (rows - centres), classes
 
     def blocks(self) -> list[Block]:
-        return [*self.ellipses.blocks(), Block("df", self.df, ("class",), "log")]
+        return [*self.gaussian.blocks(), Block("df", self.df, ("class",), "log")]
+
+    def ellipses(self, rows: Array) -> tuple["StudentMixture", Array]:
+        return self, rows
+
+    def marginal(self, columns: list[int]) -> "StudentMixture":
+        return StudentMixture(*self.gaussian.marginal(columns), self.df)
+
+    def outlines(self, outside: float) -> Array:
+        return outlines_at(self.gaussian, self.df * np.expm1(-2 * np.log(outside) / self.df))
+
+    def expected_cells(self, rows: Array, tau: Array) -> Array:
+        return self.gaussian.expected_cells(rows, tau)
+
+    def cell_quantiles(self, rows: Array, normal_scores: Array) -> Array:
+        """Given d cells at a squared distance Q, a blank is t with ν + d and a wider scale."""
+        means, variances = blank_moments(self.gaussian, rows)
+        df = self.df[:, None, None] + (~np.isnan(rows)).sum(0)
+        widening = (self.df[:, None] + squared_distances(self, rows))[:, None] / df
+        steps = normal_scores[:, None, None, None]
+        steps = -np.sign(steps) * stdtrit(df, ndtr(-np.abs(steps)))
+        return means + steps * np.sqrt(variances * widening)
 
 
 class Student(Elliptical):
@@ -94,7 +121,7 @@ class Student(Elliptical):
         return np.hstack([theta, np.full((len(theta), self.g), np.log(_STARTING_DF))])
 
     def pack(self, rule: Any) -> Array:
-        theta = super().pack(rule.ellipses)
+        theta = super().pack(rule.gaussian)
         return np.hstack([theta, np.broadcast_to(np.log(rule.df), (len(theta), self.g))])
 
     def rule(self, state: State) -> Rule:

@@ -24,14 +24,14 @@ _SINGULAR = 1e-13
 _SETTLED = 1e-8
 
 
-class Fitted(NamedTuple):
+class Solved(NamedTuple):
     """One mixture per sample. Where ``status`` is ``COLLAPSED`` the numbers are placeholders."""
 
     mixture: Mixture
     status: Array
 
 
-def fit_nmc(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Fitted:
+def fit_nmc(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Solved:
     """Equal priors and one spherical covariance. Every class needs a labelled row."""
     if method == "supervised":
         sample = sample.only_labelled()
@@ -51,18 +51,18 @@ def fit_nmc(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Fitted:
     status[failed], variance[failed] = Status.COLLAPSED, 1
     sigma = variance[:, None, None, None] * np.eye(mu.shape[2])
     pi = np.full(mu.shape[:2], 1 / mu.shape[1])
-    return Fitted(Mixture(pi, mu + centre[:, None], sigma), status)
+    return Solved(Mixture(pi, mu + centre[:, None], sigma), status)
 
 
-def fit_lda(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Fitted:
+def fit_lda(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Solved:
     """Free priors and one full covariance. Constant or collinear features raise LinAlgError."""
     if method in ("supervised", "em"):
         used = sample if method == "em" else sample.only_labelled()
         found = estimate(used, _LDA, Control(starts=1, iter_max=iter_max))
-        return Fitted(found.rule, found.status)
+        return Solved(found.rule, found.status)
     white, whitening = whiten(sample)
     fitted = _constrained_lda(white) if method == "constrained" else _self_taught(white, iter_max)
-    return Fitted(whitening.undo(fitted.mixture), fitted.status)
+    return Solved(whitening.undo(fitted.mixture), fitted.status)
 
 
 def _class_means(rows: Array, weights: Array) -> tuple[Array, Array]:
@@ -162,7 +162,7 @@ def _first_labelling(white: Sample, second: Array) -> Array:
     return white.labelled + white.unlabelled[:, None] * _lda_winners(white.rows, pi, mu, sigma)
 
 
-def _self_taught(white: Sample, iter_max: int) -> Fitted:
+def _self_taught(white: Sample, iter_max: int) -> Solved:
     """Self-learning LDA. Relabelling leaves the second moments of all rows as they are."""
     second = _second_moments(white.rows, white.counts)
 
@@ -176,10 +176,10 @@ def _self_taught(white: Sample, iter_max: int) -> Fitted:
     sigma = _within(second, pi, mu)
     failed = _is_singular(sigma)
     status[failed], sigma[failed] = Status.COLLAPSED, np.eye(mu.shape[2])
-    return Fitted(Mixture(pi, mu, sigma[:, None]), status)
+    return Solved(Mixture(pi, mu, sigma[:, None]), status)
 
 
-def _constrained_lda(white: Sample) -> Fitted:
+def _constrained_lda(white: Sample) -> Solved:
     """LDA of the labelled rows mapped by y → A(y − m) + m*, where A T A' = T*.
 
     With T = LL', A = L (L⁻¹ T* L⁻ᵀ)^½ L⁻¹ is the same for every L, and so for any units.
@@ -196,4 +196,4 @@ def _constrained_lda(white: Sample) -> Fitted:
     root = (vectors * np.sqrt(values)[:, None]) @ transposed(vectors)
     stretch = factor @ root @ inverse
     sigma = stretch @ within[:, 0] @ transposed(stretch)
-    return Fitted(Mixture(pi, deviations @ transposed(stretch) + mean, sigma[:, None]), status)
+    return Solved(Mixture(pi, deviations @ transposed(stretch) + mean, sigma[:, None]), status)

@@ -47,11 +47,11 @@ class Objective:
     def __init__(self, family: Family, labels: LabelModel | None, all_rows: bool = False) -> None:
         self.family, self.labels, self.n = family, labels, family.n
         self.size = family.size + (labels.size if labels else 0)
-        self._shortfall = 1 - family.spec.density_weight * family.spec.has_density
+        self._shortfall = 1 - family.spec.density_weight * family.has_density
         sample = family.sample
         if family.sums_labelled_rows and not (labels or self._shortfall or all_rows):
             sample = sample.take(np.flatnonzero(sample.unlabelled.any(0)))
-        elif not (family.spec.has_density or labels or all_rows or sample.evidence is not None):
+        elif not (family.has_density or labels or all_rows or sample.evidence is not None):
             sample = sample.take(np.flatnonzero(sample.labelled.any((0, 1))))
         self._rows, self._records = sample.rows, Records.of(sample)
         n = self._rows.shape[2]

@@ -153,7 +153,7 @@ class _Search:
     def from_own_starts(self) -> list[list[RunResult]]:
         family, samples, wanted = self.family, self.samples, self.control.starts
         labelled = labelled_start(family, samples)
-        has_guesses = family.spec.has_density or self.objective.labels
+        has_guesses = family.has_density or self.objective.labels
         if not (has_guesses and family.sample.unlabelled.any()):
             return self.from_points(labelled)
         named: list[Callable[[], Array]] = [lambda: labelled, lambda: even_start(family, samples)]
@@ -168,7 +168,7 @@ class _Search:
             self._run_from(one_class_starts(family, samples), samples.repeat(family.g))
         if wanted is None:
             # With many features a run is slow, and a random plane says little about the classes.
-            wanted = _DEFAULT_MOST_STARTS if family.dense and family.spec.has_density else 0
+            wanted = _DEFAULT_MOST_STARTS if family.dense and family.has_density else 0
             samples = samples[self._needs_more_starts()]
         if (more := wanted - len(thetas)) > 0 and len(samples):
             self._run_from(scattered_starts(family, samples, more), samples.repeat(more))

@@ -13,7 +13,7 @@ from gmmsslm._core.spec import Spec
 from gmmsslm._estimators.fit_checks import label_counts
 from gmmsslm._estimators.fitting import paraextract
 from gmmsslm._families.shared.class_sums import few_labels
-from gmmsslm._families.table import count_rule_parameters
+from gmmsslm._families.table import count_rule_parameters, has_density
 from gmmsslm._fitting.information import MOST_PARAMETERS
 from gmmsslm._fitting.measures import log_likelihoods
 from gmmsslm._fitting.newton import Status
@@ -84,7 +84,7 @@ def _gain_from_classes(fit: Fit) -> float:
         return 0.0
     sample, start = training_data(fit, "summary").sample(), fit._rule.select(None)
     rivals = {"class": None}
-    if fit._spec.has_density and fit.mechanism == "entropy":
+    if has_density(fit._spec) and fit.mechanism == "entropy":
         rivals["class+entropy"] = start
     gains = [0.0]
     for mechanism, first in rivals.items():
@@ -118,7 +118,7 @@ def cautions(fit: Fit, sign_is_known: bool = True) -> list[str]:
     """A sentence for each sign, with its remedy."""
     found = []
     # Where a gap depends on the class, or raters err, the labelled rows have a rule of their own.
-    leans_on_shape = fit.n_unlabelled and fit._spec.has_density and fit._raters is None
+    leans_on_shape = fit.n_unlabelled and has_density(fit._spec) and fit._raters is None
     is_comparable = not has_class_gaps(paraextract(fit))
     if (
         leans_on_shape

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._families.table import has_density
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import estimate
 from gmmsslm._inference.intervals import (
@@ -267,7 +268,7 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
             f"Fit {other!r} is of different data than the first: its rows, features, labels or "
             "weights differ, so the likelihoods cannot be compared. Use cross_validate."
         )
-    if len({fit._spec.has_density for fit in models.values()}) > 1:
+    if len({has_density(fit._spec) for fit in models.values()}) > 1:
         raise ValueError(
             "A logistic fit's likelihood leaves out the features, so it cannot be set beside a "
             "density's. Use cross_validate, or select with criterion='cv'."

@@ -5,7 +5,7 @@ from typing import Any
 
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.shared.covariance import FORMS
-from gmmsslm._families.table import FAMILIES
+from gmmsslm._families.table import FAMILIES, has_density
 from gmmsslm._fitting.search import Control
 from gmmsslm._inputs.arguments import choice, listing, number, whole
 from gmmsslm._labels.table import MECHANISMS
@@ -64,7 +64,7 @@ def read_spec(
         prior=0.0 if prior is None else number("prior", prior, 0, ends="[)"),
         density_weight=number('density_weight, unless "cv",', density_weight, 0, 1, "(]"),
     )
-    if not spec.has_density:
+    if not has_density(spec):
         if (
             is_chosen
             or spec.density_weight < 1

@@ -24,6 +24,7 @@ class ByClass(LabelModel):
     formula = "logit P(label missing) = xi0[class]"
     hypothesis = "equal xi0"
     is_penalised = depends_on_class = singles_out_classes = True
+    references: tuple[str, ...] = ("sportisse",)
 
     @property
     def scales(self) -> list[str]:
@@ -111,5 +112,6 @@ class ByClassAndEntropy(ByClass):
     hypothesis = "equal xi0 and xi1 = 0"
     hard_sign = 1
     needs_density = True
+    references = ("ahfock", "sportisse")
 
     separation_bound = Logistic.separation_bound

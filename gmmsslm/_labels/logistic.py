@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit, xlogy
 
 from gmmsslm._core.arrays import Array, transposed
 from gmmsslm._core.label_model import LabelModel, RowTerms
-from gmmsslm._core.posterior import pair_products
+from gmmsslm._core.posterior import log_entropy, pair_products
 from gmmsslm._core.sample import Records
 from gmmsslm._labels.hardness import Hardness, entropy_hardness, margin_hardness
 
@@ -155,18 +155,33 @@ class Entropy(Logistic):
     link = "log entropy"
     formula = "logit P(label missing) = xi0 + xi1 * log entropy"
     hard_sign = 1
+    rivals: tuple[str, ...] = ("class", "class+entropy")
+    references = ("ahfock",)
 
     def hardness(self, log_tau: Array) -> Hardness:
         return entropy_hardness(log_tau)
+
+    def design_by_ease(self, ease: Array) -> Array | None:
+        return np.array([np.ones_like(ease), -ease]) if self.size == 2 else None
 
 
 class Margin(Logistic):
     link = "squared discriminant"
     formula = "logit P(label missing) = xi0 + xi1 * squared discriminant"
     hard_sign = -1
+    rivals = ("class",)
+    references = ("ahfock",)
 
     def hardness(self, log_tau: Array) -> Hardness:
         return margin_hardness(log_tau)
+
+    def design_by_ease(self, ease: Array) -> Array | None:
+        if self.size > 2 or self.g > 2:
+            return None
+        # With two classes the entropy determines the size of the discriminant.
+        sizes = np.linspace(0, np.sqrt(2 * max(ease.max(), 0) + 10), 5000) ** 2
+        squares = np.interp(ease, -log_entropy(log_expit(np.array([sizes, -sizes]))), sizes**2)
+        return np.array([np.ones_like(ease), squares])
 
 
 class Constant(Logistic):

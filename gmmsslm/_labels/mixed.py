@@ -18,6 +18,7 @@ class Mixed(Entropy):
     link = "log entropy, or at random"
     formula = "P(label missing) = epsilon + (1 - epsilon) * expit(xi0 + xi1 * log entropy)"
     is_penalised = True
+    rivals = ("class",)
 
     @property
     def scales(self) -> list[str]:

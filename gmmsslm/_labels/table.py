@@ -18,6 +18,9 @@ MECHANISMS: dict[str, type[LabelModel]] = {
 }
 
 
+AT_RANDOM = "constant"  # the null model of every other
+
+
 def label_model(spec: Spec, g: int) -> LabelModel | None:
     """None if the fit ignores why labels are missing."""
     return None if spec.mechanism is None else MECHANISMS[spec.mechanism](spec, g)

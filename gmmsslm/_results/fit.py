@@ -9,6 +9,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.sample import Sample
+from gmmsslm._families.table import has_density
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control
 from gmmsslm._inputs.arguments import listing
@@ -257,7 +258,7 @@ def heading(fit: Fit) -> list[str]:
         lines.append(f"{fit.n_late:.10g} late labels, which are gaps for the mechanism")
     if fit.n_blank:
         lines.append(f"{fit.n_blank:.10g} blank cells, taken as missing at random")
-    if not fit._spec.has_density:
+    if not has_density(fit._spec):
         lines.append(f"ridge (prior) = {fit.prior:g}; the log-likelihood is given the features")
         lines.append(
             "Coefficients sum to zero over the classes, and apply to features less `centre`."

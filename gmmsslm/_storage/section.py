@@ -61,7 +61,7 @@ def one_of(value: Any, options: Iterable[Any]) -> Any:
     return choice("it", value, tuple(options))
 
 
-def optional(value: Any, check: Callable[..., Any], *arguments: Any) -> Any:
+def or_null(value: Any, check: Callable[..., Any], *arguments: Any) -> Any:
     return None if value is None else check(value, *arguments)
 
 

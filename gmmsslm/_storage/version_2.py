@@ -34,7 +34,7 @@ from gmmsslm._results.fit import Fit, Unavailable
 from gmmsslm._results.given import read_covariance, read_proportions, read_xi
 from gmmsslm._results.parameters import Parameters, axis_labels
 from gmmsslm._storage.names import decode_index, decode_name
-from gmmsslm._storage.section import DamageError, Section, count, one_of, optional, real, shaped
+from gmmsslm._storage.section import DamageError, Section, count, one_of, or_null, real, shaped
 from gmmsslm._storage.writer import MATRICES
 
 _ENDINGS = {status.name.lower(): status for status in Status if status != Status.COLLAPSED}
@@ -50,8 +50,8 @@ def _read_other(stored: dict[str, Any]) -> Parameters | TMixture:
     file = Section(stored)
     file.unread -= {"format", "version"}
     named = replace(_read_parameters(file), _facts=file.read("facts", _read_facts, absent={}))
-    data = file.read("data", optional, _read_data, named, None)
-    mixture = file.read("t_mixture", optional, _read_t_mixture, named, data)
+    data = file.read("data", or_null, _read_data, named, None)
+    mixture = file.read("t_mixture", or_null, _read_t_mixture, named, data)
     file.finish()
     return mixture or replace(named, _data=data)
 
@@ -91,8 +91,8 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
         table=file.read("table", lambda columns: pd.DataFrame(columns).set_index("candidate")),
         n=n,
         n_unlabelled=file.read("n_unlabelled", real, 0, n, "[]"),
-        _data=file.read("data", optional, _read_data, members[0], members[0]._rater_names),
-        _own_label_chances=file.read("label_prob", optional, np.array, float),
+        _data=file.read("data", or_null, _read_data, members[0], members[0]._rater_names),
+        _own_label_chances=file.read("label_prob", or_null, np.array, float),
     )
     file.finish()
     return average
@@ -108,7 +108,7 @@ def read_single_fit(stored: dict[str, Any]) -> Fit:
     if type == "full" and parameters._xi is None:
         raise DamageError("the key 'xi' is null, but the fit is of type 'full'")
     n = file.read("n", real, 0)
-    raters, names = file.read("raters", optional, _read_raters, parameters.g, absent=None) or (
+    raters, names = file.read("raters", or_null, _read_raters, parameters.g, absent=None) or (
         None,
         None,
     )
@@ -121,14 +121,14 @@ def read_single_fit(stored: dict[str, Any]) -> Fit:
         n_unlabelled=file.read("n_unlabelled", real, 0, n * (1 + 1e-12), "[]"),
         n_blank=file.read("n_blank", real, 0, np.inf, "[)", absent=0),
         n_late=file.read("n_late", real, 0, n, "[]", absent=0),
-        n_units=file.read("n_units", optional, count, absent=None),
+        n_units=file.read("n_units", or_null, count, absent=None),
         _raters=raters,
         _rater_names=names,
-        density_path=file.read("density_path", optional, pd.DataFrame),
+        density_path=file.read("density_path", or_null, pd.DataFrame),
         _status=_ENDINGS[file.read("status", one_of, _ENDINGS)],
         _objective_value=file.read("objective_value", real, -np.inf),
         _control=file.read("control", lambda options: read_control(**options)),
-        _data=file.read("data", optional, _read_data, parameters, names),
+        _data=file.read("data", or_null, _read_data, parameters, names),
     )
     fit._derived.update(file.read("derived", _read_derived, fit))
     file.finish()
@@ -141,10 +141,10 @@ def _read_spec(stored: Any) -> Spec:
         family=section.read("family", one_of, FAMILIES),
         covariance=section.read("covariance", one_of, FORMS),
         shrinkage=section.read("shrinkage", real, 0, 1, "[]", absent=0.0),
-        transform=section.read("transform", optional, one_of, ["power"], absent=None),
+        transform=section.read("transform", or_null, one_of, ["power"], absent=None),
         levels=section.read("levels", lambda counts: tuple(map(count, counts)), absent=()),
         covariates=section.read("covariates", lambda names: tuple(map(str, names)), absent=()),
-        mechanism=section.read("mechanism", optional, one_of, MECHANISMS),
+        mechanism=section.read("mechanism", or_null, one_of, MECHANISMS),
         prior=section.read("prior", real, 0, np.inf, "[)"),
         density_weight=section.read("density_weight", real, 0, 1, "[]"),
     )
@@ -162,7 +162,7 @@ def read_names(stored: Any) -> pd.Index:
 def _read_parameters(file: Section) -> Parameters:
     spec = file.read("spec", _read_spec)
     classes = file.read("classes", read_names)
-    features = file.read("features", optional, read_names)
+    features = file.read("features", or_null, read_names)
     section = file.read("blocks", Section)
     section = section if section.stored else file
     keys = [key for key in section.stored if section is not file or key in ("pi", "mu", "sigma")]
@@ -211,7 +211,7 @@ def _read_levels(stored: Any, spec: Spec) -> dict[int, pd.Index]:
 
 def _read_covariates(stored: Any, spec: Spec) -> tuple[Covariate, ...]:
     described = tuple(
-        Covariate(decode_name(name), optional(levels, read_names), real(centre, -np.inf))
+        Covariate(decode_name(name), or_null(levels, read_names), real(centre, -np.inf))
         for name, levels, centre in stored
     )
     if tuple(term for covariate in described for term in covariate.terms) != spec.covariates:
@@ -265,14 +265,14 @@ def _read_data(stored: Any, parameters: Parameters, raters: pd.Index | None) -> 
     section = Section(stored)
     n, terms = section.read("rows", len), len(parameters._spec.covariates)
     rows = section.read("rows", _read_rows, parameters)
-    index = section.read("index", optional, decode_index)
+    index = section.read("index", or_null, decode_index)
     if index is not None and len(index) != n:
         raise DamageError("the key 'index' does not have a value for each row")
     data = Data(
         Features(np.ascontiguousarray(rows.T), parameters.features, index, parameters._levels),
         Labels(section.read("codes", _read_codes, n, parameters.g), parameters.classes),
-        section.read("weights", optional, _read_weights, n),
-        section.read("late", optional, lambda late: shaped(late, n) > 0, absent=None),
+        section.read("weights", or_null, _read_weights, n),
+        section.read("late", or_null, lambda late: shaped(late, n) > 0, absent=None),
         section.read("covariates", shaped, terms, n)
         if terms
         else section.read("covariates", absent=None),
@@ -281,7 +281,7 @@ def _read_data(stored: Any, parameters: Parameters, raters: pd.Index | None) -> 
         if raters is None
         else section.read("votes", _read_votes, n, parameters.g, raters),
     )
-    groups = section.read("groups", optional, shaped, n, absent=None)
+    groups = section.read("groups", or_null, shaped, n, absent=None)
     groups = None if groups is None else pd.factorize(groups)[0]
     data = data._replace(
         groups=groups, is_survey=section.read("is_survey", one_of, (False, True), absent=False)

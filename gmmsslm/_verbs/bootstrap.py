@@ -13,7 +13,7 @@ from gmmsslm._core.rule import flatten, unflatten
 from gmmsslm._core.sample import Sample
 from gmmsslm._estimators.fit_checks import needs_full_rank, steadier
 from gmmsslm._estimators.fitting import gmmsslm
-from gmmsslm._families.table import rule_from
+from gmmsslm._families.table import has_density, rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import estimate
 from gmmsslm._fitting.votes import estimate_with_votes
@@ -78,7 +78,7 @@ def _drawn(fit: Fit, count: int, rng: np.random.Generator) -> tuple[Sample, Samp
     if xi is None:
         spec, xi = spec._replace(mechanism="constant"), logit([gaps / fit.n])
     observed = covariates = None
-    if fit.n_blank or spec.covariates or not spec.has_density:
+    if fit.n_blank or spec.covariates or not has_density(spec):
         data = training_data(fit, "A parametric bootstrap with blanks, covariates or no density")
         observed = data.features.rows[:, _places(fit, data)]
         covariates = None if data.covariates is None else data.covariates[:, _places(fit, data)]

@@ -14,7 +14,6 @@ from gmmsslm._inputs.study import read_rows
 from gmmsslm._results.fit import training_data
 from gmmsslm._results.given import read_parameters
 from gmmsslm._results.parameters import Parameters
-from gmmsslm._verbs.imputation import expected_cells
 
 
 def _on_model_scale(parameters: Parameters, rows: Array) -> tuple[Any, Array]:
@@ -31,7 +30,7 @@ def _on_model_scale(parameters: Parameters, rows: Array) -> tuple[Any, Array]:
     if isinstance(rule, PowerRule):
         rule, numeric = rule.inner, rule.powers.forward(numeric)[0]
     if np.isnan(numeric).any():
-        expected = expected_cells(rule, numeric, posterior(parameters._rule.scores(rows))[1])
+        expected = rule.expected_cells(numeric, posterior(parameters._rule.scores(rows))[1])
         numeric = np.where(np.isnan(numeric), expected, numeric)
     return rule, numeric
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._families.shared.mixture import Mixture, elliptical_scores
+from gmmsslm._families.table import has_density
 from gmmsslm._families.wrappers.factors import FactorRule
 from gmmsslm._families.wrappers.power import PowerRule
 from gmmsslm._inputs.arguments import listing
@@ -47,7 +48,7 @@ def distances(model: Parameters, rows: Array) -> Array:
 
 
 def _has_raw_classes(fit: Fit) -> tuple[bool, bool]:
-    return fit._spec.has_density, not fit.transform
+    return has_density(fit._spec), not fit.transform
 
 
 def reach(fit: Parameters) -> float:
@@ -70,7 +71,7 @@ def warn_of_far_rows(model: Any, features: Features, scores: Array) -> None:
     limit = _LEAST_FAR + np.sqrt(fit.p)
     if (
         fit is model
-        and fit._spec.has_density
+        and has_density(fit._spec)
         and not fit._spec.transform
         and features.n > _SUSPECTS
     ):

@@ -5,23 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtrit
 
-from gmmsslm._core.arrays import Array, chunks
+from gmmsslm._core.arrays import chunks
 from gmmsslm._core.posterior import posterior
-from gmmsslm._families.shared.blanks import Blanks
-from gmmsslm._families.shared.covariance import entries_of
-from gmmsslm._families.student import StudentMixture
-from gmmsslm._families.wrappers.factors import FactorRule, split_columns_by_kind
-from gmmsslm._families.wrappers.power import PowerRule
+from gmmsslm._core.rule import optional
 from gmmsslm._inputs.features import from_other_library
 from gmmsslm._inputs.study import read_judged, read_rows
 from gmmsslm._results.fit import training_data
 from gmmsslm._results.given import read_parameters
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._verbs.prediction import training_scores
-
-_NODES = 31
 
 
 def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) -> Any:
@@ -74,7 +67,7 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
         some = incomplete[part]
         tau = posterior(scores[:, some])[1]
         tau = np.where(codes[some] < 0, tau, codes[some] == np.arange(parameters.g)[:, None])
-        expected = expected_cells(parameters._rule, rows[:, some], tau)
+        expected = optional(parameters._rule, "expected_cells", rows[:, some], tau)
         rows[:, some] = np.where(np.isnan(rows[:, some]), expected, rows[:, some])
     filled = replace(features, rows=rows).table()
     table = from_other_library(dat)
@@ -84,34 +77,3 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
     for j in np.flatnonzero(np.isnan(features.rows).any(1)):
         table[filled.columns[j]] = filled.iloc[:, j].array
     return table
-
-
-def expected_cells(rule: Any, rows: Array, tau: Array) -> Array:
-    """What each cell (p, n) would hold if it is blank, under class shares τ (g, n)."""
-    if isinstance(rule, FactorRule):
-        numeric, factors, parts = split_columns_by_kind(rule.levels)
-        expected = np.empty_like(rows)
-        expected[numeric] = expected_cells(rule.inner, rows[numeric], tau)
-        expected[factors] = [(rule.probabilities[:, part].T @ tau).argmax(0) for part in parts]
-        return expected
-    powers = None
-    if isinstance(rule, PowerRule):
-        rule, powers, rows = rule.inner, rule.powers, rule.powers.forward(rows)[0]
-    blanks, precision = Blanks(rows), np.linalg.inv(rule.sigma)
-    completed = blanks.complete(rule.mu, precision)
-    means = rule.mu[..., None] + completed.residuals  # (g, p, n)
-    if powers is not None:
-        # The mean does not pass through a power, so integrate over each cell's distribution.
-        variances = blanks.by_entry(completed, entries_of(rule.p, True).at, rule.p)[:, :-1]
-        nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
-        steps = nodes[:, None, None, None]
-        if isinstance(rule, StudentMixture):
-            df = rule.df[:, None, None] + blanks.dimension
-            squares = (completed.residuals * (precision @ completed.residuals)).sum(
-                1, keepdims=True
-            )
-            variances = variances * (rule.df[:, None, None] + squares) / df
-            steps = -np.sign(steps) * stdtrit(df, ndtr(-np.abs(steps)))
-        values = powers.backward(means + steps * np.sqrt(variances))
-        means = np.tensordot(weights / weights.sum(), values, 1)
-    return (tau[:, None] * means).sum(0)

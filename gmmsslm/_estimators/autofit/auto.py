@@ -20,6 +20,7 @@ from gmmsslm._estimators.autofit.trials import (
 )
 from gmmsslm._estimators.fit_checks import require_every_class
 from gmmsslm._estimators.fitting import fit_data, total_count
+from gmmsslm._families.table import has_density
 from gmmsslm._fitting.search import Control
 from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inputs.arguments import Seed, whole
@@ -157,7 +158,7 @@ def autofit(
 
 def _with_a_density(shares: pd.Series, listed: list[Candidate]) -> pd.Series:
     """The shares above zero. One member must have a density, in case a new row has blanks."""
-    densities = [i for i in shares.index if listed[i].spec.has_density]
+    densities = [i for i in shares.index if has_density(listed[i].spec)]
     if densities and not shares[densities].any():
         shares[densities[0]] = 1e-3
     return shares[shares > 0] / shares.sum()

@@ -8,7 +8,7 @@ import numpy as np
 from gmmsslm._core.spec import Spec
 from gmmsslm._estimators.autofit.trials import Candidate, usable_rows
 from gmmsslm._estimators.fit_checks import check_determined, label_counts
-from gmmsslm._families.table import count_coordinates, is_fast
+from gmmsslm._families.table import count_coordinates, has_density, is_fast
 from gmmsslm._inputs.arguments import choice
 from gmmsslm._inputs.options import TYPES, read_spec, split_options
 from gmmsslm._inputs.study import Data
@@ -121,7 +121,7 @@ def _default_candidates(data: Data) -> list[Candidate]:
         spec = candidate.spec
         if ("mechanism" in own or "type" not in own) and not has_gaps:
             continue
-        if not spec.has_density and blank.mean() > _MOST_INCOMPLETE:
+        if not has_density(spec) and blank.mean() > _MOST_INCOMPLETE:
             continue
         is_cheap = is_fast(spec, bool(blank.any())) and (
             spec.common or candidate.type == "labelled"

@@ -8,6 +8,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
+from gmmsslm._families.table import has_density
 from gmmsslm._families.wrappers.factors import FactorRule
 from gmmsslm._families.wrappers.power import PowerRule, choose_powers
 from gmmsslm._fitting.measures import gap_chances
@@ -50,7 +51,7 @@ def usable_rows(data: Data, candidate: Candidate) -> Array:
     used = (
         ~data.unlabelled if candidate.type == "labelled" else np.ones(data.features.n, dtype=bool)
     )
-    return used if candidate.spec.has_density else used & ~np.isnan(data.features.rows).any(0)
+    return used if has_density(candidate.spec) else used & ~np.isnan(data.features.rows).any(0)
 
 
 def shared_powers(data: Data) -> Any:

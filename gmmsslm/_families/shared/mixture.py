@@ -51,6 +51,48 @@ class Mixture(NamedTuple):
             Block("sigma", self.sigma, (owner, "feature", "feature"), "log"),
         ]
 
+    def ellipses(self, rows: Array) -> tuple["Mixture", Array]:
+        return self, rows
+
+    def marginal(self, columns: list[int]) -> "Mixture":
+        return Mixture(self.pi, self.mu[:, columns], self.sigma[:, columns][:, :, columns])
+
+    def outlines(self, outside: float) -> Array:
+        return outlines_at(self, np.full(len(self.pi), -2 * np.log(outside)))
+
+    def expected_cells(self, rows: Array, tau: Array) -> Array:
+        return (tau[:, None] * blank_moments(self, rows)[0]).sum(0)
+
+    def cell_quantiles(self, rows: Array, normal_scores: Array) -> Array:
+        """Of each blank cell given its row and class, at these normal scores: (k, g, p, n)."""
+        means, variances = blank_moments(self, rows)
+        return means + normal_scores[:, None, None, None] * np.sqrt(variances)
+
+
+def outlines_at(mixture: Mixture, squares: Array) -> Array:
+    """The ellipses (g, 2, points) at these squared distances (g,) from two features' means."""
+    angles = np.linspace(0, 2 * np.pi, 200)
+    circles = np.sqrt(squares)[:, None, None] * np.array([np.cos(angles), np.sin(angles)])
+    return mixture.mu[..., None] + np.linalg.cholesky(mixture.sigma) @ circles
+
+
+def blank_moments(mixture: Mixture, rows: Array) -> tuple[Array, Array]:
+    """Each cell's mean and variance (g, p, n), given its class and the cells that its row has."""
+    blanks, p = Blanks(rows), mixture.p
+    completed = blanks.complete(mixture.mu, np.linalg.inv(mixture.sigma))
+    diagonal = np.where(np.eye(p, dtype=bool), np.arange(p), p)
+    variances = blanks.by_entry(completed, diagonal, p)[:, :-1]
+    return mixture.mu[..., None] + completed.residuals, variances
+
+
+def squared_distances(classes: Any, rows: Array) -> Array:
+    """Mahalanobis's (g, n), on the cells that each row has."""
+    mixture = Mixture(classes.pi, classes.mu, classes.sigma)
+    # The kernel is all that differs between these two scores.
+    with_squares = elliptical_scores(mixture, rows, lambda squares, _: squares)
+    without = elliptical_scores(mixture, rows, lambda squares, _: 0 * squares)
+    return np.maximum(with_squares - without, 0)
+
 
 def gaussian_kernel(distances: Array, dimension: Any) -> Array:
     """The log density of a standard normal row, given its squared length."""

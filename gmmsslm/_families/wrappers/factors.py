@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 
 from gmmsslm._core.arrays import Array, chunks, consecutive, outer, transposed
 from gmmsslm._core.family import Scored, State
-from gmmsslm._core.rule import Block
+from gmmsslm._core.rule import Block, optional
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.shared.rowwise import Classes, RowwiseFamily
@@ -80,6 +80,24 @@ class FactorRule(NamedTuple):
         if not self.has_density:
             own = Block("level_effect", np.log(self.probabilities), ("class", "level"))
         return [*self.inner.blocks(), own]
+
+    def ellipses(self, rows: Array) -> Any:
+        return optional(self.inner, "ellipses", rows[split_columns_by_kind(self.levels)[0]])
+
+    def marginal(self, columns: list[int]) -> Any:
+        numeric = split_columns_by_kind(self.levels)[0].tolist()
+        return optional(self.inner, "marginal", [numeric.index(j) for j in columns])
+
+    def expected_cells(self, rows: Array, tau: Array) -> Array | None:
+        """A factor's is its most probable level."""
+        numeric, factors, parts = split_columns_by_kind(self.levels)
+        means = optional(self.inner, "expected_cells", rows[numeric], tau)
+        if means is None:
+            return None
+        expected = np.empty_like(rows)
+        expected[numeric] = means
+        expected[factors] = [(self.probabilities[:, part].T @ tau).argmax(0) for part in parts]
+        return expected
 
 
 class Factors(RowwiseFamily):

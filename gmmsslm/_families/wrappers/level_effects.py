@@ -21,6 +21,8 @@ from gmmsslm._families.wrappers.factors import Factors
 class LevelEffects(Factors):
     """The last coordinates are each later level's effect, less that of its factor's first."""
 
+    has_density = False
+
     def make_ties(self, spec: Spec, p: int, g: int) -> list[Tie]:  # type: ignore[override]
         return [*self.inner.ties, Contrasts(g, len(self.later))]
 

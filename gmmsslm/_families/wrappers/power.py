@@ -13,7 +13,7 @@ import numpy as np
 from gmmsslm._core.arrays import Array, moments, transposed
 from gmmsslm._core.family import State
 from gmmsslm._core.posterior import posterior
-from gmmsslm._core.rule import Block, Rule
+from gmmsslm._core.rule import Block, Rule, optional
 from gmmsslm._core.sample import Sample
 from gmmsslm._families.shared.mixture import Mixture, from_moments
 
@@ -24,6 +24,7 @@ _STEPS, _CHOOSE_AT, _DIFFERENCE_STEP = 10, 5, 0.01
 _EDGE_MARGIN = 2.0
 _LEVELS = np.array([0, 0.02, 0.06, 0.25, 0.5, 0.75, 0.94, 0.98, 1])
 _MOST_CORRELATED = 20  # features whose correlations help to share out the unlabelled rows
+_NODES = 31  # of the quadrature for a blank cell's mean
 BLOCK_NAMES = ("power", "power_centre", "power_scale", "power_low", "power_high")
 
 
@@ -204,6 +205,26 @@ class PowerRule(NamedTuple):
         parts = zip(BLOCK_NAMES, self.powers, scales, strict=True)
         own = [Block(name, x, ("feature",), scale, estimated=False) for name, x, scale in parts]
         return [*self.inner.blocks(), *own]
+
+    def ellipses(self, rows: Array) -> Any:
+        return optional(self.inner, "ellipses", self.powers.forward(rows)[0])
+
+    def marginal(self, columns: list[int]) -> "PowerRule | None":
+        inner = optional(self.inner, "marginal", columns)
+        return inner and PowerRule(inner, Powers(*(part[columns] for part in self.powers)))
+
+    def outlines(self, outside: float) -> Array | None:
+        curves = optional(self.inner, "outlines", outside)
+        return None if curves is None else self.powers.backward(curves)
+
+    def expected_cells(self, rows: Array, tau: Array) -> Array | None:
+        """The mean does not pass through a power, so integrate over each cell's distribution."""
+        nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
+        values = optional(self.inner, "cell_quantiles", self.powers.forward(rows)[0], nodes)
+        if values is None:
+            return None
+        means = np.tensordot(weights / weights.sum(), self.powers.backward(values), 1)
+        return (tau[:, None] * means).sum(0)
 
 
 @cache
