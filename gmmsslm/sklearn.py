@@ -193,7 +193,7 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         if reset:
             has_factors = isinstance(table, pd.DataFrame) and (table.dtypes == "category").any()
         else:
-            has_factors = bool(self.fit_._levels)
+            has_factors = bool(self.fit_.levels)
         if has_factors:
             return validate_data(self, table, reset=reset, skip_check_array=True)
         rules = {"ensure_all_finite": "allow-nan", "ensure_min_samples": 2 if reset else 1}

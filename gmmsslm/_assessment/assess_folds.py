@@ -12,7 +12,7 @@ from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._estimators.heavy_tails import TMixture
 from gmmsslm._estimators.methods import fit_built_in
 from gmmsslm._inputs.labels import Labels, pairing, per_row, read_labels, recoded
-from gmmsslm._resampling.cross_fit import Study, class_positions, labels_for, lost_class
+from gmmsslm._resampling.cross_fit import Shared, class_positions, labels_for, lost_class
 from gmmsslm._results.given import read_parameters
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._verbs.prediction import predict
@@ -35,7 +35,7 @@ class Verdicts(NamedTuple):
     notices: list[Notice]
 
 
-def judge_fold(study: Study, held_out: Array) -> Verdicts:
+def judge_fold(study: Shared, held_out: Array) -> Verdicts:
     ((name, method),) = study.methods.items()
     train, test, classes = study.table[~held_out], study.table[held_out], study.zm.classes
     labels = labels_for(train, study.zm, ~held_out)

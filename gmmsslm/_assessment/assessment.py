@@ -19,7 +19,7 @@ from gmmsslm._inputs.reading import on_some_rows
 from gmmsslm._inputs.study import split_columns
 from gmmsslm._inputs.suspicions import warn_of_doubtful_columns
 from gmmsslm._record import Record, as_html, as_text
-from gmmsslm._resampling.cross_fit import Study
+from gmmsslm._resampling.cross_fit import Shared
 from gmmsslm._resampling.runner import run
 from gmmsslm._warnings import ConvergenceWarning, warn
 
@@ -209,7 +209,7 @@ def assess(
     repeats, folds = whole("repeats", repeats), whole("folds", folds, 2)
     everyone = labels._replace(codes=labels.codes + 1)  # every fold has rows to score
     masks = held_out_masks(labels, everyone, units, folds, repeats, 0 if rng is None else rng)
-    study = Study(
+    study = Shared(
         table, labels, labels, methods, None, fit_options, None if groups is None else units
     )
     verdicts = list(run(judge_fold, [(study, mask) for mask in masks], n_jobs, progress))

@@ -22,7 +22,7 @@ from gmmsslm._inputs.labels import Labels, pairing, per_row, read_groups, read_l
 from gmmsslm._inputs.reading import all_classes, on_some_rows
 from gmmsslm._inputs.study import split_columns
 from gmmsslm._inputs.suspicions import warn_of_doubtful_classes, warn_of_doubtful_columns
-from gmmsslm._resampling.cross_fit import Score, Study, score_fold
+from gmmsslm._resampling.cross_fit import Score, Shared, score_fold
 from gmmsslm._resampling.folds import assign_folds
 from gmmsslm._resampling.runner import run, spawn_seeds
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
@@ -151,7 +151,7 @@ def cross_validate(
             "rates are optimistic if the unlabelled rows are the harder ones: assess estimates the "
             "error on all rows."
         )
-    study = Study(
+    study = Shared(
         table, labels, truth, methods, reduce, fit_options, None if groups is None else units
     )
     results = list(run(score_fold, [(study, mask) for mask in masks], n_jobs, progress))

@@ -11,8 +11,8 @@ from gmmsslm._estimators.methods import Method
 from gmmsslm._fitting.discriminants import METHODS, Solved, fit_lda, fit_nmc
 from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.labels import Labels
-from gmmsslm._inputs.study import Data
-from gmmsslm._resampling.cross_fit import Study, score_fold
+from gmmsslm._inputs.study import Study
+from gmmsslm._resampling.cross_fit import Shared, score_fold
 from gmmsslm._warnings import FitError
 
 BATCHED = {
@@ -26,7 +26,7 @@ _MOST_TRIES = 10_000
 class Design(NamedTuple):
     """What all blocks share. ``unlabelled`` is ascending."""
 
-    data: Data
+    data: Study
     labelled: int
     unlabelled: list[int]
     methods: dict[str, Method]
@@ -83,7 +83,7 @@ def _draw(design: Design, rng: np.random.Generator) -> Draw:
     )
 
 
-def _as_counts(data: Data, draws: list[Draw], size: int) -> Sample:
+def _as_counts(data: Study, draws: list[Draw], size: int) -> Sample:
     """Drawing with replacement only changes how often each of the set's own rows is seen."""
     n, (codes, classes) = data.features.n, data.labels
     labelled = np.array([np.bincount(x.labelled, minlength=n) for x in draws], dtype=float)
@@ -92,7 +92,7 @@ def _as_counts(data: Data, draws: list[Draw], size: int) -> Sample:
     return known._replace(unlabelled=unlabelled)
 
 
-def _score_batch(data: Data, name: str, sample: Sample) -> list[Outcome]:
+def _score_batch(data: Study, name: str, sample: Sample) -> list[Outcome]:
     fit, method = BATCHED[name]
     try:
         return _judged(data, fit(sample, method))
@@ -109,7 +109,7 @@ def _singular() -> Outcome:
     return Outcome(failure=FitError(message))
 
 
-def _judged(data: Data, fitted: Solved) -> list[Outcome]:
+def _judged(data: Study, fitted: Solved) -> list[Outcome]:
     codes, joint = data.labels.codes, fitted.mixture.scores(data.features.rows[None])
     errors = (bayes_codes(joint) != codes).mean(1)
     logliks = joint[codes, :, np.arange(len(codes))].mean(0)
@@ -119,7 +119,7 @@ def _judged(data: Data, fitted: Solved) -> list[Outcome]:
     ]
 
 
-def _score_one(data: Data, name: str, method: Method, draw: Draw, size: int) -> Outcome:
+def _score_one(data: Study, name: str, method: Method, draw: Draw, size: int) -> Outcome:
     """A draw is a fold whose held-out rows are the whole set."""
     n, (codes, classes) = data.features.n, data.labels
     chosen = np.concatenate([draw.labelled, draw.unlabelled[:size], np.arange(n)])
@@ -127,7 +127,7 @@ def _score_one(data: Data, name: str, method: Method, draw: Draw, size: int) -> 
     if data.features.columns is not None:
         table = table.reset_index(drop=True)
     zm = Labels(np.where(position < len(draw.labelled), codes[chosen], -1), classes)
-    study = Study(table, zm, Labels(codes[chosen], classes), {name: method}, None, {})
+    study = Shared(table, zm, Labels(codes[chosen], classes), {name: method}, None, {})
     score = score_fold(study, position >= len(chosen) - n)[name]
     if score.failure is not None:
         return Outcome(failure=score.failure, notices=score.notices)

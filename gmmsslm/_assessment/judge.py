@@ -29,8 +29,8 @@ def judgement(auto: AutoFit, test: Any) -> Array:
     rows = read_rows(test, auto).rows
     blank = np.isnan(rows).any(0)
     opinions, says = [], []
-    for member, weight in zip(auto._members, auto._rule.weights, strict=True):
-        rule = member._rule
+    for member, weight in zip(auto.members, auto.rule.weights, strict=True):
+        rule = member.rule
         scores = rule.scores(rows if rule.has_density else np.nan_to_num(rows))
         opinions.append(posterior(scores_given_gaps(member, scores, np.ones(1)))[2])
         says.append(weight * (rule.has_density | ~blank))  # blanks need a density

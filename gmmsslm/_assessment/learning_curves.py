@@ -12,7 +12,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.methods import Method, read_fittable, read_methods
 from gmmsslm._fitting.discriminants import METHODS
 from gmmsslm._inputs.arguments import Seed, choice, whole
-from gmmsslm._inputs.study import Data, read_training, require_complete
+from gmmsslm._inputs.study import Study, read_training, require_complete
 from gmmsslm._resampling.runner import run, spawn_seeds
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
@@ -130,7 +130,7 @@ def _read_sizes(unlabelled: Any) -> list[int]:
     return sorted(sizes)
 
 
-def _read_data(dat: Any, clust: Any, methods: dict[str, Method], na_values: Any) -> Data:
+def _read_data(dat: Any, clust: Any, methods: dict[str, Method], na_values: Any) -> Study:
     data = read_training(dat, clust, name="clust", mixed=True, na_values=na_values)
     require_complete(data.labels, "clust", "Keep the labelled rows; the draws hide labels.")
     if len(data.labels.classes) < 2:

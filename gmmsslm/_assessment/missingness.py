@@ -19,7 +19,7 @@ from gmmsslm._inference.intervals import covariance_of
 from gmmsslm._inputs.arguments import check_sizes, choice, number, vector, whole
 from gmmsslm._inputs.features import as_table, read_features
 from gmmsslm._inputs.labels import per_row, read_labels
-from gmmsslm._inputs.study import Data, read_judged
+from gmmsslm._inputs.study import Study, read_judged
 from gmmsslm._inputs.suspicions import warn_of_doubtful_classes
 from gmmsslm._labels.logistic import logistic
 from gmmsslm._results.fit import Fit, training_data
@@ -125,14 +125,14 @@ def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any, na_values: Any) -> E
     return rows
 
 
-def _under_model(model: Parameters | TMixture, data: Data, g: Any) -> Entropies:
+def _under_model(model: Parameters | TMixture, data: Study, g: Any) -> Entropies:
     check_sizes(g=(g, len(model.classes)))
     used, xi, spec = data.counts > 0, None, Spec()
     if isinstance(model, TMixture):
         joint = model._scores(data.features.take(used))
     else:
-        joint = model._rule.scores(data.features.rows[:, used])
-        xi, spec = paraextract(model).xi, paraextract(model)._spec
+        joint = model.rule.scores(data.features.rows[:, used])
+        xi, spec = paraextract(model).xi, paraextract(model).spec
     _, tau, log_tau = posterior(joint)
     rows = Entropies(-log_entropy(log_tau), data.missing[used], data.counts[used])
     if xi is None:

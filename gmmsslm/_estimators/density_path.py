@@ -5,7 +5,7 @@ import pandas as pd
 
 from gmmsslm._core.spec import Spec
 from gmmsslm._fitting.search import Control
-from gmmsslm._inputs.study import Data
+from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.held_out import FOLDS, held_out_scores, mean_and_error, stratified_folds
 from gmmsslm._warnings import FitError
 
@@ -13,7 +13,7 @@ _CANDIDATES = (1.0, 0.3, 0.1, 0.03, 0.01)
 
 
 def choose_density_weight(
-    data: Data, spec: Spec, control: Control, rng: np.random.Generator
+    data: Study, spec: Spec, control: Control, rng: np.random.Generator
 ) -> tuple[Spec, pd.DataFrame]:
     """The best weight, if it beats the paper's 1 by a standard error, and the scores of all."""
     if np.count_nonzero(data.counts) < 2 * FOLDS:

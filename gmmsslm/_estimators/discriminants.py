@@ -8,7 +8,7 @@ from gmmsslm._estimators.fit_checks import require_every_class, require_more_row
 from gmmsslm._fitting.discriminants import ITER_MAX, METHODS, Solved, fit_lda, fit_nmc
 from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.arguments import choice, whole
-from gmmsslm._inputs.study import Data, read_training, require_full_rank
+from gmmsslm._inputs.study import Study, read_training, require_full_rank
 from gmmsslm._results.given import gaussian_parameters
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
@@ -138,14 +138,14 @@ def lda(
     return _parameters(fitted, data, method)
 
 
-def _read(dat: Any, zm: Any, method: str, na_values: Any) -> Data:
+def _read(dat: Any, zm: Any, method: str, na_values: Any) -> Study:
     choice("method", method, METHODS)
     data = read_training(dat, zm, na_values=na_values)
     require_every_class(data, "Label rows of every class.")
     return data
 
 
-def _singular(data: Data, method: str) -> FitError:
+def _singular(data: Study, method: str) -> FitError:
     """Why LDA has no covariance; columns that are at fault in all rows are named instead."""
     require_full_rank(data)
     labelled, p = int((data.labels.codes >= 0).sum()), data.features.p
@@ -159,10 +159,10 @@ def _singular(data: Data, method: str) -> FitError:
     )
 
 
-def _parameters(fitted: Solved, data: Data, method: str) -> Parameters:
+def _parameters(fitted: Solved, data: Study, method: str) -> Parameters:
     if (status := Status(fitted.status[0])) != Status.CONVERGED:
         warn(f"method={method!r} did not converge: {_ENDINGS[status]}.", ConvergenceWarning)
     mixture = fitted.mixture.select(0)
     return gaussian_parameters(mixture, data.labels.classes, data.features.columns)._changed(
-        _data=data
+        study=data
     )

@@ -14,7 +14,7 @@ from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Estimates
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.study import Data, require_complete, require_full_rank
+from gmmsslm._inputs.study import Study, require_complete, require_full_rank
 from gmmsslm._labels.table import MECHANISMS, mechanism_of
 from gmmsslm._results.fit import ENDINGS
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
@@ -22,7 +22,7 @@ from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 _MOST_PARAMETERS, _MOST_COORDINATES = 100_000, 3000
 
 
-def label_counts(data: Data) -> Array:
+def label_counts(data: Study) -> Array:
     """The weight of the unlabelled rows, then of each class's labelled rows and votes."""
     g = len(data.labels.classes)
     counts = np.bincount(data.labels.codes + 1, data.weights, g + 1)
@@ -31,7 +31,7 @@ def label_counts(data: Data) -> Array:
     return counts + np.append(0, (data.counts @ data.votes.matrix).reshape(-1, g).sum(0))
 
 
-def require_every_class(data: Data, remedy: str) -> None:
+def require_every_class(data: Study, remedy: str) -> None:
     counts, classes = label_counts(data)[1:], data.labels.classes
     if len(classes) < 2:
         found = "no labels"
@@ -44,7 +44,7 @@ def require_every_class(data: Data, remedy: str) -> None:
         raise FitError(f"No row is labelled {listing(classes[counts == 0])}. {remedy}")
 
 
-def require_more_rows_than_features(data: Data) -> None:
+def require_more_rows_than_features(data: Study) -> None:
     n = data.features.n if data.weights is None else np.count_nonzero(data.weights)
     if n <= data.features.p - len(data.features.levels):
         raise FitError(
@@ -57,7 +57,7 @@ def needs_full_rank(spec: Spec) -> bool:
     return has_density(spec) and not (spec.diagonal or spec.shrinkage)
 
 
-def check_size(data: Data, spec: Spec) -> None:
+def check_size(data: Study, spec: Spec) -> None:
     p, g = data.features.p, max(len(data.labels.classes), 2)
     if is_fast(spec, has_blanks(data.features.rows[None])):
         size, most, what = count_rule_parameters(spec, p, g), _MOST_PARAMETERS, "parameters"
@@ -71,7 +71,7 @@ def check_size(data: Data, spec: Spec) -> None:
         )
 
 
-def check_determined(data: Data, type: str, spec: Spec, has_start: bool) -> None:
+def check_determined(data: Study, type: str, spec: Spec, has_start: bool) -> None:
     """Refuse data from which this type of fit cannot be had, with the remedy."""
     if needs_full_rank(spec):
         require_more_rows_than_features(data)
@@ -86,7 +86,7 @@ def check_determined(data: Data, type: str, spec: Spec, has_start: bool) -> None
     check_labels(data, type, has_start)
 
 
-def check_labels(data: Data, type: str, has_start: bool) -> None:
+def check_labels(data: Study, type: str, has_start: bool) -> None:
     unlabelled = label_counts(data)[0]
     if type == "com" and unlabelled:
         require_complete(data.labels, "With type='com', zm", "Use type='full' or 'ign'.")
@@ -103,7 +103,7 @@ def check_labels(data: Data, type: str, has_start: bool) -> None:
         raise FitError("Every label in zm is missing, so xi cannot be estimated. Use type='ign'.")
 
 
-def warn_of_unseen_cells(data: Data, spec: Spec) -> None:
+def warn_of_unseen_cells(data: Study, spec: Spec) -> None:
     """Blanks that leave a class's mean, or a covariance, with no row to inform it."""
     if not has_blanks(data.features.rows[None]):
         return
@@ -132,7 +132,7 @@ def steadier(spec: Spec) -> str:
     return f"{', '.join(remedies)} or fewer features"
 
 
-def check_ending(found: Estimates, data: Data, spec: Spec) -> Status:
+def check_ending(found: Estimates, data: Study, spec: Spec) -> Status:
     status = Status(found.status[0])
     if status == Status.COLLAPSED:
         counts = zip(data.labels.classes.tolist(), label_counts(data)[1:], strict=True)
@@ -154,12 +154,12 @@ def check_ending(found: Estimates, data: Data, spec: Spec) -> Status:
     return status
 
 
-def _numeric(data: Data) -> Features:
+def _numeric(data: Study) -> Features:
     features = data.features
     return features.keep([j for j in range(features.p) if j not in features.levels])
 
 
-def _too_few_labels(data: Data, spec: Spec) -> str:
+def _too_few_labels(data: Study, spec: Spec) -> str:
     """A sentence to append that names such classes, or nothing."""
     codes, p = data.labels.codes[data.counts > 0], data.features.p
     rows = np.bincount(codes + 1, minlength=len(data.labels.classes) + 1)[1:]
@@ -174,7 +174,7 @@ def _too_few_labels(data: Data, spec: Spec) -> str:
     )
 
 
-def _far_apart(data: Data) -> str:
+def _far_apart(data: Study) -> str:
     """A sentence to append if a class is tiny beside a column's whole spread, or nothing."""
     features = _numeric(data)
     whole_spread = pd.DataFrame(features.rows[:, data.counts > 0]).std(axis=1).to_numpy()
@@ -191,7 +191,7 @@ def _far_apart(data: Data) -> str:
     return ""
 
 
-def _constant_within_a_class(data: Data) -> str:
+def _constant_within_a_class(data: Study) -> str:
     """A sentence to append that names such a column, or nothing."""
     features = _numeric(data)
     for k, name in enumerate(data.labels.classes.tolist()):
@@ -206,7 +206,7 @@ def _constant_within_a_class(data: Data) -> str:
     return ""
 
 
-def _nearly_separated(found: Estimates, data: Data, spec: Spec) -> bool:
+def _nearly_separated(found: Estimates, data: Study, spec: Spec) -> bool:
     """Separation but for ties, which lets a run flatten out on its way to an infinite ξ."""
     assert found.xi is not None
     if found.status[0] == Status.CONVERGED and abs(found.xi[0]).max() < 10:

@@ -27,7 +27,7 @@ from gmmsslm._inputs.features import locate_columns
 from gmmsslm._inputs.labels import recoded
 from gmmsslm._inputs.options import TYPES, read_control, read_spec
 from gmmsslm._inputs.reading import read_study
-from gmmsslm._inputs.study import Data, naming_degenerate_columns, read_training
+from gmmsslm._inputs.study import Study, naming_degenerate_columns, read_training
 from gmmsslm._results.fit import Fit, fitted_xi
 from gmmsslm._results.given import gaussian_parameters, read_parameters, read_xi
 from gmmsslm._results.parameters import (
@@ -184,8 +184,8 @@ def gmmsslm(
             raise ValueError(f"ncov={ncov!r}, but the shape of sigma means ncov={start.ncov}.")
         data, start = align_start(data, start)
         covariance, family = covariance or start.covariance, family or start.family
-        transform = transform or start._spec.transform
-        mechanism = start._spec.mechanism if type == "full" else mechanism
+        transform = transform or start.spec.transform
+        mechanism = start.spec.mechanism if type == "full" else mechanism
     spec = read_spec(
         type,
         len(data.labels.classes),
@@ -210,7 +210,7 @@ def gmmsslm(
     return fit if path is None else replace(fit, density_path=path)
 
 
-def _type_for(data: Data, type: str, mechanism: Any, density_weight: Any) -> str:
+def _type_for(data: Study, type: str, mechanism: Any, density_weight: Any) -> str:
     if data.votes is not None:
         if mechanism is not None or data.described or data.late is not None:
             raise ValueError(
@@ -228,7 +228,7 @@ def _type_for(data: Data, type: str, mechanism: Any, density_weight: Any) -> str
 
 
 def fit_data(
-    data: Data,
+    data: Study,
     type: str,
     spec: Spec,
     control: Control,
@@ -238,7 +238,7 @@ def fit_data(
     """Fit checked data. Types other than "full" only echo ``xi``, as R does."""
     rule = None if start is None else _starting_rule(start, spec).select(None)
     first_xi, raters = xi, None
-    if xi is None and start is not None and start._spec.covariates == spec.covariates:
+    if xi is None and start is not None and start.spec.covariates == spec.covariates:
         first_xi = start._xi
     with naming_degenerate_columns(data):
         if data.votes is None:
@@ -266,34 +266,34 @@ def fit_data(
         n_blank=total_count(np.isnan(data.features.rows).sum(0) * data.counts) if blank else 0,
         n_units=None if data.units is None else len(np.unique(data.units[data.counts > 0])),
         density_path=None,
-        _levels=data.features.levels,
-        _covariates=data.described,
-        _ignored=data.ignored,
-        _raters=raters,
-        _rater_names=None if data.votes is None else data.votes.raters,
-        _status=status,
-        _objective_value=float(found.objective_value[0]),
-        _control=control,
-        _data=data,
+        levels=data.features.levels,
+        covariates=data.described,
+        ignored=data.ignored,
+        raters=raters,
+        rater_names=None if data.votes is None else data.votes.raters,
+        status=status,
+        objective_value=float(found.objective_value[0]),
+        control=control,
+        study=data,
     )
 
 
 def _starting_rule(start: Parameters, spec: Spec) -> Rule:
     """The start's blocks as a rule of the spec, which must have no others."""
-    values = {block.name: block.values for block in start._rule.blocks()}
-    if "sigma" in values and spec.common != start._spec.common:
+    values = {block.name: block.values for block in start.rule.blocks()}
+    if "sigma" in values and spec.common != start.spec.common:
         pooled = np.einsum("k,kij->ij", values["pi"], values["sigma"])
         values["sigma"] = pooled[None].repeat(1 if spec.common else start.g, axis=0)
     try:
         return rule_from(spec, values)
     except KeyError as absent:
         raise ValueError(
-            f"The start has {describe(start._spec)}, and so no {absent} for a fit of "
+            f"The start has {describe(start.spec)}, and so no {absent} for a fit of "
             f"{describe(spec)}. Leave the start out."
         ) from None
 
 
-def _with_proportions(rule: Rule, spec: Spec, data: Data) -> Rule:
+def _with_proportions(rule: Rule, spec: Spec, data: Study) -> Rule:
     """A rule without a density implies proportions only through the rows: their mean posterior."""
     if rule.has_density:
         return rule
@@ -306,13 +306,13 @@ def total_count(counts: Array) -> float:
     return int(total) if total.is_integer() else total
 
 
-def align_start(data: Data, start: Parameters) -> tuple[Data, Parameters]:
+def align_start(data: Study, start: Parameters) -> tuple[Study, Parameters]:
     """The data coded by the start's classes, and the start in the data's column order."""
     features, labels = data.features, data.labels
     if start.p != features.p:
         raise ValueError(f"mu has {start.p} rows, but dat has {features.p} feature columns.")
-    if start._levels or features.levels:
-        start_levels = {j: levels.tolist() for j, levels in start._levels.items()}
+    if start.levels or features.levels:
+        start_levels = {j: levels.tolist() for j, levels in start.levels.items()}
         levels = {j: levels.tolist() for j, levels in features.levels.items()}
         if start_levels != levels or feature_names(start) != list(features.table()):
             raise ValueError(

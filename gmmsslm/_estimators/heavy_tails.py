@@ -20,7 +20,7 @@ from gmmsslm._fitting.skew_t_search import Problem, best_run, responsibilities
 from gmmsslm._inference.intervals import coef
 from gmmsslm._inputs.arguments import choice, number
 from gmmsslm._inputs.features import Features, refuse_cells
-from gmmsslm._inputs.study import Data, naming_degenerate_columns, read_rows, read_training
+from gmmsslm._inputs.study import Study, naming_degenerate_columns, read_rows, read_training
 from gmmsslm._record import Record
 from gmmsslm._results.given import gaussian_parameters
 from gmmsslm._results.parameters import Parameters, feature_names
@@ -59,7 +59,7 @@ class TMixture(Record):
     convergence: int
     _mixture: SkewT
     _named: Parameters
-    _data: Data | None
+    study: Study | None
 
     @property
     def classes(self) -> pd.Index:
@@ -98,12 +98,12 @@ class TMixture(Record):
         choice("type", type, ("class", "prob", "entropy"))
         return self._output(read_rows(newdata, self._named, "newdata"), type)
 
-    def _training(self, purpose: str) -> Data:
-        if self._data is None:
+    def _training(self, purpose: str) -> Study:
+        if self.study is None:
             raise ValueError(
                 f"{purpose} needs the training rows. Save them with write_fit(..., data=True)."
             )
-        return self._data
+        return self.study
 
     def _tidy(self) -> pd.DataFrame:
         estimates = coef(self._named).to_dict()

@@ -20,7 +20,7 @@ from gmmsslm._inputs.factors import read_mixed, require_some_features
 from gmmsslm._inputs.features import read_features
 from gmmsslm._inputs.labels import Labels, pairing
 from gmmsslm._inputs.options import read_spec, split_options
-from gmmsslm._inputs.study import Data, require_full_rank
+from gmmsslm._inputs.study import Study, require_full_rank
 from gmmsslm._warnings import FitError
 
 Method = str | Callable[[Any, Any], Any]
@@ -86,12 +86,12 @@ def is_mixture_fit(method: Method) -> bool:
 
 def read_fittable(
     table: Any, labels: Labels, methods: dict[str, Method], options: dict[str, Any]
-) -> Data:
+) -> Study:
     """Refuse features on which every fit would fail; only here can their rows be named."""
     names = [method for method in methods.values() if is_mixture_fit(method)]
     table = _without_covariates(table, options)
     is_plain = any(name in DISCRIMINANTS for name in names)
-    data = Data(read_features(table) if is_plain else read_mixed(table), labels)
+    data = Study(read_features(table) if is_plain else read_mixed(table), labels)
     require_some_features(data.features)
     spec = _spec_of(options)
     has_lda = any(str(name).startswith("lda_") for name in names)

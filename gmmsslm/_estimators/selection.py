@@ -20,7 +20,7 @@ from gmmsslm._inference.intervals import warn_of_fractional_weights
 from gmmsslm._inputs.arguments import Seed, choice, listing
 from gmmsslm._inputs.options import TYPES, read_spec, split_options
 from gmmsslm._inputs.reading import read_study
-from gmmsslm._inputs.study import Data, naming_degenerate_columns
+from gmmsslm._inputs.study import Study, naming_degenerate_columns
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._record import Record
 from gmmsslm._resampling.held_out import held_out_scores, mean_and_error, stratified_folds
@@ -143,7 +143,7 @@ def select(
     return Selection(table, fits[0], criterion, path)
 
 
-def _read(dat: Any, zm: Any, options: dict[str, Any]) -> Data:
+def _read(dat: Any, zm: Any, options: dict[str, Any]) -> Study:
     return read_study(dat, zm, **{name: options[name] for name in _ABOUT_ROWS if name in options})
 
 
@@ -205,7 +205,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _combinations(
-    data: Data,
+    data: Study,
     type: str,
     covariance: Any,
     family: Any,
@@ -230,7 +230,7 @@ def _combinations(
 
 
 def ranked_fits(
-    data: Data, type: str, specs: list[Spec], control: Control, criterion: str, folds: Any = None
+    data: Study, type: str, specs: list[Spec], control: Control, criterion: str, folds: Any = None
 ) -> tuple[pd.DataFrame, list[Any]]:
     """A line and a fit, or None, for each spec, best first. FitError if there is no fit at all."""
     lines, fits = [], []
@@ -277,9 +277,9 @@ def _scouts(specs: list[Spec]) -> list[Spec]:
 
 
 def _forward(
-    data: Data, specs: list[Spec], control: Control, folds: Array
-) -> tuple[Data, pd.DataFrame]:
-    def with_columns(columns: list[int]) -> Data:
+    data: Study, specs: list[Spec], control: Control, folds: Array
+) -> tuple[Study, pd.DataFrame]:
+    def with_columns(columns: list[int]) -> Study:
         return data._replace(features=data.features.keep(sorted(columns)))
 
     def brier(columns: list[int]) -> Array:

@@ -44,7 +44,7 @@ def _labelled_errors(fit: Fit) -> list[float]:
     twice their conditional log-likelihood by more than about a chi-squared variable.
     """
     sample = training_data(fit, "summary").sample().only_labelled()
-    spec = fit._spec.ignoring_mechanism()._replace(prior=fit.prior or 0.1, density_weight=1.0)
+    spec = fit.spec.ignoring_mechanism()._replace(prior=fit.prior or 0.1, density_weight=1.0)
     if not sample.labelled.any(2).all():
         return []
     try:
@@ -52,7 +52,7 @@ def _labelled_errors(fit: Fit) -> list[float]:
         theirs, own_error = _judge(alone.rule, spec, sample)
     except np.linalg.LinAlgError:  # too few labelled rows to have a rule of their own
         return []
-    ours, error = _judge(fit._rule.select(None), spec, sample)
+    ours, error = _judge(fit.rule.select(None), spec, sample)
     return [error, own_error] if _beyond_chance(theirs - ours, fit) and error > own_error else []
 
 
@@ -64,8 +64,8 @@ def _gain_from_distrust(fit: Fit) -> float:
     if fit.density_weight < 1 or fit.convergence or free_parameters(fit) > MOST_PARAMETERS:
         return 0.0
     sample = training_data(fit, "summary").sample()
-    start, xi = fit._rule.select(None), fitted_xi(fit)
-    spec = fit._spec._replace(density_weight=_LOW_WEIGHT)
+    start, xi = fit.rule.select(None), fitted_xi(fit)
+    spec = fit.spec._replace(density_weight=_LOW_WEIGHT)
     ours = log_likelihoods(start, spec, None if xi is None else xi[None], sample)
     try:
         rival = estimate(sample, spec, Control(iter_max=50), start, xi)
@@ -82,16 +82,16 @@ def _gain_from_classes(fit: Fit) -> float:
         return 0.0
     if free_parameters(fit) > _MOST_FOR_RIVALS:
         return 0.0
-    sample, start = training_data(fit, "summary").sample(), fit._rule.select(None)
+    sample, start = training_data(fit, "summary").sample(), fit.rule.select(None)
     rivals = {"class": None}
-    if has_density(fit._spec) and fit.mechanism == "entropy":
+    if has_density(fit.spec) and fit.mechanism == "entropy":
         rivals["class+entropy"] = start
     gains = [0.0]
     for mechanism, first in rivals.items():
         with suppress(np.linalg.LinAlgError):
-            spec = fit._spec._replace(mechanism=mechanism)
+            spec = fit.spec._replace(mechanism=mechanism)
             rival = estimate(sample, spec, Control(iter_max=50), first, like=start)
-            gain = float(rival.objective_value[0] - fit._objective_value)
+            gain = float(rival.objective_value[0] - fit.objective_value)
             # The wider model must pass a test; the other need only win by AIC, and clearly.
             needed = chdtri(fit.g - 1, _FALSE_ALARMS) / 2 if first else fit.g - 2 + _CLEAR_GAIN
             gains.append(
@@ -104,7 +104,7 @@ def _gain_from_classes(fit: Fit) -> float:
 
 def _beyond_chance(gain: float, fit: Fit) -> bool:
     # The coefficients of the logistic rule that holds the fit's own.
-    rule = fit._spec._replace(family="logistic", transform=None)
+    rule = fit.spec._replace(family="logistic", transform=None)
     df = count_rule_parameters(rule, fit.p, fit.g)
     return bool(2 * gain > chdtri(df, _FALSE_ALARMS) * _rows_per_unit(fit))
 
@@ -118,7 +118,7 @@ def cautions(fit: Fit, sign_is_known: bool = True) -> list[str]:
     """A sentence for each sign, with its remedy."""
     found = []
     # Where a gap depends on the class, or raters err, the labelled rows have a rule of their own.
-    leans_on_shape = fit.n_unlabelled and has_density(fit._spec) and fit._raters is None
+    leans_on_shape = fit.n_unlabelled and has_density(fit.spec) and fit.raters is None
     is_comparable = not has_class_gaps(paraextract(fit))
     if (
         leans_on_shape
@@ -137,7 +137,7 @@ def cautions(fit: Fit, sign_is_known: bool = True) -> list[str]:
             f"(by {gain:.0f} in log-likelihood), so the unlabelled rows may mislead. Try "
             'density_weight="cv", and check with cross_validate.'
         )
-    has_rows = fit._data is not None or "by_class" in fit._derived  # an old file may lack both
+    has_rows = fit.study is not None or "by_class" in fit.derived  # an old file may lack both
     if has_rows and (gain := derived(fit, "by_class", lambda: _gain_from_classes(fit))):
         found.append(
             f"Caution: the gaps look class-dependent (a model with that is better by {gain:.0f} in "
@@ -162,7 +162,7 @@ def few_labels_caution(fit: Fit) -> list[str]:
     if (
         not fit.n_unlabelled
         or fit.convergence
-        or (fit._data is None and "labels" not in fit._derived)
+        or (fit.study is None and "labels" not in fit.derived)
     ):
         return []
     counts = derived(fit, "labels", lambda: _labels_by_class(fit))

@@ -51,18 +51,18 @@ class MissingnessTest(Record):
 def _likelihood_ratio(fit: Fit) -> float:
     require_maximum(fit, "The likelihood-ratio test needs")
     sample = training_data(fit, "The test").sample()
-    spec = fit._spec._replace(mechanism="constant")
-    control = fit._control._replace(starts=None, iter_max=max(fit._control.iter_max, 500))
+    spec = fit.spec._replace(mechanism="constant")
+    control = fit.control._replace(starts=None, iter_max=max(fit.control.iter_max, 500))
     nulls = []
-    for start in (None, fit._rule.select(None)):
+    for start in (None, fit.rule.select(None)):
         with suppress(np.linalg.LinAlgError):
-            nulls.append(estimate(sample, spec, control, start, like=fit._rule.select(None)))
+            nulls.append(estimate(sample, spec, control, start, like=fit.rule.select(None)))
     values = [null.objective_value[0] for null in nulls if null.status[0] == Status.CONVERGED]
     if not values:
         raise FitError("The test needs the ignorable fit, which has no maximum. Try a prior.")
-    statistic = 2 * (fit._objective_value - max(values))
+    statistic = 2 * (fit.objective_value - max(values))
     # A weak penalty on ξ may leave the fit a little below a null that it nests.
-    if statistic < -1e-6 * fit.n - mechanism_of(fit._spec, fit.g).is_penalised:
+    if statistic < -1e-6 * fit.n - mechanism_of(fit.spec, fit.g).is_penalised:
         raise FitError(
             "The ignorable model fits better than this full fit, which is thus only a local "
             "maximum. Fit again with more starts."
@@ -115,7 +115,7 @@ def missingness_test(fit: Fit) -> MissingnessTest:
     if require_fit(fit).type != "full":
         raise ValueError(f"missingness_test needs a fit of type='full', not {fit.type!r}.")
     warn_of_doubtful_design(fit)
-    labels = mechanism_of(fit._spec, fit.g)
+    labels = mechanism_of(fit.spec, fit.g)
     contrasts, null = labels.null_contrasts()
     if not (df := len(null)):
         raise FitError(f"mechanism={fit.mechanism!r} is itself the null model of the test.")
@@ -126,7 +126,7 @@ def missingness_test(fit: Fit) -> MissingnessTest:
         )
     else:
         method = "Likelihood-ratio"
-        df = labels.size - 1 - len(fit._spec.covariates)
+        df = labels.size - 1 - len(fit.spec.covariates)
         statistic = derived(fit, "likelihood_ratio", lambda: _likelihood_ratio(fit))
         if fit.n_units is not None:
             method = "Rao–Scott likelihood-ratio"
@@ -136,7 +136,7 @@ def missingness_test(fit: Fit) -> MissingnessTest:
 
 
 def count_all_parameters(fit: Fit) -> int:
-    raters = 0 if fit._raters is None else len(fit._raters.confusion)
+    raters = 0 if fit.raters is None else len(fit.raters.confusion)
     return free_parameters(fit) + raters * fit.g * (fit.g - 1)
 
 
@@ -228,7 +228,7 @@ def _own_options(fit: Fit) -> dict[str, bool]:
         "covariance": fit.covariance not in ("EEE", "VVV"),
         "shrinkage": fit.shrinkage > 0,
         "transform": fit.transform is not None,
-        "mechanism": fit.mechanism not in (None, default_mechanism(fit._spec, fit.g)),
+        "mechanism": fit.mechanism not in (None, default_mechanism(fit.spec, fit.g)),
     }
 
 
@@ -268,7 +268,7 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
             f"Fit {other!r} is of different data than the first: its rows, features, labels or "
             "weights differ, so the likelihoods cannot be compared. Use cross_validate."
         )
-    if len({has_density(fit._spec) for fit in models.values()}) > 1:
+    if len({has_density(fit.spec) for fit in models.values()}) > 1:
         raise ValueError(
             "A logistic fit's likelihood leaves out the features, so it cannot be set beside a "
             "density's. Use cross_validate, or select with criterion='cv'."

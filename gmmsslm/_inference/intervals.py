@@ -26,7 +26,7 @@ from gmmsslm._warnings import FitError, warn
 
 def free_parameters(fit: Fit) -> int:
     xi = fitted_xi(fit)
-    return count_rule_parameters(fit._spec, fit.p, fit.g) + (0 if xi is None else len(xi))
+    return count_rule_parameters(fit.spec, fit.p, fit.g) + (0 if xi is None else len(xi))
 
 
 def _block_terms(parameters: Parameters, block: Block) -> list[str]:
@@ -38,22 +38,22 @@ def _block_terms(parameters: Parameters, block: Block) -> list[str]:
     labels = axis_labels(parameters, axes[0]).tolist() if axes else []
     entries = [[label] for label in labels] if axes else [[]]
     if block.is_matrix:
-        pairs = zip(*matrix_entries(len(labels), parameters._spec.diagonal), strict=True)
+        pairs = zip(*matrix_entries(len(labels), parameters.spec.diagonal), strict=True)
         entries = [[labels[i], labels[j]] for i, j in pairs]
     indices = (", ".join(map(str, entry + owner)) for owner in owners for entry in entries)
     return [f"{block.name}[{index}]" for index in indices]
 
 
 def _terms(parameters: Parameters) -> pd.Index:
-    blocks = [block for block in parameters._rule.blocks() if block.estimated]
+    blocks = [block for block in parameters.rule.blocks() if block.estimated]
     names = [name for block in blocks for name in _block_terms(parameters, block)]
     return pd.Index(names + xi_names(parameters), name="term")
 
 
 def scales_of(fit: Fit) -> list[str]:
     """The scale on which each of `coef` is unbounded."""
-    labels = label_model(fit._spec, fit.g)
-    return coefficient_scales(fit._rule, fit._spec) + (labels.scales if labels else [])
+    labels = label_model(fit.spec, fit.g)
+    return coefficient_scales(fit.rule, fit.spec) + (labels.scales if labels else [])
 
 
 def coef(fit: Any) -> pd.Series:
@@ -77,7 +77,7 @@ def coef(fit: Any) -> pd.Series:
     {'pi[a]': 0.5, 'pi[b]': 0.5, 'mu[x1, a]': 1.0, 'mu[x1, b]': 7.0, 'sigma[x1, x1]': 2.5}
     """
     parameters = paraextract(fit)
-    values = flatten(parameters._rule, parameters._spec, parameters._xi)
+    values = flatten(parameters.rule, parameters.spec, parameters._xi)
     return pd.Series(values, _terms(parameters), name="estimate")
 
 
@@ -88,10 +88,10 @@ def require_maximum(fit: Fit, what: str) -> None:
 
 def information_of(fit: Fit) -> tuple[Information, RaterInformation | None]:
     sample, votes = sample_of(fit, "vcov"), training_data(fit, "vcov").votes
-    information = Information(sample, fit._spec, fit._rule, fitted_xi(fit))
-    if votes is None or fit._raters is None:
+    information = Information(sample, fit.spec, fit.rule, fitted_xi(fit))
+    if votes is None or fit.raters is None:
         return information, None
-    raters = RaterInformation(sample, votes.matrix, fit._raters, fit._rule.scores(sample.rows[0]))
+    raters = RaterInformation(sample, votes.matrix, fit.raters, fit.rule.scores(sample.rows[0]))
     information.profile_out(raters)
     return information, raters
 
@@ -119,7 +119,7 @@ def needs_sandwich(fit: Fit) -> bool:
 
 
 def has_fractional_weights(fit: Fit) -> bool:
-    if fit._data is None and "fractional" not in fit._derived:  # an old file, without its rows
+    if fit.study is None and "fractional" not in fit.derived:  # an old file, without its rows
         return not float(fit.n).is_integer()
     return bool(derived(fit, "fractional", lambda: bool((training_data(fit, "").counts % 1).any())))
 
@@ -271,7 +271,7 @@ def confint(
         raise ValueError(
             "method='profile' is for the terms of xi in a full fit, at density_weight=1."
         )
-    information, labels = information_of(fit)[0], mechanism_of(fit._spec, fit.g)
+    information, labels = information_of(fit)[0], mechanism_of(fit.spec, fit.g)
     plain_errors = np.sqrt(np.diag(covariance_of(fit, False)))
     slopes = rescale(require_xi(fit), labels.scales, "slope")
     for line, position in enumerate(chosen):

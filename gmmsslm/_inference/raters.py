@@ -84,7 +84,7 @@ def rater_table(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     >>> list(gm.rater_table(gm.gmmsslm(nodules.dat, votes=nodules.votes)))
     ['rater', 'class', 'votes', 'accuracy', 'lower', 'upper', 'confused_with']
     """
-    raters, names, quantile = require_fit(fit)._raters, fit._rater_names, normal_quantile(level)
+    raters, names, quantile = require_fit(fit).raters, fit.rater_names, normal_quantile(level)
     if raters is None or names is None:
         raise ValueError("rater_table needs a fit to votes, as gmmsslm(dat, votes=...) gives.")
     accuracy = raters.confusion.diagonal(0, 1, 2).ravel()

@@ -16,7 +16,7 @@ from gmmsslm._inputs.covariates import (
 )
 from gmmsslm._inputs.features import Features, as_table
 from gmmsslm._inputs.labels import Labels, pairing, per_row, read_groups, read_labels, recoded
-from gmmsslm._inputs.study import Data, read_training, split_columns, without_columns
+from gmmsslm._inputs.study import Study, read_training, split_columns, without_columns
 from gmmsslm._inputs.votes import match_votes, read_votes
 from gmmsslm._warnings import collecting, warn
 
@@ -33,7 +33,7 @@ def read_study(
     sampling_weights: Any = None,
     na_values: Any = None,
     drop_constant: bool = False,
-) -> Data:
+) -> Study:
     """`read_training`, with blanks, factors and these."""
     if zm is None and votes is None:
         raise ValueError(
@@ -128,7 +128,7 @@ def all_classes(first: pd.Index, second: pd.Index, name: str) -> pd.Index:
     return read_labels(np.array([*first, *more], dtype=object), f"zm and {name}").classes
 
 
-def _with_late(data: Data, late: Labels) -> Data:
+def _with_late(data: Study, late: Labels) -> Study:
     classes = all_classes(data.labels.classes, late.classes, "late")
     first, second = recoded(data.labels, classes, "zm").codes, recoded(late, classes, "late").codes
     if conflicts := int(((first >= 0) & (second >= 0) & (first != second)).sum()):

@@ -27,7 +27,7 @@ from gmmsslm._inputs.suspicions import warn_of_doubtful_classes, warn_of_doubtfu
 from gmmsslm._inputs.votes import Ballots
 
 
-class Data(NamedTuple):
+class Study(NamedTuple):
     """Checked features, their labels and whatever else is known of each row."""
 
     features: Features
@@ -50,7 +50,7 @@ class Data(NamedTuple):
         """What was sampled independently, where that is not one row of each frequency."""
         return np.arange(self.features.n) if self.groups is None and self.is_survey else self.groups
 
-    def take(self, chosen: Array) -> "Data":
+    def take(self, chosen: Array) -> "Study":
         """Only the rows at these positions."""
         weights, late, groups = (
             x if x is None else x[chosen] for x in (self.weights, self.late, self.groups)
@@ -104,10 +104,10 @@ class Names(Protocol):
     def p(self) -> int: ...
 
     @property
-    def _levels(self) -> dict[int, pd.Index]: ...
+    def levels(self) -> dict[int, pd.Index]: ...
 
     @property
-    def _ignored(self) -> tuple[int, ...]: ...
+    def ignored(self) -> tuple[int, ...]: ...
 
 
 def without_columns(table: Any, positions: Any) -> Any:
@@ -136,7 +136,7 @@ def read_training(
     wide: bool = False,
     mixed: bool = False,
     na_values: Any = None,
-) -> Data:
+) -> Study:
     """Data to fit a model to; the labels define the classes.
 
     ``mixed`` admits blanks and factors.
@@ -154,31 +154,31 @@ def read_training(
         weights = vector("weights", per_row(weights, pairing(table, zm), "weights"))
         if weights.min() < 0 or not weights.any():
             raise ValueError("weights are frequencies: none may be negative, nor all zero.")
-    return Data(features, labels, weights)
+    return Study(features, labels, weights)
 
 
 def read_rows(dat: Any, model: Names, name: str = "dat") -> Features:
     """Rows to apply a model to. Columns are matched by name where both sides have names."""
-    width = model.p + len(model._ignored)
+    width = model.p + len(model.ignored)
     table = as_table(dat, name, width)
     is_by_name = isinstance(table, pd.DataFrame) and model.features is not None
-    if model._ignored and table.shape[1] == width and not is_by_name:
-        table = without_columns(table, model._ignored)
-    return read_mixed(match_columns(table, model.features, model.p, name), name, model._levels)
+    if model.ignored and table.shape[1] == width and not is_by_name:
+        table = without_columns(table, model.ignored)
+    return read_mixed(match_columns(table, model.features, model.p, name), name, model.levels)
 
 
-def read_judged(dat: Any, labels: Any, model: Names, name: str, na_values: Any = None) -> Data:
+def read_judged(dat: Any, labels: Any, model: Names, name: str, na_values: Any = None) -> Study:
     """Rows with labels, to judge a model by; the model defines the classes."""
     if labels is None:
         raise ValueError(f"{name} is required: the rows' labels, or the name of their column.")
     table, (labels,) = split_columns(as_table(dat, "dat", model.p), **{name: labels})
     features = read_rows(table, model)
     found = read_labels(per_row(labels, features, name), name, na_values)
-    return Data(features, recoded(found, model.classes, name))
+    return Study(features, recoded(found, model.classes, name))
 
 
 @contextmanager
-def naming_degenerate_columns(data: Data) -> Iterator[None]:
+def naming_degenerate_columns(data: Study) -> Iterator[None]:
     """Turn a failure to standardise the features into an error that names the columns."""
     try:
         yield
@@ -186,7 +186,7 @@ def naming_degenerate_columns(data: Data) -> Iterator[None]:
         refuse_degenerate(data.features.take(data.counts > 0))
 
 
-def require_full_rank(data: Data) -> None:
+def require_full_rank(data: Study) -> None:
     """Name any constant or collinear column."""
     with naming_degenerate_columns(data):
         whiten(data.sample())

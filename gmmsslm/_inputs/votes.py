@@ -231,7 +231,7 @@ def _coded(names: Any, what: str) -> tuple[Array, pd.Index]:
 
 
 class Ballots(NamedTuple):
-    """Votes on the rows of a `Data`: ``matrix`` is sparse, (n, raters·g)."""
+    """Votes on the rows of a `Study`: ``matrix`` is sparse, (n, raters·g)."""
 
     matrix: Any
     raters: pd.Index

@@ -86,14 +86,14 @@ def plot_fit(
         return _draw_pairs(model, rows, codes, _read_columns(features, parameters, _MOST_PAIRS), ax)
     pair = _read_columns(features, parameters, 2)
     view = _on_features(model, rows, pair)
-    has_more = parameters.p - len(parameters._levels) > 2
-    if features is None and has_more and (parameters._rule.has_density or rows.size):
+    has_more = parameters.p - len(parameters.levels) > 2
+    if features is None and has_more and (parameters.rule.has_density or rows.size):
         classes, coordinates = project(parameters, rows, 2)
-        title = "boundary in this plane" if parameters._rule.has_density else "approximate boundary"
+        title = "boundary in this plane" if parameters.rule.has_density else "approximate boundary"
         view = View(classes, coordinates, ["LD1", "LD2"], title)
     ax = axes_for(ax, entries=parameters.g + 2)
     if kind == "uncertainty":
-        _draw_uncertainty(ax, parameters, view.rows, posterior(parameters._rule.scores(rows))[1])
+        _draw_uncertainty(ax, parameters, view.rows, posterior(parameters.rule.scores(rows))[1])
     else:
         _draw_rows(ax, parameters, view.rows, codes)
     _draw_rule(ax, view)
@@ -162,7 +162,7 @@ def _draw_pairs(model: Parameters, rows: Array, codes: Array, columns: list[int]
 
 def _read_columns(features: Any, parameters: Parameters, most: int) -> list[int]:
     names = feature_names(parameters)
-    numeric = [j for j in range(parameters.p) if j not in parameters._levels]
+    numeric = [j for j in range(parameters.p) if j not in parameters.levels]
     if len(numeric) < 2:
         raise ValueError("plot_fit needs a model with two features or more that are numeric.")
     if features is None:
@@ -184,11 +184,11 @@ def _read_columns(features: Any, parameters: Parameters, most: int) -> list[int]
 def _on_two_features(parameters: Parameters, pair: list[int]) -> Rule:
     """The marginal rule, in the user's units."""
     if isinstance(parameters, AutoFit):
-        rules = tuple(_on_two_features(member, pair) for member in parameters._members)
-        return Average(rules, parameters._rule.weights)
-    places = [j - sum(factor < j for factor in parameters._levels) for j in pair]
-    numeric = parameters._changed(_spec=parameters._spec._replace(levels=()))
-    return reordered(numeric, "feature", np.array(places))._rule
+        rules = tuple(_on_two_features(member, pair) for member in parameters.members)
+        return Average(rules, parameters.rule.weights)
+    places = [j - sum(factor < j for factor in parameters.levels) for j in pair]
+    numeric = parameters._changed(spec=parameters.spec._replace(levels=()))
+    return reordered(numeric, "feature", np.array(places)).rule
 
 
 def _read_points(
@@ -200,7 +200,7 @@ def _read_points(
         return rows, np.full(rows.shape[1], -1)
     if dat is None and zm is not None:
         raise ValueError("zm labels the rows of dat. Give dat too, or neither.")
-    data = paralist._data if isinstance(paralist, Parameters) else None
+    data = paralist.study if isinstance(paralist, Parameters) else None
     if dat is not None:
         data = read_judged(dat, zm, parameters, "zm", na_values)
     if data is None:

@@ -45,7 +45,7 @@ def _read(dat: Any, n: Any, p: Any, g: Any, *model: Any) -> tuple[Parameters, Fe
     parameters = _read_model(p if n is None else n, *model)
     features = read_rows(dat, parameters)
     check_sizes(n=(n, features.n), p=(p, features.p), g=(g, parameters.g))
-    return parameters, features, parameters._rule.scores(features.rows)
+    return parameters, features, parameters.rule.scores(features.rows)
 
 
 def get_clusterprobs(
@@ -244,8 +244,8 @@ def erate(
             f"clust has no row of class {listing(parameters.classes[absent])}; the error rate "
             "is over the other classes, with their weights renormalised."
         )
-    wrong = bayes_codes(parameters._rule.scores(features.rows)) != labels.codes
-    return weighted_error(parameters._rule.pi, labels.codes, wrong)
+    wrong = bayes_codes(parameters.rule.scores(features.rows)) != labels.codes
+    return weighted_error(parameters.rule.pi, labels.codes, wrong)
 
 
 @dataclass(frozen=True, eq=False)
@@ -292,7 +292,7 @@ def discriminant_beta(
     Discriminant(beta0=-4.0, beta=array([[2.]]))
     """
     parameters = _read_linear("discriminant_beta", pi, mu, sigma, paralist)
-    beta0, beta = linear_rule(parameters._rule)
+    beta0, beta = linear_rule(parameters.rule)
     if parameters.features is None:
         return Discriminant(float(beta0), beta[:, None])
     return Discriminant(float(beta0), pd.DataFrame({"beta": beta}, parameters.features))
@@ -340,4 +340,4 @@ def errorrate(
     if isinstance(beta, pd.Series | pd.DataFrame) and names is not None:
         beta = beta.loc[names] if set(beta.index) == set(names) else beta
     intercept, slopes = vector("beta0", beta0, 1), vector("beta", beta, parameters.p)
-    return float(linear_error(intercept, slopes[None], parameters._rule)[0])
+    return float(linear_error(intercept, slopes[None], parameters.rule)[0])

@@ -66,9 +66,9 @@ def rmix(
     ((4, 1), True)
     """
     parameters = read_parameters(pi, mu, sigma, paralist)
-    rows, codes = parameters._rule.draw((whole("n", n, 0),), np.random.default_rng(rng))
+    rows, codes = parameters.rule.draw((whole("n", n, 0),), np.random.default_rng(rng))
     index = None if parameters.features is None else pd.RangeIndex(len(codes))
-    features = Features(rows, parameters.features, index, parameters._levels)
+    features = Features(rows, parameters.features, index, parameters.levels)
     indicators = np.eye(parameters.g, dtype=int)[codes]
     return Draws(
         features.table(),
@@ -145,8 +145,8 @@ def rlabel(
         features, labels, *_ = read_judged(dat, clust, parameters, "clust")
         require_complete(labels, "clust")
         codes = labels.codes
-    log_tau = posterior(parameters._rule.scores(features.rows))[2]
-    chances = gap_chances(parameters._spec, xi, log_tau, covariates_in(dat, parameters))
+    log_tau = posterior(parameters.rule.scores(features.rows))[2]
+    chances = gap_chances(parameters.spec, xi, log_tau, covariates_in(dat, parameters))
     q = chances[0] if len(chances) == 1 else chances[codes, np.arange(features.n)]
     return features.by_row((_own_stream(rng).random(len(q)) < q).astype(int), "missing")
 

@@ -6,23 +6,23 @@ from gmmsslm._fitting.measures import LogLikelihoods, log_likelihoods
 from gmmsslm._inputs.arguments import choice
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.options import TYPES
-from gmmsslm._inputs.study import Data, read_judged, require_complete, split_columns
+from gmmsslm._inputs.study import Study, read_judged, require_complete, split_columns
 from gmmsslm._r_functions.packing import par2list
 from gmmsslm._results.given import read_parameters, require_xi
 from gmmsslm._results.parameters import Parameters, covariates_in
 
 
-def _parts(data: Data, parameters: Parameters, mechanism: bool) -> LogLikelihoods:
+def _parts(data: Study, parameters: Parameters, mechanism: bool) -> LogLikelihoods:
     xi = require_xi(parameters)[None] if mechanism else None
-    return log_likelihoods(parameters._rule.select(None), parameters._spec, xi, data.sample())
+    return log_likelihoods(parameters.rule.select(None), parameters.spec, xi, data.sample())
 
 
-def _with_covariates(dat: Any, zm: Any, parameters: Parameters, na_values: Any) -> Data:
+def _with_covariates(dat: Any, zm: Any, parameters: Parameters, na_values: Any) -> Study:
     data = read_judged(dat, zm, parameters, "zm", na_values)
     return data._replace(covariates=covariates_in(dat, parameters))
 
 
-def _total(data: Data, parameters: Parameters, mechanism: bool) -> float:
+def _total(data: Study, parameters: Parameters, mechanism: bool) -> float:
     return float(_parts(data, parameters, mechanism).total[0])
 
 

@@ -164,9 +164,7 @@ def list2par(
     parameters = read_parameters(pi, mu, sigma, paralist, xi)
     check_sizes(p=(p, parameters.p), g=(g, parameters.g))
     pi, mu, sigma = require_gaussian(parameters, "list2par")
-    if type == "full" and parameters._spec.mechanism != default_mechanism(
-        parameters._spec, len(pi)
-    ):
+    if type == "full" and parameters.spec.mechanism != default_mechanism(parameters.spec, len(pi)):
         raise ValueError("R's vector cannot say which mechanism xi belongs to. Use type='ign'.")
     tail = require_xi(parameters) if choice("type", type, TYPES) == "full" else np.empty(0)
     return np.concatenate([mu.ravel(), *map(cov2vec, sigma), pro2vec(pi), tail])

@@ -18,7 +18,7 @@ from gmmsslm._results.parameters import Parameters
 from gmmsslm._warnings import ConvergenceWarning, FitError, Notice, collecting
 
 
-class Study(NamedTuple):
+class Shared(NamedTuple):
     """What all folds share. ``truth`` is ``clust``, or without it ``zm``, in the same codes."""
 
     table: Any
@@ -41,7 +41,7 @@ class Score(NamedTuple):
     notices: tuple[tuple[str, Any], ...] = ()
 
 
-def score_fold(study: Study, held_out: Array) -> dict[str, Score]:
+def score_fold(study: Shared, held_out: Array) -> dict[str, Score]:
     """Every method's score on the rows of the mask ``held_out`` whose class is known."""
     scored = held_out & (study.truth.codes >= 0)
     truth = Labels(study.truth.codes[scored], study.truth.classes)
@@ -156,10 +156,10 @@ def class_positions(name: str, classes: pd.Index, truth: Labels) -> Array:
 
 def _score_mixture(name: str, parameters: Parameters, test: Any, truth: Labels) -> Score:
     own = class_positions(name, parameters.classes, truth)
-    joint = parameters._rule.scores(read_rows(test, parameters).rows)
+    joint = parameters.rule.scores(read_rows(test, parameters).rows)
     loglik = np.where(own >= 0, joint[own, np.arange(len(own))], -np.inf)
-    loglik = loglik if parameters._rule.has_density else np.full(len(own), np.nan)
-    proportion = np.where(own >= 0, parameters._rule.pi[own], 0)
+    loglik = loglik if parameters.rule.has_density else np.full(len(own), np.nan)
+    proportion = np.where(own >= 0, parameters.rule.pi[own], 0)
     return Score(bayes_codes(joint) != own, loglik, proportion)
 
 

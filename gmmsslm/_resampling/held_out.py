@@ -16,7 +16,7 @@ from gmmsslm._fitting.measures import gap_chances, row_log_likelihoods
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._inputs.arguments import Seed
-from gmmsslm._inputs.study import Data
+from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.folds import assign_folds
 from gmmsslm._results.fit import Fit, fitted_xi, sample_of, training_data
 
@@ -25,7 +25,7 @@ FOLDS = 5
 _MOST_ITERATIONS = 60
 
 
-def stratified_folds(data: Data, rng: np.random.Generator) -> Array:
+def stratified_folds(data: Study, rng: np.random.Generator) -> Array:
     if data.groups is not None:
         return assign_folds(data.labels.codes, data.groups, min(FOLDS, data.groups.max() + 1), rng)
     order = np.lexsort((rng.random(data.features.n), data.labels.codes, data.counts == 0))
@@ -40,7 +40,7 @@ def _group_contents(keys: Array, order: Array, groups: Array) -> Array:
     return np.bincount(groups[order], hashes[kinds])[groups]
 
 
-def orderless_folds(data: Data, count: int, rng: Seed = None) -> Array:
+def orderless_folds(data: Study, count: int, rng: Seed = None) -> Array:
     """Stratified folds of whole groups, which do not depend on the order of the rows."""
     codes = data.labels.codes
     keys = [data.counts, codes, *data.features.rows]
@@ -59,7 +59,7 @@ def orderless_folds(data: Data, count: int, rng: Seed = None) -> Array:
 
 
 def held_out_scores(
-    data: Data, spec: Spec, control: Control, folds: Array
+    data: Study, spec: Spec, control: Control, folds: Array
 ) -> tuple[Array, Array, int]:
     """Each row's Brier score and log-likelihood when held out, and how many folds' fits failed."""
     control = control._replace(iter_max=min(control.iter_max, _MOST_ITERATIONS))
@@ -107,7 +107,7 @@ def own_label_chances(fit: Fit) -> Array:
     samples = data.sample(counts)._replace(evidence=sample_of(fit, "augment").evidence)
     with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
         control = Control(iter_max=_MOST_ITERATIONS, rel_tol=1e-6)
-        found = estimate(samples, fit._spec, control, fit._rule.select(None), fitted_xi(fit))
+        found = estimate(samples, fit.spec, control, fit.rule.select(None), fitted_xi(fit))
         for i in np.flatnonzero(found.status != Status.COLLAPSED):
             rows = np.flatnonzero((folds == np.unique(folds)[i]) & (codes >= 0))
             tau = posterior(found.rule.select(i).scores(data.features.rows[:, rows]))[1]

@@ -40,12 +40,12 @@ class AutoFit(Parameters):
     table: pd.DataFrame
     n: float
     n_unlabelled: float
-    _members: tuple[Fit, ...]  # those with weight, heaviest first
+    members: tuple[Fit, ...]  # those with weight, heaviest first
     _own_label_chances: Array | None = None
 
     @property
     def best(self) -> Fit:
-        return self._members[0]
+        return self.members[0]
 
     def keys(self) -> list[str]:
         """The names of the parts."""
@@ -65,9 +65,9 @@ class AutoFit(Parameters):
 
 
 def average_of(members: list[Fit], weights: Array, **parts: Any) -> AutoFit:
-    first, rule = members[0], Average(tuple(fit._rule for fit in members), weights)
-    named = {name: getattr(first, name) for name in ("classes", "features", "_levels", "_ignored")}
-    return AutoFit(Spec("average"), rule, None, _members=tuple(members), **named, **parts)
+    first, rule = members[0], Average(tuple(fit.rule for fit in members), weights)
+    named = {name: getattr(first, name) for name in ("classes", "features", "levels", "ignored")}
+    return AutoFit(Spec("average"), rule, None, members=tuple(members), **named, **parts)
 
 
 def shown_table(average: AutoFit) -> pd.DataFrame:
@@ -76,7 +76,7 @@ def shown_table(average: AutoFit) -> pd.DataFrame:
 
 def average_heading(average: AutoFit) -> list[str]:
     return [
-        f"autofit: the weighted average of {len(average._members)} of {len(average.table)} "
+        f"autofit: the weighted average of {len(average.members)} of {len(average.table)} "
         "candidates",
         f"n = {average.n:.10g} ({average.n_unlabelled:.10g} unlabelled), p = {average.p}, g = "
         f"{average.g}",

@@ -13,7 +13,7 @@ from gmmsslm._families.table import has_density
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.study import Data
+from gmmsslm._inputs.study import Study
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import as_html, as_text
@@ -97,13 +97,13 @@ class Fit(Parameters):
     n_blank: float
     n_units: int | None
     density_path: pd.DataFrame | None
-    _status: Status
-    _objective_value: float
-    _control: Control
-    _raters: Raters | None
-    _rater_names: pd.Index | None
+    status: Status
+    objective_value: float
+    control: Control
+    raters: Raters | None
+    rater_names: pd.Index | None
     # Results that need the rows, by name: computed once, and kept when the rows are not.
-    _derived: dict[str, Any] = field(default_factory=dict)
+    derived: dict[str, Any] = field(default_factory=dict)
 
     @property
     def objective(self) -> float:
@@ -111,31 +111,31 @@ class Fit(Parameters):
 
     @property
     def convergence(self) -> int:
-        return int(self._status != Status.CONVERGED)
+        return int(self.status != Status.CONVERGED)
 
     @property
     def message(self) -> str:
-        return ENDINGS[self._status]
+        return ENDINGS[self.status]
 
     @property
     def link(self) -> str | None:
-        return mechanism_of(self._spec, self.g).link if self.type == "full" else None
+        return mechanism_of(self.spec, self.g).link if self.type == "full" else None
 
     @property
     def prior(self) -> float:
-        return self._spec.prior
+        return self.spec.prior
 
     @property
     def density_weight(self) -> float:
-        return self._spec.density_weight
+        return self.spec.density_weight
 
     @property
     def shrinkage(self) -> float:
-        return self._spec.shrinkage
+        return self.spec.shrinkage
 
     @property
     def transform(self) -> str | None:
-        return self._spec.transform
+        return self.spec.transform
 
     @property
     def obs(self) -> Any:
@@ -151,7 +151,7 @@ class Fit(Parameters):
         slots = ["objective", "ncov", "convergence", "iteration", "obs", "m", "n", "p", "g", "type"]
         more = ["loglik", "classes", "features", "link", "message", "starts", "collapsed"]
         options = ["n_unlabelled", "prior", "density_weight", "density_path"]
-        blocks = [block.name for block in self._rule.blocks()]
+        blocks = [block.name for block in self.rule.blocks()]
         model = [
             "family",
             "covariance",
@@ -180,15 +180,15 @@ def require_fit(fit: Any, name: str = "fit") -> Fit:
     return fit
 
 
-def training_data(fit: Parameters, purpose: str) -> Data:
-    if fit._data is None and not isinstance(fit, Fit) and fit.family != "average":
+def training_data(fit: Parameters, purpose: str) -> Study:
+    if fit.study is None and not isinstance(fit, Fit) and fit.family != "average":
         raise ValueError(f"{purpose} needs training rows, and these parameters hold none.")
-    if fit._data is None:
+    if fit.study is None:
         raise ValueError(
             f"{purpose} needs the training rows, and this fit was saved without them. "
             "Save it with write_fit(..., data=True), or fit again."
         )
-    return fit._data
+    return fit.study
 
 
 class Unavailable(NamedTuple):
@@ -199,12 +199,12 @@ class Unavailable(NamedTuple):
 
 def derived(fit: Fit, name: str, compute: Callable[[], Any]) -> Any:
     """A result that needs the rows, or its FitError: worked out once, and saved with the fit."""
-    if name not in fit._derived:
+    if name not in fit.derived:
         try:
-            fit._derived[name] = compute()
+            fit.derived[name] = compute()
         except FitError as error:
-            fit._derived[name] = Unavailable(str(error))
-    if isinstance(result := fit._derived[name], Unavailable):
+            fit.derived[name] = Unavailable(str(error))
+    if isinstance(result := fit.derived[name], Unavailable):
         raise FitError(result.reason)
     return result
 
@@ -223,15 +223,15 @@ def _slope(fit: Fit) -> float | None:
 def has_expected_sign(fit: Fit) -> bool:
     """Whether hard rows are the likelier to lose their labels, if the mechanism has a say."""
     xi1 = _slope(fit)
-    return xi1 is None or bool(np.sign(xi1) == mechanism_of(fit._spec, fit.g).hard_sign)
+    return xi1 is None or bool(np.sign(xi1) == mechanism_of(fit.spec, fit.g).hard_sign)
 
 
 def sample_of(fit: Fit, purpose: str) -> Sample:
     """The training rows as the fit saw them, with the evidence of their votes."""
     data = training_data(fit, purpose)
-    if fit._raters is None or data.votes is None:
+    if fit.raters is None or data.votes is None:
         return data.sample()
-    return data.sample()._replace(evidence=fit._raters.evidence(data.votes.matrix)[None])
+    return data.sample()._replace(evidence=fit.raters.evidence(data.votes.matrix)[None])
 
 
 def heading(fit: Fit) -> list[str]:
@@ -241,14 +241,14 @@ def heading(fit: Fit) -> list[str]:
     lines = [
         f"gmmsslm fit, type {_TYPES[fit.type]}",
         f"n = {fit.n:.10g} ({fit.n_unlabelled:.10g} unlabelled), p = {fit.p}, g = {fit.g}, "
-        f"{describe(fit._spec)}",
+        f"{describe(fit.spec)}",
         f"log-likelihood {fit.loglik:.3f} ({effort})",
     ]
-    if fit._raters is not None:
+    if fit.raters is not None:
         lines[0] = "gmmsslm fit to votes, with a hidden class behind them and the features"
         lines.append(
-            f"{len(fit._raters.confusion)} raters, shrunk towards their pooled confusion matrix by "
-            f"{fit._raters.strength:g} votes per class; see rater_table"
+            f"{len(fit.raters.confusion)} raters, shrunk towards their pooled confusion matrix by "
+            f"{fit.raters.strength:g} votes per class; see rater_table"
         )
     if fit.n_units:
         lines.append(
@@ -258,7 +258,7 @@ def heading(fit: Fit) -> list[str]:
         lines.append(f"{fit.n_late:.10g} late labels, which are gaps for the mechanism")
     if fit.n_blank:
         lines.append(f"{fit.n_blank:.10g} blank cells, taken as missing at random")
-    if not has_density(fit._spec):
+    if not has_density(fit.spec):
         lines.append(f"ridge (prior) = {fit.prior:g}; the log-likelihood is given the features")
         lines.append(
             "Coefficients sum to zero over the classes, and apply to features less `centre`."
@@ -283,8 +283,8 @@ def heading(fit: Fit) -> list[str]:
 def mechanism_note(fit: Fit) -> list[str]:
     if fit.type != "full":
         return []
-    labels = mechanism_of(fit._spec, fit.g)
-    formula = labels.formula + ", with covariates" * bool(fit._covariates)
+    labels = mechanism_of(fit.spec, fit.g)
+    formula = labels.formula + ", with covariates" * bool(fit.covariates)
     return [f"{formula}: {xi_text(fit)}", *labels.remark(require_xi(fit), fit.classes.tolist())]
 
 

@@ -67,13 +67,13 @@ def read_parameters(
             "The model, or paralist, must be a fit or a dict with pi, mu and sigma, "
             f"not this {type(paralist).__name__}.{hint}"
         )
-    spec = parameters._spec
+    spec = parameters.spec
     own = read_mechanism(None, spec, parameters.g)
     spec = spec._replace(mechanism=read_mechanism(mechanism, spec, parameters.g))
     if xi is not None:
-        return parameters._changed(_spec=spec, _xi=read_xi(xi, spec, parameters.classes))
+        return parameters._changed(spec=spec, _xi=read_xi(xi, spec, parameters.classes))
     # A model's ξ means nothing under another mechanism.
-    return parameters._changed(_spec=spec, _xi=parameters._xi if spec.mechanism == own else None)
+    return parameters._changed(spec=spec, _xi=parameters._xi if spec.mechanism == own else None)
 
 
 def _from_parts(parts: Mapping[str, Any]) -> Parameters:
@@ -117,8 +117,8 @@ def _replaced(parameters: Parameters, parts: dict[str, Any]) -> Parameters:
     """The same model, with the same names, but for some of ``pi``, ``mu`` and ``sigma``."""
     if not parts:
         return parameters
-    spec, classes = parameters._spec, parameters.classes
-    values = {block.name: block.values for block in parameters._rule.blocks()}
+    spec, classes = parameters.spec, parameters.classes
+    values = {block.name: block.values for block in parameters.rule.blocks()}
     if "mu" not in values:
         raise ValueError(f"{listing(parts)} cannot be replaced in a model without a density.")
     g, p = values["mu"].shape
@@ -135,7 +135,7 @@ def _replaced(parameters: Parameters, parts: dict[str, Any]) -> Parameters:
         form = plain_spec(Mixture(values["pi"], values["mu"], values["sigma"])).covariance
         was_default = spec.mechanism == default_mechanism(spec, g)
         spec = spec._replace(covariance=form, mechanism=None if was_default else spec.mechanism)
-    return parameters._changed(_spec=spec, _rule=rule_from(spec, values))
+    return parameters._changed(spec=spec, rule=rule_from(spec, values))
 
 
 def gaussian_parameters(

@@ -16,7 +16,7 @@ from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.covariates import Covariate, covariate_terms
 from gmmsslm._inputs.features import from_other_library
 from gmmsslm._inputs.options import default_mechanism
-from gmmsslm._inputs.study import Data
+from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS, mechanism_of
 from gmmsslm._record import Record, as_html, no_such_part
 
@@ -71,26 +71,26 @@ class Parameters(Record):
         The numbers of features and classes; 1 for a common covariance, else 2.
     """
 
-    _spec: Spec
-    _rule: Any  # a `Rule`
+    spec: Spec
+    rule: Any  # a `Rule`
     _xi: Array | None
     classes: pd.Index
     features: pd.Index | None
-    _levels: dict[int, pd.Index] = field(default_factory=dict, kw_only=True)  # of the factors
-    _covariates: tuple[Covariate, ...] = field(default=(), kw_only=True)
-    _ignored: tuple[int, ...] = field(default=(), kw_only=True)  # as in `Data`
+    levels: dict[int, pd.Index] = field(default_factory=dict, kw_only=True)  # of the factors
+    covariates: tuple[Covariate, ...] = field(default=(), kw_only=True)
+    ignored: tuple[int, ...] = field(default=(), kw_only=True)  # as in `Study`
     _facts: dict[str, Any] = field(default_factory=dict, kw_only=True)  # a file's, for `glance`
-    _data: Data | None = field(default=None, kw_only=True)
+    study: Study | None = field(default=None, kw_only=True)
 
     def _changed(self, **changes: Any) -> "Parameters":
         """A copy without the rows, and without what a subclass adds."""
-        kept = {x.name: getattr(self, x.name) for x in fields(Parameters) if x.name != "_data"}
+        kept = {x.name: getattr(self, x.name) for x in fields(Parameters) if x.name != "study"}
         del kept["_facts"]
         return Parameters(**(kept | changes))
 
     def _part(self, name: str) -> Any:
         """A block of the rule in R's shape, classes last, as pandas if the features have names."""
-        blocks = {block.name: block for block in self._rule.blocks()}
+        blocks = {block.name: block for block in self.rule.blocks()}
         if name not in blocks:
             raise AttributeError(no_such_part(self, name))
         block = blocks[name]
@@ -131,7 +131,7 @@ class Parameters(Record):
 
     @property
     def p(self) -> int:
-        return self._rule.p
+        return self.rule.p
 
     @property
     def g(self) -> int:
@@ -139,34 +139,34 @@ class Parameters(Record):
 
     @property
     def ncov(self) -> int:
-        return 1 if self._spec.common else 2
+        return 1 if self.spec.common else 2
 
     @property
     def family(self) -> str:
-        return self._spec.family
+        return self.spec.family
 
     @property
     def covariance(self) -> str:
-        return self._spec.covariance
+        return self.spec.covariance
 
     @property
     def mechanism(self) -> str | None:
-        return None if self._xi is None else self._spec.mechanism
+        return None if self._xi is None else self.spec.mechanism
 
     def keys(self) -> list[str]:
         """The parts that R's list has, and those by which this model differs from R's."""
-        names = [block.name for block in self._rule.blocks()]
+        names = [block.name for block in self.rule.blocks()]
         if self._xi is not None:
             names.append("xi")
-        if self.mechanism not in (None, default_mechanism(self._spec, self.g)):
+        if self.mechanism not in (None, default_mechanism(self.spec, self.g)):
             names.append("mechanism")
         return names
 
     def _repr_html_(self) -> str:
-        return as_html([f"Mixture of {describe(self._spec)}"], class_frame(self), [xi_text(self)])
+        return as_html([f"Mixture of {describe(self.spec)}"], class_frame(self), [xi_text(self)])
 
     def __repr__(self) -> str:
-        lines = [f"Mixture of {describe(self._spec)}", class_table(self)]
+        lines = [f"Mixture of {describe(self.spec)}", class_table(self)]
         if self._xi is not None:
             lines.append(xi_text(self))
         return "\n".join(lines)
@@ -198,15 +198,15 @@ def axis_labels(parameters: Parameters, axis: str) -> pd.Index:
     )
     if axis == "level":
         return pd.Index(
-            [f"{names[j]}={x}" for j, levels in parameters._levels.items() for x in levels]
+            [f"{names[j]}={x}" for j, levels in parameters.levels.items() for x in levels]
         )
-    return names.delete(list(parameters._levels))
+    return names.delete(list(parameters.levels))
 
 
 def xi_names(parameters: Parameters) -> list[str]:
     if parameters._xi is None:
         return []
-    return mechanism_of(parameters._spec, parameters.g).names(parameters.classes.tolist())
+    return mechanism_of(parameters.spec, parameters.g).names(parameters.classes.tolist())
 
 
 def xi_text(parameters: Parameters) -> str:
@@ -229,7 +229,7 @@ def class_frame(parameters: Parameters) -> pd.DataFrame:
     """Each class's proportion, means, standard deviations and so on, a column per class."""
     titles = FAMILIES.get(parameters.family, RowwiseFamily).block_titles
     lines = {}
-    for block in parameters._rule.blocks():
+    for block in parameters.rule.blocks():
         if block.axes[0] not in ("class", "common") or (block.is_matrix and block.scale != "log"):
             continue
         title = titles.get(block.name, _BLOCK_TITLES.get(block.name, block.name))
@@ -249,35 +249,35 @@ def class_table(parameters: Parameters) -> str:
 
 def require_gaussian(parameters: Parameters, purpose: str) -> Mixture:
     """The one check of the functions whose formulas hold for Gaussian classes alone."""
-    if not isinstance(parameters._rule, Mixture):
+    if not isinstance(parameters.rule, Mixture):
         raise ValueError(
             f"{purpose} needs plain Gaussian classes, and this model has "
-            f"{describe(parameters._spec)}."
+            f"{describe(parameters.spec)}."
         )
-    return parameters._rule
+    return parameters.rule
 
 
 def reordered(parameters: Parameters, axis: str, order: Array) -> Parameters:
     """The rule with its blocks in this order along "class" or "feature". Names stay as they are."""
     values = {}
-    for block in parameters._rule.blocks():
+    for block in parameters.rule.blocks():
         values[block.name] = block.values
         for position in np.flatnonzero(np.array(block.axes) == axis):
             values[block.name] = values[block.name].take(order, axis=position)
-    return parameters._changed(_rule=rule_from(parameters._spec, values))
+    return parameters._changed(rule=rule_from(parameters.spec, values))
 
 
 def covariates_in(table: Any, parameters: Parameters) -> Array | None:
     """The mechanism's further terms (c, n), from their columns in a table."""
-    if not parameters._covariates:
+    if not parameters.covariates:
         return None
     table = from_other_library(table)
     if not isinstance(table, pd.DataFrame):
-        names = listing(covariate.name for covariate in parameters._covariates)
+        names = listing(covariate.name for covariate in parameters.covariates)
         raise ValueError(
             f"The chance of a gap depends on {names}. Give a DataFrame with those too."
         )
-    return covariate_terms(table, parameters._covariates)
+    return covariate_terms(table, parameters.covariates)
 
 
 def has_class_gaps(parameters: Parameters) -> bool:

@@ -50,7 +50,7 @@ def read_design(pi: Any, mu: Any, sigma: Any, xi: Any, paralist: Any = None) -> 
     models = [paraextract(x) if isinstance(x, Parameters) else x for x in (pi, paralist)]
     parameters = read_parameters(models[0], mu, sigma, models[1], xi)
     require_xi(parameters)
-    return parameters._changed(_spec=parameters._spec._replace(prior=0.0, density_weight=1.0))
+    return parameters._changed(spec=parameters.spec._replace(prior=0.0, density_weight=1.0))
 
 
 def _require_regular(truth: Mixture) -> None:
@@ -113,7 +113,7 @@ def are(
     """
     design = read_design(pi, mu, sigma, xi, paralist)
     truth, xi = require_gaussian(design, "are"), require_xi(design)
-    if design._covariates:
+    if design.covariates:
         raise ValueError(NO_COVARIATES)
     spec = plain_spec(truth)._replace(mechanism=design.mechanism)
     linear = design.g == 2 and spec.common and spec.mechanism == "margin"
@@ -223,9 +223,7 @@ def missing_rate(
     design = read_design(pi, mu, sigma, xi, paralist)
     truth = require_gaussian(design, "missing_rate")
     nodes = nodes_of(truth, 2**14, np.random.default_rng(rng))
-    return float(
-        nodes.weights @ chance_missing(truth, design._spec, require_xi(design), nodes.rows)
-    )
+    return float(nodes.weights @ chance_missing(truth, design.spec, require_xi(design), nodes.rows))
 
 
 def _order(ours: pd.Index, theirs: pd.Index, what: str) -> Array:
@@ -273,4 +271,4 @@ def true_error(rule: Any, truth: Any, *, points: int = 2**16, rng: Seed = 0) -> 
         ours = reordered(ours, "feature", _order(ours.features, theirs.features, "features"))
     ours = reordered(ours, "class", _order(ours.classes, theirs.classes, "classes"))
     nodes = nodes_of(mixture, whole("points", points, 256), np.random.default_rng(rng))
-    return float(true_errors(ours._rule.select(None), mixture, nodes)[0])
+    return float(true_errors(ours.rule.select(None), mixture, nodes)[0])

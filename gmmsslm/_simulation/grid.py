@@ -104,7 +104,7 @@ def simulate_grid(
     for cell in cells:
         design = {name: cell.get(name) for name in _MODEL} | {"n": whole("n", cell.get("n", n))}
         model = read_design(*map(cell.get, _MODEL))
-        truth, xi = model._rule, model._xi
+        truth, xi = model.rule, model._xi
         # Seeds and checkpoints hang on exactly these arrays, in this nesting.
         seed = _digest(root, [[truth.pi, truth.mu, truth.sigma], xi], design["n"])
         keys.append(_digest(seed, options))

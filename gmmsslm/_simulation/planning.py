@@ -77,10 +77,10 @@ def simulate(fit: Any, n: int | None = None, *, rng: Seed = None) -> Dataset:
         rng=generator,
     )
     dat = pd.DataFrame(rows.Y).set_axis(feature_names(design), axis=1)
-    if design._covariates:
+    if design.covariates:
         data = training_data(fit, "Simulating covariates")
         places = generator.choice(data.features.n, len(dat), p=data.counts / data.counts.sum())
-        dat = dat.join(covariate_table(data.covariates[:, places], design._covariates))  # type: ignore[index]
+        dat = dat.join(covariate_table(data.covariates[:, places], design.covariates))  # type: ignore[index]
     clust = pd.Series(rows.clust, name="clust")
     hidden = rlabel(dat, paralist=design, clust=clust, rng=generator)
     return Dataset(dat, clust.mask(hidden == 1).rename("zm"), clust)
@@ -101,7 +101,7 @@ def _block(
     design: Parameters, spec: Spec, n: int, count: int, test_seed: Any, seed: Any
 ) -> list[dict[str, float]]:
     """A line for each of ``count`` simulated studies."""
-    truth, control = design._rule, Control(iter_max=100)
+    truth, control = design.rule, Control(iter_max=100)
     test = truth.draw((_TEST_ROWS,), np.random.default_rng(test_seed))[0]
     tau = posterior(truth.scores(test))[1]
     partly, whole_sample = draw_samples(
@@ -198,7 +198,7 @@ def power(
     [1.0]
     """
     design, alpha = _design(paralist), number("alpha", alpha, 0, 1)
-    spec = design._spec._replace(
+    spec = design.spec._replace(
         prior=0.0 if prior is None else number("prior", prior, 0, ends="[)"), density_weight=1.0
     )
     most = _MOST_VALUES // (10 * design.p)

@@ -25,7 +25,7 @@ from gmmsslm._inputs.covariates import Covariate
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.options import TYPES, read_control
-from gmmsslm._inputs.study import Data
+from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.votes import Ballots
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import MECHANISMS
@@ -53,7 +53,7 @@ def _read_other(stored: dict[str, Any]) -> Parameters | TMixture:
     data = file.read("data", or_null, _read_data, named, None)
     mixture = file.read("t_mixture", or_null, _read_t_mixture, named, data)
     file.finish()
-    return mixture or replace(named, _data=data)
+    return mixture or replace(named, study=data)
 
 
 def _read_facts(stored: Any) -> dict[str, Any]:
@@ -62,15 +62,13 @@ def _read_facts(stored: Any) -> dict[str, Any]:
     return facts
 
 
-def _read_t_mixture(stored: Any, named: Parameters, data: Data | None) -> TMixture:
+def _read_t_mixture(stored: Any, named: Parameters, data: Study | None) -> TMixture:
     section, g, p = Section(stored), named.g, named.p
     shapes = {"root": (g, p, p), "slant": (g, p), "df": (g,)}
     parts = {name: section.read(name, shaped, *shape) for name, shape in shapes.items()}
     loglik, convergence = section.read("loglik", real, -np.inf), section.read("convergence", count)
     section.finish()
-    return TMixture(
-        loglik, convergence, SkewT(named._rule.pi, named._rule.mu, **parts), named, data
-    )
+    return TMixture(loglik, convergence, SkewT(named.rule.pi, named.rule.mu, **parts), named, data)
 
 
 def _read_average(stored: dict[str, Any]) -> AutoFit:
@@ -91,7 +89,7 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
         table=file.read("table", lambda columns: pd.DataFrame(columns).set_index("candidate")),
         n=n,
         n_unlabelled=file.read("n_unlabelled", real, 0, n, "[]"),
-        _data=file.read("data", or_null, _read_data, members[0], members[0]._rater_names),
+        study=file.read("data", or_null, _read_data, members[0], members[0].rater_names),
         _own_label_chances=file.read("label_prob", or_null, np.array, float),
     )
     file.finish()
@@ -103,7 +101,7 @@ def read_single_fit(stored: dict[str, Any]) -> Fit:
     file.unread -= {"format", "version"}
     parameters = _read_parameters(file)
     type = file.read("type", one_of, TYPES)
-    if (type == "full") != (parameters._spec.mechanism is not None):
+    if (type == "full") != (parameters.spec.mechanism is not None):
         raise DamageError("the keys 'type' and 'spec' disagree about the mechanism")
     if type == "full" and parameters._xi is None:
         raise DamageError("the key 'xi' is null, but the fit is of type 'full'")
@@ -113,7 +111,7 @@ def read_single_fit(stored: dict[str, Any]) -> Fit:
         None,
     )
     fit = Fit(
-        **{x.name: getattr(parameters, x.name) for x in fields(Parameters) if x.name != "_data"},
+        **{x.name: getattr(parameters, x.name) for x in fields(Parameters) if x.name != "study"},
         type=type,
         loglik=file.read("loglik", real, -np.inf),
         **{name: file.read(name, count) for name in ("iteration", "starts", "collapsed")},
@@ -122,15 +120,15 @@ def read_single_fit(stored: dict[str, Any]) -> Fit:
         n_blank=file.read("n_blank", real, 0, np.inf, "[)", absent=0),
         n_late=file.read("n_late", real, 0, n, "[]", absent=0),
         n_units=file.read("n_units", or_null, count, absent=None),
-        _raters=raters,
-        _rater_names=names,
+        raters=raters,
+        rater_names=names,
         density_path=file.read("density_path", or_null, pd.DataFrame),
-        _status=_ENDINGS[file.read("status", one_of, _ENDINGS)],
-        _objective_value=file.read("objective_value", real, -np.inf),
-        _control=file.read("control", lambda options: read_control(**options)),
-        _data=file.read("data", or_null, _read_data, parameters, names),
+        status=_ENDINGS[file.read("status", one_of, _ENDINGS)],
+        objective_value=file.read("objective_value", real, -np.inf),
+        control=file.read("control", lambda options: read_control(**options)),
+        study=file.read("data", or_null, _read_data, parameters, names),
     )
-    fit._derived.update(file.read("derived", _read_derived, fit))
+    fit.derived.update(file.read("derived", _read_derived, fit))
     file.finish()
     return fit
 
@@ -193,9 +191,9 @@ def _read_parameters(file: Section) -> Parameters:
         None,
         classes,
         features,
-        _levels=levels,
-        _covariates=file.read("covariates", _read_covariates, spec, absent=()),
-        _ignored=file.read("ignored", lambda places: tuple(map(count, places)), absent=()),
+        levels=levels,
+        covariates=file.read("covariates", _read_covariates, spec, absent=()),
+        ignored=file.read("ignored", lambda places: tuple(map(count, places)), absent=()),
     )
     for block in blocks:
         section.read(block.name, _check_block, block, parameters)
@@ -261,22 +259,22 @@ def _free_values(block: Block) -> Array:
         return SCALES[block.scale].to_free(block.values)
 
 
-def _read_data(stored: Any, parameters: Parameters, raters: pd.Index | None) -> Data:
+def _read_data(stored: Any, parameters: Parameters, raters: pd.Index | None) -> Study:
     section = Section(stored)
-    n, terms = section.read("rows", len), len(parameters._spec.covariates)
+    n, terms = section.read("rows", len), len(parameters.spec.covariates)
     rows = section.read("rows", _read_rows, parameters)
     index = section.read("index", or_null, decode_index)
     if index is not None and len(index) != n:
         raise DamageError("the key 'index' does not have a value for each row")
-    data = Data(
-        Features(np.ascontiguousarray(rows.T), parameters.features, index, parameters._levels),
+    data = Study(
+        Features(np.ascontiguousarray(rows.T), parameters.features, index, parameters.levels),
         Labels(section.read("codes", _read_codes, n, parameters.g), parameters.classes),
         section.read("weights", or_null, _read_weights, n),
         section.read("late", or_null, lambda late: shaped(late, n) > 0, absent=None),
         section.read("covariates", shaped, terms, n)
         if terms
         else section.read("covariates", absent=None),
-        parameters._covariates,
+        parameters.covariates,
         section.read("votes", absent=None)
         if raters is None
         else section.read("votes", _read_votes, n, parameters.g, raters),
@@ -293,7 +291,7 @@ def _read_data(stored: Any, parameters: Parameters, raters: pd.Index | None) -> 
 def _read_rows(stored: Any, parameters: Parameters) -> Array:
     rows = np.array(stored, dtype=float)  # null becomes NaN
     filled = shaped(np.where(np.isnan(rows), 0, rows), len(rows), parameters.p)
-    for j, levels in parameters._levels.items():
+    for j, levels in parameters.levels.items():
         if not np.isin(filled[:, j], np.arange(len(levels))).all():
             raise ValueError(f"column {j} holds no position among its levels")
     return rows
@@ -315,7 +313,7 @@ def _read_weights(stored: Any, n: int) -> Array:
 
 def _read_derived(stored: Any, fit: Fit) -> dict[str, Any]:
     section, size = Section(stored), len(coef(fit))
-    raters = 0 if fit._raters is None else len(fit._raters.confusion)
+    raters = 0 if fit.raters is None else len(fit.raters.confusion)
     checks: dict[str, Callable[[Any], Any]] = {
         **dict.fromkeys(MATRICES, partial(_read_matrix, size=size)),
         **dict.fromkeys(
@@ -324,7 +322,7 @@ def _read_derived(stored: Any, fit: Fit) -> dict[str, Any]:
         ),
         **dict.fromkeys(("rater_errors", "rater_votes"), lambda x: shaped(x, raters, fit.g)),
         "labels": lambda counts: shaped(counts, fit.g).tolist(),
-        "spread": lambda both: shaped(both, 2, fit.p - len(fit._levels)).tolist(),
+        "spread": lambda both: shaped(both, 2, fit.p - len(fit.levels)).tolist(),
         "fractional": lambda flag: one_of(flag, (False, True)),
         "misfit": lambda errors: errors if errors == [] else shaped(errors, 2).tolist(),
         "fingerprint": lambda digest: bytes.fromhex(digest).hex(),
@@ -336,7 +334,7 @@ def _read_derived(stored: Any, fit: Fit) -> dict[str, Any]:
         else:
             derived[name] = section.read(name, checks[name])
         # With the rows at hand, the whole matrix can be worked out again.
-        if name in MATRICES and fit._data is not None and np.shape(derived[name]) == (size,):
+        if name in MATRICES and fit.study is not None and np.shape(derived[name]) == (size,):
             del derived[name]
     section.finish()
     return derived

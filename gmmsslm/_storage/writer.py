@@ -13,7 +13,7 @@ from gmmsslm._families.shared.mixture import Mixture
 from gmmsslm._inference.comparison import fingerprint
 from gmmsslm._inference.intervals import covariance_of, has_fractional_weights
 from gmmsslm._inference.raters import rater_table
-from gmmsslm._inputs.study import Data
+from gmmsslm._inputs.study import Study
 from gmmsslm._results.average import AutoFit
 from gmmsslm._results.fit import Fit, Unavailable, training_data
 from gmmsslm._results.parameters import Parameters, classes_last
@@ -39,7 +39,7 @@ def to_json(document: dict[str, Any]) -> str:
 
 def encode_average(average: AutoFit, data: bool, covariances: bool) -> dict[str, Any]:
     """Only the best member is ever summarised, so the others keep just what predicting needs."""
-    best, *others = average._members
+    best, *others = average.members
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -47,7 +47,7 @@ def encode_average(average: AutoFit, data: bool, covariances: bool) -> dict[str,
             encode_fit(best, data, covariances),
             *(encode_fit(x, False, False, bare=True) for x in others),
         ],
-        "weights": average._rule.weights,
+        "weights": average.rule.weights,
         "table": encode_table(average.table.reset_index()),
         "n": average.n,
         "n_unlabelled": average.n_unlabelled,
@@ -65,51 +65,50 @@ def encode_other(model: Parameters | TMixture, data: bool) -> dict[str, Any]:
         document["blocks"] = {name: document.pop(name) for name in ("pi", "mu", "sigma")}
         parts = {name: getattr(model._mixture, name) for name in ("root", "slant", "df")}
         document["t_mixture"] = parts | {"loglik": model.loglik, "convergence": model.convergence}
-    if data and model._data is None:
+    if data and model.study is None:
         raise ValueError("data=True needs training rows, and this model holds none.")
-    return document | {"data": _encode_data(model._data) if data and model._data else None}
+    return document | {"data": _encode_data(model.study) if data and model.study else None}
 
 
 def _encode_parameters(parameters: Parameters) -> dict[str, Any]:
-    blocks = {block.name: classes_last(block) for block in parameters._rule.blocks()}
-    is_plain = isinstance(parameters._rule, Mixture)
+    blocks = {block.name: classes_last(block) for block in parameters.rule.blocks()}
+    is_plain = isinstance(parameters.rule, Mixture)
     covariates = [
-        [encode_name(x.name), encode_index(x.levels), x.centre] for x in parameters._covariates
+        [encode_name(x.name), encode_index(x.levels), x.centre] for x in parameters.covariates
     ]
     return {
         "format": FORMAT,
         "version": VERSION,
-        "spec": parameters._spec._asdict(),
+        "spec": parameters.spec._asdict(),
         "classes": encode_index(parameters.classes),
         "features": encode_index(parameters.features),
-        "levels": [encode_index(levels) for levels in parameters._levels.values()],
+        "levels": [encode_index(levels) for levels in parameters.levels.values()],
         # R reads these three as a Gaussian mixture, so nothing else may pass for one.
         **(blocks if is_plain else {}),
         "blocks": {} if is_plain else blocks,
         "xi": parameters._xi,
         "covariates": covariates,
-        "ignored": parameters._ignored,
+        "ignored": parameters.ignored,
     }
 
 
 def encode_fit(fit: Fit, data: bool, covariances: bool, bare: bool = False) -> dict[str, Any]:
     path = fit.density_path
     document: dict[str, Any] = _encode_parameters(fit) | {
-        "raters": fit._raters
-        and {"names": encode_index(fit._rater_names), **fit._raters._asdict()},
+        "raters": fit.raters and {"names": encode_index(fit.rater_names), **fit.raters._asdict()},
         **{name: fit[name] for name in SCALARS},
         "n_blank": fit.n_blank,
         "n_late": fit.n_late,
         "n_units": fit.n_units,
-        "status": fit._status.name.lower(),
-        "objective_value": fit._objective_value,
-        "control": fit._control._asdict(),
+        "status": fit.status.name.lower(),
+        "objective_value": fit.objective_value,
+        "control": fit.control._asdict(),
         "density_path": None if path is None else encode_table(path),
         "derived": _encode_derived(fit, bare),
     }
     if not covariances and len(to_json(document)) > _MOST_BYTES:
         for name in MATRICES:
-            if isinstance(matrix := fit._derived.get(name), np.ndarray) and matrix.ndim == 2:
+            if isinstance(matrix := fit.derived.get(name), np.ndarray) and matrix.ndim == 2:
                 document["derived"][name] = {"variances": np.diag(matrix)}
     return document | {"data": _encode_data(training_data(fit, "data=True")) if data else None}
 
@@ -129,9 +128,9 @@ def _encode_derived(fit: Fit, bare: bool) -> dict[str, Any]:
             for sandwich in (True, fit.density_weight < 1):
                 with suppress(FitError):
                     covariance_of(fit, sandwich)
-            if fit._raters is not None:
+            if fit.raters is not None:
                 rater_table(fit)
-    return {name: _encode_result(name, value) for name, value in fit._derived.items()}
+    return {name: _encode_result(name, value) for name, value in fit.derived.items()}
 
 
 def _encode_result(name: str, value: Any) -> Any:
@@ -147,7 +146,7 @@ def _encode_result(name: str, value: Any) -> Any:
     return {"triangle": base64.b64encode(triangle.tobytes()).decode()}
 
 
-def _encode_data(data: Data) -> dict[str, Any]:
+def _encode_data(data: Study) -> dict[str, Any]:
     rows: Any = data.features.rows.T
     votes = None if data.votes is None else data.votes.matrix.tocoo()
     return {

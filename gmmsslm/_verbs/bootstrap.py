@@ -19,7 +19,7 @@ from gmmsslm._fitting.search import estimate
 from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inference.intervals import coef, warn_of_doubtful_design
 from gmmsslm._inputs.arguments import Seed, number, whole
-from gmmsslm._inputs.study import Data
+from gmmsslm._inputs.study import Study
 from gmmsslm._labels.raters import draw_votes
 from gmmsslm._record import Record
 from gmmsslm._resampling.replicates import draw_samples, replicates_per_block
@@ -66,7 +66,7 @@ class Bootstrap(Record):
         return f"Bootstrap: {len(self.replicates)} refits, {self.failed} failed\n\n{text}"
 
 
-def _places(fit: Fit, data: Data) -> Array:
+def _places(fit: Fit, data: Study) -> Array:
     """A row of the data for each row that its weights stand for."""
     n = round(fit.n)
     return np.searchsorted(np.cumsum(data.counts), (np.arange(n) + 0.5) * fit.n / n)
@@ -74,7 +74,7 @@ def _places(fit: Fit, data: Data) -> Array:
 
 def _drawn(fit: Fit, count: int, rng: np.random.Generator) -> tuple[Sample, Sample]:
     """Samples from the fit, as recorded and fully labelled. Blanks and covariates stay."""
-    spec, xi, gaps = fit._spec, fitted_xi(fit), fit.n_unlabelled + fit.n_late
+    spec, xi, gaps = fit.spec, fitted_xi(fit), fit.n_unlabelled + fit.n_late
     if xi is None:
         spec, xi = spec._replace(mechanism="constant"), logit([gaps / fit.n])
     observed = covariates = None
@@ -83,7 +83,7 @@ def _drawn(fit: Fit, count: int, rng: np.random.Generator) -> tuple[Sample, Samp
         observed = data.features.rows[:, _places(fit, data)]
         covariates = None if data.covariates is None else data.covariates[:, _places(fit, data)]
     partial, complete = draw_samples(
-        fit._rule, spec, xi, count, round(fit.n), rng, observed, covariates
+        fit.rule, spec, xi, count, round(fit.n), rng, observed, covariates
     )
     if fit.n_late:
         late = partial.unlabelled & (rng.random(partial.unlabelled.shape) < fit.n_late / gaps)
@@ -109,42 +109,40 @@ def _resample(fit: Fit, count: int, parametric: bool, rng: np.random.Generator) 
 def _refit_votes(fit: Fit, parametric: bool, rng: np.random.Generator) -> Array:
     """One refit of the classes and the raters. Who voted on which row stays as it is."""
     data = training_data(fit, "A bootstrap of votes")
-    assert data.votes is not None and fit._raters is not None
+    assert data.votes is not None and fit.raters is not None
     if parametric:
         places, complete = _places(fit, data), _drawn(fit, 1, rng)[1]
         classes = complete.labelled[0].argmax(0)
-        votes = draw_votes(data.votes.matrix[places], fit._raters, classes, rng)
+        votes = draw_votes(data.votes.matrix[places], fit.raters, classes, rng)
         codes = np.where(data.labels.codes[places] >= 0, classes, -1)
         sample = Sample.from_codes(complete.rows, codes[None], fit.g)
     else:
         sample, votes = _resample(fit, 1, False, rng), data.votes.matrix
     with suppress(np.linalg.LinAlgError):
-        found, _ = estimate_with_votes(
-            sample, votes, fit._spec, fit._control, fit._rule.select(None)
-        )
+        found, _ = estimate_with_votes(sample, votes, fit.spec, fit.control, fit.rule.select(None))
         if found.status[0] == Status.CONVERGED:
-            return flatten(found.rule, fit._spec)[0]
+            return flatten(found.rule, fit.spec)[0]
     return np.full(len(coef(fit)), np.nan)
 
 
 def _refit(fit: Fit, count: int, parametric: bool, seed: np.random.SeedSequence) -> Array:
     """The coefficients of ``count`` refits, NaN where one failed."""
     rng = np.random.default_rng(seed)
-    if fit._raters is not None:
+    if fit.raters is not None:
         return np.array([_refit_votes(fit, parametric, rng) for _ in range(count)])
     sample = _resample(fit, count, parametric, rng)
     try:
-        found = estimate(sample, fit._spec, fit._control, fit._rule.select(None), fitted_xi(fit))
+        found = estimate(sample, fit.spec, fit.control, fit.rule.select(None), fitted_xi(fit))
     except np.linalg.LinAlgError:  # a rare value of a feature is in none of these resamples
         return np.full((count, len(coef(fit))), np.nan)
     converged = found.status == Status.CONVERGED
-    return np.where(converged[:, None], flatten(found.rule, fit._spec, found.xi), np.nan)
+    return np.where(converged[:, None], flatten(found.rule, fit.spec, found.xi), np.nan)
 
 
 def _shaped(values: Array, like: Fit) -> Parameters:
     """The inverse of `flatten`, which gives a statistic the shapes and names of the fit."""
-    blocks, xi = unflatten(values, like._rule, like._spec)
-    return like._changed(_rule=rule_from(like._spec, blocks), _xi=xi if len(xi) else None)
+    blocks, xi = unflatten(values, like.rule, like.spec)
+    return like._changed(rule=rule_from(like.spec, blocks), _xi=xi if len(xi) else None)
 
 
 def bootstrap_gmmsslm(
@@ -204,10 +202,10 @@ def bootstrap_gmmsslm(
             "A parametric bootstrap draws independent rows. With groups or sampling weights, "
             "use parametric=False."
         )
-    if round(fit.n) <= fit.p and fit.n_units is None and needs_full_rank(fit._spec):
+    if round(fit.n) <= fit.p and fit.n_units is None and needs_full_rank(fit.spec):
         raise ValueError(f"weights are frequencies, and these sum to only {fit.n:g} rows.")
-    rows = round(fit.n) if parametric or fit._data is None else fit._data.features.n
-    if rows * fit.p > _MOST_DRAWN and (fit._data is None or rows > fit._data.features.n):
+    rows = round(fit.n) if parametric or fit.study is None else fit.study.features.n
+    if rows * fit.p > _MOST_DRAWN and (fit.study is None or rows > fit.study.features.n):
         raise ValueError(
             f"A parametric bootstrap would draw {rows:,} rows for each refit, as the weights count "
             f"them, and is limited to {_MOST_DRAWN:,} values. Use parametric=False."
@@ -221,7 +219,7 @@ def bootstrap_gmmsslm(
     failed = count - len(usable)
     message = f"{failed} of {count} refits reached no maximum"
     if len(usable) < 2:
-        raise FitError(f"{message}. Try {steadier(fit._spec)}.")
+        raise FitError(f"{message}. Try {steadier(fit.spec)}.")
     if failed > 0.01 * count:
         warn(f"{message}, so the spread of the rest may be too small.", ConvergenceWarning)
     mean, sd = _shaped(usable.mean(0), fit), _shaped(usable.std(0, ddof=1), fit)

@@ -70,17 +70,17 @@ def model_facts(model: Any) -> dict[str, Any]:
     named = model._named if isinstance(model, TMixture) else paraextract(model)
     facts: dict[str, Any] = {"p": named.p, "g": named.g}
     facts |= getattr(named if isinstance(model, TMixture) else model, "_facts", {})
-    data = getattr(model, "_data", None)
+    data = getattr(model, "study", None)
     if isinstance(model, AutoFit):
         facts |= {
-            "members": len(model._members),
+            "members": len(model.members),
             "nobs": model.n,
             "n_unlabelled": model.n_unlabelled,
         }
     elif isinstance(model, TMixture):
         facts |= {"logLik": model.loglik, "converged": not model.convergence}
     elif data is not None:
-        parts = log_likelihoods(named._rule.select(None), named._spec, None, data.sample())
+        parts = log_likelihoods(named.rule.select(None), named.spec, None, data.sample())
         facts["logLik"] = float(parts.total[0])
     if data is not None and not isinstance(model, AutoFit):
         facts |= {"nobs": data.features.n, "n_unlabelled": int(data.unlabelled.sum())}
@@ -152,7 +152,7 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
     table = from_other_library(newdata)
     if not isinstance(table, pd.DataFrame):
         table = pd.DataFrame(features.table()).set_axis(feature_names(parameters), axis=1)
-    scores = training_scores(fit) if newdata is None else parameters._rule.scores(features.rows)
+    scores = training_scores(fit) if newdata is None else parameters.rule.scores(features.rows)
     unnamed = Features(features.rows, None, None)
     tau = probabilities(parameters, unnamed, scores)
     added["_class"] = pd.Series(classes(parameters, features, scores)).array
@@ -161,7 +161,7 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
     if parameters._xi is not None:
         covariates = data.covariates if newdata is None else covariates_in(newdata, parameters)
         added["_missing_prob"] = chance_missing(
-            parameters._rule, parameters._spec, parameters._xi, features.rows, covariates
+            parameters.rule, parameters.spec, parameters._xi, features.rows, covariates
         )
     added["_distance"] = distances(
         fit if isinstance(fit, Parameters) else parameters, features.rows

@@ -18,7 +18,7 @@ from gmmsslm._results.parameters import Parameters
 
 def _on_model_scale(parameters: Parameters, rows: Array) -> tuple[Any, Array]:
     """Elliptical classes, and the numeric rows on their scale with blanks filled in."""
-    rule, numeric = parameters._rule, np.delete(rows, list(parameters._levels), axis=0)
+    rule, numeric = parameters.rule, np.delete(rows, list(parameters.levels), axis=0)
     if not rule.has_density:
         # The classes' moments over these rows, by their posteriors.
         centre = np.nanmean(numeric, 1, keepdims=True)
@@ -30,7 +30,7 @@ def _on_model_scale(parameters: Parameters, rows: Array) -> tuple[Any, Array]:
     if isinstance(rule, PowerRule):
         rule, numeric = rule.inner, rule.powers.forward(numeric)[0]
     if np.isnan(numeric).any():
-        expected = rule.expected_cells(numeric, posterior(parameters._rule.scores(rows))[1])
+        expected = rule.expected_cells(numeric, posterior(parameters.rule.scores(rows))[1])
         numeric = np.where(np.isnan(numeric), expected, numeric)
     return rule, numeric
 
@@ -95,7 +95,7 @@ def discriminant_coordinates(fit: Any, dat: Any = None, *, n_components: int | N
         ).features
     else:
         features = read_rows(dat, parameters)
-    p = parameters.p - len(parameters._levels)
+    p = parameters.p - len(parameters.levels)
     count = min(p, parameters.g - 1) if n_components is None else n_components
     count = whole("n_components", count, 1, p, "the number of numeric features")
     coordinates = project(parameters, features.rows, count)[1]

@@ -23,15 +23,15 @@ _SUSPECTS = 20
 def _spread(fit: Fit) -> list[list[float]]:
     """The training rows' means and standard deviations, for a rule that has no classes' own."""
     data = training_data(fit, "A distance")
-    rows = np.delete(data.features.rows, list(fit._levels), axis=0)[:, data.counts > 0]
+    rows = np.delete(data.features.rows, list(fit.levels), axis=0)[:, data.counts > 0]
     return [rows.mean(1).tolist(), rows.std(1).tolist()]
 
 
 def distances(model: Parameters, rows: Array) -> Array:
     """Each row's Mahalanobis distance from the nearest class, on its numeric cells."""
     if isinstance(model, AutoFit):
-        return distances(max(model._members, key=_has_raw_classes), rows)
-    rule, rows = model._rule, np.delete(rows, list(model._levels), axis=0)
+        return distances(max(model.members, key=_has_raw_classes), rows)
+    rule, rows = model.rule, np.delete(rows, list(model.levels), axis=0)
     rule = rule.inner if isinstance(rule, FactorRule) else rule
     if not rule.has_density:
         if not isinstance(model, Fit):
@@ -48,12 +48,12 @@ def distances(model: Parameters, rows: Array) -> Array:
 
 
 def _has_raw_classes(fit: Fit) -> tuple[bool, bool]:
-    return has_density(fit._spec), not fit.transform
+    return has_density(fit.spec), not fit.transform
 
 
 def reach(fit: Parameters) -> float:
     """The largest distance of a training row; 0 if a file holds neither it nor the rows."""
-    if fit._data is None and not (isinstance(fit, Fit) and "reach" in fit._derived):
+    if fit.study is None and not (isinstance(fit, Fit) and "reach" in fit.derived):
         return 0.0
 
     def largest() -> float:
@@ -64,17 +64,12 @@ def reach(fit: Parameters) -> float:
 
 
 def warn_of_far_rows(model: Any, features: Features, scores: Array) -> None:
-    fit = max(model._members, key=_has_raw_classes) if isinstance(model, AutoFit) else model
-    is_fitted = isinstance(fit, Fit) or (isinstance(fit, Parameters) and fit._data is not None)
+    fit = max(model.members, key=_has_raw_classes) if isinstance(model, AutoFit) else model
+    is_fitted = isinstance(fit, Fit) or (isinstance(fit, Parameters) and fit.study is not None)
     if not is_fitted or not features.n:
         return
     limit = _LEAST_FAR + np.sqrt(fit.p)
-    if (
-        fit is model
-        and has_density(fit._spec)
-        and not fit._spec.transform
-        and features.n > _SUSPECTS
-    ):
+    if fit is model and has_density(fit.spec) and not fit.spec.transform and features.n > _SUSPECTS:
         # A far row has a low density, so a few rows clear all the others.
         suspects = np.argpartition(scores.max(0), _SUSPECTS)[:_SUSPECTS]
         if distances(fit, features.rows[:, suspects]).max() <= limit:

@@ -47,7 +47,7 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
     array([[1. , 0.8]])
     """
     parameters = read_parameters(paralist=fit)
-    if not parameters._rule.has_density:
+    if not parameters.rule.has_density:
         raise ValueError("impute needs a density of the features, and a logistic fit has none.")
     if dat is None:
         data = training_data(
@@ -60,14 +60,14 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
     else:
         data = read_judged(dat, zm, parameters, "zm", na_values)
         features, codes = data.features, data.labels.codes
-    scores = training_scores(fit) if dat is None else parameters._rule.scores(features.rows)
+    scores = training_scores(fit) if dat is None else parameters.rule.scores(features.rows)
     rows = features.rows.copy()
     incomplete = np.flatnonzero(np.isnan(rows).any(0))
     for part in chunks(len(incomplete), parameters.g * parameters.p):
         some = incomplete[part]
         tau = posterior(scores[:, some])[1]
         tau = np.where(codes[some] < 0, tau, codes[some] == np.arange(parameters.g)[:, None])
-        expected = optional(parameters._rule, "expected_cells", rows[:, some], tau)
+        expected = optional(parameters.rule, "expected_cells", rows[:, some], tau)
         rows[:, some] = np.where(np.isnan(rows[:, some]), expected, rows[:, some])
     filled = replace(features, rows=rows).table()
     table = from_other_library(dat)

@@ -21,7 +21,7 @@ from gmmsslm._inference.intervals import (
 )
 from gmmsslm._inputs.arguments import choice, listing, numbers
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.study import Data, read_rows
+from gmmsslm._inputs.study import Study, read_rows
 from gmmsslm._r_functions.classify import classes, entropies, log_probabilities, probabilities
 from gmmsslm._record import Record
 from gmmsslm._results.average import AutoFit
@@ -53,19 +53,19 @@ def training_scores(fit: Parameters) -> Array:
     data = training_data(fit, "predict without newdata")
     if not isinstance(fit, AutoFit):
         return _given_record(fit, data, data.features.rows)
-    return fit._rule.combine(
-        data.features.rows, [partial(_given_record, x, data) for x in fit._members]
+    return fit.rule.combine(
+        data.features.rows, [partial(_given_record, x, data) for x in fit.members]
     )
 
 
-def _given_record(fit: Parameters, data: Data, rows: Array) -> Array:
-    scores = fit._rule.scores(rows)
+def _given_record(fit: Parameters, data: Study, rows: Array) -> Array:
+    scores = fit.rule.scores(rows)
     if not isinstance(fit, Fit):
         return scores
-    if fit._raters is not None and data.votes is not None:
+    if fit.raters is not None and data.votes is not None:
         codes = data.labels.codes
         ruled_out = (codes >= 0) & (codes != np.arange(fit.g)[:, None])
-        scores = scores + fit._raters.evidence(data.votes.matrix)
+        scores = scores + fit.raters.evidence(data.votes.matrix)
         return np.where(ruled_out, scores.min(0) - _CERTAIN, scores)
     return scores_given_gaps(fit, scores, data.unlabelled, data.covariates)
 
@@ -76,7 +76,7 @@ def scores_given_gaps(
     """Add what it says of these rows' classes that they were left unlabelled."""
     if (xi := fitted_xi(fit)) is None or not has_class_gaps(fit):
         return scores
-    chances = gap_chances(fit._spec, xi, posterior(scores)[2], covariates)
+    chances = gap_chances(fit.spec, xi, posterior(scores)[2], covariates)
     return scores + gaps * np.log(np.maximum(chances, 1e-300))
 
 
@@ -133,7 +133,7 @@ def predict(
         if type != "prob":
             raise ValueError("Intervals are for posterior probabilities. Add type='prob'.")
         fit = require_fit(object, "For intervals, object")
-        if prevalence is not None or (newdata is None and (fit._raters or has_class_gaps(fit))):
+        if prevalence is not None or (newdata is None and (fit.raters or has_class_gaps(fit))):
             raise ValueError(
                 "Intervals are for the fit's own probabilities, given the features alone. Give "
                 "newdata, and no prevalence."
@@ -143,7 +143,7 @@ def predict(
         shares = read_proportions(
             "prevalence", _by_class("prevalence", prevalence, parameters.classes, 1)
         )
-        scores = scores + np.log(shares / parameters._rule.pi)[:, None]
+        scores = scores + np.log(shares / parameters.rule.pi)[:, None]
     if costs is not None:
         scores = -_by_class("costs", costs, parameters.classes, 2).T @ posterior(scores)[1]
     return output(parameters, features, scores)
@@ -158,12 +158,12 @@ def _scored_rows(model: Any, newdata: Any) -> tuple[Parameters, Features, Array]
             features = read_rows(newdata, model._named, "newdata")
         scores = model._scores(features)
         if newdata is not None:
-            warn_of_far_rows(model._named._changed(_data=model._data), features, scores)
+            warn_of_far_rows(model._named._changed(study=model.study), features, scores)
         return model._named, features, scores
     parameters = read_parameters(paralist=model)
     if newdata is not None:
         features = read_rows(newdata, parameters, "newdata")
-        scores = parameters._rule.scores(features.rows)
+        scores = parameters.rule.scores(features.rows)
         warn_of_far_rows(model, features, scores)
         return parameters, features, scores
     if not isinstance(model, Parameters):
@@ -194,6 +194,6 @@ def _intervals(
 ) -> ProbabilityIntervals:
     warn_of_doubtful_design(fit)
     quantile, covariance = wald_quantile(fit, level), covariance_of(fit, sandwich)
-    log_odds, error = posterior_log_odds(fit._rule, fit._spec, covariance, features.rows)
+    log_odds, error = posterior_log_odds(fit.rule, fit.spec, covariance, features.rows)
     ends = (expit(log_odds + side * quantile * error).T for side in (0, -1, 1))
     return ProbabilityIntervals(*(features.by_row(x, columns=fit.classes) for x in ends))

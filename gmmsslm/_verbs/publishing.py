@@ -162,7 +162,7 @@ class Citation(Record):
 
 def _keys_for(model: Any) -> list[str]:
     if isinstance(model, AutoFit):
-        return [key for member in model._members for key in _keys_for(member)]
+        return [key for member in model.members for key in _keys_for(member)]
     if model is None:
         return ["lyu", "ahfock", "gmmsslm", "loog"]
     if not isinstance(model, Fit):
@@ -173,7 +173,7 @@ def _keys_for(model: Any) -> list[str]:
         "gmmsslm": True,
         "ahfock": model.mechanism in ("entropy", "margin", "mixed", "class+entropy"),
         "sportisse": model.mechanism in ("class", "class+entropy"),
-        "dawid": model._raters is not None,
+        "dawid": model.raters is not None,
         "yeo": model.transform is not None,
         "celeux": model.covariance not in ("EEE", "VVV"),
     }

@@ -11,7 +11,7 @@ from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.covariates import covariate_table
 from gmmsslm._inputs.features import from_other_library
 from gmmsslm._inputs.options import default_mechanism
-from gmmsslm._inputs.study import Data
+from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.votes import Votes
 from gmmsslm._results.fit import Fit, require_fit, training_data
 from gmmsslm._warnings import warn
@@ -99,13 +99,13 @@ def _options(fit: Fit) -> dict[str, Any]:
         name: fit[name]
         for name in ("type", "family", "covariance", "shrinkage", "transform", "prior")
     }
-    is_default = fit._spec.mechanism == default_mechanism(fit._spec, fit.g)
-    options["mechanism"] = None if is_default else fit._spec.mechanism
+    is_default = fit.spec.mechanism == default_mechanism(fit.spec, fit.g)
+    options["mechanism"] = None if is_default else fit.spec.mechanism
     options["density_weight"] = fit.density_weight if fit.density_path is None else "cv"
-    return options | fit._control._asdict()
+    return options | fit.control._asdict()
 
 
-def _row_arguments(data: Data) -> dict[str, Any]:
+def _row_arguments(data: Study) -> dict[str, Any]:
     labels = data.labels.values()
     arguments = {"dat": data.features.table(), "zm": labels.array, "groups": data.groups}
     arguments["sampling_weights" if data.is_survey else "weights"] = data.weights

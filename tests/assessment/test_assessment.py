@@ -216,7 +216,7 @@ def test_the_weighted_median_by_hand():
 
 def test_the_judge_stands_between_the_members_mean_and_the_heavier_member():
     auto = gm.autofit(DAT, ZM, candidates=["QDA", "full"])
-    assert len(auto._members) == 2
+    assert len(auto.members) == 2
     expected = (gm.predict(auto, DAT, "prob") + gm.predict(auto.best, DAT, "prob")) / 2
     assert_allclose(np.exp(judgement(auto, DAT)).T, expected)
 

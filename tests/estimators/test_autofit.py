@@ -21,7 +21,7 @@ AUTO = gm.autofit(DAT, ZM)
 def test_it_is_the_weighted_average_of_its_members():
     weights = AUTO.table.weight
     assert weights.sum() == pytest.approx(1) and weights.is_monotonic_decreasing
-    members = zip(weights, AUTO._members, strict=False)
+    members = zip(weights, AUTO.members, strict=False)
     expected = sum(weight * gm.predict(member, DAT, "prob") for weight, member in members)
     assert_allclose(gm.predict(AUTO, DAT, "prob"), expected)
     assert gm.predict(AUTO).index.equals(ZM.index[ZM.isna()])

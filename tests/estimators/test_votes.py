@@ -34,7 +34,7 @@ def slow_joint(pi, mu, variance, confusion):
 
 
 def test_likelihood_classes_and_errors_against_the_model_written_out():
-    confusion, strength = FIT._raters
+    confusion, strength = FIT.raters
     joint = slow_joint(FIT.pi.to_numpy(), FIT.mu.to_numpy(), FIT.sigma.ravel(), confusion)
     assert FIT.loglik == pytest.approx(np.log(joint.sum(1)).sum())
     assert_allclose(gm.predict(FIT, type="prob"), joint / joint.sum(1, keepdims=True))

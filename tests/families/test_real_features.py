@@ -97,7 +97,7 @@ YEARS = np.array([2011, 2011.2, 2011.5, 2012, 2012.4, 2013.1, 2014, 2015.5, 2018
 @pytest.mark.parametrize("column", [YEARS, 4032 - YEARS, YEARS - 2012, np.exp(10 * (YEARS - 2011))])
 def test_powers_stay_distinct_and_moderate(column):
     with collecting():
-        powers = gm.gmmsslm(column, list("ababababab"), type="com", transform="power")._rule.powers
+        powers = gm.gmmsslm(column, list("ababababab"), type="com", transform="power").rule.powers
     values = powers.forward(column[None])[0]
     assert len(np.unique(values)) == 10
     assert np.abs(values).max() < 1e3
@@ -117,7 +117,7 @@ def test_a_transformed_fit_is_a_density_in_the_users_units():
     skewed = np.exp(rows.Y)
     raw, fit = (gm.gmmsslm(skewed, rows.clust, type="com", transform=x) for x in (None, "power"))
     grid = np.sinh(np.linspace(-8, 10, 200_001))
-    density = np.exp(fit._rule.scores(grid[None])).sum(0)
+    density = np.exp(fit.rule.scores(grid[None])).sum(0)
     assert density[1:] @ np.diff(grid) == pytest.approx(1, abs=1e-3)
     table = gm.compare(raw, fit)
     assert table.df.tolist() == [5, 6]

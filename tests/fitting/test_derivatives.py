@@ -40,7 +40,7 @@ def around(g, form, mechanism, prior, alpha, dense):
     )
     family = make_family(spec, sample)
     family.dense = dense
-    theta = family.pack(read_parameters(**truth(3, g, ncov))._rule.select(None))
+    theta = family.pack(read_parameters(**truth(3, g, ncov)).rule.select(None))
     xi = np.array([[0.5, -0.4] if mechanism else []])
     state = family.unpack(theta, np.zeros(1, int))
     return Objective(family, label_model(spec, g)).evaluate(state, xi)[0]

@@ -60,7 +60,7 @@ def test_an_uninformative_mechanism_gains_nothing():
 @pytest.mark.parametrize(("g", "ncov"), [(2, 2), (3, 1), (3, 2)])
 def test_error_curvature_matches_differences_of_the_true_error(g, ncov):
     model, layout, rng = truth(2, g, ncov), layout_of(2, g, ncov == 1), np.random.default_rng(0)
-    mixture = read_parameters(**model)._rule
+    mixture = read_parameters(**model).rule
     step = 0.02 * rng.normal(size=layout.size)
     errors = []
     for side in (-1, 0, 1):

@@ -25,7 +25,7 @@ from gmmsslm._fitting.search import Control
 from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inputs.arguments import Seed, whole
 from gmmsslm._inputs.reading import read_study
-from gmmsslm._inputs.study import Data, naming_degenerate_columns
+from gmmsslm._inputs.study import Study, naming_degenerate_columns
 from gmmsslm._resampling.held_out import orderless_folds
 from gmmsslm._resampling.runner import run
 from gmmsslm._results.average import AutoFit, average_of
@@ -152,7 +152,7 @@ def autofit(
         n=total_count(data.counts),
         n_unlabelled=total_count(data.counts[data.unlabelled]),
         _own_label_chances=chances,
-        _data=data,
+        study=data,
     )
 
 
@@ -164,7 +164,7 @@ def _with_a_density(shares: pd.Series, listed: list[Candidate]) -> pd.Series:
     return shares[shares > 0] / shares.sum()
 
 
-def _trial_rows(data: Data) -> tuple[Data, Array]:
+def _trial_rows(data: Study) -> tuple[Study, Array]:
     """All rows, or an even thinning of each class and of the gaps, weighted back up."""
     if data.features.n <= _MOST_TRIAL_ROWS:
         return data, np.arange(data.features.n)
@@ -179,7 +179,7 @@ def _trial_rows(data: Data) -> tuple[Data, Array]:
     return data._replace(weights=counts).take(rows), rows
 
 
-def _targets(data: Data) -> tuple[Array | None, Array]:
+def _targets(data: Study) -> tuple[Array | None, Array]:
     """The votes' evidence, if any, and what each row's record says of its class (g, n)."""
     sample = data.sample()
     certain = 1.0 * (data.labels.codes == np.arange(len(data.labels.classes))[:, None])
@@ -193,7 +193,7 @@ def _targets(data: Data) -> tuple[Array | None, Array]:
     return evidence[None], np.where(data.labels.codes >= 0, certain, verdict)
 
 
-def _final_fit(data: Data, candidate: Candidate, trial: Trial) -> Fit:
+def _final_fit(data: Study, candidate: Candidate, trial: Trial) -> Fit:
     used = usable_rows(data, candidate)
     part = data if used.all() else data.take(np.flatnonzero(used))
     type = (

@@ -11,7 +11,7 @@ from gmmsslm._estimators.fit_checks import check_determined, label_counts
 from gmmsslm._families.table import count_coordinates, has_density, is_fast
 from gmmsslm._inputs.arguments import choice
 from gmmsslm._inputs.options import TYPES, read_spec, split_options
-from gmmsslm._inputs.study import Data
+from gmmsslm._inputs.study import Study
 from gmmsslm._warnings import FitError
 
 _POWER: dict[str, Any] = {"transform": "power"}
@@ -49,7 +49,7 @@ _MOST_COORDINATES = 800
 _MOST_INCOMPLETE = 1 / 3  # of the rows, which a logistic candidate would have to drop
 
 
-def read_candidates(candidates: Any, data: Data) -> list[Candidate]:
+def read_candidates(candidates: Any, data: Study) -> list[Candidate]:
     if candidates is None:
         return _default_candidates(data)
     if isinstance(candidates, str | Mapping) and not _is_named(candidates):
@@ -80,7 +80,7 @@ def _name(options: Any) -> str:
     return ", ".join(f"{name}={value}" for name, value in options.items()) or "default"
 
 
-def _candidate(name: str, options: Mapping[str, Any], data: Data) -> Candidate:
+def _candidate(name: str, options: Mapping[str, Any], data: Study) -> Candidate:
     options = {"prior": 1, **options}
     type = choice("A candidate's type", options.pop("type", "full"), (*TYPES, "labelled"))
     if isinstance(options.get("density_weight"), str):
@@ -94,7 +94,7 @@ def _candidate(name: str, options: Mapping[str, Any], data: Data) -> Candidate:
     return Candidate(name, type, data.for_spec(spec))
 
 
-def why_not(candidate: Candidate, data: Data) -> str:
+def why_not(candidate: Candidate, data: Study) -> str:
     """Why a candidate cannot apply to these data, or nothing."""
     used = usable_rows(data, candidate)
     if candidate.type == "full" and (data.votes is not None or not data.missing[used].any()):
@@ -109,7 +109,7 @@ def why_not(candidate: Candidate, data: Data) -> str:
     return ""
 
 
-def _default_candidates(data: Data) -> list[Candidate]:
+def _default_candidates(data: Study) -> list[Candidate]:
     p, g = data.features.p, len(data.labels.classes)
     blank = np.isnan(data.features.rows).any(0)
     has_gaps = data.votes is None and data.missing.any()

@@ -14,7 +14,7 @@ from gmmsslm._families.wrappers.power import PowerRule, choose_powers
 from gmmsslm._fitting.measures import gap_chances
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
-from gmmsslm._inputs.study import Data
+from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS
 
 # Held-out probabilities need few digits, and a run that is still rising by then predicts much
@@ -46,7 +46,7 @@ def hides_class(spec: Spec) -> bool:
     return spec.mechanism is not None and MECHANISMS[spec.mechanism].singles_out_classes
 
 
-def usable_rows(data: Data, candidate: Candidate) -> Array:
+def usable_rows(data: Study, candidate: Candidate) -> Array:
     """The rows that a candidate learns from."""
     used = (
         ~data.unlabelled if candidate.type == "labelled" else np.ones(data.features.n, dtype=bool)
@@ -54,7 +54,7 @@ def usable_rows(data: Data, candidate: Candidate) -> Array:
     return used if has_density(candidate.spec) else used & ~np.isnan(data.features.rows).any(0)
 
 
-def shared_powers(data: Data) -> Any:
+def shared_powers(data: Study) -> Any:
     """A stand-in rule that holds only the transform, which all candidates and folds then share."""
     levels = data.features.level_counts
     numeric = [j for j in range(data.features.p) if j not in data.features.levels]
@@ -64,7 +64,7 @@ def shared_powers(data: Data) -> Any:
 
 
 def run_trial(
-    data: Data, evidence: Array | None, candidate: Candidate, folds: Array, powers: Any
+    data: Study, evidence: Array | None, candidate: Candidate, folds: Array, powers: Any
 ) -> Trial:
     spec, used = candidate.spec, np.flatnonzero(usable_rows(data, candidate))
     counts = data.counts * (folds != np.arange(-1, folds.max() + 1)[:, None])  # all, then each fold
