@@ -15,6 +15,7 @@ class Spec(NamedTuple):
     transform: str | None = None
     levels: tuple[int, ...] = ()  # if there are factors: of each column, and 0 for a numeric one
     covariates: tuple[str, ...] = ()  # the further terms of the chance of a gap
+    df: float | None = None  # if given, the degrees of freedom of all classes that have any
 
     @property
     def common(self) -> bool:

@@ -104,10 +104,11 @@ def gmmsslm(
         features.
     transform : {"power"}, optional
         Fit the classes after a Yeo–Johnson power of each feature, which removes skew.
-    family : {"gaussian", "t", "logistic"}, optional
+    family : {"gaussian", "t", "skew_t", "logistic"}, optional
         The shape of the classes; Gaussian unless a start says otherwise. Each t class has its
-        own degrees of freedom ``df``, and ``sigma`` is then its scale matrix. "logistic" has no
-        density, only a rule: linear at ``ncov=1`` and quadratic at 2.
+        own degrees of freedom ``df``, and ``sigma`` is then its scale matrix. "skew_t" adds
+        slants ``alpha``. "logistic" has no density, only a rule: linear at ``ncov=1`` and
+        quadratic at 2.
     mechanism : str, optional
         Why labels are missing, for a full fit. The default is R's rule, as above. "entropy",
         "margin" and "constant" make t log entropy, the squared discriminant or nothing. "class"

@@ -16,7 +16,7 @@ from gmmsslm._core.family import Scored, State
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.shared.blanks import Blanks
+from gmmsslm._families.shared.blanks import Blanks, no_blanks
 from gmmsslm._families.shared.class_sums import ClassSums
 from gmmsslm._families.shared.covariance import LINEAR_FORMS, LinearForm, entries_of
 from gmmsslm._families.shared.eigen import EigenForm
@@ -65,6 +65,8 @@ class Elliptical(RowwiseFamily):
         self.log_jacobian = self.whitening.log_det
         self.p = sample.rows.shape[1]
         self.has_blanks = has_blanks(sample.rows)
+        if self.has_blanks and not self.takes_blanks:
+            raise ValueError(no_blanks(self.title))
         if self.has_blanks:  # only the cells that a row has are rescaled
             seen = sample.counts @ ~np.isnan(sample.rows[0].T) / sample.counts.sum(1, keepdims=True)
             self.log_jacobian = (seen * np.log(self.whitening.factor[:, 0].diagonal(0, 1, 2))).sum(
@@ -144,7 +146,7 @@ class Elliptical(RowwiseFamily):
 
         half = entries.half[:, None]
         products = (residuals[:, :, entries.first] * half) * residuals[:, :, entries.second]
-        jacobian = np.empty((*squares.shape[:2], self.width, squares.shape[2]))
+        jacobian = np.zeros((*squares.shape[:2], self.width, squares.shape[2]))
         jacobian[:, :, 0] = 1
         jacobian[:, :, self.at_mu] = weights[:, :, None] * pulls  # ω P r
         # ½(Σ − ω r r'), twice for an entry off the diagonal

@@ -98,7 +98,7 @@ class Contrasts(Tie):
 
 class Regression(RowwiseFamily):
     title = "logistic regression"
-    has_density = False
+    has_density = takes_blanks = False
     block_titles: ClassVar = {"pi": "proportion"}
 
     @classmethod

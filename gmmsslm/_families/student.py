@@ -1,4 +1,4 @@
-"""Student t classes, each with its own degrees of freedom ν. The last coordinate is log ν.
+"""Student t classes, each with its own degrees of freedom ν. log ν follows P's entries.
 
 ρ(Q) = log Γ((ν + p)/2) − log Γ(ν/2) − (p/2) log πν − ((ν + p)/2) log(1 + Q/ν)
 """
@@ -10,7 +10,7 @@ from scipy.special import digamma, gammaln, ndtr, stdtrit, zeta
 
 from gmmsslm._core.arrays import Array, transposed
 from gmmsslm._core.family import Scored, State
-from gmmsslm._core.rule import Block, Rule
+from gmmsslm._core.rule import Block
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.elliptical import Elliptical
 from gmmsslm._families.shared.mixture import (
@@ -20,7 +20,7 @@ from gmmsslm._families.shared.mixture import (
     outlines_at,
     squared_distances,
 )
-from gmmsslm._families.shared.ties import Free, Tie
+from gmmsslm._families.shared.ties import Fixed, Free, Tie
 
 _STARTING_DF = 8.0
 # The penalty c(ν/100 + 1/ν) keeps ν finite for Gaussian classes, and barely moves any other.
@@ -40,6 +40,7 @@ class StudentMixture(NamedTuple):
     mu: Array
     sigma: Array
     df: Array
+    df_is_fixed: bool = False
 
     @property
     def has_density(self) -> bool:
@@ -54,7 +55,7 @@ class StudentMixture(NamedTuple):
         return Mixture(self.pi, self.mu, self.sigma)
 
     def select(self, index: Any) -> "StudentMixture":
-        return StudentMixture(*(part[index] for part in self))
+        return StudentMixture(*self.gaussian.select(index), self.df[index], self.df_is_fixed)
 
     def scores(self, rows: Array) -> Array:
         def kernel(squares: Array, dimension: Any) -> Array:
@@ -69,13 +70,14 @@ class StudentMixture(NamedTuple):
         return centres + stretch * (rows - centres), classes
 
     def blocks(self) -> list[Block]:
-        return [*self.gaussian.blocks(), Block("df", self.df, ("class",), "log")]
+        df = Block("df", self.df, ("class",), "log", estimated=not self.df_is_fixed)
+        return [*self.gaussian.blocks(), df]
 
     def ellipses(self, rows: Array) -> tuple["StudentMixture", Array]:
         return self, rows
 
     def marginal(self, columns: list[int]) -> "StudentMixture":
-        return StudentMixture(*self.gaussian.marginal(columns), self.df)
+        return StudentMixture(*self.gaussian.marginal(columns), self.df, self.df_is_fixed)
 
     def outlines(self, outside: float) -> Array:
         return outlines_at(self.gaussian, self.df * np.expm1(-2 * np.log(outside) / self.df))
@@ -99,33 +101,42 @@ class Student(Elliptical):
 
     @classmethod
     def make_ties(cls, spec: Spec, p: int, g: int) -> list[Tie]:
-        return [*super().make_ties(spec, p, g), Free(g, 1)]
+        df = Free(g, 1) if spec.df is None else Fixed(g, np.log(spec.df))
+        return [*super().make_ties(spec, p, g), df]
 
     @classmethod
-    def rule_from(cls, spec: Spec, values: dict[str, Array]) -> Rule:
+    def rule_from(cls, spec: Spec, values: dict[str, Array]) -> Any:
         df = values.get("df", np.full_like(values["pi"], _STARTING_DF))  # a Gaussian start has none
-        return StudentMixture(values["pi"], values["mu"], values["sigma"], df)
+        df = df if spec.df is None else np.full_like(df, spec.df)
+        return StudentMixture(values["pi"], values["mu"], values["sigma"], df, spec.df is not None)
 
     @property
     def is_penalised(self) -> bool:
         return True
 
-    @staticmethod
-    def _df(state: State) -> Array:
-        return np.exp(state.classes.coordinates[..., -1:])  # (B, g, 1)
+    @property
+    def at_df(self) -> int:
+        return self.at_precision.stop
+
+    def _df(self, state: State) -> Array:
+        return np.exp(state.classes.coordinates[..., self.at_df, None])  # (B, g, 1)
+
+    def _with_df(self, theta: Array, df: Array | float) -> Array:
+        log_df = np.broadcast_to(np.log(df), (len(theta), self.g))
+        return np.hstack([theta, log_df]) if self.spec.df is None else theta
 
     def start(self, shares: Array | None, samples: Array) -> Array:
         guess = self.sums.guess(shares, samples)
         # A t class has the covariance Σν/(ν − 2).
         theta = self._theta(guess._replace(sigma=guess.sigma * (1 - 2 / _STARTING_DF)))
-        return np.hstack([theta, np.full((len(theta), self.g), np.log(_STARTING_DF))])
+        return self._with_df(theta, _STARTING_DF)
 
     def pack(self, rule: Any) -> Array:
-        theta = super().pack(rule.gaussian)
-        return np.hstack([theta, np.broadcast_to(np.log(rule.df), (len(theta), self.g))])
+        return self._with_df(super().pack(rule.gaussian), rule.df)
 
-    def rule(self, state: State) -> Rule:
-        return StudentMixture(*self.whitening.undo(self._mixture(state)), self._df(state)[..., 0])
+    def rule(self, state: State) -> Any:
+        values = self.whitening.undo(self._mixture(state))._asdict()
+        return Student.rule_from(self.spec, values | {"df": self._df(state)[..., 0]})
 
     def kernel(self, state: State, squares: Array, dimension: Any) -> tuple[Array, Array]:
         df = self._df(state)
@@ -136,7 +147,7 @@ class Student(Elliptical):
         df, squares, p = self._df(state), scored.work.squares, scored.work.dimension
         by_df = digamma((df + p) / 2) - digamma(df / 2) - np.log1p(squares / df)
         by_df += (scored.work.weights * squares - p) / df
-        scored.jacobian[:, :, -1] = df * by_df / 2  # ∂ρ/∂ log ν
+        scored.jacobian[:, :, self.at_df] = df * by_df / 2  # ∂ρ/∂ log ν
         return scored
 
     def curvature(self, state: State, rows: Any, scored: Scored, weights: Array) -> Array:
@@ -147,28 +158,30 @@ class Student(Elliptical):
         by_q_df = df * (p - squares) / spread / 2  # ∂ρ'/∂ log ν
         trigammas = zeta(2, (df + p) / 2) - zeta(2, df / 2)
         by_df_df = df**2 * trigammas / 4 + df * (squares**2 + df * p) / spread / 2
-        by_df_df += scored.jacobian[:, :, -1]  # ∂²ρ/∂(log ν)²
+        by_df_df += scored.jacobian[:, :, self.at_df]  # ∂²ρ/∂(log ν)²
 
         # ∂Q by μ and by P: (B, g, d − 2, n)
         q_slopes = 2 * np.concatenate([-scored.work.pulls, scored.work.products], axis=2)
         weighted = q_slopes * (weights * by_q_q)[:, :, None]
-        hessian[..., 1:-1, 1:-1] += weighted @ transposed(q_slopes)
+        at_df, at_q = self.at_df, slice(1, self.at_df)
+        hessian[..., at_q, at_q] += weighted @ transposed(q_slopes)
         mixed = (q_slopes @ (weights * by_q_df)[..., None])[..., 0]
-        hessian[..., 1:-1, -1] = hessian[..., -1, 1:-1] = mixed
-        hessian[..., -1, -1] = (weights * by_df_df).sum(-1)
+        hessian[..., at_q, at_df] = hessian[..., at_df, at_q] = mixed
+        hessian[..., at_df, at_df] = (weights * by_df_df).sum(-1)
         return hessian
 
     def log_prior(self, state: State) -> tuple[Array, Array, Array]:
         value, gradient, hessian = super().log_prior(state)
         df = self._df(state)[..., 0]
         penalty = _PENALTY * (df / _LARGE_DF + 1 / df)
-        gradient[..., -1] = -_PENALTY * (df / _LARGE_DF - 1 / df)
-        hessian[..., -1, -1] = -penalty
+        gradient[..., self.at_df] = -_PENALTY * (df / _LARGE_DF - 1 / df)
+        hessian[..., self.at_df, self.at_df] = -penalty
         return value - penalty.sum(1), gradient, hessian
 
     def damping(self, state: State) -> Array:
         damping, df, p = super().damping(state), self._df(state)[..., 0], self.p
         # A row's information about log ν is about this, and exactly so as ν grows.
         per_row = p * (p + 6) / (2 * (df + p + 2) ** 2)
-        damping[..., -1, -1] = self.class_counts(state) * per_row + _PENALTY * df / _LARGE_DF
+        information = self.class_counts(state) * per_row + _PENALTY * df / _LARGE_DF
+        damping[..., self.at_df, self.at_df] = information
         return damping

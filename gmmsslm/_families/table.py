@@ -15,6 +15,7 @@ from gmmsslm._families.logistic import Regression
 from gmmsslm._families.shared.covariance import LINEAR_FORMS
 from gmmsslm._families.shared.rowwise import RowwiseFamily
 from gmmsslm._families.shared.whitening import has_blanks
+from gmmsslm._families.skew_t import SkewStudent
 from gmmsslm._families.student import Student
 from gmmsslm._families.wrappers.factors import FactorRule, Factors
 from gmmsslm._families.wrappers.level_effects import LevelEffects
@@ -29,6 +30,7 @@ from gmmsslm._families.wrappers.power import (
 FAMILIES: dict[str, type[RowwiseFamily]] = {
     "gaussian": Elliptical,
     "t": Student,
+    "skew_t": SkewStudent,
     "logistic": Regression,
 }
 

@@ -145,6 +145,7 @@ def _read_spec(stored: Any) -> Spec:
         mechanism=section.read("mechanism", or_null, one_of, MECHANISMS),
         prior=section.read("prior", real, 0, np.inf, "[)"),
         density_weight=section.read("density_weight", real, 0, 1, "[]"),
+        df=section.read("df", or_null, real, 0, absent=None),
     )
     section.finish()
     return spec
@@ -170,6 +171,7 @@ def _read_parameters(file: Section) -> Parameters:
         shapes = {
             "mu": (0, len(classes)),
             "slope": (0, len(classes)),
+            "alpha": (0, len(classes)),
             "quadratic": (0, 0, len(classes)),
         }
         shapes["sigma"] = (0, 0) if spec.common else shapes["quadratic"]

@@ -6,6 +6,7 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array, moments
 from gmmsslm._core.posterior import posterior
+from gmmsslm._core.rule import optional
 from gmmsslm._families.shared.mixture import Mixture, from_moments
 from gmmsslm._families.wrappers.factors import FactorRule
 from gmmsslm._families.wrappers.power import PowerRule
@@ -19,7 +20,7 @@ from gmmsslm._results.parameters import Parameters
 def _on_model_scale(parameters: Parameters, rows: Array) -> tuple[Any, Array]:
     """Elliptical classes, and the numeric rows on their scale with blanks filled in."""
     rule, numeric = parameters.rule, np.delete(rows, list(parameters.levels), axis=0)
-    if not rule.has_density:
+    if optional(rule, "ellipses", rows) is None:
         # The classes' moments over these rows, by their posteriors.
         centre = np.nanmean(numeric, 1, keepdims=True)
         numeric = np.where(np.isnan(numeric), centre, numeric)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.rule import optional
 from gmmsslm._families.shared.mixture import Mixture, elliptical_scores
 from gmmsslm._families.table import has_density
 from gmmsslm._families.wrappers.factors import FactorRule
@@ -33,7 +34,7 @@ def distances(model: Parameters, rows: Array) -> Array:
         return distances(max(model.members, key=_has_raw_classes), rows)
     rule, rows = model.rule, np.delete(rows, list(model.levels), axis=0)
     rule = rule.inner if isinstance(rule, FactorRule) else rule
-    if not rule.has_density:
+    if optional(rule, "ellipses", rows) is None:
         if not isinstance(model, Fit):
             return np.full(rows.shape[1], np.nan)
         centre, sd = np.array(derived(model, "spread", lambda: _spread(model)))[..., None]

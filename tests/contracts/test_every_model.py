@@ -44,7 +44,8 @@ OPTIONS = PAIRS + [
     {"family": family, "mechanism": "entropy", **extra}
     for family in FAMILIES
     for extra in EXTRAS
-    if family != "logistic" or not ("covariance" in extra or "shrinkage" in extra)
+    if FAMILIES[family].has_density or not ("covariance" in extra or "shrinkage" in extra)
+    if FAMILIES[family].takes_blanks or "blanks" not in extra.get("table", "")
 ]
 
 
@@ -129,7 +130,13 @@ def test_derivatives_match_finite_differences(options, g, prior, alpha):
         assert value == pytest.approx(loglik, abs=1e-8)
 
 
-@pytest.mark.parametrize("options", OPTIONS, ids=name)
+def is_worth_fitting(options):
+    """Skew-t fits are slow, and share their covariance forms and label models with Student's."""
+    is_plain = options["mechanism"] == "entropy" and not {"covariance", "ncov"} & set(options)
+    return options["family"] != "skew_t" or is_plain or options["mechanism"] is None
+
+
+@pytest.mark.parametrize("options", list(filter(is_worth_fitting, OPTIONS)), ids=name)
 def test_it_predicts_summarises_saves_and_reads_back(options, tmp_path):
     dat, zm, clust, options = rows_for(options, 400, 3)
     if options["family"] == "logistic" and dat.isna().any().any():

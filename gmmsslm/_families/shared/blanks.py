@@ -12,6 +12,13 @@ import numpy as np
 from gmmsslm._core.arrays import Array
 
 
+def no_blanks(title: str) -> str:
+    return (
+        f"A model of {title} cannot take missing values in numeric features. Use another family, "
+        "or fill them in, as impute does."
+    )
+
+
 class Group(NamedTuple):
     """The rows with m blanks each."""
 

@@ -41,6 +41,7 @@ class RowwiseFamily(Family):
     """
 
     title = "classes"  # in reports
+    takes_blanks = True  # in numeric columns
     references: tuple[str, ...] = ()  # keys of the works to cite
     block_titles: ClassVar[dict[str, str]] = {"pi": "proportion", "mu": "mean", "sigma": "sd"}
 

@@ -43,6 +43,19 @@ class Free(Tie):
         return slopes.reshape(*slopes.shape[:2], self.size)
 
 
+class Fixed(Tie):
+    """One coordinate that is known, and the same in every class."""
+
+    def __init__(self, g: int, value: float) -> None:
+        self.g, self.value, self.width, self.size = g, value, 1, 0
+
+    def values(self, theta: Array) -> Array:
+        return np.full((len(theta), self.g, 1), self.value)
+
+    def pull(self, theta: Array, slopes: Array) -> Array:
+        return slopes[:, :, 0, :0]
+
+
 class Proportions(Tie):
     """log π_k, from the log odds of each later class against the first."""
 
