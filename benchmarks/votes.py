@@ -24,16 +24,17 @@ OPTIONS = {"ncov": 1, "transform": "power", "prior": 1}
 def sets():
     """Each set's name, data, long table of votes, and whether its raters are known."""
     yield "music", partial_set("music"), read("music_votes"), True
-    counts = read("vowels_counts").melt("row", var_name="vote")
-    long = counts.loc[counts.index.repeat(counts.value), ["row", "vote"]]
-    # The peers need raters, so the votes of a row are dealt to made-up ones at random.
-    long = long.sample(frac=1, random_state=0).reset_index(drop=True)
-    yield "vowels", partial_set("vowels"), long.assign(rater=long.groupby("row").cumcount()), False
+    counts = read("vowels_counts").melt("row", var_name="vote", value_name="count")
+    yield "vowels", partial_set("vowels"), dealt(counts), False
     lung = gm.datasets.load_lung_nodules()
-    long = (
-        lung.votes.rename_axis("row").reset_index().melt("row", var_name="rater", value_name="vote")
-    )
-    yield "lung nodules", lung, long.dropna(), True
+    yield "lung nodules", lung, dealt(lung.votes.table), False
+
+
+def dealt(counts):
+    """The peers need raters, so the votes of a row are dealt to made-up ones at random."""
+    long = counts.loc[counts.index.repeat(counts["count"].astype(int)), ["row", "vote"]]
+    long = long.sample(frac=1, random_state=0).reset_index(drop=True)
+    return long.assign(rater=long.groupby("row").cumcount())
 
 
 def plurality(dat, long):

@@ -44,6 +44,7 @@ from gmmsslm._r_functions.likelihoods import (
 )
 from gmmsslm._r_functions.packing import cov2vec, list2par, par2list, pro2vec, vec2cov, vec2pro
 from gmmsslm._r_functions.utilities import logsumexp, makelabelmatrix, normalise_logprob
+from gmmsslm._reproductions.tables import table5, table6
 from gmmsslm._results.average import AutoFit
 from gmmsslm._results.fit import Fit
 from gmmsslm._results.parameters import Parameters
@@ -162,6 +163,8 @@ __all__ = [
     "simulate_grid",
     "summary",
     "t_mixture",
+    "table5",
+    "table6",
     "tidy",
     "to_latex",
     "true_error",

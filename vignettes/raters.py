@@ -7,8 +7,9 @@ column (DeFelipe et al. 2013; published by Mihaljević et al. 2019). The votes a
 first paper keeps a label only where five of them agree. Here we use every vote, and learn how
 each rater differs from the rest.
 
-The files are read from `interneuron` in the folder that `GMMSSLM_DATA` names. The features are two
-measurements of the axon, for the neurons whose SWC reconstructions are there too.
+The files are read from `interneuron` in the folder that `GMMSSLM_DATA` names, or else from your
+cache; `load_interneuron(download=True)` gets them. The features are two measurements of the axon,
+for the neurons that have a reconstruction.
 """
 
 import os
@@ -23,10 +24,9 @@ import gmmsslm as gm
 OUTPUT = Path(os.environ.get("GMMSSLM_OUTPUT", "output"))
 OUTPUT.mkdir(parents=True, exist_ok=True)
 
-folder = Path(os.environ["GMMSSLM_DATA"]) / "interneuron"
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "Found ")  # only some neurons have a reconstruction
-    neurons = gm.datasets.load_interneuron(reconstructions=folder, measure="spread")
+    neurons = gm.datasets.load_interneuron(measure="spread")
 print(neurons.votes.iloc[:5, :6])
 votes = gm.as_votes(neurons.votes)
 print(votes)

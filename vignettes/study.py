@@ -1,6 +1,6 @@
 """
-A study, from a CSV file to its results section
-===============================================
+A study, from the ratings to its results section
+================================================
 
 Four radiologists rated each lung nodule of LIDC-IDRI (Armato et al. 2011) from 1 (benign) to 5
 (malignant). The ratings are theirs. We want a classifier from a nodule's size and shape, and an
@@ -12,32 +12,23 @@ from pathlib import Path
 from textwrap import fill
 
 import matplotlib.pyplot as plt
-import numpy as np
-import pandas as pd
 
 import gmmsslm as gm
 
 OUTPUT = Path(os.environ.get("GMMSSLM_OUTPUT", "output"))
 OUTPUT.mkdir(parents=True, exist_ok=True)
 
-file = Path(gm.__file__).parents[1] / "data" / "lung_nodules.csv"  # in a clone of the project
-table = pd.read_csv(file, index_col="nodule")
-ratings = table.filter(like="malignancy")
-table = table[ratings.mean(axis="columns") != 3]  # these have no answer to check against
-ratings = ratings.loc[table.index]
-dat = table[["log_diameter", "roughness", "elongation", "margin"]]
+nodules = gm.datasets.load_lung_nodules()
+dat, zm, patients = nodules.dat, nodules.zm, nodules.groups
 
 # %%
 # 1. The votes
 # ------------
 #
-# A rating of 3 is an abstention. A nodule is labelled where all four radiologists agree.
+# A rating of 3 is an abstention. A nodule is labelled where all four radiologists are on one side
+# of it. They are anonymous, so the votes are counts of the ratings on each side.
 
-sides = ratings.apply(lambda x: np.sign(x - 3).map({-1: "benign", 1: "malignant"}))
-votes = gm.as_votes(sides)
-zm = sides.iloc[:, 0].where(
-    sides.notna().all(axis="columns") & (sides.nunique(axis="columns") == 1)
-)
+votes = nodules.votes
 print(votes, f"{zm.count()} of {len(zm)} nodules are unanimous.", sep="\n")
 
 # %%
@@ -46,7 +37,7 @@ print(votes, f"{zm.count()} of {len(zm)} nodules are unanimous.", sep="\n")
 #
 # Some patients have several nodules, so patients are the groups.
 
-auto = gm.autofit(dat, zm, groups=table.patient)
+auto = gm.autofit(dat, zm, groups=patients)
 print(gm.summary(auto))
 
 # %%
@@ -55,7 +46,7 @@ print(gm.summary(auto))
 #
 # The unanimous nodules are the easy ones, and their error says little about the rest.
 
-print(gm.assess(dat, zm, method="auto", groups=table.patient))
+print(gm.assess(dat, zm, method="auto", groups=patients))
 
 # %%
 # 4. An audit
@@ -65,9 +56,8 @@ print(gm.assess(dat, zm, method="auto", groups=table.patient))
 # unlabelled nodules for a verdict. These data have no biopsies, so **the side of the mean rating
 # stands in for one**.
 
-verdict = np.sign(ratings.mean(axis="columns") - 3).map({-1: "benign", 1: "malignant"})
-audit = verdict[gm.choose_rows(auto, 60)]
-result = gm.assess(dat, zm, method="auto", audit=audit, groups=table.patient)
+audit = nodules.clust[gm.choose_rows(auto, 60)]
+result = gm.assess(dat, zm, method="auto", audit=audit, groups=patients)
 print(result)
 
 # %%
@@ -77,7 +67,7 @@ print(result)
 # An average has no coefficients. To describe the two kinds of nodule, fit one model to all the
 # votes, with standard errors by patient.
 
-fit = gm.gmmsslm(dat, votes=votes, groups=table.patient)
+fit = gm.gmmsslm(dat, votes=votes, groups=patients)
 latex = gm.to_latex(fit, parm=["pi", "mu"], caption="Class shares and means, with 95\\% intervals.")
 (OUTPUT / "study_table.tex").write_text(latex, encoding="utf-8")
 print(latex)

@@ -14,6 +14,7 @@ from gmmsslm._inputs.arguments import listing
 from gmmsslm.datasets._files import File
 
 _SEPARATORS = ",;\t|"
+MISSING = ("", "NA")
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,12 @@ class Table:
         self._refuse(column, values.isna(), f"one of {listing(allowed)}")
         return values
 
-    def numbers(self, column: str) -> pd.Series:
-        """A column of finite numbers."""
+    def numbers(self, column: str, missing: Sequence[str] = ()) -> pd.Series:
+        """A column of finite numbers, with NaN for the texts in `missing`."""
         text = self._with_points(column)
+        text = text.mask(is_missing := text.isin(missing), "nan")
         finite = np.isfinite(pd.to_numeric(text, errors="coerce").astype(float))
-        self._refuse(column, ~finite, "a plain number, with a point for decimals")
+        self._refuse(column, ~finite & ~is_missing, "a plain number, with a point for decimals")
         return text.astype(float)  # exact, which to_numeric is not
 
     def integers(self, column: str) -> pd.Series:
@@ -79,8 +81,8 @@ class Table:
             )
 
 
-def read_table(file: File, columns: Sequence[str]) -> Table:
-    """The `columns` of a file whose header is the first line that names them all."""
+def read_table(file: File, columns: Sequence[str], optional: Sequence[str] = ()) -> Table:
+    """The `columns`, and any `optional` ones, below the first line that names all the former."""
     # The cells that matter are ASCII, so stray bytes in free text do no harm.
     lines = io.StringIO(file.read().decode("utf-8-sig", errors="replace"), None).readlines()
     start = _header_line(file.path, lines, columns)
@@ -104,7 +106,8 @@ def read_table(file: File, columns: Sequence[str]) -> Table:
     cells.index += start + 1
     body = cells.iloc[1:].set_axis(cells.iloc[0].map(_plain).to_list(), axis="columns")
     filled = body[(body != "").any(axis="columns")]
-    return Table(file.path, _select(file.path, filled, columns), separator)
+    present = [column for column in optional if _plain(column) in filled.columns]
+    return Table(file.path, _select(file.path, filled, [*columns, *present]), separator)
 
 
 def _plain(name: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from gmmsslm._inputs.votes import Votes
 from gmmsslm._record import Record
 
 
@@ -17,14 +18,21 @@ class Dataset(Record):
     dat : pandas.DataFrame
         The features.
     zm : pandas.Series
-        The labels that a partly supervised fit may see, with gaps for unlabelled rows.
+        The labels that a partly supervised fit may see, missing for unlabelled rows.
     clust : pandas.Series
         Every row's true label, in the same labels as `zm`.
     groups : pandas.Series or None
         Rows with the same value are not independent, and belong in the same fold.
-    votes : pandas.DataFrame or None
-        A column per rater, where the labels come from votes. ``**dataset`` leaves it out, so that
-        ``cross_validate(**dataset)`` works.
+    votes : pandas.DataFrame, Votes or None
+        For ``votes=``: a column per rater, or counts from `as_votes` where raters are anonymous.
+    covariates : pandas.DataFrame or None
+        What else is known of each row. Its columns may explain which labels are missing.
+    source : str
+        For images and reconstructions, which were read.
+
+    Notes
+    -----
+    ``**dataset`` gives the first four parts, so that ``cross_validate(**dataset)`` works.
 
     Examples
     --------
@@ -41,19 +49,21 @@ class Dataset(Record):
     zm: pd.Series
     clust: pd.Series
     groups: pd.Series | None = None
-    votes: pd.DataFrame | None = None
+    votes: pd.DataFrame | Votes | None = None
+    covariates: pd.DataFrame | None = None
+    source: str = ""
 
     def keys(self) -> list[str]:
         """The parts that `cross_validate` takes."""
         return ["dat", "zm", "clust", "groups"]
 
     def __getitem__(self, name: str) -> Any:
-        return self.votes if name == "votes" else super().__getitem__(name)
+        return vars(self)[name] if name in vars(self) else super().__getitem__(name)
 
     def __post_init__(self) -> None:
-        for name in ("zm", "clust", "groups", "votes"):
+        for name in ("zm", "clust", "groups", "votes", "covariates"):
             part = self[name]
-            if part is not None and not part.index.equals(self.dat.index):
+            if isinstance(part, pd.Series | pd.DataFrame) and not part.index.equals(self.dat.index):
                 raise ValueError(f"{name} is not on the index of dat. Use {name}.loc[dat.index].")
 
     def __repr__(self) -> str:
@@ -68,10 +78,3 @@ class Dataset(Record):
             f"Dataset: {rows} rows, {features} features, {self.zm.count()} labelled{groups}\n"
             f"  labelled/all: {classes}"
         )
-
-
-def partly_labelled(
-    dat: pd.DataFrame, clust: pd.Series, labelled: pd.Series, groups: pd.Series | None = None
-) -> Dataset:
-    """The data set whose visible labels are `clust` where `labelled` is true."""
-    return Dataset(dat, clust.where(labelled).rename("zm"), clust.rename("clust"), groups)

@@ -1,13 +1,11 @@
-"""Where a set's files are: its folder, the files in it and in its archives, and downloads."""
+"""Where a set's files are: its folder, and the files in it and in its archives."""
 
 import os
-import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import IO
 
@@ -15,7 +13,6 @@ from gmmsslm._extras import require
 
 PathLike = str | os.PathLike[str]
 
-_RETRIES = 3
 # zipfile raises RuntimeError for a password or an unknown compression method.
 _ARCHIVE_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
@@ -41,14 +38,8 @@ def data_folder(path: PathLike | None, name: str) -> Path:
 
 def walk(folder: Path) -> Iterator[File]:
     """Every file in a folder or archive, outer ones first. Read each before asking for the next."""
-    if folder.is_file() and _is_archive(folder):
-        yield from _walk_archive(folder, folder)
-    for parent, subfolders, names in os.walk(folder, followlinks=True):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        paths = [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-        yield from (File(path, path.read_bytes) for path in paths if not _is_archive(path))
-        for path in filter(_is_archive, paths):
-            yield from _walk_archive(path, path)
+    for path in [folder] if folder.is_file() and _is_archive(folder) else _paths(folder):
+        yield from _walk_archive(path, path) if _is_archive(path) else [File(path, path.read_bytes)]
 
 
 def find_file(folder: Path, names: Collection[str]) -> File | None:
@@ -61,21 +52,18 @@ def find_file(folder: Path, names: Collection[str]) -> File | None:
     return None
 
 
-def fetch(url: str, checksum: str, target: Path) -> None:
-    """Download to `target`, which appears only once it is whole and has the checksum."""
-    require("tqdm", "datasets")
-    pooch, name = require("pooch", "datasets"), target.name
-    # Harvard Dataverse refuses the default User-Agent of requests.
-    agent = {"User-Agent": f"gmmsslm/{version('gmmsslm')}"}
-    store = pooch.create(
-        target.parent, "", registry={name: checksum}, urls={name: url}, retry_if_failed=_RETRIES
-    )
-    store.fetch(name, downloader=pooch.HTTPDownloader(progressbar=True, headers=agent))
-    # pooch leaves its temporary file's private mode; a new file shows what the umask allows.
-    probe = target.with_name(f".{name}.mode")
-    probe.touch()
-    shutil.copymode(probe, target)
-    probe.unlink()
+def fingerprint(folder: Path) -> list[tuple[str, int, int, int]]:
+    """What changes when a file below `folder` comes, goes or is written."""
+    stats = ((path, path.stat()) for path in _paths(folder) if path.exists())
+    return [(str(path), x.st_size, x.st_mtime_ns, x.st_ctime_ns) for path, x in stats]
+
+
+def _paths(folder: Path) -> Iterator[Path]:
+    """The files that are not hidden: in each folder the plain ones, then the archives."""
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        paths = [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
+        yield from sorted(paths, key=_is_archive)
 
 
 def _is_archive(path: Path) -> bool:

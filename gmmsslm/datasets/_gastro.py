@@ -7,14 +7,15 @@ import pandas as pd
 from gmmsslm._extras import require
 from gmmsslm._inputs.arguments import listing
 from gmmsslm.datasets._dataset import Dataset
-from gmmsslm.datasets._files import File, PathLike, data_folder, fetch, find_file
+from gmmsslm.datasets._downloads import GITHUB, Source, absent, fetch
+from gmmsslm.datasets._files import File, PathLike, data_folder, find_file
 
-_FILE = "gastro_data.rda"
-_URL = (
-    "https://raw.githubusercontent.com/cran/gmmsslm/"
-    "41a58bb54af90fd74e4c19873dc6e99f4f22bb03/data/gastro_data.rda"
+_SOURCE = Source(
+    "gastro_data.rda",
+    "3 kB",
+    f"{GITHUB}/cran/gmmsslm/41a58bb54af90fd74e4c19873dc6e99f4f22bb03/data/gastro_data.rda",
+    "sha256:84f4d8398318a9707ae37fe1643b73845ea254aa99195942dab0494707ae918e",
 )
-_CHECKSUM = "sha256:84f4d8398318a9707ae37fe1643b73845ea254aa99195942dab0494707ae918e"
 _FEATURES = ["feature 294", "feature 441", "feature 472", "feature 486"]
 _CLASSES = {1: "resection", 2: "no-resection"}
 
@@ -44,16 +45,14 @@ def load_gastro(path: PathLike | None = None, *, download: bool = False) -> Data
     ...     gastro = load_gastro("an/empty/folder")
     ... except FileNotFoundError as error:
     ...     print(error)
-    There is no gastro_data.rda in ... Either pass download=True, or save ...
+    These files are not in ... gastro_data.rda (3 kB) ... Pass download=True ...
     """
     folder = data_folder(path, "gastro")
-    if download and find_file(folder, [_FILE]) is None:
-        fetch(_URL, _CHECKSUM, folder / _FILE)
-    file = find_file(folder, [_FILE])
+    if download and find_file(folder, [_SOURCE.name]) is None:
+        fetch(_SOURCE, folder)
+    file = find_file(folder, [_SOURCE.name])
     if file is None:
-        raise FileNotFoundError(
-            f"There is no {_FILE} in {folder}. Either pass download=True, or save {_URL} there."
-        )
+        raise absent(folder, [_SOURCE])
     table = _read_frame(file)
     _check_columns(table, file)
     zm = table["class_agreement"].astype(float).map(_CLASSES).rename("zm")
@@ -84,9 +83,8 @@ def _check_columns(table: pd.DataFrame, file: File) -> None:
         "ground truth": set(_CLASSES.values()),
     }
     remedy = "Delete it and pass download=True."
-    absent = [column for column in [*_FEATURES, *allowed] if column not in table.columns]
-    if absent:
-        raise ValueError(f"{file.path} has no column {listing(absent)}. {remedy}")
+    if lacking := [column for column in [*_FEATURES, *allowed] if column not in table.columns]:
+        raise ValueError(f"{file.path} has no column {listing(lacking)}. {remedy}")
     for column, labels in allowed.items():
         unknown = set(table[column].dropna()) - labels
         if unknown:

@@ -1,12 +1,11 @@
 """Lung nodules of LIDC-IDRI, labelled where four radiologists agree."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
+from gmmsslm._inputs.votes import as_votes
 from gmmsslm.datasets._bundled import bundled_table
-from gmmsslm.datasets._dataset import Dataset, partly_labelled
+from gmmsslm.datasets._dataset import Dataset
 
 _FEATURES = ["log_diameter", "roughness", "elongation", "margin"]
 _RATINGS = ["malignancy_1", "malignancy_2", "malignancy_3", "malignancy_4"]
@@ -14,7 +13,7 @@ _INDETERMINATE = 3
 
 
 def load_lung_nodules() -> Dataset:
-    """Load the bundled lung nodules, whose labels are missing where radiologists disagreed.
+    """Load the bundled lung nodules, labelled where four radiologists were all on one side.
 
     Four radiologists outlined each nodule in a CT scan and rated its malignancy from 1 to 5. It is
     labelled benign if all four ratings are below 3, and malignant if all are above. The data are
@@ -26,8 +25,8 @@ def load_lung_nodules() -> Dataset:
         The features ``log_diameter``, ``roughness`` and ``elongation`` are measured from the
         outlines, and ``margin`` is the mean rating of the edge's sharpness. `clust` is the side of
         3 on which the mean malignancy rating lies: a consensus, not a biopsy. Nodules with a mean
-        of exactly 3 are left out. `groups` is the patient. `votes` has the side of each rating, and
-        a gap for a 3; its columns are the order of the readings, and not four particular people.
+        of exactly 3 are left out. `groups` is the patient. `votes` counts the ratings on each
+        side of 3: the radiologists are anonymous, so no rating can be traced to one of them.
 
     Notes
     -----
@@ -45,8 +44,6 @@ def load_lung_nodules() -> Dataset:
     sides = table[_RATINGS] - _INDETERMINATE
     clust = pd.Series(np.where(sides.sum(axis="columns") > 0, "malignant", "benign"), table.index)
     unanimous = (sides > 0).all(axis="columns") | (sides < 0).all(axis="columns")
-    votes = np.sign(sides).apply(lambda column: column.map({-1: "benign", 1: "malignant"}))
-    votes.columns = [f"reading_{number}" for number in range(1, 5)]
-    return replace(
-        partly_labelled(table[_FEATURES], clust, unanimous, table["patient"]), votes=votes
-    )
+    counts = pd.DataFrame({"benign": (sides < 0).sum(axis=1), "malignant": (sides > 0).sum(axis=1)})
+    zm, votes = clust.where(unanimous).rename("zm"), as_votes(counts, "counts")
+    return Dataset(table[_FEATURES], zm, clust.rename("clust"), table["patient"], votes)

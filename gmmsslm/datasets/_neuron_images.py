@@ -9,12 +9,18 @@ import pandas as pd
 
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._warnings import warn
-from gmmsslm.datasets._csv import read_table
+from gmmsslm.datasets._csv import MISSING, read_table
 from gmmsslm.datasets._files import File, PathLike, walk
-from gmmsslm.datasets._images import Pictures, conflicts, is_image, pixel_table, read_pictures
+from gmmsslm.datasets._images import (
+    Pictures,
+    conflicts,
+    is_image,
+    pixel_table,
+    read_pictures,
+    stacked,
+)
 
 SOURCE = "https://figshare.com/s/8a761698160a675bb080"
-_NAME_COLUMNS = ["neuromorpho.name", "scanned.paper.id"]
 _NUMBERED = re.compile(r" (?:neuron|cell)? ?(\d+) ")
 _REMEDY = (
     "Name each image after its neuron's number, neuromorpho.name or scanned.paper.id, "
@@ -22,23 +28,25 @@ _REMEDY = (
 )
 
 
-def neuron_names(metadata: File) -> list[tuple[str, int]]:
-    """Every name in the metadata, as words, with its neuron."""
-    table = read_table(metadata, ["neuron", *_NAME_COLUMNS])
+def read_metadata(file: File) -> pd.DataFrame:
+    """By neuron. The edition that the R package gardenr documents has no ``scanned.paper.id``."""
+    optional = ["scanned.paper.id", "archive", "species", "area", "layer"]
+    table = read_table(file, ["neuron", "neuromorpho.name"], optional)
     neurons = table.integers("neuron")
     table.refuse_repeats(neurons.to_frame())
-    return [
-        (_words(name), neuron)
-        for column in _NAME_COLUMNS
-        for name, neuron in zip(table.cells[column], neurons, strict=True)
-        if _words(name).strip() not in ("", "na")
-    ]
+    return table.cells.mask(table.cells.isin([*MISSING, "None"])).set_axis(neurons)
+
+
+def neuron_names(metadata: pd.DataFrame) -> list[tuple[str, int]]:
+    """Every name in the metadata, as words, with its neuron."""
+    names = metadata.filter(["neuromorpho.name", "scanned.paper.id"]).stack().dropna()
+    return [(_words(name), neuron) for (neuron, _), name in names.items() if _words(name).strip()]
 
 
 def neuron_pixels(
     folder: Path, neurons: pd.Index, names: list[tuple[str, int]], chosen: Mapping[int, PathLike]
-) -> pd.DataFrame:
-    """The grey pixels of `neurons`: from the `chosen` file, or else the one below `folder`."""
+) -> tuple[pd.DataFrame, str]:
+    """The grey pixels of `neurons`, from the `chosen` file or the one below `folder`; and sizes."""
     paths = {n: folder / Path(file).expanduser() for n, file in chosen.items() if n in neurons}
     choosers: dict[Path, list[Hashable]] = {}
     for neuron, path in paths.items():
@@ -52,9 +60,10 @@ def neuron_pixels(
 
     outside_archives = {path: File(path, path.read_bytes) for path in choosers if path.is_file()}
     others = (file for file in walk(folder) if file.path not in outside_archives)
-    pictures = read_pictures(itertools.chain(outside_archives.values(), others), shown, "L")
+    pictures, sizes = read_pictures(itertools.chain(outside_archives.values(), others), shown, "L")
     _check_found(pictures, paths, folder)
-    return pixel_table(pictures, one_each(pictures, neurons, folder, "image", _REMEDY), "L")
+    found = one_each(pictures, neurons, folder, "image", _REMEDY)
+    return pixel_table(stacked(pictures, found), found, "L"), sizes
 
 
 def _words(name: str) -> str:
@@ -85,7 +94,7 @@ def _check_found(pictures: Pictures, paths: Mapping[int, Path], folder: Path) ->
     if not pictures:
         raise FileNotFoundError(
             f"There is no image of a neuron in {folder}. Download the images from {SOURCE} into "
-            f"that folder, or pass your own features=. {_REMEDY}"
+            f"that folder, or pass measure='spread' or your own features=. {_REMEDY}"
         )
 
 

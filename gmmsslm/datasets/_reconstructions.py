@@ -11,7 +11,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm.datasets._files import File, walk
-from gmmsslm.datasets._images import SIDE, pixel_table
+from gmmsslm.datasets._images import SIDE, pixel_table, stacked
 from gmmsslm.datasets._neuron_images import neurons_named, one_each
 
 _SOMA, _AXON = 1, 2
@@ -28,6 +28,10 @@ class Segments(NamedTuple):
     start: Array  # (n, 2)
     end: Array
     is_axon: Array
+
+
+def is_swc(path: Path) -> bool:
+    return path.name.casefold().endswith((".swc", ".swc.txt"))
 
 
 def read_swc(file: File) -> Segments:
@@ -86,7 +90,7 @@ def reconstructed(
     drawings: dict[Hashable, dict[Path, Array]] = {}
     spreads = {}
     for file in walk(source):
-        if not file.path.name.casefold().endswith((".swc", ".swc.txt")):
+        if not is_swc(file.path):
             continue
         for neuron in neurons.intersection(neurons_named(file.path.relative_to(source), names)):
             segments = read_swc(file)
@@ -102,4 +106,4 @@ def reconstructed(
     found = one_each(drawings, neurons, source, "reconstruction", _REMEDY)
     if measure == "spread":
         return pd.DataFrame([spreads[neuron] for neuron in found], found)
-    return pixel_table(drawings, found, "L")
+    return pixel_table(stacked(drawings, found), found, "L")

@@ -2,35 +2,51 @@
 
 from collections.abc import Hashable
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from gmmsslm._inputs.arguments import listing, whole
+from gmmsslm._inputs.arguments import choice, listing, whole
 from gmmsslm._warnings import warn
-from gmmsslm.datasets._csv import read_table
-from gmmsslm.datasets._dataset import Dataset, partly_labelled
-from gmmsslm.datasets._files import PathLike, data_folder, fetch, find_file, walk
-from gmmsslm.datasets._images import Pictures, conflicts, is_image, pixel_table, read_pictures
+from gmmsslm.datasets._cache import cached
+from gmmsslm.datasets._csv import MISSING, read_table
+from gmmsslm.datasets._dataset import Dataset
+from gmmsslm.datasets._downloads import Source, absent, fetch
+from gmmsslm.datasets._files import PathLike, data_folder, find_file, fingerprint, walk
+from gmmsslm.datasets._images import SIDE, conflicts, is_image, pixel_table, read_pictures, stacked
 from gmmsslm.datasets._sparse_lda import sparse_lda
 
 _ROWS = 1356
 _CLASSES = ("bkl", "df", "vasc")
 _DIAGNOSES = (*_CLASSES, "akiec", "bcc", "mel", "nv")
 _CONFIRMATIONS = ("histo", "confocal", "consensus", "follow_up")
+_FACTORS = ["dataset", "sex", "localization"]
 
-_METADATA = "HAM10000_metadata.csv"
-_METADATA_NAMES = (_METADATA, "HAM10000_metadata.tab", "HAM10000_metadata")
-_ARCHIVES = ("HAM10000_images_part_1.zip", "HAM10000_images_part_2.zip")
-_SERVER = "https://dataverse.harvard.edu/api/access/datafile/"
-_DOWNLOADS = {
-    _METADATA: ("4338392?format=original", "md5:8f85fb1aa29d80a2797247e434deb79d"),
-    _ARCHIVES[0]: ("3172585", "md5:4639bfa73ab251610530a97c898e6e46"),
-    _ARCHIVES[1]: ("3172584", "md5:da43d6cc50f6613013be07e8986b384b"),
-}
+_METADATA_NAMES = ("HAM10000_metadata.csv", "HAM10000_metadata.tab", "HAM10000_metadata")
+_SERVER = "https://dataverse.harvard.edu/api/access/datafile"
+_METADATA = Source(
+    _METADATA_NAMES[0],
+    "690 kB",
+    f"{_SERVER}/4338392?format=original",
+    "md5:8f85fb1aa29d80a2797247e434deb79d",
+)
+_ARCHIVES = [
+    Source(f"HAM10000_images_part_{part}.zip", "1.4 GB", f"{_SERVER}/{number}", f"md5:{checksum}")
+    for part, number, checksum in [
+        (1, 3172585, "4639bfa73ab251610530a97c898e6e46"),
+        (2, 3172584, "da43d6cc50f6613013be07e8986b384b"),
+    ]
+]
+_LICENCE = "HAM10000 (doi:10.7910/DVN/DBW86T) is for non-commercial use only (CC BY-NC 4.0)."
 
 
 def load_skin_lesion(
-    path: PathLike | None = None, *, n_features: int | None = 4, download: bool = False
+    path: PathLike | None = None,
+    *,
+    features: str = "pixels",
+    n_features: int | None = 4,
+    download: bool = False,
 ) -> Dataset:
     """Load 1356 skin lesion images, of which the 888 confirmed by histopathology are labelled.
 
@@ -42,6 +58,9 @@ def load_skin_lesion(
     path : path, optional
         The folder with ``HAM10000_metadata.csv`` and the images, loose or in zip archives, at any
         depth. By default ``skin_lesion`` in ``GMMSSLM_DATA``, else in the user's cache.
+    features : {"pixels", "colour"}
+        "colour" gives the mean red, green and blue of the central 16×16 pixels and of the rim
+        around them. They use no label, and classify better than the paper's four pixels.
     n_features : int or None
         How many of the 32×32×3 pixels `sparse_lda` selects. As in the paper it sees every row's
         true label, which flatters a later cross-validation. None gives all pixels, from 0 to 1,
@@ -53,6 +72,8 @@ def load_skin_lesion(
     -------
     Dataset
         Indexed by image, with classes bkl, df and vasc. `groups` is the lesion that it shows.
+        `covariates` has the ``clinic``, which explains the missing labels, and the patient's
+        ``sex`` and ``age`` and the lesion's ``localization``.
 
     Examples
     --------
@@ -60,25 +81,45 @@ def load_skin_lesion(
     ...     skin = load_skin_lesion("an/empty/folder")
     ... except FileNotFoundError as error:
     ...     print(error)
-    There is no HAM10000_metadata.csv in ... takes 2.8 GB ... pass download=True, or save ...
+    These files are not in ... HAM10000_metadata.csv (690 kB) ... Pass download=True ...
     """
+    if choice("features", features, ("pixels", "colour")) == "colour" and n_features != 4:
+        raise ValueError("n_features selects among the pixels. Leave it out with 'colour'.")
     if n_features is not None:
         whole("n_features", n_features)
     folder = data_folder(path, "skin_lesion")
     cases = _read_cases(folder, download)
-    dat = _read_pixels(folder, cases.index, download)
-    if n_features is not None:
-        dat = sparse_lda(dat, cases["dx"], n_features).transform(dat)
-    return partly_labelled(dat, cases["dx"], cases["dx_type"] == "histo", cases["lesion_id"])
+    try:
+        prepared = _prepared(folder, cases.index)
+    except FileNotFoundError:
+        if not download:
+            raise
+        for archive in _ARCHIVES:
+            fetch(archive, folder)
+        prepared = _prepared(folder, cases.index)
+    dat, clust = pixel_table(prepared["pixels"], cases.index, "RGB"), cases["dx"].rename("clust")
+    if features == "colour":
+        dat = _colours(dat)
+    elif n_features is not None:
+        chosen = cached(
+            "skin_lesion_selection",
+            (fingerprint(folder.resolve()), n_features),
+            lambda: {"names": list(sparse_lda(dat, clust, n_features).features)},
+        )
+        dat = dat[chosen["names"]]
+    zm = clust.where(cases["dx_type"] == "histo").rename("zm")
+    source = f"the images ({prepared['sizes']} pixels) in {folder}"
+    return Dataset(dat, zm, clust, cases["lesion_id"], None, _covariates(cases), source)
 
 
 def _read_cases(folder: Path, download: bool) -> pd.DataFrame:
     if download and find_file(folder, _METADATA_NAMES) is None:
-        _download(folder, _METADATA)
+        fetch(_METADATA, folder)
     file = find_file(folder, _METADATA_NAMES)
     if file is None:
-        raise _absent(_METADATA, folder)
-    table = read_table(file, ["lesion_id", "image_id", "dx", "dx_type"])
+        has_images = any(is_image(file.path) for file in walk(folder))
+        raise absent(folder, [_METADATA] if has_images else [_METADATA, *_ARCHIVES], _LICENCE)
+    table = read_table(file, ["lesion_id", "image_id", "dx", "dx_type"], [*_FACTORS, "age"])
     cases = pd.DataFrame(
         {
             "image_id": table.names("image_id").str.upper(),
@@ -86,7 +127,9 @@ def _read_cases(folder: Path, download: bool) -> pd.DataFrame:
             "dx": table.choices("dx", _DIAGNOSES),
             "dx_type": table.choices("dx_type", _CONFIRMATIONS),
         }
-    )
+    ).join(table.cells.filter(_FACTORS).replace(list(MISSING), np.nan))
+    if "age" in table.cells:
+        cases["age"] = table.numbers("age", MISSING)
     table.refuse_repeats(cases[["image_id"]])
     cases = cases[cases["dx"].isin(_CLASSES)].set_index("image_id")
     count = f"{file.path} lists {len(cases)} images of {listing(_CLASSES)}, not the usual {_ROWS}."
@@ -97,39 +140,40 @@ def _read_cases(folder: Path, download: bool) -> pd.DataFrame:
     return cases
 
 
-def _read_pixels(folder: Path, images: pd.Index, download: bool) -> pd.DataFrame:
-    pictures = _find_pictures(folder, images)
-    if download and len(pictures) < len(images):
-        for archive in _ARCHIVES:
-            _download(folder, archive)
-        pictures = _find_pictures(folder, images)
-    absent = [image for image in images if image not in pictures]
-    if absent:
-        raise _absent(f"image {listing(absent, 5, str)}", folder)
+def _covariates(cases: pd.DataFrame) -> pd.DataFrame:
+    table = cases.filter([*_FACTORS, "age"]).copy()
+    for name in cases.columns.intersection(_FACTORS):
+        # The first level is a fit's reference. The commonest clinic has both kinds of row.
+        table[name] = pd.Categorical(table[name], table[name].value_counts().index)
+    return table.rename(columns={"dataset": "clinic"})
+
+
+def _colours(pixels: pd.DataFrame) -> pd.DataFrame:
+    images = pixels.to_numpy().reshape(-1, SIDE, SIDE, 3)
+    is_centre = np.pad(np.ones((SIDE // 2, SIDE // 2), bool), SIDE // 4)
+    means = np.hstack([images[:, is_centre].mean(1), images[:, ~is_centre].mean(1)])
+    names = [f"{part}_{hue}" for part in ("centre", "rim") for hue in ("red", "green", "blue")]
+    return pd.DataFrame(means, pixels.index, names)
+
+
+def _prepared(folder: Path, images: pd.Index) -> Any:
+    inputs = fingerprint(folder.resolve()), images.to_list()
+    return cached("skin_lesion", inputs, lambda: _read_pixels(folder, images))
+
+
+def _read_pixels(folder: Path, images: pd.Index) -> dict[str, Any]:
+    def shown(path: Path) -> list[Hashable]:
+        name = path.stem.upper()
+        return [name] if is_image(path) and name in images else []
+
+    pictures, sizes = read_pictures(walk(folder), shown, "RGB")
+    if lacking := [image for image in images if image not in pictures]:
+        note = f"There is no image {listing(lacking, 5, str)}. {_LICENCE}"
+        archives = [archive for archive in _ARCHIVES if not (folder / archive.name).exists()]
+        raise absent(folder, archives or _ARCHIVES, note)
     if different := conflicts(pictures):
         raise ValueError(
             f"Different files claim to be image {listing(different, 3, str)}. "
             f"Keep one edition of the images in {folder}."
         )
-    return pixel_table(pictures, images, "RGB")
-
-
-def _find_pictures(folder: Path, images: pd.Index) -> Pictures:
-    def shown(path: Path) -> list[Hashable]:
-        name = path.stem.upper()
-        return [name] if is_image(path) and name in images else []
-
-    return read_pictures(walk(folder), shown, "RGB")
-
-
-def _download(folder: Path, name: str) -> None:
-    address, checksum = _DOWNLOADS[name]
-    fetch(_SERVER + address, checksum, folder / name)
-
-
-def _absent(what: str, folder: Path) -> FileNotFoundError:
-    return FileNotFoundError(
-        f"There is no {what} in {folder}. HAM10000 takes 2.8 GB and is licensed for "
-        "non-commercial use only (CC BY-NC 4.0). Either pass download=True, or save "
-        f"{listing(_DOWNLOADS, show=str)} from https://doi.org/10.7910/DVN/DBW86T in that folder."
-    )
+    return {"pixels": stacked(pictures, images), "sizes": sizes}

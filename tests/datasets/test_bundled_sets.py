@@ -81,6 +81,12 @@ def test_lung_labels_follow_the_ratings():
     assert (len(ratings), len(clust), len(zm)) == (896, 777, 138)
     assert data.clust.to_dict() == clust
     assert data.zm.dropna().to_dict() == zm
+    # The table's ratings are sorted, so its columns are no raters.
+    counts = data.votes.table.groupby(["vote", "row"])["count"].sum()
+    for side, is_on_it in {"benign": ratings < 3, "malignant": ratings > 3}.items():
+        expected = is_on_it.sum(axis=1)[list(clust)]
+        assert counts[side].to_dict() == expected[expected > 0].to_dict()
+    assert len(data.votes.raters) == 1
 
 
 def test_lung_features_agree_with_pylidc():

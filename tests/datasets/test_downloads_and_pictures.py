@@ -1,15 +1,19 @@
 import hashlib
 import io
+import struct
 import threading
+import zlib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 
 import gmmsslm as gm
-from gmmsslm.datasets._files import File, fetch
+from gmmsslm.datasets._downloads import Source, fetch
+from gmmsslm.datasets._files import File
 from gmmsslm.datasets._images import read_pictures
 
 
@@ -27,7 +31,7 @@ def test_a_download_names_the_package_retries_and_obeys_the_umask(tmp_path):
     with HTTPServer(("127.0.0.1", 0), FailsOnce) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/file"
-        fetch(url, f"md5:{hashlib.md5(b'data').hexdigest()}", tmp_path / "file")
+        fetch(Source("file", "", url, f"md5:{hashlib.md5(b'data').hexdigest()}"), tmp_path)
         server.shutdown()
     (tmp_path / "plain").touch()
     assert agents == [f"gmmsslm/{gm.__version__}"] * 2
@@ -40,5 +44,27 @@ def test_a_picture_is_turned_as_a_viewer_shows_it():
     exif, content = Image.Exif(), io.BytesIO()
     exif[0x0112] = 6
     Image.fromarray(pixels).save(content, "JPEG", exif=exif)
-    found = read_pictures([File(Path("a.jpg"), content.getvalue)], lambda path: ["a"], "L")
-    assert_allclose(found["a"][Path("a.jpg")].reshape(32, 32), pixels.T, atol=2)
+    assert_allclose(decoded(content.getvalue()), pixels.T, atol=2)
+
+
+def decoded(content):
+    found, _ = read_pictures([File(Path("a"), lambda: content)], lambda path: ["a"], "L")
+    return found["a"][Path("a")].reshape(32, 32)
+
+
+@pytest.mark.parametrize("clear", [[0], [1000], [0, 0, 0], [0, 0, 7], [1000, 2000, 3]])
+def test_the_transparent_colour_of_a_16_bit_png_is_white(clear):
+    def chunk(kind, body):
+        return (
+            struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        )
+
+    pixels = np.full((32, 32, len(clear)), 100 * 257, ">u2")
+    pixels[0] = clear
+    chunks = [
+        chunk(b"IHDR", struct.pack(">IIBB3x", 32, 32, 16, len(clear) - 1)),
+        chunk(b"tRNS", pixels[0, 0].tobytes()),
+        chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels))),
+        chunk(b"IEND", b""),
+    ]
+    assert decoded(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))[:2, 0].tolist() == [255, 100]

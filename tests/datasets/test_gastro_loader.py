@@ -34,11 +34,13 @@ def test_real_file_equals_rs_export(outside):
 def test_download(tmp_path, small_table, file_server, monkeypatch):
     rdata.write_rda(tmp_path / "source.rda", {"gastro_data": small_table})
     content = file_server.files["/gastro"] = (tmp_path / "source.rda").read_bytes()
-    monkeypatch.setattr(_gastro, "_URL", file_server.url + "/gastro")
+    source = _gastro._SOURCE._replace(url=file_server.url + "/gastro")
+    monkeypatch.setattr(_gastro, "_SOURCE", source)
     with pytest.raises(ValueError, match="SHA256"):
         load_gastro(tmp_path / "new", download=True)
     assert list((tmp_path / "new").iterdir()) == []
-    monkeypatch.setattr(_gastro, "_CHECKSUM", hashlib.sha256(content).hexdigest())
+    checksum = hashlib.sha256(content).hexdigest()
+    monkeypatch.setattr(_gastro, "_SOURCE", source._replace(checksum=checksum))
     data = load_gastro(tmp_path / "new", download=True)
     assert data.zm.fillna("gap").to_list() == ["no-resection", "gap", "resection"]
     assert data.dat.iloc[0].to_list() == [294, 441, 472, 486]

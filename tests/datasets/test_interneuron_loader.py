@@ -92,7 +92,9 @@ def test_labels_and_components(folder, draw, edition):
     if edition == "gardenr":
         table = annotations().query("annotator != 44").assign(complete=lambda t: t.annotator < 43)
         table.to_csv(folder / "annotations.csv")
-        METADATA.replace("", "NA").to_csv(folder / "metadata.csv")
+        METADATA.drop(columns="scanned.paper.id").replace("", "None").to_csv(
+            folder / "metadata.csv"
+        )
     draw({f"{neuron}.png": neuron for neuron in VOTES})
     data = load_interneuron(folder)
     assert data.clust.to_dict() == {1: INTRA, 2: TRANS, 3: TRANS, 5: INTRA, 6: TRANS}
@@ -147,9 +149,24 @@ def test_deep_and_transparent_images_show_what_a_viewer_shows(folder, draw, enco
     assert_pixels(load_interneuron(folder, n_components=None))
 
 
-def test_no_images(folder):
+def test_images_that_show_no_neuron(folder, draw):
+    draw({"logo.png": 0})
     with pytest.raises(FileNotFoundError, match=r"no image of a neuron.*figshare.*features"):
         load_interneuron(folder)
+
+
+def test_the_published_folder_takes_precedence_and_names_its_images(folder, draw):
+    names = ["fig2N7", "0304-5", "0304-5-PV", "fig2N71", "MD07-1(cor)"]
+    draw({f"annotation-input/{name}.png": n for name, n in zip(names, KEPT, strict=True)})
+    METADATA.to_csv(folder / "annotation-input/metadata.csv", sep=";")
+    gardenr = METADATA.drop(columns="scanned.paper.id").assign(species=[*["Rat"] * 5, "Cat"])
+    gardenr[::-1].to_csv(folder / "metadata.csv")
+    (folder / "1.swc").write_text(SWC)
+    data = load_interneuron(folder, n_components=None)
+    assert_pixels(data)
+    assert data.covariates.species.to_dict() == {1: "Rat", 2: "Rat", 3: "Rat", 5: "Rat", 6: "Cat"}
+    with pytest.warns(gm.DataWarning, match="reconstructions of 1 of the 5"):
+        assert list(load_interneuron(folder, measure="spread").dat) == ["log_width", "log_x_sd"]
 
 
 def test_own_features_keep_the_neurons_they_cover(folder):
@@ -172,14 +189,15 @@ def test_own_features_keep_the_neurons_they_cover(folder):
         ({"n_components": 0}, "n_components must be"),
     ],
 )
-def test_bad_arguments(folder, arguments, message):
+def test_bad_arguments(folder, draw, arguments, message):
+    draw({"1.png": 1})
     with pytest.raises(ValueError, match=message):
         load_interneuron(folder, **arguments)
 
 
 def test_not_applicable_saved_as_a_gap(folder):
     annotations().replace("None", "").to_csv(folder / "annotations.csv")
-    with pytest.raises(ValueError, match=r"20 annotators rated all 6.*saved as a gap"):
+    with pytest.raises(ValueError, match=r"20 annotators rated all 6.*saved as a missing value"):
         load_interneuron_votes(folder)
 
 

@@ -1,13 +1,13 @@
 """HAM10000: finding, decoding and downloading its files."""
 
-import hashlib
 import io
 import zipfile
 
 import numpy as np
+import pooch
 import pytest
 
-from gmmsslm import DataWarning
+import gmmsslm as gm
 from gmmsslm.datasets import _skin_lesion, load_skin_lesion
 
 NAMES = [f"ISIC_{i:07}" for i in range(6)]
@@ -61,6 +61,68 @@ def test_real_counts(outside):
     assert data.clust.value_counts().to_dict() == {"bkl": 1099, "df": 115, "vasc": 142}
     assert data.zm.value_counts().to_dict() == {"bkl": 766, "df": 55, "vasc": 67}
     assert data.groups.nunique() == 898
+    assert data.zm.isna().groupby(data.covariates.clinic, observed=True).sum().to_dict() == {
+        "vidir_modern": 266,
+        "rosendahl": 0,
+        "vidir_molemax": 202,
+        "vienna_dias": 0,
+    }
+
+
+def test_the_clinic_explains_the_missing_labels(outside):
+    skin = load_skin_lesion(outside("skin_lesion"))
+    assert gm.gmmsslm(skin.dat, skin.zm).xi[1] == pytest.approx(0.45, abs=0.005)
+    with pytest.warns(gm.DataWarning, match="rosendahl"):
+        fit = gm.gmmsslm(skin.dat, skin.zm, covariates=skin.covariates.clinic)
+    assert fit.xi[1] == pytest.approx(0.03, abs=0.005)
+    assert (gm.summary(fit).coefficients.std_error[["xi0", "xi1"]] < 0.2).all()
+
+
+def test_covariates_are_read_where_the_file_has_them(loose):
+    assert load_skin_lesion(loose).covariates.shape == (6, 0)
+    more = [",age,dataset", ",1,x", ",40.0,b", ",,a", ",NA,b", ",5,", ",6,b", ",7,a"]
+    lines = map("".join, zip(METADATA.split(), more, strict=True))
+    save(loose, {"HAM10000_metadata.csv": "\n".join(lines).encode()})
+    known = load_skin_lesion(loose).covariates
+    np.testing.assert_array_equal(known.age, [40, np.nan, np.nan, 5, 6, 7])
+    assert list(known.clinic.cat.categories) == ["b", "a"]
+    assert known.clinic.cat.codes.tolist() == [0, 1, 0, -1, 0, 1]
+
+
+def test_colours_of_the_centre_and_the_rim(loose, encode):
+    pixels = np.full((64, 96, 3), [10, 20, 30], np.uint8)
+    pixels[16:48, 24:72] = 40, 50, 60
+    dat = load_skin_lesion(save(loose, {f"{NAMES[0]}.png": encode(pixels)}), features="colour").dat
+    np.testing.assert_allclose(255 * dat.iloc[0], [40, 50, 60, 10, 20, 30])
+    assert list(dat)[2:4] == ["centre_blue", "rim_red"]
+    with pytest.raises(ValueError, match="n_features selects among the pixels"):
+        load_skin_lesion(loose, features="colour", n_features=2)
+
+
+def test_the_cache_is_used_until_it_is_stale_or_damaged(loose, images, monkeypatch):
+    decode, decodings = _skin_lesion.read_pictures, []
+    monkeypatch.setattr(_skin_lesion, "read_pictures", lambda *x: decodings.append(1) or decode(*x))
+    first = load_skin_lesion(loose, n_features=2)
+    assert load_skin_lesion(loose, n_features=2).dat.equals(first.dat)
+    assert load_skin_lesion(loose, n_features=3).dat.shape == (6, 3)
+    assert len(decodings) == 1
+
+    cache = pooch.os_cache("gmmsslm") / "prepared" / "skin_lesion.npz"
+    whole = cache.read_bytes()
+    flipped = whole[:5000] + bytes([whole[5000] ^ 1]) + whole[5001:]
+    for damaged in (b"", whole[:-100], flipped):
+        cache.write_bytes(damaged)
+        assert_whole(load_skin_lesion(loose, n_features=None))
+    assert len(decodings) == 4
+
+    save(loose, {f"{NAMES[0]}.png": images[f"{NAMES[1]}.png"]})
+    dat = load_skin_lesion(loose, n_features=None).dat
+    assert dat.iloc[0].equals(dat.iloc[1])
+
+
+def test_a_cache_that_cannot_be_written_does_no_harm(loose, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(loose / "HAM10000_metadata.csv"))
+    assert_whole(load_skin_lesion(loose, n_features=None))
 
 
 def test_loose_files_and_selection(loose):
@@ -83,7 +145,7 @@ def test_archives_at_any_depth_with_copies_and_clutter(tmp_path, images, name):
 
 def test_absent_image(loose):
     (loose / f"{NAMES[2]}.png").unlink()
-    with pytest.raises(FileNotFoundError, match=rf"{NAMES[2]} .*2\.8 GB.*non-commercial.*download"):
+    with pytest.raises(FileNotFoundError, match=rf"(?s)1\.4 GB.*download=True.*{NAMES[2]}.*CC"):
         load_skin_lesion(loose)
 
 
@@ -104,27 +166,5 @@ def test_faulty_files_are_named(loose, images):
 
 def test_lost_rows_are_reported(loose):
     save(loose, {"HAM10000_metadata.csv": "\n".join(METADATA.split()[:-1]).encode()})
-    with pytest.warns(DataWarning, match="lists 5 images"):
+    with pytest.warns(gm.DataWarning, match="lists 5 images"):
         load_skin_lesion(loose, n_features=None)
-
-
-def test_an_interrupted_download_leaves_nothing_and_can_be_repeated(
-    tmp_path, images, file_server, monkeypatch, capsys
-):
-    parts = [zipped(dict(list(images.items())[start::2])) for start in (0, 1)]
-    monkeypatch.setattr(_skin_lesion, "_SERVER", file_server.url + "/")
-    official = dict(_skin_lesion._DOWNLOADS)
-    for name, content in zip(official, [METADATA.encode(), *parts], strict=True):
-        address, checksum = official[name][0], "md5:" + hashlib.md5(content).hexdigest()
-        monkeypatch.setitem(_skin_lesion._DOWNLOADS, name, (address, checksum))
-        file_server.files["/" + address] = content
-    file_server.cut_short = {"/3172584"}
-    with pytest.raises((OSError, ValueError)):
-        load_skin_lesion(tmp_path, download=True)
-    assert {file.name for file in tmp_path.iterdir()} == set(list(official)[:2])
-
-    file_server.cut_short, file_server.requests = set(), []
-    for _ in range(2):
-        assert_whole(load_skin_lesion(tmp_path, n_features=None, download=True))
-    assert file_server.requests == ["/3172584"]
-    assert "100%" in capsys.readouterr().err

@@ -11,6 +11,14 @@ import pytest
 from PIL import Image
 
 
+@pytest.fixture(scope="session", autouse=True)
+def scratch_cache(tmp_path_factory):
+    """Prepared images go to a cache of the run's own, not to the user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def outside():
     """Gives the path of a file in GMMSSLM_DATA, or skips the test."""
@@ -43,7 +51,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(content[:100] if self.path in self.server.cut_short else content)
+        self.wfile.write(
+            content[: len(content) // 2] if self.path in self.server.cut_short else content
+        )
 
     def log_message(self, *arguments):
         pass

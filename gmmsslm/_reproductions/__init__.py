@@ -1,0 +1,1 @@
+"""Published results, recomputed with the public functions."""
