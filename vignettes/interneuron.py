@@ -76,7 +76,7 @@ is_unlabelled, is_split = labels.zm.isna(), panel.nunique(axis="columns") > 1
 winning_votes = votes.eq(labels.clust, axis="index").sum(axis="columns")
 counts = {
     "neurons": (304, len(votes)),
-    "won with under half of the 42 votes": (0, (winning_votes < 21).sum()),
+    "won with under half of the 42 votes": ("", (winning_votes < 21).sum()),
     "labelled": (173, labels.zm.count()),
     f"labelled by {PANELS} random panels": ("", f"{min(labelled)} to {max(labelled)}"),
     "unlabelled": (131, is_unlabelled.sum()),

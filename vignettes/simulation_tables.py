@@ -143,20 +143,20 @@ remark.round(2).to_csv(OUTPUT / "simulation_remark.csv")
 figure, axes = plt.subplots(1, 2, figsize=(10, 4.8), layout="constrained")
 for ax, ratio in zip(axes, RATIOS, strict=True):
     for (name, part), style in zip(table.groupby("tables"), ["oC4", "^C7"], strict=True):
-        bars = {"xerr": 2 * part[f"{ratio}_se"], "yerr": 2 * part[f"holdout_{ratio}_se"]}
         points = part[ratio], part[f"paper_{ratio}"]
-        ax.errorbar(
-            *points, **bars, fmt=style, markersize=4, elinewidth=0.4, label=f"Tables {name}"
-        )
+        ax.plot(*points, style, markersize=4, label=f"Tables {name}")
     limits = 0.7 * table[ratio].min(), 1.3 * table[f"paper_{ratio}"].max()
+    noise = 2 * (table[f"holdout_{ratio}_se"] / table[ratio]).median()
+    band = np.outer([1 - noise, 1 + noise], limits)
+    ax.fill_between(limits, *band, color="0.9", label="± 2 se on 40 rows (median)")
     ax.plot(limits, limits, color="grey", linewidth=0.8)
     ax.set(xscale="log", yscale="log", xlim=limits, ylim=limits, title=ratio)
-    ax.set(xlabel="ours, by true error (± 2 se)", ylabel="the paper's (± 2 se of its protocol)")
+    ax.set(xlabel="ours, by true error", ylabel="the paper's")
     ticks = [x for x in (0.1, 0.2, 0.5, 1, 2, 5) if limits[0] < x < limits[1]]
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_ticks(ticks, map(str, ticks))
         axis.set_ticks([], minor=True)
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="upper left")
 figure.savefig(OUTPUT / "simulation_tables.png", dpi=100)
 
 # %%
