@@ -203,7 +203,7 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.family != "logistic"
+        tags.input_tags.allow_nan = self.family != "skew_t"
         return tags
 
     def predict_proba(self, X: Any) -> Array:

@@ -7,7 +7,6 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.sample import Records
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.logistic import NO_BLANKS
 from gmmsslm._families.shared.whitening import has_blanks
 from gmmsslm._families.table import count_coordinates, count_rule_parameters, has_density, is_fast
 from gmmsslm._fitting.newton import Status
@@ -76,8 +75,6 @@ def check_determined(data: Study, type: str, spec: Spec, has_start: bool) -> Non
     if needs_full_rank(spec):
         require_more_rows_than_features(data)
     check_size(data, spec)
-    if not has_density(spec) and has_blanks(data.features.rows[None]):
-        raise FitError(NO_BLANKS)
     if not has_density(spec) and spec.mechanism and MECHANISMS[spec.mechanism].needs_density:
         raise FitError(
             f"mechanism={spec.mechanism!r} is not identified without a density of the features, "

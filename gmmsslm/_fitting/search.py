@@ -65,16 +65,18 @@ def estimate(
     start: Rule | None = None,
     xi: Array | None = None,
     like: Rule | None = None,
+    with_loglik: bool = True,
 ) -> Estimates:
     """Fit every sample. ``start`` (a batch of S or 1) means one run; ``xi`` is (r,) or (S, r).
 
-    The transform of ``start``, or of the single rule ``like``, is kept.
+    The transform of ``start``, or of the single rule ``like``, is kept; otherwise each sample
+    chooses its own. Without ``with_loglik``, a ``loglik`` that needs a pass over the rows is NaN.
 
     A sample with a constant or collinear feature counts as collapsed; LinAlgError if all have one.
     """
     count = len(sample.labelled)
     try:
-        return _estimate(sample, spec, control, start, xi, like)
+        return _estimate(sample, spec, control, start, xi, like, with_loglik)
     except np.linalg.LinAlgError:
         if count == 1:
             raise
@@ -84,7 +86,7 @@ def estimate(
         own_xi = xi if xi is None or xi.ndim == 1 else xi[i]
         with suppress(np.linalg.LinAlgError):
             alone[i] = _estimate(
-                sample.select(np.array([i])), spec, control, own_start, own_xi, like
+                sample.select(np.array([i])), spec, control, own_start, own_xi, like, with_loglik
             )
     if not alone:
         raise np.linalg.LinAlgError("every sample is degenerate")
@@ -107,6 +109,7 @@ def _estimate(
     start: Rule | None,
     xi: Array | None,
     like: Rule | None,
+    with_loglik: bool,
 ) -> Estimates:
     family = make_family(spec, sample, like if start is None else start)
     labels = label_model(spec, family.g)
@@ -122,6 +125,8 @@ def _estimate(
         found, is_likelihood = _best(objective, runs), objective.is_likelihood
     if is_likelihood:
         return found._replace(loglik=found.loglik - family.n * family.log_jacobian)
+    if not with_loglik:
+        return found._replace(loglik=np.full(len(family.n), np.nan))
     return found._replace(loglik=log_likelihoods(found.rule, spec, found.xi, sample).total)
 
 

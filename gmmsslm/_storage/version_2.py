@@ -172,6 +172,7 @@ def _read_parameters(file: Section) -> Parameters:
             "mu": (0, len(classes)),
             "slope": (0, len(classes)),
             "alpha": (0, len(classes)),
+            "spread": (0, 0),
             "quadratic": (0, 0, len(classes)),
         }
         shapes["sigma"] = (0, 0) if spec.common else shapes["quadratic"]

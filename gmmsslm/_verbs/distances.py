@@ -25,7 +25,7 @@ def _spread(fit: Fit) -> list[list[float]]:
     """The training rows' means and standard deviations, for a rule that has no classes' own."""
     data = training_data(fit, "A distance")
     rows = np.delete(data.features.rows, list(fit.levels), axis=0)[:, data.counts > 0]
-    return [rows.mean(1).tolist(), rows.std(1).tolist()]
+    return [np.nanmean(rows, 1).tolist(), np.nanstd(rows, 1).tolist()]
 
 
 def distances(model: Parameters, rows: Array) -> Array:

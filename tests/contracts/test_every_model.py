@@ -139,10 +139,6 @@ def is_worth_fitting(options):
 @pytest.mark.parametrize("options", list(filter(is_worth_fitting, OPTIONS)), ids=name)
 def test_it_predicts_summarises_saves_and_reads_back(options, tmp_path):
     dat, zm, clust, options = rows_for(options, 400, 3)
-    if options["family"] == "logistic" and dat.isna().any().any():
-        with pytest.raises(gm.FitError, match="no density"):
-            gm.gmmsslm(dat, zm, **options)
-        dat = dat.bfill().ffill()
     if options["family"] == "logistic" and options["mechanism"] == "class+entropy":
         with pytest.raises(gm.FitError, match="not identified"):
             gm.gmmsslm(dat, zm, **options)

@@ -146,6 +146,19 @@ def test_the_logistic_family_is_multinomial_regression(ridge, inverse):
     assert_allclose(fit.pi, gm.predict(fit, dat, "prob").mean())
 
 
+def test_a_logistic_fit_takes_a_missing_value_from_its_correlated_column():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4000)
+    dat = pd.DataFrame({"x": 50 + 10 * x, "twin": 0.95 * x + 0.31 * rng.normal(size=4000)})
+    zm = rng.random(4000) < 1 / (1 + np.exp(-2 * x))
+    dat["x"] = dat.x.mask(rng.random(4000) < 0.3)
+    fit = gm.gmmsslm(dat, zm, type="com", family="logistic", ncov=1)
+    new = pd.DataFrame({"x": [np.nan, 59.5, np.nan], "twin": [1, 1, np.nan]})
+    # E[x | twin] is 0.95 standard deviations, where the true chance is 0.87.
+    assert_allclose(gm.predict(fit, new, "prob")[True], [0.87, 0.87, 0.5], atol=0.025)
+    assert fit.n == 4000
+
+
 def test_the_logistic_family_is_the_limit_of_a_low_density_weight():
     dat, zm, _ = simulate(1000, 1)
     limit = gm.gmmsslm(dat, zm, density_weight=1e-5)

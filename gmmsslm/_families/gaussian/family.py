@@ -115,7 +115,8 @@ class Gaussian(Family):
         return self.sums.spikes(samples, lambda: self.layout.components(theta).mixture())
 
     def expand(self, rows: Array) -> TermBasis | FormBasis:
-        is_narrow = self.dense or self.spec.common or self.spec.diagonal
+        is_few = self.dense or self.layout.p <= _DENSE_FEATURES
+        is_narrow = is_few or self.spec.common or self.spec.diagonal
         return (TermBasis if is_narrow else FormBasis)(self.layout, rows)
 
     def scores(self, state: State, rows: Any) -> Scored:

@@ -42,24 +42,30 @@ def standardised(sample: Sample, spec: Spec) -> tuple[Sample, Whitening]:
     if spec.covariance in _AFFINE_FORMS and not spec.shrinkage and not has_blanks(sample.rows):
         return whiten(sample)
     by_column = spec.covariance in _AFFINE_FORMS or (spec.diagonal and not spec.spherical)
-    return rescale_columns(sample, by_column)
+    # A prior's rows are filled in where the data have blanks, so it depends on the units.
+    return rescale_columns(sample, by_column, bool(spec.prior) and has_blanks(sample.rows))
 
 
 def has_blanks(rows: Array) -> bool:
     return bool(np.isnan(rows[0].sum()))
 
 
-def _shares(sample: Sample) -> Array:
+def _shares(sample: Sample, apart: bool = False) -> Array:
     """Each row's share (S or 1, n, 1) of its sample, or of all samples if they share their rows."""
     counts = sample.counts
-    if len(sample.rows) < len(counts):
+    if len(sample.rows) < len(counts) and not apart:
         counts = counts.sum(0, keepdims=True)
     return (counts / counts.sum(-1, keepdims=True))[..., None]
 
 
-def rescale_columns(sample: Sample, by_column: bool = True) -> tuple[Sample, Whitening]:
-    """The sample centred, with unit variance in each column or on average. Blanks stay blank."""
-    shares, rows, seen = _shares(sample), sample.rows, 1.0
+def rescale_columns(
+    sample: Sample, by_column: bool = True, apart: bool = False
+) -> tuple[Sample, Whitening]:
+    """The sample centred, with unit variance in each column or on average. Blanks stay blank.
+
+    ``apart`` gives each sample its own units, for a model that depends on them.
+    """
+    shares, rows, seen = _shares(sample, apart), sample.rows, 1.0
     if blank := has_blanks(rows):
         seen = np.maximum(~np.isnan(rows) @ shares, 1e-300)
     centre = (np.nan_to_num(rows) if blank else rows) @ shares / seen

@@ -19,7 +19,7 @@ from gmmsslm._families.shared.mixture import Mixture, from_moments
 
 _POWER_RANGE = (-3.0, 5.0)
 _LARGEST_EXPONENT = 30.0  # of any training row, so that nothing overflows
-_STEPS, _CHOOSE_AT, _DIFFERENCE_STEP = 10, 5, 0.01
+_DIFFERENCE_STEP = 0.01
 # The centre is the median, or the edge of a skewed feature if that gains this much likelihood.
 _EDGE_MARGIN = 2.0
 _LEVELS = np.array([0, 0.02, 0.06, 0.25, 0.5, 0.75, 0.94, 0.98, 1])
@@ -28,11 +28,20 @@ _NODES = 31  # of the quadrature for a blank cell's mean
 BLOCK_NAMES = ("power", "power_centre", "power_scale", "power_low", "power_high")
 
 
+def _exponents(sign: Array, power: Array) -> Array:
+    """λ above zero and 2 − λ below it, and never 0 itself."""
+    exponent = sign * np.where(np.abs(power - 1) == 1, (power - 1) * (1 - 1e-12), power - 1)
+    exponent += 1
+    return exponent
+
+
 def _yeo_johnson(sign: Array, log_size: Array, power: Array) -> Array:
     """From sign x and log(1 + |x|): ((1 + x)^λ − 1)/λ, mirrored with 2 − λ below zero."""
-    exponent = 1 + sign * (power - 1)
-    exponent = np.where(np.abs(exponent) < 1e-12, 1e-12, exponent)
-    return sign * np.expm1(exponent * log_size) / exponent
+    exponent = _exponents(sign, power)
+    values = np.expm1(exponent * log_size)
+    values /= exponent
+    values *= sign
+    return values
 
 
 class Powers(NamedTuple):
@@ -58,8 +67,7 @@ class Powers(NamedTuple):
         ends, _ = self.forward(np.stack([self.low, self.high], axis=-1))
         inside = np.clip(values, ends[..., :1], ends[..., 1:])
         sign = np.sign(inside)
-        exponent = 1 + sign * (power - 1)
-        exponent = np.where(np.abs(exponent) < 1e-12, 1e-12, exponent)
+        exponent = _exponents(sign, power)
         log_size = np.log1p(np.maximum(exponent * np.abs(inside), -1 + 1e-16)) / exponent
         slope = np.exp((power - 1) * sign * log_size) / scale
         return centre + scale * sign * np.expm1(log_size) + (values - inside) / slope
@@ -82,19 +90,21 @@ def _quantiles(sample: Sample) -> Array:
     return np.moveaxis(found, -1, 0)
 
 
-def _candidates(sample: Sample) -> Powers:
-    """Every column centred at its median, then every column centred at its short edge: (S, 2p)."""
+def _centrings(sample: Sample) -> tuple[Powers, Powers]:
+    """Powers of 1, with every column centred at its median, and at its short edge."""
     low, q02, q06, q25, median, q75, q94, q98, high = _quantiles(sample)
     spread = np.where(q75 > q25, q75 - q25, np.where(q98 > q02, q98 - q02, high - low))
     rises = q94 - median >= median - q06
     edge, width = np.where(rises, q02, q98), np.where(rises, q06 - q02, q98 - q94)
     width = np.where(width > 0, np.maximum(width, 0.01 * np.abs(median - edge)), spread)
-    pairs = [(median, edge), (spread, width), (low, low), (high, high)]
-    return Powers(np.ones((len(low), 2 * low.shape[1])), *(np.hstack(pair) for pair in pairs))
+    one = np.ones_like(low)
+    return Powers(one, median, spread, low, high), Powers(one, edge, width, low, high)
 
 
 def _class_shares(sample: Sample, values: Array, weights: Array) -> Array:
     """The class weights (S, g, n) after one EM step of Gaussian classes on these values."""
+    if not sample.unlabelled.any():
+        return weights
     counts = sample.counts[:, None] / sample.counts.sum(1)[:, None, None]
     values = values - (values * counts).sum(2, keepdims=True)
     values = values / np.sqrt((values**2 * counts).sum(2, keepdims=True))
@@ -106,39 +116,31 @@ def _class_shares(sample: Sample, values: Array, weights: Array) -> Array:
 
 
 def choose_powers(sample: Sample) -> Powers:
-    """Newton steps on each column's likelihood of one Gaussian per class, between EM steps."""
-    p, counts = sample.rows.shape[1], sample.counts[:, None]
-    powers, columns = _candidates(sample), np.tile(np.arange(p), 2)[None]
-    weights, shares = counts, sample.labelled.astype(float)  # at first, all rows are one class
-    for step in range(_STEPS):
-        if step in (0, _CHOOSE_AT + 1):
-            rows = np.take_along_axis(sample.rows, columns[..., None] % p, axis=1)
-            column = _Columns(rows, powers, counts)
-        below, here, above = (
-            column.loglik(powers.power + x, weights)
-            for x in (-_DIFFERENCE_STEP, 0, _DIFFERENCE_STEP)
-        )
-        slope = (above - below) / (2 * _DIFFERENCE_STEP)
-        bend = np.maximum((2 * here - above - below) / _DIFFERENCE_STEP**2, np.abs(slope) + 1e-9)
-        powers = powers._replace(power=np.clip(powers.power + slope / bend, *column.limits))
-        if step >= 2 and not sample.unlabelled.any():
-            weights = shares
-        elif step >= 2:
-            values = column.transformed(powers.power)
-            if step <= _CHOOSE_AT:
-                at_edge = here[:, p:] > here[:, :p] + _EDGE_MARGIN
-                values = np.where(at_edge[..., None], values[:, p:], values[:, :p])
-            weights = shares = _class_shares(sample, values, shares)
-        if step == _CHOOSE_AT:
-            columns = np.arange(p) + p * (here[:, p:] > here[:, :p] + _EDGE_MARGIN)
-            powers = Powers(*(np.take_along_axis(x, columns, axis=1) for x in powers))
-    return powers
+    """Each sample's own (S, p), by Newton steps on each column's likelihood, between EM steps."""
+    counts, shares = sample.counts[:, None], sample.labelled.astype(float)
+    median, edge = (_Columns(sample.rows, powers, counts) for powers in _centrings(sample))
+
+    # Roughly, as if all rows were one class.
+    for _ in range(3):
+        at_edge = edge.improve(counts) > median.improve(counts) + _EDGE_MARGIN
+    # With classes, and still at both centres.
+    for _ in range(3):
+        values = np.where(at_edge[..., None], edge.transformed(), median.transformed())
+        shares = _class_shares(sample, values, shares)
+        at_edge = edge.improve(shares) > median.improve(shares) + _EDGE_MARGIN
+    # At each column's better centre.
+    chosen = _Columns(sample.rows, Powers(*np.where(at_edge, edge.powers, median.powers)), counts)
+    for _ in range(4):
+        shares = _class_shares(sample, chosen.transformed(), shares)
+        chosen.improve(shares)
+    return chosen.powers
 
 
 class _Columns:
-    """Centred and scaled columns (S, q, n), with a blank as 0."""
+    """Centred and scaled columns (S, p, n), with a blank as 0, and their powers so far."""
 
     def __init__(self, rows: Array, powers: Powers, counts: Array) -> None:
+        self.powers = powers
         _, centre, scale, low, high = (part[..., None] for part in powers)
         self.seen = transposed(~np.isnan(rows)).astype(float)
         inside = np.clip(rows, low, high)  # rows that a fold does not count may lie outside
@@ -155,13 +157,23 @@ class _Columns:
         most = np.clip(_LARGEST_EXPONENT / above, 1, _POWER_RANGE[1])
         self.limits = np.where(is_free, least, 1), np.where(is_free, most, 1)
 
-    def transformed(self, power: Array) -> Array:
-        return _yeo_johnson(self.sign, self.log_size, power[..., None])
+    def transformed(self, change: float = 0.0) -> Array:
+        return _yeo_johnson(self.sign, self.log_size, self.powers.power[..., None] + change)
 
-    def loglik(self, power: Array, weights: Array) -> Array:
-        """(S, q), with the classes' means and variances at their best."""
-        values = transposed(self.transformed(power))
-        sizes = weights @ self.seen + 1e-12  # (S, k, q)
+    def improve(self, weights: Array) -> Array:
+        """Take a Newton step of at most 1 in each power. Returns the log-likelihoods before it."""
+        step = _DIFFERENCE_STEP
+        below, here, above = (self._loglik(change, weights) for change in (-step, 0, step))
+        slope = (above - below) / (2 * step)
+        bend = np.maximum((2 * here - above - below) / step**2, np.abs(slope) + 1e-9)
+        power = np.clip(self.powers.power + slope / bend, *self.limits)
+        self.powers = self.powers._replace(power=power)
+        return here
+
+    def _loglik(self, change: float, weights: Array) -> Array:
+        """(S, p), with one Gaussian per class, whose means and variances are at their best."""
+        power, values = self.powers.power + change, transposed(self.transformed(change))
+        sizes = weights @ self.seen + 1e-12  # (S, k, p)
         first, second = weights @ values, weights @ values**2
         total = sizes.sum(1, keepdims=True)
         overall = second.sum(1, keepdims=True) / total - (first.sum(1, keepdims=True) / total) ** 2
