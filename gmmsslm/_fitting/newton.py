@@ -21,6 +21,8 @@ LEAST_VARIANCE = 1e-8
 _NEAR_COLLAPSE = 1e-6
 _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e12
 _ROUNDING = 1e-13
+# In tolerances. With no more than this left to gain, a step needs no damping.
+_NEAR = 30
 # In log-likelihood per row. A run that steps this close to a known maximum would only end there.
 _ARRIVED = 2e-5
 
@@ -61,13 +63,20 @@ def _newton_steps(
         return RunResult(start, -np.inf, Status.COLLAPSED, 0)
     # An undamped first step nearly always overshoots.
     tolerance, damping, iteration = rel_tol * n, 0.5, 0
+    near = _NEAR * tolerance
     while (status := _obstacle(here, separated, iteration >= iter_max)) is None:
         while (step := here.curvature.solve(here.gradient, damping)) is None:
             damping = max(3 * damping, 0.03)
             if damping > _MOST_DAMPING:
                 return _given_up(here, Status.STALLED, iteration)
-        iteration += 1
         gain = float(step.dot(here.gradient)) / 2
+        if (
+            iteration == 0
+            and gain < near
+            and (bold := here.curvature.solve(here.gradient, 0)) is not None
+        ):
+            step, gain, damping = bold, float(bold.dot(here.gradient)) / 2, 0.0
+        iteration += 1
         if gain < tolerance and damping == 0 and _is_maximum(here, gain, maxima, tolerance):
             run = RunResult(here.point + step, here.value + gain, Status.CONVERGED, iteration)
             maxima.append(Maximum(run, here.curvature))
@@ -86,7 +95,7 @@ def _newton_steps(
         if trial is not None and rise > 0:
             here = trial
             if rise > 0.6 * length * gain:
-                damping = damping / 4 if damping > _LEAST_DAMPING and gain > 0.3 else 0.0
+                damping = damping / 4 if damping > _LEAST_DAMPING and gain > max(near, 0.3) else 0.0
         else:
             damping = max(4 * damping, 0.1)
     return _given_up(here, status, iteration)

@@ -29,6 +29,8 @@ _MOST_SUSPECTS = 4  # classes, up to which each is tried as the one that hides a
 # In log-likelihood per row; runs closer than this have found the same maximum.
 _SAME_MAXIMUM = 1e-7
 
+Runs = list[list[RunResult]]  # for each sample
+
 
 class Control(NamedTuple):
     """``starts=None`` runs the named starts, and more only where they leave doubt."""
@@ -143,7 +145,7 @@ class _Search:
         self.objective, self.family = objective, objective.family
         self.control, self.xi = control, xi
         self.samples = np.arange(len(objective.n))
-        self.runs: list[list[RunResult]] = [[] for _ in self.samples]
+        self.runs: Runs = [[] for _ in self.samples]
 
     def _run_from(self, thetas: Array, samples: Array) -> None:
         points = self.objective.with_xi(thetas, samples, self.xi)
@@ -151,11 +153,11 @@ class _Search:
         for sample, run in zip(samples, found, strict=True):
             self.runs[sample].append(run)
 
-    def from_points(self, thetas: Array) -> list[list[RunResult]]:
+    def from_points(self, thetas: Array) -> Runs:
         self._run_from(np.broadcast_to(thetas, (len(self.samples), thetas.shape[1])), self.samples)
         return self.runs
 
-    def from_own_starts(self) -> list[list[RunResult]]:
+    def from_own_starts(self) -> Runs:
         family, samples, wanted = self.family, self.samples, self.control.starts
         labelled = labelled_start(family, samples)
         has_guesses = family.has_density or self.objective.labels
@@ -163,7 +165,8 @@ class _Search:
             return self.from_points(labelled)
         named: list[Callable[[], Array]] = [lambda: labelled, lambda: even_start(family, samples)]
         if self.objective.labels:
-            named.insert(0, lambda: self._ignorable_fit(labelled))
+            # Without a density, the labelled start is only a rough copy of the ignorable fit.
+            named[: int(not family.has_density)] = [lambda: self._ignorable_fit(labelled)]
         if wanted is None and family.spec.diagonal and not family.dense and self._has_many_labels():
             wanted = 1  # they pin down so simple a model, and each run is slow
         thetas = [make() for make in named[:wanted]]
@@ -216,7 +219,7 @@ def _runs_from(
     return runs
 
 
-def _explore(objective: Objective, control: Control, xi: Array | None) -> list[list[RunResult]]:
+def _explore(objective: Objective, control: Control, xi: Array | None) -> Runs:
     """Run from our own starts; with many rows, explore a subsample and finish on all."""
     family, size = objective.family, max(2500, 40 * objective.size)
     if len(objective.n) > 1 or family.sample.rows.shape[2] < 4 * size:
@@ -235,7 +238,7 @@ def _explore(objective: Objective, control: Control, xi: Array | None) -> list[l
     return [[finished[lead] for lead in leads.cumsum() - 1] + discarded]
 
 
-def _best(objective: Objective, runs: list[list[RunResult]]) -> Estimates:
+def _best(objective: Objective, runs: Runs) -> Estimates:
     family, labels, samples = objective.family, objective.labels, np.arange(len(runs))
     best = [max(found, key=_rank) for found in runs]
     points, value, status, iterations = map(np.array, zip(*best, strict=True))

@@ -1,6 +1,9 @@
 """Gaps whose chance depends on the hidden class: logit q_k = ξ₀ₖ + ξ₁t + covariates.
 
-Without t this is the model of Sportisse and others (2023), arXiv:2302.07540.
+    ℓ = Σ_k kept_k log(1 − q_k) + Σ_k late_k log q_k + u log Σ_k τ_k q_k,
+
+for a row that is u times unlabelled. Without t this is the model of Sportisse and others (2023),
+arXiv:2302.07540.
 """
 
 from typing import Any
@@ -10,9 +13,8 @@ from scipy.special import expit, log_expit
 
 from gmmsslm._core.arrays import Array, transposed
 from gmmsslm._core.label_model import LabelModel, RowTerms
-from gmmsslm._core.posterior import pair_products
+from gmmsslm._core.posterior import pair_products, posterior
 from gmmsslm._core.sample import Records
-from gmmsslm._labels.class_gaps import Curve, gap_terms
 from gmmsslm._labels.hardness import entropy_hardness
 from gmmsslm._labels.logistic import Logistic, edge_penalty, weighted_products
 
@@ -45,14 +47,14 @@ class ByClass(LabelModel):
         return [f"Chance of a missing label: {shares}."]
 
     def _log_odds(self, log_tau: Array, covariates: Any, xi: Array) -> tuple[Array, Array, Any]:
-        """η_k (g, B, n), what the shared coefficients multiply (r − g, B, n), and t."""
+        """x_k (g, B, n or 1), what the shared coefficients multiply (r − g, B, n), and t."""
         design = np.empty((self.size - self.g, *log_tau.shape[1:]))
         hardness = entropy_hardness(log_tau) if self.hard_sign else None
         if hardness is not None:
             design[0] = hardness.value
         if self.spec.covariates:
             design[self.hard_sign :] = covariates
-        shared = np.einsum("bj,jbn->bn", xi[:, self.g :], design)
+        shared = np.einsum("bj,jbn->bn", xi[:, self.g :], design) if len(design) else 0
         return xi.T[: self.g, :, None] + shared, design, hardness
 
     def start(self, log_tau: Array, records: Records) -> Array:
@@ -62,23 +64,38 @@ class ByClass(LabelModel):
         return np.pad(np.log(gaps / kept).T, [(0, 0), (0, self.size - self.g)])
 
     def chance_missing(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
-        return expit(self._log_odds(log_tau, covariates, xi)[0])
+        return expit(self._log_odds(log_tau, covariates, xi)[0]) * np.ones(log_tau.shape[1:])
 
     def terms(self, log_tau: Array, records: Records, xi: Array) -> RowTerms:
         log_odds, design, hardness = self._log_odds(log_tau, records.covariates, xi)
         log_q = log_expit(log_odds)
-        q = np.exp(log_q)
-        bend = q * (q - 1)
-        own = gap_terms(
-            log_tau, records, Curve(log_q, 1 - q, bend), Curve(log_q - log_odds, -q, bend)
-        )
+        q, tau, g = np.exp(log_q), np.exp(log_tau), self.g
+        log_chance, rho, _ = posterior(log_tau + log_q)  # ρ_k = P(class k | row, no label)
+        hidden, late = records.unlabelled * rho, 0.0 if records.late is None else records.late
+        kept = records.labelled - late
+        value = (records.labelled * log_q - kept * log_odds).sum(0)
+        value += records.unlabelled * log_chance
+        expected = records.unlabelled * tau
+        by_score = hidden - expected
+        by_pair = pair_products(expected, tau) - pair_products(hidden, rho)
 
-        # The shared part s of the log odds moves every η_k alike.
-        by_s = own.by_x.sum(0)  # (B, n)
-        by_x_s = own.by_x_x.sum(1)  # (g, B, n)
+        # By the log odds x_k, since ∂ρ_k/∂a_l = ρ_k([k = l] − ρ_l) and ∂ log q_k/∂x_k = 1 − q_k
+        pulled, rho_slope, sizes = hidden * (1 - q), rho * (1 - q), records.labelled + hidden
+        by_x = hidden + late - sizes * q  # (g, B, n)
+        by_xi_score = np.empty((self.size, *tau.shape))
+        by_x_score = np.multiply(-pulled[:, None], rho, out=by_xi_score[:g])
+        by_x_score[range(g), range(g)] += pulled
+        own_bend = (pulled - sizes * q) * (1 - q)  # ∂²ℓ/∂x_k∂x_l is [k = l]·this − pulled·rho_slope
+        by_xi_xi = np.zeros((len(xi), self.size, self.size))
+        by_xi_xi[:, range(g), range(g)] = own_bend.sum(2).T
+        by_xi_xi[:, :g, :g] -= weighted_products(pulled, rho_slope)
+        if not len(design):
+            return RowTerms(value, by_score, by_pair, by_x, by_xi_score, by_xi_xi)
+
+        # The shared part s of the log odds moves every x_k alike.
+        by_s, by_s_score = by_x.sum(0), by_x_score.sum(0)
+        by_x_s = own_bend - pulled * rho_slope.sum(0)  # (g, B, n)
         by_s_s = by_x_s.sum(0)
-        by_s_score = own.by_x_score.sum(0)  # (g, B, n)
-        by_score, by_pair, by_x_score = own.by_score, own.by_pair, own.by_x_score
         if hardness is not None:
             xi1 = xi[:, self.g, None]
             s_by_score = xi1 * hardness.by_score  # (g, B, n)
@@ -86,19 +103,15 @@ class ByClass(LabelModel):
             by_pair += by_s * xi1 * hardness.by_pair + pair_products(s_by_score, by_s_score)
             by_s_score = by_s_score + by_s_s * s_by_score
             by_pair += pair_products(by_s_score, s_by_score)
-            by_x_score = by_x_score + by_x_s[:, None] * s_by_score
-        by_xi_score = np.concatenate([by_x_score, design[:, None] * by_s_score])
+            by_x_score += by_x_s[:, None] * s_by_score
+        by_xi_score[g:] = design[:, None] * by_s_score
         if hardness is not None:
-            by_xi_score[self.g] += by_s * hardness.by_score
-        cross = weighted_products(by_x_s, design)
-        by_xi_xi = np.block(
-            [
-                [own.by_x_x.sum(3).transpose(2, 0, 1), cross],
-                [transposed(cross), weighted_products(by_s_s * design, design)],
-            ]
-        )
-        by_xi = np.concatenate([own.by_x, by_s * design])
-        return RowTerms(own.value, by_score, by_pair, by_xi, by_xi_score, by_xi_xi)
+            by_xi_score[g] += by_s * hardness.by_score
+        by_xi_xi[:, :g, g:] = weighted_products(by_x_s, design)
+        by_xi_xi[:, g:, :g] = transposed(by_xi_xi[:, :g, g:])
+        by_xi_xi[:, g:, g:] = weighted_products(by_s_s * design, design)
+        by_xi = np.concatenate([by_x, by_s * design])
+        return RowTerms(value, by_score, by_pair, by_xi, by_xi_score, by_xi_xi)
 
     def log_prior(self, xi: Array) -> tuple[Array, Array, Array]:
         is_intercept = np.arange(self.size) < self.g
