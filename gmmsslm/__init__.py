@@ -7,13 +7,18 @@ from gmmsslm._assessment.cross_validation import cross_validate
 from gmmsslm._assessment.learning_curves import learning_curve
 from gmmsslm._assessment.missingness import missingness_table
 from gmmsslm._estimators.autofit.auto import autofit
+from gmmsslm._estimators.autofit.average import AutoFit
 from gmmsslm._estimators.discriminants import lda, nmc
-from gmmsslm._estimators.fitting import gmmsslm, initialvalue, paraextract
+from gmmsslm._estimators.fit import Fit
+from gmmsslm._estimators.fitting import gmmsslm
 from gmmsslm._estimators.heavy_tails import TMixture, t_mixture
 from gmmsslm._estimators.selection import Selection, compare_mechanisms, select
+from gmmsslm._estimators.starting import initialvalue
 from gmmsslm._inference.comparison import MissingnessTest, aic, bic, compare, missingness_test
-from gmmsslm._inference.intervals import coef, confint, vcov
+from gmmsslm._inference.intervals import confint, vcov
 from gmmsslm._inference.raters import rater_table
+from gmmsslm._inputs.reading import study
+from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.votes import Votes, as_votes
 from gmmsslm._plots.assessment import plot_calibration, plot_roc
 from gmmsslm._plots.classes import plot_fit
@@ -45,9 +50,9 @@ from gmmsslm._r_functions.likelihoods import (
 from gmmsslm._r_functions.packing import cov2vec, list2par, par2list, pro2vec, vec2cov, vec2pro
 from gmmsslm._r_functions.utilities import logsumexp, makelabelmatrix, normalise_logprob
 from gmmsslm._reproductions.tables import table5, table6
-from gmmsslm._results.average import AutoFit
-from gmmsslm._results.fit import Fit
+from gmmsslm._results.given import paraextract
 from gmmsslm._results.parameters import Parameters
+from gmmsslm._results.report import Summary
 from gmmsslm._simulation.asymptotic import (
     AsymptoticEfficiency,
     are,
@@ -60,12 +65,12 @@ from gmmsslm._simulation.grid import simulate_grid
 from gmmsslm._simulation.planning import power, simulate
 from gmmsslm._storage.files import read_fit, write_fit
 from gmmsslm._verbs.bootstrap import Bootstrap, bootstrap_gmmsslm
-from gmmsslm._verbs.broom import augment, glance, tidy
+from gmmsslm._verbs.broom import augment, coef, glance, summary, tidy
+from gmmsslm._verbs.citing import Citation, citation
 from gmmsslm._verbs.coordinates import discriminant_coordinates
 from gmmsslm._verbs.imputation import impute
+from gmmsslm._verbs.latex import to_latex
 from gmmsslm._verbs.prediction import ProbabilityIntervals, predict
-from gmmsslm._verbs.publishing import Citation, citation, to_latex
-from gmmsslm._verbs.summary import Summary, summary
 from gmmsslm._verbs.updating import update
 from gmmsslm._warnings import ConvergenceWarning, DataWarning, FitError, GmmsslmWarning
 
@@ -89,6 +94,7 @@ __all__ = [
     "Parameters",
     "ProbabilityIntervals",
     "Selection",
+    "Study",
     "Summary",
     "TMixture",
     "Votes",
@@ -161,6 +167,7 @@ __all__ = [
     "simulate",
     "simulate_efficiency",
     "simulate_grid",
+    "study",
     "summary",
     "t_mixture",
     "table5",

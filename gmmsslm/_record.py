@@ -33,6 +33,14 @@ class Record:
         """The result as a DataFrame, for `tidy` and for notebooks; None if it has no such form."""
         return None
 
+    def _coefficients(self, conf_int: bool, level: float, sandwich: bool | None) -> Any:
+        """`_tidy`, for a result whose table depends on `tidy`'s options."""
+        return self._tidy()
+
+    def _notes(self) -> list[str]:
+        """What a reader of its table in a paper must be told."""
+        return []
+
     def _repr_html_(self) -> str | None:
         table = self._tidy()
         return None if table is None else as_html([], table, [])
@@ -51,7 +59,7 @@ def no_such_part(result: Record, name: str) -> str:
 
 
 def as_text(above: list[str], table: str, below: list[str]) -> str:
-    blocks = ["\n".join(fill(line, 96) for line in lines) for lines in (above, below)]
+    blocks = ["\n".join(fill(line, 80) for line in lines) for lines in (above, below)]
     return "\n\n".join([blocks[0], table, blocks[1]]).rstrip()
 
 

@@ -46,8 +46,6 @@ def seeded_results():
         found[f"are {g} {ncov}"] = list(dict(gm.are(**truth(2, g, ncov), points=1024)).values())
     dat, zm, clust = simulate(200)
     found["prior"] = _fit_numbers(gm.gmmsslm(dat, zm, prior=2, density_weight=0.3), dat)
-    found["path"] = gm.gmmsslm(dat, zm, density_weight="cv").density_path.brier
-    found["folds"] = gm.cross_validate(dat, zm, clust).error
     found["curve"] = gm.learning_curve(dat, clust, 20, [8], repeats=5).loglik
     found["grid"] = gm.simulate_grid([truth(), truth(ncov=1)], B=10).full_vs_com
     nodules = gm.datasets.load_lung_nodules()

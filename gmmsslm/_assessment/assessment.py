@@ -6,22 +6,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.assess_folds import Verdicts, judge_fold
-from gmmsslm._assessment.cross_validation import held_out_masks, read_study_table
 from gmmsslm._assessment.error_estimates import DOUBT, audited_error, judged_error
+from gmmsslm._assessment.judge import judgement
 from gmmsslm._assessment.roc import Area, area, calibration_table
 from gmmsslm._core.arrays import Array
-from gmmsslm._estimators.methods import Method, check_options, read_fittable, read_methods
-from gmmsslm._inputs.arguments import Seed, whole
+from gmmsslm._estimators.autofit.auto import Stack
+from gmmsslm._estimators.fit_checks import require_every_class
+from gmmsslm._estimators.methods import (
+    methods_of_results,
+    read_comparison,
+    refuse_beside_results,
+)
+from gmmsslm._estimators.named import by_name
+from gmmsslm._inputs.arguments import Seed, listing
 from gmmsslm._inputs.features import Features, as_table
-from gmmsslm._inputs.labels import Labels, pairing, read_labels, recoded
+from gmmsslm._inputs.labels import Labels, read_labels, recoded
 from gmmsslm._inputs.reading import on_some_rows
-from gmmsslm._inputs.study import split_columns
-from gmmsslm._inputs.suspicions import warn_of_doubtful_columns
+from gmmsslm._inputs.tables import split_columns
 from gmmsslm._record import Record, as_html, as_text
-from gmmsslm._resampling.cross_fit import Shared
-from gmmsslm._resampling.runner import run
-from gmmsslm._warnings import ConvergenceWarning, warn
+from gmmsslm._resampling.cross_fit import Method, cross_fit
+from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds
+from gmmsslm._results.fitted import Fitted
+from gmmsslm._warnings import warn
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,18 +145,16 @@ def rows_used(result: Assessment, judged_too: bool = True) -> str:
 
 def assess(
     dat: Any,
-    zm: Any,
+    zm: Any = None,
     *,
-    method: Method = "full",
+    method: Any = "full",
     audit: Any = None,
-    groups: Any = None,
-    folds: int = 5,
+    folds: Any = FOLDS,
     repeats: int = 1,
     rng: Seed = None,
     n_jobs: int = 1,
     progress: bool = False,
-    na_values: Any = None,
-    **fit_options: Any,
+    **options: Any,
 ) -> Assessment:
     """Estimate a classifier's error on all rows, although only the easy ones may be labelled.
 
@@ -160,8 +164,8 @@ def assess(
 
     Parameters
     ----------
-    dat, zm, groups, folds, repeats, n_jobs, progress, na_values, **fit_options
-        As in `cross_validate`.
+    dat, zm, folds, repeats, n_jobs, progress, **options
+        As in `cross_validate`. A result alone is fitted again as it was made.
     method : a name or a function
         Any method of `cross_validate` but "com". A function's result gives probabilities if it is a
         fit or has ``predict_proba``.
@@ -196,35 +200,53 @@ def assess(
     >>> result.labelled_error < 0.1 < result.low
     True
     """
-    if method == "com":
+    if isinstance(audit, str):
+        dat, (audit,) = split_columns(as_table(dat, "dat"), audit=audit)
+    if isinstance(dat, Fitted):
+        refuse_beside_results(zm=zm, method=None if method == "full" else method, **options)
+        methods = methods_of_results(by_name(dat, "dat", {}), "assess")
+    else:
+        methods = read_comparison(dat, zm, [method], options)
+    ((name, tested),) = methods.items()
+    if getattr(tested.recipe, "sees_truth", False):
         raise ValueError("The method 'com' needs every row's true class. Use cross_validate.")
-    name = method if isinstance(method, str) else "your method"
-    methods = read_methods({name: method})
-    check_options(fit_options, methods)
-    table, (audit,) = split_columns(as_table(dat, "dat"), audit=audit)
-    rows = pairing(table, zm)
-    table, labels, _, units = read_study_table(table, zm, None, groups, na_values)
-    warn_of_doubtful_columns(read_fittable(table, labels, methods, fit_options).features)
-    unlabelled, known = labels.codes < 0, _with_audit(labels, audit, rows, na_values)
-    repeats, folds = whole("repeats", repeats), whole("folds", folds, 2)
-    everyone = labels._replace(codes=labels.codes + 1)  # every fold has rows to score
-    masks = held_out_masks(labels, everyone, units, folds, repeats, 0 if rng is None else rng)
-    study = Shared(
-        table, labels, labels, methods, None, fit_options, None if groups is None else units
+    study = tested.study
+    tested.recipe.check(study)
+    require_every_class(study, "Label rows of two or more.")
+    if refused := [part for part in study.parts if "weights" in part or part == "votes"]:
+        raise ValueError(f"assess does not take {listing(refused, show=str)}. Use cross_validate.")
+    labels, rows = study.labels, study.features
+    unlabelled, known = (
+        labels.codes < 0,
+        _with_audit(labels, audit, rows, study.sources.get("na_values")),
     )
-    verdicts = list(run(judge_fold, [(study, mask) for mask in masks], n_jobs, progress))
-    _report_trouble(verdicts)
+    units = independent_units(study)
+    units = np.arange(study.n) if units is None else units
 
-    order = np.concatenate([np.flatnonzero(mask) for mask in masks]).reshape(repeats, -1).argsort(1)
-
-    def by_row(part: str) -> Array:
-        """(..., repeats, n), with the rows in their own order."""
-        values = np.concatenate([getattr(verdict, part) for verdict in verdicts], axis=-1)
-        return values[..., order + order.shape[1] * np.arange(repeats)[:, None]]
+    assigned = read_folds(folds, study, repeats, 0 if rng is None else rng)
+    repeats, judges = len(assigned), []
+    if unlabelled.any() and tested.recipe != Stack():
+        judges = [Method(Stack(), study.without_covariates())]
+        judges[0].recipe.check(judges[0].study)
+    held = cross_fit(
+        [tested, *judges], assigned, measure=judgement, n_jobs=n_jobs, progress=progress
+    )
+    verdicts, trouble = held[0]
+    if len(trouble.failures) == trouble.fits:
+        raise trouble.failures[0]
+    trouble.report(name, "folds, whose rows count as errors")
+    if judges and held[-1].trouble.failures and not trouble.failures:
+        warn(
+            "A fold has no judge, so its unlabelled rows count as guesses. In its training rows: "
+            f"{held[-1].trouble.failures[0]}"
+        )
 
     classes = np.arange(len(labels.classes))[:, None]
-    answered = by_row("answers") == classes[..., None]  # (g, repeats, n)
-    judge, truth = by_row("judge"), known == classes
+    answered = verdicts.answers == classes[..., None]  # (g, repeats, n)
+    judge, truth = (
+        np.nan_to_num(np.exp(held[-1].verdicts.measured), nan=1 / study.g),
+        known == classes,
+    )
     wrong = 1 - (answered.mean(1) * truth).sum(0)
     losses = np.where(unlabelled, 1 - (answered * judge).sum(0).mean(0), wrong)
     audited = unlabelled & (known >= 0)
@@ -235,7 +257,7 @@ def assess(
 
     shares = np.where(known >= 0, truth, judge.mean(1))
     with np.errstate(invalid="ignore"):  # NaN stands for no probabilities
-        log_tau = np.logaddexp.reduce(by_row("log_tau"), axis=1) - np.log(repeats)
+        log_tau = np.logaddexp.reduce(held[0].log_tau, axis=1) - np.log(repeats)
         log_odds = np.array(
             [x - np.logaddexp.reduce(np.delete(log_tau, k, 0)) for k, x in enumerate(log_tau)]
         )
@@ -263,10 +285,10 @@ def assess(
         n=len(known),
         n_unlabelled=int(unlabelled.sum()),
         n_audited=int(audited.sum()),
-        fits=len(verdicts),
-        failed=sum(verdict.failure is not None for verdict in verdicts),
-        unconverged=sum(verdict.unconverged for verdict in verdicts),
-        _method=repr(name) if isinstance(method, str) else name,
+        fits=trouble.fits,
+        failed=len(trouble.failures),
+        unconverged=trouble.unconverged,
+        _method=repr(name),
         _log_odds=log_odds[:, scored],
         _shares=shares[:, scored],
         _units=units[scored],
@@ -288,20 +310,6 @@ def _with_audit(labels: Labels, audit: Any, rows: Features, na_values: Any) -> A
     if (codes >= 0).sum() < 2:
         raise ValueError("audit must give the classes of two or more unlabelled rows.")
     return np.maximum(codes, labels.codes)
-
-
-def _report_trouble(verdicts: list[Verdicts]) -> None:
-    errors = [verdict.failure for verdict in verdicts if verdict.failure is not None]
-    if len(errors) == len(verdicts):
-        raise errors[0]
-    for notice in dict.fromkeys(notice for verdict in verdicts for notice in verdict.notices):
-        warn(*notice)
-    if errors:
-        warn(
-            f"The method failed in {len(errors)} of {len(verdicts)} folds, whose rows count as "
-            f"errors. The first cause, in that fold's training rows: {errors[0]}",
-            ConvergenceWarning,
-        )
 
 
 def _by_class(confusion: Array, sizes: Array, classes: pd.Index) -> pd.DataFrame:

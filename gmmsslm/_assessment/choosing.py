@@ -6,9 +6,8 @@ import numpy as np
 
 from gmmsslm._core.posterior import posterior
 from gmmsslm._inputs.arguments import Seed, choice, whole
-from gmmsslm._results.fit import training_data
-from gmmsslm._results.parameters import Parameters
-from gmmsslm._verbs.prediction import training_scores
+from gmmsslm._results.fitted import training_data, training_scores
+from gmmsslm._results.given import as_fitted
 
 
 def choose_rows(fit: Any, size: int, purpose: str = "audit", *, rng: Seed = 0) -> Any:
@@ -16,7 +15,7 @@ def choose_rows(fit: Any, size: int, purpose: str = "audit", *, rng: Seed = 0) -
 
     Parameters
     ----------
-    fit : Fit or AutoFit
+    fit : any fitted model
     size : int
     purpose : {"audit", "learn"}
         "audit" draws a simple random sample, for ``assess(audit=...)``. "learn" takes the rows of
@@ -36,10 +35,7 @@ def choose_rows(fit: Any, size: int, purpose: str = "audit", *, rng: Seed = 0) -
     [3]
     """
     choice("purpose", purpose, ("audit", "learn"))
-    if not isinstance(fit, Parameters):
-        raise ValueError(
-            f"fit must be a result of gmmsslm or autofit, not this {type(fit).__name__}."
-        )
+    fit = as_fitted(fit)
     data = training_data(fit, "choose_rows")
     rows = np.flatnonzero((data.labels.codes < 0) & (data.counts > 0))
     size = whole("size", size, 1, len(rows), "the number of unlabelled rows")

@@ -1,50 +1,54 @@
 """Comparing classifiers on shared folds."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._estimators.fit_checks import require_every_class
 from gmmsslm._estimators.methods import (
-    BUILT_IN,
-    Method,
-    check_options,
-    is_mixture_fit,
-    read_fittable,
-    read_methods,
-    read_names,
+    methods_of_results,
+    read_comparison,
+    refuse_beside_results,
+    results_in,
+    with_truth,
 )
-from gmmsslm._inputs.arguments import Seed, listing, whole
+from gmmsslm._estimators.reducing import read_reduce
+from gmmsslm._inputs.arguments import Seed, listing
 from gmmsslm._inputs.features import as_table
-from gmmsslm._inputs.labels import Labels, pairing, per_row, read_groups, read_labels, recoded
+from gmmsslm._inputs.labels import Labels, pairing, read_labels, recoded
 from gmmsslm._inputs.reading import all_classes, on_some_rows
-from gmmsslm._inputs.study import split_columns
-from gmmsslm._inputs.suspicions import warn_of_doubtful_classes, warn_of_doubtful_columns
-from gmmsslm._resampling.cross_fit import Score, Shared, score_fold
-from gmmsslm._resampling.folds import assign_folds
-from gmmsslm._resampling.runner import run, spawn_seeds
-from gmmsslm._warnings import ConvergenceWarning, FitError, warn
+from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.suspicions import (
+    refuse_labels_as_features,
+)
+from gmmsslm._inputs.tables import split_columns
+from gmmsslm._record import Record
+from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
+from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds
+from gmmsslm._resampling.scoring import mean_and_error
+from gmmsslm._warnings import warn
 
 
 def cross_validate(
     dat: Any,
-    zm: Any,
+    zm: Any = None,
     clust: Any = None,
     *,
-    folds: int = 5,
+    folds: Any = FOLDS,
     repeats: int = 1,
-    groups: Any = None,
     reduce: Callable[[Any, Any], Any] | None = None,
-    methods: Sequence[str] | Mapping[str, Method] | None = None,
+    methods: Any = None,
     against: str | Sequence[str] | None = None,
+    details: bool = False,
     rng: Seed = 0,
     n_jobs: int = 1,
     progress: bool = False,
-    na_values: Any = None,
-    **fit_options: Any,
-) -> pd.DataFrame:
+    **options: Any,
+) -> Any:
     """Compare classifiers by their errors on held-out rows.
 
     All methods share the folds, which are stratified by class and by whether the label is
@@ -52,44 +56,45 @@ def cross_validate(
 
     Parameters
     ----------
-    dat : DataFrame or (n, p) array
-        The features; any number of them with ``reduce``.
-    zm : labels with gaps, or the name of a column of ``dat``
-        What the methods learn from.
+    dat, zm
+        The features and their labels, as in `study`; or a study alone. Or a list of results of one
+        study, or a dict to name them: each is then fitted again as it was made.
     clust : labels, or the name of a column of ``dat``, optional
         True classes, for all rows or some; ``zm`` stands in for the rest. They reach no fit but
         "com". Rows with neither are not scored, which is optimistic if the hard rows are the
-        unlabelled ones, and warns.
-    folds : int
-        As many as there are rows (or groups) leaves one out at a time.
+        unlabelled ones, and warns. With votes and no ``clust``, an error is a held-out vote that
+        the answer contradicts.
+    folds : int, a scikit-learn splitter, or each row's fold
+        As many as there are rows (or groups) leaves one out at a time. A group stays in one fold,
+        and so do identical rows of continuous features.
     repeats : int
         How many random divisions into folds to average over.
-    groups : values, or the name of a column of ``dat``, optional
-        Rows with the same value stay in one fold, and are one unit in the standard errors.
     reduce : function, optional
         ``reduce(dat, labels)`` gets each fold's training rows and their ``zm``, never ``clust``,
         and returns an object with ``transform``. All methods, "com" too, use its features.
     methods : list or dict, optional
-        A list of built-in names. By default "com" (needs ``clust``), "ign" and "full", which are
-        `gmmsslm`'s types; "labelled", which fits the labelled rows alone; and "majority", which
-        answers their commonest class. "auto" is `autofit`. "lda_constrained", "nmc_em" and so on
-        are built in too. Or a dict from a name to a built-in name or a function ``f(dat, zm)`` that
-        returns a fit, parameters, a dict of them, or an object with ``predict(dat)``.
+        A list, or a dict to name them. By default "com" (needs ``clust``), "ign" and "full", which
+        are `gmmsslm`'s types; "labelled", which fits the labelled rows alone; and "majority", which
+        answers their commonest class. "auto" is `autofit`, whose candidates are names too, as are
+        "lda_constrained", "nmc_em" and so on. A method can also be a result, a dict of `gmmsslm`'s
+        options, a scikit-learn classifier, or a function ``f(dat, zm)`` that returns a fit,
+        parameters, a dict of them, or an object with ``predict(dat)``.
     against : name or list of names, optional
         The methods to report paired differences from. By default "labelled" if it is among the
         methods, else the first.
+    details : bool
+        Return ``table``, ``by_class`` and ``answers``. The second has each method's errors in each
+        true class, and the third its held-out answer for each row and repeat.
     rng : seed or Generator
-        Draws the folds. They do not depend on the methods or on ``n_jobs``.
+        Draws the folds. They depend on neither the methods, ``n_jobs`` nor the order of the rows.
     n_jobs : int
         How many processes share the folds.
     progress : bool
         Show a progress bar.
-    na_values : a value or a list, optional
-        Further codes for a missing label, such as 99 or "Refused".
-    **fit_options
-        Options of `gmmsslm` for the built-in fits, such as ``ncov``, ``family`` or ``prior``.
-        ``mechanism`` and ``covariates`` (as names) go to "full" alone, and ``density_weight`` to
-        "ign" and "full".
+    **options
+        The keywords of `study`, and options of `gmmsslm` for the four methods named after its
+        types, such as ``ncov`` or ``prior``. ``mechanism`` and ``covariates`` go to "full" alone,
+        and ``density_weight`` to "ign" and "full".
 
     Returns
     -------
@@ -112,10 +117,10 @@ def cross_validate(
     the repeats first, so repeats do not drive it to zero. It covers which rows were scored. It
     leaves out how the fits would change with a new sample, so it can be too small.
 
-    A fit that raises a ValueError has failed: all its held-out rows count as errors, with a
-    warning, and a method that failed in every fold has the error NaN.
-    If your function or ``reduce`` raises in every fold, and never a `FitError`, that is
-    taken for a mistake and raised. An unconverged fit is scored where it stopped.
+    A fit that lacks a class gets that class's rows wrong. One that raises a ValueError has failed:
+    all its held-out rows count as errors, with a warning, and a method that failed in every fold
+    has the error NaN. If your function or ``reduce`` raises in every fold, and never a `FitError`,
+    that is taken for a mistake and raised. An unconverged fit is scored where it stopped.
 
     Examples
     --------
@@ -128,143 +133,194 @@ def cross_validate(
     >>> table.loc["full", ["error", "failed"]].round(1).tolist()
     [0.2, 0.0]
     """
-    if methods is None:
-        methods = [name for name in BUILT_IN if name != "com" or clust is not None]
-    methods = read_methods(methods, clust is not None)
-    check_options(fit_options, methods)
+    if isinstance(clust, str):
+        dat, (clust,) = split_columns(as_table(dat, "dat"), clust=clust)
+    if (results := results_in(dat)) is not None:
+        refuse_beside_results(zm=zm, methods=methods, reduce=reduce, **options)
+        compared = methods_of_results(results, "cross_validate")
+    else:
+        if methods is None:
+            has_votes = (dat.votes if isinstance(dat, Study) else options.get("votes")) is not None
+            methods = ["com"] * (clust is not None) + ["ign"] + ["full"] * (not has_votes)
+            methods += ["labelled", "majority"]
+        compared = read_comparison(dat, zm, methods, options, reduce is not None)
+    against = _read_against(against, list(compared))
+    compared, truth = _with_clust(compared, clust, zm)
+    for recipe, study in compared.values():
+        (recipe.check if reduce is None else recipe.check_parts)(study)
+
+    assigned = read_folds(folds, truth.study, repeats, rng, truth.strata)
+    _warn_of_what_is_scored(truth, clust is not None)
+    held = cross_fit(
+        list(compared.values()),
+        assigned,
+        reduce=None if reduce is None else read_reduce(reduce, truth.study),
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    found = dict(zip(compared, held, strict=True))
+    for name, (_, trouble) in found.items():
+        trouble.report(name, "folds, whose rows count as errors")
+    table = _table(found, truth, against)
+    return (
+        CrossValidation(table, _by_class(found, truth), _answers(found, truth))
+        if details
+        else table
+    )
+
+
+class Truth(NamedTuple):
+    """What the answers are scored against."""
+
+    study: Study
+    targets: Array  # (g, n): each row's class, or its shares of votes; zero if it is not scored
+    strata: Array
+
+    @property
+    def weights(self) -> Array:
+        return self.study.counts * self.targets.any(0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(Record):
+    """The result of `cross_validate` with ``details=True``."""
+
+    table: pd.DataFrame
+    by_class: pd.DataFrame
+    answers: pd.DataFrame
+
+    def _tidy(self) -> pd.DataFrame:
+        return self.table.reset_index()
+
+    def __repr__(self) -> str:
+        by_class = self.by_class.pivot(index="method", columns="class", values="error")
+        tables = (self.table[["error", "error_se"]], by_class.loc[self.table.index])
+        overall, classes = (x.to_string(float_format="{:.3f}".format) for x in tables)
+        return f"{overall}\n\nError in each true class\n{classes}"
+
+
+def _read_against(against: Any, names: list[str]) -> list[str]:
     if against is None:
-        against = ["labelled" if "labelled" in methods else next(iter(methods))]
-    against, repeats = read_names("against", against, methods), whole("repeats", repeats)
-    if reduce is not None and not callable(reduce):
+        return ["labelled" if "labelled" in names else names[0]]
+    listed = list(against) if pd.api.types.is_list_like(against) else [against]
+    if unknown := [name for name in listed if name not in names]:
         raise ValueError(
-            "reduce must be a function, such as lambda dat, labels: gm.datasets.pca(dat, 3)."
+            f"against has {listing(unknown)}, but the choices are {listing(names, 20)}."
         )
-    table, labels, truth, units = read_study_table(dat, zm, clust, groups, na_values)
-    if reduce is None and any(map(is_mixture_fit, methods.values())):
-        warn_of_doubtful_columns(read_fittable(table, labels, methods, fit_options).features)
-    masks = held_out_masks(labels, truth, units, whole("folds", folds, 2), repeats, rng)
-    scored = truth.codes >= 0
-    if not scored.all():
-        known = "Without clust" if clust is None else "With gaps in clust"
-        warn(
-            f"{known} only the {scored.sum()} labelled rows of {len(scored)} are scored. The error "
-            "rates are optimistic if the unlabelled rows are the harder ones: assess estimates the "
-            "error on all rows."
-        )
-    study = Shared(
-        table, labels, truth, methods, reduce, fit_options, None if groups is None else units
+    return listed
+
+
+def _with_clust(methods: dict[str, Method], clust: Any, zm: Any) -> tuple[dict[str, Method], Truth]:
+    """The methods with every class of clust, which reaches only "com"."""
+    study = next(iter(methods.values())).study
+    sees_truth = [name for name, x in methods.items() if getattr(x.recipe, "sees_truth", False)]
+    if clust is None:
+        if sees_truth:
+            raise ValueError("The method 'com' needs every row's true label. Give clust.")
+        require_every_class(study, "Label rows of two or more.")
+        return methods, Truth(study, study.targets, study.leading)
+
+    rows = (
+        study.features if study.features.own_index is not None else pairing(np.empty(study.n), zm)
     )
-    results = list(run(score_fold, [(study, mask) for mask in masks], n_jobs, progress))
-    scores = {name: [result[name] for result in results] for name in methods}
-    _report_trouble(scores)
-    rows = np.concatenate([np.flatnonzero(mask[scored]) for mask in masks]).reshape(repeats, -1)
-    return _summary(scores, rows.argsort(1), truth.codes[scored], units[scored], against)
-
-
-def read_study_table(
-    dat: Any, zm: Any, clust: Any, groups: Any, na_values: Any
-) -> tuple[Any, Labels, Labels, Array]:
-    """The feature table, ``zm``, the labels to score by, and each row's group from 0."""
-    table, (zm, clust, groups) = split_columns(
-        as_table(dat, "dat"), zm=zm, clust=clust, groups=groups
-    )
-    rows = pairing(table, zm, clust, groups)
-    zm = per_row(zm, rows, "zm")
-    truth = labels = read_labels(zm, "zm", na_values)
-    warn_of_doubtful_classes(labels, zm, "zm", na_values)
-    if len(labels.classes) < 2:
-        raise ValueError(f"zm has {len(labels.classes)} classes. Label rows of two or more.")
-    if clust is not None:
-        truth = read_labels(on_some_rows(clust, rows, "clust"), "clust", na_values)
-        if (truth.codes < 0).any():  # then it need not hold every class of zm
-            truth = recoded(truth, all_classes(labels.classes, truth.classes, "clust"), "clust")
-        if strange := [x for x in labels.classes.tolist() if x not in truth.classes.tolist()]:
-            raise ValueError(
-                f"zm has the label {listing(strange)}, but clust has {listing(truth.classes)}. "
-                "Use the same labels in both, and mark a missing one with NaN or None."
-            )
-        labels = recoded(labels, truth.classes, "zm")
-        # Raters do err, but not this often.
-        both = (labels.codes >= 0) & (truth.codes >= 0)
-        if both.any() and (share := (labels.codes != truth.codes)[both].mean()) > 0.25:
-            warn(f"{share:.0%} of the labels in zm contradict clust. Check their order and coding.")
-        truth = truth._replace(codes=np.where(truth.codes < 0, labels.codes, truth.codes))
-    if groups is None:
-        return table, labels, truth, np.arange(rows.n)
-    return table, labels, truth, read_groups(groups, rows)
-
-
-def held_out_masks(
-    zm: Labels, truth: Labels, units: Array, folds: int, repeats: int, rng: Seed
-) -> list[Array]:
-    """The folds of one repeat after another, without those that have no row to score."""
-    if folds > units.max() + 1:
-        what = "rows" if units.max() + 1 == len(units) else "groups"
+    truth = read_labels(on_some_rows(clust, rows, "clust"), "clust", study.sources.get("na_values"))
+    classes = study.labels.classes
+    strange = [x for x in classes.tolist() if x not in truth.classes.tolist()]
+    if strange and truth.codes.min() >= 0:
         raise ValueError(
-            f"folds is {folds}, but there are only {units.max() + 1} {what}. Use at most that many."
+            f"zm has the label {listing(strange)}, but clust has {listing(truth.classes)}. "
+            "Use the same labels in both, and mark a missing one with NaN or None."
         )
-    strata, masks = 2 * truth.codes.astype(int) + (zm.codes < 0), []
-    for seed in spawn_seeds(rng, repeats):
-        assigned = assign_folds(strata, units, folds, np.random.default_rng(seed))
-        masks += [assigned == fold for fold in np.unique(assigned[truth.codes >= 0])]
-    return masks
-
-
-def _report_trouble(scores: dict[str, list[Score]]) -> None:
-    failures = {
-        name: [score.failure for score in folds if score.failure is not None]
-        for name, folds in scores.items()
+    if len(classes) < 2:
+        require_every_class(study, "Label rows of two or more.")
+    classes = all_classes(classes, truth.classes, "clust")
+    methods = {
+        name: Method(recipe, own.with_classes(classes)) for name, (recipe, own) in methods.items()
     }
-    for name, errors in failures.items():
-        if len(errors) == len(scores[name]) and not any(isinstance(x, FitError) for x in errors):
-            raise errors[0]
-    notices = (notice for folds in scores.values() for score in folds for notice in score.notices)
-    for message, category in dict.fromkeys(notices):
-        warn(message, category)
-    for name, errors in failures.items():
-        if errors:
-            warn(
-                f"The method {name!r} failed in {len(errors)} of {len(scores[name])} folds, whose "
-                f"rows count as errors. The first cause, in that fold's training rows: {errors[0]}",
-                ConvergenceWarning,
+    study, codes = study.with_classes(classes), recoded(truth, classes, "clust").codes
+    refuse_labels_as_features(study.features, Labels(codes, classes), "clust")
+
+    given = study.labels.codes
+    both = (given >= 0) & (codes >= 0)
+    if both.any() and (share := (given != codes)[both].mean()) > 0.25:  # raters err less often
+        warn(f"{share:.0%} of the labels in zm contradict clust. Check their order and coding.")
+    codes = np.where(codes < 0, given, codes)
+    for name in sees_truth:
+        methods[name] = Method(methods[name].recipe, with_truth(methods[name].study, codes))
+    return methods, Truth(study, with_truth(study, codes).targets, codes)
+
+
+def _warn_of_what_is_scored(truth: Truth, has_clust: bool) -> None:
+    scored = truth.targets.any(0)
+    if truth.study.votes is not None and not has_clust:
+        warn(
+            "Without clust the answers are scored against the held-out votes. An error is then a "
+            "vote that the answer contradicts, and the raters' own mistakes count too."
+        )
+    if not scored.all():
+        warn(
+            f"{'With gaps in clust' if has_clust else 'Without clust'} only the {scored.sum()} "
+            f"labelled rows of {scored.size} are scored. The error rates are optimistic if the "
+            "unlabelled rows are the harder ones: assess estimates the error on all rows."
+        )
+
+
+def _misses(held: HeldOut, truth: Truth) -> Array:
+    """(g, repeats, n): the share of each row that is of class k, where k is not the answer."""
+    is_wrong = held.verdicts.answers != np.arange(truth.study.g)[:, None, None]
+    has_fits = len(held.trouble.failures) < held.trouble.fits
+    return truth.targets[:, None] * is_wrong * (1 if has_fits else np.nan)
+
+
+def _table(found: dict[str, HeldOut], truth: Truth, against: list[str]) -> pd.DataFrame:
+    weights, units, scored = truth.weights, independent_units(truth.study), truth.weights > 0
+    losses = {name: _misses(held, truth).sum(0) for name, held in found.items()}  # (repeats, n)
+    targets, lines = truth.targets[:, None, scored], []
+    for name, (verdicts, trouble) in found.items():
+        error, error_se = mean_and_error(losses[name].mean(0), weights, units)
+        by_repeat = pd.Series(np.average(losses[name], 1, weights))
+        line = {"error": error, "error_se": error_se, "repeat_sd": by_repeat.std()}
+        for other in against:
+            difference = (losses[name] - losses[other]).mean(0)
+            line[f"minus_{other}"], line[f"minus_{other}_se"] = mean_and_error(
+                difference, weights, units
             )
 
-
-def _summary(
-    scores: dict[str, list[Score]], order: Array, truth: Array, units: Array, against: list[str]
-) -> pd.DataFrame:
-    """``order`` (repeats, rows) puts each repeat's scores back in the order of the rows."""
-
-    def by_row(name: str, part: str) -> Array:
-        values = np.concatenate([getattr(score, part) for score in scores[name]])
-        return np.take_along_axis(values.reshape(order.shape), order, 1).astype(float)
-
-    losses, lines = {name: by_row(name, "wrong") for name in scores}, []
-    for name, folds in scores.items():
-        if all(score.failure is not None for score in folds):
-            losses[name][:] = np.nan
-    for name, wrong in losses.items():
-        line = {"error": wrong.mean(), "error_se": standard_error(wrong.mean(0), units)}
-        line["repeat_sd"] = pd.Series(wrong.mean(1)).std()
-        for other in against:
-            difference = (wrong - losses[other]).mean(0)
-            line[f"minus_{other}"] = difference.mean()
-            line[f"minus_{other}_se"] = standard_error(difference, units)
-        # Pooled over folds, because a small fold does not hold every class.
-        weights = by_row(name, "proportion") / np.bincount(truth)[truth]
-        line["erate"] = (weights * wrong).sum() / weights.sum() if weights.any() else np.nan
-        line["loglik"] = by_row(name, "loglik").mean()
-        line["fits"] = len(scores[name])
-        line["failed"] = sum(score.failure is not None for score in scores[name])
-        line["unconverged"] = sum(score.unconverged for score in scores[name])
-        lines.append(line)
-    return pd.DataFrame(lines, pd.Index(list(scores), name="method"))
+        # R's rate is pooled over the folds, because a small fold does not hold every class.
+        sizes = np.maximum(truth.targets @ weights, 1e-300)[:, None, None]
+        by_pi = verdicts.shares[..., scored] * weights[scored] / sizes
+        missed = _misses(found[name], truth)[..., scored]
+        line["erate"] = (by_pi * missed).sum() / ((by_pi * targets).sum() or np.nan)
+        logliks = (np.where(targets > 0, verdicts.densities[..., scored], 0) * targets).sum(0)
+        line["loglik"] = np.average(logliks.mean(0), weights=weights[scored])
+        counts = {"fits": trouble.fits, "failed": len(trouble.failures)}
+        lines.append(line | counts | {"unconverged": trouble.unconverged})
+    return pd.DataFrame(lines, pd.Index(list(found), name="method"))
 
 
-def standard_error(values: Array, units: Array) -> float:
-    """Of the mean of values that are independent only between units."""
-    count = len(np.unique(units))
-    if count < 2:
-        return np.nan
-    totals = np.bincount(units, values - values.mean())
-    return float(np.sqrt(count / (count - 1) * (totals @ totals)) / len(values))
+def _by_class(found: dict[str, HeldOut], truth: Truth) -> pd.DataFrame:
+    units, lines = independent_units(truth.study), []
+    for name, held in found.items():
+        misses = _misses(held, truth).mean(1)
+        for label, own, missed in zip(
+            truth.study.labels.classes, truth.targets, misses, strict=True
+        ):
+            if rows := own @ truth.weights:
+                wrong = np.divide(missed, own, out=np.zeros_like(own), where=own > 0)
+                error, error_se = mean_and_error(wrong, own * truth.weights, units)
+                sizes = {"method": name, "class": label, "rows": rows, "found": rows * (1 - error)}
+                lines.append(sizes | {"error": error, "error_se": error_se})
+    return pd.DataFrame(lines)
+
+
+def _answers(found: dict[str, HeldOut], truth: Truth) -> pd.DataFrame:
+    """A column for each method, or for each method and repeat. A failed fit has no answer."""
+    columns = {
+        (name, repeat): Labels(codes, truth.study.labels.classes).values().array
+        for name, held in found.items()
+        for repeat, codes in enumerate(held.verdicts.answers, 1)
+    }
+    table = pd.DataFrame(columns, truth.study.features.index).rename_axis(
+        columns=["method", "repeat"]
+    )
+    return table.droplevel("repeat", axis=1) if len(columns) == len(found) else table

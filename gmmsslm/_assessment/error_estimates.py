@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, expit, logit
 
-from gmmsslm._assessment.cross_validation import standard_error
 from gmmsslm._assessment.roc import wilson
 from gmmsslm._core.arrays import Array
 
@@ -66,3 +65,12 @@ def audited_error(
     error = float(corrected.mean())
     down, up = np.hypot(audit_reach, _sampling_reach(corrected, units))
     return Estimate(error, max(error - down, 0.0), min(error + up, 1.0))
+
+
+def standard_error(values: Array, units: Array) -> float:
+    """Of the mean of values that are independent only between units."""
+    count = len(np.unique(units))
+    if count < 2:
+        return np.nan
+    totals = np.bincount(units, values - values.mean())
+    return float(np.sqrt(count / (count - 1) * (totals @ totals)) / len(values))

@@ -10,10 +10,9 @@ import numpy as np
 from scipy.special import softmax
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import posterior
-from gmmsslm._inputs.study import read_rows
-from gmmsslm._results.average import AutoFit
-from gmmsslm._verbs.prediction import scores_given_gaps
+from gmmsslm._estimators.methods import with_truth
+from gmmsslm._inputs.study import Study
+from gmmsslm._results.fitted import own_rows
 
 
 def weighted_median(values: Array, weights: Array) -> Array:
@@ -24,18 +23,16 @@ def weighted_median(values: Array, weights: Array) -> Array:
     return np.take_along_axis(values, np.take_along_axis(order, middle, 0), 0)[0]
 
 
-def judgement(auto: AutoFit, test: Any) -> Array:
-    """log P(class | row, that it is unlabelled): (g, n)."""
-    rows = read_rows(test, auto).rows
-    blank = np.isnan(rows).any(0)
-    opinions, says = [], []
-    for member, weight in zip(auto.members, auto.rule.weights, strict=True):
-        rule = member.rule
-        scores = rule.scores(rows if rule.has_density else np.nan_to_num(rows))
-        opinions.append(posterior(scores_given_gaps(member, scores, np.ones(1)))[2])
-        says.append(weight * (rule.has_density | ~blank))  # blanks need a density
-    log_tau, weights = np.array(opinions), np.array(says)[:, None]  # (m, g, n) and (m, 1, n)
-    mean = (weights * np.exp(log_tau)).sum(0) / weights.sum(0)
+def judgement(model: Any, rows: Study) -> Any:
+    """log P(class | row, that it is unlabelled) (g, n), if the model is an average."""
+    if not hasattr(model, "opinions"):
+        return None
+    unlabelled = with_truth(rows, np.full(rows.n, -1))
+    log_tau, weights = (
+        model.opinions(own_rows(model, rows), unlabelled),
+        model.weights[:, None, None],
+    )
+    mean = (weights * np.exp(log_tau)).sum(0)
     median = softmax(weighted_median(log_tau, weights), axis=0)
     with np.errstate(divide="ignore"):
         return np.log((mean + median) / 2)

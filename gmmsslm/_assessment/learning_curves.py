@@ -1,38 +1,41 @@
 """How error and log-likelihood change as unlabelled rows are added."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.curve_draws import Design, Outcomes, score_block
 from gmmsslm._core.arrays import Array
-from gmmsslm._estimators.methods import Method, read_fittable, read_methods
+from gmmsslm._estimators.methods import read_methods, with_truth
 from gmmsslm._fitting.discriminants import METHODS
-from gmmsslm._inputs.arguments import Seed, choice, whole
-from gmmsslm._inputs.study import Study, read_training, require_complete
+from gmmsslm._inputs.arguments import Seed, choice, listing, whole
+from gmmsslm._inputs.reading import read_study
+from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.tables import require_complete
+from gmmsslm._resampling.cross_fit import Trouble, verdicts_of
 from gmmsslm._resampling.runner import run, spawn_seeds
-from gmmsslm._warnings import ConvergenceWarning, FitError, warn
+from gmmsslm._results.recipe import Attempt, Recipe
 
 # A block holds several numbers per draw and row, so large sets get fewer draws to a block.
 _MOST_DRAWS, _MOST_ENTRIES = 50, 2**19
+_MOST_TRIES = 10_000
 
 
 def learning_curve(
     dat: Any,
-    clust: Any,
-    labelled: int,
+    clust: Any = None,
+    labelled: int | None = None,
     unlabelled: int | Sequence[int] = (2, 8, 32, 128, 512, 2048),
     *,
-    methods: Sequence[str] | Mapping[str, Method] | None = None,
+    methods: Any = None,
     against: str | None = None,
     repeats: int = 100,
     rng: Seed = 0,
     n_jobs: int = 1,
     progress: bool = False,
-    na_values: Any = None,
+    **about_rows: Any,
 ) -> pd.DataFrame:
     """Measure what more and more unlabelled rows do to classifiers.
 
@@ -43,20 +46,15 @@ def learning_curve(
 
     Parameters
     ----------
-    dat : DataFrame or (n, p) array
-        Numeric features.
-    clust : labels, or the name of a column of ``dat``
-        Every row's class.
+    dat, clust
+        The features and every row's class, as in `study`; or a study alone.
     labelled : int
         How many labelled rows to draw, in all.
     unlabelled : int or list of int
         The numbers of unlabelled rows to draw.
     methods : list or dict, optional
-        A list of built-in names, by default the four of LDA. They are `nmc_` or `lda_` followed
-        by "supervised", "self_learning", "em" or "constrained", and those of `cross_validate`:
-        "auto", "ign", "full", "labelled", "majority" and "com", which sees the labels of all drawn
-        rows. Or a dict from a name to a built-in name or a function ``f(dat, zm)`` that returns a
-        fit, parameters, a dict of them, or an object with ``predict(dat)``.
+        As in `cross_validate`. By default the four of LDA: "lda_" followed by "supervised",
+        "self_learning", "em" or "constrained". "com" sees the labels of all drawn rows.
     against : name, optional
         The method to report paired differences from; by default the first.
     repeats : int
@@ -68,8 +66,8 @@ def learning_curve(
         How many processes share the draws.
     progress : bool
         Show a progress bar.
-    na_values : a value or a list, optional
-        Further codes for a missing label, such as 99 or "Refused".
+    **about_rows
+        Of the keywords of `study`, ``weights``, ``sampling_weights`` and ``na_values``.
 
     Returns
     -------
@@ -105,22 +103,114 @@ def learning_curve(
     >>> (curve.loglik_diff > 2 * curve.loglik_diff_se).tolist()
     [False, False, True, True]
     """
-    methods = read_methods([f"lda_{x}" for x in METHODS] if methods is None else methods)
-    against = next(iter(methods)) if against is None else choice("against", against, list(methods))
-    data = _read_data(dat, clust, methods, na_values)
-    labelled = whole("labelled, to hold a row of every class,", labelled, len(data.labels.classes))
-    design = Design(data, labelled, _read_sizes(unlabelled), methods)
+    recipes = read_methods([f"lda_{x}" for x in METHODS] if methods is None else methods, {})
+    against = next(iter(recipes)) if against is None else choice("against", against, list(recipes))
+    study = read_study(dat, clust, about_rows, name="clust")
+    if refused := [part for part in study.parts if "weights" not in part]:
+        raise ValueError(
+            f"learning_curve does not take {listing(refused, show=str)}: it draws single rows, and "
+            "hides their true classes at random. Use cross_validate."
+        )
+    require_complete(study.labels, "clust", "Keep the labelled rows; the draws hide labels.")
+    if study.g < 2:
+        raise ValueError("clust has one class. Give rows of two or more.")
+    for recipe in recipes.values():
+        recipe.check(study._replace(weights=None))
+    labelled = whole("labelled, to hold a row of every class,", labelled, study.g)
+    sizes = _read_sizes(unlabelled)
+
     seeds = spawn_seeds(rng, whole("repeats", repeats))
-    most = max(1, min(_MOST_DRAWS, _MOST_ENTRIES // data.features.n))
-    jobs = [(design, seeds[first : first + most]) for first in range(0, len(seeds), most)]
-    outcomes: Outcomes = defaultdict(list)
-    redrawn = 0
-    for block, count in run(score_block, jobs, n_jobs, progress):
-        redrawn += count
-        for point, found in block.items():
-            outcomes[point] += found
-    _report_trouble(design, outcomes)
-    return _summary(design, outcomes, against).assign(redrawn=redrawn)
+    most = max(1, min(_MOST_DRAWS, _MOST_ENTRIES // study.n))
+    blocks = [seeds[first : first + most] for first in range(0, len(seeds), most)]
+    jobs = [(study, recipes, labelled, sizes, block) for block in blocks]
+    outcomes, redrawn = zip(*run(_score_block, jobs, n_jobs, progress), strict=True)
+    found = {point: [x for block in outcomes for x in block[point]] for point in outcomes[0]}
+    for name in recipes:
+        trouble = Trouble.total(x.trouble for size in sizes for x in found[name, size])
+        trouble.report(name, "fits, which are left out of its means")
+    table = _summary(found, against).assign(redrawn=sum(redrawn))
+    table.insert(1, "labelled", labelled)
+    return table
+
+
+class Outcome(NamedTuple):
+    """One fit, scored on the whole set. A failed fit has NaN for both measures."""
+
+    error: float
+    loglik: float
+    trouble: Trouble
+
+
+def _draw(study: Study, labelled: int, unlabelled: int, seed: Any) -> tuple[Array, Array, int]:
+    """The positions of the labelled rows and of the others, and how many draws lacked a class."""
+    rng = np.random.default_rng(seed)
+    shares = None if study.weights is None else study.weights / study.weights.sum()
+    for redrawn in range(_MOST_TRIES):
+        rows = rng.choice(study.n, labelled, p=shares)
+        if np.bincount(study.labels.codes[rows], minlength=study.g).all():
+            return rows, rng.choice(study.n, unlabelled, p=shares), redrawn
+    raise ValueError(
+        f"With labelled={labelled}, none of {_MOST_TRIES} draws held all {study.g} "
+        "classes. Raise labelled, or drop the rarest classes."
+    )
+
+
+def _score_block(
+    study: Study, recipes: dict[str, Recipe], labelled: int, sizes: list[int], seeds: list[Any]
+) -> tuple[dict[tuple[str, int], list[Outcome]], int]:
+    """For each method and size the outcome of a draw per seed; and how many were drawn again."""
+    firsts, others, redrawn = map(
+        np.array, zip(*(_draw(study, labelled, sizes[-1], x) for x in seeds), strict=True)
+    )
+    outcomes = {}
+    for size in sizes:
+        # A row enters once with its label and once without. A draw says how often each is seen.
+        drawn = np.hstack([firsts, study.n + others[:, :size]])
+        used, places = np.unique(drawn, return_inverse=True)
+        counts = np.array(
+            [np.bincount(x, minlength=len(used)) for x in places.reshape(drawn.shape)], float
+        )
+        whole_rows = study._replace(weights=None, is_survey=False).take(used % study.n)
+        if whole_rows.features.index is not None:
+            whole_rows = whole_rows._replace(
+                features=replace(whole_rows.features, index=pd.RangeIndex(len(used)))
+            )
+        partly = with_truth(whole_rows, np.where(used < study.n, whole_rows.labels.codes, -1))
+        for name, recipe in recipes.items():
+            seen = whole_rows if getattr(recipe, "sees_truth", False) else partly
+            outcomes[name, size] = [_outcome(x, study) for x in recipe.fit_many(seen, counts)]
+    return outcomes, int(redrawn.sum())
+
+
+def _outcome(attempt: Attempt, study: Study) -> Outcome:
+    if attempt.model is None:
+        return Outcome(np.nan, np.nan, Trouble.of(attempt))
+    verdicts, codes = verdicts_of(attempt.model, study), study.labels.codes
+    by_row = np.array([verdicts.answers != codes, verdicts.densities[codes, np.arange(study.n)]])
+    error, loglik = by_row @ study.counts / study.counts.sum()
+    return Outcome(error, loglik, Trouble.of(attempt))
+
+
+def _summary(found: dict[tuple[str, int], list[Outcome]], against: str) -> pd.DataFrame:
+    measures = {point: np.array([x[:2] for x in outcomes]).T for point, outcomes in found.items()}
+    lines = []
+    for name in dict.fromkeys(name for name, _ in found):
+        previous: Any = np.nan
+        for size in dict.fromkeys(size for _, size in found):
+            values, trouble = (
+                measures[name, size],
+                Trouble.total(x.trouble for x in found[name, size]),
+            )
+            line = {"method": name, "unlabelled": size}
+            # A mixture that lacks a class has the log-likelihood −inf, and no standard error.
+            with np.errstate(invalid="ignore"):
+                line |= _means("", values)
+                line |= _means("_diff", values - measures[against, size])
+                line |= _means("_step", values - previous)
+            counts = {"fits": trouble.fits, "failed": len(trouble.failures)}
+            lines.append(line | counts | {"unconverged": trouble.unconverged})
+            previous = values
+    return pd.DataFrame(lines)
 
 
 def _read_sizes(unlabelled: Any) -> list[int]:
@@ -128,58 +218,6 @@ def _read_sizes(unlabelled: Any) -> list[int]:
     if not sizes:
         raise ValueError("unlabelled is empty. Give at least one number of unlabelled rows.")
     return sorted(sizes)
-
-
-def _read_data(dat: Any, clust: Any, methods: dict[str, Method], na_values: Any) -> Study:
-    data = read_training(dat, clust, name="clust", mixed=True, na_values=na_values)
-    require_complete(data.labels, "clust", "Keep the labelled rows; the draws hide labels.")
-    if len(data.labels.classes) < 2:
-        raise ValueError("clust has one class. Give rows of two or more.")
-    read_fittable(data.features.table(), data.labels, methods, {})
-    return data
-
-
-def _report_trouble(design: Design, outcomes: Outcomes) -> None:
-    for name in design.methods:
-        fits = [outcome for size in design.unlabelled for outcome in outcomes[name, size]]
-        errors = [fit.failure for fit in fits if fit.failure is not None]
-        if len(errors) == len(fits) and not any(isinstance(x, FitError) for x in errors):
-            raise errors[0]
-        for message, category in dict.fromkeys(notice for fit in fits for notice in fit.notices):
-            warn(message, category)
-        if errors:
-            warn(
-                f"The method {name!r} failed in {len(errors)} of {len(fits)} fits, which are left "
-                f"out of its means. The first cause: {errors[0]}",
-                ConvergenceWarning,
-            )
-
-
-def _summary(design: Design, outcomes: Outcomes, against: str) -> pd.DataFrame:
-    def measures(name: str, size: int) -> Array:
-        return np.array([(outcome.error, outcome.loglik) for outcome in outcomes[name, size]]).T
-
-    lines = []
-    for name in design.methods:
-        previous: Any = np.nan
-        for size in design.unlabelled:
-            values, fits = measures(name, size), outcomes[name, size]
-            # A mixture that lacks a class has the log-likelihood −inf, and no standard error.
-            with np.errstate(invalid="ignore"):
-                estimates = {
-                    **_means("", values),
-                    **_means("_diff", values - measures(against, size)),
-                    **_means("_step", values - previous),
-                }
-            counts = {
-                "fits": len(fits),
-                "failed": sum(fit.failure is not None for fit in fits),
-                "unconverged": sum(fit.unconverged for fit in fits),
-            }
-            point = {"method": name, "labelled": design.labelled, "unlabelled": size}
-            lines.append(point | estimates | counts)
-            previous = values
-    return pd.DataFrame(lines)
 
 
 def _means(suffix: str, values: Array) -> dict[str, Any]:

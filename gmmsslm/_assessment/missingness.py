@@ -1,30 +1,27 @@
 """How the chance of a missing label varies with entropy: the numbers of `plot_missingness`."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
 from gmmsslm._assessment.roc import Z_95, wilson
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import log_entropy, posterior
-from gmmsslm._core.spec import Spec
-from gmmsslm._estimators.fitting import paraextract
-from gmmsslm._estimators.heavy_tails import TMixture
-from gmmsslm._fitting.measures import gap_chances
 from gmmsslm._inference.intervals import covariance_of
 from gmmsslm._inputs.arguments import check_sizes, choice, number, vector, whole
 from gmmsslm._inputs.features import as_table, read_features
 from gmmsslm._inputs.labels import per_row, read_labels
-from gmmsslm._inputs.study import Study, read_judged
+from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.suspicions import warn_of_doubtful_classes
+from gmmsslm._inputs.tables import read_judged
 from gmmsslm._labels.logistic import logistic
-from gmmsslm._results.fit import Fit, training_data
-from gmmsslm._results.parameters import Parameters, covariates_in
-from gmmsslm._warnings import FitError
+from gmmsslm._labels.table import mechanism_of
+from gmmsslm._results.fitted import Fitted, own_rows, training_data
+from gmmsslm._results.given import as_fitted
+from gmmsslm._results.parameters import covariates_in
 
 # R's ksmooth puts a normal kernel's quartiles at ± a quarter of the bandwidth, and ends it at 4 sd.
 _SD_PER_BANDWIDTH, _REACH_IN_SD = 0.3706506, 4
@@ -37,7 +34,7 @@ class Entropies(NamedTuple):
     missing: Array
     counts: Array
     chances: Array | None = None  # of a gap in each row, if the model has a mechanism
-    curve: Callable[[Array, Array], Array] | None = None  # of ξ and −log entropy
+    design: Any = None  # the label model's `design_by_ease`
     xi: Array | None = None
     xi_covariance: Array | None = None
 
@@ -57,7 +54,7 @@ def missingness_table(
 
     Parameters
     ----------
-    dat : features, a fit, a `TMixture`, or entropies
+    dat : features, any fitted model, or entropies
     g : int, optional
         The number of classes; checked if given.
     parlist : a model, optional
@@ -101,22 +98,17 @@ def missingness_table(
 def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any, na_values: Any) -> Entropies:
     if not (g is None or np.isscalar(g)):
         raise ValueError("The second argument is g, as in R. Pass the rest as parlist= and zm=.")
-    if isinstance(dat, Parameters | TMixture):
+    if isinstance(dat, Fitted):
         if parlist is not None or zm is not None:
             raise ValueError("A fit brings its own rows. For others, pass dat, parlist= and zm=.")
-        data = (
-            dat._training("The plot")
-            if isinstance(dat, TMixture)
-            else training_data(dat, "The missingness plot")
-        )
-        rows = _under_model(dat, data, g)
+        data = training_data(dat, "The missingness plot")
+        rows = _under_model(dat, data._replace(features=own_rows(dat, data)), g)
     elif parlist is None:
         rows = _as_given(dat, zm, g, na_values)
     else:
-        model = parlist if isinstance(parlist, TMixture | Fit) else paraextract(parlist)
-        named = model._named if isinstance(model, TMixture) else model
-        data = read_judged(dat, zm, named, "zm", na_values)
-        rows = _under_model(model, data._replace(covariates=covariates_in(dat, named)), g)
+        model = as_fitted(parlist)
+        data = read_judged(dat, zm, model, "zm", na_values)
+        rows = _under_model(model, data._replace(covariates=covariates_in(dat, model)), g)
     if rows.missing.all() or not rows.missing.any():
         raise ValueError(
             f"{'Every' if rows.missing.any() else 'No'} label in zm is missing, so there is "
@@ -125,50 +117,23 @@ def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any, na_values: Any) -> E
     return rows
 
 
-def _under_model(model: Parameters | TMixture, data: Study, g: Any) -> Entropies:
-    check_sizes(g=(g, len(model.classes)))
-    used, xi, spec = data.counts > 0, None, Spec()
-    if isinstance(model, TMixture):
-        joint = model._scores(data.features.take(used))
-    else:
-        joint = model.rule.scores(data.features.rows[:, used])
-        xi, spec = paraextract(model).xi, paraextract(model).spec
-    _, tau, log_tau = posterior(joint)
-    rows = Entropies(-log_entropy(log_tau), data.missing[used], data.counts[used])
-    if xi is None:
+def _under_model(model: Fitted, data: Study, g: Any) -> Entropies:
+    check_sizes(g=(g, model.g))
+    data = data.take(data.counts > 0)
+    scores = model.scores(data.features)
+    _, tau, log_tau = posterior(scores)
+    rows = Entropies(-log_entropy(log_tau), data.missing, data.counts)
+    if (chances := model.missing_chances(scores, data.covariates)) is None:
         return rows
-    covariates = None if data.covariates is None else data.covariates[:, used]
-    chances = (tau * gap_chances(spec, xi, log_tau, covariates)).sum(0)
+    single, covariance = model.parameters("A mechanism"), None
+    with suppress(ValueError):  # then the curve has no band
+        covariance = covariance_of(model.likelihood_fit("A band"), None)[-2:, -2:]
     return rows._replace(
-        chances=chances,
-        curve=_exact_curve(spec, len(tau)),
-        xi=xi,
-        xi_covariance=_xi_covariance(model),
+        chances=(tau * chances).sum(0),
+        design=mechanism_of(single.spec, model.g).design_by_ease,
+        xi=single.xi,
+        xi_covariance=covariance,
     )
-
-
-def _xi_covariance(model: Any) -> Array | None:
-    with suppress(FitError):
-        return covariance_of(model, None)[-2:, -2:] if isinstance(model, Fit) else None
-    return None
-
-
-def _exact_curve(spec: Spec, g: int) -> Callable[[Array, Array], Array] | None:
-    """The log odds of a gap by −log entropy, where the one determines the other."""
-    if spec.covariates:
-        return None
-    if spec.mechanism == "entropy":
-        return lambda xi, ease: xi[0] - xi[1] * ease
-    if spec.mechanism != "margin" or g > 2:
-        return None
-
-    def curve(xi: Array, ease: Array) -> Array:
-        # With two classes the entropy determines the size of the discriminant.
-        sizes = np.linspace(0, np.sqrt(2 * max(ease[-1], 0) + 10), 5000) ** 2
-        squares = np.interp(ease, -log_entropy(log_expit(np.array([sizes, -sizes]))), sizes**2)
-        return xi[0] + xi[1] * squares
-
-    return curve
 
 
 def _as_given(dat: Any, zm: Any, g: Any, na_values: Any) -> Entropies:
@@ -262,10 +227,9 @@ def _model_curve(
 ) -> tuple[Array, Array]:
     if rows.chances is None or rows.xi is None:
         return _regression_curve(rows, grid)
-    if rows.curve is None:
+    if (design := rows.design(grid)) is None:
         smoothed = _smoothed(rows._replace(missing=rows.chances), grid, bandwidth, kernel)[0]
         return smoothed, np.full((2, len(grid)), np.nan)
-    design = np.array([rows.curve(unit, grid) for unit in np.eye(2)])
     return _with_band(rows.xi, rows.xi_covariance, design)
 
 

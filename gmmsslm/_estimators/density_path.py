@@ -1,28 +1,31 @@
 """Choosing the density weight from the labels and gaps that the user really has."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.spec import Spec
-from gmmsslm._fitting.search import Control
 from gmmsslm._inputs.study import Study
-from gmmsslm._resampling.held_out import FOLDS, held_out_scores, mean_and_error, stratified_folds
+from gmmsslm._resampling.cross_fit import Method, cross_fit
+from gmmsslm._resampling.folds import FOLDS, independent_units, make_folds
+from gmmsslm._resampling.scoring import mean_and_error, record_scores
 from gmmsslm._warnings import FitError
 
 _CANDIDATES = (1.0, 0.3, 0.1, 0.03, 0.01)
 
 
-def choose_density_weight(
-    data: Study, spec: Spec, control: Control, rng: np.random.Generator
-) -> tuple[Spec, pd.DataFrame]:
+def choose_density_weight(recipe: Any, study: Study) -> tuple[float, pd.DataFrame]:
     """The best weight, if it beats the paper's 1 by a standard error, and the scores of all."""
-    if np.count_nonzero(data.counts) < 2 * FOLDS:
+    if np.count_nonzero(study.counts) < 2 * FOLDS:
         raise FitError(f'density_weight="cv" needs {2 * FOLDS} rows or more. Give a number.')
-    folds, shares = stratified_folds(data, rng), data.counts / data.counts.sum()
-    specs = [spec._replace(density_weight=weight) for weight in _CANDIDATES]
-    scores = [held_out_scores(data, candidate, control, folds) for candidate in specs]
-    brier, loglik, failed = map(np.array, zip(*scores, strict=True))
-    change, error = mean_and_error(brier - brier[0], data.counts)
+    rough = replace(recipe, start=None, xi=None, iter_max=min(recipe.iter_max, 60))
+    methods = [Method(replace(rough, density_weight=weight), study) for weight in _CANDIDATES]
+    held = cross_fit(methods, make_folds(study, rng=recipe.rng))
+    brier, loglik = map(np.array, zip(*(record_scores(x, study) for x in held), strict=True))
+
+    units, shares = independent_units(study), study.counts / study.counts.sum()
+    change, error = np.array([mean_and_error(x - brier[0], study.counts, units) for x in brier]).T
     best = int(change.argmin())
     chosen = best if change[best] < -error[best] else 0
     path = {
@@ -30,7 +33,7 @@ def choose_density_weight(
         "brier": brier @ shares,
         "change_se": error,
         "loglik": loglik @ shares,
-        "failed": failed,
-        "chosen": np.arange(len(specs)) == chosen,
+        "failed": [len(x.trouble.failures) + x.trouble.unconverged for x in held],
+        "chosen": np.arange(len(held)) == chosen,
     }
-    return specs[chosen], pd.DataFrame(path)
+    return _CANDIDATES[chosen], pd.DataFrame(path)

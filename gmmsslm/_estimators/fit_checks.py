@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.sample import Records
 from gmmsslm._core.spec import Spec
@@ -12,22 +11,15 @@ from gmmsslm._families.table import count_coordinates, count_rule_parameters, ha
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Estimates
 from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.factors import refuse_empty
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.study import Study, require_complete, require_full_rank
+from gmmsslm._inputs.study import Study, label_counts
+from gmmsslm._inputs.tables import require_complete, require_full_rank
 from gmmsslm._labels.table import MECHANISMS, mechanism_of
 from gmmsslm._results.fit import ENDINGS
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
 _MOST_PARAMETERS, _MOST_COORDINATES = 100_000, 3000
-
-
-def label_counts(data: Study) -> Array:
-    """The weight of the unlabelled rows, then of each class's labelled rows and votes."""
-    g = len(data.labels.classes)
-    counts = np.bincount(data.labels.codes + 1, data.weights, g + 1)
-    if data.votes is None:
-        return counts
-    return counts + np.append(0, (data.counts @ data.votes.matrix).reshape(-1, g).sum(0))
 
 
 def require_every_class(data: Study, remedy: str) -> None:
@@ -70,8 +62,12 @@ def check_size(data: Study, spec: Spec) -> None:
         )
 
 
-def check_determined(data: Study, type: str, spec: Spec, has_start: bool) -> None:
-    """Refuse data from which this type of fit cannot be had, with the remedy."""
+def check_features(data: Study, spec: Spec) -> None:
+    """Refuse features from which this model cannot be had, with the remedy."""
+    features = data.features
+    refuse_empty(features, "column")
+    if constant := [j for j, levels in features.levels.items() if len(levels) < 2]:
+        raise FitError(f"Column {features.names(constant)} of dat is constant. Drop it.")
     if needs_full_rank(spec):
         require_more_rows_than_features(data)
     check_size(data, spec)
@@ -80,7 +76,6 @@ def check_determined(data: Study, type: str, spec: Spec, has_start: bool) -> Non
             f"mechanism={spec.mechanism!r} is not identified without a density of the features, "
             "which family='logistic' lacks."
         )
-    check_labels(data, type, has_start)
 
 
 def check_labels(data: Study, type: str, has_start: bool) -> None:
@@ -129,8 +124,7 @@ def steadier(spec: Spec) -> str:
     return f"{', '.join(remedies)} or fewer features"
 
 
-def check_ending(found: Estimates, data: Study, spec: Spec) -> Status:
-    status = Status(found.status[0])
+def check_ending(status: Status, data: Study, spec: Spec) -> None:
     if status == Status.COLLAPSED:
         counts = zip(data.labels.classes.tolist(), label_counts(data)[1:], strict=True)
         if needs_full_rank(spec) and not (spec.levels or has_blanks(data.features.rows[None])):
@@ -143,12 +137,9 @@ def check_ending(found: Estimates, data: Study, spec: Spec) -> Status:
         raise FitError(
             f"Every start collapsed to a singular covariance.{cause} Try {steadier(spec)}."
         )
-    if found.xi is not None and status != Status.SEPARATED and _nearly_separated(found, data, spec):
-        status = Status.SEPARATED
     if status != Status.CONVERGED:
         cause = _constant_within_a_class(data) or _too_few_labels(data, spec)
         warn(f"The fit did not converge: {ENDINGS[status]}.{cause}", ConvergenceWarning)
-    return status
 
 
 def _numeric(data: Study) -> Features:
@@ -203,11 +194,14 @@ def _constant_within_a_class(data: Study) -> str:
     return ""
 
 
-def _nearly_separated(found: Estimates, data: Study, spec: Spec) -> bool:
-    """Separation but for ties, which lets a run flatten out on its way to an infinite ξ."""
-    assert found.xi is not None
-    if found.status[0] == Status.CONVERGED and abs(found.xi[0]).max() < 10:
-        return False
-    sample, labels = data.sample(), mechanism_of(spec, len(data.labels.classes))
-    log_tau = posterior(found.rule.scores(sample.rows))[2]
-    return labels.separates(log_tau, Records.of(sample), labels.free(found.xi))
+def ending_of(found: Estimates, i: int, data: Study, spec: Spec) -> Status:
+    """Sample i's status. With ties, a run can flatten out on its way to an infinite ξ."""
+    status = Status(found.status[i])
+    if found.xi is None or status in (Status.SEPARATED, Status.COLLAPSED):
+        return status
+    if status == Status.CONVERGED and abs(found.xi[i]).max() < 10:
+        return status
+    sample, labels = data.sample(), mechanism_of(spec, data.g)
+    log_tau = posterior(found.rule.select([i]).scores(sample.rows))[2]
+    separates = labels.separates(log_tau, Records.of(sample), labels.free(found.xi[[i]]))
+    return Status.SEPARATED if separates else status

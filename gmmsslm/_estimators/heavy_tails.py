@@ -1,41 +1,26 @@
 """Student t and skew-t mixtures, whose entropies do not rest on Gaussian classes."""
 
-from dataclasses import dataclass
-from itertools import product
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
-from gmmsslm._core.arrays import Array, moments
-from gmmsslm._core.posterior import bayes_codes, log_entropy, posterior
-from gmmsslm._core.sample import Sample
-from gmmsslm._core.spec import Spec
-from gmmsslm._estimators.fit_checks import require_every_class, require_more_rows_than_features
-from gmmsslm._families.shared.mixture import Mixture, from_moments
-from gmmsslm._families.shared.whitening import whiten
-from gmmsslm._families.skew_t import SkewT, log_joint_t
-from gmmsslm._fitting.search import Control, estimate
-from gmmsslm._fitting.skew_t_search import Problem, best_run, responsibilities
-from gmmsslm._inference.intervals import coef
+from gmmsslm._estimators.fit_checks import require_every_class
+from gmmsslm._estimators.fitting import Likelihood
+from gmmsslm._families.table import FAMILIES
 from gmmsslm._inputs.arguments import choice, number
-from gmmsslm._inputs.features import Features, refuse_cells
-from gmmsslm._inputs.study import Study, naming_degenerate_columns, read_rows, read_training
-from gmmsslm._record import Record
-from gmmsslm._results.given import gaussian_parameters
-from gmmsslm._results.parameters import Parameters, feature_names
-from gmmsslm._warnings import ConvergenceWarning, FitError, warn
-
-_STARTING_DF = 8.0
-_SHARP_EDGE = (
-    "A class with a sharp edge, as counts have at zero, makes its slant very large. Transform "
-    "such features, or use skew=False."
-)
+from gmmsslm._inputs.reading import read_study
+from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.tables import read_rows
+from gmmsslm._results.fitted import names_of, training_data
+from gmmsslm._results.outputs import OUTPUTS, entropies
+from gmmsslm._results.parameters import Parameters, class_table
+from gmmsslm._results.recipe import EVERY_PART, Recipe
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TMixture(Record):
-    """The result of `t_mixture`. It is no Gaussian mixture, so it is no ``paralist``.
+class TMixture(Parameters):
+    """The result of `t_mixture`.
 
     Attributes
     ----------
@@ -55,127 +40,72 @@ class TMixture(Record):
         0 at a local maximum, else 1.
     """
 
+    kind: ClassVar[str] = "t_mixture"
+    title: ClassVar[str] = "one of t_mixture; gmmsslm(type='ign', family='t') fits the same model"
+
     loglik: float
     convergence: int
-    _mixture: SkewT
-    _named: Parameters
-    study: Study | None
 
     @property
-    def classes(self) -> pd.Index:
-        return self._named.classes
-
-    @property
-    def pi(self) -> Any:
-        return self._named.pi
-
-    @property
-    def mu(self) -> Any:
-        return self._named.mu
-
-    @property
-    def sigma(self) -> Array:
-        return self._named.sigma
-
-    @property
-    def df(self) -> Any:
-        df = self._mixture.df.copy()
-        return df if self._named.features is None else pd.Series(df, self.classes, name="df")
+    def has_converged(self) -> bool:
+        return not self.convergence
 
     @property
     def alpha(self) -> Any:
-        mixture, features = self._mixture, self._named.features
-        spread = np.sqrt(mixture.scale.diagonal(0, 1, 2))
-        alpha = (spread * (mixture.slant[:, None] @ mixture.root)[:, 0]).T
-        return alpha if features is None else pd.DataFrame(alpha, features, self.classes)
+        return self._part("alpha") if hasattr(self.rule, "alpha") else self.mu * 0.0
 
     @property
     def entropy(self) -> Any:
-        return self._output(self._training("entropy").features, "entropy")
+        rows = training_data(self, "entropy").features
+        return entropies(self, rows, self.scores(rows))
 
     def predict(self, newdata: Any, type: str = "class") -> Any:
         """Each row's "class", its posterior probabilities ("prob") or its "entropy"."""
-        choice("type", type, ("class", "prob", "entropy"))
-        return self._output(read_rows(newdata, self._named, "newdata"), type)
+        rows = read_rows(newdata, self, "newdata")
+        return OUTPUTS[choice("type", type, tuple(OUTPUTS))](self, rows, self.scores(rows))
 
-    def _training(self, purpose: str) -> Study:
-        if self.study is None:
-            raise ValueError(
-                f"{purpose} needs the training rows. Save them with write_fit(..., data=True)."
-            )
-        return self.study
-
-    def _tidy(self) -> pd.DataFrame:
-        estimates = coef(self._named).to_dict()
-        estimates |= {f"df[{k}]": x for k, x in zip(self.classes, self._mixture.df, strict=True)}
-        if self._mixture.slant.any():
-            names = product(self.classes, feature_names(self._named))
-            slants = zip(names, np.asarray(self.alpha).T.ravel(), strict=True)
-            estimates |= {f"alpha[{feature}, {k}]": x for (k, feature), x in slants}
-        return pd.DataFrame({"term": list(estimates), "estimate": list(estimates.values())})
-
-    def _scores(self, features: Features) -> Array:
-        if (blank := np.isnan(features.rows)).any():
-            refuse_cells(features, blank, "newdata")
-        return log_joint_t(self._mixture, features.rows)
-
-    def _output(self, features: Features, type: str) -> Any:
-        _, tau, log_tau = posterior(self._scores(features))
-        if type == "class":
-            return features.by_row(self.classes.take(bayes_codes(log_tau)), type)
-        if type == "prob":
-            return features.by_row(tau.T, columns=self.classes)
-        return features.by_row(np.exp(log_entropy(log_tau)), type)
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"logLik": self.loglik, "converged": self.has_converged}
 
     def keys(self) -> list[str]:
         """The names of the parts."""
         return ["pi", "mu", "sigma", "df", "alpha", "classes", "entropy", "loglik", "convergence"]
 
     def __repr__(self) -> str:
-        skew = bool(self._mixture.slant.any())
-        parts = {"location": self.mu, "slant": self.alpha} if skew else {"location": self.mu}
-        names = [f"{part} {name}" for part in parts for name in feature_names(self._named)]
-        values = np.vstack([self.pi, self.df, *parts.values()])
-        table = pd.DataFrame(values, ["proportion", "df", *names], self.classes.tolist())
-        return (
-            f"{'Skew-t' if skew else 'Student t'} mixture, log-likelihood {self.loglik:.3f}"
-            f"{', NOT CONVERGED' * self.convergence}\n"
-            f"{table.to_string(float_format='{:.4g}'.format, max_rows=22)}"
-        )
+        ending = f", log-likelihood {self.loglik:.3f}{', NOT CONVERGED' * self.convergence}"
+        return f"Mixture of {FAMILIES[self.family].title}{ending}\n{class_table(self)}"
 
 
 def t_mixture(
     dat: Any,
-    zm: Any,
+    zm: Any = None,
     *,
     skew: bool = False,
     df: float | None = None,
     prior: float | None = None,
-    na_values: Any = None,
+    **about_rows: Any,
 ) -> TMixture:
     """Fit a Student t or skew-t class to each label, ignoring why labels are missing.
 
     Its entropies show whether hard rows lose their labels, with less harm from outliers and
-    skewness than a Gaussian fit's. Pass the result to `plot_missingness`.
+    skewness than a Gaussian fit's. Pass the result to `plot_missingness`. The estimates are those
+    of ``gmmsslm(type="ign")`` with the family "t" or "skew_t", which has standard errors too.
 
     Parameters
     ----------
-    dat : DataFrame or (n, p) array
-        Numeric features.
-    zm : labels with gaps, or the name of a column of ``dat``
-        Every class needs labelled rows.
+    dat, zm
+        The features and their labels, as in `study`; or a study alone.
     skew : bool
         Fit the skew-t of Azzalini and Capitanio (2003), also called the restricted skew-t:
         2 t_p(y; μ, Σ, ν) T_{ν+p}(α'ω⁻¹(y − μ) √((ν + p) / (ν + Q))), where ω² is the diagonal
         of Σ and Q the squared Mahalanobis distance. A mild penalty keeps α finite.
     df : float, optional
-        The degrees of freedom ν of all classes. By default each class's is estimated, between
-        1 and 200.
+        The degrees of freedom ν of all classes. By default each class's is estimated.
     prior : float, optional
         Pseudo-observations per class, each spread like the whole data. They keep the scale
         matrices proper when a class has few labels.
-    na_values : a value or a list, optional
-        Further codes for a missing label, such as 99 or "Refused".
+    **about_rows
+        The keywords of `study`, but for ``covariates`` and ``votes``.
 
     Returns
     -------
@@ -195,39 +125,37 @@ def t_mixture(
     >>> mixture.predict([1.0, 4.0]).tolist()
     ['a', 'b']
     """
-    choice("skew", bool(skew) if isinstance(skew, np.bool_) else skew, (False, True))
-    start_df = _STARTING_DF if df is None else number("df", df, 0, 1e6, "(]")
-    prior = 0.0 if prior is None else number("prior", prior, 0, ends="[)")
-    data = read_training(dat, zm, na_values=na_values)
-    require_more_rows_than_features(data)
-    require_every_class(data, "Label rows of every class.")
-    with naming_degenerate_columns(data):
-        white, whitening = whiten(data.sample())
-    problem = Problem(white.rows[0], data.labels.codes, skew, df is not None, prior)
-    run = best_run([SkewT.from_gaussian(x, start_df) for x in _starts(white)], problem)
-    if run is None:
-        raise FitError(
-            "Every start collapsed: a class's scale matrix became singular, as when a class has "
-            f"too few labelled rows for {data.features.p} features, or many rows share a value. "
-            f"Try {'a larger prior' if prior else 'prior=1'}, a fixed df or fewer features."
+    return HeavyTails().call(read_study(dat, zm, about_rows), skew=skew, df=df, prior=prior)
+
+
+@dataclass(frozen=True)
+class HeavyTails(Recipe):
+    kind: ClassVar[str] = "t_mixture"
+
+    skew: bool = False
+    df: float | None = None
+    prior: float | None = None
+
+    @property
+    def name(self) -> str:
+        return "t_mixture"
+
+    @property
+    def uses(self) -> frozenset[str]:
+        return EVERY_PART - {"covariates", "votes"}
+
+    def call(self, study: Study, **changes: Any) -> TMixture:
+        recipe = replace(self, **changes)
+        recipe.check_parts(study)
+        return recipe.fit(study)
+
+    def fit(self, study: Study) -> TMixture:
+        skew = bool(self.skew) if isinstance(self.skew, np.bool_) else self.skew
+        family = "skew_t" if choice("skew", skew, (False, True)) else "t"
+        df = None if self.df is None else number("df", self.df, 0, 1e6, "(]")
+        require_every_class(study, "Label rows of every class.")
+        fit = Likelihood("ign", family=family, prior=self.prior, df=df).fit(study)
+        ending = fit.loglik, fit.convergence
+        return TMixture(
+            fit.spec, fit.rule, None, *ending, **names_of(study), recipe=self, study=study
         )
-    if not run.converged:
-        remedy = _SHARP_EDGE if skew else "Try prior=1 or a fixed df."
-        warn(f"The t mixture did not converge. {remedy}", ConvergenceWarning)
-    found = run.mixture
-    named = whitening.undo(Mixture(found.pi, found.mu, found.scale).select(None)).select(0)
-    mixture = found._replace(mu=named.mu, root=found.root @ whitening.inverse[0])
-    return TMixture(
-        responsibilities(log_joint_t(mixture, data.features.rows), data.labels.codes)[0],
-        int(not run.converged),
-        mixture,
-        gaussian_parameters(named, data.labels.classes, data.features.columns),
-        data,
-    )
-
-
-def _starts(white: Sample) -> list[Mixture]:
-    """Gaussian fits to the labelled rows and to all, kept proper by one pseudo-observation."""
-    sums = moments(white.rows, white.labelled) + np.eye(white.rows.shape[1] + 1)
-    ignorable = estimate(white, Spec(prior=1.0), Control(None, 100, 1e-6))
-    return [from_moments(sums, False).select(0), ignorable.rule.select(0)]

@@ -1,145 +1,123 @@
-"""The methods that cross-validation compares, and the check of their options."""
+"""The methods that cross-validation compares: each a recipe, with its own view of the rows."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from gmmsslm._core.spec import Spec
-from gmmsslm._estimators.autofit.auto import autofit
-from gmmsslm._estimators.discriminants import lda, nmc
-from gmmsslm._estimators.fit_checks import needs_full_rank, require_more_rows_than_features
-from gmmsslm._estimators.fitting import gmmsslm
-from gmmsslm._families.shared.whitening import has_blanks
-from gmmsslm._fitting.discriminants import METHODS
-from gmmsslm._inputs.arguments import choice, listing
-from gmmsslm._inputs.covariates import split_covariates
-from gmmsslm._inputs.factors import read_mixed, require_some_features
-from gmmsslm._inputs.features import read_features
-from gmmsslm._inputs.labels import Labels, pairing
-from gmmsslm._inputs.options import read_spec, split_options
-from gmmsslm._inputs.study import Study, require_full_rank
-from gmmsslm._warnings import FitError
+from gmmsslm._core.arrays import Array
+from gmmsslm._estimators.autofit.auto import Stack
+from gmmsslm._estimators.fitting import Likelihood
+from gmmsslm._estimators.named import NAMED, TYPES_OF_FIT, by_name, read_recipe
+from gmmsslm._estimators.outside import Outside
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.options import check_options
+from gmmsslm._inputs.reading import read_study, split_keywords
+from gmmsslm._inputs.study import Study
+from gmmsslm._resampling.cross_fit import Method
+from gmmsslm._results.fitted import Fitted, training_data
+from gmmsslm._results.recipe import Recipe
 
-Method = str | Callable[[Any, Any], Any]
-
-BUILT_IN = ("com", "ign", "full", "labelled", "majority")
-DISCRIMINANTS = {f"{f.__name__}_{method}": (f, method) for f in (nmc, lda) for method in METHODS}
-_NAMES = (*BUILT_IN, "auto", *DISCRIMINANTS)
-_BY_ROW = ("weights", "sampling_weights", "late", "votes")
+METHODS_BY_NAME = NAMED | {"auto": Stack()}
 
 # The options that have no meaning for a type of fit.
 _UNUSED = {
-    "full": (),
-    "ign": ("mechanism", "covariates"),
-    "com": ("mechanism", "covariates", "density_weight"),
+    "ign": ("mechanism",),
+    **dict.fromkeys(("com", "labelled"), ("mechanism", "density_weight")),
 }
 
 
-@dataclass(frozen=True)
-class _OneAnswer:
-    label: Any
-
-    def predict(self, dat: Any) -> list[Any]:
-        return [self.label] * len(dat)
-
-
-def fit_built_in(
-    name: str, dat: Any, labels: pd.Series, options: dict[str, Any], groups: Any = None
-) -> Any:
-    """Fit a built-in method to the labels that it may see."""
-    known = labels.notna().to_numpy()
-    if not known.any():
-        raise FitError("No training row is labelled. Use more folds, or label more rows.")
-    if name == "majority":
-        return _OneAnswer(labels.value_counts(sort=False).idxmax())
-    if name != "full":
-        dat = _without_covariates(dat, options)
-    groups = groups if groups is not None and len(np.unique(groups)) > 1 else None
-    if name == "auto":
-        return autofit(dat, labels, groups=groups)
-    if name in DISCRIMINANTS:
-        function, method = DISCRIMINANTS[name]
-        return function(dat, labels, method)
-    if name in ("com", "labelled"):
-        name, dat, labels = "com", dat[known], labels[known]
-    options = {key: value for key, value in options.items() if key not in _UNUSED[name]}
-    # Groups change an estimate only through the folds of density_weight="cv".
-    return gmmsslm(dat, labels, type=name, groups=None if name == "com" else groups, **options)
-
-
-def _without_covariates(table: Any, options: dict[str, Any]) -> Any:
-    names = options.get("covariates")
-    return table if names is None else split_covariates(table, names, pairing(table))[0]
-
-
-def _spec_of(options: dict[str, Any]) -> Spec:
-    others = {name: value for name, value in options.items() if name != "covariates"}
-    return read_spec("full", 2, **split_options(others, "the folds' fits")[0])
-
-
-def is_mixture_fit(method: Method) -> bool:
-    return isinstance(method, str) and method != "majority"
-
-
-def read_fittable(
-    table: Any, labels: Labels, methods: dict[str, Method], options: dict[str, Any]
-) -> Study:
-    """Refuse features on which every fit would fail; only here can their rows be named."""
-    names = [method for method in methods.values() if is_mixture_fit(method)]
-    table = _without_covariates(table, options)
-    is_plain = any(name in DISCRIMINANTS for name in names)
-    data = Study(read_features(table) if is_plain else read_mixed(table), labels)
-    require_some_features(data.features)
-    spec = _spec_of(options)
-    has_lda = any(str(name).startswith("lda_") for name in names)
-    if has_lda or (needs_full_rank(spec) and any(name in BUILT_IN for name in names)):
-        require_more_rows_than_features(data)
-        if not has_blanks(data.features.rows[None]) and not data.features.levels:
-            require_full_rank(data)
-    return data
-
-
-def read_methods(methods: Any, has_clust: bool = True) -> dict[str, Method]:
-    if not isinstance(methods, Mapping):
-        methods = {name: name for name in read_names("methods", methods, _NAMES)}
-    if not methods:
-        raise ValueError("methods is empty. Name at least one, or leave it out.")
-    for name, method in methods.items():
-        if not callable(method):
-            choice(f"methods[{name!r}], unless a function f(dat, zm),", method, _NAMES)
-        if method == "com" and not has_clust:
-            raise ValueError("The method 'com' needs every row's true label. Give clust.")
-    return dict(methods)
-
-
-def read_names(argument: str, names: Any, known: Iterable[str]) -> list[str]:
-    """One name or several, each of them known."""
-    several = isinstance(names, Iterable) and not isinstance(names, str)
-    names, known = list(names) if several else [names], list(known)
-    if unknown := [name for name in names if name not in known]:
-        hint = " Pass a function as {name: function}." if any(map(callable, unknown)) else ""
-        raise ValueError(
-            f"{argument} has {listing(unknown)}, but the choices are {listing(known, 20)}.{hint}"
-        )
-    return names
-
-
-def check_options(options: dict[str, Any], methods: dict[str, Method]) -> None:
-    """Refuse a bad option before any fit, so that it cannot pass for a failed one."""
-    if by_row := [name for name in _BY_ROW if name in options]:
-        raise ValueError(
-            f"{listing(by_row)} has a value for each row, which held-out scores would not allow "
-            "for. To fit with it, make the method a function, such as lambda dat, zm: "
-            f"gm.gmmsslm(dat, zm, {by_row[0]}={by_row[0]}.reindex(dat.index))."
-        )
-    _spec_of(options)
-    if not isinstance(options.get("covariates"), str | list | tuple | None):
-        raise ValueError("Here covariates must be names of columns of dat.")
-    if options and not any(x in BUILT_IN and x != "majority" for x in methods.values()):
+def read_methods(methods: Any, options: dict[str, Any]) -> dict[str, Recipe]:
+    """``options`` go to the names of `gmmsslm`'s types."""
+    listed = by_name(methods, "methods", METHODS_BY_NAME)
+    check_options(options, "the folds' fits")
+    recipes, has_reached = {}, False
+    for name, given in listed.items():
+        recipe = read_recipe(given, f"methods[{name!r}]", METHODS_BY_NAME)
+        if isinstance(given, str) and given in TYPES_OF_FIT:
+            own = {key: x for key, x in options.items() if key not in _UNUSED.get(given, ())}
+            recipe, has_reached = (
+                Likelihood(given.replace("com", "labelled"), sees_truth=given == "com", **own),
+                True,
+            )
+        recipes[name] = replace(recipe, title=name) if isinstance(recipe, Outside) else recipe
+    if options and not has_reached:
         raise ValueError(
             f"{listing(options)} would reach no fit, because options go only to the built-in "
-            "fits of gmmsslm. Set it inside your function."
+            "fits of gmmsslm. Set it in the method itself."
+        )
+    return recipes
+
+
+def views_of(recipes: dict[str, Recipe], study: Study) -> dict[str, Method]:
+    """Covariates go to the methods that model missing labels, of which there must be one."""
+    is_taken = any("covariates" in recipe.uses for recipe in recipes.values())
+    bare = study.without_covariates() if is_taken else study
+    return {
+        name: Method(recipe, study if "covariates" in recipe.uses else bare)
+        for name, recipe in recipes.items()
+    }
+
+
+def with_truth(study: Study, truth: Array) -> Study:
+    """The view of the method "com": the rows' true classes, where known, and no record."""
+    return study._replace(labels=study.labels._replace(codes=truth), late=None, votes=None)
+
+
+def results_in(dat: Any) -> dict[str, Any] | None:
+    """By name, if ``dat`` is a result, or a list or dict that begins with one."""
+    first = (
+        next(iter(dat.values() if isinstance(dat, dict) else dat), None)
+        if isinstance(dat, list | tuple | dict)
+        else dat
+    )
+    return by_name(dat, "dat", METHODS_BY_NAME) if isinstance(first, Fitted) else None
+
+
+def methods_of_results(results: dict[str, Any], purpose: str) -> dict[str, Method]:
+    """Each result is refitted to its own study, and any other method to that of the first."""
+    recipes = read_methods(results, {})
+    first = training_data(next(iter(results.values())), purpose)
+    methods = {}
+    for name, given in results.items():
+        study = training_data(given, purpose) if isinstance(given, Fitted) else first
+        if difference := _difference(study, first):
+            raise ValueError(
+                f"{name!r} and {next(iter(results))!r} were fitted to different {difference}, so "
+                "they cannot share folds. Fit both to one study."
+            )
+        if not isinstance(given, Fitted) and "covariates" not in recipes[name].uses:
+            study = study.without_covariates()
+        methods[name] = Method(recipes[name], study)
+    return methods
+
+
+def _difference(one: Study, other: Study) -> str:
+    index, other_index = one.features.index, other.features.index
+    if one.n != other.n or not (index is None or other_index is None or index.equals(other_index)):
+        return "rows"
+    same = {
+        "labels": one.labels.classes.tolist() == other.labels.classes.tolist()
+        and np.array_equal(one.targets, other.targets),
+        "weights": np.allclose(one.counts, other.counts) and one.is_survey == other.is_survey,
+        "groups": np.array_equal(one.groups, other.groups),  # type: ignore[arg-type]
+    }
+    return next((name for name, is_same in same.items() if not is_same), "")
+
+
+def read_comparison(
+    dat: Any, zm: Any, methods: Any, keywords: dict[str, Any], keep_table: bool = False
+) -> dict[str, Method]:
+    """From a study or `study`'s arguments, methods and their options."""
+    about_rows, options = split_keywords(keywords)
+    recipes = read_methods(methods, options)
+    keep_table = keep_table or any(recipe.reads != "numbers" for recipe in recipes.values())
+    return views_of(recipes, read_study(dat, zm, about_rows, keep_table))
+
+
+def refuse_beside_results(**arguments: Any) -> None:
+    if given := [name for name, value in arguments.items() if value is not None]:
+        raise ValueError(
+            f"A result brings its own rows and options. Leave out {listing(given)}, or change the "
+            "result with update."
         )

@@ -1,39 +1,39 @@
 """Fitting every combination of some options, and ranking the fits."""
 
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.spec import Spec
-from gmmsslm._estimators.fit_checks import check_determined, check_labels
-from gmmsslm._estimators.fitting import fit_data
+from gmmsslm._estimators.fit import Fit
+from gmmsslm._estimators.fit_checks import check_labels
+from gmmsslm._estimators.fitting import Likelihood
 from gmmsslm._families.shared.covariance import FORMS
-from gmmsslm._families.table import has_density
-from gmmsslm._fitting.search import Control
+from gmmsslm._families.table import FAMILIES, has_density
 from gmmsslm._inference.comparison import criteria
-from gmmsslm._inference.intervals import warn_of_fractional_weights
-from gmmsslm._inputs.arguments import Seed, choice, listing
-from gmmsslm._inputs.options import TYPES, read_spec, split_options
-from gmmsslm._inputs.reading import read_study
-from gmmsslm._inputs.study import Study, naming_degenerate_columns
+from gmmsslm._inputs.arguments import Seed, choice, listing, seed_of
+from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.options import TYPES, check_options
+from gmmsslm._inputs.reading import read_study, split_keywords
+from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS
-from gmmsslm._record import Record
-from gmmsslm._resampling.held_out import held_out_scores, mean_and_error, stratified_folds
-from gmmsslm._results.fit import Fit
+from gmmsslm._resampling.cross_fit import Method, cross_fit
+from gmmsslm._resampling.folds import independent_units, make_folds
+from gmmsslm._resampling.scoring import mean_and_error, record_scores
+from gmmsslm._results.fitted import Fitted, names_of
+from gmmsslm._results.recipe import Recipe, arguments_of
+from gmmsslm._results.report import Summary
 from gmmsslm._warnings import ConvergenceWarning, FitError, collecting, warn
 
-_ABOUT_ROWS = ("weights", "late", "covariates", "groups", "sampling_weights", "na_values")
 _CHOICES = ("covariance", "family", "transform", "mechanism")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Selection(Record):
-    """The result of `select`.
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Selection(Fitted):
+    """The result of `select`. It answers as ``best`` does, but `assess` and `update` select again.
 
     Attributes
     ----------
@@ -47,10 +47,61 @@ class Selection(Record):
         With ``features="forward"``, the column added at each step and its held-out score.
     """
 
+    kind: ClassVar[str] = "selection"
+    title: ClassVar[str] = "one of select"
+
     table: pd.DataFrame
     best: Fit
     criterion: str
     path: pd.DataFrame | None
+
+    @property
+    def single(self) -> Fit:
+        return self.best
+
+    yardstick = single
+
+    @property
+    def p(self) -> int:
+        return self.best.p
+
+    @property
+    def shares(self) -> Array:
+        return self.best.shares
+
+    @property
+    def has_density(self) -> bool:
+        return self.best.has_density
+
+    @property
+    def has_converged(self) -> bool:
+        return self.best.has_converged
+
+    def scores(self, rows: Features, records: Study | None = None) -> Array:
+        return self.best.scores(rows, records)
+
+    def missing_chances(self, scores: Array, covariates: Array | None) -> Array | None:
+        return self.best.missing_chances(scores, covariates)
+
+    def distances(self, rows: Array) -> Array:
+        return self.best.distances(rows)
+
+    def facts(self) -> dict[str, Any]:
+        return self.best.facts()
+
+    def report(self, level: float, sandwich: bool | None) -> Summary:
+        report = self.best.report(level, sandwich)
+        choice = (
+            f"Best of {len(self.table)} fits by {self.criterion}. Errors take that choice as given."
+        )
+        return replace(report, _above=[choice, *report._above])
+
+    def references(self) -> list[str]:
+        return self.best.references()
+
+    def keys(self) -> list[str]:
+        """The names of the parts."""
+        return ["table", "best", "criterion", "path"]
 
     def _tidy(self) -> pd.DataFrame:
         return self.table.copy()
@@ -64,7 +115,7 @@ class Selection(Record):
 
 def select(
     dat: Any,
-    zm: Any,
+    zm: Any = None,
     *,
     covariance: Any = None,
     family: Any = "gaussian",
@@ -73,8 +124,6 @@ def select(
     criterion: str = "bic",
     features: str | None = None,
     type: str | None = None,
-    weights: Any = None,
-    na_values: Any = None,
     rng: Seed = 0,
     **options: Any,
 ) -> Selection:
@@ -82,8 +131,8 @@ def select(
 
     Parameters
     ----------
-    dat, zm, weights, na_values
-        As in `gmmsslm`.
+    dat, zm
+        The features and their labels, as in `study`; or a study alone.
     covariance, family, transform, mechanism : a value of that option of `gmmsslm`, or a list
         By default the 14 forms, or the two that "logistic" has.
     criterion : {"bic", "aic", "cv"}
@@ -96,7 +145,8 @@ def select(
     rng : seed or Generator
         Draws the folds.
     **options
-        ``prior``, ``shrinkage``, ``starts``, ``iter_max`` and ``rel_tol``, for every fit.
+        ``prior``, ``shrinkage``, ``starts``, ``iter_max`` and ``rel_tol``, for every fit; and the
+        keywords of `study`.
 
     Returns
     -------
@@ -119,45 +169,96 @@ def select(
     >>> gm.select(rows.Y, rows.clust).best.covariance
     'EII'
     """
+    about_rows, options = split_keywords(options)
+    study = read_study(dat, zm, about_rows)
+    check_options(options, "select")
     choice("criterion", criterion, ("bic", "aic", "cv"))
-    data = _read(dat, zm, options | {"weights": weights, "na_values": na_values})
-    if type is None:
-        type = "full" if data.missing.any() else "com"
-    if data.described and type != "full":
-        raise ValueError(
-            f"covariates enter the chance of a gap, which type={type!r} does not model."
-        )
-    check_labels(data, choice("type", type, TYPES), has_start=False)
-    spec_options, control = split_options(_for_fits(options), "select")
-    specs = _combinations(data, type, covariance, family, transform, mechanism, spec_options)
-    if criterion != "cv" and any(spec.density_weight < 1 for spec in specs):
-        raise ValueError("With density_weight < 1 there is no AIC or BIC. Use criterion='cv'.")
-    if criterion != "cv" and len({has_density(spec) for spec in specs}) > 1:
-        raise ValueError("A logistic likelihood leaves out the features. Use criterion='cv'.")
-    folds, path = stratified_folds(data, np.random.default_rng(rng)), None
     if features is not None:
         choice("features, unless None,", features, ("forward",))
-        data, path = _forward(data, _scouts(specs), control, folds)
-    specs = [data.for_spec(spec) for spec in specs]
-    table, fits = ranked_fits(data, type, specs, control, criterion, folds)
-    return Selection(table, fits[0], criterion, path)
+    forms = None if covariance is None else _listed(covariance)
+    choices = forms, _listed(family), _listed(transform), _listed(mechanism)
+    recipe = Best(*choices, criterion, features, type, seed_of(rng), options)
+    recipe.check_parts(study)
+    return recipe.fit(study)
 
 
-def _read(dat: Any, zm: Any, options: dict[str, Any]) -> Study:
-    return read_study(dat, zm, **{name: options[name] for name in _ABOUT_ROWS if name in options})
+@dataclass(frozen=True)
+class Best(Recipe):
+    kind: ClassVar[str] = "select"
+
+    covariance: list[str] | None
+    family: list[str]
+    transform: list[str | None]
+    mechanism: list[str | None]
+    criterion: str
+    features: str | None
+    type: str | None
+    rng: int
+    options: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return "select"
+
+    def check_parts(self, study: Study) -> None:
+        self._recipes(study)  # each of which checks them
+
+    def call(self, study: Study, **changes: Any) -> Selection:
+        arguments = arguments_of(self)
+        return select(study, **(arguments.pop("options") | arguments | changes))
+
+    def fit(self, study: Study) -> Selection:
+        recipes = self._recipes(study)
+        check_labels(study, recipes[0].type, has_start=False)
+        specs = [recipe.spec(study) for recipe in recipes]
+        if self.criterion != "cv" and any(spec.density_weight < 1 for spec in specs):
+            raise ValueError("With density_weight < 1 there is no AIC or BIC. Use criterion='cv'.")
+        if self.criterion != "cv" and len({has_density(spec) for spec in specs}) > 1:
+            raise ValueError("A logistic likelihood leaves out the features. Use criterion='cv'.")
+
+        needs_folds = self.criterion == "cv" or self.features
+        folds: Any = make_folds(study, rng=self.rng) if needs_folds else None
+        narrow, path = _forward(study, _scouts(recipes), folds) if self.features else (study, None)
+        table, best = ranked_fits(narrow, recipes, self.criterion, folds)
+        return Selection(
+            **names_of(narrow),
+            recipe=self,
+            study=study,
+            table=table,
+            best=best,
+            criterion=self.criterion,
+            path=path,
+        )
+
+    def _recipes(self, study: Study) -> list[Likelihood]:
+        type = self.type or ("full" if study.missing.any() else "com")
+        type = "ign" if study.votes is not None else choice("type", type, TYPES)
+        recipes = {}
+        for family in self.family:
+            forms = list(FORMS) if self.covariance is None else self.covariance
+            if family in FAMILIES and not FAMILIES[family].has_density:
+                forms = [form for form in forms if form in ("EEE", "VVV")] or forms
+            if "ncov" in self.options and self.covariance is None:
+                forms = [form for form in forms if ("V" in form) == (self.options["ncov"] == 2)]
+            for values in product(forms, [family], self.transform, self.mechanism):
+                chosen: Any = dict(zip(_CHOICES, values, strict=True))
+                recipe = Likelihood(type, **chosen, **self.options)
+                recipe.check_parts(study)
+                recipes[recipe.spec(study)] = recipe
+        if not recipes:
+            raise ValueError(
+                f"One of {listing(_CHOICES)} is an empty list, so there is nothing to fit."
+            )
+        return list(recipes.values())
 
 
-def _for_fits(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name not in _ABOUT_ROWS}
-
-
-def compare_mechanisms(dat: Any, zm: Any, **fit_options: Any) -> pd.DataFrame:
+def compare_mechanisms(dat: Any, zm: Any = None, **fit_options: Any) -> pd.DataFrame:
     """Fit every model of why labels are missing, and rank them by BIC.
 
     Parameters
     ----------
     dat, zm
-        As in `gmmsslm`.
+        The features and their labels, as in `study`; or a study alone.
     **fit_options
         Other options of `gmmsslm`, such as ``ncov``, ``transform``, ``covariates`` or ``late``.
 
@@ -184,18 +285,18 @@ def compare_mechanisms(dat: Any, zm: Any, **fit_options: Any) -> pd.DataFrame:
     >>> gm.compare_mechanisms(rows.Y, np.where(hidden, np.nan, rows.clust)).index[0]
     'class'
     """
-    data = _read(dat, zm, fit_options)
-    options, control = split_options(_for_fits(fit_options), "compare_mechanisms")
+    about_rows, options = split_keywords(fit_options)
+    study = read_study(dat, zm, about_rows)
+    check_options(options, "compare_mechanisms")
     if "mechanism" in options or options.get("density_weight", 1) != 1:
         raise ValueError(
             "compare_mechanisms tries every mechanism, by likelihood: leave out mechanism and "
             "density_weight."
         )
-    check_labels(data, "full", has_start=False)
-    spec = data.for_spec(read_spec("full", len(data.labels.classes), **options))
-    table, _ = ranked_fits(
-        data, "full", [spec._replace(mechanism=x) for x in MECHANISMS], control, "bic"
-    )
+    recipes = [Likelihood(mechanism=name, **options) for name in MECHANISMS]
+    recipes[0].check_parts(study)
+    check_labels(study, "full", has_start=False)
+    table, _ = ranked_fits(study, recipes, "bic")
     table.insert(table.columns.get_loc("bic") + 1, "delta_bic", table.bic - table.bic[0])
     return table.set_index("mechanism").drop(columns=list(_CHOICES[:3]))
 
@@ -204,103 +305,69 @@ def _listed(value: Any) -> list[Any]:
     return list(value) if pd.api.types.is_list_like(value) else [value]
 
 
-def _combinations(
-    data: Study,
-    type: str,
-    covariance: Any,
-    family: Any,
-    transform: Any,
-    mechanism: Any,
-    options: Any,
-) -> list[Spec]:
-    specs, g = [], len(data.labels.classes)
-    for name in _listed(family):
-        forms = FORMS if covariance is None else _listed(covariance)
-        if name == "logistic":
-            forms = [form for form in forms if form in ("EEE", "VVV")] or forms
-        if "ncov" in options and covariance is None:
-            forms = [form for form in forms if ("V" in form) == (options["ncov"] == 2)]
-        for values in product(forms, [name], _listed(transform), _listed(mechanism)):
-            specs.append(read_spec(type, g, **dict(zip(_CHOICES, values, strict=True)), **options))
-    if not specs:
-        raise ValueError(
-            f"One of {listing(_CHOICES)} is an empty list, so there is nothing to fit."
-        )
-    return list(dict.fromkeys(specs))
+def _held_out_scores(study: Study, recipe: Likelihood, folds: Array) -> Array:
+    rough = replace(recipe, iter_max=min(recipe.iter_max, 60))
+    return record_scores(cross_fit([Method(rough, study)], folds)[0], study)[0]
 
 
 def ranked_fits(
-    data: Study, type: str, specs: list[Spec], control: Control, criterion: str, folds: Any = None
-) -> tuple[pd.DataFrame, list[Any]]:
-    """A line and a fit, or None, for each spec, best first. FitError if there is no fit at all."""
-    lines, fits = [], []
-    for spec in specs:
+    study: Study, recipes: list[Likelihood], criterion: str, folds: Any = None
+) -> tuple[pd.DataFrame, Fit]:
+    """A line for each recipe, best first, and the best fit. FitError if there is no fit at all."""
+    lines, fits = [], {}
+    for i, recipe in enumerate(recipes):
+        spec = recipe.spec(study)
         line: dict[str, Any] = {name: getattr(spec, name) for name in _CHOICES}
         line |= dict.fromkeys(("loglik", "df", "aic", "bic", criterion), np.nan)
         try:
-            check_determined(data, type, spec, has_start=False)
             with collecting():  # the table reports it
-                fit = fit_data(data, type, spec, control)
-            if spec.density_weight == 1:
-                line |= criteria(fit)
-            if criterion == "cv":
-                with naming_degenerate_columns(data):
-                    brier = held_out_scores(data, spec, control, folds)[0]
-                line["cv"] = mean_and_error(brier, data.counts)[0].item()
-            line |= {"converged": not fit.convergence, "message": fit.message * fit.convergence}
-            fits.append(fit)
+                fits[i] = fit = recipe.fit(study)
         except FitError as error:
-            line |= {"converged": False, "message": str(error)}
-            fits.append(None)  # type: ignore[arg-type]
-        lines.append(line)
-    table = pd.DataFrame(lines).sort_values(
-        ["converged", criterion], ascending=[False, True], kind="stable"
-    )
-    fits = [fits[i] for i in table.index]
-    if fits[0] is None:
+            lines.append(line | {"converged": False, "message": str(error)})
+            continue
+        if fit.density_weight == 1:
+            line |= criteria(fit)
+        if criterion == "cv":
+            line["cv"] = np.average(_held_out_scores(study, recipe, folds), weights=study.counts)
+        lines.append(
+            line | {"converged": fit.has_converged, "message": fit.message * fit.convergence}
+        )
+
+    table = pd.DataFrame(lines)
+    table = table.sort_values(["converged", criterion], ascending=[False, True], kind="stable")
+    if (best := fits.get(table.index[0])) is None:
         raise FitError(f"No model could be fitted. The first cause: {table.message.iloc[0]}")
-    if criterion != "cv":
-        warn_of_fractional_weights(fits[0])
-    if fits[0].convergence:
-        warn(f"No fit converged. Of the best: {fits[0].message}.", ConvergenceWarning)
-    return table.reset_index(drop=True), fits
+    if best.convergence:
+        warn(f"No fit converged. Of the best: {best.message}.", ConvergenceWarning)
+    return table.reset_index(drop=True), best
 
 
-def _scouts(specs: list[Spec]) -> list[Spec]:
-    """The specs under which columns are chosen."""
-    first = specs[0]
-    alike = [x for x in specs if (x.family, x.transform) == (first.family, first.transform)]
-    forms = [x.covariance for x in alike if x.covariance in ("EEE", "VVV")] or [first.covariance]
-    return [
-        first._replace(covariance=form, prior=first.prior or 1.0) for form in dict.fromkeys(forms)
-    ]
+def _scouts(recipes: list[Likelihood]) -> list[Likelihood]:
+    """The recipes under which columns are chosen."""
+    first = recipes[0]
+    alike = [x for x in recipes if (x.family, x.transform) == (first.family, first.transform)]
+    forms = [x.covariance for x in alike if x.covariance in ("EEE", "VVV")]
+    steady = replace(first, prior=first.prior or 1.0, starts=1)
+    return [replace(steady, covariance=form) for form in dict.fromkeys(forms)] or [steady]
 
 
-def _forward(
-    data: Study, specs: list[Spec], control: Control, folds: Array
-) -> tuple[Study, pd.DataFrame]:
+def _forward(study: Study, recipes: list[Likelihood], folds: Array) -> tuple[Study, pd.DataFrame]:
     def with_columns(columns: list[int]) -> Study:
-        return data._replace(features=data.features.keep(sorted(columns)))
+        return study.without_columns([j for j in range(study.features.p) if j not in columns])
 
     def brier(columns: list[int]) -> Array:
-        narrow, found = with_columns(columns), [np.full(len(folds), 2.0)]
-        for spec in specs:
-            spec = narrow.for_spec(spec)
-            with suppress(np.linalg.LinAlgError):  # a constant or collinear column adds nothing
-                found.append(held_out_scores(narrow, spec, control._replace(starts=1), folds)[0])
-        return min(found, key=data.counts.dot)
+        scores = (_held_out_scores(with_columns(columns), x, folds) for x in recipes)
+        return min(scores, key=study.counts.dot)
 
     chosen: list[int] = []
-    lines, current = [], None
-    names = range(data.features.p) if data.features.columns is None else data.features.columns
-    while left := [j for j in range(data.features.p) if j not in chosen]:
+    lines, current, units = [], np.full(study.n, np.nan), independent_units(study)
+    names = range(study.features.p) if study.features.columns is None else study.features.columns
+    while left := [j for j in range(study.features.p) if j not in chosen]:
         scores = {j: brier([*chosen, j]) for j in left}
-        best = min(left, key=lambda j: scores[j] @ data.counts)
-        change, error = mean_and_error(
-            scores[best] - (np.nan if current is None else current), data.counts
-        )
-        helps = current is None or bool(change < -error)
-        score = mean_and_error(scores[best], data.counts)[0]
+        best = min(left, key=lambda j: scores[j] @ study.counts)
+        change, error = mean_and_error(scores[best] - current, study.counts, units)
+        helps = not chosen or change < -error
+        score = np.average(scores[best], weights=study.counts)
         lines.append({"feature": names[best], "cv": score, "change_se": error, "chosen": helps})
         if not helps:
             break

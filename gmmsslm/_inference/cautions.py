@@ -10,8 +10,6 @@ from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._estimators.fit_checks import label_counts
-from gmmsslm._estimators.fitting import paraextract
 from gmmsslm._families.shared.class_sums import few_labels
 from gmmsslm._families.table import count_rule_parameters, has_density
 from gmmsslm._fitting.information import MOST_PARAMETERS
@@ -19,7 +17,9 @@ from gmmsslm._fitting.measures import log_likelihoods
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._inference.intervals import free_parameters
-from gmmsslm._results.fit import Fit, derived, fitted_xi, has_expected_sign, training_data
+from gmmsslm._inputs.study import label_counts
+from gmmsslm._results.fit import LikelihoodFit, has_expected_sign, require_fit
+from gmmsslm._results.fitted import derived, training_data
 from gmmsslm._results.parameters import has_class_gaps
 from gmmsslm._warnings import warn
 
@@ -37,7 +37,7 @@ def _judge(rule: Rule, spec: Spec, sample: Sample) -> tuple[float, float]:
     return float(log_likelihoods(rule, spec, None, sample).labels[0]), float(error)
 
 
-def _labelled_errors(fit: Fit) -> list[float]:
+def _labelled_errors(fit: LikelihoodFit) -> list[float]:
     """The labelled rows' error share under this fit and under their own, if that is far better.
 
     Under the model P(z | y) is the same for labelled rows as for all, so no other rule can raise
@@ -56,7 +56,7 @@ def _labelled_errors(fit: Fit) -> list[float]:
     return [error, own_error] if _beyond_chance(theirs - ours, fit) and error > own_error else []
 
 
-def _gain_from_distrust(fit: Fit) -> float:
+def _gain_from_distrust(fit: LikelihoodFit) -> float:
     """What a low density weight adds to log P(labels, gaps | features), if more than chance would.
 
     Under the model, twice that gain is again bounded by about a chi-squared variable.
@@ -64,7 +64,7 @@ def _gain_from_distrust(fit: Fit) -> float:
     if fit.density_weight < 1 or fit.convergence or free_parameters(fit) > MOST_PARAMETERS:
         return 0.0
     sample = training_data(fit, "summary").sample()
-    start, xi = fit.rule.select(None), fitted_xi(fit)
+    start, xi = fit.rule.select(None), fit.own_xi
     spec = fit.spec._replace(density_weight=_LOW_WEIGHT)
     ours = log_likelihoods(start, spec, None if xi is None else xi[None], sample)
     try:
@@ -76,7 +76,7 @@ def _gain_from_distrust(fit: Fit) -> float:
     return gain if _beyond_chance(gain, fit) else 0.0
 
 
-def _gain_from_classes(fit: Fit) -> float:
+def _gain_from_classes(fit: LikelihoodFit) -> float:
     """What gaps by class add to a mechanism of hard rows, if more than chance would."""
     if fit.mechanism not in ("entropy", "margin", "mixed") or fit.type != "full" or fit.convergence:
         return 0.0
@@ -102,24 +102,24 @@ def _gain_from_classes(fit: Fit) -> float:
     return max(gains)
 
 
-def _beyond_chance(gain: float, fit: Fit) -> bool:
+def _beyond_chance(gain: float, fit: LikelihoodFit) -> bool:
     # The coefficients of the logistic rule that holds the fit's own.
     rule = fit.spec._replace(family="logistic", transform=None)
     df = count_rule_parameters(rule, fit.p, fit.g)
     return bool(2 * gain > chdtri(df, _FALSE_ALARMS) * _rows_per_unit(fit))
 
 
-def _rows_per_unit(fit: Fit) -> float:
+def _rows_per_unit(fit: LikelihoodFit) -> float:
     """The most by which dependent rows inflate a gain in log-likelihood."""
     return fit.n / (fit.n_units or fit.n)
 
 
-def cautions(fit: Fit, sign_is_known: bool = True) -> list[str]:
+def cautions(fit: LikelihoodFit, sign_is_known: bool = True) -> list[str]:
     """A sentence for each sign, with its remedy."""
     found = []
     # Where a gap depends on the class, or raters err, the labelled rows have a rule of their own.
     leans_on_shape = fit.n_unlabelled and has_density(fit.spec) and fit.raters is None
-    is_comparable = not has_class_gaps(paraextract(fit))
+    is_comparable = not has_class_gaps(fit)
     if (
         leans_on_shape
         and is_comparable
@@ -153,11 +153,11 @@ def cautions(fit: Fit, sign_is_known: bool = True) -> list[str]:
     return found
 
 
-def _labels_by_class(fit: Fit) -> list[float]:
+def _labels_by_class(fit: LikelihoodFit) -> list[float]:
     return (label_counts(training_data(fit, "summary"))[1:] / _rows_per_unit(fit)).tolist()
 
 
-def few_labels_caution(fit: Fit) -> list[str]:
+def few_labels_caution(fit: LikelihoodFit) -> list[str]:
     """Wald intervals rest on a quadratic likelihood, which so few labels do not give."""
     if (
         not fit.n_unlabelled
@@ -179,9 +179,11 @@ def few_labels_caution(fit: Fit) -> list[str]:
 
 def warn_if_not_the_classes(model: Any) -> None:
     """For the tools that take a fit for the truth, and simulate from it."""
-    if isinstance(model, Fit) and (
-        model.density_weight < 1 or cautions(model, sign_is_known=False)
-    ):
+    try:
+        model = require_fit(model)
+    except ValueError:  # parameters that the caller chose are the classes
+        return
+    if model.density_weight < 1 or cautions(model, sign_is_known=False):
         cause = (
             "has density_weight < 1" if model.density_weight < 1 else "draws a caution in summary"
         )

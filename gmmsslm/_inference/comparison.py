@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,8 @@ from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._labels.logistic import bernoulli_loglik
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import Record
-from gmmsslm._results.fit import Fit, derived, require_fit, training_data
+from gmmsslm._results.fit import LikelihoodFit, require_fit
+from gmmsslm._results.fitted import derived, training_data
 from gmmsslm._warnings import FitError
 
 
@@ -48,7 +50,7 @@ class MissingnessTest(Record):
         )
 
 
-def _likelihood_ratio(fit: Fit) -> float:
+def _likelihood_ratio(fit: LikelihoodFit) -> float:
     require_maximum(fit, "The likelihood-ratio test needs")
     sample = training_data(fit, "The test").sample()
     spec = fit.spec._replace(mechanism="constant")
@@ -70,14 +72,14 @@ def _likelihood_ratio(fit: Fit) -> float:
     return max(float(statistic), 0.0)
 
 
-def _wald(fit: Fit, contrasts: Array, null: Array) -> float:
+def _wald(fit: LikelihoodFit, contrasts: Array, null: Array) -> float:
     r = contrasts.shape[1]
     distance = contrasts @ fit._xi - null
     covariance = contrasts @ covariance_of(fit, True)[-r:, -r:] @ contrasts.T
     return float(distance @ np.linalg.solve(covariance, distance))
 
 
-def _design_effect(fit: Fit, contrasts: Array) -> float:
+def _design_effect(fit: LikelihoodFit, contrasts: Array) -> float:
     """How many times larger the tested terms' variance is than for independent rows."""
     r = contrasts.shape[1]
     plain, robust = (
@@ -86,7 +88,7 @@ def _design_effect(fit: Fit, contrasts: Array) -> float:
     return float(np.trace(np.linalg.solve(plain, robust)) / len(contrasts))
 
 
-def missingness_test(fit: Fit) -> MissingnessTest:
+def missingness_test(fit: Any) -> MissingnessTest:
     """Are labels missing informatively? A likelihood-ratio test, by default of ξ₁ = 0.
 
     The null model is the ignorable fit with one chance of a missing label for all rows, but for any
@@ -112,7 +114,8 @@ def missingness_test(fit: Fit) -> MissingnessTest:
     >>> test.df, test.pvalue < 0.001
     (1, True)
     """
-    if require_fit(fit).type != "full":
+    fit = require_fit(fit, "missingness_test")
+    if fit.type != "full":
         raise ValueError(f"missingness_test needs a fit of type='full', not {fit.type!r}.")
     warn_of_doubtful_design(fit)
     labels = mechanism_of(fit.spec, fit.g)
@@ -135,13 +138,13 @@ def missingness_test(fit: Fit) -> MissingnessTest:
     return MissingnessTest(float(statistic), df, pvalue, method, labels.hypothesis)
 
 
-def count_all_parameters(fit: Fit) -> int:
+def count_all_parameters(fit: LikelihoodFit) -> int:
     raters = 0 if fit.raters is None else len(fit.raters.confusion)
     return free_parameters(fit) + raters * fit.g * (fit.g - 1)
 
 
-def criteria(fit: Fit, with_gaps: bool = False) -> dict[str, float]:
-    if require_fit(fit).density_weight < 1:
+def criteria(fit: LikelihoodFit, with_gaps: bool = False) -> dict[str, float]:
+    if fit.density_weight < 1:
         raise ValueError(
             "AIC and BIC assume maximum likelihood, and density_weight < 1 maximises something "
             "else. Compare such fits with cross_validate."
@@ -153,7 +156,7 @@ def criteria(fit: Fit, with_gaps: bool = False) -> dict[str, float]:
     return {"loglik": loglik, "df": df} | {k: df * x - 2 * loglik for k, x in penalties.items()}
 
 
-def aic(fit: Fit) -> float:
+def aic(fit: Any) -> float:
     """−2 log L + 2k for k free parameters; smaller is better. Use `compare` across types.
 
     Parameters
@@ -171,11 +174,12 @@ def aic(fit: Fit) -> float:
     >>> round(gm.aic(fit) + 2 * fit.loglik)
     10
     """
+    fit = require_fit(fit, "aic")
     warn_of_fractional_weights(fit)
     return criteria(fit)["aic"]
 
 
-def bic(fit: Fit) -> float:
+def bic(fit: Any) -> float:
     """−2 log L + k log n; smaller is better, as in R's stats and unlike in mclust.
 
     Parameters
@@ -192,11 +196,12 @@ def bic(fit: Fit) -> float:
     >>> round(gm.bic(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")), 2)
     26.6
     """
+    fit = require_fit(fit, "bic")
     warn_of_fractional_weights(fit)
     return criteria(fit)["bic"]
 
 
-def _digest(fit: Fit) -> str:
+def _digest(fit: LikelihoodFit) -> str:
     data = training_data(fit, "compare")
     used = data.counts > 0
     columns = sorted(
@@ -216,12 +221,12 @@ def _digest(fit: Fit) -> str:
     return hashlib.sha256(np.vstack([table[:, order[firsts]], counts]).tobytes()).hexdigest()
 
 
-def fingerprint(fit: Fit) -> str:
+def fingerprint(fit: LikelihoodFit) -> str:
     """A hash of the rows and labels, whatever their order, with weights as repeats."""
     return str(derived(fit, "fingerprint", lambda: _digest(fit)))
 
 
-def _own_options(fit: Fit) -> dict[str, bool]:
+def _own_options(fit: LikelihoodFit) -> dict[str, bool]:
     """Which options depart from R's model, and so need a column."""
     return {
         "family": fit.family != "gaussian",
@@ -232,7 +237,7 @@ def _own_options(fit: Fit) -> dict[str, bool]:
     }
 
 
-def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
+def compare(*fits: Any, **named: Any) -> pd.DataFrame:
     """Tabulate fits of the same data by log-likelihood, AIC and BIC; keywords name the rows.
 
     A full likelihood also covers which labels are missing. So beside a full fit, an ignorable one
@@ -257,11 +262,12 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
     >>> gm.compare(*fits)["df"].tolist()
     [4, 5]
     """
-    models: dict[object, Fit] = dict(enumerate(fits, 1))
+    models: dict[object, LikelihoodFit] = dict(enumerate(fits, 1))
     models.update(named.items())
     if not models:
         raise ValueError("compare needs at least one fit.")
-    prints = [fingerprint(require_fit(fit, "Each argument")) for fit in models.values()]
+    models = {name: require_fit(fit, "compare") for name, fit in models.items()}
+    prints = [fingerprint(fit) for fit in models.values()]
     if len(set(prints)) > 1:
         other = next(name for name, x in zip(models, prints, strict=True) if x != prints[0])
         raise ValueError(

@@ -9,86 +9,40 @@ import pandas as pd
 from scipy.special import ndtr, ndtri, stdtrit
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.rule import Block, coefficient_scales, flatten, matrix_entries
+from gmmsslm._core.rule import coefficient_scales
 from gmmsslm._core.scales import SCALES, rescale
-from gmmsslm._estimators.fitting import paraextract
 from gmmsslm._families.table import count_rule_parameters
 from gmmsslm._fitting.information import MOST_PARAMETERS, Information
 from gmmsslm._fitting.profile import profile_interval
 from gmmsslm._fitting.rater_information import RaterInformation
 from gmmsslm._inputs.arguments import choice, listing, number
 from gmmsslm._labels.table import label_model, mechanism_of
-from gmmsslm._results.fit import Fit, derived, fitted_xi, require_fit, sample_of, training_data
-from gmmsslm._results.given import require_xi
-from gmmsslm._results.parameters import Parameters, axis_labels, xi_names
+from gmmsslm._results.fit import LikelihoodFit, require_fit, sample_of
+from gmmsslm._results.fitted import derived, training_data
+from gmmsslm._results.given import paraextract, require_xi
+from gmmsslm._results.parameters import xi_names
 from gmmsslm._warnings import FitError, warn
 
 
-def free_parameters(fit: Fit) -> int:
-    xi = fitted_xi(fit)
+def free_parameters(fit: LikelihoodFit) -> int:
+    xi = fit.own_xi
     return count_rule_parameters(fit.spec, fit.p, fit.g) + (0 if xi is None else len(xi))
 
 
-def _block_terms(parameters: Parameters, block: Block) -> list[str]:
-    """Names in R's order of indices, for the coefficients in `flatten`'s order."""
-    owners: list[list[Any]] = [[]]
-    axes = [axis for axis in block.axes if axis not in ("class", "common")]
-    if block.axes[0] == "class":
-        owners = [[label] for label in parameters.classes]
-    labels = axis_labels(parameters, axes[0]).tolist() if axes else []
-    entries = [[label] for label in labels] if axes else [[]]
-    if block.is_matrix:
-        pairs = zip(*matrix_entries(len(labels), parameters.spec.diagonal), strict=True)
-        entries = [[labels[i], labels[j]] for i, j in pairs]
-    indices = (", ".join(map(str, entry + owner)) for owner in owners for entry in entries)
-    return [f"{block.name}[{index}]" for index in indices]
-
-
-def _terms(parameters: Parameters) -> pd.Index:
-    blocks = [block for block in parameters.rule.blocks() if block.estimated]
-    names = [name for block in blocks for name in _block_terms(parameters, block)]
-    return pd.Index(names + xi_names(parameters), name="term")
-
-
-def scales_of(fit: Fit) -> list[str]:
+def scales_of(fit: LikelihoodFit) -> list[str]:
     """The scale on which each of `coef` is unbounded."""
     labels = label_model(fit.spec, fit.g)
     return coefficient_scales(fit.rule, fit.spec) + (labels.scales if labels else [])
 
 
-def coef(fit: Any) -> pd.Series:
-    """The estimates by name: π, μ, the distinct entries of Σ and, for a full fit, ξ.
-
-    Names follow R's indexing, such as ``mu[feature, class]``. All g proportions are listed, so
-    there is one coefficient more than there are free parameters.
-
-    Parameters
-    ----------
-    fit : a fit, parameters or a dict
-
-    Returns
-    -------
-    Series
-        Indexed by term.
-
-    Examples
-    --------
-    >>> gm.coef(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com", ncov=1)).round(3).to_dict()
-    {'pi[a]': 0.5, 'pi[b]': 0.5, 'mu[x1, a]': 1.0, 'mu[x1, b]': 7.0, 'sigma[x1, x1]': 2.5}
-    """
-    parameters = paraextract(fit)
-    values = flatten(parameters.rule, parameters.spec, parameters._xi)
-    return pd.Series(values, _terms(parameters), name="estimate")
-
-
-def require_maximum(fit: Fit, what: str) -> None:
+def require_maximum(fit: LikelihoodFit, what: str) -> None:
     if fit.convergence:
         raise FitError(f"{what} a maximum of the likelihood, and this fit has none: {fit.message}.")
 
 
-def information_of(fit: Fit) -> tuple[Information, RaterInformation | None]:
+def information_of(fit: LikelihoodFit) -> tuple[Information, RaterInformation | None]:
     sample, votes = sample_of(fit, "vcov"), training_data(fit, "vcov").votes
-    information = Information(sample, fit.spec, fit.rule, fitted_xi(fit))
+    information = Information(sample, fit.spec, fit.rule, fit.own_xi)
     if votes is None or fit.raters is None:
         return information, None
     raters = RaterInformation(sample, votes.matrix, fit.raters, fit.rule.scores(sample.rows[0]))
@@ -96,7 +50,7 @@ def information_of(fit: Fit) -> tuple[Information, RaterInformation | None]:
     return information, raters
 
 
-def _compute_covariance(fit: Fit, sandwich: bool) -> Array:
+def _compute_covariance(fit: LikelihoodFit, sandwich: bool) -> Array:
     require_maximum(fit, "Standard errors need a positive definite information matrix, at")
     if free_parameters(fit) > MOST_PARAMETERS:
         raise FitError(
@@ -114,18 +68,18 @@ def _compute_covariance(fit: Fit, sandwich: bool) -> Array:
     )
 
 
-def needs_sandwich(fit: Fit) -> bool:
+def needs_sandwich(fit: LikelihoodFit) -> bool:
     return fit.density_weight < 1 or fit.n_units is not None
 
 
-def has_fractional_weights(fit: Fit) -> bool:
+def has_fractional_weights(fit: LikelihoodFit) -> bool:
     if fit.study is None and "fractional" not in fit.derived:  # an old file, without its rows
         return not float(fit.n).is_integer()
     return bool(derived(fit, "fractional", lambda: bool((training_data(fit, "").counts % 1).any())))
 
 
-def warn_of_fractional_weights(fit: Fit) -> None:
-    if require_fit(fit).n_units is None and has_fractional_weights(fit):
+def warn_of_fractional_weights(fit: LikelihoodFit) -> None:
+    if fit.n_units is None and has_fractional_weights(fit):
         warn(
             "The weights are not whole numbers, but count as frequencies, so errors, p-values "
             "and criteria depend on their scale. If they come from a survey, pass them as "
@@ -133,7 +87,7 @@ def warn_of_fractional_weights(fit: Fit) -> None:
         )
 
 
-def warn_of_doubtful_design(fit: Fit) -> None:
+def warn_of_doubtful_design(fit: LikelihoodFit) -> None:
     """For the functions that report how sure a fit is."""
     warn_of_fractional_weights(fit)
     if fit.n_units is not None and fit.n_units <= free_parameters(fit):
@@ -143,7 +97,7 @@ def warn_of_doubtful_design(fit: Fit) -> None:
         )
 
 
-def _stored_covariance(fit: Fit, sandwich: bool | None) -> Array:
+def _stored_covariance(fit: LikelihoodFit, sandwich: bool | None) -> Array:
     """The matrix, or just its diagonal if the fit was saved without the rest."""
     if sandwich is None:
         sandwich = needs_sandwich(fit)
@@ -156,7 +110,7 @@ def _stored_covariance(fit: Fit, sandwich: bool | None) -> Array:
     return np.array(derived(fit, name, lambda: _compute_covariance(fit, bool(sandwich))))
 
 
-def covariance_of(fit: Fit, sandwich: bool | None) -> Array:
+def covariance_of(fit: LikelihoodFit, sandwich: bool | None) -> Array:
     covariance = _stored_covariance(fit, sandwich)
     if covariance.ndim == 1:
         raise FitError(
@@ -166,7 +120,7 @@ def covariance_of(fit: Fit, sandwich: bool | None) -> Array:
     return covariance
 
 
-def vcov(fit: Fit, *, sandwich: bool | None = None) -> pd.DataFrame:
+def vcov(fit: Any, *, sandwich: bool | None = None) -> pd.DataFrame:
     """The covariance of `coef`, from the observed information by the delta method.
 
     Parameters
@@ -195,8 +149,9 @@ def vcov(fit: Fit, *, sandwich: bool | None = None) -> pd.DataFrame:
     >>> round(float(gm.vcov(fit).loc["mu[x1, b]", "mu[x1, b]"]), 6)
     2.0
     """
+    fit = require_fit(fit, "vcov")
     warn_of_doubtful_design(fit)
-    terms = coef(fit).index
+    terms = fit.estimates().index
     return pd.DataFrame(covariance_of(fit, sandwich), terms, terms)
 
 
@@ -204,16 +159,16 @@ def normal_quantile(level: Any, name: str = "level") -> float:
     return float(ndtri((1 + number(name, level, 0, 1)) / 2))
 
 
-def wald_quantile(fit: Fit, level: Any) -> float:
+def wald_quantile(fit: LikelihoodFit, level: Any) -> float:
     """Student's where the errors rest on the variation between so many units."""
     quantile = normal_quantile(level)
     return quantile if fit.n_units is None else float(stdtrit(fit.n_units - 1, ndtr(quantile)))
 
 
-def coefficient_table(fit: Fit, level: float, sandwich: bool | None) -> pd.DataFrame:
+def coefficient_table(fit: LikelihoodFit, level: float, sandwich: bool | None) -> pd.DataFrame:
     """Estimates, standard errors and Wald intervals."""
     warn_of_doubtful_design(fit)
-    table, quantile = coef(fit).to_frame(), wald_quantile(fit, level)
+    table, quantile = fit.estimates().to_frame(), wald_quantile(fit, level)
     covariance = _stored_covariance(fit, sandwich)
     error = np.sqrt(covariance if covariance.ndim == 1 else np.diag(covariance))
     estimate, scales = table["estimate"].to_numpy(), scales_of(fit)
@@ -225,7 +180,7 @@ def coefficient_table(fit: Fit, level: float, sandwich: bool | None) -> pd.DataF
 
 
 def confint(
-    fit: Fit,
+    fit: Any,
     level: float = 0.95,
     *,
     parm: Any = None,
@@ -258,6 +213,7 @@ def confint(
     >>> gm.confint(fit).loc["pi[a]"].round(3).to_dict()
     {'lower': 0.123, 'upper': 0.877}
     """
+    fit = require_fit(fit, "confint")
     is_profile = choice("method", method, ("wald", "profile")) == "profile"
     table = coefficient_table(fit, level, sandwich)
     xi_terms = xi_names(paraextract(fit))

@@ -1,5 +1,7 @@
 """``rater_table``: how often each rater names each class rightly."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
@@ -14,12 +16,12 @@ from gmmsslm._inference.intervals import (
     require_maximum,
 )
 from gmmsslm._labels.raters import per_rater_sums
-from gmmsslm._results.fit import Fit, derived, require_fit, training_data
-from gmmsslm._verbs.prediction import training_scores
+from gmmsslm._results.fit import LikelihoodFit, require_fit
+from gmmsslm._results.fitted import derived, training_data, training_scores
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
 
-def _logit_errors(fit: Fit) -> Array:
+def _logit_errors(fit: LikelihoodFit) -> Array:
     require_maximum(fit, "The raters' intervals need")
     if free_parameters(fit) > MOST_PARAMETERS:
         raise FitError(
@@ -43,14 +45,14 @@ def _logit_errors(fit: Fit) -> Array:
         raise FitError("The votes and features do not determine the raters' accuracies.") from None
 
 
-def _expected_votes(fit: Fit) -> Array:
+def _expected_votes(fit: LikelihoodFit) -> Array:
     data = training_data(fit, "rater_table")
     assert data.votes is not None
     weights = posterior(training_scores(fit))[1] * data.counts
     return per_rater_sums(data.votes.matrix, weights.T).sum(2)
 
 
-def rater_table(fit: Fit, level: float = 0.95) -> pd.DataFrame:
+def rater_table(fit: Any, level: float = 0.95) -> pd.DataFrame:
     """Each rater's accuracy in each class, from a fit to votes.
 
     Parameters
@@ -84,7 +86,8 @@ def rater_table(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     >>> list(gm.rater_table(gm.gmmsslm(nodules.dat, votes=nodules.votes)))
     ['rater', 'class', 'votes', 'accuracy', 'lower', 'upper', 'confused_with']
     """
-    raters, names, quantile = require_fit(fit).raters, fit.rater_names, normal_quantile(level)
+    fit = require_fit(fit, "rater_table")
+    raters, names, quantile = fit.raters, fit.rater_names, normal_quantile(level)
     if raters is None or names is None:
         raise ValueError("rater_table needs a fit to votes, as gmmsslm(dat, votes=...) gives.")
     accuracy = raters.confusion.diagonal(0, 1, 2).ravel()

@@ -73,3 +73,10 @@ def check_sizes(**sizes: tuple[Any, int]) -> None:
                 f"{name} is given as {stated} but is {actual} in the other arguments. "
                 f"It is optional: leave it out."
             )
+
+
+def seed_of(rng: Any) -> int:
+    """A whole number for a recipe to keep, so that it makes the same draws every time."""
+    if isinstance(rng, Integral):
+        return int(rng)
+    return int(np.random.default_rng(rng).integers(2**53))

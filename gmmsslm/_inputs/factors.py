@@ -9,10 +9,11 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features, read_features, refuse_cells
-from gmmsslm._inputs.labels import label_key
+from gmmsslm._inputs.labels import label_key, pairing
 from gmmsslm._warnings import FitError, warn
 
 MOST_LEVELS = 100
+UNREAD = pd.Index(["the table"])  # the columns of features that are only a hash of each row
 
 
 def read_mixed(
@@ -55,7 +56,7 @@ def levels_in(table: pd.DataFrame, name: str) -> dict[int, pd.Index]:
                 "type."
             )
         levels[j] = used[keys != ""]
-        if len(levels[j]) < 2 and len(table):
+        if len(levels[j]) < 2 and len(table) and (name == "covariates" or levels[j].empty):
             raise FitError(f"{what} is constant. Drop it.")
     return levels
 
@@ -77,11 +78,26 @@ def level_codes(column: pd.Series, known: pd.Index, name: str) -> Array:
     return np.array([*places, np.nan])[codes]
 
 
-def require_some_features(features: Features, name: str = "dat") -> None:
-    """A fit can learn nothing from an empty row or column, which is more likely a slip."""
-    if not np.isnan(features.rows.sum()):
-        return
-    blank = np.isnan(features.rows)
-    for empty in (blank.all(0, keepdims=True), blank.all(1, keepdims=True)):
-        if empty.any():
-            refuse_cells(features, blank & empty, name)
+def refuse_empty(features: Features, what: str) -> None:
+    """A fit can learn nothing from an empty "row" or "column", which is more likely a slip."""
+    if np.isnan(features.rows.sum()):
+        blank = np.isnan(features.rows)
+        if (empty := blank.all(0 if what == "row" else 1, keepdims=True)).any():
+            refuse_cells(features, blank & empty, "dat")
+
+
+def read_table(table: Any, keep_table: bool = False) -> Features:
+    """The features of a study. A table that only the caller's functions can read is hashed."""
+    if not keep_table:
+        return with_binary_factors(read_mixed(table))
+    try:
+        return replace(read_table(table), raw=table)
+    except ValueError:
+        hashes = pd.util.hash_pandas_object(pd.DataFrame(table), index=False)
+        rows = np.unique(hashes, return_inverse=True)[1][None] + 0.5  # which tell rows apart
+        return replace(pairing(table), rows=rows, columns=UNREAD, raw=table)
+
+
+def with_binary_factors(features: Features) -> Features:
+    """Two values have no Gaussian shape, and a rare one would give a class no variance."""
+    return features

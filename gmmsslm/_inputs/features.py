@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -16,6 +16,7 @@ from gmmsslm._warnings import FitError
 
 MOST_FEATURES = 200
 _NUMBERED = "gmmsslm added the index"
+TWO_NUMBERS = "number"  # names the levels of a factor that was a numeric column with two values
 _SMALLEST_SIZE = 1e-150  # a variance must not underflow
 _LARGEST_VALUE = 1e100  # fourth powers of its ratio to a spread must stay finite
 
@@ -33,6 +34,7 @@ class Features:
     index: pd.Index | None
     levels: dict[int, pd.Index] = field(default_factory=dict)
     is_numbered: bool = False  # whether we added the index, which then pairs no rows
+    raw: Any = None  # the table as it was given, kept for the caller's own functions
 
     @property
     def own_index(self) -> pd.Index | None:
@@ -58,20 +60,35 @@ class Features:
 
     def take(self, chosen: Array) -> "Features":
         index = None if self.index is None else self.index[chosen]
-        return Features(self.rows[:, chosen], self.columns, index, self.levels)
+        raw = None if self.raw is None else getattr(self.raw, "iloc", self.raw)[chosen]
+        return Features(self.rows[:, chosen], self.columns, index, self.levels, raw=raw)
 
     def keep(self, positions: list[int]) -> "Features":
         """Only these columns."""
         columns = None if self.columns is None else self.columns[positions]
         levels = {i: self.levels[j] for i, j in enumerate(positions) if j in self.levels}
-        return Features(self.rows[positions], columns, self.index, levels)
+        return replace(self, rows=self.rows[positions], columns=columns, levels=levels, raw=None)
+
+    def numeric(self) -> "Features":
+        """With numbers again in the columns that became factors for having two values."""
+        factors = {j: levels for j, levels in self.levels.items() if levels.name != TWO_NUMBERS}
+        if len(factors) == len(self.levels):
+            return self
+        rows = self.rows.copy()
+        for j in self.levels.keys() - factors.keys():
+            positions = np.nan_to_num(rows[j], nan=-1).astype(int)
+            rows[j] = np.append(self.levels[j].to_numpy(float), np.nan)[positions]
+        return replace(self, rows=rows, levels=factors)
 
     def table(self) -> Any:
         """The rows as the caller gave them: a DataFrame or an n×p array."""
-        if not self.levels:
-            return self.by_row(self.rows.T.copy(), columns=self.columns)
-        table = pd.DataFrame(self.rows.T, self.index, self.columns, copy=True)
-        for j, levels in self.levels.items():
+        if self.raw is not None:
+            return self.raw.copy()
+        given = self.numeric()
+        if not given.levels:
+            return self.by_row(given.rows.T.copy(), columns=self.columns)
+        table = pd.DataFrame(given.rows.T, self.index, self.columns, copy=True)
+        for j, levels in given.levels.items():
             codes = np.nan_to_num(self.rows[j], nan=-1).astype(int)
             table.isetitem(j, pd.Categorical.from_codes(codes, levels))
         return table

@@ -1,6 +1,6 @@
 """The options of a fit, checked, as a `Spec` and a `Control`."""
 
-import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from gmmsslm._core.spec import Spec
@@ -11,6 +11,10 @@ from gmmsslm._inputs.arguments import choice, listing, number, whole
 from gmmsslm._labels.table import MECHANISMS
 
 TYPES = ("full", "ign", "com")
+SPEC_OPTIONS = (
+    *("ncov", "family", "covariance", "shrinkage", "transform", "mechanism", "prior"),
+    "density_weight",
+)
 _FORM_OF_NCOV = {1: "EEE", 2: "VVV"}
 _LEAST_TOLERANCE = 1e-15
 
@@ -101,14 +105,13 @@ def plain_spec(rule: Any, family: str = "gaussian") -> Spec:
     return Spec(family, _FORM_OF_NCOV[min(rule.sigma.shape[-3], 2)])
 
 
-def split_options(options: dict[str, Any], function: str) -> tuple[dict[str, Any], Control]:
-    """Of the options that another function passes on to its fits: `read_spec`'s, and the rest."""
-    for_spec = list(inspect.signature(read_spec).parameters)[2:]
-    known = [*for_spec, *Control._fields]
+def check_options(options: Mapping[str, Any], function: str) -> None:
+    """Those that a function passes on to its fits, before a slip can pass for a failed fit."""
+    known = [*SPEC_OPTIONS, *Control._fields]
     if unknown := [name for name in options if name not in known]:
         raise ValueError(
             f"{listing(unknown)} is no option of {function}. The options of the model are "
             f"{listing(known, 20)}."
         )
-    control = read_control(**{name: x for name, x in options.items() if name not in for_spec})
-    return {name: x for name, x in options.items() if name in for_spec}, control
+    read_control(**{name: x for name, x in options.items() if name not in SPEC_OPTIONS})
+    read_spec("full", 2, **{name: x for name, x in options.items() if name in SPEC_OPTIONS})

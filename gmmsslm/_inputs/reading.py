@@ -1,4 +1,4 @@
-"""All that a fit can be given about its rows: labels of two rounds, covariates and votes."""
+"""``study``: all that can be given about the rows, read and checked in one place."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._inputs.arguments import listing
+from gmmsslm._core.arrays import Array
+from gmmsslm._inputs.arguments import listing, vector
 from gmmsslm._inputs.covariates import (
     covariate_terms,
     describe_covariates,
@@ -14,88 +15,173 @@ from gmmsslm._inputs.covariates import (
     split_covariates,
     warn_of_separation,
 )
+from gmmsslm._inputs.factors import read_table
 from gmmsslm._inputs.features import Features, as_table
 from gmmsslm._inputs.labels import Labels, pairing, per_row, read_groups, read_labels, recoded
-from gmmsslm._inputs.study import Study, read_training, split_columns, without_columns
-from gmmsslm._inputs.votes import match_votes, read_votes
-from gmmsslm._warnings import collecting, warn
+from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.suspicions import refuse_labels_as_features
+from gmmsslm._inputs.tables import split_columns, with_labels
+from gmmsslm._inputs.votes import Votes, match_votes, read_votes
+
+ABOUT_ROWS = (
+    *("weights", "sampling_weights", "groups", "late", "covariates", "votes"),
+    "na_values",
+)
 
 
-def read_study(
+def study(
     dat: Any,
-    zm: Any,
+    zm: Any = None,
     *,
     weights: Any = None,
+    sampling_weights: Any = None,
+    groups: Any = None,
     late: Any = None,
     covariates: Any = None,
     votes: Any = None,
-    groups: Any = None,
-    sampling_weights: Any = None,
     na_values: Any = None,
-    drop_constant: bool = False,
 ) -> Study:
-    """`read_training`, with blanks, factors and these."""
-    if zm is None and votes is None:
-        raise ValueError(
-            "zm is required: the rows' labels, or the name of their column. Or give votes."
+    """Describe the data once, for every function that fits or resamples.
+
+    Each such function takes the result in place of ``dat`` and ``zm``, or takes these keywords
+    itself. It uses every part, or refuses that part by name.
+
+    Parameters
+    ----------
+    dat : DataFrame or (n, p) array
+        Numeric features, and factors of dtype ``category``. A numeric column with two values is a
+        factor too. Missing values are taken as missing at random.
+    zm : labels, or the name of a column of ``dat``
+        None, NaN, NA and blank text are missing labels. With ``votes`` it is optional, for rows
+        whose class is certain.
+    weights : numbers, or the name of a column of ``dat``, optional
+        Frequencies: the same as repeating rows. If they are not whole numbers they cannot be that,
+        and count as ``sampling_weights``.
+    sampling_weights : numbers, or the name of a column of ``dat``, optional
+        Inverse chances of being sampled, on any scale. Standard errors are then design-based.
+    groups : values, or the name of a column of ``dat``, optional
+        Marks the rows of one patient or lesion. Standard errors, tests, the bootstrap and folds
+        allow for their dependence.
+    late : labels, on all or a part of the index, optional
+        Classes found for unlabelled rows after a first round. They count as labels for the
+        classes, and as missing for the mechanism.
+    covariates : names of columns of ``dat``, or a table, optional
+        Numbers or text, such as site or year, that enter the chance of a missing label but not the
+        classes.
+    votes : the result of `as_votes`, or a table with a column per rater, optional
+        A fit then has a hidden class behind both the features and the votes, a confusion matrix
+        for each rater, and no mechanism.
+    na_values : a value or a list, optional
+        Further codes for a missing label, such as 99 or "Refused".
+
+    Returns
+    -------
+    Study
+
+    See Also
+    --------
+    autofit, gmmsslm, assess, cross_validate
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"x": [0, 2, 5, 9], "y": ["a", None, "b", "b"], "site": [1, 2, 2, 3]})
+    >>> gm.study(table, "y", groups="site")
+    Study: 4 rows, 1 features, 1 unlabelled
+      labelled: a 1, b 2
+      with groups
+    """
+    parts = (weights, sampling_weights, groups, late, covariates, votes, na_values)
+    return read_study(dat, zm, dict(zip(ABOUT_ROWS, parts, strict=True)))
+
+
+def split_keywords(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those of `study`, and the others."""
+    about = {name: value for name, value in keywords.items() if name in ABOUT_ROWS}
+    return about, {name: value for name, value in keywords.items() if name not in about}
+
+
+def read_study(
+    dat: Any, zm: Any, about: dict[str, Any], keep_table: bool = False, name: str = "zm"
+) -> Study:
+    """What every entry point begins with: a study as it is, or one from `study`'s arguments.
+
+    ``keep_table`` is for the caller's own functions, which may read columns that we cannot.
+    """
+    if unknown := [key for key in about if key not in ABOUT_ROWS]:
+        raise TypeError(
+            f"{listing(unknown)} is an unexpected keyword. Those that describe the rows are "
+            f"{listing(ABOUT_ROWS, 10)}."
         )
-    if sampling_weights is not None:
-        if weights is not None:
-            raise ValueError("Give weights (frequencies) or sampling_weights, not both.")
-        weights = sampling_weights
-    named = {"zm": zm, "weights": weights, "late": late, "groups": groups}
-    table, (zm, weights, late, groups) = split_columns(as_table(dat, "dat"), **named)
-    rows = pairing(table, zm)
+    about = {key: value for key, value in {name: zm, **about}.items() if value is not None}
+    if isinstance(dat, Study):
+        if about:
+            raise ValueError(
+                f"dat is a study, which says all about its rows. Give {listing(about)} to study."
+            )
+        return dat
+    if zm is None and "votes" not in about:
+        raise ValueError(
+            f"{name} is required: the rows' labels, or the name of their column. Or give votes."
+        )
+    if "weights" in about and "sampling_weights" in about:
+        raise ValueError("Give weights (frequencies) or sampling_weights, not both.")
+
+    na_values, votes = about.get("na_values"), about.get("votes")
+    weighting = "sampling_weights" if "sampling_weights" in about else "weights"
+    columns = {key: about.get(key) for key in (name, weighting, "late", "groups")}
+    table, (zm, weights, late, groups) = split_columns(as_table(dat, "dat"), **columns)
+    rows = pairing(table, zm, groups)
+    covariates = about.get("covariates")
     if covariates is not None:
         table, covariates = split_covariates(table, covariates, rows)
-    zm = [None] * len(table) if zm is None else zm
-    ignored: tuple[int, ...] = ()
-    if drop_constant and (ignored := _constant_columns(table, rows, zm, votes, na_values)):
-        table = without_columns(table, ignored)
-    data = read_training(table, zm, weights, mixed=True, na_values=na_values)
-    data = data._replace(ignored=ignored)
-    if sampling_weights is not None:
-        data = data._replace(
-            weights=data.counts / data.counts[data.counts > 0].mean(), is_survey=True
+
+    features = read_table(table, keep_table)
+    found = with_labels(features, [None] * len(table) if zm is None else zm, name, na_values)
+    refuse_labels_as_features(features, found.labels, name)
+    sources = {key: column for key, column in columns.items() if isinstance(column, str)}
+    found = found._replace(sources=sources | {"na_values": na_values})
+    if weights is not None:
+        found = _with_weights(
+            found, vector(weighting, per_row(weights, rows, weighting)), weighting
         )
     if groups is not None:
-        data = data._replace(groups=read_groups(groups, rows))
-        if len(np.unique(data.groups[data.counts > 0])) < 2:  # type: ignore[index]
-            raise ValueError(
-                "groups has one group, from which no variation between groups can be had."
-            )
-    if covariates is not None and covariates.shape[1]:
-        described = describe_covariates(covariates)
-        data = data._replace(covariates=covariate_terms(covariates, described), described=described)
-        require_distinct_terms(data.covariates, described, data.counts)  # type: ignore[arg-type]
+        found = _with_groups(found, read_groups(groups, rows))
     if late is not None:
-        data = _with_late(data, read_labels(on_some_rows(late, rows, "late"), "late", na_values))
-    if data.described and votes is None:
-        warn_of_separation(covariates[data.counts > 0], data.missing[data.counts > 0])
+        found = _with_late(found, read_labels(on_some_rows(late, rows, "late"), "late", na_values))
     if votes is not None:
-        votes = read_votes(votes, na_values)
-        labels = recoded(
-            data.labels, all_classes(votes.classes, data.labels.classes, "votes"), "zm"
-        )
-        data = data._replace(labels=labels, votes=match_votes(votes, rows, labels.classes))
-    return data
+        found = _with_votes(found, read_votes(votes, na_values), rows)
+    if covariates is not None and covariates.shape[1]:
+        found = _with_covariates(found, covariates)
+    return found
 
 
-def _constant_columns(
-    table: Any, rows: Features, zm: Any, votes: Any, na_values: Any
-) -> tuple[int, ...]:
-    """Those that no label can be learnt from, with a warning; none if that would leave nothing."""
-    with collecting():  # reading the labels again gives their warnings
-        labelled = read_labels(per_row(zm, rows, "zm"), "zm", na_values).codes >= 0
-    frame = pd.DataFrame(table)
-    constant = np.flatnonzero(frame[labelled | (votes is not None)].nunique() < 2)
-    if len(constant) in (0, frame.shape[1]):
-        return ()
-    warn(
-        "These columns do not vary among the labelled training rows, and are left out: "
-        f"{listing(frame.columns[constant])}."
-    )
-    return tuple(constant.tolist())
+def _with_weights(study: Study, weights: Array, name: str) -> Study:
+    if weights.min() < 0 or not weights.any():
+        raise ValueError(f"{name} say how much rows count: none may be negative, nor all zero.")
+    if name == "weights" and not (weights % 1).any():
+        return study._replace(weights=weights)
+    return study._replace(weights=weights / weights[weights > 0].mean(), is_survey=True)
+
+
+def _with_groups(study: Study, groups: Array) -> Study:
+    if len(np.unique(groups[study.counts > 0])) < 2:
+        raise ValueError("groups has one group, from which no variation between groups can be had.")
+    return study._replace(groups=groups)
+
+
+def _with_covariates(study: Study, table: pd.DataFrame) -> Study:
+    described, used = describe_covariates(table), study.counts > 0
+    terms = covariate_terms(table, described)
+    require_distinct_terms(terms, described, study.counts)
+    if study.votes is None:
+        warn_of_separation(table[used], study.missing[used])
+    return study._replace(covariates=terms, described=described)
+
+
+def _with_votes(study: Study, votes: Votes, rows: Features) -> Study:
+    classes = all_classes(votes.classes, study.labels.classes, "votes")
+    labels = recoded(study.labels, classes, "zm")
+    return study._replace(labels=labels, votes=match_votes(votes, rows, classes))
 
 
 def on_some_rows(values: Any, rows: Features, name: str) -> Any:

@@ -145,3 +145,7 @@ def warn_of_doubtful_classes(labels: Labels, values: Any, name: str, na_values: 
         unused = [x for x in values.categories if x not in classes and label_key(x) not in gaps]
         if unused:
             warn(f"No row of {name} has the category {listing(unused)}, so it is not a class.")
+
+
+def refuse_labels_as_features(features: Features, labels: Labels, name: str) -> None:
+    """TODO"""

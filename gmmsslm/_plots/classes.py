@@ -1,5 +1,7 @@
 """A fit on two features: its rows, class ellipses and decision boundary."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -8,18 +10,14 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
-from gmmsslm._core.rule import Rule
+from gmmsslm._core.rule import optional
 from gmmsslm._extras import require
-from gmmsslm._families.average import Average
-from gmmsslm._families.student import StudentMixture
-from gmmsslm._families.wrappers.power import PowerRule
 from gmmsslm._inputs.arguments import choice, listing
-from gmmsslm._inputs.features import locate_columns
-from gmmsslm._inputs.study import read_judged, read_rows
+from gmmsslm._inputs.features import Features, locate_columns
+from gmmsslm._inputs.tables import read_judged, read_rows
 from gmmsslm._plots.style import GREY, axes_for, colour, legend, literal, marker
-from gmmsslm._results.average import AutoFit
-from gmmsslm._results.given import read_parameters
-from gmmsslm._results.parameters import Parameters, feature_names, reordered
+from gmmsslm._results.fitted import Fitted, feature_names, own_rows
+from gmmsslm._results.given import as_fitted
 from gmmsslm._verbs.coordinates import project
 
 _OUTSIDE = 0.05  # the share of a class that lies outside its ellipse
@@ -29,7 +27,8 @@ _GRID, _MOST_PAIRS = 300, 6
 class View(NamedTuple):
     """A model and its rows (2, n) in one plane."""
 
-    rule: Any
+    scores: Callable[[Array], Array]  # of points in the plane
+    outlines: Array | None  # (g, 2, points)
     rows: Array
     names: list[str]
     boundary: str  # what the plane's boundary is
@@ -49,7 +48,8 @@ def plot_fit(
 
     A model with more than two features is shown in its first two `discriminant_coordinates`, or on
     the chosen two. The boundary is then that of a classifier that sees only that plane, and the
-    legend says so. A logistic model holds the other features at their means.
+    legend says so. A model without a density holds the other features at their means. One with
+    fewer than two numeric features is shown by its probabilities.
 
     Parameters
     ----------
@@ -79,67 +79,115 @@ def plot_fit(
     'worst_perimeter'
     """
     choice("kind", kind, ("classes", "uncertainty", "pairs"))
-    parameters = read_parameters(paralist=paralist)
-    rows, codes = _read_points(paralist, parameters, dat, zm, na_values)
-    model = paralist if isinstance(paralist, AutoFit) else parameters
+    model = as_fitted(paralist)
+    rows, codes = _read_points(model, dat, zm, na_values)
+    numeric = [j for j in range(model.p) if j not in model.levels]
+    if len(numeric) < 2 and features is None and kind != "pairs":
+        return _draw_chances(axes_for(ax, entries=model.g + 1), model, rows, codes, numeric)
     if kind == "pairs":
-        return _draw_pairs(model, rows, codes, _read_columns(features, parameters, _MOST_PAIRS), ax)
-    pair = _read_columns(features, parameters, 2)
-    view = _on_features(model, rows, pair)
-    has_more = parameters.p - len(parameters.levels) > 2
-    if features is None and has_more and (parameters.rule.has_density or rows.size):
-        classes, coordinates = project(parameters, rows, 2)
-        title = "boundary in this plane" if parameters.rule.has_density else "approximate boundary"
-        view = View(classes, coordinates, ["LD1", "LD2"], title)
-    ax = axes_for(ax, entries=parameters.g + 2)
-    if kind == "uncertainty":
-        _draw_uncertainty(ax, parameters, view.rows, posterior(parameters.rule.scores(rows))[1])
+        return _draw_pairs(model, rows, codes, _read_columns(features, model, _MOST_PAIRS), ax)
+
+    pair = _read_columns(features, model, 2)
+    has_ellipses = model.single and optional(model.single.rule, "ellipses", rows.rows)
+    if features is None and len(numeric) > 2 and (has_ellipses or rows.n):
+        classes, coordinates = project(model, rows, 2)
+        title = "boundary in this plane" if has_ellipses else "approximate boundary"
+        view = View(classes.scores, classes.outlines(_OUTSIDE), coordinates, ["LD1", "LD2"], title)
     else:
-        _draw_rows(ax, parameters, view.rows, codes)
+        view = _on_features(model, rows, pair)
+    ax = axes_for(ax, entries=model.g + 2)
+    if kind == "uncertainty":
+        _draw_uncertainty(ax, model, view.rows, posterior(model.scores(rows))[1])
+    else:
+        _draw_rows(ax, model, view.rows, codes)
     _draw_rule(ax, view)
     legend(ax)
     return ax
 
 
-def _on_features(model: Parameters, rows: Array, pair: list[int]) -> View:
-    rule, names = _on_two_features(model, pair), feature_names(model)
-    title = "marginal boundary" if rule.has_density else "boundary in this plane"
-    return View(
-        rule, rows[pair], [literal(names[j]) for j in pair], "boundary" if model.p == 2 else title
-    )
+def _read_points(model: Fitted, dat: Any, zm: Any, na_values: Any) -> tuple[Features, Array]:
+    """Rows, and the class of their label or of most of their votes."""
+    if dat is not None and zm is not None:
+        rows, labels, *_ = read_judged(dat, zm, model, "zm", na_values)
+        return rows, labels.codes
+    if zm is not None:
+        raise ValueError("zm labels the rows of dat. Give dat too, or neither.")
+    if dat is None and model.study is not None:
+        study = model.study.take(model.study.counts > 0)
+        return own_rows(model, study), study.leading
+    rows = Features(np.empty((model.p, 0)), model.features, None, model.levels)
+    rows = rows if dat is None else read_rows(dat, model)
+    return rows, np.full(rows.n, -1)
 
 
-def _draw_rows(ax: Any, parameters: Parameters, rows: Array, codes: Array) -> None:
+def _draw_chances(ax: Any, model: Fitted, rows: Features, codes: Array, numeric: list[int]) -> Any:
+    """Each row's probability, against the one numeric feature or else against its rank."""
+    if not rows.n:
+        raise ValueError("With fewer than two numeric features, plot_fit draws rows. Give dat.")
+    tau = posterior(model.scores(rows))[1]
+    chances = tau[1] if model.g == 2 else tau.max(0)
+    x = rows.rows[numeric[0]] if numeric else chances.argsort().argsort() + 1
+    _draw_rows(ax, model, np.array([x, chances]), codes)
+    of = literal(model.classes[1]) if model.g == 2 else "the predicted class"
+    name = literal(feature_names(model)[numeric[0]]) if numeric else "rank of row"
+    ax.set(xlabel=name, ylabel=f"probability of {of}", ylim=(-0.03, 1.03))
+    legend(ax)
+    return ax
+
+
+def _on_features(model: Fitted, rows: Features, pair: list[int]) -> View:
+    names = [literal(feature_names(model)[j]) for j in pair]
+    if rule := model.single and optional(model.single.rule, "marginal", pair):
+        title = "boundary" if model.p == 2 else "marginal boundary"
+        return View(
+            rule.scores, optional(rule, "outlines", _OUTSIDE), rows.rows[pair], names, title
+        )
+
+    # The other features stay at their means, and factors at their commonest levels.
+    table = pd.DataFrame(rows.rows.T)
+    typical = [x.mode().min() if j in model.levels else x.mean() for j, x in table.items()]
+
+    def scores(points: Array) -> Array:
+        whole = np.tile(np.array(typical)[:, None], points.shape[1])
+        whole[pair] = points
+        index = None if rows.index is None else pd.RangeIndex(points.shape[1])
+        return model.scores(replace(rows, rows=whole, index=index))
+
+    title = "boundary" if model.p == 2 else "boundary in this plane"
+    return View(scores, None, rows.rows[pair], names, title)
+
+
+def _draw_rows(ax: Any, model: Fitted, rows: Array, codes: Array) -> None:
     if (codes < 0).any():
         ax.scatter(*rows[:, codes < 0], 8, GREY, marker="x", linewidths=0.5, label="unlabelled")
-    for k, name in enumerate(parameters.classes):
+    for k, name in enumerate(model.classes):
         style = {"marker": marker(k), "alpha": 0.7, "linewidths": 0, "label": literal(name)}
         ax.scatter(*rows[:, codes == k], 12, colour(k), **style)
 
 
-def _draw_uncertainty(ax: Any, parameters: Parameters, rows: Array, tau: Array) -> None:
+def _draw_uncertainty(ax: Any, model: Fitted, rows: Array, tau: Array) -> None:
     """The whole model's answers, with an area that grows with 1 − their probability."""
     sizes, answers = 7 + 110 * (1 - tau.max(0)), tau.argmax(0)
-    for k, name in enumerate(parameters.classes):
+    for k, name in enumerate(model.classes):
         style = {"marker": marker(k), "alpha": 0.6, "linewidths": 0, "label": literal(name)}
         ax.scatter(*rows[:, answers == k], sizes[answers == k], colour(k), **style)
     ax.set_title("predicted class; larger is less sure", fontsize="medium")
 
 
 def _draw_rule(ax: Any, view: View) -> None:
-    ellipses = _ellipses(view.rule)
+    ellipses: Any = [] if view.outlines is None else view.outlines
     for k, ellipse in enumerate(ellipses):
         ax.plot(*ellipse, color=colour(k), linewidth=1.2)
     points = np.hstack([view.rows, *ellipses])
     points = points[:, ~np.isnan(points).any(0)]
     if not points.size:
         raise ValueError("A model without a density has no ellipses to set the axes by. Give dat.")
-    _draw_boundary(ax, view.rule, points)
+    _draw_boundary(ax, view.scores, points)
     ax.plot([], [], color="black", linestyle="--", linewidth=1, label=view.boundary)
     ax.set(xlabel=view.names[0], ylabel=view.names[1])
 
 
-def _draw_pairs(model: Parameters, rows: Array, codes: Array, columns: list[int], axes: Any) -> Any:
+def _draw_pairs(model: Fitted, rows: Features, codes: Array, columns: list[int], axes: Any) -> Any:
     """The lower triangle of a grid, with the legend in its empty corner."""
     side = len(columns) - 1
     if axes is None:
@@ -160,9 +208,9 @@ def _draw_pairs(model: Parameters, rows: Array, codes: Array, columns: list[int]
     return axes
 
 
-def _read_columns(features: Any, parameters: Parameters, most: int) -> list[int]:
-    names = feature_names(parameters)
-    numeric = [j for j in range(parameters.p) if j not in parameters.levels]
+def _read_columns(features: Any, model: Fitted, most: int) -> list[int]:
+    names = feature_names(model)
+    numeric = [j for j in range(model.p) if j not in model.levels]
     if len(numeric) < 2:
         raise ValueError("plot_fit needs a model with two features or more that are numeric.")
     if features is None:
@@ -181,51 +229,10 @@ def _read_columns(features: Any, parameters: Parameters, most: int) -> list[int]
     return chosen
 
 
-def _on_two_features(parameters: Parameters, pair: list[int]) -> Rule:
-    """The marginal rule, in the user's units."""
-    if isinstance(parameters, AutoFit):
-        rules = tuple(_on_two_features(member, pair) for member in parameters.members)
-        return Average(rules, parameters.rule.weights)
-    places = [j - sum(factor < j for factor in parameters.levels) for j in pair]
-    numeric = parameters._changed(spec=parameters.spec._replace(levels=()))
-    return reordered(numeric, "feature", np.array(places)).rule
-
-
-def _read_points(
-    paralist: Any, parameters: Parameters, dat: Any, zm: Any, na_values: Any
-) -> tuple[Array, Array]:
-    """Rows (p, n) and their class codes."""
-    if dat is not None and zm is None:
-        rows = read_rows(dat, parameters).rows
-        return rows, np.full(rows.shape[1], -1)
-    if dat is None and zm is not None:
-        raise ValueError("zm labels the rows of dat. Give dat too, or neither.")
-    data = paralist.study if isinstance(paralist, Parameters) else None
-    if dat is not None:
-        data = read_judged(dat, zm, parameters, "zm", na_values)
-    if data is None:
-        return np.empty((parameters.p, 0)), np.empty(0, dtype=int)
-    return data.features.rows[:, data.counts > 0], data.labels.codes[data.counts > 0]
-
-
-def _ellipses(rule: Any) -> Array:
-    """(g, 2, points)."""
-    if not rule.has_density:
-        return np.empty((len(rule.pi), 2, 0))
-    if isinstance(rule, PowerRule):
-        return rule.powers.backward(_ellipses(rule.inner))
-    angles = np.linspace(0, 2 * np.pi, 200)
-    squared_radius = np.full(len(rule.pi), -2 * np.log(_OUTSIDE))
-    if isinstance(rule, StudentMixture):
-        squared_radius = rule.df * np.expm1(squared_radius / rule.df)
-    circles = np.sqrt(squared_radius)[:, None, None] * np.array([np.cos(angles), np.sin(angles)])
-    return rule.mu[..., None] + np.linalg.cholesky(rule.sigma) @ circles
-
-
-def _draw_boundary(ax: Any, rule: Rule, points: Array) -> None:
+def _draw_boundary(ax: Any, scores: Callable[[Array], Array], points: Array) -> None:
     margin = 0.04 * np.ptp(points, axis=1)
     x, y = np.linspace(points.min(1) - margin, points.max(1) + margin, _GRID).T
-    joint = rule.scores(np.reshape(np.meshgrid(x, y), (2, -1))).reshape(-1, _GRID, _GRID)
+    joint = scores(np.reshape(np.meshgrid(x, y), (2, -1))).reshape(-1, _GRID, _GRID)
     # Each class is drawn against the later ones only, or dashes would be drawn over each other.
     for k in range(len(joint) - 1):
         lead = joint[k] - joint[k + 1 :].max(0)

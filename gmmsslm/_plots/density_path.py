@@ -3,10 +3,10 @@
 from typing import Any
 
 from gmmsslm._plots.style import GREY, axes_for, series_colour
-from gmmsslm._results.fit import Fit, require_fit
+from gmmsslm._results.fit import require_fit
 
 
-def plot_density_path(fit: Fit, *, ax: Any = None) -> Any:
+def plot_density_path(fit: Any, *, ax: Any = None) -> Any:
     """The held-out score of each weight that ``density_weight="cv"`` tried; returns the axes.
 
     Bars are one standard error of the difference from the score at weight 1, the grey line.
@@ -29,7 +29,8 @@ def plot_density_path(fit: Fit, *, ax: Any = None) -> Any:
     >>> gm.plot_density_path(fit).get_xscale()
     'log'
     """
-    path = require_fit(fit).density_path
+    fit = require_fit(fit, "plot_density_path")
+    path = fit.density_path
     if path is None:
         raise ValueError('This fit has no path of weights. Fit with density_weight="cv".')
     ax, weights, chosen = axes_for(ax), path["density_weight"], path[path["chosen"]]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.study import read_training
+from gmmsslm._inputs.tables import read_training
 from gmmsslm._plots.style import GREY, axes_for, colour, literal, series_colour
 
 _TITLES = {

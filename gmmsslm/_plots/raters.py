@@ -6,12 +6,12 @@ import numpy as np
 
 from gmmsslm._inference.raters import rater_table
 from gmmsslm._plots.style import axes_for, colour, legend, literal, marker
-from gmmsslm._results.fit import Fit
+from gmmsslm._results.fit import require_fit
 
 _MOST_NAMED = 60
 
 
-def plot_raters(fit: Fit, *, level: float = 0.95, ax: Any = None) -> Any:
+def plot_raters(fit: Any, *, level: float = 0.95, ax: Any = None) -> Any:
     """Draw `rater_table`: each rater's accuracy by class, the best rater first.
 
     Parameters
@@ -32,6 +32,7 @@ def plot_raters(fit: Fit, *, level: float = 0.95, ax: Any = None) -> Any:
     >>> gm.plot_raters(gm.gmmsslm(nodules.dat, votes=nodules.votes)).get_ylabel()
     'accuracy, with 95% interval'
     """
+    fit = require_fit(fit, "plot_raters")
     table, ax = rater_table(fit, level), axes_for(ax)
     accuracy, lower, upper = (
         table[x].to_numpy().reshape(-1, fit.g) for x in ("accuracy", "lower", "upper")

@@ -8,44 +8,30 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import bayes_codes, log_entropy, posterior
+from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._families.shared.mixture import linear_error, linear_rule
 from gmmsslm._inputs.arguments import check_sizes, listing, vector
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.study import read_judged, read_rows, require_complete
+from gmmsslm._inputs.tables import read_judged, read_rows, require_complete
 from gmmsslm._record import Record
-from gmmsslm._results.given import read_parameters
+from gmmsslm._results.fitted import Fitted
+from gmmsslm._results.given import read_classifier, read_parameters
+from gmmsslm._results.outputs import classes, entropies, probabilities
 from gmmsslm._results.parameters import Parameters, require_gaussian
 from gmmsslm._warnings import warn
 
 
-def probabilities(parameters: Parameters, features: Features, scores: Array) -> Any:
-    return features.by_row(posterior(scores)[1].T, columns=parameters.classes)
-
-
-def log_probabilities(parameters: Parameters, features: Features, scores: Array) -> Any:
-    return features.by_row(posterior(scores)[2].T, columns=parameters.classes)
-
-
-def entropies(parameters: Parameters, features: Features, scores: Array) -> Any:
-    return features.by_row(np.exp(log_entropy(posterior(scores)[2])), "entropy")
-
-
-def classes(parameters: Parameters, features: Features, scores: Array) -> Any:
-    return features.by_row(parameters.classes.take(bayes_codes(scores)), "class")
-
-
-def _read_model(size: Any, pi: Any, mu: Any, sigma: Any, paralist: Any) -> Parameters:
-    if isinstance(size, Parameters | Mapping):
+def _read_model(size: Any, pi: Any, mu: Any, sigma: Any, paralist: Any) -> Fitted:
+    if isinstance(size, Fitted | Mapping):
         raise ValueError("The second argument is a size, as in R. Pass the model as paralist=.")
-    return read_parameters(pi, mu, sigma, paralist)
+    return read_classifier(pi, mu, sigma, paralist)
 
 
-def _read(dat: Any, n: Any, p: Any, g: Any, *model: Any) -> tuple[Parameters, Features, Array]:
+def _read(dat: Any, n: Any, p: Any, g: Any, *model: Any) -> tuple[Fitted, Features, Array]:
     parameters = _read_model(p if n is None else n, *model)
     features = read_rows(dat, parameters)
     check_sizes(n=(n, features.n), p=(p, features.p), g=(g, parameters.g))
-    return parameters, features, parameters.rule.scores(features.rows)
+    return parameters, features, parameters.scores(features)
 
 
 def get_clusterprobs(
@@ -244,8 +230,8 @@ def erate(
             f"clust has no row of class {listing(parameters.classes[absent])}; the error rate "
             "is over the other classes, with their weights renormalised."
         )
-    wrong = bayes_codes(parameters.rule.scores(features.rows)) != labels.codes
-    return weighted_error(parameters.rule.pi, labels.codes, wrong)
+    wrong = bayes_codes(parameters.scores(features)) != labels.codes
+    return weighted_error(parameters.shares, labels.codes, wrong)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._fitting.measures import gap_chances
 from gmmsslm._inputs.arguments import Seed, whole
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.study import read_judged, read_rows, require_complete
+from gmmsslm._inputs.tables import read_judged, read_rows, require_complete
 from gmmsslm._record import Record
 from gmmsslm._results.given import read_parameters, require_xi
 from gmmsslm._results.parameters import covariates_in, has_class_gaps

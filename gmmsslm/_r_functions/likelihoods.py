@@ -6,9 +6,10 @@ from gmmsslm._fitting.measures import LogLikelihoods, log_likelihoods
 from gmmsslm._inputs.arguments import choice
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.options import TYPES
-from gmmsslm._inputs.study import Study, read_judged, require_complete, split_columns
+from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.tables import read_judged, require_complete, split_columns
 from gmmsslm._r_functions.packing import par2list
-from gmmsslm._results.given import read_parameters, require_xi
+from gmmsslm._results.given import as_fitted, read_parameters, require_xi
 from gmmsslm._results.parameters import Parameters, covariates_in
 
 
@@ -242,7 +243,11 @@ def mean_loglik(dat: Any, clust: Any, paralist: Any, *, na_values: Any = None) -
     >>> round(gm.mean_loglik([-1, 1], [1, 2], {"pi": [0.5, 0.5], "mu": [-1, 1], "sigma": 1}), 4)
     -1.6121
     """
-    parameters = read_parameters(paralist=paralist)
+    parameters = as_fitted(paralist).parameters("mean_loglik")
+    if not parameters.has_density:
+        raise ValueError(
+            "mean_loglik needs a density of the features, and a logistic fit has none."
+        )
     data = read_judged(dat, clust, parameters, "clust", na_values)
     require_complete(data.labels, "clust")
     if not data.features.n:

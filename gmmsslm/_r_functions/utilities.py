@@ -7,7 +7,7 @@ import pandas as pd
 
 from gmmsslm._inputs.arguments import vector
 from gmmsslm._inputs.labels import MOST_CLASSES, per_row, read_labels, recoded
-from gmmsslm._inputs.study import require_complete
+from gmmsslm._inputs.tables import require_complete
 from gmmsslm._results.parameters import numbered_classes
 
 

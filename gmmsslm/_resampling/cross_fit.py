@@ -1,174 +1,196 @@
-"""One fold of a cross-validation: fit every method without its rows, then score them."""
+"""The one loop over folds: fit every recipe without each fold's rows, then score those rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import bayes_codes
-from gmmsslm._estimators.methods import Method, fit_built_in
-from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.features import as_table
-from gmmsslm._inputs.labels import Labels, per_row, read_labels
-from gmmsslm._inputs.study import read_rows
-from gmmsslm._results.given import read_parameters
-from gmmsslm._results.parameters import Parameters
-from gmmsslm._warnings import ConvergenceWarning, FitError, Notice, collecting
+from gmmsslm._core.posterior import posterior
+from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.study import Study
+from gmmsslm._resampling.replicates import replicates_per_block
+from gmmsslm._resampling.runner import run
+from gmmsslm._results.fitted import Fitted, own_rows
+from gmmsslm._results.recipe import Attempt, Recipe
+from gmmsslm._warnings import ConvergenceWarning, FitError, Notice, collecting, warn
+
+# From a fold's model and its held-out rows to logs by class (g, n), such as a judge's.
+Measure = Callable[[Fitted, Study], Array]
+# From the mask of a fold to new features of the other rows and of its own, or to a failure.
+Reduce = Callable[[Array], tuple[Features, Features] | ValueError]
 
 
-class Shared(NamedTuple):
-    """What all folds share. ``truth`` is ``clust``, or without it ``zm``, in the same codes."""
+class Method(NamedTuple):
+    """A recipe, and its own view of the rows."""
 
-    table: Any
-    zm: Labels
-    truth: Labels
-    methods: dict[str, Method]
-    reduce: Callable[[Any, Any], Any] | None
-    options: dict[str, Any]
-    groups: Array | None = None
+    recipe: Recipe
+    study: Study
 
 
-class Score(NamedTuple):
-    """For each held-out row: whether it was missed, log π_z f_z(y), and its class's π_z."""
+class Verdicts(NamedTuple):
+    """What one model makes of some rows. By class is (g, n), in the order of the study's classes.
 
-    wrong: Array
-    loglik: Array
-    proportion: Array
-    unconverged: bool = False
-    failure: ValueError | None = None
-    notices: tuple[tuple[str, Any], ...] = ()
+    NaN stands for what the model does not give, and a class that it lacks has the score −inf.
+    """
+
+    answers: Array  # codes (n,); −1 where the fit failed, which is never right
+    scores: Array  # by class, given the features alone
+    densities: Array  # the same, if they are log π_k f_k(y)
+    shares: Array  # by class, the model's π
+    missing: Array  # by class, P(missing label | row, class)
+    measured: Array  # by class, the caller's `Measure`
 
 
-def score_fold(study: Shared, held_out: Array) -> dict[str, Score]:
-    """Every method's score on the rows of the mask ``held_out`` whose class is known."""
-    scored = held_out & (study.truth.codes >= 0)
-    truth = Labels(study.truth.codes[scored], study.truth.classes)
-    train, test, failure = study.table[~held_out], study.table[scored], None
-    reduced: list[Notice] = []
-    if study.reduce is not None:
-        try:
-            with collecting() as reduced:
-                reduction = study.reduce(train.copy(), labels_for(train, study.zm, ~held_out))
-        except ValueError as error:
-            failure = error
+class Trouble(NamedTuple):
+    fits: int
+    failures: list[ValueError]
+    unconverged: int
+    notices: list[Notice]
+
+    @classmethod
+    def of(cls, attempt: Attempt) -> "Trouble":
+        model, failure, notices = attempt
+        others = [notice for notice in notices if notice[1] is not ConvergenceWarning]
+        stopped = model is not None and (len(others) < len(notices) or not model.has_converged)
+        return cls(1, [] if failure is None else [failure], int(stopped), others)
+
+    @classmethod
+    def total(cls, parts: Iterable["Trouble"]) -> "Trouble":
+        fits, failures, unconverged, notices = zip(*parts, strict=True)
+        return cls(sum(fits), [*chain(*failures)], sum(unconverged), [*chain(*notices)])
+
+    def report(self, name: str, outcome: str) -> None:
+        """Warn, once for each cause. An error in every fit that is no `FitError` is a mistake."""
+        failures = self.failures
+        if len(failures) == self.fits and not any(isinstance(x, FitError) for x in failures):
+            raise failures[0]
+        for notice in dict.fromkeys(self.notices):
+            warn(*notice)
+        if failures:
+            warn(
+                f"The method {name!r} failed in {len(failures)} of {self.fits} {outcome}. The "
+                f"first cause, in its training rows: {failures[0]}",
+                ConvergenceWarning,
+            )
+
+
+class HeldOut(NamedTuple):
+    """One method's `Verdicts`, with an axis of repeats before that of the rows, and its trouble."""
+
+    verdicts: Verdicts
+    trouble: Trouble
+
+    @property
+    def log_tau(self) -> Array:
+        """(g, repeats, n)."""
+        return posterior(self.verdicts.scores)[2]
+
+
+def cross_fit(
+    methods: Sequence[Method],
+    folds: Array,
+    *,
+    measure: Measure | None = None,
+    reduce: Reduce | None = None,
+    n_jobs: int = 1,
+    progress: bool = False,
+) -> list[HeldOut]:
+    """``folds`` is (repeats, n). The methods' studies have the same rows and classes."""
+    repeats, n = folds.shape
+    places = [(repeat, fold) for repeat, own in enumerate(folds) for fold in np.unique(own)]
+    if reduce is None:
+        jobs = [
+            ([i], block)
+            for i, method in enumerate(methods)
+            for block in _blocks(places, replicates_per_block(n) if method.recipe.batches else 1)
+        ]
+    else:  # a fold's reduction serves all methods
+        jobs = [(list(range(len(methods))), [place]) for place in places]
+    tasks = [
+        ([methods[i] for i in chosen], folds, block, measure, reduce) for chosen, block in jobs
+    ]
+
+    g = methods[0].study.g
+    found = [_unknown(g, repeats, n) for _ in methods]
+    troubles: list[list[Trouble]] = [[] for _ in methods]
+    for (chosen, block), results in zip(
+        jobs, run(_fit_block, tasks, n_jobs, progress), strict=True
+    ):
+        for (i, (repeat, fold)), (verdicts, trouble) in zip(
+            product(chosen, block), results, strict=True
+        ):
+            for whole, part in zip(found[i], verdicts, strict=True):
+                whole[..., repeat, folds[repeat] == fold] = part
+            troubles[i].append(trouble)
+    return [HeldOut(x, Trouble.total(own)) for x, own in zip(found, troubles, strict=True)]
+
+
+def _blocks(places: list[Any], size: int) -> list[list[Any]]:
+    return [places[first : first + size] for first in range(0, len(places), size)]
+
+
+def _fit_block(
+    methods: list[Method],
+    folds: Array,
+    places: list[tuple[int, int]],
+    measure: Measure | None,
+    reduce: Reduce | None,
+) -> list[tuple[Verdicts, Trouble]]:
+    """For each method in turn, each of these folds."""
+    held_out = np.array([folds[repeat] == fold for repeat, fold in places])  # (S, n)
+    if reduce is not None:
+        return list(_fit_reduced(methods, held_out[0], reduce, measure))
+    return [
+        (verdicts_of(attempt.model, study.take(rows), measure), Trouble.of(attempt))
+        for recipe, study in methods
+        for attempt, rows in zip(
+            recipe.fit_many(study, study.counts * ~held_out), held_out, strict=True
+        )
+    ]
+
+
+def _fit_reduced(
+    methods: list[Method], rows: Array, reduce: Reduce, measure: Measure | None
+) -> Iterator[tuple[Verdicts, Trouble]]:
+    with collecting() as notices:
+        reduced = reduce(rows)
+    for recipe, study in methods:
+        train, test = study.take(~rows), study.take(rows)
+        if isinstance(reduced, ValueError):
+            attempt = recipe.attempt(train) if recipe.reads == "nothing" else Attempt(None, reduced)
         else:
-            train, test = _transformed(reduction, train), _transformed(reduction, test)
-    scores, groups = {}, None if study.groups is None else study.groups[~held_out]
-    for name, method in study.methods.items():
-        seen = study.truth if method == "com" else study.zm
-        if method != "majority" and (cause := failure or lost_class(seen, held_out)):
-            scores[name] = _failed(truth, cause)
-            continue
-        labels = labels_for(train, seen, ~held_out)
-        with collecting() as caught:
-            score = _fit_and_score(name, method, study.options, groups, train, labels, test, truth)
-        scores[name] = _with_warnings(score, reduced + caught)
-    return scores
+            train, test = train._replace(features=reduced[0]), test._replace(features=reduced[1])
+            recipe.check_readable(train)
+            attempt = recipe.attempt(train)
+        attempt = attempt._replace(notices=(*notices, *attempt.notices))
+        yield verdicts_of(attempt.model, test, measure), Trouble.of(attempt)
 
 
-def lost_class(labels: Labels, held_out: Array) -> FitError | None:
-    """A fit that has never seen a class cannot be said to classify it."""
-    lost = np.setdiff1d(labels.codes[labels.codes >= 0], labels.codes[~held_out])
-    if not len(lost):
-        return None
-    return FitError(
-        f"No row is labelled {listing(labels.classes[lost])}, since all its labels are held out. "
-        "Label more rows of that class, or merge it with another."
-    )
+def _unknown(g: int, *shape: int) -> Verdicts:
+    return Verdicts(np.full(shape, -1), *np.full((len(Verdicts._fields) - 1, g, *shape), np.nan))
 
 
-def labels_for(table: Any, labels: Labels, chosen: Array) -> pd.Series:
-    values = Labels(labels.codes[chosen], labels.classes).values()
-    return values.set_axis(table.index) if isinstance(table, pd.DataFrame) else values
-
-
-def _transformed(reduction: Any, table: Any) -> Any:
-    if not hasattr(reduction, "transform") or isinstance(reduction, pd.DataFrame | pd.Series):
-        raise ValueError(
-            f"reduce returned a {type(reduction).__name__}. It must return a fitted reduction "
-            "with a transform method, as datasets.pca does."
-        )
-    reduced = as_table(reduction.transform(table), "The result of transform")
-    if len(reduced) != len(table):
-        raise ValueError(
-            f"The transform of reduce turned {len(table)} rows into {len(reduced)}. "
-            "It must keep every row."
-        )
-    return reduced
-
-
-def _fit_and_score(
-    name: str,
-    method: Method,
-    options: dict[str, Any],
-    groups: Array | None,
-    train: Any,
-    labels: pd.Series,
-    test: Any,
-    truth: Labels,
-) -> Score:
-    try:
-        if isinstance(method, str):
-            model = fit_built_in(method, train, labels, options, groups)
-        else:
-            model = method(train.copy(), labels)
-    except ValueError as error:
-        if isinstance(method, str) and not isinstance(error, FitError):
-            raise
-        return _failed(truth, error)
-    if isinstance(model, Parameters | Mapping):
-        score = _score_mixture(name, read_parameters(paralist=model), test, truth)
-        return score._replace(unconverged=bool(getattr(model, "convergence", 0)))
-    if not hasattr(model, "predict"):
-        raise ValueError(
-            f"The method {name!r} returned a {type(model).__name__}. It must return a fit, "
-            "parameters, a dict of pi, mu and sigma, or an object with a predict method."
-        )
-    return _score_answers(name, model.predict(test.copy()), truth)
-
-
-def _with_warnings(score: Score, caught: list[Notice]) -> Score:
-    """Workers' warnings would be lost, so they travel with the score."""
-    others = tuple(notice for notice in caught if notice[1] is not ConvergenceWarning)
-    return score._replace(
-        unconverged=score.unconverged or len(others) < len(caught), notices=others
-    )
-
-
-def _failed(truth: Labels, error: ValueError) -> Score:
-    unknown = np.full(len(truth.codes), np.nan)
-    return Score(np.ones(len(unknown), dtype=bool), unknown, unknown, failure=error)
-
-
-def class_positions(name: str, classes: pd.Index, truth: Labels) -> Array:
-    """Where each row's true class is among a method's ``classes``; -1 if it lacks that class."""
-    given, known = classes.tolist(), truth.classes.tolist()
-    if strange := [label for label in given if label not in known]:
-        raise ValueError(
-            f"The method {name!r} answers {listing(strange)}, but the classes are "
-            f"{listing(known)}. It must answer in the labels that it is given; in a dict, "
-            "give pi as a Series indexed by them."
-        )
-    return np.array([given.index(x) if x in given else -1 for x in known])[truth.codes]
-
-
-def _score_mixture(name: str, parameters: Parameters, test: Any, truth: Labels) -> Score:
-    own = class_positions(name, parameters.classes, truth)
-    joint = parameters.rule.scores(read_rows(test, parameters).rows)
-    loglik = np.where(own >= 0, joint[own, np.arange(len(own))], -np.inf)
-    loglik = loglik if parameters.rule.has_density else np.full(len(own), np.nan)
-    proportion = np.where(own >= 0, parameters.rule.pi[own], 0)
-    return Score(bayes_codes(joint) != own, loglik, proportion)
-
-
-def _score_answers(name: str, answers: Any, truth: Labels) -> Score:
-    what = f"The prediction of method {name!r}"
-    codes, classes = read_labels(per_row(answers, None, what), what)
-    if len(codes) != len(truth.codes):
-        raise ValueError(
-            f"{what} has {len(codes)} values for {len(truth.codes)} rows. It needs one per row."
-        )
-    unknown = np.full(len(codes), np.nan)
-    return Score((codes != class_positions(name, classes, truth)) | (codes < 0), unknown, unknown)
+def verdicts_of(model: Fitted | None, rows: Study, measure: Measure | None = None) -> Verdicts:
+    """Score some rows of the study that a model was fitted to."""
+    found = _unknown(rows.g, rows.n)
+    if model is None:
+        return found
+    features, known = own_rows(model, rows), rows.labels.classes.tolist()
+    places = np.array([known.index(name) for name in model.classes.tolist()])
+    scores = model.scores(features)
+    answers = model.answers(features, scores)
+    found.answers[:] = np.where(answers < 0, -1, places[answers])
+    parts = [
+        (found.scores, scores, -np.inf),
+        (found.densities, scores if model.has_density else None, -np.inf),
+        (found.shares, model.shares[:, None], 0),
+        (found.missing, model.missing_chances(scores, rows.covariates), 0),
+        (found.measured, measure and measure(model, rows), -np.inf),
+    ]
+    for whole, part, for_lacking in parts:
+        if part is not None:
+            whole[:] = for_lacking
+            whole[places] = part
+    return found

@@ -1,8 +1,7 @@
-"""The result of ``gmmsslm``."""
+"""A maximum of the likelihood, with the record of how it was found."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,11 +12,13 @@ from gmmsslm._families.table import has_density
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control
 from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import as_html, as_text
-from gmmsslm._results.given import require_xi
+from gmmsslm._results.fitted import training_data
+from gmmsslm._results.given import as_fitted, require_xi
 from gmmsslm._results.parameters import (
     Parameters,
     axis_labels,
@@ -27,7 +28,8 @@ from gmmsslm._results.parameters import (
     xi_names,
     xi_text,
 )
-from gmmsslm._warnings import FitError
+
+_CERTAIN = 1000.0  # log odds that leave no doubt
 
 ENDINGS = {
     Status.CONVERGED: "converged",
@@ -53,38 +55,10 @@ _TYPES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Parameters):
-    """A fitted classifier: `Parameters`, and how they were found.
+class LikelihoodFit(Parameters):
+    """What inference needs of a `Fit`, which documents the attributes."""
 
-    Attributes
-    ----------
-    type
-        "full", "ign" or "com".
-    loglik
-        The log-likelihood at the estimate, without any prior or density weight.
-    objective
-        Minus ``loglik``, as in R.
-    convergence
-        0 at a local maximum, else 1; ``message`` says why.
-    iteration
-        Newton steps of the returned run.
-    starts, collapsed
-        How many starts were tried, and how many of them were discarded.
-    link
-        The mechanism in words, such as "log entropy", for a full fit; else None.
-    n, n_unlabelled
-        The numbers of rows and of unlabelled rows, counting weights.
-    n_late, n_blank
-        The numbers of late labels and of blank cells, counting weights.
-    n_units
-        The number of groups, or of rows with sampling weights; else None.
-    obs, m
-        The training features, and whether each row's label is missing.
-    prior, density_weight, shrinkage, transform
-        As fitted.
-    density_path
-        The held-out score of each weight under ``density_weight="cv"``, else None.
-    """
+    kind: ClassVar[str] = "fit"
 
     type: str
     loglik: float
@@ -102,8 +76,27 @@ class Fit(Parameters):
     control: Control
     raters: Raters | None
     rater_names: pd.Index | None
-    # Results that need the rows, by name: computed once, and kept when the rows are not.
-    derived: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def own_xi(self) -> Array | None:
+        """Other types than "full" only echo the argument."""
+        return self._xi if self.type == "full" else None
+
+    @property
+    def has_converged(self) -> bool:
+        return self.status == Status.CONVERGED
+
+    def likelihood_fit(self, purpose: str) -> "LikelihoodFit":
+        return self
+
+    def scores(self, rows: Features, records: Study | None = None) -> Array:
+        scores = super().scores(rows, records)
+        if self.raters is None or records is None or records.votes is None:
+            return scores
+        codes = records.labels.codes
+        ruled_out = (codes >= 0) & (codes != np.arange(self.g)[:, None])
+        scores = scores + self.raters.evidence(records.votes.matrix)
+        return np.where(ruled_out, scores.min(0) - _CERTAIN, scores)
 
     @property
     def objective(self) -> float:
@@ -171,62 +164,23 @@ class Fit(Parameters):
         return as_html(heading(self), class_frame(self), mechanism_note(self) + sign_note(self))
 
 
-def require_fit(fit: Any, name: str = "fit") -> Fit:
-    if not isinstance(fit, Fit):
-        hint = " An average has no likelihood or errors: use its .best." * hasattr(fit, "best")
-        raise ValueError(
-            f"{name} must be a result of gmmsslm, not this {type(fit).__name__}.{hint}"
-        )
-    return fit
+def require_fit(fit: Any, purpose: str = "This function") -> LikelihoodFit:
+    return as_fitted(fit).likelihood_fit(purpose)
 
 
-def training_data(fit: Parameters, purpose: str) -> Study:
-    if fit.study is None and not isinstance(fit, Fit) and fit.family != "average":
-        raise ValueError(f"{purpose} needs training rows, and these parameters hold none.")
-    if fit.study is None:
-        raise ValueError(
-            f"{purpose} needs the training rows, and this fit was saved without them. "
-            "Save it with write_fit(..., data=True), or fit again."
-        )
-    return fit.study
-
-
-class Unavailable(NamedTuple):
-    """Why a derived result cannot be had."""
-
-    reason: str
-
-
-def derived(fit: Fit, name: str, compute: Callable[[], Any]) -> Any:
-    """A result that needs the rows, or its FitError: worked out once, and saved with the fit."""
-    if name not in fit.derived:
-        try:
-            fit.derived[name] = compute()
-        except FitError as error:
-            fit.derived[name] = Unavailable(str(error))
-    if isinstance(result := fit.derived[name], Unavailable):
-        raise FitError(result.reason)
-    return result
-
-
-def fitted_xi(fit: Fit) -> Array | None:
-    """ξ where it is an estimate; other types only echo the argument."""
-    return fit._xi if fit.type == "full" else None
-
-
-def _slope(fit: Fit) -> float | None:
+def _slope(fit: LikelihoodFit) -> float | None:
     """ξ₁, if the mechanism has one."""
     names = xi_names(fit) if fit.type == "full" else []
     return float(require_xi(fit)[names.index("xi1")]) if "xi1" in names else None
 
 
-def has_expected_sign(fit: Fit) -> bool:
+def has_expected_sign(fit: LikelihoodFit) -> bool:
     """Whether hard rows are the likelier to lose their labels, if the mechanism has a say."""
     xi1 = _slope(fit)
     return xi1 is None or bool(np.sign(xi1) == mechanism_of(fit.spec, fit.g).hard_sign)
 
 
-def sample_of(fit: Fit, purpose: str) -> Sample:
+def sample_of(fit: LikelihoodFit, purpose: str) -> Sample:
     """The training rows as the fit saw them, with the evidence of their votes."""
     data = training_data(fit, purpose)
     if fit.raters is None or data.votes is None:
@@ -234,7 +188,7 @@ def sample_of(fit: Fit, purpose: str) -> Sample:
     return data.sample()._replace(evidence=fit.raters.evidence(data.votes.matrix)[None])
 
 
-def heading(fit: Fit) -> list[str]:
+def heading(fit: LikelihoodFit) -> list[str]:
     effort = "in closed form"
     if fit.iteration or fit.convergence:
         effort = f"iterations {fit.iteration}, starts {fit.starts}, collapsed {fit.collapsed}"
@@ -280,7 +234,7 @@ def heading(fit: Fit) -> list[str]:
     return [*lines, f"NOT CONVERGED: {fit.message}." if fit.convergence else "converged"]
 
 
-def mechanism_note(fit: Fit) -> list[str]:
+def mechanism_note(fit: LikelihoodFit) -> list[str]:
     if fit.type != "full":
         return []
     labels = mechanism_of(fit.spec, fit.g)
@@ -288,7 +242,7 @@ def mechanism_note(fit: Fit) -> list[str]:
     return [f"{formula}: {xi_text(fit)}", *labels.remark(require_xi(fit), fit.classes.tolist())]
 
 
-def sign_note(fit: Fit) -> list[str]:
+def sign_note(fit: LikelihoodFit) -> list[str]:
     if (xi1 := _slope(fit)) is None:
         return []
     side = "more" if has_expected_sign(fit) else "less"

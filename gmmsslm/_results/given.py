@@ -15,6 +15,7 @@ from gmmsslm._inputs.arguments import listing, numbers, vector
 from gmmsslm._inputs.options import default_mechanism, plain_spec, read_mechanism
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import Record
+from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.parameters import Parameters, axis_labels, numbered_classes
 
 # Wide enough for proportions typed to four decimals.
@@ -47,14 +48,14 @@ def read_parameters(
     mechanism: Any = None,
 ) -> Parameters:
     """Check parameters. Each that is given beside ``paralist`` replaces that part of it."""
-    if paralist is None and isinstance(pi, Parameters | Mapping):
+    if paralist is None and isinstance(pi, Fitted | Mapping):
         pi, paralist = None, pi
     parts = {"pi": pi, "mu": mu, "sigma": sigma}
     parts = {name: part for name, part in parts.items() if part is not None}
     if paralist is None:
         parameters = _from_parts(parts)
-    elif isinstance(paralist, Parameters):
-        parameters = _replaced(paralist._changed(), parts)
+    elif isinstance(paralist, Fitted):
+        parameters = _replaced(paralist.parameters("This function")._changed(), parts)
     elif isinstance(paralist, Mapping) and {"pi", "mu", "sigma"} <= {*paralist, *parts}:
         complete = {"pi", "mu", "sigma"} <= set(paralist)
         parameters = _from_parts(paralist if complete else {**paralist, **parts})
@@ -100,7 +101,7 @@ def _from_parts(parts: Mapping[str, Any]) -> Parameters:
     if df.min() <= 0 or len(df) not in (1, len(classes)):
         raise ValueError("df must be a positive number, or one for each class.")
     rule = StudentMixture(*mixture, df * np.ones(len(classes)))
-    return Parameters(plain_spec(rule, "t"), rule, None, classes, features)
+    return Parameters(plain_spec(rule, "t"), rule, None, classes=classes, features=features)
 
 
 def _in_order(part: Any, *names: pd.Index | None) -> Any:
@@ -141,7 +142,7 @@ def _replaced(parameters: Parameters, parts: dict[str, Any]) -> Parameters:
 def gaussian_parameters(
     mixture: Mixture, classes: pd.Index, features: pd.Index | None
 ) -> Parameters:
-    return Parameters(plain_spec(mixture), mixture, None, classes, features)
+    return Parameters(plain_spec(mixture), mixture, None, classes=classes, features=features)
 
 
 def require_xi(parameters: Parameters) -> Array:
@@ -222,3 +223,35 @@ def _read_names(pi: Any, mu: Any, g: int) -> tuple[pd.Index, pd.Index | None]:
     if classes is not None and not classes.is_unique:
         raise ValueError(f"The classes of pi and mu must differ, but are {listing(classes)}.")
     return numbered_classes(g) if classes is None else classes, features
+
+
+def as_fitted(model: Any) -> Fitted:
+    """What every verb begins with."""
+    return model if isinstance(model, Fitted) else read_parameters(paralist=model)
+
+
+def read_classifier(pi: Any, mu: Any, sigma: Any, paralist: Any) -> Fitted:
+    """For R's functions that need only scores, and so take any fitted model as ``paralist``."""
+    if pi is None and mu is None and sigma is None and paralist is not None:
+        return as_fitted(paralist)
+    return read_parameters(pi, mu, sigma, paralist)
+
+
+def paraextract(object: Any) -> Parameters:
+    """The parameters of a fit: ``pi``, ``mu``, ``sigma`` and, for a full fit, ``xi``.
+
+    Parameters
+    ----------
+    object : a fit, parameters or a dict
+
+    Returns
+    -------
+    Parameters
+
+    Examples
+    --------
+    >>> list(gm.paraextract(gm.gmmsslm([0, 2, 5, 9], [1, 1, 2, 2], type="com")))
+    ['pi', 'mu', 'sigma']
+    """
+    single = as_fitted(object).parameters("paraextract")
+    return read_parameters(paralist=single)._changed(_xi=single.own_xi)

@@ -1,24 +1,27 @@
 """The parameters type that every estimator returns."""
 
-from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.rule import Block
+from gmmsslm._core.posterior import posterior
+from gmmsslm._core.rule import Block, flatten, matrix_entries, optional
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.shared.mixture import Mixture
-from gmmsslm._families.shared.rowwise import RowwiseFamily
+from gmmsslm._families.shared.mixture import Mixture, squared_distances
 from gmmsslm._families.table import FAMILIES, rule_from
+from gmmsslm._fitting.measures import gap_chances, log_likelihoods
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.covariates import Covariate, covariate_terms
-from gmmsslm._inputs.features import from_other_library
+from gmmsslm._inputs.covariates import Covariate, covariate_table, covariate_terms
+from gmmsslm._inputs.features import Features, from_other_library
 from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS, mechanism_of
-from gmmsslm._record import Record, as_html, no_such_part
+from gmmsslm._record import as_html, no_such_part
+from gmmsslm._results.fitted import Fitted, derived, feature_names, own_rows, training_data
+from gmmsslm._results.report import Summary
 
 
 class _Proportions(np.ndarray):
@@ -40,7 +43,7 @@ _BLOCK_TITLES = {"level_prob": "share with", "level_effect": "effect of"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Parameters(Record):
+class Parameters(Fitted):
     """A mixture with named classes, as any ``paralist`` argument takes.
 
     Attributes
@@ -71,22 +74,18 @@ class Parameters(Record):
         The numbers of features and classes; 1 for a common covariance, else 2.
     """
 
+    kind: ClassVar[str] = "parameters"
+    title: ClassVar[str] = "bare parameters, such as those of lda or nmc"
+
     spec: Spec
     rule: Any  # a `Rule`
     _xi: Array | None
-    classes: pd.Index
-    features: pd.Index | None
-    levels: dict[int, pd.Index] = field(default_factory=dict, kw_only=True)  # of the factors
     covariates: tuple[Covariate, ...] = field(default=(), kw_only=True)
-    ignored: tuple[int, ...] = field(default=(), kw_only=True)  # as in `Study`
-    _facts: dict[str, Any] = field(default_factory=dict, kw_only=True)  # a file's, for `glance`
-    study: Study | None = field(default=None, kw_only=True)
 
     def _changed(self, **changes: Any) -> "Parameters":
-        """A copy without the rows, and without what a subclass adds."""
-        kept = {x.name: getattr(self, x.name) for x in fields(Parameters) if x.name != "study"}
-        del kept["_facts"]
-        return Parameters(**(kept | changes))
+        """A copy without its recipe and rows, and without what a subclass adds."""
+        kept = ("spec", "rule", "_xi", "covariates", "classes", "features", "levels", "ignored")
+        return Parameters(**({name: getattr(self, name) for name in kept} | changes))
 
     def _part(self, name: str) -> Any:
         """A block of the rule in R's shape, classes last, as pandas if the features have names."""
@@ -134,8 +133,21 @@ class Parameters(Record):
         return self.rule.p
 
     @property
-    def g(self) -> int:
-        return len(self.classes)
+    def shares(self) -> Array:
+        return self.rule.pi
+
+    @property
+    def has_density(self) -> bool:
+        return self.rule.has_density
+
+    @property
+    def single(self) -> "Parameters":
+        return self
+
+    @property
+    def own_xi(self) -> Array | None:
+        """ξ, where it is a part of the model."""
+        return self._xi
 
     @property
     def ncov(self) -> int:
@@ -152,6 +164,62 @@ class Parameters(Record):
     @property
     def mechanism(self) -> str | None:
         return None if self._xi is None else self.spec.mechanism
+
+    def scores(self, rows: Features, records: Study | None = None) -> Array:
+        scores = self.rule.scores(rows.rows)
+        if records is None or not has_class_gaps(self):
+            return scores
+        chances: Any = self.missing_chances(scores, records.covariates)
+        return scores + records.unlabelled * np.log(np.maximum(chances, 1e-300))
+
+    def missing_chances(self, scores: Array, covariates: Array | None) -> Array | None:
+        if self.own_xi is None:
+            return None
+        return gap_chances(self.spec, self.own_xi, posterior(scores)[2], covariates)
+
+    def distances(self, rows: Array) -> Array:
+        if ellipses := optional(self.rule, "ellipses", rows):
+            return np.sqrt(squared_distances(*ellipses).min(0))
+        if self.study is None and "spread" not in self.derived:
+            return super().distances(rows)
+        centre, sd = np.array(derived(self, "spread", self._spread))[..., None]
+        numeric = np.delete(rows, list(self.levels), axis=0)
+        return np.sqrt(np.nansum(((numeric - centre) / sd) ** 2, axis=0))
+
+    def _spread(self) -> list[list[float]]:
+        """The training rows' means and standard deviations, for a rule that has no ellipses."""
+        study = training_data(self, "A distance")
+        rows = np.delete(study.features.rows, list(self.levels), axis=0)[:, study.counts > 0]
+        return [np.nanmean(rows, 1).tolist(), np.nanstd(rows, 1).tolist()]
+
+    def estimates(self) -> pd.Series:
+        """For `coef`."""
+        blocks = [block for block in self.rule.blocks() if block.estimated]
+        terms = [name for block in blocks for name in _block_terms(self, block)]
+        terms += [] if self.own_xi is None else xi_names(self)
+        values = flatten(self.rule, self.spec, self.own_xi)
+        return pd.Series(values, pd.Index(terms, name="term"), name="estimate")
+
+    def facts(self) -> dict[str, Any]:
+        if self.study is None and "facts" not in self.derived:
+            return super().facts()
+        return super().facts() | derived(self, "facts", self._facts_of_rows)
+
+    def _facts_of_rows(self) -> dict[str, Any]:
+        study = training_data(self, "glance")
+        sample = study._replace(features=own_rows(self, study)).sample()
+        parts = log_likelihoods(self.rule.select(None), self.spec, None, sample)
+        sizes = {"nobs": study.counts, "n_unlabelled": study.counts[study.unlabelled]}
+        return {"logLik": float(parts.total[0])} | {k: total_count(x) for k, x in sizes.items()}
+
+    def report(self, level: float, sandwich: bool | None) -> Summary:
+        facts = ", ".join(f"{name} = {value:.10g}" for name, value in self.facts().items())
+        note = "This model has no standard errors. gmmsslm fits Gaussian and t classes with them."
+        above = [repr(self).splitlines()[0], facts]
+        return Summary(self.estimates().to_frame(), None, [], above, [note])
+
+    def _tidy(self) -> pd.DataFrame:
+        return self.estimates().reset_index()
 
     def keys(self) -> list[str]:
         """The parts that R's list has, and those by which this model differs from R's."""
@@ -170,12 +238,6 @@ class Parameters(Record):
         if self._xi is not None:
             lines.append(xi_text(self))
         return "\n".join(lines)
-
-
-def feature_names(parameters: Parameters) -> list[Any]:
-    if parameters.features is None:
-        return [f"x{j + 1}" for j in range(parameters.p)]
-    return parameters.features.tolist()
 
 
 def numbered_classes(g: int) -> pd.Index:
@@ -218,8 +280,6 @@ def xi_text(parameters: Parameters) -> str:
 
 def describe(spec: Spec) -> str:
     """The classes of a spec, in words."""
-    if spec.family == "average":
-        return "an average of fits"
     family = FAMILIES[spec.family]
     extras = ", power transform" * bool(spec.transform) + ", factors" * bool(spec.levels)
     return f"{family.title}, {family.describe_form(spec)}{extras}"
@@ -227,7 +287,7 @@ def describe(spec: Spec) -> str:
 
 def class_frame(parameters: Parameters) -> pd.DataFrame:
     """Each class's proportion, means, standard deviations and so on, a column per class."""
-    titles = FAMILIES.get(parameters.family, RowwiseFamily).block_titles
+    titles = FAMILIES[parameters.family].block_titles
     lines = {}
     for block in parameters.rule.blocks():
         if block.axes[0] not in ("class", "common") or (block.is_matrix and block.scale != "log"):
@@ -267,10 +327,12 @@ def reordered(parameters: Parameters, axis: str, order: Array) -> Parameters:
     return parameters._changed(rule=rule_from(parameters.spec, values))
 
 
-def covariates_in(table: Any, parameters: Parameters) -> Array | None:
+def covariates_in(table: Any, model: Fitted) -> Array | None:
     """The mechanism's further terms (c, n), from their columns in a table."""
-    if not parameters.covariates:
+    if (parameters := model.single) is None or not parameters.covariates:
         return None
+    if isinstance(table, Study) and table.covariates is not None:
+        table = covariate_table(table.covariates, table.described)
     table = from_other_library(table)
     if not isinstance(table, pd.DataFrame):
         names = listing(covariate.name for covariate in parameters.covariates)
@@ -282,4 +344,24 @@ def covariates_in(table: Any, parameters: Parameters) -> Array | None:
 
 def has_class_gaps(parameters: Parameters) -> bool:
     """Whether, given the features, a gap says something about the class."""
-    return bool(parameters.mechanism and MECHANISMS[parameters.mechanism].depends_on_class)
+    return parameters.own_xi is not None and MECHANISMS[str(parameters.mechanism)].depends_on_class
+
+
+def _block_terms(parameters: Parameters, block: Block) -> list[str]:
+    """Names in R's order of indices, for the coefficients in `flatten`'s order."""
+    owners: list[list[Any]] = [[]]
+    axes = [axis for axis in block.axes if axis not in ("class", "common")]
+    if block.axes[0] == "class":
+        owners = [[label] for label in parameters.classes]
+    labels = axis_labels(parameters, axes[0]).tolist() if axes else []
+    entries = [[label] for label in labels] if axes else [[]]
+    if block.is_matrix:
+        pairs = zip(*matrix_entries(len(labels), parameters.spec.diagonal), strict=True)
+        entries = [[labels[i], labels[j]] for i, j in pairs]
+    indices = (", ".join(map(str, entry + owner)) for owner in owners for entry in entries)
+    return [f"{block.name}[{index}]" for index in indices]
+
+
+def total_count(counts: Array) -> float:
+    total = round(float(counts.sum()), 9)  # scaled sampling weights sum to n only within rounding
+    return int(total) if total.is_integer() else total

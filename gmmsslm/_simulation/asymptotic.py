@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._estimators.fitting import paraextract
 from gmmsslm._families.shared.mixture import Mixture, linear_rule
 from gmmsslm._fitting.information import MOST_PARAMETERS
 from gmmsslm._fitting.measures import NO_COVARIATES, chance_missing
 from gmmsslm._inference.cautions import warn_if_not_the_classes
 from gmmsslm._inputs.arguments import Seed, choice, listing, vector, whole
+from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.options import plain_spec
 from gmmsslm._r_functions.packing import count_parameters
 from gmmsslm._record import Record
-from gmmsslm._results.average import AutoFit
-from gmmsslm._results.given import read_parameters, require_xi
+from gmmsslm._results.fitted import Fitted
+from gmmsslm._results.given import as_fitted, paraextract, read_parameters, require_xi
 from gmmsslm._results.parameters import Parameters, reordered, require_gaussian
 from gmmsslm._simulation.excess import excess_by_integration, excess_by_quadrature
 from gmmsslm._simulation.integration import nodes_of, true_errors
@@ -44,10 +44,8 @@ class AsymptoticEfficiency(Record):
 def read_design(pi: Any, mu: Any, sigma: Any, xi: Any, paralist: Any = None) -> Parameters:
     """A model with its mechanism. The ξ that an ignorable fit echoes is no estimate."""
     model = pi if paralist is None else paralist
-    if isinstance(model, AutoFit):
-        raise ValueError("An average of fits has no density to draw rows from. Use gmmsslm's fit.")
     warn_if_not_the_classes(model)
-    models = [paraextract(x) if isinstance(x, Parameters) else x for x in (pi, paralist)]
+    models = [paraextract(x) if isinstance(x, Fitted) else x for x in (pi, paralist)]
     parameters = read_parameters(models[0], mu, sigma, models[1], xi)
     require_xi(parameters)
     return parameters._changed(spec=parameters.spec._replace(prior=0.0, density_weight=1.0))
@@ -261,14 +259,21 @@ def true_error(rule: Any, truth: Any, *, points: int = 2**16, rng: Seed = 0) -> 
     >>> round(gm.true_error(truth, truth), 4)
     0.1587
     """
-    ours, theirs = (read_parameters(paralist=model) for model in (rule, truth))
+    ours, theirs = as_fitted(rule), read_parameters(paralist=truth)
     if (ours.p, ours.g) != (theirs.p, theirs.g):
         raise ValueError(
             f"rule has p = {ours.p} and g = {ours.g}, but truth has {theirs.p} and {theirs.g}."
         )
     mixture = require_gaussian(theirs, "The truth of true_error")
+    columns, classes = np.arange(ours.p), _order(ours.classes, theirs.classes, "classes")
     if ours.features is not None and theirs.features is not None:
-        ours = reordered(ours, "feature", _order(ours.features, theirs.features, "features"))
-    ours = reordered(ours, "class", _order(ours.classes, theirs.classes, "classes"))
+        columns = _order(ours.features, theirs.features, "features")
     nodes = nodes_of(mixture, whole("points", points, 256), np.random.default_rng(rng))
-    return float(true_errors(ours.rule.select(None), mixture, nodes)[0])
+    if ours.levels:
+        raise ValueError("rule has factors, and the features of a Gaussian truth are numeric.")
+    if (single := ours.single) is not None:
+        single = reordered(reordered(single, "feature", columns), "class", classes)
+        return float(true_errors(single.rule.select(None), mixture, nodes)[0])
+    rows = Features(nodes.rows[columns.argsort()], ours.features, pd.RangeIndex(len(nodes.weights)))
+    answers = classes.argsort()[ours.answers(rows, ours.scores(rows))]
+    return float(1 - nodes.tau[answers, np.arange(rows.n)] @ nodes.weights)

@@ -14,7 +14,6 @@ from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._estimators.fitting import paraextract
 from gmmsslm._families.table import count_rule_parameters
 from gmmsslm._fitting.information import MOST_PARAMETERS, Information
 from gmmsslm._fitting.newton import Status
@@ -23,13 +22,13 @@ from gmmsslm._inference.cautions import warn_if_not_the_classes
 from gmmsslm._inputs.arguments import Seed, number, whole
 from gmmsslm._inputs.covariates import covariate_table
 from gmmsslm._labels.logistic import bernoulli_loglik
-from gmmsslm._labels.table import mechanism_of
+from gmmsslm._labels.table import AT_RANDOM, mechanism_of
 from gmmsslm._r_functions.draws import rlabel, rmix
 from gmmsslm._resampling.replicates import draw_samples, replicates_per_block
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
-from gmmsslm._results.fit import Fit, training_data
-from gmmsslm._results.given import read_parameters, require_xi
-from gmmsslm._results.parameters import Parameters, feature_names
+from gmmsslm._results.fitted import feature_names, training_data
+from gmmsslm._results.given import as_fitted, paraextract, read_parameters, require_xi
+from gmmsslm._results.parameters import Parameters
 from gmmsslm._simulation.asymptotic import read_design
 from gmmsslm.datasets._dataset import Dataset
 
@@ -40,10 +39,11 @@ _MOST_VALUES = 10**8
 
 def _design(model: Any) -> Parameters:
     """The model with a mechanism; an ignorable fit loses labels at its own constant rate."""
-    if isinstance(model, Fit) and model.type != "full":
+    single = as_fitted(model).parameters("Simulating")
+    if single.own_xi is None and "nobs" in (facts := single.facts()):
         warn_if_not_the_classes(model)
-        xi = logit([np.clip(model.n_unlabelled / model.n, 1e-300, 1 - 1e-16)])
-        return read_parameters(paralist=paraextract(model), xi=xi, mechanism="constant")
+        xi = logit([np.clip(facts["n_unlabelled"] / facts["nobs"], 1e-300, 1 - 1e-16)])
+        return read_parameters(paralist=paraextract(model), xi=xi, mechanism=AT_RANDOM)
     return read_design(None, None, None, None, model)
 
 
@@ -70,7 +70,7 @@ def simulate(fit: Any, n: int | None = None, *, rng: Seed = None) -> Dataset:
     (50, 1)
     """
     design, generator = _design(fit), np.random.default_rng(rng)
-    n = round(fit.n) if n is None and isinstance(fit, Fit) else n
+    n = round(as_fitted(fit).facts().get("nobs", 0)) or None if n is None else n
     rows = rmix(
         whole("n", n, 1, _MOST_VALUES // design.p, "which fills memory"),
         paralist=design,
@@ -131,7 +131,7 @@ def _block(
             )
             right = 1 / design.g if answers is None else tau[answers, np.arange(_TEST_ROWS)].mean()
             line[f"error_{method}"] = 1 - right
-    has_test = spec.mechanism != "constant"  # which is the test's null model
+    has_test = spec.mechanism != AT_RANDOM  # which is the test's null model
     for i, line in enumerate(lines):
         line["pvalue"] = 1.0 if has_test else np.nan
         if line["failed_full"] or "ign" not in found:

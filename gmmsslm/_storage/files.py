@@ -6,21 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gmmsslm._estimators.heavy_tails import TMixture
-from gmmsslm._results.average import AutoFit
-from gmmsslm._results.fit import Fit, require_fit
-from gmmsslm._results.parameters import Parameters
+from gmmsslm._results.given import as_fitted
 from gmmsslm._storage.atomic import write_text
 from gmmsslm._storage.version_1 import read_version_1
 from gmmsslm._storage.version_2 import read_version_2
-from gmmsslm._storage.writer import (
-    FORMAT,
-    VERSION,
-    encode_average,
-    encode_fit,
-    encode_other,
-    to_json,
-)
+from gmmsslm._storage.writer import FORMAT, VERSION, encode, to_json
 from gmmsslm._warnings import warn
 
 _READERS: dict[int, Callable[[Any], Any]] = {1: read_version_1, 2: read_version_2}
@@ -34,7 +24,7 @@ def write_fit(
 
     Parameters
     ----------
-    fit : the result of `gmmsslm`, `autofit`, `lda`, `nmc` or `t_mixture`
+    fit : any fitted model
     path : str or path
         An existing file is replaced whole or not at all, and keeps its permissions.
     data : bool
@@ -54,17 +44,7 @@ def write_fit(
     path = Path(path).expanduser()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-    if isinstance(fit, AutoFit):
-        document = encode_average(fit, data, covariances)
-    elif (
-        isinstance(fit, Parameters | TMixture)
-        and not isinstance(fit, Fit)
-        and getattr(fit, "family", "") != "average"
-    ):
-        document = encode_other(fit, data)
-    else:
-        document = encode_fit(require_fit(fit), data, covariances)
-    write_text(path, to_json(document))
+    write_text(path, to_json(encode(as_fitted(fit), data, covariances)))
     if path.suffix.lower() in _OTHER_FORMATS:
         warn(
             f"{path.name} holds JSON, whatever its name says. Name it .json; R reads it with "
@@ -82,7 +62,7 @@ def read_fit(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Fit, AutoFit, Parameters or TMixture
+    Fit, AutoFit, Selection, Parameters or TMixture
         The model that was saved.
 
     Examples

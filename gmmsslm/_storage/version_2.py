@@ -1,9 +1,7 @@
 """The reader of version 2: a `Spec` and named blocks. It refuses unknown keys."""
 
-import base64
 from collections.abc import Callable
 from dataclasses import fields, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +12,13 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Block
 from gmmsslm._core.scales import SCALES
 from gmmsslm._core.spec import Spec
+from gmmsslm._estimators.autofit.average import AutoFit
+from gmmsslm._estimators.fit import Fit
 from gmmsslm._estimators.heavy_tails import TMixture
+from gmmsslm._estimators.selection import Selection
 from gmmsslm._families.shared.covariance import FORMS
-from gmmsslm._families.skew_t import SkewT
 from gmmsslm._families.table import FAMILIES, rule_from
 from gmmsslm._fitting.newton import Status
-from gmmsslm._inference.intervals import coef
 from gmmsslm._inputs.arguments import listing, numbers
 from gmmsslm._inputs.covariates import Covariate
 from gmmsslm._inputs.features import Features
@@ -29,31 +28,55 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.votes import Ballots
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import MECHANISMS
-from gmmsslm._results.average import AutoFit, average_of
-from gmmsslm._results.fit import Fit, Unavailable
+from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.given import read_covariance, read_proportions, read_xi
 from gmmsslm._results.parameters import Parameters, axis_labels
+from gmmsslm._storage.derived import read_derived
 from gmmsslm._storage.names import decode_index, decode_name
+from gmmsslm._storage.recipes import (
+    decode_recipe,
+    inferred_for_average,
+    inferred_for_discriminant,
+    inferred_for_fit,
+)
 from gmmsslm._storage.section import DamageError, Section, count, one_of, or_null, real, shaped
-from gmmsslm._storage.writer import MATRICES
 
 _ENDINGS = {status.name.lower(): status for status in Status if status != Status.COLLAPSED}
 
 
-def read_version_2(stored: dict[str, Any]) -> Parameters | TMixture:
-    if "t_mixture" in stored:
-        return _read_other(stored)
-    return _read_average(stored) if "members" in stored else read_single_fit(stored)
+def read_version_2(stored: dict[str, Any]) -> Fitted:
+    readers = {"t_mixture": _read_other, "members": _read_average, "best": _read_selection}
+    return next((read for key, read in readers.items() if key in stored), read_single_fit)(stored)
 
 
-def _read_other(stored: dict[str, Any]) -> Parameters | TMixture:
+def _opened(stored: Any) -> Section:
     file = Section(stored)
     file.unread -= {"format", "version"}
-    named = replace(_read_parameters(file), _facts=file.read("facts", _read_facts, absent={}))
-    data = file.read("data", or_null, _read_data, named, None)
-    mixture = file.read("t_mixture", or_null, _read_t_mixture, named, data)
+    return file
+
+
+def _with_recipe(model: Any, file: Section, infer: Callable[[], Any]) -> Any:
+    recipe = file.read("recipe", or_null, decode_recipe) if "recipe" in file.stored else infer()
     file.finish()
-    return mixture or replace(named, study=data)
+    return replace(model, recipe=recipe)
+
+
+def _parts_of(model: Any, kind: type) -> Any:
+    return {x.name: getattr(model, x.name) for x in fields(kind)}
+
+
+def _read_other(stored: dict[str, Any]) -> Parameters:
+    file = _opened(stored)
+    model = _read_parameters(file)
+    facts = file.read("facts", _read_facts, absent={})
+    model.derived["facts"] = {name: x for name, x in facts.items() if name not in ("p", "g")}
+    model.derived["reach"] = file.read("reach", real, 0, np.inf, "[)", absent=0.0)
+    model = replace(model, study=file.read("data", or_null, _read_data, model, None))
+    if model.study is not None:
+        model.derived.clear()
+    if mixture := file.read("t_mixture", or_null, _read_t_mixture, model):
+        return _with_recipe(mixture, file, lambda: None)
+    return _with_recipe(model, file, lambda: inferred_for_discriminant(model))
 
 
 def _read_facts(stored: Any) -> dict[str, Any]:
@@ -62,19 +85,39 @@ def _read_facts(stored: Any) -> dict[str, Any]:
     return facts
 
 
-def _read_t_mixture(stored: Any, named: Parameters, data: Study | None) -> TMixture:
-    section, g, p = Section(stored), named.g, named.p
-    shapes = {"root": (g, p, p), "slant": (g, p), "df": (g,)}
-    parts = {name: section.read(name, shaped, *shape) for name, shape in shapes.items()}
+def _read_t_mixture(stored: Any, model: Parameters) -> TMixture:
+    section, g, p = Section(stored), model.g, model.p
+    if "root" in stored:  # its blocks are then only those of a Gaussian mixture
+        values = {block.name: block.values for block in model.rule.blocks()}
+        values["df"] = section.read("df", shaped, g)
+        slants = section.read("slant", shaped, g, p)[:, None] @ section.read(
+            "root", shaped, g, p, p
+        )
+        values["alpha"] = np.sqrt(values["sigma"].diagonal(0, 1, 2)) * slants[:, 0]
+        spec = Spec("skew_t" if slants.any() else "t")
+        model = replace(model, spec=spec, rule=rule_from(spec, values))
     loglik, convergence = section.read("loglik", real, -np.inf), section.read("convergence", count)
     section.finish()
-    return TMixture(loglik, convergence, SkewT(named.rule.pi, named.rule.mu, **parts), named, data)
+    return TMixture(**_parts_of(model, Parameters), loglik=loglik, convergence=convergence)
+
+
+def _read_selection(stored: dict[str, Any]) -> Selection:
+    file = _opened(stored)
+    best = file.read("best", read_single_fit)
+    selection = Selection(
+        **_parts_of(best, Fitted)
+        | {"derived": {}, "study": file.read("data", or_null, _read_data, best, best.rater_names)},
+        table=file.read("table", pd.DataFrame),
+        best=best,
+        criterion=file.read("criterion", one_of, ("bic", "aic", "cv")),
+        path=file.read("path", or_null, pd.DataFrame),
+    )
+    return _with_recipe(selection, file, lambda: None)
 
 
 def _read_average(stored: dict[str, Any]) -> AutoFit:
-    file = Section(stored)
-    file.unread -= {"format", "version"}
-    members = file.read("members", lambda fits: [read_single_fit(fit) for fit in fits])
+    file = _opened(stored)
+    members = file.read("members", lambda fits: [read_version_2(fit) for fit in fits])
     weights = file.read("weights", shaped, len(members))
     if not members or weights.min() <= 0 or abs(weights.sum() - 1) > 1e-9:
         raise DamageError("the key 'weights' does not hold positive shares that sum to 1")
@@ -83,22 +126,27 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
     ):
         raise DamageError("the fits in the key 'members' differ in their classes or features")
     n = file.read("n", real, 0)
-    average = average_of(
-        members,
-        weights,
-        table=file.read("table", lambda columns: pd.DataFrame(columns).set_index("candidate")),
+    named = max(members, key=lambda member: len(member.levels))
+    study = file.read("data", or_null, _read_data, named, getattr(named, "rater_names", None))
+    chances = file.read("label_prob", or_null, np.array, float)
+    average = AutoFit(
+        **_parts_of(named, Fitted) | {"derived": {"label_prob": chances}, "study": study},
+        table=file.read("table", _read_candidates),
         n=n,
         n_unlabelled=file.read("n_unlabelled", real, 0, n, "[]"),
-        study=file.read("data", or_null, _read_data, members[0], members[0].rater_names),
-        _own_label_chances=file.read("label_prob", or_null, np.array, float),
+        members=tuple(members),
+        weights=weights,
     )
-    file.finish()
-    return average
+    return _with_recipe(average, file, lambda: inferred_for_average(average.table))
+
+
+def _read_candidates(columns: Any) -> pd.DataFrame:
+    table = pd.DataFrame(columns).set_index("candidate")
+    return table if "gap_z" in table else table.assign(gap_z=np.nan)
 
 
 def read_single_fit(stored: dict[str, Any]) -> Fit:
-    file = Section(stored)
-    file.unread -= {"format", "version"}
+    file = _opened(stored)
     parameters = _read_parameters(file)
     type = file.read("type", one_of, TYPES)
     if (type == "full") != (parameters.spec.mechanism is not None):
@@ -111,7 +159,8 @@ def read_single_fit(stored: dict[str, Any]) -> Fit:
         None,
     )
     fit = Fit(
-        **{x.name: getattr(parameters, x.name) for x in fields(Parameters) if x.name != "study"},
+        **_parts_of(parameters, Parameters)
+        | {"study": file.read("data", or_null, _read_data, parameters, names)},
         type=type,
         loglik=file.read("loglik", real, -np.inf),
         **{name: file.read(name, count) for name in ("iteration", "starts", "collapsed")},
@@ -126,11 +175,9 @@ def read_single_fit(stored: dict[str, Any]) -> Fit:
         status=_ENDINGS[file.read("status", one_of, _ENDINGS)],
         objective_value=file.read("objective_value", real, -np.inf),
         control=file.read("control", lambda options: read_control(**options)),
-        study=file.read("data", or_null, _read_data, parameters, names),
     )
-    fit.derived.update(file.read("derived", _read_derived, fit))
-    file.finish()
-    return fit
+    fit.derived.update(file.read("derived", read_derived, fit))
+    return _with_recipe(fit, file, lambda: inferred_for_fit(fit))
 
 
 def _read_spec(stored: Any) -> Spec:
@@ -192,8 +239,8 @@ def _read_parameters(file: Section) -> Parameters:
         spec,
         rule,
         None,
-        classes,
-        features,
+        classes=classes,
+        features=features,
         levels=levels,
         covariates=file.read("covariates", _read_covariates, spec, absent=()),
         ignored=file.read("ignored", lambda places: tuple(map(count, places)), absent=()),
@@ -262,39 +309,50 @@ def _free_values(block: Block) -> Array:
         return SCALES[block.scale].to_free(block.values)
 
 
-def _read_data(stored: Any, parameters: Parameters, raters: pd.Index | None) -> Study:
+def _read_data(stored: Any, model: Any, raters: pd.Index | None) -> Study:
+    """Its columns are the model's, unless it names its own."""
     section = Section(stored)
-    n, terms = section.read("rows", len), len(parameters.spec.covariates)
-    rows = section.read("rows", _read_rows, parameters)
+    n, terms = section.read("rows", len), len(model.spec.covariates)
+    columns = section.read("columns", or_null, read_names, absent=model.features)
+    ignored = section.read(
+        "ignored", lambda places: tuple(map(count, places)), absent=model.ignored
+    )
+    levels = section.read(
+        "levels", lambda pairs: {count(j): read_names(x) for j, x in pairs}, absent=model.levels
+    )
+    rows = section.read("rows", _read_rows, model.p + len(model.ignored) - len(ignored), levels)
     index = section.read("index", or_null, decode_index)
     if index is not None and len(index) != n:
         raise DamageError("the key 'index' does not have a value for each row")
-    data = Study(
-        Features(np.ascontiguousarray(rows.T), parameters.features, index, parameters.levels),
-        Labels(section.read("codes", _read_codes, n, parameters.g), parameters.classes),
-        section.read("weights", or_null, _read_weights, n),
-        section.read("late", or_null, lambda late: shaped(late, n) > 0, absent=None),
-        section.read("covariates", shaped, terms, n)
+    groups = section.read("groups", or_null, shaped, n, absent=None)
+    study = Study(
+        Features(np.ascontiguousarray(rows.T), columns, index, levels),
+        Labels(section.read("codes", _read_codes, n, model.g), model.classes),
+        weights=section.read("weights", or_null, _read_weights, n),
+        late=section.read("late", or_null, lambda late: shaped(late, n) > 0, absent=None),
+        covariates=section.read("covariates", shaped, terms, n)
         if terms
         else section.read("covariates", absent=None),
-        parameters.covariates,
-        section.read("votes", absent=None)
+        described=model.covariates,
+        votes=section.read("votes", absent=None)
         if raters is None
-        else section.read("votes", _read_votes, n, parameters.g, raters),
-    )
-    groups = section.read("groups", or_null, shaped, n, absent=None)
-    groups = None if groups is None else pd.factorize(groups)[0]
-    data = data._replace(
-        groups=groups, is_survey=section.read("is_survey", one_of, (False, True), absent=False)
+        else section.read("votes", _read_votes, n, model.g, raters),
+        groups=None if groups is None else pd.factorize(groups)[0],
+        ignored=ignored,
+        is_survey=section.read("is_survey", one_of, (False, True), absent=False),
+        folds=section.read("folds", or_null, lambda x: shaped(x, 1, n).astype(int), absent=None),
+        sources=section.read(
+            "sources", lambda x: {k: decode_name(v) for k, v in x.items()}, absent={}
+        ),
     )
     section.finish()
-    return data
+    return study
 
 
-def _read_rows(stored: Any, parameters: Parameters) -> Array:
+def _read_rows(stored: Any, p: int, factors: dict[int, pd.Index]) -> Array:
     rows = np.array(stored, dtype=float)  # null becomes NaN
-    filled = shaped(np.where(np.isnan(rows), 0, rows), len(rows), parameters.p)
-    for j, levels in parameters.levels.items():
+    filled = shaped(np.where(np.isnan(rows), 0, rows), len(rows), p)
+    for j, levels in factors.items():
         if not np.isin(filled[:, j], np.arange(len(levels))).all():
             raise ValueError(f"column {j} holds no position among its levels")
     return rows
@@ -312,47 +370,3 @@ def _read_weights(stored: Any, n: int) -> Array:
     if weights.min() < 0:
         raise ValueError("one is negative")
     return weights
-
-
-def _read_derived(stored: Any, fit: Fit) -> dict[str, Any]:
-    section, size = Section(stored), len(coef(fit))
-    raters = 0 if fit.raters is None else len(fit.raters.confusion)
-    checks: dict[str, Callable[[Any], Any]] = {
-        **dict.fromkeys(MATRICES, partial(_read_matrix, size=size)),
-        **dict.fromkeys(
-            ("likelihood_ratio", "wald", "gain", "by_class", "reach", "design_effect"),
-            lambda x: real(x, 0, np.inf, "[)"),
-        ),
-        **dict.fromkeys(("rater_errors", "rater_votes"), lambda x: shaped(x, raters, fit.g)),
-        "labels": lambda counts: shaped(counts, fit.g).tolist(),
-        "spread": lambda both: shaped(both, 2, fit.p - len(fit.levels)).tolist(),
-        "fractional": lambda flag: one_of(flag, (False, True)),
-        "misfit": lambda errors: errors if errors == [] else shaped(errors, 2).tolist(),
-        "fingerprint": lambda digest: bytes.fromhex(digest).hex(),
-    }
-    derived = {}
-    for name in [name for name in stored if name in checks]:
-        if isinstance(stored[name], dict) and "unavailable" in stored[name]:
-            derived[name] = Unavailable(str(section.read(name)["unavailable"]))
-        else:
-            derived[name] = section.read(name, checks[name])
-        # With the rows at hand, the whole matrix can be worked out again.
-        if name in MATRICES and fit.study is not None and np.shape(derived[name]) == (size,):
-            del derived[name]
-    section.finish()
-    return derived
-
-
-def _read_matrix(stored: Any, size: int) -> Array:
-    if not isinstance(stored, dict):
-        matrix = shaped(stored, size, size)
-    elif "variances" in stored:
-        matrix = shaped(stored["variances"], size)
-    else:
-        first, second = np.triu_indices(size)
-        triangle = np.frombuffer(base64.b64decode(stored["triangle"], validate=True), "<f8")
-        matrix = np.empty((size, size))
-        matrix[first, second] = matrix[second, first] = shaped(triangle, len(first))
-    if (matrix if matrix.ndim == 1 else np.diag(matrix)).min() < 0:
-        raise ValueError("a variance is negative")
-    return matrix

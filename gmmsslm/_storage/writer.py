@@ -2,30 +2,29 @@
 
 import base64
 import json
-from contextlib import suppress
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gmmsslm._estimators.autofit.average import AutoFit
+from gmmsslm._estimators.fit import Fit
 from gmmsslm._estimators.heavy_tails import TMixture
+from gmmsslm._estimators.selection import Selection
 from gmmsslm._families.shared.mixture import Mixture
-from gmmsslm._inference.comparison import fingerprint
-from gmmsslm._inference.intervals import covariance_of, has_fractional_weights
-from gmmsslm._inference.raters import rater_table
 from gmmsslm._inputs.study import Study
-from gmmsslm._results.average import AutoFit
-from gmmsslm._results.fit import Fit, Unavailable, training_data
+from gmmsslm._results.fitted import Fitted, Unavailable, training_data
 from gmmsslm._results.parameters import Parameters, classes_last
+from gmmsslm._storage.derived import MATRICES, worked_out
 from gmmsslm._storage.names import encode_index, encode_name
-from gmmsslm._verbs.broom import model_facts
+from gmmsslm._storage.recipes import encode_recipe
 from gmmsslm._verbs.distances import reach
-from gmmsslm._verbs.summary import summary
-from gmmsslm._warnings import FitError, collecting
 
 FORMAT, VERSION = "gmmsslm-fit", 2
 SCALARS = ("type", "loglik", "iteration", "starts", "collapsed", "n", "n_unlabelled")
-MATRICES = ("vcov", "sandwich")
+
 # Up to this many coefficients a covariance is written as numbers that people can read.
 _MOST_READABLE = 60
 _MOST_BYTES = 5_000_000
@@ -37,37 +36,46 @@ def to_json(document: dict[str, Any]) -> str:
     )
 
 
-def encode_average(average: AutoFit, data: bool, covariances: bool) -> dict[str, Any]:
+def encode(model: Fitted, data: bool, covariances: bool) -> dict[str, Any]:
+    if model.kind not in _ENCODERS:
+        raise ValueError(f"The file cannot hold {model.title}. Pickle the result instead.")
+    document = {"format": FORMAT, "version": VERSION, "recipe": encode_recipe(model.recipe)}
+    document |= _ENCODERS[model.kind](model, data, covariances)
+    return document | {"data": _encode_data(training_data(model, "data=True")) if data else None}
+
+
+def _encode_average(average: AutoFit, data: bool, covariances: bool) -> dict[str, Any]:
     """Only the best member is ever summarised, so the others keep just what predicting needs."""
     best, *others = average.members
+    bare = [replace(x, study=None, derived={"reach": reach(x), **x.derived}) for x in others]
     return {
-        "format": FORMAT,
-        "version": VERSION,
-        "members": [
-            encode_fit(best, data, covariances),
-            *(encode_fit(x, False, False, bare=True) for x in others),
-        ],
-        "weights": average.rule.weights,
+        "members": [encode(best, data, covariances), *(encode(x, False, False) for x in bare)],
+        "weights": average.weights,
         "table": encode_table(average.table.reset_index()),
         "n": average.n,
         "n_unlabelled": average.n_unlabelled,
-        "data": _encode_data(training_data(average, "data=True")) if data else None,
-        "label_prob": encode_name(tuple(average._own_label_chances)) if data else None,  # type: ignore[arg-type]
+        "label_prob": encode_name(tuple(average.derived["label_prob"])) if data else None,
     }
 
 
-def encode_other(model: Parameters | TMixture, data: bool) -> dict[str, Any]:
-    """Parameters without a likelihood fit's record, as from `lda`; or a t mixture."""
-    named = model._named if isinstance(model, TMixture) else model
-    document = _encode_parameters(named) | {"t_mixture": None, "facts": model_facts(model)}
-    if isinstance(model, TMixture):
-        # Its sigma holds scale matrices, which must not pass for a Gaussian mixture's in R.
-        document["blocks"] = {name: document.pop(name) for name in ("pi", "mu", "sigma")}
-        parts = {name: getattr(model._mixture, name) for name in ("root", "slant", "df")}
-        document["t_mixture"] = parts | {"loglik": model.loglik, "convergence": model.convergence}
-    if data and model.study is None:
-        raise ValueError("data=True needs training rows, and this model holds none.")
-    return document | {"data": _encode_data(model.study) if data and model.study else None}
+def _encode_selection(selection: Selection, data: bool, covariances: bool) -> dict[str, Any]:
+    return {
+        "best": encode(selection.best, data, covariances),
+        "table": encode_table(selection.table),
+        "criterion": selection.criterion,
+        "path": None if selection.path is None else encode_table(selection.path),
+    }
+
+
+def _encode_other(model: Parameters, data: bool, covariances: bool) -> dict[str, Any]:
+    """Parameters without a likelihood fit's record, as from `lda`."""
+    facts = Parameters.facts(model)
+    return _encode_parameters(model) | {"t_mixture": None, "facts": facts, "reach": reach(model)}
+
+
+def _encode_t_mixture(model: TMixture, data: bool, covariances: bool) -> dict[str, Any]:
+    ending = {"loglik": model.loglik, "convergence": model.convergence}
+    return _encode_other(model, data, covariances) | {"t_mixture": ending}
 
 
 def _encode_parameters(parameters: Parameters) -> dict[str, Any]:
@@ -77,8 +85,6 @@ def _encode_parameters(parameters: Parameters) -> dict[str, Any]:
         [encode_name(x.name), encode_index(x.levels), x.centre] for x in parameters.covariates
     ]
     return {
-        "format": FORMAT,
-        "version": VERSION,
         "spec": parameters.spec._asdict(),
         "classes": encode_index(parameters.classes),
         "features": encode_index(parameters.features),
@@ -92,7 +98,7 @@ def _encode_parameters(parameters: Parameters) -> dict[str, Any]:
     }
 
 
-def encode_fit(fit: Fit, data: bool, covariances: bool, bare: bool = False) -> dict[str, Any]:
+def _encode_fit(fit: Fit, data: bool, covariances: bool) -> dict[str, Any]:
     path = fit.density_path
     document: dict[str, Any] = _encode_parameters(fit) | {
         "raters": fit.raters and {"names": encode_index(fit.rater_names), **fit.raters._asdict()},
@@ -104,33 +110,17 @@ def encode_fit(fit: Fit, data: bool, covariances: bool, bare: bool = False) -> d
         "objective_value": fit.objective_value,
         "control": fit.control._asdict(),
         "density_path": None if path is None else encode_table(path),
-        "derived": _encode_derived(fit, bare),
+        "derived": {name: _encode_result(name, x) for name, x in worked_out(fit).items()},
     }
     if not covariances and len(to_json(document)) > _MOST_BYTES:
         for name in MATRICES:
             if isinstance(matrix := fit.derived.get(name), np.ndarray) and matrix.ndim == 2:
                 document["derived"][name] = {"variances": np.diag(matrix)}
-    return document | {"data": _encode_data(training_data(fit, "data=True")) if data else None}
+    return document
 
 
 def encode_table(table: pd.DataFrame) -> dict[str, list[Any]]:
     return {name: encode_name(tuple(column)) for name, column in table.items()}
-
-
-def _encode_derived(fit: Fit, bare: bool) -> dict[str, Any]:
-    """Work out now all that would need the rows later."""
-    reach(fit)
-    if not bare:
-        fingerprint(fit)
-        has_fractional_weights(fit)
-        with collecting():  # saving is no time to warn
-            summary(fit)
-            for sandwich in (True, fit.density_weight < 1):
-                with suppress(FitError):
-                    covariance_of(fit, sandwich)
-            if fit.raters is not None:
-                rater_table(fit)
-    return {name: _encode_result(name, value) for name, value in fit.derived.items()}
 
 
 def _encode_result(name: str, value: Any) -> Any:
@@ -152,6 +142,14 @@ def _encode_data(data: Study) -> dict[str, Any]:
     return {
         "rows": np.where(np.isnan(rows), None, rows) if np.isnan(rows.sum()) else rows,
         "index": encode_index(data.features.index),
+        "columns": encode_index(data.features.columns),
+        "levels": [[j, encode_index(levels)] for j, levels in data.features.levels.items()],
+        "ignored": data.ignored,
+        "sources": {
+            key: encode_name(tuple(x) if pd.api.types.is_list_like(x) else x)
+            for key, x in data.sources.items()
+        },
+        "folds": data.folds,
         "codes": data.labels.codes,
         "weights": data.weights,
         "late": data.late,
@@ -160,3 +158,12 @@ def _encode_data(data: Study) -> dict[str, Any]:
         "covariates": data.covariates,
         "votes": None if votes is None else [votes.row, votes.col, votes.data],
     }
+
+
+_ENCODERS: dict[str, Callable[[Any, bool, bool], dict[str, Any]]] = {
+    "fit": _encode_fit,
+    "parameters": _encode_other,
+    "t_mixture": _encode_t_mixture,
+    "average": _encode_average,
+    "selection": _encode_selection,
+}

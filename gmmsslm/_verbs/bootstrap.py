@@ -11,20 +11,22 @@ from scipy.special import logit
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import flatten, unflatten
 from gmmsslm._core.sample import Sample
-from gmmsslm._estimators.fit_checks import needs_full_rank, steadier
+from gmmsslm._estimators.fit_checks import steadier
 from gmmsslm._estimators.fitting import gmmsslm
 from gmmsslm._families.table import has_density, rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import estimate
 from gmmsslm._fitting.votes import estimate_with_votes
-from gmmsslm._inference.intervals import coef, warn_of_doubtful_design
 from gmmsslm._inputs.arguments import Seed, number, whole
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.raters import draw_votes
+from gmmsslm._labels.table import AT_RANDOM
 from gmmsslm._record import Record
+from gmmsslm._resampling.cross_fit import Trouble
 from gmmsslm._resampling.replicates import draw_samples, replicates_per_block
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
-from gmmsslm._results.fit import Fit, fitted_xi, training_data
+from gmmsslm._results.fit import LikelihoodFit
+from gmmsslm._results.fitted import Fitted, recipe_of, training_data
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
@@ -66,17 +68,17 @@ class Bootstrap(Record):
         return f"Bootstrap: {len(self.replicates)} refits, {self.failed} failed\n\n{text}"
 
 
-def _places(fit: Fit, data: Study) -> Array:
+def _places(fit: LikelihoodFit, data: Study) -> Array:
     """A row of the data for each row that its weights stand for."""
     n = round(fit.n)
     return np.searchsorted(np.cumsum(data.counts), (np.arange(n) + 0.5) * fit.n / n)
 
 
-def _drawn(fit: Fit, count: int, rng: np.random.Generator) -> tuple[Sample, Sample]:
+def _drawn(fit: LikelihoodFit, count: int, rng: np.random.Generator) -> tuple[Sample, Sample]:
     """Samples from the fit, as recorded and fully labelled. Blanks and covariates stay."""
-    spec, xi, gaps = fit.spec, fitted_xi(fit), fit.n_unlabelled + fit.n_late
+    spec, xi, gaps = fit.spec, fit.own_xi, fit.n_unlabelled + fit.n_late
     if xi is None:
-        spec, xi = spec._replace(mechanism="constant"), logit([gaps / fit.n])
+        spec, xi = spec._replace(mechanism=AT_RANDOM), logit([gaps / fit.n])
     observed = covariates = None
     if fit.n_blank or spec.covariates or not has_density(spec):
         data = training_data(fit, "A parametric bootstrap with blanks, covariates or no density")
@@ -94,55 +96,76 @@ def _drawn(fit: Fit, count: int, rng: np.random.Generator) -> tuple[Sample, Samp
     return partial, complete
 
 
-def _resample(fit: Fit, count: int, parametric: bool, rng: np.random.Generator) -> Sample:
-    if parametric:
-        return _drawn(fit, count, rng)[0]
-    data = training_data(fit, "The nonparametric bootstrap")
-    if data.units is not None:
-        present = np.bincount(data.units, data.counts) > 0
-        drawn = rng.multinomial(present.sum(), present / present.sum(), count)
-        return data.sample(drawn[:, data.units] * data.counts)
-    shares = data.counts / data.counts.sum()
-    return data.sample(rng.multinomial(round(fit.n), shares, count).astype(float))
+def _refit_drawn(fit: LikelihoodFit, count: int, seed: np.random.SeedSequence) -> Array:
+    """The coefficients of ``count`` refits to samples from the fit, NaN where one failed."""
+    rng, start = np.random.default_rng(seed), fit.rule.select(None)
+    values = np.full((count, len(fit.estimates())), np.nan)
+    if fit.raters is None:
+        with suppress(np.linalg.LinAlgError):
+            found = estimate(_drawn(fit, count, rng)[0], fit.spec, fit.control, start, fit.own_xi)
+            converged = found.status == Status.CONVERGED
+            values[converged] = flatten(found.rule, fit.spec, found.xi)[converged]
+        return values
 
-
-def _refit_votes(fit: Fit, parametric: bool, rng: np.random.Generator) -> Array:
-    """One refit of the classes and the raters. Who voted on which row stays as it is."""
+    # Who voted on which row stays as it is.
     data = training_data(fit, "A bootstrap of votes")
-    assert data.votes is not None and fit.raters is not None
-    if parametric:
+    assert data.votes is not None
+    for line in values:
         places, complete = _places(fit, data), _drawn(fit, 1, rng)[1]
         classes = complete.labelled[0].argmax(0)
         votes = draw_votes(data.votes.matrix[places], fit.raters, classes, rng)
         codes = np.where(data.labels.codes[places] >= 0, classes, -1)
         sample = Sample.from_codes(complete.rows, codes[None], fit.g)
+        with suppress(np.linalg.LinAlgError):
+            found, _ = estimate_with_votes(sample, votes, fit.spec, fit.control, start)
+            if found.status[0] == Status.CONVERGED:
+                line[:] = flatten(found.rule, fit.spec)[0]
+    return values
+
+
+def _refit_resampled(fit: Parameters, count: int, seed: np.random.SeedSequence) -> Array:
+    """The same, for resamples of its rows or of its units."""
+    rng, study = np.random.default_rng(seed), training_data(fit, "The nonparametric bootstrap")
+    if study.units is None:
+        total = study.counts.sum()
+        counts = rng.multinomial(round(total), study.counts / total, count).astype(float)
     else:
-        sample, votes = _resample(fit, 1, False, rng), data.votes.matrix
-    with suppress(np.linalg.LinAlgError):
-        found, _ = estimate_with_votes(sample, votes, fit.spec, fit.control, fit.rule.select(None))
-        if found.status[0] == Status.CONVERGED:
-            return flatten(found.rule, fit.spec)[0]
-    return np.full(len(coef(fit)), np.nan)
+        present = np.bincount(study.units, study.counts) > 0
+        drawn = rng.multinomial(present.sum(), present / present.sum(), count)
+        counts = drawn[:, study.units] * study.counts
+
+    recipe = recipe_of(fit, "The bootstrap").starting_at(fit)
+    values = np.full((count, len(fit.estimates())), np.nan)
+    for line, attempt in zip(values, recipe.fit_many(study, counts), strict=True):
+        refit: Any = attempt.model and attempt.model.single
+        if (
+            refit
+            and not Trouble.of(attempt).unconverged
+            and (refit.g, refit.spec) == (fit.g, fit.spec)
+        ):
+            line[:] = flatten(refit.rule, refit.spec, refit.own_xi)
+    return values
 
 
-def _refit(fit: Fit, count: int, parametric: bool, seed: np.random.SeedSequence) -> Array:
-    """The coefficients of ``count`` refits, NaN where one failed."""
-    rng = np.random.default_rng(seed)
-    if fit.raters is not None:
-        return np.array([_refit_votes(fit, parametric, rng) for _ in range(count)])
-    sample = _resample(fit, count, parametric, rng)
-    try:
-        found = estimate(sample, fit.spec, fit.control, fit.rule.select(None), fitted_xi(fit))
-    except np.linalg.LinAlgError:  # a rare value of a feature is in none of these resamples
-        return np.full((count, len(coef(fit))), np.nan)
-    converged = found.status == Status.CONVERGED
-    return np.where(converged[:, None], flatten(found.rule, fit.spec, found.xi), np.nan)
-
-
-def _shaped(values: Array, like: Fit) -> Parameters:
+def _shaped(values: Array, like: Parameters) -> Parameters:
     """The inverse of `flatten`, which gives a statistic the shapes and names of the fit."""
     blocks, xi = unflatten(values, like.rule, like.spec)
     return like._changed(rule=rule_from(like.spec, blocks), _xi=xi if len(xi) else None)
+
+
+def _rows_to_draw(fit: LikelihoodFit) -> int:
+    if fit.n_units is not None:
+        raise ValueError(
+            "A parametric bootstrap draws independent rows. With groups or sampling weights, "
+            "use parametric=False."
+        )
+    rows = round(fit.n)
+    if rows * fit.p > _MOST_DRAWN and (fit.study is None or rows > fit.study.n):
+        raise ValueError(
+            f"A parametric bootstrap would draw {rows:,} rows for each refit, as the weights count "
+            f"them, and is limited to {_MOST_DRAWN:,} values. Use parametric=False."
+        )
+    return rows
 
 
 def bootstrap_gmmsslm(
@@ -160,8 +183,9 @@ def bootstrap_gmmsslm(
 
     Parameters
     ----------
-    dat : Fit, or data
-        A fit; or, as in R, the data followed by ``zm`` and other arguments of `gmmsslm`.
+    dat : a fitted model, or data
+        A result with coefficients; or, as in R, the data followed by ``zm`` and other arguments of
+        `gmmsslm`.
     B : int
         The number of refits.
     parametric : bool
@@ -193,27 +217,21 @@ def bootstrap_gmmsslm(
     (0, array([[0.1, 0.1]]))
     """
     count, tail = whole("B", B, 2), (1 - number("level", level, 0, 1)) / 2
-    if isinstance(dat, Fit) and (arguments or options):
+    if isinstance(dat, Fitted) and (arguments or options):
         raise ValueError("A fit is refitted as it was fitted. Give only B=, parametric= and so on.")
-    fit = dat if isinstance(dat, Fit) else gmmsslm(dat, *arguments, **options)
-    warn_of_doubtful_design(fit)
-    if parametric and fit.n_units is not None:
-        raise ValueError(
-            "A parametric bootstrap draws independent rows. With groups or sampling weights, "
-            "use parametric=False."
-        )
-    if round(fit.n) <= fit.p and fit.n_units is None and needs_full_rank(fit.spec):
-        raise ValueError(f"weights are frequencies, and these sum to only {fit.n:g} rows.")
-    rows = round(fit.n) if parametric or fit.study is None else fit.study.features.n
-    if rows * fit.p > _MOST_DRAWN and (fit.study is None or rows > fit.study.features.n):
-        raise ValueError(
-            f"A parametric bootstrap would draw {rows:,} rows for each refit, as the weights count "
-            f"them, and is limited to {_MOST_DRAWN:,} values. Use parametric=False."
-        )
+    model = dat if isinstance(dat, Fitted) else gmmsslm(dat, *arguments, **options)
+    fit = model.parameters("The bootstrap")
+    if parametric:
+        rows = _rows_to_draw(model.likelihood_fit("A parametric bootstrap"))
+    else:
+        rows = training_data(fit, "The nonparametric bootstrap").n
+
     sizes = block_sizes(count, replicates_per_block(rows))
     seeds = spawn_seeds(rng, len(sizes))
-    jobs = [(fit, size, parametric, seed) for size, seed in zip(sizes, seeds, strict=True)]
-    values = np.concatenate(list(run(_refit, jobs, n_jobs, progress)))
+    jobs = [(fit, size, seed) for size, seed in zip(sizes, seeds, strict=True)]
+    values = np.concatenate(
+        list(run(_refit_drawn if parametric else _refit_resampled, jobs, n_jobs, progress))
+    )
 
     usable = values[~np.isnan(values[:, 0])]
     failed = count - len(usable)
@@ -227,7 +245,7 @@ def bootstrap_gmmsslm(
     for name in ("pi", "mu", "sigma", "xi"):
         statistics[f"{name}_mean"] = getattr(mean, name, None)
         statistics[f"{name}_sd"] = getattr(sd, name, None)
-    terms = coef(fit).index
+    terms = fit.estimates().index
     return Bootstrap(
         **statistics,
         replicates=pd.DataFrame(values, columns=terms),
@@ -235,5 +253,5 @@ def bootstrap_gmmsslm(
             np.quantile(usable, [tail, 1 - tail], 0).T, terms, ["lower", "upper"]
         ),
         failed=failed,
-        _estimates=coef(fit),
+        _estimates=fit.estimates(),
     )

@@ -8,37 +8,34 @@ from gmmsslm._core.arrays import Array, moments
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import optional
 from gmmsslm._families.shared.mixture import Mixture, from_moments
-from gmmsslm._families.wrappers.factors import FactorRule
-from gmmsslm._families.wrappers.power import PowerRule
 from gmmsslm._inputs.arguments import whole
-from gmmsslm._inputs.study import read_rows
-from gmmsslm._results.fit import training_data
-from gmmsslm._results.given import read_parameters
-from gmmsslm._results.parameters import Parameters
+from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.tables import read_rows
+from gmmsslm._results.fitted import Fitted, own_rows, training_data
+from gmmsslm._results.given import as_fitted
 
 
-def _on_model_scale(parameters: Parameters, rows: Array) -> tuple[Any, Array]:
-    """Elliptical classes, and the numeric rows on their scale with blanks filled in."""
-    rule, numeric = parameters.rule, np.delete(rows, list(parameters.levels), axis=0)
-    if optional(rule, "ellipses", rows) is None:
-        # The classes' moments over these rows, by their posteriors.
-        centre = np.nanmean(numeric, 1, keepdims=True)
-        numeric = np.where(np.isnan(numeric), centre, numeric)
-        sums = moments((numeric - centre)[None], posterior(rule.scores(rows))[1][None])[0]
-        pi, mu, sigma = from_moments(sums + 1e-6 * np.diag(sums.sum(0).diagonal()), False)
-        return Mixture(pi, mu + centre.T, sigma), numeric
-    rule = rule.inner if isinstance(rule, FactorRule) else rule
-    if isinstance(rule, PowerRule):
-        rule, numeric = rule.inner, rule.powers.forward(numeric)[0]
-    if np.isnan(numeric).any():
-        expected = rule.expected_cells(numeric, posterior(parameters.rule.scores(rows))[1])
-        numeric = np.where(np.isnan(numeric), expected, numeric)
-    return rule, numeric
+def _on_model_scale(model: Fitted, rows: Features) -> tuple[Any, Array]:
+    """Elliptical classes, and the numeric rows on their scale with missing values filled in."""
+    ellipses = model.single and optional(model.single.rule, "ellipses", rows.rows)
+    tau = posterior(model.scores(rows))[1]
+    if ellipses:
+        classes, numeric = ellipses
+        if np.isnan(numeric).any():
+            numeric = np.where(np.isnan(numeric), classes.expected_cells(numeric, tau), numeric)
+        return classes, numeric
+    # The classes' moments over these rows, by their posteriors.
+    numeric = np.delete(rows.rows, list(model.levels), axis=0)
+    centre = np.nanmean(numeric, 1, keepdims=True)
+    numeric = np.where(np.isnan(numeric), centre, numeric)
+    sums = moments((numeric - centre)[None], tau[None])[0]
+    pi, mu, sigma = from_moments(sums + 1e-6 * np.diag(sums.sum(0).diagonal()), False)
+    return Mixture(pi, mu + centre.T, sigma), numeric
 
 
-def project(parameters: Parameters, rows: Array, count: int) -> tuple[Any, Array]:
+def project(model: Fitted, rows: Features, count: int) -> tuple[Any, Array]:
     """The classes and the rows (count, n), in the first ``count`` coordinates."""
-    classes, numeric = _on_model_scale(parameters, rows)
+    classes, numeric = _on_model_scale(model, rows)
     pi, mu, sigma = classes[:3]
     centre, sigma = pi @ mu, np.broadcast_to(sigma, (len(pi), *sigma.shape[1:]))
     whitener = np.linalg.inv(np.linalg.cholesky(np.einsum("k,kij->ij", pi, sigma)))
@@ -88,16 +85,13 @@ def discriminant_coordinates(fit: Any, dat: Any = None, *, n_components: int | N
     array([[0.],
            [2.]])
     """
-    parameters = read_parameters(paralist=fit)
+    model = as_fitted(fit)
     if dat is None:
-        features = training_data(
-            fit if isinstance(fit, Parameters) else parameters,
-            "discriminant_coordinates without dat",
-        ).features
+        features = own_rows(model, training_data(model, "discriminant_coordinates without dat"))
     else:
-        features = read_rows(dat, parameters)
-    p = parameters.p - len(parameters.levels)
-    count = min(p, parameters.g - 1) if n_components is None else n_components
+        features = read_rows(dat, model)
+    p = model.p - len(model.levels)
+    count = min(p, model.g - 1) if n_components is None else n_components
     count = whole("n_components", count, 1, p, "the number of numeric features")
-    coordinates = project(parameters, features.rows, count)[1]
+    coordinates = project(model, features, count)[1]
     return features.by_row(coordinates.T, columns=[f"LD{j + 1}" for j in range(count)])

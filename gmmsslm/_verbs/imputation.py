@@ -10,11 +10,10 @@ from gmmsslm._core.arrays import chunks
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import optional
 from gmmsslm._inputs.features import from_other_library
-from gmmsslm._inputs.study import read_judged, read_rows
-from gmmsslm._results.fit import training_data
-from gmmsslm._results.given import read_parameters
-from gmmsslm._results.parameters import Parameters
-from gmmsslm._verbs.prediction import training_scores
+from gmmsslm._inputs.tables import read_judged, read_rows
+from gmmsslm._results.fitted import own_rows, training_data
+from gmmsslm._results.given import as_fitted
+from gmmsslm._results.parameters import describe
 
 
 def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) -> Any:
@@ -46,13 +45,12 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
     >>> gm.impute(model, [[1, np.nan]]).round(6)
     array([[1. , 0.8]])
     """
-    parameters = read_parameters(paralist=fit)
-    if not parameters.rule.has_density:
+    parameters = as_fitted(fit).parameters("impute")
+    if not parameters.has_density:
         raise ValueError("impute needs a density of the features, and a logistic fit has none.")
     if dat is None:
-        data = training_data(
-            fit if isinstance(fit, Parameters) else parameters, "impute without dat"
-        )
+        data = training_data(parameters, "impute without dat")
+        data = data._replace(features=own_rows(parameters, data))
         features, codes = data.features, data.labels.codes
     elif zm is None:
         features = read_rows(dat, parameters)
@@ -60,7 +58,7 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
     else:
         data = read_judged(dat, zm, parameters, "zm", na_values)
         features, codes = data.features, data.labels.codes
-    scores = training_scores(fit) if dat is None else parameters.rule.scores(features.rows)
+    scores = parameters.scores(features, data if dat is None else None)
     rows = features.rows.copy()
     incomplete = np.flatnonzero(np.isnan(rows).any(0))
     for part in chunks(len(incomplete), parameters.g * parameters.p):
@@ -68,6 +66,8 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
         tau = posterior(scores[:, some])[1]
         tau = np.where(codes[some] < 0, tau, codes[some] == np.arange(parameters.g)[:, None])
         expected = optional(parameters.rule, "expected_cells", rows[:, some], tau)
+        if expected is None:
+            raise ValueError(f"impute has no formula for {describe(parameters.spec)}.")
         rows[:, some] = np.where(np.isnan(rows[:, some]), expected, rows[:, some])
     filled = replace(features, rows=rows).table()
     table = from_other_library(dat)

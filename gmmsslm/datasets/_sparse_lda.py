@@ -8,7 +8,7 @@ import pandas as pd
 
 from gmmsslm._inputs.arguments import listing, number, whole
 from gmmsslm._inputs.features import as_table, match_columns
-from gmmsslm._inputs.study import read_training
+from gmmsslm._inputs.tables import read_training
 from gmmsslm._record import Record
 from gmmsslm._warnings import FitError
 from gmmsslm.datasets._optimal_scoring import sparse_directions

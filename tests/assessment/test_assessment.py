@@ -160,7 +160,7 @@ def test_fewer_groups_than_parameters_warn():
     assert len(caught) == 1
 
 
-def test_sampling_weights_have_no_scale_and_fractional_frequencies_warn():
+def test_sampling_weights_have_no_scale_and_fractional_weights_are_such():
     weights = np.random.default_rng(1).uniform(0.5, 1.5, 400)
     fits = [gm.gmmsslm(DAT, ZM, sampling_weights=weights * x) for x in (1, 1000, 1 / weights.sum())]
     for fit in fits[1:]:
@@ -171,8 +171,7 @@ def test_sampling_weights_have_no_scale_and_fractional_frequencies_warn():
     survey = gm.gmmsslm(DAT[["y0"]], CLUST, type="com", sampling_weights=weights)
     deviations = weights * ((CLUST == 1) - survey.pi[1]) / weights.sum()
     assert gm.vcov(survey).iloc[0, 0] == pytest.approx((deviations**2).sum() * 400 / 399)
-    with pytest.warns(gm.DataWarning, match="sampling_weights="):
-        gm.missingness_test(gm.gmmsslm(DAT, ZM, weights=weights))
+    assert_allclose(gm.vcov(gm.gmmsslm(DAT, ZM, weights=weights / 7)), gm.vcov(fits[0]), atol=1e-10)
 
 
 def test_a_profile_ends_where_a_general_optimiser_has_lost_1_92():
@@ -218,7 +217,7 @@ def test_the_judge_stands_between_the_members_mean_and_the_heavier_member():
     auto = gm.autofit(DAT, ZM, candidates=["QDA", "full"])
     assert len(auto.members) == 2
     expected = (gm.predict(auto, DAT, "prob") + gm.predict(auto.best, DAT, "prob")) / 2
-    assert_allclose(np.exp(judgement(auto, DAT)).T, expected)
+    assert_allclose(np.exp(judgement(auto, auto.study)).T, expected)
 
 
 def test_purely_random_gaps_leave_no_test_to_have_power():
@@ -235,9 +234,3 @@ def test_a_fold_without_a_class_fails_alone():
     one_label = ZM.mask((ZM == 2) & ((ZM == 2).cumsum() > 1))
     with pytest.warns(gm.ConvergenceWarning, match="failed in 1 of 5"):
         assert gm.assess(DAT, one_label, method="labelled", ncov=1).failed == 1
-
-
-@pytest.mark.parametrize("criterion", [gm.aic, gm.bic, gm.compare])
-def test_criteria_warn_of_fractional_weights(criterion):
-    with pytest.warns(gm.DataWarning, match="sampling_weights"):
-        criterion(gm.gmmsslm(DAT, ZM, weights=np.linspace(0.5, 1.5, 400)))

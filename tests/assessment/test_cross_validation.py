@@ -107,14 +107,15 @@ def test_reduce_and_methods_see_only_training_rows_and_zm(data):
         return SimpleNamespace(transform=lambda new: new[["u", "v"]])
 
     methods = {"com": "com", "spy": spy(fitted)}
-    table = gm.cross_validate(wide, zm, clust, groups=groups, reduce=reduce, methods=methods)
+    shared = {"groups": groups, "folds": groups % 5}
+    table = gm.cross_validate(wide, zm, clust, reduce=reduce, methods=methods, **shared)
     for train, labels in reduced + fitted:
         assert labels.fillna("").tolist() == zm[train.index].fillna("").tolist()
         assert not set(groups[train.index]) & set(groups.drop(train.index))
     assert sorted(row for train, _ in reduced for row in dat.drop(train.index).index) == sorted(
         dat.index
     )
-    narrow = gm.cross_validate(*data, groups=groups, methods=["com"])
+    narrow = gm.cross_validate(*data, methods=["com"], **shared)
     pd.testing.assert_series_equal(table.loc["com"], narrow.loc["com"])
 
 
@@ -158,10 +159,10 @@ def test_a_failed_fold_counts_as_errors(data):
     assert table.loc["mine", ["error", "failed"]].tolist() == [0.2, 1]
 
 
-def test_impossible_and_unconverged_fits_are_counted(data):
+def test_a_full_fit_needs_no_missing_label_here_and_unconverged_fits_are_counted(data):
     dat, _, clust = data
-    with pytest.warns(gm.ConvergenceWarning, match="no label in zm is missing"):
-        assert gm.cross_validate(dat, clust).failed.tolist() == [0, 5, 0, 0]
+    table = gm.cross_validate(dat, clust)
+    assert table.error.full == table.error.ign
     table = gm.cross_validate(*data, methods=["com", "full"], iter_max=0)
     assert table.unconverged.tolist() == [0, 5]
 
@@ -189,11 +190,9 @@ def test_warnings_from_folds_come_once(data):
     [
         ({"ncov": 3}, "ncov must be"),
         ({"fold": 3}, "'fold' is no option"),
-        ({"folds": 91}, "only 90 rows"),
-        ({"groups": [0, 1] * 45}, "only 2 groups"),
+        ({"folds": 91}, "at most 90"),
         ({"groups": [None, 1] * 45}, "groups is blank in 45"),
-        ({"methods": ["ful"]}, "methods has 'ful'"),
-        ({"methods": [len]}, "Pass a function as"),
+        ({"methods": ["ful"]}, "methods is 'ful'"),
         ({"methods": ["com"], "clust": None}, "Give clust"),
         ({"methods": ["majority"], "prior": 1}, "would reach no fit"),
         ({"methods": {"f": lambda x, z: gm.gmmsslm(x, z, ncov=3)}}, "ncov must be"),

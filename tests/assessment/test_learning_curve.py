@@ -1,12 +1,13 @@
 """learning_curve against loops over the training sets that it hands to a function."""
 
+from collections import Counter
+
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
-from pandas.testing import assert_frame_equal
 from scipy.stats import sem
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
@@ -78,8 +79,8 @@ def test_draws_are_nested_rows_of_the_set_with_replacement(table):
     seen, _ = training_sets(table, 10, [0, 5, 3000], 3)
     kinds = table.set_index("width").kind
     for (none, _), (few, _), (many, zm) in zip(*seen.values(), strict=True):
-        assert_frame_equal(many[:10], none)
-        assert_frame_equal(many[:15], few)
+        assert many.width[:10].tolist() == none.width.tolist()
+        assert not Counter(few.width[10:]) - Counter(many.width[10:])
         assert zm[:10].tolist() == kinds[none.width].tolist()
         assert many.width.value_counts().reindex(kinds.index).between(10, 65).all()
     assert not seen[0][0][0].equals(seen[0][1][0])
@@ -178,7 +179,6 @@ def test_unconverged_fits_are_counted_and_mistakes_raised(table):
         ({"unlabelled": []}, "unlabelled is empty"),
         ({"methods": ["lda"]}, "the choices are .*'nmc_supervised'"),
         ({"methods": {"mine": "lda"}}, r"methods\['mine'\]"),
-        ({"methods": [gm.lda]}, "Pass a function as"),
         ({"methods": []}, "methods is empty"),
         ({"against": "full"}, "against must be one of 'lda_supervised'"),
         ({"repeats": 0}, "repeats must be"),

@@ -1,5 +1,7 @@
 """Every registered family with every registered label model. A new one joins by its table entry."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ from numpy.testing import assert_allclose
 import gmmsslm as gm
 from gmmsslm._core.arrays import with_intercept
 from gmmsslm._core.family import Scored
-from gmmsslm._core.spec import Spec
+from gmmsslm._core.rule import Block
 from gmmsslm._families.gaussian.family import Gaussian
 from gmmsslm._families.shared.covariance import FORMS
 from gmmsslm._families.shared.rowwise import RowwiseFamily
@@ -19,8 +21,6 @@ from gmmsslm._families.table import FAMILIES, make_family
 from gmmsslm._fitting.measures import log_likelihoods
 from gmmsslm._fitting.objective import Objective
 from gmmsslm._inputs.options import read_spec
-from gmmsslm._inputs.reading import read_study
-from gmmsslm._inputs.study import read_training
 from gmmsslm._labels.table import MECHANISMS, label_model
 from gmmsslm._warnings import collecting
 
@@ -82,7 +82,7 @@ def objective_and_point(options, g, prior, alpha):
     alpha = 1 if options["family"] == "logistic" else alpha
     rng = np.random.default_rng(1)
     further = {name: options.pop(name, None) for name in ("covariates", "late")}
-    data = read_study(dat, zm, weights=rng.uniform(0.5, 2, 60), **further)
+    data = gm.study(dat, zm, weights=rng.uniform(0.5, 2, 60), **further)
     sample = data.sample()
     spec = read_spec(type_of(options), g, prior=prior, density_weight=alpha, **options)
     spec = data.for_spec(spec)
@@ -148,7 +148,8 @@ def test_it_predicts_summarises_saves_and_reads_back(options, tmp_path):
     assert fit.convergence == 0
     assert (gm.predict(fit, dat) != clust).mean() < 0.5  # the commonest class has 0.58
     table = gm.summary(fit).coefficients
-    assert ((table.lower <= table.estimate) & (table.estimate <= table.upper)).all()
+    assert (table.std_error > 0).all()
+    assert table.index.equals(gm.coef(fit).index)
     assert np.isfinite([*table.std_error, gm.aic(fit)]).all()
     ends = gm.predict(fit, dat[:5], "prob", interval=True)
     assert ((ends.lower < ends.prob) & (ends.prob < ends.upper)).all().all()
@@ -171,28 +172,93 @@ def test_it_predicts_summarises_saves_and_reads_back(options, tmp_path):
         assert gm.plot_fit(fit, ax=Figure().subplots()).get_xlabel() == "LD1"
 
 
-class Softmax(RowwiseFamily):
-    """The least that a family must say: a_k = tanh(u_k)·(1, y), with every default."""
+class Squashed(NamedTuple):
+    """The least that a rule must say: a_k = 5 tanh(u_k)·(1, y)."""
+
+    pi: np.ndarray
+    height: np.ndarray  # (..., g)
+    tilt: np.ndarray  # (..., g, p)
+
+    has_density = False
+
+    @property
+    def p(self):
+        return self.tilt.shape[-1]
+
+    def scores(self, rows):
+        scores = np.tanh(self.height)[..., None] + np.tanh(self.tilt) @ rows
+        return 5 * np.moveaxis(scores, -2, 0)
+
+    def draw(self, shape, rng):
+        raise ValueError("It has no density.")
+
+    def select(self, index):
+        return Squashed(*(part[index] for part in self))
+
+    def blocks(self):
+        return [
+            Block("pi", self.pi, ("class",), "logit", estimated=False),
+            Block("height", self.height, ("class",)),
+            Block("tilt", self.tilt, ("class", "feature")),
+        ]
+
+
+class Squashing(RowwiseFamily):
+    """The least that a family must say, and a ridge that pins the classes' common level."""
+
+    has_density = False
 
     @classmethod
     def make_ties(cls, spec, p, g):
         return [Free(g, p + 1)]
 
+    @classmethod
+    def rule_from(cls, spec, values):
+        return Squashed(values["pi"], values["height"], values["tilt"])
+
     def standardise(self, sample, like):
+        self.log_jacobian = np.zeros(1)
         return sample
+
+    def start(self, shares, samples):
+        count = len(samples) * (1 if shares is None else shares.shape[1])
+        return np.tile(np.linspace(-0.1, 0.1, self.size), (count, 1))
+
+    def pack(self, rule):
+        return np.concatenate([rule.height[..., None], rule.tilt], -1).reshape(-1, self.size)
+
+    def rule(self, state):
+        own = state.classes.coordinates
+        return Squashed(np.full(own.shape[:2], 1 / self.g), own[..., 0], own[..., 1:])
 
     def scores(self, state, rows):
         terms, weights = (
-            with_intercept(rows)[:, None],
+            5 * with_intercept(rows)[:, None],
             np.tanh(state.classes.coordinates)[..., None],
         )
         return Scored((weights * terms).sum(2).swapaxes(0, 1), (1 - weights**2) * terms)
 
-    start = pack = rule = rule_from = None
+    def log_prior(self, state):
+        own = state.classes.coordinates
+        hessian = -np.broadcast_to(np.eye(self.width), (*own.shape, self.width))
+        return -(own**2).sum((1, 2)) / 2, -own, hessian
 
 
-def test_a_family_needs_only_scores_and_their_jacobian():
-    spec = Spec(mechanism="entropy")
-    sample = read_training(*simulate(60, 2, 3)[:2]).sample()
-    objective = Objective(Softmax(spec, sample), label_model(spec, 3))
-    assert_exact_derivatives(objective, np.random.default_rng(0).normal(size=objective.size))
+def test_a_family_with_only_the_protocols_methods_works_throughout(monkeypatch, tmp_path):
+    monkeypatch.setitem(FAMILIES, "squashed", Squashing)
+    options = {"family": "squashed", "mechanism": "entropy"}
+    assert_exact_derivatives(*objective_and_point(options, 3, 1, 1)[:2])
+
+    dat, zm, clust = simulate(300, 3, ncov=1)
+    fit = gm.gmmsslm(dat, zm, **options)
+    assert fit.convergence == 0
+    assert (gm.predict(fit, dat) == gm.predict(gm.lda(dat, clust), dat)).mean() > 0.9
+    assert gm.summary(fit).coefficients.std_error["tilt[y0, 2]"] > 0
+    assert gm.augment(fit)._label_prob.mean() > 0.8
+    assert gm.discriminant_coordinates(fit).shape == (300, 1)
+    for features in (None, ["y0", "y1"]):
+        assert gm.plot_fit(fit, features=features, ax=Figure().subplots()).collections
+    gm.write_fit(fit, tmp_path / "fit.json")
+    assert_allclose(gm.coef(gm.read_fit(tmp_path / "fit.json")), gm.coef(fit))
+    with pytest.raises(ValueError, match="needs a density"):
+        gm.impute(fit)

@@ -1,31 +1,44 @@
-"""Imports point one way."""
+"""Imports point one way. The rules are import-linter's contracts in setup.cfg."""
 
-import ast
+import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-import gmmsslm as gm
-
-LAYERS = ["_core", "_families", "_labels", "_fitting", "_inputs", "datasets", "_storage", "_plots"]
-ON_ARRAYS = LAYERS[:4]
+ROOT = Path(__file__).parents[2]
 
 
-def imported_by(layer):
-    for path in (Path(gm.__file__).parent / layer).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+def lint(folder):
+    command = [sys.executable, "-c", "import importlinter.cli as c; c.lint_imports_command()"]
+    env = os.environ | {"PYTHONPATH": str(folder)}
+    return subprocess.run([*command, "--no-cache"], cwd=folder, env=env, capture_output=True)
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_no_layer_imports_a_higher_one(layer):
-    higher = [f"gmmsslm.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :]]
-    forbidden = (*higher, "gmmsslm.sklearn", *["pandas"] * (layer in ON_ARRAYS))
-    if layer == "_labels":
-        forbidden += ("gmmsslm._families",)
-    names = list(imported_by(layer))
-    assert names
-    assert [name for name in names if name.startswith(forbidden)] == []
+def test_the_package_keeps_the_rules():
+    result = lint(ROOT)
+    assert result.returncode == 0, result.stdout.decode()
+
+
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        ("_core/spec.py", "from gmmsslm import autofit"),
+        ("_core/spec.py", "from .._fitting import search"),
+        ("_labels/mixed.py", "import gmmsslm._families.table"),
+        ("_fitting/newton.py", "import pandas"),
+        ("_unlisted/__init__.py", ""),
+    ],
+)
+def test_a_wrong_import_breaks_them(file, line, tmp_path):
+    shutil.copy(ROOT / "setup.cfg", tmp_path)
+    shutil.copytree(ROOT / "gmmsslm", tmp_path / "gmmsslm", ignore=shutil.ignore_patterns("*.pyc"))
+    path = tmp_path / "gmmsslm" / file
+    path.parent.mkdir(exist_ok=True)
+    with path.open("a", encoding="utf-8") as source:
+        source.write(line + "\n")
+    result = lint(tmp_path)
+    assert result.returncode == 1
+    assert b"BROKEN" in result.stdout

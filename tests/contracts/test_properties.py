@@ -67,9 +67,9 @@ def recoded(rng, dat, zm, tmp_path, **options):
 
 
 def split_into_weights(rng, dat, zm, tmp_path, **options):
-    shares = rng.random(len(dat))
+    counts = rng.integers(2, size=len(dat))
     twice = pd.concat([dat, dat]), np.tile(zm, 2)
-    return gm.gmmsslm(*twice, weights=np.append(shares, 1 - shares), **options), dat
+    return gm.gmmsslm(*twice, weights=np.append(counts, 1 - counts), **options), dat
 
 
 def saved(rng, dat, zm, tmp_path, **options):

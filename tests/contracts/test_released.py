@@ -8,6 +8,7 @@ import released
 from numpy.testing import assert_allclose
 
 import gmmsslm as gm
+from gmmsslm._inputs.reading import ABOUT_ROWS
 
 FOLDER = Path(__file__).parents[1]
 PROMISED = json.loads((FOLDER / "golden" / "released.json").read_text())
@@ -18,6 +19,9 @@ def test_released_calls_still_mean_the_same():
     for name, arguments in PROMISED["signatures"].items():
         now = {argument[0]: argument for argument in current[name]}
         for position, (argument, kind, default) in enumerate(arguments):
+            if kind == "VAR_KEYWORD" or (argument in ABOUT_ROWS and argument not in now):
+                assert current[name][-1][1] == "VAR_KEYWORD", (name, argument)
+                continue
             assert now[argument][1] == kind, (name, argument)
             assert default in (None, now[argument][2]), (name, argument)
             if kind == "POSITIONAL_OR_KEYWORD":

@@ -9,8 +9,7 @@ from scipy.optimize import minimize
 
 import gmmsslm as gm
 from gmmsslm._estimators.autofit import stacking
-from gmmsslm._inputs.reading import read_study
-from gmmsslm._resampling.held_out import orderless_folds
+from gmmsslm._resampling.folds import make_folds
 from gmmsslm._warnings import collecting
 from gmmsslm.sklearn import GMMSSLMClassifier
 
@@ -29,7 +28,7 @@ def test_it_is_the_weighted_average_of_its_members():
     assert np.isfinite(gm.confint(AUTO.best)).all().all()
     assert "Most weight went to" in repr(gm.summary(AUTO))
     assert gm.plot_fit(AUTO, features=["y0", "y2"], ax=Figure().subplots()).get_ylabel() == "y2"
-    with pytest.raises(ValueError, match=r"use its \.best"):
+    with pytest.raises(ValueError, match="average of several models"):
         gm.vcov(AUTO)
 
 
@@ -63,7 +62,7 @@ def test_row_order_and_workers_do_not_matter(groups, most_rows, monkeypatch):
 
 def test_folds_keep_groups_together():
     groups = np.arange(300) % 40
-    folds = orderless_folds(read_study(DAT, ZM, groups=groups), 5)
+    folds = make_folds(gm.study(DAT, ZM, groups=groups))[0]
     assert pd.Series(folds).groupby(groups).nunique().max() == 1
     assert np.ptp(np.bincount(folds)) <= 8
 

@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 
 import gmmsslm as gm
-from gmmsslm._inputs.study import read_training
-from gmmsslm._resampling.held_out import stratified_folds
+from gmmsslm._resampling.folds import make_folds
 
 
 def misleading(n=600, seed=0):
@@ -56,7 +55,7 @@ def test_a_right_model_draws_no_caution_and_a_wrong_sign_does():
 def test_the_path_holds_the_scores_of_plain_refits_and_is_plotted():
     dat, zm, _ = simulate()
     fit = gm.gmmsslm(dat, zm, density_weight="cv", rng=3)
-    folds, losses = stratified_folds(read_training(dat, zm), np.random.default_rng(3)), []
+    folds, losses = make_folds(gm.study(dat, zm), rng=3)[0], []
     for k in range(5):
         refit = gm.gmmsslm(dat[folds != k], zm[folds != k], density_weight=0.1)
         rows, labels = gm.augment(refit, dat[folds == k]), zm[folds == k]

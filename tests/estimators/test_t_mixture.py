@@ -1,14 +1,13 @@
-"""t and skew-t mixtures against SciPy, integration, finite differences and known parameters."""
+"""t and skew-t mixtures against SciPy, integration and known parameters."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate, optimize, stats
+from scipy import integrate, stats
 
 import gmmsslm as gm
-from gmmsslm._families.shared.mixture import Mixture
-from gmmsslm._families.skew_t import SkewT, log_joint_t, log_t_cdf
-from gmmsslm._fitting.skew_t_search import Problem, descent
+from gmmsslm._families.skew_t import SkewMixture, log_t_cdf
+from gmmsslm._families.student import StudentMixture
 
 MU = np.array([[0.0, 0.0], [4.0, 1.0]])
 SIGMA = np.array([[[1.0, 0.5], [0.5, 2.0]], [[2.0, -0.3], [-0.3, 0.5]]])
@@ -27,14 +26,14 @@ def draw(n, alpha, seed=0):
     return rows, np.where(rng.random(n) < 0.5, np.nan, clust)
 
 
-def mixture_of(slant):
-    return SkewT.from_gaussian(Mixture(PI, MU, SIGMA), 1)._replace(slant=slant, df=DF)
+def mixture_of(alpha):
+    return SkewMixture(StudentMixture(PI, MU, SIGMA, DF), alpha)
 
 
 def test_student_density_is_scipy_s():
     rows = draw(50, ALPHA)[0]
     expected = [stats.multivariate_t(MU[k], SIGMA[k], DF[k]).logpdf(rows) for k in range(2)]
-    joint = log_joint_t(mixture_of(0 * ALPHA), rows.T)
+    joint = mixture_of(0 * ALPHA).scores(rows.T)
     np.testing.assert_allclose(joint, np.log(PI)[:, None] + expected)
 
 
@@ -44,31 +43,22 @@ def test_skew_t_is_a_scale_mixture_of_scipy_s_skew_normals(y):
         return stats.skewnorm.pdf(y, 3, 1, 2 / np.sqrt(w)) * stats.gamma.pdf(w, 2.5, scale=0.4)
 
     one = np.ones((1, 1))
-    mixture = SkewT(one[0], one, one[None] / 2, 3 * one, 5 * one[0])
+    mixture = SkewMixture(StudentMixture(one[0], one, 4 * one[None], 5 * one[0]), 3 * one)
     expected = integrate.quad(integrand, 0, np.inf, epsabs=1e-12)[0]
-    assert np.exp(log_joint_t(mixture, y * one)[0, 0]) == pytest.approx(expected, rel=1e-6)
+    assert np.exp(mixture.scores(y * one)[0, 0]) == pytest.approx(expected, rel=1e-6)
 
 
 def test_skew_t_density_integrates_to_one():
     u = np.linspace(-6, 6, 401)
     points = np.reshape(np.meshgrid(np.sinh(u), np.sinh(u)), (2, -1))
     areas = np.outer(np.cosh(u), np.cosh(u)).ravel() * (u[1] - u[0]) ** 2
-    np.testing.assert_allclose(np.exp(log_joint_t(mixture_of(ALPHA), points)) @ areas, PI, 1e-5)
+    np.testing.assert_allclose(np.exp(mixture_of(ALPHA).scores(points)) @ areas, PI, 1e-5)
 
 
 def test_the_distribution_function_does_not_underflow():
     t, x = stats.t(200), -2000.0
     ratio = integrate.quad(lambda s: np.exp(t.logpdf(s) - t.logpdf(x)), 2 * x, x)[0]
     assert log_t_cdf(np.array([x]), 200)[0] == pytest.approx(t.logpdf(x) + np.log(ratio), abs=1e-4)
-
-
-@pytest.mark.parametrize("skew", [False, True])
-def test_gradient_matches_finite_differences(skew):
-    rows, zm = draw(40, ALPHA)
-    problem = Problem(rows.T, np.nan_to_num(zm, nan=-1).astype(int), skew, False, 0.7)
-    step, origin = np.random.default_rng(1).normal(0, 0.3, 18), mixture_of(ALPHA)
-    expected = optimize.approx_fprime(step, lambda x: descent(x, origin, problem)[0], 1e-7)
-    np.testing.assert_allclose(descent(step, origin, problem)[1], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("skew", [False, True])
@@ -134,3 +124,10 @@ def test_a_collapse_is_an_error_whose_remedy_works():
 def test_bad_options_are_named(option):
     with pytest.raises(ValueError, match=f"{next(iter(option))} must be"):
         gm.t_mixture(*draw(40, ALPHA), **option)
+
+
+@pytest.mark.parametrize(("skew", "family"), [(False, "t"), (True, "skew_t")])
+def test_it_is_the_ignorable_fit_of_that_family(skew, family):
+    rows, zm = draw(200, ALPHA)
+    fit = gm.gmmsslm(rows, zm, type="ign", family=family)
+    pd.testing.assert_series_equal(gm.coef(gm.t_mixture(rows, zm, skew=skew)), gm.coef(fit))

@@ -19,7 +19,7 @@ from gmmsslm._fitting import objective
 from gmmsslm._fitting.objective import Objective
 from gmmsslm._fitting.search import estimate
 from gmmsslm._inputs.options import read_spec
-from gmmsslm._inputs.study import read_training
+from gmmsslm._inputs.reading import read_study
 from gmmsslm._labels.table import label_model
 from gmmsslm._results.given import read_parameters
 
@@ -29,7 +29,7 @@ VARIANTS = [(False, 0, 1), (True, 0, 1), (True, 2, 0.3), (False, 2, 0.3)]
 def around(g, form, mechanism, prior, alpha, dense):
     ncov = 1 + ("V" in form)
     dat, zm, _ = simulate(60, 3, g, ncov)
-    sample = read_training(dat, zm, np.random.default_rng(1).uniform(0.5, 2, 60)).sample()
+    sample = read_study(dat, zm, {"weights": np.random.default_rng(1).uniform(0.5, 2, 60)}).sample()
     spec = read_spec(
         "full" if mechanism else "ign",
         g,
@@ -74,7 +74,7 @@ def test_wide_and_chunked_paths_reach_the_same_fit(g, ncov, monkeypatch):
 
 
 def test_a_batch_equals_its_samples_fitted_alone():
-    samples = [read_training(*simulate(80, g=3, seed=seed)[:2]).sample() for seed in range(4)]
+    samples = [read_study(*simulate(80, g=3, seed=seed)[:2], {}).sample() for seed in range(4)]
     batch = estimate(
         Sample(*map(np.concatenate, zip(*(x[:3] for x in samples), strict=True))),
         Spec(mechanism="entropy"),

@@ -288,7 +288,7 @@ def test_caller_and_fit_share_no_memory():
     assert_array_equal(gm.predict(fit), gm.predict(FIT))
 
 
-@pytest.mark.parametrize("function", [gm.lda, gm.nmc, gm.t_mixture, gm.initialvalue])
+@pytest.mark.parametrize("function", [gm.lda, gm.nmc, gm.initialvalue])
 def test_methods_without_a_model_of_blanks_or_factors_refuse_them(function):
     with pytest.raises(ValueError, match=r"'y1' of dat has missing.*row 10"):
         function(one_value(np.nan).astype("Float64"), ZM)

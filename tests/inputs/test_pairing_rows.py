@@ -49,7 +49,7 @@ def test_votes_and_covariates_follow_the_order_unless_both_sides_have_an_index(c
 def test_update_notices_an_index_that_was_reset():
     fit = gm.gmmsslm(DAT, ZM, type="ign")
     for moved in (DAT, DAT.sort_index()[1:]):
-        with pytest.warns(gm.DataWarning, match="'y0' .* in other rows"):
+        with pytest.raises(ValueError, match="reset_index"):
             gm.update(fit, dat=moved.reset_index(drop=True))
     assert gm.update(fit, dat=2 * DAT.sort_index()).loglik == pytest.approx(
         fit.loglik - 400 * np.log(2)

@@ -16,7 +16,7 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gmmsslm as gm
-from gmmsslm._inputs.study import read_training
+from gmmsslm._inputs.tables import read_training
 from gmmsslm._warnings import collecting
 
 DAT, ZM, CLUST = simulate(300)
@@ -157,12 +157,13 @@ def test_a_resample_without_the_rare_value_is_counted_as_failed(n):
         assert 2 <= gm.bootstrap_gmmsslm(fit, B=20).failed <= 14
 
 
-def test_a_fold_that_loses_a_class_names_it():
+def test_a_fold_that_loses_a_class_gets_only_that_row_wrong():
     zm, clust = ZM.copy(), CLUST.copy()
     zm.iloc[0] = clust.iloc[0] = 3
-    with pytest.warns(gm.ConvergenceWarning, match="No row is labelled 3"):
-        table = gm.cross_validate(DAT, zm, clust, methods=["ign"], ncov=1)
-    assert table.failed.tolist() == [1]
+    result = gm.cross_validate(DAT, zm, clust, methods=["ign"], ncov=1, details=True)
+    assert result.table.failed.tolist() == [0]
+    assert result.answers.ign.iloc[0] != 3
+    assert result.table.error.ign < 0.25
 
 
 @pytest.mark.parametrize(

@@ -178,7 +178,7 @@ def test_names_stay_text(data):
         ({"features": ["x1", "y"]}, "no column 'y'"),
         ({"features": [0, 3]}, "no column"),
         ({"zm": [1]}, "Give dat too"),
-        ({"paralist": {"pi": [0.5, 0.5], "mu": [0, 1], "sigma": 1}}, "two features or more"),
+        ({"paralist": {"pi": [0.5, 0.5], "mu": [0, 1], "sigma": 1}}, "fewer than two numeric"),
     ],
 )
 def test_plot_fit_refuses(options, message):

@@ -137,7 +137,13 @@ def test_version_2_files_of_other_models_predict_as_when_written(kind, path):
     fit = gm.read_fit(sample)
     assert_allclose(gm.predict(fit, rows, "prob").iloc[:, 0], rows[kind], rtol=1e-9)
     gm.write_fit(fit, path, data=True)
-    assert json.loads(path.read_text())["data"] == json.loads(sample.read_text())["data"]
+    before, after = (json.loads(file.read_text())["data"] for file in (sample, path))
+    assert {key: after[key] for key in before} == before
+    assert_allclose(gm.predict(gm.read_fit(path), rows, "prob").iloc[:, 0], rows[kind], rtol=1e-9)
+    assert gm.summary(fit).coefficients.size
+    if kind != "skew_t":  # whose file does not say whether its df was fixed
+        again = gm.predict(gm.update(fit), rows, "prob").iloc[:, 0]
+        assert_allclose(again, rows[kind], atol=0.05 if kind == "average" else 1e-3)
 
 
 @pytest.mark.parametrize("p", [8, 30])

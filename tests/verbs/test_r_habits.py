@@ -108,7 +108,7 @@ def test_names_stay_text_in_latex():
         type="com",
     )
     text = gm.to_latex(fit, parm="mu")
-    assert r"mu[5\% \textbackslash a\_\$, \textless{}1] & " in text
+    assert r"mu[5\% \textbackslash{}a\_\$, \textless{}1] & " in text
     assert r"a\&b" in text
 
 

@@ -1,6 +1,8 @@
 """``autofit``: try a few models on held-out rows, and average them."""
 
-from typing import Any
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -8,43 +10,29 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.spec import Spec
-from gmmsslm._estimators.autofit.candidates import read_candidates, why_not
-from gmmsslm._estimators.autofit.stacking import Stack, stack
-from gmmsslm._estimators.autofit.trials import (
-    Candidate,
-    Trial,
-    hides_class,
-    run_trial,
-    shared_powers,
-    usable_rows,
-)
+from gmmsslm._estimators.autofit.average import AutoFit
+from gmmsslm._estimators.autofit.candidates import adapted, default_candidates, read_candidates
+from gmmsslm._estimators.autofit.stacking import Weighting, stack
+from gmmsslm._estimators.autofit.trials import Trial, hides_class, run_trial
 from gmmsslm._estimators.fit_checks import require_every_class
-from gmmsslm._estimators.fitting import fit_data, total_count
-from gmmsslm._families.table import has_density
+from gmmsslm._families.table import with_powers_of
 from gmmsslm._fitting.search import Control
 from gmmsslm._fitting.votes import estimate_with_votes
-from gmmsslm._inputs.arguments import Seed, whole
+from gmmsslm._inputs.arguments import Seed, seed_of, whole
+from gmmsslm._inputs.options import SPEC_OPTIONS
 from gmmsslm._inputs.reading import read_study
-from gmmsslm._inputs.study import Study, naming_degenerate_columns
-from gmmsslm._resampling.held_out import orderless_folds
+from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.tables import naming_degenerate_columns
+from gmmsslm._resampling.folds import FOLDS, make_folds, read_folds
+from gmmsslm._resampling.row_keys import row_keys
 from gmmsslm._resampling.runner import run
-from gmmsslm._results.average import AutoFit, average_of
-from gmmsslm._results.fit import Fit
-from gmmsslm._results.parameters import Parameters
-from gmmsslm._warnings import FitError, collecting
+from gmmsslm._results.fitted import Fitted, names_of
+from gmmsslm._results.parameters import total_count
+from gmmsslm._results.recipe import EVERY_PART, Recipe, arguments_of
+from gmmsslm._warnings import FitError, warn
 
 # The weights are well settled by this many rows; only the final fits use more.
 _MOST_TRIAL_ROWS = 20_000
-_SHOWN_OPTIONS = (
-    "family",
-    "covariance",
-    "shrinkage",
-    "transform",
-    "mechanism",
-    "prior",
-    "density_weight",
-)
-_FINAL = Control(iter_max=60)
 
 
 def autofit(
@@ -52,14 +40,11 @@ def autofit(
     zm: Any = None,
     *,
     candidates: Any = None,
-    groups: Any = None,
-    votes: Any = None,
-    folds: int = 5,
+    folds: Any = FOLDS,
     rng: Seed = None,
     n_jobs: int = 1,
     progress: bool = False,
-    weights: Any = None,
-    na_values: Any = None,
+    **about_rows: Any,
 ) -> AutoFit:
     """Fit a few models, score them on held-out rows, and return their weighted average.
 
@@ -68,26 +53,29 @@ def autofit(
 
     Parameters
     ----------
-    dat, zm, groups, votes, weights, na_values
-        As in `gmmsslm`. A group stays in one fold. A column that is constant in the labelled
-        rows is left out, with a warning.
+    dat, zm
+        The features and their labels, as in `study`; or a study alone. A column that is constant in
+        the labelled rows is left out, with a warning.
     candidates : list or dict, optional
-        Dicts of `gmmsslm`'s options, in a list or by name. ``prior`` is 1 unless given, and
-        ``type="labelled"`` fits the labelled rows alone. A list may also name default candidates.
-        By default up to 14, less those that cannot apply to these data.
-    folds : int
+        In a list or by name: dicts of `gmmsslm`'s options, names of `cross_validate`'s methods,
+        results, scikit-learn classifiers, or functions ``f(dat, zm)``. In a dict ``prior`` is 1
+        unless given, and ``type="labelled"`` fits the labelled rows alone. By default up to 14,
+        less those that cannot apply to these data.
+    folds : int, a scikit-learn splitter, or each row's fold
+        A group stays in one fold.
     rng : seed or Generator, optional
-        Draws other folds. Without it they depend only on the data, and not on the rows' order.
+        Draws other folds. They never depend on the order of the rows or columns.
     n_jobs : int
         How many processes share the candidates.
     progress : bool
         Show a progress bar.
+    **about_rows
+        The keywords of `study`, but for ``covariates``.
 
     Returns
     -------
     AutoFit
-        For `predict`, `erate`, `summary`, `plot_fit` and `write_fit`. ``table`` has the candidates,
-        and ``best`` the single fit with most weight. `assess` estimates its error.
+        ``table`` has the candidates and their weights. `assess` estimates its error.
 
     References
     ----------
@@ -100,75 +88,135 @@ def autofit(
     >>> len(auto.table), len(gm.predict(auto))
     (11, 639)
     """
-    data = read_study(
-        dat,
-        zm,
-        weights=weights,
-        groups=groups,
-        votes=votes,
-        na_values=na_values,
-        drop_constant=True,
-    )
-    require_every_class(data, "Label rows of every class.")
-    listed = read_candidates(candidates, data)
-    assigned = orderless_folds(data, whole("folds", folds, 2), rng)
-    tried, chosen = _trial_rows(data)
-    causes = [why_not(candidate, data) for candidate in listed]
-    with naming_degenerate_columns(data):
-        powers = shared_powers(tried) if any(x.spec.transform for x in listed) else None
-        evidence, targets = _targets(tried)
-    jobs = [
-        (tried, evidence, x, assigned[chosen], powers)
-        for x, cause in zip(listed, causes, strict=True)
-        if not cause
-    ]
-    results = iter(list(run(run_trial, jobs, n_jobs, progress)))
-    trials = [Trial(message=cause) if cause else next(results) for cause in causes]
+    study = read_study(dat, zm, about_rows)
+    seed = 0 if rng is None else seed_of(rng)
+    if isinstance(folds, Real):
+        study, count = study._replace(folds=None), whole("folds", folds, 2)
+    else:
+        study, count = study._replace(folds=read_folds(folds, study)), FOLDS
+        if len(study.folds) > 1:  # type: ignore[arg-type]
+            raise ValueError("autofit holds each row out once, and folds has several repeats.")
+    listed = None if candidates is None else read_candidates(candidates)
+    recipe = Stack(listed, count, seed, n_jobs, progress)
+    recipe.check_parts(study)
+    return recipe.fit(study)
 
-    fits: dict[int, Fit] = {}
-    while True:  # until every candidate with weight has its final fit
-        usable = [i for i, trial in enumerate(trials) if trial.rule is not None]
-        if not usable:
-            raise FitError(
-                f"No candidate could be fitted. The first, {listed[0].name}: {trials[0].message}"
+
+@dataclass(frozen=True)
+class Stack(Recipe):
+    kind: ClassVar[str] = "autofit"
+
+    candidates: dict[str, Recipe] | None = None
+    folds: int = FOLDS  # unless the study has its own
+    rng: int = 0
+    n_jobs: int = field(default=1, repr=False)
+    progress: bool = field(default=False, repr=False)
+
+    @property
+    def name(self) -> str:
+        return "autofit"
+
+    @property
+    def uses(self) -> frozenset[str]:
+        return EVERY_PART - {"covariates"}
+
+    def call(self, study: Study, **changes: Any) -> AutoFit:
+        own = {} if study.folds is None else {"folds": study.folds[0]}
+        return autofit(study, **(arguments_of(self) | own | changes))
+
+    def fit(self, study: Study) -> AutoFit:
+        require_every_class(study, "Label rows of every class.")
+        study = _without_constant_columns(study)
+        listed = self.candidates or default_candidates(study)
+        listed = {name: adapted(recipe, study) for name, recipe in listed.items()}
+        table = pd.DataFrame([x.settings(study) for x in listed.values()], list(listed))
+        table = table.reindex(columns=["type", *SPEC_OPTIONS[1:]]).rename_axis("candidate")
+
+        folds = make_folds(study, self.folds, 1, self.rng) if study.folds is None else study.folds
+        tried, chosen = _trial_rows(study._replace(folds=None))
+        with naming_degenerate_columns(study):
+            has_powers = table["transform"].notna().any()
+            powers = (
+                with_powers_of(tried.sample(), tried.features.level_counts) if has_powers else None
             )
-        hiders = np.array([hides_class(listed[i].spec) for i in usable])
-        found = stack([trials[i] for i in usable], hiders, targets, tried.unlabelled, tried.counts)
-        shares = pd.Series(found.weights, usable).sort_values(ascending=False, kind="stable")
-        shares = _with_a_density(shares, listed)
-        try:
-            for i in shares.index.difference(list(fits)):
-                fits[i] = _final_fit(data, listed[i], trials[i])
-            break
-        except FitError as error:
-            trials[i] = Trial(message=str(error))
+            tried, targets = _with_verdicts(tried)
+        jobs = [(recipe, tried, folds[:, chosen], powers) for recipe in listed.values()]
+        trials = dict(zip(listed, run(run_trial, jobs, self.n_jobs, self.progress), strict=True))
 
-    chances = np.full(data.features.n, np.nan)
-    chances[chosen] = np.where(tried.labels.codes >= 0, (found.tau * targets).sum(0), np.nan)
-    return average_of(
-        [fits[i] for i in shares.index],
-        shares.to_numpy(),
-        table=_table(listed, trials, usable, found, shares),
-        n=total_count(data.counts),
-        n_unlabelled=total_count(data.counts[data.unlabelled]),
-        _own_label_chances=chances,
-        study=data,
+        members, weights, found = _weigh_and_fit(listed, trials, study, tried, targets)
+        chances = np.full(study.n, np.nan)
+        chances[chosen] = np.where(tried.labels.codes >= 0, (found.tau * targets).sum(0), np.nan)
+        return AutoFit(
+            **names_of(study),
+            recipe=replace(self, n_jobs=1, progress=False),
+            study=study,
+            derived={"label_prob": chances},
+            table=_with_results(table, trials, found, weights),
+            n=total_count(study.counts),
+            n_unlabelled=total_count(study.counts[study.unlabelled]),
+            members=tuple(members[name] for name in weights.index),
+            weights=weights.to_numpy(),
+        )
+
+
+def _without_constant_columns(study: Study) -> Study:
+    """No label can be learnt from those. All stay if that would leave none."""
+    rows = study.features.rows[:, ~study.unlabelled]
+    constant = np.flatnonzero(~(np.fmax.reduce(rows, 1) > np.fmin.reduce(rows, 1)))
+    if len(constant) in (0, len(rows)):
+        return study
+    warn(
+        "These columns do not vary among the labelled training rows, and are left out: "
+        f"{study.features.names(constant)}."
     )
+    return study.without_columns(constant.tolist())
 
 
-def _with_a_density(shares: pd.Series, listed: list[Candidate]) -> pd.Series:
-    """The shares above zero. One member must have a density, in case a new row has blanks."""
-    densities = [i for i in shares.index if has_density(listed[i].spec)]
-    if densities and not shares[densities].any():
-        shares[densities[0]] = 1e-3
-    return shares[shares > 0] / shares.sum()
+def _weigh_and_fit(
+    listed: dict[str, Recipe], trials: dict[str, Trial], study: Study, tried: Study, targets: Array
+) -> tuple[dict[str, Fitted], pd.Series, Weighting]:
+    """The members and their weights. If a final fit fails, the others are weighed again."""
+    usable = {name: trial for name, trial in trials.items() if trial.model is not None}
+    if not usable:
+        first = next(iter(trials))
+        raise FitError(f"No candidate could be fitted. The first, {first}: {trials[first].message}")
+    hiders = np.array(
+        [hides_class(listed[name].settings(study).get("mechanism")) for name in usable]
+    )
+    found = stack(list(usable.values()), hiders, targets, tried)
+    weights = pd.Series(found.weights, list(usable)).sort_values(ascending=False, kind="stable")
+    weights = weights[weights > 0] / weights.sum()
+
+    members = {}
+    for name in weights.index:
+        final = listed[name].starting_at(usable[name].model).attempt(study._replace(folds=None))
+        if final.model is None:
+            trials[name] = Trial(message=str(final.failure))
+            return _weigh_and_fit(listed, trials, study, tried, targets)
+        members[name] = final.model  # if unconverged, it has earned its weight as it is
+    return members, weights, found
+
+
+def _with_results(
+    table: pd.DataFrame, trials: dict[str, Trial], found: Weighting, weights: pd.Series
+) -> pd.DataFrame:
+    usable = [name for name, trial in trials.items() if trial.model is not None]
+    table = table.assign(
+        score=pd.Series(found.record_scores, usable),
+        label_score=pd.Series(found.label_scores, usable),
+        gap_z=pd.Series(found.gap_z, usable),
+        weight=weights.reindex(table.index, fill_value=0.0),
+    )
+    for name in ("failed", "unconverged", "message"):
+        table[name] = [getattr(trial, name) for trial in trials.values()]
+    return table.loc[[*weights.index, *table.index.difference(weights.index, sort=False)]]
 
 
 def _trial_rows(data: Study) -> tuple[Study, Array]:
     """All rows, or an even thinning of each class and of the gaps, weighted back up."""
     if data.features.n <= _MOST_TRIAL_ROWS:
         return data, np.arange(data.features.n)
-    order = np.lexsort([data.counts, *data.features.rows])
+    order = row_keys(data, data.labels.codes).argsort()
     codes, counts, chosen = data.labels.codes[order], data.counts.copy(), []
     for code in np.unique(codes):
         members = order[codes == code]
@@ -179,49 +227,15 @@ def _trial_rows(data: Study) -> tuple[Study, Array]:
     return data._replace(weights=counts).take(rows), rows
 
 
-def _targets(data: Study) -> tuple[Array | None, Array]:
-    """The votes' evidence, if any, and what each row's record says of its class (g, n)."""
-    sample = data.sample()
-    certain = 1.0 * (data.labels.codes == np.arange(len(data.labels.classes))[:, None])
-    if data.votes is None:
-        return None, certain
+def _with_verdicts(study: Study) -> tuple[Study, Array]:
+    """The study with the evidence of any votes, and what is known of each row's class (g, n)."""
+    if study.votes is None:
+        return study, study.targets
     # One plain fit weighs the raters. The verdict then leaves out the features, which are on trial.
-    spec = data.for_spec(Spec(covariance="EEE", prior=1.0, shrinkage=0.1, transform="power"))
-    found, raters = estimate_with_votes(sample, data.votes.matrix, spec, _FINAL)
-    evidence = raters.evidence(data.votes.matrix)
-    verdict = posterior(np.log(found.rule.pi.T) + evidence)[1] * ~data.unlabelled
-    return evidence[None], np.where(data.labels.codes >= 0, certain, verdict)
-
-
-def _final_fit(data: Study, candidate: Candidate, trial: Trial) -> Fit:
-    used = usable_rows(data, candidate)
-    part = data if used.all() else data.take(np.flatnonzero(used))
-    type = (
-        "com"
-        if candidate.type == "labelled" and data.votes is None
-        else candidate.type.replace("labelled", "ign")
-    )
-    start = Parameters(
-        candidate.spec, trial.rule, trial.xi, data.labels.classes, data.features.columns
-    )
-    with collecting():  # an unconverged member has earned its weight as it is, and says so itself
-        return fit_data(part, type, candidate.spec, _FINAL, start)
-
-
-def _table(
-    listed: list[Candidate], trials: list[Trial], usable: list[int], found: Stack, shares: pd.Series
-) -> pd.DataFrame:
-    table = pd.DataFrame(
-        [
-            {"type": x.type, **{name: getattr(x.spec, name) for name in _SHOWN_OPTIONS}}
-            for x in listed
-        ]
-    )
-    table["score"] = pd.Series(found.record_scores, usable)
-    table["label_score"] = pd.Series(found.label_scores, usable)
-    table["gap_z"] = pd.Series(found.gap_z, usable)
-    table["weight"] = shares.reindex(table.index, fill_value=0.0)
-    for name in ("failed", "unconverged", "message"):
-        table[name] = [getattr(trial, name) for trial in trials]
-    table.index = pd.Index([x.name for x in listed], name="candidate")
-    return table.iloc[[*shares.index, *pd.RangeIndex(len(table)).difference(shares.index)]]
+    spec = study.for_spec(Spec(covariance="EEE", prior=1.0, shrinkage=0.1, transform="power"))
+    votes = study.votes.matrix
+    found, raters = estimate_with_votes(study.sample(), votes, spec, Control(iter_max=60))
+    evidence = raters.evidence(votes)
+    verdict = posterior(np.log(found.rule.pi.T) + evidence)[1] * ~study.unlabelled
+    targets = np.where(study.labels.codes >= 0, study.targets, verdict)
+    return study._replace(evidence=evidence), targets

@@ -12,8 +12,9 @@ from scipy.special import expit, xlogy
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.autofit.trials import Trial
+from gmmsslm._inputs.study import Study
 from gmmsslm._labels.logistic import Logistic, logistic_regression
-from gmmsslm._resampling.held_out import mean_and_error
+from gmmsslm._resampling.scoring import mean_and_error
 
 # Penalties on the weights' sum of squares, in rows' worth of Brier score.
 _LABEL_RIDGE, _RECORD_RIDGE = 20.0, 7.0
@@ -21,7 +22,7 @@ _LEAST_WEIGHT = 0.005  # below which a member is not worth fitting and keeping
 _LEAST_ENTROPY = 1e-4
 
 
-class Stack(NamedTuple):
+class Weighting(NamedTuple):
     weights: Array
     record_scores: Array
     label_scores: Array
@@ -54,14 +55,13 @@ def _kept_by_entropy(tau: Array, missing: Array, counts: Array) -> Array:
 def _lead_over_chance(gap_errors: Array, missing: Array, counts: Array) -> float:
     """By how many standard errors these predictions of the gaps beat a constant, in Brier score."""
     gains = (missing - np.average(missing, weights=counts)) ** 2 - gap_errors**2
-    mean, error = mean_and_error(gains, counts)
+    mean, error = mean_and_error(gains, counts, None)
     return float(mean / error) if error else 0.0
 
 
-def stack(
-    trials: list[Trial], hiders: Array, targets: Array, missing: Array, counts: Array
-) -> Stack:
+def stack(trials: list[Trial], hiders: Array, targets: Array, study: Study) -> Weighting:
     """``targets`` (g, n) is each row's label, or its votes' verdict, and zero for a gap."""
+    missing, labelled, counts = study.missing, ~study.unlabelled, study.counts
     tau = np.array([trial.tau for trial in trials])  # (m, g, n)
     unscored = np.isnan(tau[:, :1])
     # Where a candidate has no say, the others speak for it, as they will in predicting.
@@ -70,9 +70,9 @@ def stack(
 
     is_judged = ~hiders if not hiders.all() else hiders
     by_labels, label_scores = np.zeros(len(tau)), np.full(len(tau), np.nan)
-    errors = (tau[is_judged] - targets)[..., ~missing]
+    errors = (tau[is_judged] - targets)[..., labelled]
     by_labels[is_judged], label_scores[is_judged] = _simplex_weights(
-        errors, counts[~missing], _LABEL_RIDGE
+        errors, counts[labelled], _LABEL_RIDGE
     )
 
     share = counts @ missing / counts.sum()
@@ -84,7 +84,7 @@ def stack(
             if kept is None or np.isnan(kept).any():
                 usual = _kept_by_entropy(own_tau, missing, counts)
                 kept = usual if kept is None else np.where(np.isnan(kept), usual, kept)
-            own[:-1] = own_tau * kept - targets
+            own[:-1] = own_tau * kept - targets * ~missing
             own[-1] = -own[:-1].sum(0)  # the gap's, since chances and outcomes both sum to one
         for i in np.flatnonzero([trial.kept is not None for trial in trials]):
             gap_z[i] = _lead_over_chance(errors[i, -1], missing, counts)
@@ -92,4 +92,4 @@ def stack(
     weights = (1 - share) * by_labels + share * by_record
     weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
     weights /= weights.sum()
-    return Stack(weights, record_scores, label_scores, gap_z, np.tensordot(weights, tau, 1))
+    return Weighting(weights, record_scores, label_scores, gap_z, np.tensordot(weights, tau, 1))

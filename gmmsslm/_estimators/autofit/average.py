@@ -1,0 +1,182 @@
+"""The result of ``autofit``: a weighted average of fits, and what it says in plain words."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import posterior
+from gmmsslm._estimators.autofit.trials import hides_class
+from gmmsslm._families.table import FAMILIES
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.study import Study
+from gmmsslm._labels.table import MECHANISMS
+from gmmsslm._results.fitted import Fitted
+from gmmsslm._results.report import Summary
+
+_CLEAR = 1.5  # standard errors
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AutoFit(Fitted):
+    """The result of `autofit`. It predicts and plots like a fit, but has no standard errors.
+
+    Attributes
+    ----------
+    table
+        A row per candidate, heaviest first. ``score`` is the held-out Brier score of every row's
+        record (its label, or a gap) and ``label_score`` that of the labels alone; smaller is
+        better. ``gap_z`` is by how many standard errors its mechanism predicts the held-out gaps
+        better than a constant chance does. ``failed`` and ``unconverged`` count folds, and
+        ``message`` says why a candidate has no fit.
+    best
+        The member with most weight. It can classify far worse than the average does.
+    pi, classes, features
+        As in `Parameters`.
+    n, n_unlabelled
+        The numbers of rows and of unlabelled rows.
+    """
+
+    kind: ClassVar[str] = "average"
+    title: ClassVar[str] = "one of autofit"
+    lacks: ClassVar[str] = (
+        "the result of autofit is an average of several models' probabilities, with no "
+        "coefficients, density or likelihood of its own. For those, fit one model with gmmsslm; "
+        "for how sure its error is, use assess."
+    )
+
+    table: pd.DataFrame
+    n: float
+    n_unlabelled: float
+    members: tuple[Fitted, ...]  # those with weight, heaviest first
+    weights: Array
+
+    @property
+    def best(self) -> Any:
+        return self.members[0]
+
+    @property
+    def p(self) -> int:
+        return self.best.p
+
+    @property
+    def shares(self) -> Array:
+        shares = np.array([member.shares for member in self.members])
+        known = ~np.isnan(shares[:, 0])  # an outside classifier has none
+        return np.average(shares[known], 0, self.weights[known]) if known.any() else shares[0]
+
+    @property
+    def pi(self) -> Any:
+        return (
+            self.shares
+            if self.features is None
+            else pd.Series(self.shares, self.classes, name="pi")
+        )
+
+    def opinions(self, rows: Features, records: Study | None) -> Array:
+        """Each member's log τ (m, g, n)."""
+        views = (
+            rows if len(x.levels) == len(rows.levels) else rows.numeric() for x in self.members
+        )
+        scores = (x.scores(own, records) for x, own in zip(self.members, views, strict=True))
+        return np.array([posterior(own)[2] for own in scores])
+
+    def scores(self, rows: Features, records: Study | None = None) -> Array:
+        """log Σ w_m τ_m."""
+        return np.logaddexp.reduce(
+            self.opinions(rows, records) + np.log(self.weights)[:, None, None]
+        )
+
+    def distances(self, rows: Array) -> Array:
+        return self.yardstick.distances(rows)
+
+    @property
+    def yardstick(self) -> Fitted:
+        def has_raw_classes(member: Fitted) -> tuple[bool, ...]:
+            single = member.single
+            is_raw = single is not None and not single.spec.transform
+            return len(member.levels) == len(self.levels), member.has_density, is_raw
+
+        return max(self.members, key=has_raw_classes)
+
+    def facts(self) -> dict[str, Any]:
+        sizes = {"members": len(self.members), "nobs": self.n, "n_unlabelled": self.n_unlabelled}
+        return super().facts() | sizes
+
+    def report(self, level: float, sandwich: bool | None) -> Summary:
+        return Summary(shown_table(self), None, [], average_heading(self), findings(self))
+
+    def references(self) -> list[str]:
+        return [key for member in self.members for key in member.references()]
+
+    def keys(self) -> list[str]:
+        """The names of the parts."""
+        return ["table", "best", "pi", "classes", "features", "n", "n_unlabelled"]
+
+    def _tidy(self) -> pd.DataFrame:
+        return self.table.reset_index()
+
+    def __repr__(self) -> str:
+        return repr(self.report(0.95, None))
+
+    def _repr_html_(self) -> str:
+        return self.report(0.95, None)._repr_html_()
+
+
+def shown_table(average: AutoFit) -> pd.DataFrame:
+    return average.table[["weight", "score", "label_score", "failed", "unconverged"]].round(3)
+
+
+def average_heading(average: AutoFit) -> list[str]:
+    return [
+        f"autofit: the weighted average of {len(average.members)} of {len(average.table)} "
+        "candidates",
+        f"n = {average.n:.10g} ({average.n_unlabelled:.10g} unlabelled), p = {average.p}, g = "
+        f"{average.g}",
+    ]
+
+
+def findings(average: AutoFit) -> list[str]:
+    """What carried the weight, and whether the unlabelled rows and the gaps helped."""
+    table = average.table
+    heavy = table.weight[table.weight.cumsum().shift(fill_value=0) < 0.5]
+    named = (f'"{name}" ({share:.0%})' for name, share in heavy.items())
+    found = [f"Most weight went to {listing(named, 3, str)}."]
+    if average.n_unlabelled:
+        uses_gaps = table.mechanism.notna()
+        densities = [name for name, family in FAMILIES.items() if family.has_density]
+        uses_shape = (table.type != "labelled") & table.family.isin(densities)
+        found += _verdict("The unlabelled rows' features", table.weight, uses_shape)
+        if table.gap_z.astype(float).max() < _CLEAR:
+            found.append(
+                "The pattern of gaps did not help: no model predicts the held-out gaps clearly "
+                "better than chance."
+            )
+        else:
+            found += _verdict("The pattern of gaps", table.weight, uses_gaps)
+    if (
+        share := table.weight[table.mechanism.isin(list(filter(hides_class, MECHANISMS)))].sum()
+    ) >= 0.25:
+        found.append(
+            f"Models in which one class hides among the gaps have {share:.0%} of the weight. The "
+            "labels cannot confirm that; an audit of some unlabelled rows can (see assess)."
+        )
+    left_out = table.message[table.message != ""]
+    return found + [f"No fit for {name}: {cause}" for name, cause in left_out.items()]
+
+
+def _verdict(subject: str, weights: pd.Series, users: pd.Series) -> list[str]:
+    """By the heaviest candidate that uses something, beside the heaviest that does not."""
+    if users.all() or not users.any():
+        return []
+    using, without = weights[users].max(), weights[~users].max()
+    verdict = "did not help much"
+    if using > without:
+        verdict = "helped" if using > 1.5 * without else "helped a little"
+    return [
+        f"{subject} {verdict}: the best model that uses this has {using:.0%} of the weight, and "
+        f"the best that does not has {without:.0%}."
+    ]

@@ -1,0 +1,121 @@
+"""The result of ``gmmsslm``."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from gmmsslm._families.table import FAMILIES
+from gmmsslm._inference.cautions import cautions, few_labels_caution
+from gmmsslm._inference.comparison import aic, bic, count_all_parameters, criteria, missingness_test
+from gmmsslm._inference.intervals import coefficient_table, needs_sandwich, scales_of
+from gmmsslm._labels.table import AT_RANDOM, mechanism_of
+from gmmsslm._results.fit import LikelihoodFit, heading, mechanism_note, sign_note
+from gmmsslm._results.report import Summary
+from gmmsslm._warnings import FitError, collecting, warn
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(LikelihoodFit):
+    """A fitted classifier: `Parameters`, and how they were found.
+
+    Attributes
+    ----------
+    type
+        "full", "ign" or "com".
+    loglik
+        The log-likelihood at the estimate, without any prior or density weight.
+    objective
+        Minus ``loglik``, as in R.
+    convergence
+        0 at a local maximum, else 1; ``message`` says why.
+    iteration
+        Newton steps of the returned run.
+    starts, collapsed
+        How many starts were tried, and how many of them were discarded.
+    link
+        The mechanism in words, such as "log entropy", for a full fit; else None.
+    n, n_unlabelled
+        The numbers of rows and of unlabelled rows, counting weights.
+    n_late, n_blank
+        The numbers of late labels and of blank cells, counting weights.
+    n_units
+        The number of groups, or of rows with sampling weights; else None.
+    obs, m
+        The training features, and whether each row's label is missing.
+    prior, density_weight, shrinkage, transform
+        As fitted.
+    density_path
+        The held-out score of each weight under ``density_weight="cv"``, else None.
+    """
+
+    def facts(self) -> dict[str, Any]:
+        row = {"type": self.type, "ncov": self.ncov, "df": count_all_parameters(self)}
+        row["logLik"] = self.loglik
+        if self.density_weight == 1:
+            row |= {"AIC": aic(self), "BIC": criteria(self)["bic"]}  # one warning is enough
+        sizes = {"nobs": self.n, "n_unlabelled": self.n_unlabelled}
+        return row | sizes | {"converged": self.has_converged}
+
+    def _coefficients(self, conf_int: bool, level: float, sandwich: bool | None) -> pd.DataFrame:
+        table = coefficient_table(self, level, sandwich).reset_index()
+        # A proportion or a variance cannot be zero, so there is nothing to test.
+        statistic = (table.estimate / table.std_error).where(np.array(scales_of(self)) == "linear")
+        p_value = 2 * stdtr(self.n_units - 1 if self.n_units else np.inf, -statistic.abs())
+        tidied = table[["term", "estimate", "std_error"]].assign(
+            statistic=statistic, p_value=p_value
+        )
+        return tidied.assign(conf_low=table.lower, conf_high=table.upper) if conf_int else tidied
+
+    def report(self, level: float, sandwich: bool | None) -> Summary:
+        with collecting() as notices:
+            report = _summary_of_fit(self, level, sandwich)
+        for notice in dict.fromkeys(notices):
+            warn(*notice)
+        return report
+
+    def references(self) -> list[str]:
+        keys = [*super().references(), *FAMILIES[self.family].references]
+        keys += mechanism_of(self.spec, self.g).references if self.type == "full" else ()
+        uses = {
+            "dawid": self.raters is not None,
+            "yeo": self.transform is not None,
+            "celeux": self.covariance not in ("EEE", "VVV"),
+        }
+        return keys + [key for key, is_used in uses.items() if is_used]
+
+
+def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
+    above, test = heading(fit), None
+    if fit.density_weight == 1:
+        above.append(f"AIC {aic(fit):.2f}, BIC {bic(fit):.2f}")
+    try:
+        table = coefficient_table(fit, level, sandwich)
+        robust = needs_sandwich(fit) if sandwich is None else sandwich
+        source = "the sandwich estimator" if robust else "the observed information"
+        source += ", prior included" if fit.prior else ""
+        below = [f"Standard errors and {100 * level:g}% intervals are from {source}."]
+    except FitError as reason:
+        table, below = fit.estimates().to_frame(), [str(reason)]
+    if fit.density_weight < 1:
+        below.append("With density_weight < 1, mu and sigma describe the rule, not the classes.")
+    below += mechanism_note(fit)
+    if fit.type == "full" and not fit.convergence and fit.mechanism != AT_RANDOM:
+        try:
+            test = missingness_test(fit)
+            below.append(repr(test))
+        except FitError as reason:
+            below.append(str(reason))
+    is_informative = test is None or test.pvalue < _SIGNIFICANT
+    below += sign_note(fit) if is_informative else [_NO_EVIDENCE]
+    return Summary(
+        table, test, cautions(fit, is_informative) + few_labels_caution(fit), above, below
+    )
+
+
+_SIGNIFICANT = 0.05
+
+
+_NO_EVIDENCE = "There is no evidence either way on which rows are likelier to be unlabelled."

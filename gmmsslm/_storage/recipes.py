@@ -1,0 +1,70 @@
+"""Recipes as JSON objects, and those that are inferred for files which hold none."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gmmsslm._estimators.autofit.auto import Stack
+from gmmsslm._estimators.autofit.candidates import read_candidates
+from gmmsslm._estimators.discriminants import DiscriminantAnalysis
+from gmmsslm._estimators.fit import Fit
+from gmmsslm._estimators.fitting import Likelihood
+from gmmsslm._estimators.heavy_tails import HeavyTails
+from gmmsslm._estimators.named import NAMED
+from gmmsslm._estimators.selection import Best
+from gmmsslm._inputs.options import SPEC_OPTIONS, default_mechanism
+from gmmsslm._results.parameters import Parameters
+from gmmsslm._results.recipe import Recipe, arguments_of
+from gmmsslm._storage.section import one_of
+from gmmsslm._verbs.broom import coef
+
+_KINDS: dict[str, Any] = {
+    recipe.kind: recipe for recipe in (Likelihood, DiscriminantAnalysis, HeavyTails, Stack, Best)
+}
+
+
+def encode_recipe(recipe: Recipe | None) -> dict[str, Any] | None:
+    """None for one that holds the caller's own function or classifier."""
+    if recipe is None or recipe.kind not in _KINDS:
+        return None
+    arguments = arguments_of(recipe)
+    if arguments.get("candidates"):
+        candidates = {name: encode_recipe(x) for name, x in arguments["candidates"].items()}
+        if None in candidates.values():
+            return None
+        arguments["candidates"] = candidates
+    return {"function": recipe.kind, **arguments}
+
+
+def decode_recipe(stored: Any) -> Recipe:
+    arguments = dict(stored)
+    kind = _KINDS[one_of(arguments.pop("function"), _KINDS)]
+    if arguments.get("candidates"):
+        arguments["candidates"] = {k: decode_recipe(x) for k, x in arguments["candidates"].items()}
+    return kind(**arguments)
+
+
+def inferred_for_fit(fit: Fit) -> Recipe:
+    options = {name: getattr(fit.spec, name) for name in SPEC_OPTIONS[1:]}
+    if options["mechanism"] == default_mechanism(fit.spec, fit.g):
+        options["mechanism"] = None
+    if fit.density_path is not None:
+        options["density_weight"] = "cv"
+    return Likelihood(fit.type, **options, **fit.control._asdict())
+
+
+def inferred_for_average(table: pd.DataFrame) -> Recipe:
+    """Its table has every candidate's options, but not its folds or their seed."""
+    lines = table[["type", *SPEC_OPTIONS[1:]]].iterrows()
+    return Stack(read_candidates({name: line.dropna().to_dict() for name, line in lines}))
+
+
+def inferred_for_discriminant(model: Parameters) -> Recipe | None:
+    """The method of `lda` or `nmc` that gives these estimates again."""
+    for recipe in NAMED.values():
+        if model.study is not None and recipe.kind == DiscriminantAnalysis.kind:
+            again = recipe.attempt(model.study).model
+            if again and np.allclose(coef(again), coef(model), rtol=1e-9, atol=0):
+                return recipe
+    return None
