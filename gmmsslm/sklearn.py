@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,9 @@ from gmmsslm._estimators.autofit.auto import autofit
 from gmmsslm._estimators.fitting import gmmsslm
 from gmmsslm._extras import require
 from gmmsslm._inputs.arguments import whole
-from gmmsslm._inputs.features import from_other_library
+from gmmsslm._inputs.features import TWO_NUMBERS, from_other_library
 from gmmsslm._inputs.labels import Labels, label_key, pairing, per_row, read_groups, read_labels
+from gmmsslm._inputs.reading import split_keywords
 from gmmsslm._resampling.folds import assign_folds
 from gmmsslm._verbs.prediction import predict
 from gmmsslm._warnings import FitError, collecting, warn
@@ -25,6 +25,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
 from sklearn.metrics import get_scorer  # noqa: E402
 from sklearn.model_selection import BaseCrossValidator  # noqa: E402
 from sklearn.utils import _safe_indexing, assert_all_finite  # noqa: E402
+from sklearn.utils.metadata_routing import get_routing_for_object  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data  # noqa: E402
 
@@ -65,7 +66,7 @@ def _labelled_rows(y: Any, na_values: Any) -> tuple[Array, Array]:
 def _fit(dat: Any, zm: Any, **options: Any) -> Any:
     """A search over folds and pipelines cannot stop for each singular class, so it gets a prior."""
     if options["type"] == "auto":
-        return autofit(dat, zm, weights=options["weights"], rng=options["rng"])
+        return autofit(dat, zm, rng=options["rng"], **split_keywords(options)[0])
     try:
         return gmmsslm(dat, zm, **options)
     except FitError as error:
@@ -158,8 +159,10 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         self._transform = params.pop("transform", self._transform)
         return super().set_params(**params)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "GMMSSLMClassifier":
-        """Fit to the rows ``X`` and their labels ``y``; ``sample_weight`` holds frequencies."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> "GMMSSLMClassifier":
+        """Fit to the rows ``X`` and their labels ``y``, with `study`'s weights and groups."""
         if y is None:
             raise ValueError("GMMSSLMClassifier requires y to be passed, but the target y is None.")
         X = self._table(X, reset=True)
@@ -177,12 +180,11 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
             del options["ncov"]
         if labels.codes.min() >= 0 and self.type in ("full", "ign"):
             options |= {"type": "com", "mechanism": None}
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        with collecting() as notices:
-            self.fit_ = _fit(X, labels.values().array, weights=weights, **options)
-        for message, category in notices:
-            if not message.startswith("zm has the value -1,"):  # settled above
-                warn(message, category)
+        for name, part in (("weights", sample_weight), ("groups", groups)):
+            options[name] = None if part is None else np.asarray(part)
+        if -1 in map(label_key, labels.classes):  # which is a class, as settled above
+            options["na_values"] = []
+        self.fit_ = _fit(X, labels.values().array, **options)
         self.classes_ = self.fit_.classes.to_numpy()
         self.n_iter_ = max(getattr(self.fit_, "best", self.fit_).iteration, self.type == "auto")
         return self
@@ -193,7 +195,7 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         if reset:
             has_factors = isinstance(table, pd.DataFrame) and (table.dtypes == "category").any()
         else:
-            has_factors = bool(self.fit_.levels)
+            has_factors = any(x.name != TWO_NUMBERS for x in self.fit_.levels.values())
         if has_factors:
             return validate_data(self, table, reset=reset, skip_check_array=True)
         rules = {"ensure_all_finite": "allow-nan", "ensure_min_samples": 2 if reset else 1}
@@ -236,9 +238,28 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         return float(np.average(predicted[rows] == truth, weights=weights))
 
 
-def _score_labelled(scorer: Any, model: Any, X: Any, y: Any) -> float:
-    rows, truth = _labelled_rows(y, _gaps_of(model))
-    return scorer(model, _safe_indexing(X, rows), truth)
+class _LabelledScorer:
+    """A scorer on the labelled rows. It asks for the metadata that the inner one asks for."""
+
+    def __init__(self, scorer: Any) -> None:
+        self.scorer = scorer
+
+    def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        rows, truth = _labelled_rows(y, _gaps_of(model))
+        weights = (
+            {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)[rows]}
+        )
+        return self.scorer(model, _safe_indexing(X, rows), truth, **weights)
+
+    def _accept_sample_weight(self) -> bool:  # a search with several scorers calls this
+        return True
+
+    def set_score_request(self, **requests: Any) -> "_LabelledScorer":
+        self.scorer.set_score_request(**requests)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        return get_routing_for_object(self.scorer)
 
 
 def labelled_scorer(scoring: Any = "accuracy") -> Callable[[Any, Any, Any], float]:
@@ -261,7 +282,7 @@ def labelled_scorer(scoring: Any = "accuracy") -> Callable[[Any, Any, Any], floa
     >>> labelled_scorer("accuracy")(GMMSSLMClassifier("ign").fit(X, y), X, y)
     1.0
     """
-    return partial(_score_labelled, get_scorer(scoring))
+    return _LabelledScorer(get_scorer(scoring))
 
 
 class LabelledKFold(BaseCrossValidator):
@@ -282,6 +303,8 @@ class LabelledKFold(BaseCrossValidator):
     [(3, 2), (3, 2)]
     """
 
+    __metadata_request__split: ClassVar = {"groups": True}
+
     def __init__(self, n_splits: int = 5, *, random_state: Any = 0, na_values: Any = None) -> None:
         self.n_splits = n_splits
         self.random_state = random_state
@@ -297,6 +320,13 @@ class LabelledKFold(BaseCrossValidator):
             codes = _read_target(y, self.na_values).codes
         count = whole("n_splits", self.n_splits, 2, (codes >= 0).sum(), "the number of labels")
         units = np.arange(len(codes)) if groups is None else read_groups(groups, pairing(codes))
+        whole(
+            "n_splits",
+            count,
+            2,
+            len(np.unique(units[codes >= 0])),
+            "the number of groups with labels",
+        )
         folds = assign_folds(codes, units, count, np.random.default_rng(self.random_state))
         for fold in range(count):
             yield np.flatnonzero(folds != fold), np.flatnonzero((folds == fold) & (codes >= 0))

@@ -68,3 +68,13 @@ def random_problem(rng, n, rough):
     }
     hidden = (rng.random(n) < chance) & (options["type"] != "com")
     return pd.DataFrame(dat), pd.Series(clust).mask(hidden), options
+
+
+def two_classes(n=400, seed=0):
+    """Classes 2 apart in x, with u as noise and half of the labels lost: the best error is 16%."""
+    rng = np.random.default_rng(seed)
+    y = pd.Series(rng.integers(2, size=n))
+    X = pd.DataFrame(rng.normal(size=(n, 2)) + [2, 0] * y.to_numpy()[:, None], columns=["x", "u"])
+    z = y.mask(rng.random(n) < 0.5)
+    votes = pd.DataFrame({j: y.where(rng.random(n) < 0.85, 1 - y) for j in "pqrst"})
+    return X, z, y, votes

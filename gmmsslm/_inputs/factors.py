@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._families.shared.whitening import CONSTANT_BELOW
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.features import Features, read_features, refuse_cells
+from gmmsslm._inputs.features import TWO_NUMBERS, Features, read_features, refuse_cells
 from gmmsslm._inputs.labels import label_key, pairing
 from gmmsslm._warnings import FitError, warn
 
@@ -89,7 +90,7 @@ def refuse_empty(features: Features, what: str) -> None:
 def read_table(table: Any, keep_table: bool = False) -> Features:
     """The features of a study. A table that only the caller's functions can read is hashed."""
     if not keep_table:
-        return with_binary_factors(read_mixed(table))
+        return _settled(read_mixed(table))
     try:
         return replace(read_table(table), raw=table)
     except ValueError:
@@ -98,6 +99,20 @@ def read_table(table: Any, keep_table: bool = False) -> Features:
         return replace(pairing(table), rows=rows, columns=UNREAD, raw=table)
 
 
-def with_binary_factors(features: Features) -> Features:
-    """Two values have no Gaussian shape, and a rare one would give a class no variance."""
-    return features
+def _settled(features: Features) -> Features:
+    """Rounding noise becomes a constant, and a column with two values a factor.
+
+    Two values have no Gaussian shape, and a rare one would leave a class with no variance.
+    """
+    rows, levels = features.rows, dict(features.levels)
+    lows, highs = np.fmin.reduce(rows, 1, initial=np.nan), np.fmax.reduce(rows, 1, initial=np.nan)
+    for j in np.flatnonzero(highs - lows <= CONSTANT_BELOW * np.abs(highs)).tolist():
+        rows[j, ~np.isnan(rows[j])] = highs[j] = lows[j]
+    # A look at a few rows spares almost every real feature the whole pass.
+    is_inside = (rows[:, :20] > lows[:, None]) & (rows[:, :20] < highs[:, None])
+    for j in np.flatnonzero((lows < highs) & ~is_inside.any(1)).tolist():
+        if j not in levels and not ((rows[j] > lows[j]) & (rows[j] < highs[j])).any():
+            both = [int(x) if x.is_integer() and abs(x) < 2**53 else x for x in (lows[j], highs[j])]
+            levels[j] = pd.Index(both, name=TWO_NUMBERS)
+            rows[j] = np.where(np.isnan(rows[j]), np.nan, rows[j] == highs[j])
+    return replace(features, levels=dict(sorted(levels.items())))

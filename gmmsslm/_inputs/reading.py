@@ -18,6 +18,7 @@ from gmmsslm._inputs.covariates import (
 from gmmsslm._inputs.factors import read_table
 from gmmsslm._inputs.features import Features, as_table
 from gmmsslm._inputs.labels import Labels, pairing, per_row, read_groups, read_labels, recoded
+from gmmsslm._inputs.pairing_checks import check_votes_belong
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.suspicions import refuse_labels_as_features
 from gmmsslm._inputs.tables import split_columns, with_labels
@@ -181,7 +182,9 @@ def _with_covariates(study: Study, table: pd.DataFrame) -> Study:
 def _with_votes(study: Study, votes: Votes, rows: Features) -> Study:
     classes = all_classes(votes.classes, study.labels.classes, "votes")
     labels = recoded(study.labels, classes, "zm")
-    return study._replace(labels=labels, votes=match_votes(votes, rows, classes))
+    study = study._replace(labels=labels, votes=match_votes(votes, rows, classes))
+    check_votes_belong(study)
+    return study
 
 
 def on_some_rows(values: Any, rows: Features, name: str) -> Any:

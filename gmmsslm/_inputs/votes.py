@@ -28,10 +28,15 @@ from gmmsslm._inputs.labels import (
     read_labels,
     refuse_alike_names,
 )
-from gmmsslm._inputs.suspicions import warn_of_doubtful_classes
+from gmmsslm._inputs.suspicions import is_id_name, warn_of_doubtful_classes
 from gmmsslm._record import Record
 from gmmsslm._warnings import warn
 
+_NO_CLASSES = {"row", "item", "task", "subject", "total", "sum", "count", "votes", "n_votes"}
+SHIFTED = (
+    "Its index looks shifted by one against dat's, as when one counts from 0 and the other from 1. "
+    "Give both the same index."
+)
 _MOST_CONFUSIONS = 10**7  # raters × classes²
 _LONG_NAMES = {"task", "item", "row", "subject", "worker", "rater", "annotator", "judge", "coder"}
 
@@ -101,6 +106,8 @@ def as_votes(
     Votes: 3 on 2 rows, by 2 raters, for 2 classes; 1 rows tie, and 0 were voted again by ...
     """
     choice("format", format, ("wide", "long", "counts"))
+    if isinstance(table, Votes):
+        return read_votes(table, na_values)
     table = vote_table(table)
     votes = _votes_in(table, format, (row, rater, vote), na_values)
     return votes if format == "long" else replace(votes, _rows=pairing(table))
@@ -126,10 +133,7 @@ def _votes_in(table: pd.DataFrame, format: str, names: tuple[Any, ...], na_value
     counts = np.nan_to_num(read_features(table, "The table of counts", blanks=True).rows.T)
     if counts.min() < 0 or (counts % 1).any():
         raise ValueError("Counts of votes must be whole numbers, and none may be negative.")
-    if "row" in map(plain, table.columns):
-        raise ValueError(
-            "The table of counts has a column 'row'. Make it the index, with set_index."
-        )
+    refuse_other_columns(table, counts)
     at, column = np.nonzero(counts)
     values = table.columns.to_numpy()[column]
     return _tidied(
@@ -176,6 +180,19 @@ def refuse_counts(table: pd.DataFrame) -> None:
             "votes looks like counts, with a column per class and not one per rater. Read it with "
             "as_votes(table, format='counts'); or if these are raters, give their votes as text."
         )
+
+
+def refuse_other_columns(table: pd.DataFrame, counts: Array) -> None:
+    """In a table of counts, an ID or a total would become a class."""
+    for name, column in zip(table.columns, counts.T, strict=True):
+        is_total = table.shape[1] > 2 and (2 * column == counts.sum(1)).all() and len(table) > 3
+        is_unique = len(column) >= 20 and len(np.unique(column)) == len(column)
+        is_id = is_unique and (np.ptp(column) < 1.2 * len(column) or (np.diff(column) > 0).all())
+        if is_total or is_id or is_id_name(name) or plain(name) in _NO_CLASSES:
+            raise ValueError(
+                f"The table of counts has a column {name!r}, which looks like an ID or a total and "
+                "not a class. Drop it, or make it the index with set_index."
+            )
 
 
 def read_votes(votes: Any, na_values: Any) -> Votes:
@@ -248,6 +265,14 @@ def _row_names(votes: Votes, rows: Features) -> pd.Index:
     return pd.RangeIndex(rows.n) if rows.index is None else rows.index.to_flat_index()
 
 
+def _is_numbered_from_one(names: pd.Series, index: pd.Index) -> bool:
+    """Whether the names pass one end of dat's index by exactly one, and lack its other end."""
+    if not all(pd.api.types.is_integer_dtype(x.dtype) for x in (names, index)):
+        return False
+    over, under = names.max() - index.max(), names.min() - index.min()
+    return (over == 1 and under > 0) or (under == -1 and over < 0)
+
+
 def match_votes(votes: Votes, rows: Features, classes: pd.Index) -> Ballots:
     index = _row_names(votes, rows)
     if index.has_duplicates:
@@ -258,6 +283,8 @@ def match_votes(votes: Votes, rows: Features, classes: pd.Index) -> Ballots:
         message = f"votes has {len(names)} rows that are not in the index of dat: {listing(names)}."
         if strange.all():
             raise ValueError(f"{message} That index is {listing(index)}.")
+        if _is_numbered_from_one(votes.table.row, index):
+            raise ValueError(f"{message} {SHIFTED}")
         warn(f"{message} They are left out.")
     lines, g = votes.table[~strange], len(classes)
     rater_codes, raters = pd.factorize(lines.rater, sort=True)

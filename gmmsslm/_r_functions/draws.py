@@ -20,13 +20,20 @@ from gmmsslm._results.parameters import covariates_in, has_class_gaps
 _SALT = 2**31 - 1
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Draws(Record):
     """Rows ``Y`` (n×p), their classes ``clust``, and those as an n×g indicator matrix ``Z``."""
 
     Y: Any
     Z: Any
     clust: Any
+
+    def _tidy(self) -> pd.DataFrame:
+        return pd.DataFrame(self.Y).assign(clust=np.asarray(self.clust))
+
+    def __repr__(self) -> str:
+        table = self._tidy().to_string(float_format="{:.4g}".format, max_rows=10, max_cols=8)
+        return f"Draws: {len(self.Y)} rows in Y, with their classes in clust and Z\n{table}"
 
 
 def rmix(

@@ -12,12 +12,12 @@ from gmmsslm._families.table import has_density
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.features import TWO_NUMBERS, Features
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import as_html, as_text
-from gmmsslm._results.fitted import training_data
+from gmmsslm._results.fitted import feature_names, training_data
 from gmmsslm._results.given import as_fitted, require_xi
 from gmmsslm._results.parameters import (
     Parameters,
@@ -204,6 +204,9 @@ def heading(fit: LikelihoodFit) -> list[str]:
             f"{len(fit.raters.confusion)} raters, shrunk towards their pooled confusion matrix by "
             f"{fit.raters.strength:g} votes per class; see rater_table"
         )
+    if binary := [j for j, levels in fit.levels.items() if levels.name == TWO_NUMBERS]:
+        names = listing((feature_names(fit)[j] for j in binary), 10, str)
+        lines.append(f"taken as factors, for having two values: {names}")
     if fit.n_units:
         lines.append(
             f"{fit.n_units} independently sampled units (groups, or rows with sampling weights)"

@@ -7,6 +7,8 @@ import pandas as pd
 
 from gmmsslm._record import Record, as_html, as_text
 
+_MOST_LINES = 30
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary(Record):
@@ -25,10 +27,21 @@ class Summary(Record):
         return self.cautions
 
     def __repr__(self) -> str:
-        table = self.coefficients.to_string(
-            float_format="{:.4g}".format, max_rows=80, index_names=False, na_rep=""
+        shown = self.coefficients
+        hidden: list[str] = []
+        # The longest parts go first, until the rest fits a screen.
+        parts = shown.index.astype(str).str.replace(r"(?s)\[.*", "", regex=True)
+        for part, size in parts.value_counts().items():
+            if (~parts.isin(hidden)).sum() > _MOST_LINES and size > 1 and part not in ("pi", "xi"):
+                hidden.append(part)
+        shown = shown[~parts.isin(hidden)]
+        table = shown.to_string(
+            float_format="{:.4g}".format, max_rows=40, index_names=False, na_rep=""
         )
-        return as_text(self._above, table, self._below + self.cautions)
+        left_out = (
+            f"The {len(parts) - len(shown)} terms of {', '.join(hidden)} are in .coefficients."
+        )
+        return as_text(self._above, table, [left_out] * bool(hidden) + self._below + self.cautions)
 
     def _repr_html_(self) -> str:
         return as_html(self._above, self.coefficients, self._below + self.cautions)

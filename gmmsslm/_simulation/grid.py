@@ -94,19 +94,24 @@ def simulate_grid(
         raise ValueError("designs must be a list of dicts, each with pi, mu, sigma and xi.")
     described = pd.DataFrame([{k: v for k, v in cell.items() if k not in _MODEL} for cell in cells])
     taken = {"missing", "failed", *_RATIOS, *inspect.signature(simulate_efficiency).parameters}
+    taken |= {"family", "df", "transform", "covariance", "shrinkage", "density_weight"}
     if reserved := [key for key in described if key in taken and key != "n"]:
         raise ValueError(
-            f"A design cannot have the key {listing(reserved)}. Options hold for the whole grid: "
-            "pass them to simulate_grid. Rename anything else."
+            f"A design cannot have the key {listing(reserved)}, which would not be simulated. "
+            "Options hold for the whole grid: pass them to simulate_grid. Rename the rest."
         )
     root, options = spawn_seeds(rng, 1)[0].entropy, {**options, "B": B}
     jobs, keys = {}, []
     for cell in cells:
-        design = {name: cell.get(name) for name in _MODEL} | {"n": whole("n", cell.get("n", n))}
-        model = read_design(*map(cell.get, _MODEL))
-        truth, xi = model.rule, model._xi
+        design = {name: cell.get(name) for name in _MODEL}
+        mechanism = [x for x in [cell.get("mechanism")] if not pd.isna(x)]
+        model = read_design(
+            None, None, None, None, design | {"mechanism": next(iter(mechanism), None)}
+        )
+        design = {"paralist": model, "n": whole("n", cell.get("n", n))}
+        truth = model.rule
         # Seeds and checkpoints hang on exactly these arrays, in this nesting.
-        seed = _digest(root, [[truth.pi, truth.mu, truth.sigma], xi], design["n"])
+        seed = _digest(root, [[truth.pi, truth.mu, truth.sigma], model.xi], design["n"], *mechanism)
         keys.append(_digest(seed, options))
         jobs[keys[-1]] = (design, int(seed, 16), options)
 

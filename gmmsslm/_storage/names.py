@@ -13,6 +13,8 @@ def encode_name(name: Any) -> Any:
         return [encode_name(part) for part in name]
     if pd.isna(name):
         return None
+    if isinstance(name, pd.Timestamp) and "/" in str(name.tz):  # an offset alone forgets the zone
+        return {"timestamp": name.isoformat(), "zone": str(name.tz)}
     if isinstance(name, date):
         return {"timestamp" if isinstance(name, pd.Timestamp) else "date": name.isoformat()}
     if isinstance(name, pd.Interval):
@@ -34,6 +36,8 @@ def decode_name(name: Any) -> Any:
         return name
     if "float" in name:
         return float(name["float"])
+    if "zone" in name:
+        return pd.Timestamp(name["timestamp"]).tz_convert(name["zone"])
     if "interval" in name:
         return pd.Interval(*map(decode_name, name["interval"]))
     return date.fromisoformat(name["date"]) if "date" in name else pd.Timestamp(name["timestamp"])

@@ -1,11 +1,9 @@
 """``predict``: classes, probabilities and entropies from any fitted model."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit
 
 from gmmsslm._core.arrays import Array
@@ -16,7 +14,8 @@ from gmmsslm._inference.intervals import (
     wald_quantile,
     warn_of_doubtful_design,
 )
-from gmmsslm._inputs.arguments import choice, listing, numbers
+from gmmsslm._inputs.arguments import choice
+from gmmsslm._inputs.by_class import read_by_class, read_costs
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._record import Record
@@ -61,7 +60,8 @@ def predict(
     type : {"class", "prob", "log_prob", "entropy"}
     costs : g×g matrix, optional
         The cost of each true class (rows) being given each answer (columns). The answer is then
-        the class of least expected cost. A DataFrame is matched by name.
+        the class of least expected cost. A DataFrame is matched by name, and so are axes
+        with names such as "truth" and "predicted".
     prevalence : (g,) proportions, optional
         The classes' shares where the rule is to be used, in place of the fitted π. It trusts that
         π, so if gaps depend on the class, fit with ``mechanism="class"``.
@@ -99,11 +99,11 @@ def predict(
         return _intervals(fit, features, level, sandwich)
     if prevalence is not None:
         shares = read_proportions(
-            "prevalence", _by_class("prevalence", prevalence, model.classes, 1)
+            "prevalence", read_by_class("prevalence", prevalence, model.classes, 1)
         )
         scores = scores + np.log(shares / model.shares)[:, None]
     if costs is not None:
-        scores = -_by_class("costs", costs, model.classes, 2).T @ posterior(scores)[1]
+        scores = -read_costs(costs, model.classes).T @ posterior(scores)[1]
     return output(model, features, scores)
 
 
@@ -116,22 +116,6 @@ def _scored_rows(model: Fitted, newdata: Any) -> tuple[Features, Array]:
     study = training_data(model, "predict without newdata")
     chosen = study.unlabelled | (study.votes is not None)
     return study.features.take(chosen), training_scores(model)[:, chosen]
-
-
-def _by_class(name: str, value: Any, classes: pd.Index, axes: int) -> Array:
-    """Numbers in the classes' order along each axis. Names, if there are any, must be theirs."""
-    value = pd.Series(value) if isinstance(value, Mapping) and axes == 1 else value
-    for axis, names in enumerate(getattr(value, "axes", [])):
-        if len(names) == len(classes) and set(names) == set(classes):
-            value = value.reindex(classes.tolist(), axis=axis)
-        elif not isinstance(names, pd.RangeIndex):
-            raise ValueError(
-                f"{name} names {listing(names)}, but the classes are {listing(classes)}."
-            )
-    array = numbers(name, value)
-    if array.shape != (len(classes),) * axes:
-        raise ValueError(f"{name} must have shape {(len(classes),) * axes}, not {array.shape}.")
-    return array
 
 
 def _intervals(

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from designs import simulate
+from designs import simulate, two_classes
 from numpy.testing import assert_allclose
 from packaging.version import Version
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -82,3 +82,27 @@ def test_the_scorer_and_the_splitter_leave_out_unlabelled_rows():
 def test_sample_weights_are_frequencies():
     model = GMMSSLMClassifier().fit(DAT, Y, sample_weight=CLUST)
     assert_allclose(model.fit_.mu, gm.gmmsslm(DAT, ZM, weights=CLUST).mu)
+
+
+def test_groups_and_weights_reach_the_folds_the_fit_and_the_score():
+    dat, zm, clust, _ = two_classes()
+    groups, weights = np.arange(400) // 4, np.where(clust == 1, 9, 1)
+    with pytest.raises(ValueError, match="at most 3, the number of groups"):
+        next(LabelledKFold(5).split(dat, zm, groups % 3))
+
+    expected = []
+    for train, test in LabelledKFold().split(dat, zm, groups):
+        model = GMMSSLMClassifier("ign").fit(
+            dat.iloc[train], zm[train], weights[train], groups[train]
+        )
+        expected.append(model.score(dat.iloc[test], zm[test], weights[test]))
+    assert model.fit_.n_units == 80
+    for routing in (False, True):
+        with sklearn.config_context(enable_metadata_routing=routing):
+            model, scorer = GMMSSLMClassifier("ign"), labelled_scorer()
+            if routing:
+                model.set_fit_request(sample_weight=True, groups=True)
+                scorer.set_score_request(sample_weight=True)
+            search = GridSearchCV(model, {}, scoring=scorer, cv=LabelledKFold())
+            search.fit(dat, zm.fillna(-1), groups=groups, sample_weight=weights)
+        assert search.best_score_ == pytest.approx(np.mean(expected))

@@ -159,3 +159,16 @@ def test_workers_and_a_dask_cluster_give_the_serial_result():
         pd.testing.assert_frame_equal(gm.simulate_grid(DESIGNS, B=10, n_jobs=-1), serial)
         done = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert sum(done.values()) > 0
+
+
+def test_a_design_is_simulated_under_its_own_mechanism():
+    model = {"pi": [0.5, 0.5], "mu": [0, 2], "sigma": [1, 2]}
+    xis = {"class": [-2, 2], "entropy": [-2, 2], "mixed": [-2, 2, 0.8]}
+    table = gm.simulate_grid([model | {"xi": xi, "mechanism": x} for x, xi in xis.items()], B=10)
+    expected = [
+        gm.missing_rate(paralist=model | {"xi": xi, "mechanism": x}) for x, xi in xis.items()
+    ]
+    assert table.missing.tolist() == pytest.approx(expected, abs=0.04)
+    assert np.diff(sorted(expected)).min() > 0.2
+    with pytest.raises(ValueError, match="'family', which would not be simulated"):
+        gm.simulate_grid([model | {"xi": [1, 1], "family": "t"}])
