@@ -73,12 +73,12 @@ def test_named_parts_in_another_order_are_aligned():
     )
 
 
-@pytest.mark.parametrize("ncov", [1, 2])
-def test_a_feature_that_is_constant_within_a_class_is_named(ncov):
-    with pytest.raises(gm.FitError, match="'leak' is constant in the rows labelled 1"):
-        gm.gmmsslm(DAT.assign(leak=CLUST), ZM, ncov=ncov, type="ign")
-    with pytest.warns(gm.ConvergenceWarning, match="Column 'leak' is constant"):
-        gm.gmmsslm(DAT.assign(leak=CLUST), ZM, ncov=ncov, iter_max=5)
+def test_a_feature_that_is_constant_within_a_class_is_named():
+    dat = DAT.assign(dose=(CLUST - 1) * DAT.y0**2)
+    with pytest.raises(gm.FitError, match="'dose' is constant in the rows labelled 1"):
+        gm.gmmsslm(dat, ZM, type="ign")
+    with pytest.warns(gm.ConvergenceWarning, match="Column 'dose' is constant"):
+        gm.gmmsslm(dat, ZM, ncov=1, iter_max=1)
 
 
 def test_cross_validate_checks_its_input_as_a_fit_does():
@@ -293,4 +293,4 @@ def test_methods_without_a_model_of_blanks_or_factors_refuse_them(function):
     with pytest.raises(ValueError, match=r"'y1' of dat has missing.*row 10"):
         function(one_value(np.nan).astype("Float64"), ZM)
     with pytest.raises(ValueError, match="'grade' of dat is a factor"):
-        function(DAT.assign(grade=CLUST.astype("category")), ZM)
+        function(DAT.assign(grade=pd.cut(DAT.y0, 3)), ZM)

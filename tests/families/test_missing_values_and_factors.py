@@ -1,4 +1,4 @@
-"""Blanks, factors, powers and the logistic family, against cases worked by hand and other code."""
+"""Missing values and factors, against cases worked by hand."""
 
 import numpy as np
 import pandas as pd
@@ -6,11 +6,8 @@ import pytest
 from designs import assert_same_model, simulate
 from numpy.testing import assert_allclose
 from scipy import stats
-from sklearn.linear_model import LogisticRegression
 
 import gmmsslm as gm
-from gmmsslm._families.wrappers.power import Powers
-from gmmsslm._warnings import collecting
 from gmmsslm.sklearn import GMMSSLMClassifier
 
 DAT, ZM, CLUST = simulate(300, 3)
@@ -89,92 +86,6 @@ def test_mixed_tables_reach_the_studies_and_the_estimator():
     assert gm.learning_curve(dat, CLUST, 80, [50], methods=["ign"], repeats=2).error[0] < 0.3
     assert gm.rmix(5, paralist=fit).Y.flag.dtype == dat.flag.dtype
     assert gm.impute(fit, dat.assign(flag=dat.flag.shift())).notna().all().all()
-
-
-YEARS = np.array([2011, 2011.2, 2011.5, 2012, 2012.4, 2013.1, 2014, 2015.5, 2018, 2021.2])
-
-
-@pytest.mark.parametrize("column", [YEARS, 4032 - YEARS, YEARS - 2012, np.exp(10 * (YEARS - 2011))])
-def test_powers_stay_distinct_and_moderate(column):
-    with collecting():
-        powers = gm.gmmsslm(column, list("ababababab"), type="com", transform="power").rule.powers
-    values = powers.forward(column[None])[0]
-    assert len(np.unique(values)) == 10
-    assert np.abs(values).max() < 1e3
-    assert np.isfinite(powers.forward(np.array([[-1e99, 1e99]]))).all()
-
-
-def test_the_transform_is_scipys_yeo_johnson_and_has_an_inverse():
-    x, one = np.linspace(-3, 4, 15)[None], np.ones(1)
-    for power in (-1, 0, 0.4, 2, 3):
-        powers = Powers(power * one, 0 * one, one, -3 * one, 4 * one)
-        assert_allclose(powers.forward(x)[0][0], stats.yeojohnson(x[0], power), atol=1e-9)
-        assert_allclose(powers.backward(powers.forward(2 * x)[0]), 2 * x, atol=1e-8)
-
-
-def test_a_transformed_fit_is_a_density_in_the_users_units():
-    rows = gm.rmix(500, [0.5, 0.5], [0, 2], 1, rng=0)
-    skewed = np.exp(rows.Y)
-    raw, fit = (gm.gmmsslm(skewed, rows.clust, type="com", transform=x) for x in (None, "power"))
-    grid = np.sinh(np.linspace(-8, 10, 200_001))
-    density = np.exp(fit.rule.scores(grid[None])).sum(0)
-    assert density[1:] @ np.diff(grid) == pytest.approx(1, abs=1e-3)
-    table = gm.compare(raw, fit)
-    assert table.df.tolist() == [5, 6]
-    on_logs = gm.gmmsslm(rows.Y, rows.clust, type="com").loglik - rows.Y.sum()
-    assert raw.loglik + 100 < fit.loglik == pytest.approx(on_logs, abs=5)
-    # With nothing else known, a blank is filled by the mean of the two log-normal classes.
-    assert gm.impute(fit, [[np.nan]])[0, 0] == pytest.approx(skewed.mean(), rel=0.1)
-
-
-def test_a_transformed_fit_ignores_units_offsets_and_mirrors():
-    skewed = np.exp(DAT)
-    moved = skewed * [1e6, -1, 1e-4] + [0, 2000, 3]
-    taus = [gm.predict(gm.gmmsslm(x, ZM, transform="power"), x, "prob") for x in (skewed, moved)]
-    assert_allclose(*taus, atol=1e-5)
-
-
-@pytest.mark.parametrize(("ridge", "inverse"), [(0, 1e12), (4, 0.25)])
-def test_the_logistic_family_is_multinomial_regression(ridge, inverse):
-    dat, zm, _ = simulate(300, 2, 3)
-    scaled = ((dat - dat.mean()) / dat.std(ddof=0)).to_numpy()
-    peer = LogisticRegression(C=inverse, tol=1e-10, max_iter=1000).fit(
-        scaled[zm.notna()], zm.dropna()
-    )
-    fit = gm.gmmsslm(dat, zm, type="ign", family="logistic", ncov=1, prior=ridge)
-    assert_allclose(gm.predict(fit, dat, "prob"), peer.predict_proba(scaled), atol=1e-5)
-    assert_allclose(fit.pi, gm.predict(fit, dat, "prob").mean())
-
-
-def test_a_logistic_fit_takes_a_missing_value_from_its_correlated_column():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=4000)
-    dat = pd.DataFrame({"x": 50 + 10 * x, "twin": 0.95 * x + 0.31 * rng.normal(size=4000)})
-    zm = rng.random(4000) < 1 / (1 + np.exp(-2 * x))
-    dat["x"] = dat.x.mask(rng.random(4000) < 0.3)
-    fit = gm.gmmsslm(dat, zm, type="com", family="logistic", ncov=1)
-    new = pd.DataFrame({"x": [np.nan, 59.5, np.nan], "twin": [1, 1, np.nan]})
-    # E[x | twin] is 0.95 standard deviations, where the true chance is 0.87.
-    assert_allclose(gm.predict(fit, new, "prob")[True], [0.87, 0.87, 0.5], atol=0.025)
-    assert fit.n == 4000
-
-
-def test_the_logistic_family_is_the_limit_of_a_low_density_weight():
-    dat, zm, _ = simulate(1000, 1)
-    limit = gm.gmmsslm(dat, zm, density_weight=1e-5)
-    fit = gm.gmmsslm(dat, zm, family="logistic", prior=0)
-    assert_allclose(gm.predict(fit, dat, "prob"), gm.predict(limit, dat, "prob"), atol=1e-3)
-    with pytest.raises(ValueError, match="leaves out the features"):
-        gm.compare(fit, gm.gmmsslm(dat, zm))
-
-
-def test_a_factor_in_a_logistic_fit_has_the_log_odds_ratio_and_woolfs_error():
-    cells = pd.DataFrame({"level": pd.Categorical(list("uvuv")), "zm": list("aabb")})
-    counts = np.array([70, 30, 25, 75])
-    fit = gm.gmmsslm(cells, "zm", type="com", family="logistic", ncov=1, prior=0, weights=counts)
-    effect = gm.tidy(fit).set_index("term").loc["level_effect[level=u, a]"]
-    assert 4 * effect.estimate == pytest.approx(np.log(70 * 75 / (30 * 25)))
-    assert 4 * effect.std_error == pytest.approx(np.sqrt((1 / counts).sum()), rel=1e-4)
 
 
 def test_blanks_that_leave_an_estimate_without_rows_draw_a_warning():

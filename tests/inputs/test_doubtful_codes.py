@@ -1,0 +1,123 @@
+"""Codes for a missing value, IDs and spellings are named, and ordinary input is left alone."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars
+import pyarrow
+import pytest
+from designs import assert_same_model, simulate
+from numpy.testing import assert_array_equal
+
+import gmmsslm as gm
+from gmmsslm._inputs.tables import read_training
+from gmmsslm._warnings import collecting
+
+DAT, ZM, CLUST = simulate(300)
+FIT = gm.gmmsslm(DAT, ZM)
+NODULES = gm.datasets.load_lung_nodules()
+
+
+@pytest.mark.parametrize("convert", [polars.from_pandas, pyarrow.table])
+def test_other_libraries_tables_are_read_as_pandas(convert):
+    table = DAT.assign(z=ZM).reset_index(drop=True)
+    for fit in (gm.gmmsslm(convert(table), "z"), gm.gmmsslm(DAT, convert(table)["z"])):
+        assert_same_model(fit, FIT)
+        assert_array_equal(gm.predict(fit, convert(table[["y1", "y0"]])), gm.predict(FIT, DAT))
+
+
+@pytest.mark.parametrize("codes", [[-999] * 4, [9999], [98, 99] * 2, [-1] * 3, [-99.9], [1e30] * 2])
+def test_codes_among_measurements_are_named(codes):
+    dat = DAT + 12
+    dat.iloc[: len(codes), 1] = codes
+    with pytest.warns(gm.DataWarning, match=re.escape(f"'y1' of dat holds {codes[0]:.10g}")):
+        read_training(dat, ZM)
+
+
+CODES = [98, 99, -8, 9, 888, ".a", "Refused", "Don't know", "N.A.", "99"]
+TAKING_LABELS = [
+    lambda zm, **x: gm.coef(gm.gmmsslm(DAT, zm, **x)),
+    lambda zm, **x: gm.initialvalue(DAT, zm, **x).mu,
+    lambda zm, **x: gm.lda(DAT, zm, **x).mu,
+    lambda zm, **x: gm.loglk_full(DAT, zm, paralist=FIT, **x),
+    lambda zm, **x: gm.cross_validate(DAT, zm, CLUST, methods=["ign"], **x),
+    lambda zm, **x: gm.missingness_table(DAT, parlist=FIT, zm=zm, **x),
+    lambda zm, **x: gm.datasets.consensus_labels(pd.DataFrame({0: zm, 1: CLUST}), **x).zm,
+]
+
+
+@pytest.mark.parametrize("code", CODES)
+def test_codes_among_labels_are_named_and_can_be_declared(code):
+    zm = ZM.astype(object).where(ZM.notna(), code)
+    with pytest.warns(gm.DataWarning, match=re.escape(f"na_values=[{code!r}]")):
+        gm.initialvalue(DAT, zm)
+    for function in TAKING_LABELS:
+        assert_array_equal(function(zm, na_values=code), function(ZM))
+
+
+@pytest.mark.parametrize("classes", [range(10), [-1, 1], [3, 8], range(-2, 3), "+-", [7, 8, 9]])
+def test_ordinary_classes_draw_no_warning(classes):
+    assert len(read_training(DAT, np.resize(list(classes), 300)).labels.classes) == len(classes)
+
+
+@pytest.mark.parametrize("pair", [("1", "1.0"), ("1", "01"), ("é", "e\u0301"), ("a", "\ufeffa")])
+def test_two_spellings_of_a_label_are_refused(pair):
+    with pytest.raises(ValueError, match="differ only in"):
+        gm.gmmsslm(DAT, np.resize([*pair, "2"], 300))
+    with pytest.raises(ValueError, match="differ only in"):
+        gm.datasets.consensus_labels(pd.DataFrame([pair]))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("number", np.cumsum(np.resize([1, 5, 2], 300)) + 1000),
+        ("X", np.random.default_rng(0).permutation(301)[1:]),
+        ("patient_id", np.arange(300) // 3 * 7),
+    ],
+)
+def test_identifiers_are_named(name, values):
+    with pytest.warns(gm.DataWarning, match=f"'{name}' of dat looks like row numbers or an ID"):
+        gm.cross_validate(DAT.assign(**{name: values}), ZM, CLUST, methods=["labelled"])
+
+
+def test_no_warning_fires_on_the_bundled_and_shared_sets():
+    names = ["haberman", "ionosphere", "sonar", "spect", "spectf", "wdbc"]
+    sets = [gm.datasets.load_lung_nodules(), *map(gm.datasets.load_uci, names)]
+    tables = [(x.dat, x.zm) for x in sets]
+    if folder := os.getenv("GMMSSLM_DATA"):
+        sets = [gm.datasets.load_gastro(), *map(gm.datasets.load_uci, ["pima", "transfusion"])]
+        tables += [(x.dat, x.zm) for x in sets]
+        for name in (
+            "kepler",
+            "vowels",
+            "mammo",
+            "music",
+            "cifar10h",
+            "pima",
+            "heart",
+            "thyroid",
+            "glioma",
+            "house",
+            "sharks",
+        ):
+            table = pd.read_csv(Path(folder, "partial", f"{name}.csv"))
+            dat = table.loc[:, :"label"].iloc[:, :-1].select_dtypes("number").dropna()
+            tables.append((dat, table.label[dat.index]))
+    with collecting() as notices:
+        gm.study(NODULES.dat, votes=NODULES.votes)
+        if folder:
+            dat = pd.read_csv(Path(folder, "partial", "music.csv")).iloc[:, :10]
+            gm.study(
+                dat,
+                votes=gm.as_votes(pd.read_csv(Path(folder, "partial", "music_votes.csv")), "long"),
+            )
+            dat = pd.read_csv(Path(folder, "partial", "vowels.csv")).iloc[:, :5]
+            counts = pd.read_csv(Path(folder, "partial", "vowels_counts.csv"), index_col="row")
+            gm.study(dat, votes=gm.as_votes(counts, "counts"))
+        for dat, zm in tables:
+            gm.study(dat, zm)
+    assert notices == []

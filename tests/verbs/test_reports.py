@@ -1,0 +1,41 @@
+"""Tidy tables, LaTeX and citations."""
+
+import pytest
+from designs import simulate
+
+import gmmsslm as gm
+
+DAT, ZM, CLUST = simulate(240, 4, 3)
+FIT = gm.gmmsslm(DAT, ZM)
+
+
+def test_tidy_tests_only_what_can_be_zero_and_takes_other_results():
+    table = gm.tidy(FIT).set_index("term")
+    assert table.p_value.isna()[
+        ["pi[1]", "sigma[y0, y0, 1]", "sigma[y0, y1, 1]", "xi1"]
+    ].tolist() == [True, True, False, False]
+    bootstrap = gm.bootstrap_gmmsslm(FIT, B=20)
+    assert gm.tidy(bootstrap).std_error.iloc[-1] == pytest.approx(bootstrap.xi_sd[1])
+    assert gm.tidy(gm.missingness_test(FIT)).p_value[0] == gm.missingness_test(FIT).pvalue
+
+
+def test_a_method_call_gets_a_hint():
+    with pytest.raises(AttributeError, match=r"gm\.summary\(fit\)"):
+        FIT.summary()
+
+
+def test_names_stay_text_in_latex():
+    fit = gm.gmmsslm(
+        DAT[["y0"]].set_axis([r"5% \a_$"], axis=1),
+        CLUST.map({1: "<1", 2: "a&b", 3: "c"}),
+        type="com",
+    )
+    text = gm.to_latex(fit, parm="mu")
+    assert r"mu[5\% \textbackslash{}a\_\$, \textless{}1] & " in text
+    assert r"a\&b" in text
+
+
+def test_citations_follow_the_fit():
+    assert "Yeo" in gm.citation(gm.update(FIT, transform="power")).text
+    assert "Yeo" not in gm.citation(FIT).text
+    assert gm.citation(gm.lda(DAT, ZM)).bibtex.startswith("@incollection{loog2016,")
