@@ -1,7 +1,8 @@
 """Gaussian mixture classifiers for partly labelled data."""
 
 from gmmsslm import datasets
-from gmmsslm._assessment.assessment import Assessment, assess
+from gmmsslm._assessment.assess import assess
+from gmmsslm._assessment.assessment import Assessment
 from gmmsslm._assessment.choosing import choose_rows
 from gmmsslm._assessment.cross_validation import cross_validate
 from gmmsslm._assessment.learning_curves import learning_curve
@@ -20,7 +21,7 @@ from gmmsslm._inference.raters import rater_table
 from gmmsslm._inputs.reading import study
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.votes import Votes, as_votes
-from gmmsslm._plots.assessment import plot_calibration, plot_roc
+from gmmsslm._plots.assessment import plot_calibration, plot_precision_recall, plot_roc
 from gmmsslm._plots.classes import plot_fit
 from gmmsslm._plots.density_path import plot_density_path
 from gmmsslm._plots.efficiency import plot_efficiency, plot_overlap
@@ -153,6 +154,7 @@ __all__ = [
     "plot_overlap",
     "plot_power",
     "plot_raters",
+    "plot_precision_recall",
     "plot_roc",
     "plot_scree",
     "plot_selection",

@@ -10,16 +10,21 @@ from gmmsslm._results.fitted import training_data, training_scores
 from gmmsslm._results.given import as_fitted
 
 
-def choose_rows(fit: Any, size: int, purpose: str = "audit", *, rng: Seed = 0) -> Any:
-    """Choose unlabelled training rows whose true class is worth finding out.
+def choose_rows(
+    fit: Any, size: int, purpose: str = "audit", *, labelled: int = 0, rng: Seed = 0
+) -> Any:
+    """Choose training rows whose true class is worth finding out.
 
     Parameters
     ----------
     fit : any fitted model
     size : int
+        How many unlabelled rows. Those whose class came late are not chosen again.
     purpose : {"audit", "learn"}
-        "audit" draws a simple random sample, for ``assess(audit=...)``. "learn" takes the rows of
-        which the fit is least sure, for ``gmmsslm(late=...)``; they are no sample for an audit.
+        "audit" draws simple random samples, for ``assess(audit=...)`` and for ``late``. "learn"
+        takes the rows of which the fit is least sure, for ``late``; they are no sample for an audit.
+    labelled : int
+        How many labelled rows to add to an audit. They show how often the labels are wrong.
     rng : seed or Generator
         Draws the audit.
 
@@ -37,10 +42,15 @@ def choose_rows(fit: Any, size: int, purpose: str = "audit", *, rng: Seed = 0) -
     choice("purpose", purpose, ("audit", "learn"))
     fit = as_fitted(fit)
     data = training_data(fit, "choose_rows")
-    rows = np.flatnonzero((data.labels.codes < 0) & (data.counts > 0))
-    size = whole("size", size, 1, len(rows), "the number of unlabelled rows")
+    is_open, has_label = (data.counts > 0) & ~data.verified, data.labels.codes >= 0
+    rows, others = np.flatnonzero(is_open & ~has_label), np.flatnonzero(is_open & has_label)
+    labelled = whole("labelled", labelled, 0, len(others), "the number of labelled rows")
+    size = whole("size", size, 0 if labelled else 1, len(rows), "the number of unlabelled rows")
     if purpose == "audit":
-        chosen = np.sort(np.random.default_rng(rng).choice(rows, size, replace=False))
+        draw = np.random.default_rng(rng).choice
+        chosen = np.sort([*draw(rows, size, replace=False), *draw(others, labelled, replace=False)])
+    elif labelled:
+        raise ValueError("labelled is for an audit. Leave it out, or leave out purpose.")
     else:
         confidence = posterior(training_scores(fit)[:, rows])[2].max(0)
         chosen = rows[np.argsort(confidence, kind="stable")[:size]]

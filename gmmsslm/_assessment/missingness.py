@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from gmmsslm._assessment.roc import Z_95, wilson
+from gmmsslm._assessment.sampling import Z_95, wilson
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import log_entropy, posterior
 from gmmsslm._inference.intervals import covariance_of

@@ -61,7 +61,7 @@ def views_of(recipes: dict[str, Recipe], study: Study) -> dict[str, Method]:
 
 def with_truth(study: Study, truth: Array) -> Study:
     """The view of the method "com": the rows' true classes, where known, and no record."""
-    return study._replace(labels=study.labels._replace(codes=truth), late=None, votes=None)
+    return study._replace(labels=study.labels._replace(codes=truth), late=None, checked=None, votes=None)
 
 
 def results_in(dat: Any) -> dict[str, Any] | None:
@@ -81,9 +81,9 @@ def methods_of_results(results: dict[str, Any], purpose: str) -> dict[str, Metho
     methods = {}
     for name, given in results.items():
         study = training_data(given, purpose) if isinstance(given, Fitted) else first
-        if difference := _difference(study, first):
+        if cause := difference(study, first):
             raise ValueError(
-                f"{name!r} and {next(iter(results))!r} were fitted to different {difference}, so "
+                f"{name!r} and {next(iter(results))!r} were fitted to different {cause}, so "
                 "they cannot share folds. Fit both to one study."
             )
         if not isinstance(given, Fitted) and "covariates" not in recipes[name].uses:
@@ -92,7 +92,8 @@ def methods_of_results(results: dict[str, Any], purpose: str) -> dict[str, Metho
     return methods
 
 
-def _difference(one: Study, other: Study) -> str:
+def difference(one: Study, other: Study) -> str:
+    """What keeps two studies from sharing folds, if anything."""
     index, other_index = one.features.index, other.features.index
     if one.n != other.n or not (index is None or other_index is None or index.equals(other_index)):
         return "rows"

@@ -64,8 +64,9 @@ def study(
         Marks the rows of one patient or lesion. Standard errors, tests, the bootstrap and folds
         allow for their dependence.
     late : labels, on all or a part of the index, optional
-        Classes found for unlabelled rows after a first round. They count as labels for the
-        classes, and as missing for the mechanism.
+        True classes found after a first round. On unlabelled rows they count as labels for the
+        classes, and as missing for the mechanism. On labelled rows they correct the label.
+        `autofit` learns from them how labels are biased, so do not choose the rows by class.
     covariates : names of columns of ``dat``, or a table, optional
         Numbers or text, such as site or year, that enter the chance of a missing label but not the
         classes.
@@ -194,12 +195,19 @@ def on_some_rows(values: Any, rows: Features, name: str) -> Any:
     elif isinstance(values, pd.Series) and rows.own_index is None and len(values) == rows.n:
         return per_row(values, rows, name)
     index = pd.RangeIndex(rows.n) if rows.index is None else rows.index
+    if not isinstance(values, pd.Series) and np.ndim(values) == 1 and len(values) < rows.n:
+        raise ValueError(
+            f"{name} has {len(values)} values but dat has {rows.n} rows. Say which rows they are "
+            "for, as in pd.Series(classes, index=rows)."
+        )
     if not isinstance(values, pd.Series) or values.index.equals(index):
         return per_row(values, rows, name)
-    if index.has_duplicates or values.index.has_duplicates:
-        raise ValueError(
-            f"{name} is matched to dat by index, and neither index may repeat a value."
-        )
+    for what, own in (("dat", index), (name, values.index)):
+        if own.has_duplicates:
+            raise ValueError(
+                f"{name} is matched to dat by index, which may not repeat a value, and {what} has "
+                f"the row {listing(own[own.duplicated()].unique())} more than once."
+            )
     if len(strange := values.index.difference(index, sort=False)):
         raise ValueError(f"{name} has the index {listing(strange)}, which dat has not.")
     return per_row(values.astype(object).reindex(index), rows, name)
@@ -220,11 +228,9 @@ def all_classes(first: pd.Index, second: pd.Index, name: str) -> pd.Index:
 def _with_late(data: Study, late: Labels) -> Study:
     classes = all_classes(data.labels.classes, late.classes, "late")
     first, second = recoded(data.labels, classes, "zm").codes, recoded(late, classes, "late").codes
-    if conflicts := int(((first >= 0) & (second >= 0) & (first != second)).sum()):
-        raise ValueError(
-            f"late contradicts zm in {conflicts} rows. It is for rows that zm leaves blank."
-        )
-    is_late = (first < 0) & (second >= 0)
-    if second.max() >= 0 and not is_late.any():
-        raise ValueError("Every row of late is labelled in zm too. Leave those rows blank in zm.")
-    return data._replace(labels=Labels(np.where(is_late, second, first), classes), late=is_late)
+    is_late, is_checked = (first < 0) & (second >= 0), (first >= 0) & (second >= 0)
+    return data._replace(
+        labels=Labels(np.where(second >= 0, second, first), classes),
+        late=is_late if is_late.any() or not is_checked.any() else None,
+        checked=np.where(is_checked, first, -1) if is_checked.any() else None,
+    )

@@ -127,8 +127,9 @@ def _parts_of(study: Study) -> dict[str, Any]:
     labels = study.labels.values()
     parts = {"zm": labels.array, "groups": study.groups}
     parts["sampling_weights" if study.is_survey else "weights"] = study.weights
-    if study.late is not None:
-        parts |= {"zm": labels.mask(study.late).array, "late": labels.where(study.late).array}
+    if study.late is not None or study.checked is not None:
+        parts["zm"] = study.as_given().labels.values().array
+        parts["late"] = labels.where(study.verified).array
     if study.covariates is not None:
         parts["covariates"] = numbered(covariate_table(study.covariates, study.described))
     if study.votes is not None:

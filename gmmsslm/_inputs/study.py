@@ -35,6 +35,7 @@ class Study(NamedTuple):
     is_survey: bool = False  # whether the weights are sampling weights, scaled to a mean of 1
     evidence: Array | None = None  # log P(a row's votes | class) (g, n), if the raters are known
     folds: Array | None = None  # the caller's own, for a recipe that resamples
+    checked: Array | None = None  # the first label of a labelled row whose class came late, or −1
     sources: Mapping[str, Any] = {}  # the parts that were columns of dat, and any na_values
 
     def __repr__(self) -> str:
@@ -88,6 +89,17 @@ class Study(NamedTuple):
         return self.unlabelled if self.late is None else self.unlabelled | self.late
 
     @property
+    def verified(self) -> Array:
+        """The rows whose true class came late, whether or not they had a label."""
+        late = np.zeros(self.n, dtype=bool) if self.late is None else self.late
+        return late if self.checked is None else late | (self.checked >= 0)
+
+    def as_given(self) -> "Study":
+        """As it was before any late class came."""
+        codes = np.where(self.verified, -1 if self.checked is None else self.checked, self.labels.codes)
+        return self._replace(labels=Labels(codes.astype(np.int8), self.labels.classes), late=None, checked=None)
+
+    @property
     def targets(self) -> Array:
         """(g, n): a row's label, or else its shares of votes; zero if it has neither."""
         certain = 1.0 * (self.labels.codes == np.arange(self.g)[:, None])
@@ -107,7 +119,7 @@ class Study(NamedTuple):
 
     def take(self, chosen: Array) -> "Study":
         """Only these rows, by position or by a mask, of every part."""
-        by_row = ("weights", "late", "covariates", "groups", "evidence", "folds")
+        by_row = ("weights", "late", "covariates", "groups", "evidence", "folds", "checked")
         parts = {name: x[..., chosen] for name in by_row if (x := getattr(self, name)) is not None}
         if "groups" in parts:
             parts["groups"] = pd.factorize(parts["groups"])[0]
@@ -141,12 +153,13 @@ class Study(NamedTuple):
     def without_unseen_classes(self) -> "Study":
         """Only the classes that some label or vote names."""
         seen = self.targets.any(1)
-        codes = np.append(seen.cumsum() - 1, -1)[self.labels.codes].astype(np.int8)
+        places = np.append(np.where(seen, seen.cumsum() - 1, -1), -1).astype(np.int8)
         votes = self.votes and self.votes._replace(
             matrix=self.votes.matrix[:, np.flatnonzero(np.tile(seen, len(self.votes.raters)))]
         )
         return self._replace(
-            labels=Labels(codes, self.labels.classes[seen]),
+            labels=Labels(places[self.labels.codes], self.labels.classes[seen]),
+            checked=None if self.checked is None else places[self.checked],
             votes=votes,
             evidence=None if self.evidence is None else self.evidence[seen],
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._families.shared.whitening import whiten
-from gmmsslm._inputs.factors import read_mixed, refuse_empty
+from gmmsslm._inputs.factors import UNREAD, read_mixed, read_table, refuse_empty
 from gmmsslm._inputs.features import (
     Features,
     as_table,
@@ -81,6 +81,8 @@ def with_labels(features: Features, zm: Any, name: str, na_values: Any) -> Study
 def read_rows(dat: Any, model: Names, name: str = "dat") -> Features:
     """Rows to apply a model to. Columns are matched by name where both sides have names."""
     dat = dat.features.table() if isinstance(dat, Study) else dat
+    if model.features is UNREAD:
+        return read_table(as_table(dat, name), keep_table=True)
     width = model.p + len(model.ignored)
     table = as_table(dat, name, width)
     is_by_name = isinstance(table, pd.DataFrame) and model.features is not None

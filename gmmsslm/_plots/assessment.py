@@ -1,45 +1,43 @@
-"""The ROC curve and the calibration of an assessment."""
+"""The ROC, precision–recall and calibration curves of an assessment."""
 
 from typing import Any
 
 import numpy as np
 
-from gmmsslm._assessment.assessment import Assessment, rows_used
-from gmmsslm._assessment.roc import roc_points
-from gmmsslm._core.arrays import Array
+from gmmsslm._assessment.assessment import Assessment
+from gmmsslm._assessment.curves import curve_and_band
+from gmmsslm._assessment.wording import title
 from gmmsslm._plots.style import GREY, axes_for, colour, legend, literal
 
-_BAND_DRAWS = 200
+_LIMITS = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
 
 
-def _require(assessment: Any) -> Assessment:
+def _titled_axes(assessment: Any, ax: Any, has_legend: bool = True) -> Any:
     if not isinstance(assessment, Assessment):
         raise ValueError(
             f"assessment must be a result of assess, not this {type(assessment).__name__}."
         )
-    if not assessment._log_odds.size:
+    if assessment.calibration.empty:
         raise ValueError("The assessed method gives no probabilities, so there is nothing to draw.")
-    return assessment
+    ax = axes_for(ax, entries=assessment.g * has_legend)
+    ax.set_title(title(assessment), fontsize="medium")
+    return ax
 
 
-def _roc_band(scores: Array, shares: Array, grid: Array, units: Array) -> Array:
-    """Pointwise 95% ends, from random weights on the units and random classes for judged rows."""
-    rng, place, curves = np.random.default_rng(0), np.unique(-scores, return_inverse=True)[1], []
-    for _ in range(_BAND_DRAWS):
-        weights, positive = (
-            rng.exponential(size=units.max() + 1)[units],
-            rng.random(len(shares)) < shares,
-        )
-        false, true = (
-            np.append(0, np.bincount(place, weights * x).cumsum()) for x in (~positive, positive)
-        )
-        if false[-1] and true[-1]:
-            curves.append(np.interp(grid, false / false[-1], true / true[-1]))
-    return np.quantile(curves, [0.025, 0.975], axis=0)
+def _draw_curves(result: Assessment, kind: str, ax: Any) -> None:
+    tally, ranking, grid = result._tally, result._scored[0].ranking(), np.linspace(0, 1, 201)
+    for k in [1] if result.g == 2 else range(result.g):
+        if not 0 < result.by_class.share.iloc[k] < 1:
+            continue
+        (x, y), band = curve_and_band(tally, kind, k, ranking[k], grid)
+        area = f", AUC {np.diff(x) @ (y[1:] + y[:-1]) / 2:.3f}" * (kind == "roc")
+        ax.fill_between(grid, *band, color=colour(k), alpha=0.4 / result.g, linewidth=0)
+        ax.plot(x, y, color=colour(k), label=literal(result.classes[k]) + area)
+    legend(ax)
 
 
 def plot_roc(assessment: Assessment, *, ax: Any = None) -> Any:
-    """Draw the held-out ROC curve with a pointwise 95% band.
+    """Draw the held-out ROC curve of all rows, with a pointwise band.
 
     Parameters
     ----------
@@ -50,37 +48,23 @@ def plot_roc(assessment: Assessment, *, ax: Any = None) -> Any:
     -------
     Axes
         With two classes the second is the positive one; with more, each is drawn against the rest.
-        The title says which rows the curve rests on.
+        The title says whether the band is of 95% intervals or, with no audit, of ranges.
 
     Examples
     --------
     >>> nodules = gm.datasets.load_lung_nodules()
     >>> gm.plot_roc(gm.assess(nodules.dat, nodules.zm)).get_title()
-    '138 labelled, 639 judged rows'
+    '777 rows, 0 audited: plausible range'
     """
-    result, ax = _require(assessment), axes_for(ax)
-    classes, grid = result.by_class.index, np.linspace(0, 1, 201)
+    ax = _titled_axes(assessment, ax)
     ax.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
-    for k in [1] if len(classes) == 2 else np.flatnonzero(result._shares.sum(1)).tolist():
-        scores, shares = result._log_odds[k], result._shares[k]
-        false, true = roc_points(scores, shares)
-        auc = np.diff(false) @ (true[1:] + true[:-1]) / 2
-        ax.fill_between(
-            grid,
-            *_roc_band(scores, shares, grid, result._units),
-            color=colour(k),
-            alpha=0.2,
-            linewidth=0,
-        )
-        ax.plot(false, true, color=colour(k), label=f"{literal(classes[k])}, AUC {auc:.3f}")
-    ax.set(xlabel="1 − specificity", ylabel="sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01))
-    ax.set_title(rows_used(result), fontsize="medium")
-    legend(ax)
+    _draw_curves(assessment, "roc", ax)
+    ax.set(xlabel="1 − specificity", ylabel="sensitivity", **_LIMITS)
     return ax
 
 
-def plot_calibration(assessment: Assessment, *, ax: Any = None) -> Any:
-    """Draw how often held-out probabilities come true, with a pointwise 95% band.
+def plot_precision_recall(assessment: Assessment, *, ax: Any = None) -> Any:
+    """Draw the held-out precision–recall curve of all rows, with a pointwise band.
 
     Parameters
     ----------
@@ -90,17 +74,41 @@ def plot_calibration(assessment: Assessment, *, ax: Any = None) -> Any:
     Returns
     -------
     Axes
-        Only rows whose class is known take part, and an audited row stands for its share of the
-        unlabelled ones. ``assessment.calibration`` has the numbers.
+        With the classes and the title of `plot_roc`.
 
     Examples
     --------
     >>> nodules = gm.datasets.load_lung_nodules()
-    >>> gm.plot_calibration(gm.assess(nodules.dat, nodules.zm)).get_title()
-    '138 labelled rows'
+    >>> gm.plot_precision_recall(gm.assess(nodules.dat, nodules.zm)).get_ylabel()
+    'precision (ppv)'
     """
-    result, ax = _require(assessment), axes_for(ax)
-    table, classes = result.calibration, result.by_class.index
+    ax = _titled_axes(assessment, ax)
+    _draw_curves(assessment, "precision", ax)
+    ax.set(xlabel="recall (sensitivity)", ylabel="precision (ppv)", **_LIMITS)
+    return ax
+
+
+def plot_calibration(assessment: Assessment, *, ax: Any = None) -> Any:
+    """Draw how often held-out probabilities come true on all rows, with a pointwise band.
+
+    Parameters
+    ----------
+    assessment : the result of `assess`
+    ax : matplotlib axes, optional
+
+    Returns
+    -------
+    Axes
+        With the title of `plot_roc`. ``assessment.calibration`` has the numbers.
+
+    Examples
+    --------
+    >>> nodules = gm.datasets.load_lung_nodules()
+    >>> gm.plot_calibration(gm.assess(nodules.dat, nodules.zm)).get_xlabel()
+    'probability of malignant'
+    """
+    ax = _titled_axes(assessment, ax, has_legend=False)
+    table, classes = assessment.calibration, assessment.classes
     shade, event = (
         (colour(1), literal(classes[1])) if len(classes) == 2 else ("black", "the answer")
     )
@@ -108,11 +116,5 @@ def plot_calibration(assessment: Assessment, *, ax: Any = None) -> Any:
     ax.fill_between(table.predicted, table.low, table.high, color=shade, alpha=0.12, linewidth=0)
     ax.vlines(table.predicted, table.low, table.high, shade, linewidth=0.8)
     ax.plot(table.predicted, table.observed, "o-", color=shade, markersize=4)
-    ax.set(
-        xlabel=f"probability of {event}",
-        ylabel="observed share",
-        xlim=(-0.02, 1.02),
-        ylim=(-0.02, 1.02),
-    )
-    ax.set_title(rows_used(result, judged_too=False), fontsize="medium")
+    ax.set(xlabel=f"probability of {event}", ylabel="observed share", **_LIMITS)
     return ax

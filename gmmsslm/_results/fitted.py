@@ -11,6 +11,8 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.reading import ABOUT_ROWS
+from gmmsslm._inputs.revising import revised
 from gmmsslm._inputs.study import Study
 from gmmsslm._record import Record
 from gmmsslm._results.recipe import Recipe
@@ -72,6 +74,19 @@ class Fitted(Record, ABC):
     def answers(self, rows: Features, scores: Array) -> Array:
         """Each row's class, from 0."""
         return bayes_codes(scores)
+
+    def possible(self, scores: Array, level: float, are_new: bool) -> Array:
+        """Whether each class (g, n) cannot be ruled out at this level."""
+        raise ValueError(
+            "Sets of classes are calibrated on held-out rows and an audit. Give predict the "
+            "result of assess."
+        )
+
+    def updated(self, changes: dict[str, Any]) -> "Fitted":
+        """For `update`."""
+        study, recipe = training_data(self, "update"), recipe_of(self, "update")
+        rows = {name: changes.pop(name) for name in ("dat", "zm", *ABOUT_ROWS) if name in changes}
+        return recipe.call(revised(study, rows) if rows else study, **changes)
 
     def missing_chances(self, scores: Array, covariates: Array | None) -> Array | None:
         """P(missing label | row, class) (g or 1, n), if it has a mechanism."""
@@ -152,6 +167,8 @@ def training_scores(model: Fitted) -> Array:
 
 
 def recipe_of(model: Fitted, purpose: str) -> Recipe:
+    if model.recipe is None and model.study is not None and model.single is None:
+        raise ValueError(f"{purpose} needs a recipe to fit again, and {model.lacks}")
     if model.recipe is None:
         raise ValueError(
             f"{purpose} must know how the model was fitted, which these parameters do not say. "

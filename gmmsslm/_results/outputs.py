@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import bayes_codes, log_entropy, posterior
+from gmmsslm._core.posterior import log_entropy, posterior
 from gmmsslm._inputs.features import Features
 from gmmsslm._results.fitted import Fitted
 
@@ -23,7 +23,7 @@ def entropies(model: Fitted, features: Features, scores: Array) -> Any:
 
 
 def classes(model: Fitted, features: Features, scores: Array) -> Any:
-    return features.by_row(model.classes.take(bayes_codes(scores)), "class")
+    return features.by_row(model.classes.take(model.answers(features, scores)), "class")
 
 
 OUTPUTS = {

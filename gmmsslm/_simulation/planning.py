@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, logit
 
-from gmmsslm._assessment.roc import Z_95
+from gmmsslm._assessment.sampling import Z_95
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._core.rule import Rule

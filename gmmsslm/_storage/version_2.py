@@ -13,6 +13,7 @@ from gmmsslm._core.rule import Block
 from gmmsslm._core.scales import SCALES
 from gmmsslm._core.spec import Spec
 from gmmsslm._estimators.autofit.average import AutoFit
+from gmmsslm._estimators.autofit.mending import Mending
 from gmmsslm._estimators.fit import Fit
 from gmmsslm._estimators.heavy_tails import TMixture
 from gmmsslm._estimators.selection import Selection
@@ -136,6 +137,7 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
         n_unlabelled=file.read("n_unlabelled", real, 0, n, "[]"),
         members=tuple(members),
         weights=weights,
+        mending=file.read("mending", _read_mending, named.p, named.g, absent=None),
     )
     return _with_recipe(average, file, lambda: inferred_for_average(average.table))
 
@@ -143,6 +145,12 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
 def _read_candidates(columns: Any) -> pd.DataFrame:
     table = pd.DataFrame(columns).set_index("candidate")
     return table if "gap_z" in table else table.assign(gap_z=np.nan)
+
+
+def _read_mending(stored: Any, p: int, g: int) -> Mending:
+    section, shapes = Section(stored), [(p,), (p,), (2,), (2, g, 1 + p)]
+    parts = zip(Mending._fields, shapes, strict=True)
+    return Mending(*(section.read(name, shaped, *shape) for name, shape in parts))
 
 
 def read_single_fit(stored: dict[str, Any]) -> Fit:
@@ -330,6 +338,7 @@ def _read_data(stored: Any, model: Any, raters: pd.Index | None) -> Study:
         Labels(section.read("codes", _read_codes, n, model.g), model.classes),
         weights=section.read("weights", or_null, _read_weights, n),
         late=section.read("late", or_null, lambda late: shaped(late, n) > 0, absent=None),
+        checked=section.read("checked", or_null, _read_codes, n, model.g, absent=None),
         covariates=section.read("covariates", shaped, terms, n)
         if terms
         else section.read("covariates", absent=None),

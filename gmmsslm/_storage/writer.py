@@ -51,6 +51,7 @@ def _encode_average(average: AutoFit, data: bool, covariances: bool) -> dict[str
     return {
         "members": [encode(best, data, covariances), *(encode(x, False, False) for x in bare)],
         "weights": average.weights,
+        **({} if average.mending is None else {"mending": average.mending._asdict()}),
         "table": encode_table(average.table.reset_index()),
         "n": average.n,
         "n_unlabelled": average.n_unlabelled,
@@ -153,6 +154,7 @@ def _encode_data(data: Study) -> dict[str, Any]:
         "codes": data.labels.codes,
         "weights": data.weights,
         "late": data.late,
+        "checked": data.checked,
         "groups": data.groups,
         "is_survey": data.is_survey,
         "covariates": data.covariates,

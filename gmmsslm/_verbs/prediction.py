@@ -14,7 +14,7 @@ from gmmsslm._inference.intervals import (
     wald_quantile,
     warn_of_doubtful_design,
 )
-from gmmsslm._inputs.arguments import choice
+from gmmsslm._inputs.arguments import choice, number
 from gmmsslm._inputs.by_class import read_by_class, read_costs
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.tables import read_rows
@@ -57,7 +57,9 @@ def predict(
         default, the unlabelled training rows, as in R; where a mechanism makes a gap likelier in
         some classes, their being unlabelled counts too. After a fit to votes it is every training
         row, by its votes and features together.
-    type : {"class", "prob", "log_prob", "entropy"}
+    type : {"class", "prob", "log_prob", "entropy", "set"}
+        "set" is for the result of `assess`: whether each class cannot be ruled out. The sets hold
+        the true class in a share ``level`` of rows.
     costs : g×g matrix, optional
         The cost of each true class (rows) being given each answer (columns). The answer is then
         the class of least expected cost. A DataFrame is matched by name, and so are axes
@@ -82,7 +84,7 @@ def predict(
     >>> gm.predict(fit).tolist(), gm.predict(fit, [6.5]).tolist()
     (['a', 'b'], ['b'])
     """
-    output = OUTPUTS[choice("type", type, tuple(OUTPUTS))]
+    choice("type", type, (*OUTPUTS, "set"))
     if costs is not None and type != "class":
         raise ValueError("costs change the answer, not the probabilities. Use type='class'.")
     model = as_fitted(object)
@@ -103,8 +105,12 @@ def predict(
         )
         scores = scores + np.log(shares / model.shares)[:, None]
     if costs is not None:
-        scores = -read_costs(costs, model.classes).T @ posterior(scores)[1]
-    return output(model, features, scores)
+        expected = read_costs(costs, model.classes).T @ posterior(scores)[1]
+        return features.by_row(model.classes.take(expected.argmin(0)), "class")
+    if type == "set":
+        possible = model.possible(scores, number("level", level, 0, 1), newdata is not None)
+        return features.by_row(possible.T, columns=model.classes)
+    return OUTPUTS[type](model, features, scores)
 
 
 def _scored_rows(model: Fitted, newdata: Any) -> tuple[Features, Array]:

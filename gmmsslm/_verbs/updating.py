@@ -2,9 +2,6 @@
 
 from typing import Any
 
-from gmmsslm._inputs.reading import ABOUT_ROWS
-from gmmsslm._inputs.revising import revised
-from gmmsslm._results.fitted import recipe_of, training_data
 from gmmsslm._results.given import as_fitted
 
 
@@ -18,7 +15,8 @@ def update(fit: Any, **changes: Any) -> Any:
     **changes
         Arguments of the function that made it, and of `study`. A new ``dat`` may have other
         columns, or a part of the rows, which are found by their index. A start is not kept; pass
-        ``paralist=fit`` for that.
+        ``paralist=fit`` for that. An assessment takes ``audit``, ``costs``, ``threshold`` or a
+        target, and refits nothing.
 
     Returns
     -------
@@ -31,7 +29,4 @@ def update(fit: Any, **changes: Any) -> Any:
     >>> common.ncov, common.type, common.prior
     (1, 'com', 1.0)
     """
-    model = as_fitted(fit)
-    study, recipe = training_data(model, "update"), recipe_of(model, "update")
-    rows = {name: changes.pop(name) for name in ("dat", "zm", *ABOUT_ROWS) if name in changes}
-    return recipe.call(revised(study, rows) if rows else study, **changes)
+    return as_fitted(fit).updated(changes)

@@ -12,6 +12,7 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._core.spec import Spec
 from gmmsslm._estimators.autofit.average import AutoFit
 from gmmsslm._estimators.autofit.candidates import adapted, default_candidates, read_candidates
+from gmmsslm._estimators.autofit.mending import mend
 from gmmsslm._estimators.autofit.stacking import Weighting, stack
 from gmmsslm._estimators.autofit.trials import Trial, hides_class, run_trial
 from gmmsslm._estimators.fit_checks import require_every_class
@@ -70,7 +71,8 @@ def autofit(
     progress : bool
         Show a progress bar.
     **about_rows
-        The keywords of `study`, but for ``covariates``.
+        The keywords of `study`, but for ``covariates``. ``late`` classes, as from an audit, also
+        mend the average for any bias that they show in the labels.
 
     Returns
     -------
@@ -126,14 +128,16 @@ class Stack(Recipe):
 
     def fit(self, study: Study) -> AutoFit:
         require_every_class(study, "Label rows of every class.")
-        study = _without_constant_columns(study)
+        whole = _without_constant_columns(study)
+        # Beside votes there is no mechanism, and a late class is a label like any other.
+        study = whole if study.votes is None else whole._replace(late=None)
         listed = self.candidates or default_candidates(study)
         listed = {name: adapted(recipe, study) for name, recipe in listed.items()}
         table = pd.DataFrame([x.settings(study) for x in listed.values()], list(listed))
         table = table.reindex(columns=["type", *SPEC_OPTIONS[1:]]).rename_axis("candidate")
 
         folds = make_folds(study, self.folds, 1, self.rng) if study.folds is None else study.folds
-        tried, chosen = _trial_rows(study._replace(folds=None))
+        tried, chosen = _trial_rows(study._replace(folds=None), whole.verified)
         with naming_degenerate_columns(study):
             has_powers = table["transform"].notna().any()
             powers = (
@@ -146,10 +150,15 @@ class Stack(Recipe):
         members, weights, found = _weigh_and_fit(listed, trials, study, tried, targets)
         chances = np.full(study.n, np.nan)
         chances[chosen] = np.where(tried.labels.codes >= 0, (found.tau * targets).sum(0), np.nan)
+        mending = None
+        if whole.verified.any():
+            rows = whole.take(chosen)._replace(weights=tried.weights)
+            mending = mend(rows, found.tau, found.tau_left)
         return AutoFit(
             **names_of(study),
             recipe=replace(self, n_jobs=1, progress=False),
-            study=study,
+            study=whole,
+            mending=mending,
             derived={"label_prob": chances},
             table=_with_results(table, trials, found, weights),
             n=total_count(study.counts),
@@ -212,12 +221,13 @@ def _with_results(
     return table.loc[[*weights.index, *table.index.difference(weights.index, sort=False)]]
 
 
-def _trial_rows(data: Study) -> tuple[Study, Array]:
+def _trial_rows(data: Study, verified: Array) -> tuple[Study, Array]:
     """All rows, or an even thinning of each class and of the gaps, weighted back up."""
     if data.features.n <= _MOST_TRIAL_ROWS:
         return data, np.arange(data.features.n)
     order = row_keys(data, data.labels.codes).argsort()
-    codes, counts, chosen = data.labels.codes[order], data.counts.copy(), []
+    codes = np.where(verified, -2, data.labels.codes)[order]  # late classes are too few to thin
+    counts, chosen = data.counts.copy(), []
     for code in np.unique(codes):
         members = order[codes == code]
         step = int(np.clip(len(members) // 1000, 1, -(-len(order) // _MOST_TRIAL_ROWS)))

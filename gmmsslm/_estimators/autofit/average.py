@@ -10,6 +10,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._estimators.autofit.trials import hides_class
 from gmmsslm._families.table import FAMILIES
+from gmmsslm._estimators.autofit.mending import Mending
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.study import Study
@@ -53,6 +54,7 @@ class AutoFit(Fitted):
     n_unlabelled: float
     members: tuple[Fitted, ...]  # those with weight, heaviest first
     weights: Array
+    mending: Mending | None = None
 
     @property
     def best(self) -> Any:
@@ -76,19 +78,16 @@ class AutoFit(Fitted):
             else pd.Series(self.shares, self.classes, name="pi")
         )
 
-    def opinions(self, rows: Features, records: Study | None) -> Array:
-        """Each member's log τ (m, g, n)."""
-        views = (
-            rows if len(x.levels) == len(rows.levels) else rows.numeric() for x in self.members
-        )
-        scores = (x.scores(own, records) for x, own in zip(self.members, views, strict=True))
-        return np.array([posterior(own)[2] for own in scores])
-
     def scores(self, rows: Features, records: Study | None = None) -> Array:
-        """log Σ w_m τ_m."""
-        return np.logaddexp.reduce(
-            self.opinions(rows, records) + np.log(self.weights)[:, None, None]
-        )
+        """log Σ w_m τ_m, mended if there were late classes."""
+        mean = np.array(-np.inf)
+        for member, weight in zip(self.members, self.weights, strict=True):
+            own = rows if len(member.levels) == len(rows.levels) else rows.numeric()
+            mean = np.logaddexp(mean, np.log(weight) + posterior(member.scores(own, records))[2])
+        if self.mending is None:
+            return mean
+        is_left = np.asarray(records is not None and records.labels.codes < 0)
+        return self.mending.scores(mean, rows.rows, is_left)
 
     def distances(self, rows: Array) -> Array:
         return self.yardstick.distances(rows)
@@ -145,6 +144,8 @@ def findings(average: AutoFit) -> list[str]:
     heavy = table.weight[table.weight.cumsum().shift(fill_value=0) < 0.5]
     named = (f'"{name}" ({share:.0%})' for name, share in heavy.items())
     found = [f"Most weight went to {listing(named, 3, str)}."]
+    if average.mending is not None:
+        found.append("The average is mended for the bias that the late classes showed.")
     if average.n_unlabelled:
         uses_gaps = table.mechanism.notna()
         densities = [name for name, family in FAMILIES.items() if family.has_density]

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit, xlogy
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import posterior
 from gmmsslm._estimators.autofit.trials import Trial
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.logistic import Logistic, logistic_regression
@@ -28,6 +29,7 @@ class Weighting(NamedTuple):
     label_scores: Array
     gap_z: Array
     tau: Array  # the average's own held-out posteriors (g, n)
+    tau_left: Array  # the same, given the row's votes or that it was left unlabelled
 
 
 def _simplex_weights(errors: Array, counts: Array, ridge: float) -> tuple[Array, Array]:
@@ -92,4 +94,10 @@ def stack(trials: list[Trial], hiders: Array, targets: Array, study: Study) -> W
     weights = (1 - share) * by_labels + share * by_record
     weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
     weights /= weights.sum()
-    return Weighting(weights, record_scores, label_scores, gap_z, np.tensordot(weights, tau, 1))
+    record = 1 if study.evidence is None else posterior(study.evidence)[1]
+    left = np.zeros(tau.shape[1:])
+    for weight, own_tau, trial in zip(weights, tau, trials, strict=True):
+        joint = own_tau * (record if trial.kept is None else 1 - np.nan_to_num(trial.kept)) + 1e-300
+        left += weight * joint / joint.sum(0)
+    average = np.tensordot(weights, tau, 1)
+    return Weighting(weights, record_scores, label_scores, gap_z, average, left)

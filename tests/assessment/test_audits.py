@@ -1,0 +1,351 @@
+"""`assess`: its figures against their definitions, and what an audit adds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from designs import simulate
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from scipy.stats import binomtest
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import LinearSVC
+
+import gmmsslm as gm
+from gmmsslm._inference.softmax_posterior import Regression
+
+DAT, ZM, CLUST = simulate(400)
+FIT = gm.gmmsslm(DAT, ZM)
+PLAIN = gm.assess(FIT)
+AUDIT = CLUST[gm.choose_rows(FIT, 40, labelled=40)]
+RESULT = gm.update(PLAIN, audit=AUDIT)
+ANSWERS = PLAIN.probabilities.idxmax(axis=1)
+
+
+def table(result):
+    return gm.tidy(result).set_index("term")
+
+
+def said(result):
+    return " ".join(str(result).split())
+
+
+class FirstColumn:
+    """Takes the first feature for the probability of the second class."""
+
+    def __init__(self, dat, zm):
+        pass
+
+    def predict_proba(self, dat):
+        return np.column_stack([1 - dat[:, 0], dat[:, 0]])
+
+
+def scored(negatives, positives, **options):
+    labels = [0] * len(negatives) + [1] * len(positives)
+    return gm.assess([*negatives, *positives], labels, method=FirstColumn, folds=2, **options)
+
+
+def test_the_auc_and_delongs_error_by_hand():
+    result = scored([0.1, 0.5, 0.5, 0.7], [0.5, 0.5, 0.9])
+    assert (result.auc, result.auc_se) == pytest.approx((0.6667, 0.2152), abs=5e-5)
+    assert scored([0.5, 0.5, 0.9], [0.1, 0.5, 0.5, 0.7]).auc == pytest.approx(1 / 3)
+    perfect = scored([0.1, 0.2, 0.3, 0.4], [0.8, 0.9])
+    assert perfect.auc_low < 0.7 and perfect.auc == perfect.auc_high == 1
+
+
+@pytest.mark.parametrize("g", [2, 3])
+def test_with_every_class_known_the_figures_are_scikit_learns(g):
+    dat, _, clust = simulate(200, g=g)
+    weights = np.random.default_rng(0).uniform(1, 3, 200)
+    result = gm.assess(dat, clust, method="LDA", sampling_weights=weights)
+    tau, found = result.probabilities, table(result).estimate
+    weighted, answers = {"sample_weight": weights}, tau.idxmax(axis=1)
+    ppv, sensitivity, f1, _ = metrics.precision_recall_fscore_support(clust, answers, **weighted)
+    assert_allclose(result.by_class[["ppv", "sensitivity", "f1"]].T, [ppv, sensitivity, f1])
+    squares = (tau - pd.get_dummies(clust)).pow(2).sum(axis=1) / (2 if g == 2 else 1)
+    expected = {
+        "error": 1 - metrics.accuracy_score(clust, answers, **weighted),
+        "balanced_accuracy": metrics.balanced_accuracy_score(clust, answers, **weighted),
+        "auc": metrics.roc_auc_score(
+            clust, tau[2] if g == 2 else tau, multi_class="ovr", **weighted
+        ),
+        "brier": np.average(squares, weights=weights),
+    }
+    assert_allclose(found[list(expected)], list(expected.values()))
+
+
+def test_with_every_class_known_the_intervals_are_wilsons():
+    found = table(gm.update(PLAIN, audit=CLUST))
+    events = {
+        "error": ANSWERS != CLUST,
+        "unlabelled_error": (ANSWERS != CLUST)[ZM.isna()],
+        "specificity[2]": (ANSWERS == 1)[CLUST == 1],
+        "npv[2]": (CLUST == 1)[ANSWERS == 1],
+        "share_unlabelled[1]": (CLUST == 1)[ZM.isna()],
+        "wrong_labels": (ZM != CLUST)[ZM.notna()],
+    }
+    for term, event in events.items():
+        ends = binomtest(event.sum(), len(event)).proportion_ci(method="wilson")
+        assert_allclose(found.loc[term], [event.mean(), *ends], atol=1e-9)
+
+
+def test_frequencies_are_repeated_rows_and_copies_in_a_group_are_one_row():
+    x, y = np.random.default_rng(0).integers(5, size=(2, 120))
+    x, y, rows = x / 4, 1 * (x + y > 4), np.arange(120).repeat(3)
+    once, repeated, counted, grouped = (
+        table(gm.assess(x[own], y[own], method=FirstColumn, **about))
+        for own, about in [
+            (slice(None), {}),
+            (rows, {}),
+            (slice(None), {"weights": np.full(120, 3)}),
+            (rows, {"groups": rows}),
+        ]
+    )
+    assert_allclose(counted, repeated)
+    assert_allclose(grouped, once, atol=0.006)
+
+
+def test_the_figures_agree_with_each_other():
+    found, classes = table(RESULT).estimate, RESULT.by_class
+    assert found.error == pytest.approx(1 - classes.share @ classes.sensitivity)
+    left = ZM.isna().mean()
+    assert found.error == pytest.approx(
+        left * found.unlabelled_error + (1 - left) * found.labelled_error
+    )
+    assert found["sensitivity[1]"] == pytest.approx(found["specificity[2]"])
+    assert table(RESULT).eval("low <= estimate <= high and low < high").all()
+    assert_allclose(gm.tidy(RESULT).iloc[:, 1:], gm.tidy(gm.assess(FIT, audit=AUDIT)).iloc[:, 1:])
+
+
+def test_it_says_what_it_rests_on():
+    unlabelled = gm.update(PLAIN, audit=AUDIT[ZM.isna()])
+    for show in (said, gm.to_latex):
+        assert "plausible ranges" in show(PLAIN) and "95" not in show(PLAIN).split("The ends")[1]
+        assert "intervals. They rest on the labels as given" in show(unlabelled)
+        assert "intervals. They rest on the truth" in show(RESULT)
+    assert np.isnan(table(unlabelled).estimate.wrong_labels)
+    promised = float(said(PLAIN).split("interval about ")[1].split()[0])
+    assert 100 * (unlabelled.high - unlabelled.low) == pytest.approx(promised, rel=0.25)
+    assert "plausible range" in said(gm.update(PLAIN, audit=AUDIT[ZM.isna()][:5]))
+    lines = str(RESULT).splitlines()
+    assert len(lines) <= 28 and max(map(len, lines)) <= 80
+
+
+def test_an_audit_overrules_a_wrong_model_and_wrong_labels():
+    rng = np.random.default_rng(0)
+    truth = CLUST.mask(rng.random(400) < np.where(ZM.isna(), 0.6, 0.25), 3 - CLUST)
+    expected = pd.Series(
+        {"error": (ANSWERS != truth).mean(), "wrong_labels": (ZM != truth)[ZM.notna()].mean()}
+    )
+    expected["auc"] = metrics.roc_auc_score(truth, PLAIN.probabilities[2])
+    assert expected.error > PLAIN.high
+    audits = (truth[gm.choose_rows(FIT, 40, labelled=40, rng=seed)] for seed in range(25))
+    found = [table(gm.update(PLAIN, audit=audit)).loc[expected.index] for audit in audits]
+    assert (np.mean([expected.between(x.low, x.high) for x in found], axis=0) >= 0.88).all()
+    assert_allclose(np.mean([x.estimate for x in found], axis=0), expected, atol=0.04)
+
+
+def test_an_audit_of_whole_groups_of_copies_counts_each_once():
+    copies = np.arange(400).repeat(4)
+    dat, zm, clust = (x.iloc[copies].reset_index(drop=True) for x in (DAT, ZM, CLUST))
+    plain = gm.assess(dat, zm, method="LDA", groups=copies)
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(ZM.isna()))
+    whole, single = (
+        table(gm.update(plain, audit=clust.iloc[x])).eval("high - low").unlabelled_error
+        for x in (np.isin(copies, rows[:15]), 4 * rows[:60])
+    )
+    assert whole > 1.4 * single
+
+
+def test_the_posterior_is_sampled_where_it_is_far_from_normal():
+    """40 labels are all right, and their log odds have the prior 4 ± 2.5."""
+    counts, design = np.array([[40.0], [0]]), np.array([[[2.5], [0]]])
+    draws = Regression(np.array([[4.0], [0]]), design, counts, np.ones(1)).draw(
+        4000, np.random.default_rng(0)
+    )
+    grid = np.linspace(-5, 5, 2001)
+    mass = (np.exp(-(grid**2) / 2) * expit(4 + 2.5 * grid) ** 40).cumsum()
+    expected = grid[np.searchsorted(mass / mass[-1], [0.025, 0.5])]
+    assert_allclose(np.quantile(draws, [0.025, 0.5]), expected, atol=0.06)
+
+
+def test_order_and_names_do_not_matter():
+    names, order = {1: "z", 2: "a"}, np.random.default_rng(0).permutation(400)
+    dat = -DAT.iloc[order, ::-1]
+    other = table(gm.assess(dat, ZM.map(names), audit=AUDIT.map(names)))
+    other.index = other.index.str.replace("[z]", "[1]").str.replace("[a]", "[2]")
+    assert_allclose(other.loc[table(RESULT).index], table(RESULT), atol=1e-6)
+
+
+def test_unlabelled_rows_are_scored_as_predict_answers_them():
+    rng = np.random.default_rng(0)
+    truth = pd.Series(np.r_[np.repeat([0, 1], 100), rng.random(800) < 0.1].astype(int))
+    dat = pd.DataFrame(rng.normal(size=(1000, 2)) + np.outer(truth, [2, 0]))
+    fit = gm.gmmsslm(dat, truth[:200].reindex(truth.index), mechanism="class", ncov=1)
+    plain = gm.assess(fit)
+    ranges = table(plain).loc[["share[1]", "share_unlabelled[1]"]]
+    assert (ranges.low < [0.18, 0.1]).all() and (ranges.high > [0.18, 0.1]).all()
+    result = gm.update(plain, audit=truth[200:])
+    assert gm.predict(result).equals(gm.predict(fit))
+    assert (result.probabilities.idxmax(axis=1)[200:] == gm.predict(fit)).mean() > 0.98
+    assert "By features alone" in said(result)
+
+
+def test_an_outside_classifier_is_scored_by_its_own_predict():
+    rng = np.random.default_rng(0)
+    truth = 1 * (rng.random(2000) < 0.15)
+    dat = rng.normal(size=(2000, 2)) + np.outer(truth, [1.5, 0])
+    result = gm.assess(
+        dat, truth, method=FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
+    )
+    assert result.error == pytest.approx(0.29, abs=0.025)
+    assert gm.predict(result, dat).mean() == pytest.approx(0.41, abs=0.03)
+
+
+def test_a_classifier_without_probabilities_has_the_other_figures():
+    result = gm.assess(DAT, ZM, method=LinearSVC(), audit=AUDIT)
+    assert table(result).estimate.isna().loc[lambda x: x].index.tolist() == ["auc", "brier"]
+    for call in (
+        gm.plot_roc,
+        lambda x: gm.update(x, threshold=0.2),
+        lambda x: gm.predict(x, DAT, "set"),
+    ):
+        with pytest.raises(ValueError, match="probabilities"):
+            call(result)
+
+
+def test_a_classifier_of_text_is_its_own_imputation_model():
+    words = pd.DataFrame({"word": pd.cut(DAT.y0, 6).astype(str).astype(object)})
+    method = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression())
+    result = gm.assess(words, ZM, method=method, audit=AUDIT)
+    assert result.low < (gm.predict(result, words) != CLUST).mean() < result.high
+
+
+def test_votes_stand_in_for_the_truth_and_never_answer():
+    rng = np.random.default_rng(0)
+    votes = pd.DataFrame({j: CLUST.where(rng.random(400) < 0.9, 3 - CLUST) for j in "pqr"})
+    fit = gm.gmmsslm(DAT, votes=votes)
+    plain = gm.assess(fit)
+    error = (plain.probabilities.idxmax(axis=1) != CLUST).mean()
+    assert plain.error == pytest.approx(error, abs=0.03) and "held-out votes" in said(plain)
+    result = gm.update(plain, audit=CLUST[gm.choose_rows(fit, 40)])
+    assert result.low < error < result.high and "With its votes" in said(result)
+
+
+def test_a_class_with_one_label_costs_one_row():
+    zm = ZM.mask(ZM.index == ZM.first_valid_index(), 3)
+    result = gm.assess(DAT, zm, method="LDA")
+    assert result.failed == 0 and result.by_class.sensitivity[3] < 0.1
+    assert result.error == pytest.approx(gm.assess(DAT, ZM, method="LDA").error, abs=0.03)
+
+
+def test_leaving_one_out_does_not_rank_noise_backwards():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(60):
+        dat, zm = rng.normal(size=(40, 2)), rng.integers(2, size=40)
+        with pytest.warns(gm.DataWarning, match="folds and not 40"):
+            found.append(gm.assess(dat, zm, method="labelled", ncov=1, folds=40).auc)
+    assert np.mean(found) == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_class_that_only_the_audit_finds_counts_as_errors():
+    truth = CLUST.mask(ZM.isna() & (np.arange(400) % 3 == 0), 7)
+    result = gm.update(PLAIN, audit=truth[AUDIT.index])
+    assert result.low < (ANSWERS != truth).mean() < result.high
+    low, high = table(result).loc["share[7]", ["low", "high"]]
+    assert low < (truth == 7).mean() < high and result.by_class.sensitivity[7] == 0
+    assert "Only the audit found the class 7" in said(result)
+
+
+@pytest.mark.parametrize(
+    ("audit", "message"),
+    [
+        (AUDIT.rename({AUDIT.index[0]: -5}), "has the index -5"),
+        (pd.concat([AUDIT, AUDIT[:1]]), f"row {AUDIT.index[0]} more than once"),
+        (AUDIT.mask(np.arange(80) < 3), "blank for 3 of its 80"),
+        (AUDIT.astype(str), "differ only in case, spaces or type|share no class"),
+        (AUDIT.to_numpy(), "Say which rows"),
+        (AUDIT[:1], "two or more"),
+    ],
+)
+def test_an_audit_that_cannot_be_read_is_refused(audit, message):
+    with pytest.raises(ValueError, match=message):
+        gm.update(PLAIN, audit=audit)
+
+
+def test_an_audit_that_looks_mistyped_draws_a_warning():
+    zm = CLUST.map({1: "benign", 2: "malignant"}).reset_index(drop=True)
+    result, audit = gm.assess(DAT.to_numpy(), zm, method="LDA"), zm[::10].copy()
+    with pytest.warns(gm.DataWarning, match="reset_index"):
+        gm.update(result, audit=audit.reset_index(drop=True))
+    audit[0] = "malignent"
+    with pytest.warns(gm.DataWarning, match="spelling of 'malignant'"):
+        gm.update(result, audit=audit)
+
+
+def test_thresholds_and_costs_are_scored_and_applied():
+    cut = gm.update(PLAIN, audit=CLUST, threshold=0.2)
+    assert cut.error == pytest.approx(((PLAIN.probabilities[2] >= 0.2) != (CLUST == 2)).mean())
+    costly = gm.update(cut, costs=[[0, 1], [4, 0]])
+    assert costly.error == cut.error == pytest.approx(gm.update(cut, threshold={1: 0.8}).error)
+    for result in (cut, costly):
+        assert_array_equal(gm.predict(result, DAT) == 2, gm.predict(FIT, DAT, "prob")[2] >= 0.2)
+    with pytest.raises(ValueError, match="Give one"):
+        gm.update(cut, threshold=0.2, sensitivity=0.9)
+    with pytest.raises(ValueError, match="call assess again"):
+        gm.update(cut, folds=3)
+
+
+@pytest.mark.parametrize("name", ["sensitivity", "specificity", "ppv", "npv"])
+def test_a_target_is_just_met(name):
+    result = gm.update(RESULT, **{name: 0.9})
+    assert 0.9 <= result.by_class[name][2] < 0.915
+    assert gm.update(RESULT, threshold=result.threshold).error == result.error
+
+
+def test_differences_are_paired():
+    result = gm.assess(FIT, audit=CLUST, against="nmc_supervised")
+    second = gm.assess(DAT, ZM, method="nmc_supervised").probabilities.idxmax(axis=1)
+    gains, found = 1 * (ANSWERS != CLUST) - (second != CLUST), table(result).loc["error"]
+    ends = gains.mean() + 1.96 * gains.sem() * np.array([0, -1, 1])
+    assert_allclose(found[["difference", "difference_low", "difference_high"]], ends, atol=2e-3)
+    assert max(map(len, str(result).splitlines())) <= 80
+    with pytest.raises(ValueError, match="different rows"):
+        gm.assess(FIT, against=gm.lda(DAT[:300], ZM[:300]))
+
+
+def test_sets_hold_the_true_class_at_their_level():
+    dat, _, clust = simulate(4000, seed=1)
+    sets = gm.predict(RESULT, dat, "set", level=0.9)
+    assert (sets & pd.get_dummies(clust)).any(axis=1).mean() == pytest.approx(0.9, abs=0.03)
+    assert sets.any(axis=1).all() and not sets.all(axis=None)
+    with pytest.warns(gm.DataWarning, match="no audit"):
+        gm.predict(PLAIN, dat, "set")
+    with pytest.raises(ValueError, match="result of assess"):
+        gm.predict(FIT, dat, "set")
+
+
+def test_the_curves_are_those_of_all_rows():
+    result, chance = gm.update(PLAIN, audit=CLUST), PLAIN.probabilities[2]
+    roc = gm.plot_roc(result, ax=Figure().subplots())
+    expected = metrics.roc_curve(CLUST == 2, chance, drop_intermediate=False)
+    assert_allclose(roc.lines[-1].get_data(), expected[:2])
+    precision, recall, _ = metrics.precision_recall_curve(CLUST == 2, chance)
+    drawn = gm.plot_precision_recall(result, ax=Figure().subplots()).lines[-1].get_data()
+    assert_allclose(drawn, [recall[-2::-1], precision[-2::-1]])
+    assert_allclose(
+        result.calibration.observed, (CLUST == 2).groupby(pd.qcut(chance, 10), observed=True).mean()
+    )
+    assert gm.plot_calibration(PLAIN, ax=Figure().subplots()).get_title().endswith("range")
+
+
+def test_choose_rows_samples_each_kind():
+    assert ZM[AUDIT.index].isna().sum() == ZM[AUDIT.index].count() == 40 and AUDIT.index.is_unique
+    again = gm.choose_rows(gm.update(FIT, late=AUDIT), 40, labelled=40)
+    assert again.intersection(AUDIT.index).empty
+    with pytest.raises(ValueError, match="number of labelled rows"):
+        gm.choose_rows(FIT, 40, labelled=400)
