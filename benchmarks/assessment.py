@@ -1,4 +1,4 @@
-"""Is `assess` honest, are groups allowed for, and which rows should be sent? Needs GMMSSLM_DATA."""
+"""Are groups allowed for, do profiles hold, and which rows should be sent? Needs GMMSSLM_DATA."""
 
 import sys
 import warnings
@@ -12,71 +12,6 @@ from method_sets import SIMULATIONS, real_sets
 from validation import FEW_LABELS
 
 import gmmsslm as gm
-from gmmsslm._assessment.error_estimates import audited_error
-
-AUDITS, AUDIT_SIZE = 1000, 40
-OFTEN_WRONG = 0.1  # the share of given labels that are wrong, past which a set is reported apart
-
-
-def audit_coverage(result, data, wrong):
-    """Audited labels reach no fit, so every draw can share one assessment's held-out answers."""
-    unlabelled, rng, held = data.zm.isna().to_numpy(), np.random.default_rng(0), []
-    answers = result.probabilities.to_numpy().argmax(1)
-    losses = 1 - result._shares[answers, np.arange(len(answers))]
-    for _ in range(AUDITS):
-        audited = np.isin(
-            np.arange(len(wrong)), rng.choice(np.flatnonzero(unlabelled), AUDIT_SIZE, False)
-        )
-        found = audited_error(losses, unlabelled, result._units, audited, wrong[audited])
-        held.append((found.low <= wrong.mean() <= found.high, found.high - found.low))
-    return np.mean(held, axis=0)
-
-
-def one_set(name, data, reduce):
-    warnings.simplefilter("ignore")  # the table counts what goes wrong
-    dat = data.dat if reduce is None else reduce(data.dat, data.zm).transform(data.dat)
-    line = {"data": name, "wrong labels": (data.zm != data.clust)[data.zm.notna()].mean()}
-    for method, options in (("full", {"prior": 1}), ("auto", {})):
-        result = gm.assess(dat, data.zm, method=method, groups=data.groups, **options)
-        wrong = (result.probabilities.idxmax(axis=1) != data.clust).to_numpy(float)
-        covered, width = audit_coverage(result, data, wrong)
-        parts = {"truth": wrong.mean(), "covered": covered, "width": width, "failed": result.failed}
-        parts |= {part: result[part] for part in ("error", "low", "high", "labelled_error")}
-        line |= {f"{method} {part}": value for part, value in parts.items()}
-    return line
-
-
-def errors():
-    found = pd.DataFrame(Parallel(n_jobs=-1)(delayed(one_set)(*item) for item in real_sets()))
-    shown, means = (
-        found[["data"]].assign(**{"wrong labels": found["wrong labels"].map("{:.0%}".format)}),
-        [],
-    )
-    for method in ("full", "auto"):
-        own = 100 * found.filter(like=f"{method} ").rename(columns=lambda name: name.split()[1])
-        shown[f"{method}: truth"] = own.truth.map("{:.1f}".format)
-        shown[f"{method}: estimate (range)"] = [
-            f"{x.error:.1f} ({x.low:.0f}–{x.high:.0f})" for x in own.itertuples()
-        ]
-        shown[f"{method}: labelled rows"] = own.labelled_error.map("{:.1f}".format)
-        for title, part in own.groupby(
-            np.where(found["wrong labels"] < OFTEN_WRONG, "labels right", "often wrong")
-        ):
-            held = part.truth.between(part.low, part.high).sum()
-            means.append(
-                {
-                    "method": method,
-                    "sets": f"{len(part)}, {title}",
-                    "mean miss": f"{(part.error - part.truth).abs().mean():.1f}",
-                    "labelled rows' miss": f"{(part.labelled_error - part.truth).abs().mean():.1f}",
-                    "range holds": f"{held} of {len(part)}",
-                    "audit: least coverage": f"{part.covered.min():.1f}%",
-                    "audit: mean width": f"{part.width.mean():.1f}",
-                    "failed folds": round(part.failed.sum() / 100),
-                }
-            )
-    save("assessment_sets", shown)
-    return means
 
 
 def replicate(analysis, count, *arguments):
@@ -222,6 +157,6 @@ def learn():
 
 
 if __name__ == "__main__":
-    for part in (errors, groups, profile, learn):
+    for part in (groups, profile, learn):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             save(f"assessment_{part.__name__}", pd.DataFrame(part()))

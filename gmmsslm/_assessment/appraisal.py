@@ -79,7 +79,7 @@ def tally_of(case: Case, audit: Labels, costs: Array | None) -> tuple[Tally, lis
     rows = rows._replace(units=pd.factorize(rows.units)[0])
     scored = [Scored(x.name, x.log_tau[..., order], x.answers[..., order]) for x in case.scored]
     views = [x.view(Decision(costs), g) for x in scored]
-    if not np.array_equal(*scored[0].log_tau, equal_nan=True):
+    if not np.array_equal(scored[0].log_tau[0], scored[0].log_tau[1], equal_nan=True):
         views.append(scored[0].view(Decision(costs), g, 1))
     imputed = _padded(case.imputed[:, order], g)
     return Tally(rows, plausible_truths(rows, imputed, views, _DRAWS, case.seed)), scored

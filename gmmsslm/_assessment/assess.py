@@ -139,6 +139,8 @@ def _second_method(against: Any, study: Study) -> Method:
     if not isinstance(against, Fitted):
         return next(iter(read_comparison(study.without_covariates(), None, [against], {}).values()))
     (second,) = methods_of_results({"": against}, "against").values()
+    if second.study.labels.classes.isin(study.labels.classes).all():  # late may have added one
+        second = Method(second.recipe, second.study.with_classes(study.labels.classes))
     if cause := difference(second.study.as_given(), study.as_given()):
         raise ValueError(f"against was fitted to different {cause}. Fit both to one study.")
     return second

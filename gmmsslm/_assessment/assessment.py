@@ -111,6 +111,11 @@ class Assessment(Fitted):
         own = self.model.answers(self._for_model(rows), scores)
         return self._decision.answers(posterior(scores)[1], own)
 
+    @property
+    def yardstick(self) -> Fitted:
+        is_alike = self.model.p == self.p and len(self.model.levels) == len(self.levels)
+        return self.model.yardstick if is_alike else self
+
     def possible(self, scores: Array, level: float, are_new: bool) -> Array:
         scored, tally = self._scored[0], self._tally
         if not scored.has_probabilities:
@@ -142,7 +147,8 @@ class Assessment(Fitted):
         return [name for name in super().keys() if name not in Fitted.__dataclass_fields__]  # noqa: SIM118
 
     def facts(self) -> dict[str, Any]:
-        return {name: self[name] for name in self.keys() if np.ndim(self[name]) == 0}
+        facts = {name: self[name] for name in self.keys() if np.ndim(self[name]) == 0}
+        return {"nobs" if name == "n" else name: value for name, value in facts.items()}
 
     def report(self, level: float, sandwich: bool | None) -> Summary:
         table = self._coefficients(True, level, sandwich).set_index("term")
@@ -177,14 +183,14 @@ def assessment_of(case: Case, audit: Labels, aim: Aim, derived: dict[str, Any]) 
     table = table_of(tally, scored, decisions)
     error, auc = table.loc["error", -1], table.loc["auc", -1]
     by_class = pd.DataFrame({name: table.estimate[name] for name in BY_CLASS})
-    unknown = 1 if scored[0].has_probabilities else np.nan
+    codes, unknown = study.labels.codes, 1 if scored[0].has_probabilities else np.nan
     tau = np.exp(case.scored[0].mean_log_tau()) * unknown
     calibration = calibration_table(tally, np.exp(scored[0].mean_log_tau()))
     other_error = tally.interval(error_rate(tally, scored[0].view(decisions[0], study.g, 1)))
     return Assessment(
         **names_of(study),
         study=study,
-        derived=derived,
+        derived=derived | {"label_prob": np.where(codes < 0, np.nan, tau[codes, range(study.n)])},
         error=float(error.estimate),
         low=float(error.low),
         high=float(error.high),

@@ -22,7 +22,7 @@ def choose_rows(
         How many unlabelled rows. Those whose class came late are not chosen again.
     purpose : {"audit", "learn"}
         "audit" draws simple random samples, for ``assess(audit=...)`` and for ``late``. "learn"
-        takes the rows of which the fit is least sure, for ``late``; they are no sample for an audit.
+        takes the rows of which the fit is least sure, for ``late``; they are no random sample.
     labelled : int
         How many labelled rows to add to an audit. They show how often the labels are wrong.
     rng : seed or Generator

@@ -29,7 +29,8 @@ def curve_and_band(
     for i in range(_BAND_DRAWS):
         weights = rows.weights * (rng.gamma(copies) / copies)[rows.units]
         is_positive = tally.truths[i % len(tally.truths)] == k
-        masses = np.array([np.bincount(place, weights * x) for x in (~is_positive, is_positive)])
+        kinds = (~is_positive, is_positive)
+        masses = np.array([np.bincount(place, weights * x) for x in kinds], dtype=float)
         # Jeffreys' half row of each kind at each end, or the band would close where none was seen.
         masses[:, [0, -1]] += rng.gamma(0.5, size=(2, 2))
         heights.append(np.interp(grid, *curve(kind, *masses)))

@@ -46,7 +46,8 @@ def area(tally: Tally, k: int, scores: Array) -> Figure:
         count = np.where(is_positive, own, rest)
         deviation = placement - np.average(placement, weights=weights)
         influence.append(deviation / np.sqrt(np.maximum(count * (count - 1), 1)))
-    return Figure((rank_sum.value - positives**2 / 2) / (positives * negatives), draws, tally.by_unit @ np.transpose(influence))
+    value = (rank_sum.value - positives**2 / 2) / (positives * negatives)
+    return Figure(value, draws, tally.by_unit @ np.transpose(influence))
 
 
 def error_rate(tally: Tally, view: View) -> Figure:

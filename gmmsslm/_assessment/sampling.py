@@ -81,8 +81,8 @@ class Tally:
 
     def where(self, codes: Any, *columns: Any) -> list[Figure]:
         """Each column's total over the rows whose true class is ``codes``: one, or one a row."""
-        codes, *columns = np.broadcast_arrays(codes, *columns, self.rows.weights)[:-1]
-        codes, weighted = codes.astype(self.truths.dtype), np.array(columns) * self.rows.weights
+        codes, *full = np.broadcast_arrays(codes, *columns, self.rows.weights)[:-1]
+        codes, weighted = codes.astype(self.truths.dtype), np.array(full) * self.rows.weights
         draws = np.zeros((len(columns), len(self.truths)))
         for part in chunks(len(codes), len(self.truths)):
             draws += weighted[:, part] @ (self.truths[:, part] == codes[part]).T
@@ -90,7 +90,7 @@ class Tally:
         holds = 1.0 * (self.first == codes).T  # (n, K)
         return [
             Figure(chances @ column, own, self.by_unit @ (holds * column[:, None]))
-            for own, column in zip(draws, columns, strict=True)
+            for own, column in zip(draws, full, strict=True)
         ]
 
     def interval(self, figure: Figure, is_difference: bool = False) -> tuple[float, float, float]:

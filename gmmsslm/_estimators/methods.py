@@ -61,7 +61,9 @@ def views_of(recipes: dict[str, Recipe], study: Study) -> dict[str, Method]:
 
 def with_truth(study: Study, truth: Array) -> Study:
     """The view of the method "com": the rows' true classes, where known, and no record."""
-    return study._replace(labels=study.labels._replace(codes=truth), late=None, checked=None, votes=None)
+    return study._replace(
+        labels=study.labels._replace(codes=truth), late=None, checked=None, votes=None
+    )
 
 
 def results_in(dat: Any) -> dict[str, Any] | None:

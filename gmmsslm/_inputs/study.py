@@ -35,7 +35,7 @@ class Study(NamedTuple):
     is_survey: bool = False  # whether the weights are sampling weights, scaled to a mean of 1
     evidence: Array | None = None  # log P(a row's votes | class) (g, n), if the raters are known
     folds: Array | None = None  # the caller's own, for a recipe that resamples
-    checked: Array | None = None  # the first label of a labelled row whose class came late, or −1
+    checked: Array | None = None  # a label as given, where the true class came late; else −1
     sources: Mapping[str, Any] = {}  # the parts that were columns of dat, and any na_values
 
     def __repr__(self) -> str:
@@ -96,8 +96,9 @@ class Study(NamedTuple):
 
     def as_given(self) -> "Study":
         """As it was before any late class came."""
-        codes = np.where(self.verified, -1 if self.checked is None else self.checked, self.labels.codes)
-        return self._replace(labels=Labels(codes.astype(np.int8), self.labels.classes), late=None, checked=None)
+        first = -1 if self.checked is None else self.checked
+        codes = np.where(self.verified, first, self.labels.codes).astype(np.int8)
+        return self._replace(labels=Labels(codes, self.labels.classes), late=None, checked=None)
 
     @property
     def targets(self) -> Array:
@@ -180,7 +181,11 @@ class Study(NamedTuple):
             votes = votes._replace(
                 matrix=coo_array((cast.data, (cast.row, columns)), shape).tocsr()
             )
-        return self._replace(labels=recoded(self.labels, classes, "zm"), votes=votes)
+        checked = self.checked
+        if checked is not None:
+            checked = recoded(Labels(checked, self.labels.classes), classes, "zm").codes
+        labels = recoded(self.labels, classes, "zm")
+        return self._replace(labels=labels, votes=votes, checked=checked)
 
     def sample(self, counts: Array | None = None) -> Sample:
         """A batch of one, or of as many reweightings as ``counts`` has rows."""

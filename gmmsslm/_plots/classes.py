@@ -151,7 +151,11 @@ def _on_features(model: Fitted, rows: Features, pair: list[int]) -> View:
         whole = np.tile(np.array(typical)[:, None], points.shape[1])
         whole[pair] = points
         index = None if rows.index is None else pd.RangeIndex(points.shape[1])
-        return model.scores(replace(rows, rows=whole, index=index))
+        grid = replace(rows, rows=whole, index=index)
+        own = model.scores(grid)
+        answered = model.answers(grid, own) == np.arange(model.g)[:, None]
+        # A threshold or costs move the boundary from where the scores are equal.
+        return own if (answered.argmax(0) == own.argmax(0)).all() else 1.0 * answered
 
     title = "boundary" if model.p == 2 else "boundary in this plane"
     return View(scores, None, rows.rows[pair], names, title)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._families.shared.mixture import linear_error, linear_rule
 from gmmsslm._inputs.arguments import check_sizes, listing, vector
 from gmmsslm._inputs.features import Features
@@ -230,7 +229,7 @@ def erate(
             f"clust has no row of class {listing(parameters.classes[absent])}; the error rate "
             "is over the other classes, with their weights renormalised."
         )
-    wrong = bayes_codes(parameters.scores(features)) != labels.codes
+    wrong = parameters.answers(features, parameters.scores(features)) != labels.codes
     return weighted_error(parameters.shares, labels.codes, wrong)
 
 

@@ -4,88 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import simulate, truth
-from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 
 import gmmsslm as gm
-from gmmsslm._assessment.error_estimates import audited_error
-from gmmsslm._assessment.judge import judgement, weighted_median
-from gmmsslm._assessment.roc import calibration_table
 from gmmsslm.sklearn import GMMSSLMClassifier
 
 DAT, ZM, CLUST = simulate(400)
 FIT = gm.gmmsslm(DAT, ZM)
-
-
-class FirstColumn:
-    """Takes the first feature for the probability of the second class."""
-
-    def __init__(self, dat, zm):
-        self.saw = zm
-
-    def predict_proba(self, dat):
-        return np.column_stack([1 - dat[:, 0], dat[:, 0]])
-
-
-def scored(negatives, positives, **options):
-    labels = [0] * len(negatives) + [1] * len(positives)
-    return gm.assess([*negatives, *positives], labels, method=FirstColumn, folds=2, **options)
-
-
-def test_the_auc_and_delongs_error_by_hand():
-    result = scored([0.1, 0.5, 0.5, 0.7], [0.5, 0.5, 0.9])
-    assert (result.auc, result.auc_se) == pytest.approx((0.6667, 0.2152), abs=5e-5)
-    assert scored([0.5, 0.5, 0.9], [0.1, 0.5, 0.5, 0.7]).auc == pytest.approx(1 / 3)
-    assert result.by_class.loc[1].tolist() == pytest.approx([3 / 7, 1 / 3, 3 / 4, 1 / 2, 3 / 5])
-
-
-@pytest.mark.parametrize(
-    ("positives", "auc", "cause"), [([0.6], 0.75, "fewer than two"), ([0.8, 0.9], 1, "perfectly")]
-)
-def test_an_auc_without_an_interval_says_why(positives, auc, cause):
-    with pytest.warns(gm.DataWarning, match=cause):
-        result = scored([0.1, 0.5, 0.5, 0.7], positives)
-    assert result.auc == pytest.approx(auc)
-    assert np.isnan([result.auc_se, result.auc_low, result.auc_high]).all()
-    assert cause in " ".join(repr(result).split())
-
-
-def test_calibration_never_splits_ties():
-    table = calibration_table(
-        np.array([[0.0], [1.0]]).repeat(40, 1), np.arange(40) % 10 < 7, np.ones(40)
-    )
-    assert table[["rows", "predicted", "observed"]].to_numpy().tolist() == [[40, 1, 0.7]]
-
-
-def test_the_error_counts_unlabelled_rows_and_an_audit_never_reaches_a_fit():
-    plain = gm.assess(DAT, ZM)
-    wrong = plain.probabilities.idxmax(axis=1) != CLUST
-    assert plain.labelled_error == pytest.approx(wrong[ZM.notna()].mean())
-    assert plain.labelled_error < plain.error == pytest.approx(wrong.mean(), abs=0.04)
-    assert "no confidence interval" in " ".join(repr(plain).split())
-    rows = gm.choose_rows(FIT, 40)
-    assert ZM[rows].isna().all() and rows.is_unique
-    some, everything = (gm.assess(DAT, ZM, audit=x) for x in (CLUST[rows], CLUST[ZM.isna()]))
-    pd.testing.assert_frame_equal(some.probabilities, plain.probabilities)
-    assert everything.error == pytest.approx(wrong.mean())
-    assert some.low < wrong.mean() < some.high
-    for plot, title in ((gm.plot_roc, "judged rows"), (gm.plot_calibration, "40 audited rows")):
-        assert plot(some, ax=Figure().subplots()).get_title().endswith(title)
-    with pytest.raises(ValueError, match="rows that zm labels"):
-        gm.assess(DAT, ZM, audit=CLUST[:40])
-
-
-@pytest.mark.parametrize("rate", [0.01, 0.3])
-def test_the_audits_interval_holds_under_a_judge_who_is_wrong(rate):
-    rng, held = np.random.default_rng(0), 0
-    unlabelled, wrong = np.arange(2000) < 1500, rng.random(2000) < rate
-    guesses = np.where(unlabelled, 0.9 * rng.random(2000), wrong)
-    for _ in range(300):
-        audited = np.isin(np.arange(2000), rng.choice(1500, 40, replace=False))
-        found = audited_error(guesses, unlabelled, np.arange(2000), audited, 1.0 * wrong[audited])
-        held += found.low <= wrong.mean() <= found.high
-    assert held >= 279
 
 
 def test_cross_validation_scores_the_rows_whose_class_is_known():
@@ -205,19 +131,6 @@ def test_a_simulated_study_has_the_models_gaps_and_errors():
 def test_planning_from_a_fit_that_describes_only_the_rule_warns(tool):
     with pytest.warns(gm.DataWarning, match="may not be the classes"):
         tool(gm.gmmsslm(DAT, ZM, density_weight=0.1))
-
-
-def test_the_weighted_median_by_hand():
-    values = np.array([[3.0, 3, 3], [1, 1, 1], [2, 2, 2]])
-    weights = np.array([[0.6, 0.3, 0.1], [0.2, 0.3, 0.4], [0.2, 0.4, 0]])
-    assert weighted_median(values, weights).tolist() == [3, 2, 1]
-
-
-def test_the_judge_stands_between_the_members_mean_and_the_heavier_member():
-    auto = gm.autofit(DAT, ZM, candidates=["QDA", "full"])
-    assert len(auto.members) == 2
-    expected = (gm.predict(auto, DAT, "prob") + gm.predict(auto.best, DAT, "prob")) / 2
-    assert_allclose(np.exp(judgement(auto, auto.study)).T, expected)
 
 
 def test_purely_random_gaps_leave_no_test_to_have_power():

@@ -139,7 +139,7 @@ def test_an_audit_overrules_a_wrong_model_and_wrong_labels():
     rng = np.random.default_rng(0)
     truth = CLUST.mask(rng.random(400) < np.where(ZM.isna(), 0.6, 0.25), 3 - CLUST)
     expected = pd.Series(
-        {"error": (ANSWERS != truth).mean(), "wrong_labels": (ZM != truth)[ZM.notna()].mean()}
+        {"error": (truth != ANSWERS).mean(), "wrong_labels": (truth != ZM)[ZM.notna()].mean()}
     )
     expected["auc"] = metrics.roc_auc_score(truth, PLAIN.probabilities[2])
     assert expected.error > PLAIN.high
@@ -156,9 +156,9 @@ def test_an_audit_of_whole_groups_of_copies_counts_each_once():
     rows = np.random.default_rng(0).permutation(np.flatnonzero(ZM.isna()))
     whole, single = (
         table(gm.update(plain, audit=clust.iloc[x])).eval("high - low").unlabelled_error
-        for x in (np.isin(copies, rows[:15]), 4 * rows[:60])
+        for x in (np.isin(copies, rows[:15]), 4 * rows[:15])
     )
-    assert whole > 1.4 * single
+    assert whole == pytest.approx(single, rel=0.2)
 
 
 def test_the_posterior_is_sampled_where_it_is_far_from_normal():
@@ -255,7 +255,7 @@ def test_leaving_one_out_does_not_rank_noise_backwards():
 def test_a_class_that_only_the_audit_finds_counts_as_errors():
     truth = CLUST.mask(ZM.isna() & (np.arange(400) % 3 == 0), 7)
     result = gm.update(PLAIN, audit=truth[AUDIT.index])
-    assert result.low < (ANSWERS != truth).mean() < result.high
+    assert result.low < (truth != ANSWERS).mean() < result.high
     low, high = table(result).loc["share[7]", ["low", "high"]]
     assert low < (truth == 7).mean() < high and result.by_class.sensitivity[7] == 0
     assert "Only the audit found the class 7" in said(result)
@@ -341,6 +341,11 @@ def test_the_curves_are_those_of_all_rows():
         result.calibration.observed, (CLUST == 2).groupby(pd.qcut(chance, 10), observed=True).mean()
     )
     assert gm.plot_calibration(PLAIN, ax=Figure().subplots()).get_title().endswith("range")
+
+
+def test_calibration_never_splits_ties():
+    table = scored([1.0] * 12, [1.0] * 28).calibration
+    assert table[["rows", "predicted", "observed"]].to_numpy().tolist() == [[40, 1, 0.7]]
 
 
 def test_choose_rows_samples_each_kind():

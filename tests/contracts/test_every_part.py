@@ -77,7 +77,6 @@ REFUSED = {
     "lda": ["covariates", "votes"],
     "nmc": ["covariates", "votes"],
     "t_mixture": ["covariates", "votes"],
-    "assess": ["weights", "sampling_weights", "votes"],
     "learning_curve": ["groups", "late", "covariates", "votes"],
 }
 PARTS = {

@@ -23,6 +23,7 @@ MAKERS = {
     "selection": (gm.select, {"covariance": ["EEE", "VVV"]}, {"criterion": "aic"}),
     "parameters": (gm.lda, {"method": "supervised"}, {"method": "em"}),
     "t_mixture": (gm.t_mixture, {"df": 6}, {"prior": 2}),
+    "assessment": (gm.assess, {"method": "LDA"}, {"threshold": 0.3}),
 }
 NO_COEFFICIENTS = "average of several models' probabilities"
 NO_LIKELIHOOD = "needs a result of gmmsslm"
@@ -33,6 +34,11 @@ REFUSED = {
     ("average", "impute"): NO_COEFFICIENTS,
     ("average", "likelihood"): NO_COEFFICIENTS,
     ("average", "start"): NO_COEFFICIENTS,
+    **{
+        ("assessment", verb): "Use the model that was assessed"
+        for verb in ("coef", "bootstrap", "confint", "impute", "likelihood", "start", "assess")
+    },
+    ("assessment", "write_fit"): "cannot hold an assessment",
     ("parameters", "confint"): NO_LIKELIHOOD,
     ("t_mixture", "confint"): NO_LIKELIHOOD,
 }
@@ -61,7 +67,9 @@ def summary(model, **_):
 
 def tidy(model, kind, **_):
     table = gm.tidy(model)
-    if "term" in table:
+    if kind == "assessment":
+        assert table.iloc[0].tolist() == ["error", model.error, model.low, model.high]
+    elif "term" in table:
         assert_allclose(table.estimate, gm.coef(model))
     else:
         assert len(table) == len(model.table) == 2
@@ -90,14 +98,18 @@ def confint(model, **_):
 def update(model, kind, **_):
     function, options, change = MAKERS[kind]
     assert_allclose(chances(gm.update(model)), chances(model))
+    if kind == "assessment":  # it refits nothing, and its threshold reaches the other verbs
+        moved = gm.update(model, **change)
+        assert moved.error == function(STUDY, **options | change).error != model.error
+        erate(moved)
+        return true_error(moved)
     expected = function(DAT[:200], ZM[:200], **options | change)
     assert_allclose(chances(gm.update(model, dat=DAT[:200], **change)), chances(expected))
 
 
 def erate(model, **_):
     by_class = (gm.predict(model, DAT) != CLUST).groupby(CLUST).mean()
-    pi = getattr(model, "pi", None)
-    pi = model.best.pi if pi is None else pi
+    pi = model.shares
     assert gm.erate(DAT, paralist=model, clust=CLUST) == pytest.approx(by_class @ pi)
 
 

@@ -48,7 +48,7 @@ def chances(function, **options):
 
 
 def assessed(dat, zm, clust, parts):
-    return gm.assess(dat, zm, method="QDA", groups=parts.get("groups")).probabilities
+    return gm.assess(dat, zm, method="QDA", **parts).probabilities
 
 
 ESTIMATORS = {
@@ -80,6 +80,15 @@ def test_the_table_of_cross_validate_stays(seed):
         for *rows, parts in (problem(seed), changed(seed, False)[0])
     ]
     assert_allclose(*(table.drop("majority") for table in tables))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_table_of_an_audit_stays(seed):
+    tables = [
+        gm.tidy(gm.assess(dat, zm, method="QDA", audit=clust[::2], **parts)).iloc[:7, 1:]
+        for dat, zm, clust, parts in (problem(seed), changed(seed, False)[0])
+    ]
+    assert_allclose(*tables, atol=2e-3)
 
 
 @pytest.mark.parametrize("seed", range(20))

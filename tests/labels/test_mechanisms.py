@@ -117,8 +117,6 @@ def test_covariates_alone_are_a_logistic_regression_of_the_gaps():
 
 
 def test_late_labels_are_checked_against_the_first_round():
-    with pytest.raises(ValueError, match="contradicts zm"):
-        gm.gmmsslm(DAT, ZM, late=CLUST % 3 + 1)
     with pytest.raises(ValueError, match="which dat has not"):
         gm.gmmsslm(DAT, ZM, late=pd.Series([1], [-5]))
     assert gm.gmmsslm(DAT, ZM, late=CLUST).n_late == ZM.isna().sum()

@@ -8,9 +8,9 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
+from gmmsslm._estimators.autofit.mending import Mending
 from gmmsslm._estimators.autofit.trials import hides_class
 from gmmsslm._families.table import FAMILIES
-from gmmsslm._estimators.autofit.mending import Mending
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.study import Study
