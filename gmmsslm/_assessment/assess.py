@@ -12,7 +12,7 @@ from gmmsslm._assessment.decisions import read_aim
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._estimators.autofit.auto import Stack
-from gmmsslm._estimators.fit_checks import require_every_class
+from gmmsslm._estimators.fit_checks import require_two_classes
 from gmmsslm._estimators.methods import (
     difference,
     methods_of_results,
@@ -120,7 +120,7 @@ def assess(
         if getattr(recipe, "sees_truth", False):
             raise ValueError("The method 'com' needs every row's true class. Use cross_validate.")
         recipe.check(own)
-    require_every_class(study, "Label rows of two or more.")
+    require_two_classes(study)
     found = read_audit(audit, study)
     targets = {"sensitivity": sensitivity, "specificity": specificity, "ppv": ppv, "npv": npv}
     aim = read_aim(study.labels.classes, costs=costs, threshold=threshold, **targets)

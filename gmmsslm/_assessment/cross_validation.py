@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._estimators.fit_checks import require_every_class
+from gmmsslm._estimators.fit_checks import require_two_classes
 from gmmsslm._estimators.methods import (
     methods_of_results,
     read_comparison,
@@ -20,7 +20,7 @@ from gmmsslm._estimators.reducing import read_reduce
 from gmmsslm._inputs.arguments import Seed, listing
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.labels import Labels, pairing, read_labels, recoded
-from gmmsslm._inputs.reading import all_classes, on_some_rows
+from gmmsslm._inputs.reading import all_classes, on_some_rows, read_study, split_keywords
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.suspicions import (
     refuse_labels_as_features,
@@ -133,6 +133,7 @@ def cross_validate(
     >>> table.loc["full", ["error", "failed"]].round(1).tolist()
     [0.2, 0.0]
     """
+    paired_with = zm
     if isinstance(clust, str):
         dat, (clust,) = split_columns(as_table(dat, "dat"), clust=clust)
     if (results := results_in(dat)) is not None:
@@ -140,12 +141,12 @@ def cross_validate(
         compared = methods_of_results(results, "cross_validate")
     else:
         if methods is None:
-            has_votes = (dat.votes if isinstance(dat, Study) else options.get("votes")) is not None
-            methods = ["com"] * (clust is not None) + ["ign"] + ["full"] * (not has_votes)
-            methods += ["labelled", "majority"]
+            dat = read_study(dat, zm, split_keywords(options)[0], keep_table=True)
+            zm, options = None, split_keywords(options)[1]
+            methods = _default_methods(dat, clust is not None)
         compared = read_comparison(dat, zm, methods, options, reduce is not None)
     against = _read_against(against, list(compared))
-    compared, truth = _with_clust(compared, clust, zm)
+    compared, truth = _with_clust(compared, clust, paired_with)
     for recipe, study in compared.values():
         (recipe.check if reduce is None else recipe.check_parts)(study)
 
@@ -199,6 +200,18 @@ class CrossValidation(Record):
         return f"{overall}\n\nError in each true class\n{classes}"
 
 
+def _default_methods(study: Study, has_clust: bool) -> list[str]:
+    is_one_sided = study.hidden_class is not None
+    applies = {
+        "com": has_clust,
+        "ign": not is_one_sided,
+        "full": study.votes is None,
+        "labelled": not is_one_sided,
+        "majority": True,
+    }
+    return [name for name, is_used in applies.items() if is_used]
+
+
 def _read_against(against: Any, names: list[str]) -> list[str]:
     if against is None:
         return ["labelled" if "labelled" in names else names[0]]
@@ -217,7 +230,7 @@ def _with_clust(methods: dict[str, Method], clust: Any, zm: Any) -> tuple[dict[s
     if clust is None:
         if sees_truth:
             raise ValueError("The method 'com' needs every row's true label. Give clust.")
-        require_every_class(study, "Label rows of two or more.")
+        require_two_classes(study)
         return methods, Truth(study, study.targets, study.leading)
 
     rows = (
@@ -232,7 +245,7 @@ def _with_clust(methods: dict[str, Method], clust: Any, zm: Any) -> tuple[dict[s
             "Use the same labels in both, and mark a missing one with NaN or None."
         )
     if len(classes) < 2:
-        require_every_class(study, "Label rows of two or more.")
+        require_two_classes(study)
     classes = all_classes(classes, truth.classes, "clust")
     methods = {
         name: Method(recipe, own.with_classes(classes)) for name, (recipe, own) in methods.items()

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from gmmsslm._assessment.missing_shares import missing_shares
 from gmmsslm._assessment.sampling import Z_95, wilson
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import log_entropy, posterior
@@ -48,6 +49,7 @@ def missingness_table(
     range_x: Any = None,
     *,
     kernel: str = "normal",
+    by: Any = None,
     na_values: Any = None,
 ) -> pd.DataFrame:
     """The numbers behind `plot_missingness`, whose arguments it shares.
@@ -66,13 +68,18 @@ def missingness_table(
     range_x : (low, high), optional
         Of −log entropy.
     kernel : {"normal", "box"}
+    by : "class", or the name of a feature or a covariate, optional
+        For a fit alone: the share of missing labels in each predicted class, level or eighth of
+        the values, with Wilson's interval, beside the share that the fit expects there.
     na_values : a value or a list, optional
         Further codes for a missing label.
 
     Returns
     -------
     DataFrame
-        A row per point of an even grid over ``range_x`` (n points, but from 100 to 1000):
+        With ``by``: each ``value``, its ``rows``, the ``missing`` share with its ``low`` and
+        ``high`` ends, and the ``fitted`` one. Otherwise a row per point of an even grid over
+        ``range_x`` (n points, but from 100 to 1000):
 
         - ``neg_log_entropy``, ``entropy``: the point.
         - ``kernel``: the Nadaraya–Watson share of missing labels; NaN where no row is near.
@@ -92,6 +99,8 @@ def missingness_table(
     0               1.0    0.368    0.75      0.75
     99              3.0    0.050    0.50      0.50
     """
+    if by is not None:
+        return shares_of_fit(dat, by, parlist, zm)
     return curves(read_entropies(dat, g, parlist, zm, na_values), bandwidth, range_x, kernel)
 
 
@@ -119,7 +128,7 @@ def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any, na_values: Any) -> E
 
 def _under_model(model: Fitted, data: Study, g: Any) -> Entropies:
     check_sizes(g=(g, model.g))
-    data = data.take(data.counts > 0)
+    data = data.take((data.counts > 0) & data.asked)
     scores = model.scores(data.features)
     _, tau, log_tau = posterior(scores)
     rows = Entropies(-log_entropy(log_tau), data.missing, data.counts)
@@ -249,3 +258,9 @@ def _regression_curve(rows: Entropies, grid: Array) -> tuple[Array, Array]:
     information = (design * rows.counts * chance * (1 - chance)) @ design.T
     at_grid = np.array([np.ones(len(grid)), (grid - centre) / spread])
     return _with_band(coefficients, np.linalg.pinv(information), at_grid)
+
+
+def shares_of_fit(fit: Any, by: Any, parlist: Any, zm: Any) -> pd.DataFrame:
+    if parlist is not None or zm is not None or not isinstance(fit, Fitted):
+        raise ValueError("by needs a fit alone, which brings its own rows.")
+    return missing_shares(fit, by)

@@ -16,7 +16,8 @@ class Sample(NamedTuple):
 
     The rest are optional, and have S or 1 on their first axis. ``late`` (S, n) marks the labelled
     rows that were gaps at first. ``covariates`` (S, c, n) bear on the chance of a gap.
-    ``evidence`` (S, g, n) is log P(a row's votes | class).
+    ``evidence`` (S, g, n) is log P(a row's votes | class). ``unseen`` (S, n) marks the rows that
+    nobody was asked to label.
     """
 
     rows: Array
@@ -25,6 +26,7 @@ class Sample(NamedTuple):
     late: Array | None = None
     covariates: Array | None = None
     evidence: Array | None = None
+    unseen: Array | None = None
 
     @classmethod
     def from_codes(cls, rows: Array, codes: Array, g: int, counts: Array | None = None) -> "Sample":
@@ -62,6 +64,7 @@ class Records(NamedTuple):
     late: Array | None = None  # the part of c_k that came in a second round
     covariates: Array | None = None  # (c, S, n)
     evidence: Array | None = None  # (g, S, n)
+    asked: Array | None = None  # 0 for a row that nobody was asked to label, else 1
 
     @classmethod
     def of(cls, sample: Sample) -> "Records":
@@ -72,7 +75,17 @@ class Records(NamedTuple):
             None if x is None else np.broadcast_to(x.swapaxes(0, 1), (x.shape[1], *missing.shape))
             for x in (sample.covariates, sample.evidence)
         )
-        return cls(labelled, unlabelled, missing, sample.counts, late, *others)
+        covariates, evidence = others
+        asked = None if sample.unseen is None else ~sample.unseen * np.ones_like(missing)
+        return cls(labelled, unlabelled, missing, sample.counts, late, covariates, evidence, asked)
+
+    def for_mechanism(self) -> "Records":
+        """What a label model sees: only the rows that someone was asked to label."""
+        if self.asked is None:
+            return self
+        names = ("labelled", "unlabelled", "missing", "counts", "late")
+        parts = {name: x * self.asked for name in names if (x := getattr(self, name)) is not None}
+        return self._replace(asked=None, **parts)
 
     def take(self, samples: Any, rows: Any) -> "Records":
         parts: Any = (None if part is None else part[..., samples, rows] for part in self)

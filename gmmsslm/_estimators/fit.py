@@ -39,8 +39,8 @@ class Fit(LikelihoodFit):
         The mechanism in words, such as "log entropy", for a full fit; else None.
     n, n_unlabelled
         The numbers of rows and of unlabelled rows, counting weights.
-    n_late, n_blank
-        The numbers of late labels and of blank cells, counting weights.
+    n_late, n_unseen, n_blank
+        The numbers of late labels, of ``unseen`` rows and of missing values, counting weights.
     n_units
         The number of groups, or of rows with sampling weights; else None.
     obs, m

@@ -30,9 +30,19 @@ def require_every_class(data: Study, remedy: str) -> None:
             found = (
                 f"only the class {listing(classes)} ({counts[0]:g} of {data.counts.sum():g} rows)"
             )
+            remedy += (
+                " If the unlabelled rows hold a further class, as when only positives are "
+                f"labelled, name it for gmmsslm or autofit: classes=[{listing(classes)}, 'other']."
+            )
         raise FitError(f"zm has {found}, and two classes or more are needed. {remedy}")
     if not counts.all():
         raise FitError(f"No row is labelled {listing(classes[counts == 0])}. {remedy}")
+
+
+def require_two_classes(data: Study) -> None:
+    """Each has labels, unless the caller named it."""
+    if data.hidden_class is None:
+        require_every_class(data, "Label rows of every class.")
 
 
 def require_more_rows_than_features(data: Study) -> None:
@@ -82,16 +92,18 @@ def check_labels(data: Study, type: str, has_start: bool) -> None:
     unlabelled = label_counts(data)[0]
     if type == "com" and unlabelled:
         require_complete(data.labels, "With type='com', zm", "Use type='full' or 'ign'.")
-    if not (has_start and unlabelled):
+    if not ((has_start or data.hidden_class is not None) and unlabelled):
         require_every_class(data, "Label rows of every class, or give pi, mu and sigma as a start.")
     gaps = data.counts @ data.missing
+    if type == "full" and not gaps and data.unseen is not None and unlabelled:
+        raise FitError("Every unlabelled row is unseen, so no row informs xi. Use type='ign'.")
     if type == "full" and not gaps:
         raise FitError(
             "type='full' models why labels are missing, but no label in zm is missing. Use "
             f"type='com', or if one of {listing(data.labels.classes)} is a code for a missing "
             "label, replace it by NaN."
         )
-    if type == "full" and not data.counts[~data.missing].any():
+    if type == "full" and not data.counts[data.asked & ~data.missing].any():
         raise FitError("Every label in zm is missing, so xi cannot be estimated. Use type='ign'.")
 
 
@@ -203,5 +215,7 @@ def ending_of(found: Estimates, i: int, data: Study, spec: Spec) -> Status:
         return status
     sample, labels = data.sample(), mechanism_of(spec, data.g)
     log_tau = posterior(found.rule.select([i]).scores(sample.rows))[2]
-    separates = labels.separates(log_tau, Records.of(sample), labels.free(found.xi[[i]]))
+    separates = labels.separates(
+        log_tau, Records.of(sample).for_mechanism(), labels.free(found.xi[[i]])
+    )
     return Status.SEPARATED if separates else status

@@ -32,6 +32,7 @@ from gmmsslm._inputs.options import SPEC_OPTIONS, TYPES, default_mechanism, read
 from gmmsslm._inputs.reading import read_study
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import naming_degenerate_columns, require_full_rank
+from gmmsslm._labels.table import MECHANISMS, ONE_SIDED
 from gmmsslm._results.fitted import Fitted, names_of
 from gmmsslm._results.given import read_parameters, read_xi
 from gmmsslm._results.parameters import (
@@ -122,7 +123,8 @@ def gmmsslm(
         Draws the folds of ``density_weight="cv"``; nothing else is random.
     **about_rows
         The keywords of `study`: ``weights``, ``sampling_weights``, ``groups``, ``late``,
-        ``covariates``, ``votes`` and ``na_values``.
+        ``covariates``, ``votes``, ``unseen``, ``classes`` and ``na_values``. If a class has no
+        labelled row, the default mechanism is "class".
 
     Returns
     -------
@@ -203,6 +205,12 @@ class Likelihood(Recipe):
                 "With votes, the raters' model takes the place of a mechanism. Leave out mechanism "
                 "and covariates, and put late labels in zm."
             )
+        hides = self._type_for(study) == "full" and MECHANISMS.get(self._mechanism_for(study))
+        if study.hidden_class is not None and not (hides and hides.singles_out_classes):
+            raise ValueError(
+                f"classes names {study.hidden_class!r}, which no label does, so labels are missing "
+                f"by class. That needs type='full' with mechanism={ONE_SIDED!r}, the default here."
+            )
         if study.described and self.type != "full":
             raise ValueError(
                 "covariates enter the chance of a missing label, which "
@@ -222,12 +230,17 @@ class Likelihood(Recipe):
 
     def spec(self, study: Study) -> Spec:
         options = {name: getattr(self, name) for name in SPEC_OPTIONS}
+        options["mechanism"] = self._mechanism_for(study)
         spec = read_spec(self._type_for(study), study.g, **options)
         return study.for_spec(spec._replace(df=self.df))
 
     def settings(self, study: Study) -> dict[str, Any]:
         spec = self.spec(study)
         return {"type": self.type} | {name: getattr(spec, name) for name in SPEC_OPTIONS[1:]}
+
+    def _mechanism_for(self, study: Study) -> Any:
+        is_by_class = study.hidden_class is not None and self.type == "full"
+        return self.mechanism or (ONE_SIDED if is_by_class else None)
 
     def _type_for(self, study: Study) -> str:
         return "ign" if study.votes is not None else self.type.replace("labelled", "com")
@@ -295,7 +308,9 @@ class Likelihood(Recipe):
             study, counts = study.take(~study.unlabelled), counts[:, ~study.unlabelled]
         is_regular = has_every_class(study, counts) if self.start is None else counts.any(1)
         if self._type_for(study) == "full":
-            is_regular &= counts[:, study.missing].any(1) & counts[:, ~study.missing].any(1)
+            is_regular &= counts[:, study.missing].any(1) & counts[
+                :, study.asked & ~study.missing
+            ].any(1)
         if not len(chosen := np.flatnonzero(is_regular)):
             return fits
 
@@ -350,6 +365,7 @@ class Likelihood(Recipe):
             n=total_count(counts),
             n_unlabelled=total_count(counts[study.unlabelled]),
             n_late=0 if study.late is None else total_count(counts[study.late]),
+            n_unseen=total_count(counts[~study.asked]),
             n_blank=total_count(counts[np.nonzero(np.isnan(study.features.rows))[1]]),
             n_units=None if units is None else int(np.count_nonzero(np.bincount(units, counts))),
             density_path=path,

@@ -62,7 +62,12 @@ def views_of(recipes: dict[str, Recipe], study: Study) -> dict[str, Method]:
 def with_truth(study: Study, truth: Array) -> Study:
     """The view of the method "com": the rows' true classes, where known, and no record."""
     return study._replace(
-        labels=study.labels._replace(codes=truth), late=None, checked=None, votes=None
+        labels=study.labels._replace(codes=truth),
+        late=None,
+        checked=None,
+        votes=None,
+        unseen=None,
+        hidden_class=None,
     )
 
 

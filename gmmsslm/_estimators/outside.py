@@ -150,7 +150,7 @@ class Outside(Recipe):
     @property
     def uses(self) -> frozenset[str]:
         can_weigh = {"sampling_weights"} if self._weights_keyword else set()
-        return frozenset({"weights", "groups", "late"} | can_weigh)
+        return frozenset({"weights", "groups", "late", "unseen"} | can_weigh)
 
     @property
     def _last_step(self) -> tuple[str, Any]:

@@ -231,7 +231,9 @@ class Best(Recipe):
         )
 
     def _recipes(self, study: Study) -> list[Likelihood]:
-        type = self.type or ("full" if study.missing.any() else "com")
+        type = self.type or (
+            "full" if study.missing.any() else "ign" if study.unlabelled.any() else "com"
+        )
         type = "ign" if study.votes is not None else choice("type", type, TYPES)
         recipes = {}
         for family in self.family:

@@ -63,7 +63,7 @@ def row_log_likelihoods(rule: Rule, spec: Spec, xi: Array | None, sample: Sample
     log_density, _, log_tau = posterior(rule.scores(sample.rows))
     missingness = np.zeros_like(log_density)
     if xi is not None and (labels := label_model(spec, len(log_tau))):
-        missingness = labels.loglik(log_tau, records, labels.free(xi))
+        missingness = labels.loglik(log_tau, records.for_mechanism(), labels.free(xi))
     features = rule.has_density * records.counts * log_density
     of_labels = (records.labelled * log_tau).sum(0)
     if records.evidence is not None:

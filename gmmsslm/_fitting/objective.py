@@ -76,8 +76,9 @@ class Objective:
         """Each sample's Σℓ above which ξ is on its way to infinity."""
         if self.labels is None:
             return np.full(len(self.n), np.inf)
-        gaps, rows = self._records.missing.sum(1), self._rows.shape[2]
-        return self.labels.separation_bound(self.n, gaps, rows, self.family.rule_size)
+        records, rows = self._records.for_mechanism(), self._rows.shape[2]
+        n, gaps = records.counts.sum(1), records.missing.sum(1)
+        return self.labels.separation_bound(n, gaps, rows, self.family.rule_size)
 
     def _chunks(self, samples: Array) -> Iterable[tuple[Any, Records]]:
         """Each chunk of these samples' rows, expanded, with its records."""
@@ -109,12 +110,12 @@ class Objective:
             state = family.unpack(thetas[some], samples[some])
             scores = [family.scores(state, rows).scores for rows, _ in self._chunks(samples[some])]
             log_tau = posterior(np.concatenate(scores, axis=2))[2]
-            records = self._records
+            records = self._records.for_mechanism()
             if len(self.n) > 1:
                 records = records.take(samples[some], slice(None))
             poor = np.ones(log_tau.shape[1], dtype=bool)
             if given is not None:
-                null = bernoulli_loglik(records.missing.sum(1), self.n[samples[some]])
+                null = bernoulli_loglik(records.missing.sum(1), records.counts.sum(1))
                 poor = labels.loglik(log_tau, records, xi[some]).sum(1) < null
             if poor.any():
                 np.copyto(xi[some], labels.start(log_tau, records), where=poor[:, None])
@@ -139,7 +140,7 @@ class Objective:
             log_density, by_score, by_pair = log_density + value, by_score + slope, by_pair - bend
         if self.labels is None:
             return log_density.sum(-1), by_score[None], -by_pair, None
-        terms = self.labels.terms(log_tau, records, xi)
+        terms = self.labels.terms(log_tau, records.for_mechanism(), xi)
         by_score += terms.by_score
         weights = np.concatenate([by_score[None], terms.by_xi_score])
         return log_density.sum(-1), weights, terms.by_pair - by_pair, terms

@@ -151,7 +151,7 @@ def criteria(fit: LikelihoodFit, with_gaps: bool = False) -> dict[str, float]:
         )
     loglik, df = fit.loglik, count_all_parameters(fit)
     if with_gaps and fit.type != "full":
-        loglik, df = loglik + float(bernoulli_loglik(fit.n_unlabelled + fit.n_late, fit.n)), df + 1
+        loglik, df = loglik + float(bernoulli_loglik(fit.n_missing, fit.n - fit.n_unseen)), df + 1
     penalties = {"aic": 2.0, "bic": float(np.log(fit.n))}
     return {"loglik": loglik, "df": df} | {k: df * x - 2 * loglik for k, x in penalties.items()}
 
@@ -212,6 +212,8 @@ def _digest(fit: LikelihoodFit) -> str:
     table = np.array([*columns, ranks[data.labels.codes[used]]])
     if data.late is not None:
         table[-1] += fit.g * data.late[used]
+    if data.unseen is not None:
+        table[-1] += 2 * (fit.g + 1) * data.unseen[used]
     if data.votes is not None:
         marks = np.sqrt(np.arange(2, data.votes.matrix.shape[1] + 2))
         table = np.vstack([table, (data.votes.matrix @ marks)[used].round(9)])

@@ -17,7 +17,15 @@ from gmmsslm._inputs.covariates import (
 )
 from gmmsslm._inputs.factors import read_table
 from gmmsslm._inputs.features import Features, as_table
-from gmmsslm._inputs.labels import Labels, pairing, per_row, read_groups, read_labels, recoded
+from gmmsslm._inputs.labels import (
+    Labels,
+    label_key,
+    pairing,
+    per_row,
+    read_groups,
+    read_labels,
+    recoded,
+)
 from gmmsslm._inputs.pairing_checks import check_votes_belong
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.suspicions import refuse_labels_as_features
@@ -26,7 +34,7 @@ from gmmsslm._inputs.votes import Votes, match_votes, read_votes
 
 ABOUT_ROWS = (
     *("weights", "sampling_weights", "groups", "late", "covariates", "votes"),
-    "na_values",
+    *("unseen", "classes", "na_values"),
 )
 
 
@@ -40,6 +48,8 @@ def study(
     late: Any = None,
     covariates: Any = None,
     votes: Any = None,
+    unseen: Any = None,
+    classes: Any = None,
     na_values: Any = None,
 ) -> Study:
     """Describe the data once, for every function that fits or resamples.
@@ -73,6 +83,11 @@ def study(
     votes : the result of `as_votes`, or a table with a column per rater, optional
         A fit then has a hidden class behind both the features and the votes, a confusion matrix
         for each rater, and no mechanism.
+    unseen : true or false for each row, or the name of a column of ``dat``, optional
+        Marks the rows that nobody was asked to label. They inform the classes, and only the others
+        inform the mechanism.
+    classes : list, optional
+        All classes, in order. One may have no labelled row, as when only positives are labelled.
     na_values : a value or a list, optional
         Further codes for a missing label, such as 99 or "Refused".
 
@@ -92,7 +107,7 @@ def study(
       labelled: a 1, b 2
       with groups
     """
-    parts = (weights, sampling_weights, groups, late, covariates, votes, na_values)
+    parts = (weights, sampling_weights, groups, late, covariates, votes, unseen, classes, na_values)
     return read_study(dat, zm, dict(zip(ABOUT_ROWS, parts, strict=True)))
 
 
@@ -130,8 +145,8 @@ def read_study(
 
     na_values, votes = about.get("na_values"), about.get("votes")
     weighting = "sampling_weights" if "sampling_weights" in about else "weights"
-    columns = {key: about.get(key) for key in (name, weighting, "late", "groups")}
-    table, (zm, weights, late, groups) = split_columns(as_table(dat, "dat"), **columns)
+    columns = {key: about.get(key) for key in (name, weighting, "late", "groups", "unseen")}
+    table, (zm, weights, late, groups, unseen) = split_columns(as_table(dat, "dat"), **columns)
     rows = pairing(table, zm, groups)
     covariates = about.get("covariates")
     if covariates is not None:
@@ -141,17 +156,23 @@ def read_study(
     found = with_labels(features, [None] * len(table) if zm is None else zm, name, na_values)
     refuse_labels_as_features(features, found.labels, name)
     sources = {key: column for key, column in columns.items() if isinstance(column, str)}
-    found = found._replace(sources=sources | {"na_values": na_values})
+    found = found._replace(
+        sources=sources | {"na_values": na_values, "classes": "classes" in about}
+    )
     if weights is not None:
         found = _with_weights(
             found, vector(weighting, per_row(weights, rows, weighting)), weighting
         )
     if groups is not None:
         found = _with_groups(found, read_groups(groups, rows))
+    if unseen is not None:
+        found = _with_unseen(found, per_row(unseen, rows, "unseen"))
     if late is not None:
         found = _with_late(found, read_labels(on_some_rows(late, rows, "late"), "late", na_values))
     if votes is not None:
         found = _with_votes(found, read_votes(votes, na_values), rows)
+    if "classes" in about:
+        found = _with_named_classes(found, about["classes"])
     if covariates is not None and covariates.shape[1]:
         found = _with_covariates(found, covariates)
     return found
@@ -171,10 +192,44 @@ def _with_groups(study: Study, groups: Array) -> Study:
     return study._replace(groups=groups)
 
 
+def _with_unseen(study: Study, values: Any) -> Study:
+    words = {"true": 1, "yes": 1, 1: 1, "false": 0, "no": 0, 0: 0}
+    codes, found = pd.factorize(values)
+    flags = [words.get(label_key(value)) for value in found]
+    if None in flags or codes.min() < 0:
+        raise ValueError(
+            f"unseen must be true or false in every row, but has {listing(pd.unique(values))}."
+        )
+    unseen = np.array(flags, dtype=bool)[codes]
+    if labelled := int((unseen & (study.labels.codes >= 0)).sum()):
+        raise ValueError(
+            f"unseen marks {labelled} rows that zm labels. It must be true only where nobody was "
+            "asked for a label; give labels that came afterwards as late."
+        )
+    return study._replace(unseen=unseen)
+
+
+def _with_named_classes(study: Study, names: Any) -> Study:
+    listed = list(names) if pd.api.types.is_list_like(names) else [names]
+    if len(listed) < 2 or len({label_key(name) for name in listed}) < len(listed):
+        raise ValueError(f"classes must list two or more different classes, not {names!r}.")
+    found = study.labels.classes.tolist()
+    if strange := [name for name in found if name not in listed]:
+        raise ValueError(f"zm has the label {listing(strange)}, which classes does not list.")
+    hidden = [name for name in listed if name not in found]
+    if len(hidden) > 1:
+        raise ValueError(
+            f"classes names {listing(hidden)}, which no label does, so nothing tells them apart. "
+            "Merge them, or label a row of each."
+        )
+    ordered = study.with_classes(pd.Index(listed, tupleize_cols=False))
+    return ordered._replace(hidden_class=hidden[0] if hidden else None)
+
+
 def _with_covariates(study: Study, table: pd.DataFrame) -> Study:
-    described, used = describe_covariates(table), study.counts > 0
+    described, used = describe_covariates(table), (study.counts > 0) & study.asked
     terms = covariate_terms(table, described)
-    require_distinct_terms(terms, described, study.counts)
+    require_distinct_terms(terms, described, study.counts * used)
     if study.votes is None:
         warn_of_separation(table[used], study.missing[used])
     return study._replace(covariates=terms, described=described)

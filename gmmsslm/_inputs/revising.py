@@ -33,7 +33,9 @@ def revised(study: Study, changes: dict[str, Any]) -> Study:
         # The columns that held a part before hold it again, and are still no features.
         columns = [plain(name) for name in getattr(dat, "columns", ())]
         named = {
-            key: x for key, x in study.sources.items() if key != "na_values" and plain(x) in columns
+            key: x
+            for key, x in study.sources.items()
+            if key not in ("na_values", "classes") and plain(x) in columns
         }
         replaced = [x for key, x in named.items() if key in changes and not _names(changes[key], x)]
         if replaced:
@@ -43,6 +45,8 @@ def revised(study: Study, changes: dict[str, Any]) -> Study:
         study = _matched(study, dat, kept)
 
     arguments = _parts_of(study) | {"na_values": study.sources.get("na_values")}
+    if study.sources.get("classes") and (study.hidden_class is not None or "zm" not in changes):
+        arguments["classes"] = study.labels.classes.tolist()
     if study.described:
         dat = _carry_covariates(arguments["covariates"], changes, dat)
     arguments |= changes
@@ -125,7 +129,7 @@ def _carry_covariates(table: pd.DataFrame, changes: dict[str, Any], dat: Any) ->
 def _parts_of(study: Study) -> dict[str, Any]:
     """Its parts as `study`'s arguments, by position."""
     labels = study.labels.values()
-    parts = {"zm": labels.array, "groups": study.groups}
+    parts = {"zm": labels.array, "groups": study.groups, "unseen": study.unseen}
     parts["sampling_weights" if study.is_survey else "weights"] = study.weights
     if study.late is not None or study.checked is not None:
         parts["zm"] = study.as_given().labels.values().array

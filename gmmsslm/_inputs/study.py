@@ -36,7 +36,9 @@ class Study(NamedTuple):
     evidence: Array | None = None  # log P(a row's votes | class) (g, n), if the raters are known
     folds: Array | None = None  # the caller's own, for a recipe that resamples
     checked: Array | None = None  # a label as given, where the true class came late; else −1
-    sources: Mapping[str, Any] = {}  # the parts that were columns of dat, and any na_values
+    unseen: Array | None = None  # whether nobody was asked to label a row
+    hidden_class: Any = None  # a class that the caller named, and no label does
+    sources: Mapping[str, Any] = {}  # the parts that were columns; na_values; if classes were named
 
     def __repr__(self) -> str:
         counts = np.bincount(self.labels.codes + 1, minlength=self.g + 1)
@@ -65,6 +67,7 @@ class Study(NamedTuple):
             "late": self.late,
             "covariates": self.covariates,
             "votes": self.votes,
+            "unseen": self.unseen,
         }
         return [name for name, part in parts.items() if part is not None]
 
@@ -84,9 +87,19 @@ class Study(NamedTuple):
         return gaps if self.votes is None else gaps & (np.diff(self.votes.matrix.indptr) == 0)
 
     @property
+    def asked(self) -> Array:
+        """The rows that inform a mechanism."""
+        return np.ones(self.n, dtype=bool) if self.unseen is None else ~self.unseen
+
+    @property
     def missing(self) -> Array:
         """The missing labels that a mechanism explains."""
-        return self.unlabelled if self.late is None else self.unlabelled | self.late
+        return self.asked & (self.unlabelled if self.late is None else self.unlabelled | self.late)
+
+    @property
+    def is_hidden(self) -> Array:
+        """For each class, whether it is the `hidden_class`."""
+        return np.array([name == self.hidden_class for name in self.labels.classes.tolist()], bool)
 
     @property
     def verified(self) -> Array:
@@ -121,7 +134,8 @@ class Study(NamedTuple):
     def take(self, chosen: Array) -> "Study":
         """Only these rows, by position or by a mask, of every part."""
         by_row = ("weights", "late", "covariates", "groups", "evidence", "folds", "checked")
-        parts = {name: x[..., chosen] for name in by_row if (x := getattr(self, name)) is not None}
+        given = {name: getattr(self, name) for name in (*by_row, "unseen")}
+        parts = {name: x[..., chosen] for name, x in given.items() if x is not None}
         if "groups" in parts:
             parts["groups"] = pd.factorize(parts["groups"])[0]
         return self._replace(
@@ -151,9 +165,9 @@ class Study(NamedTuple):
     def without_covariates(self) -> "Study":
         return self._replace(covariates=None, described=())
 
-    def without_unseen_classes(self) -> "Study":
-        """Only the classes that some label or vote names."""
-        seen = self.targets.any(1)
+    def without_absent_classes(self) -> "Study":
+        """Only the classes that some label or vote names, or that the caller did."""
+        seen = self.targets.any(1) | self.is_hidden
         places = np.append(np.where(seen, seen.cumsum() - 1, -1), -1).astype(np.int8)
         votes = self.votes and self.votes._replace(
             matrix=self.votes.matrix[:, np.flatnonzero(np.tile(seen, len(self.votes.raters)))]
@@ -192,11 +206,9 @@ class Study(NamedTuple):
         if counts is None and self.weights is not None:
             counts = self.weights[None]
         rows, codes = self.features.rows[None], self.labels.codes[None]
-        late, covariates, evidence = (
-            x if x is None else x[None] for x in (self.late, self.covariates, self.evidence)
-        )
-        sample = Sample.from_codes(rows, codes, self.g, counts)
-        return sample._replace(late=late, covariates=covariates, evidence=evidence)
+        names = ("late", "covariates", "evidence", "unseen")
+        parts = {name: x[None] for name in names if (x := getattr(self, name)) is not None}
+        return Sample.from_codes(rows, codes, self.g, counts)._replace(**parts)
 
     def for_spec(self, spec: Spec) -> Spec:
         """The spec, with what it must know of these columns."""

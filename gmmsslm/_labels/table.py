@@ -19,6 +19,7 @@ MECHANISMS: dict[str, type[LabelModel]] = {
 
 
 AT_RANDOM = "constant"  # the null model of every other
+ONE_SIDED = "class"  # the simplest under which a class can have no label
 
 
 def label_model(spec: Spec, g: int) -> LabelModel | None:

@@ -5,10 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.missingness import Entropies, curves, quantiles, read_entropies
+from gmmsslm._assessment.missingness import (
+    Entropies,
+    curves,
+    quantiles,
+    read_entropies,
+    shares_of_fit,
+)
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import choice, vector
-from gmmsslm._plots.style import GREY, axes_for
+from gmmsslm._plots.style import GREY, axes_for, legend, literal, series_colour
 
 
 def plot_missingness(
@@ -22,6 +28,7 @@ def plot_missingness(
     kernel: str = "normal",
     *,
     kind: str = "box",
+    by: Any = None,
     ax: Any = None,
     na_values: Any = None,
 ) -> Any:
@@ -52,13 +59,16 @@ def plot_missingness(
     kind : {"box", "ecdf"}
         Box plots with whiskers to 5% and 95%, on a log axis if a median is tiny; or empirical
         distribution functions.
-    ax : two matplotlib axes, optional
+    by : "class", or the name of a feature or a covariate, optional
+        For a fit alone: the share of missing labels in each predicted class, level or eighth of
+        the values, with Wilson's interval, beside the share that the fit expects there.
+    ax : two matplotlib axes, or one with ``by``, optional
     na_values : a value or a list, optional
         Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
-    two Axes
+    two Axes, or one with ``by``
         `missingness_table` gives the numbers.
 
     Examples
@@ -70,6 +80,8 @@ def plot_missingness(
     >>> right.get_xlabel()
     '−log entropy'
     """
+    if by is not None:
+        return _draw_shares(shares_of_fit(dat, by, parlist, zm), by, axes_for(ax))
     draw_entropies = _draw_boxes if choice("kind", kind, ("box", "ecdf")) == "box" else _draw_ecdfs
     if ax is not None and np.shape(ax) != (2,):
         raise ValueError("ax must hold two axes, as pyplot.subplots(1, 2) gives.")
@@ -133,20 +145,49 @@ def _draw_ecdfs(ax: Any, rows: Entropies) -> None:
 def _draw_curves(ax: Any, rows: Entropies, table: pd.DataFrame) -> None:
     x = table["neg_log_entropy"].to_numpy()
     source = "logistic regression" if rows.chances is None else "the model's curve"
-    ax.plot(x, table["kernel"].to_numpy(), color="black", label="kernel estimate")
-    ax.plot(x, table["logistic"].to_numpy(), color=GREY, linestyle="--", label=source)
-    for curve, shade, hatch in (("kernel", "black", None), ("logistic", GREY, "////")):
+    styles = (("kernel", "kernel estimate", "black", None), ("logistic", source, GREY, "////"))
+    for curve, name, shade, hatch in styles:
         ends = table[f"{curve}_low"], table[f"{curve}_high"]
         fill = (
             {"facecolor": "none", "edgecolor": shade, "alpha": 0.4}
             if hatch
             else {"color": shade, "alpha": 0.12}
         )
-        ax.fill_between(x, *ends, hatch=hatch, linewidth=0, **fill)
+        label = None if ends[0].isna().all() else "its band"
+        ax.plot(
+            x, table[curve].to_numpy(), color=shade, linestyle="--" if hatch else "-", label=name
+        )
+        ax.fill_between(x, *ends, hatch=hatch, linewidth=0, label=label, **fill)
     # The rug sits at the panel's edges whatever ylim is: unlabelled rows above, labelled below.
     for shade, side, height in (("black", ~rows.missing, 0.02), (GREY, rows.missing, 0.98)):
         ease = rows.ease[side & (rows.ease >= x[0]) & (rows.ease <= x[-1])]
         style = {"color": shade, "alpha": 0.3, "transform": ax.get_xaxis_transform()}
         ax.plot(ease, np.full(len(ease), height), "|", **style)
     ax.set(xlabel="−log entropy", ylabel="chance of a missing label")
-    ax.legend(fontsize="small", frameon=False, loc="best", bbox_to_anchor=(0, 0.04, 1, 0.92))
+    ax.legend(fontsize="x-small", frameon=False, loc="best", bbox_to_anchor=(0, 0.04, 1, 0.92))
+
+
+def _draw_shares(table: pd.DataFrame, by: Any, ax: Any) -> Any:
+    x, reach = np.arange(len(table)), [table.missing - table.low, table.high - table.missing]
+    ax.errorbar(x, table.missing, reach, fmt="o", color="black", capsize=2, label="observed")
+    ax.plot(
+        x,
+        table.fitted,
+        "_",
+        color=series_colour(2),
+        markersize=16,
+        markeredgewidth=2,
+        label="fitted",
+    )
+    names = [
+        f"{value.left:.3g} to {value.right:.3g}"
+        if isinstance(value, pd.Interval)
+        else literal(value)
+        for value in table.value
+    ]
+    slanted = {"rotation": 40, "ha": "right"} if sum(map(len, names)) > 30 else {}
+    ax.set_xticks(x, names, fontsize="small", **slanted)
+    ax.set_xlabel("predicted class" if by == "class" else literal(by))
+    ax.set(ylabel="share of missing labels", xlim=(-0.5, len(x) - 0.5), ylim=(-0.03, 1.03))
+    legend(ax)
+    return ax

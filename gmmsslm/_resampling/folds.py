@@ -28,7 +28,7 @@ def make_folds(
     keys = row_keys(study, codes)
     # Classes are ranked by their rows' keys, since their names must not matter.
     class_ranks = sums_by(codes + 1, keys).argsort().argsort()
-    strata = 2 * class_ranks[codes + 1] + study.missing
+    strata = 3 * class_ranks[codes + 1] + study.missing + 2 * ~study.asked
     strata = np.where(study.counts > 0, strata, -1)
     units = independent_units(study)
     units = np.arange(study.n) if units is None else units

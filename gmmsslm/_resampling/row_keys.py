@@ -52,7 +52,9 @@ def row_keys(study: Study, strata: Array) -> Array:
         own = np.isnan(values) if j in features.levels else _signless_ranks(values, codes)
         columns.append((codes, own))
 
-    keys = _mixed(2 * _codes(study.counts) + study.missing)
+    keys = _mixed(
+        (2 * _codes(study.counts) + study.missing) * np.where(study.asked, 1, -1) - ~study.asked
+    )
     if study.votes is not None:
         keys += _mixed(np.rint(study.targets * 2**20)).sum(0)
     # A value is known by the rows that hold it, and a column by all its values. Each round of

@@ -21,7 +21,8 @@ from gmmsslm._results.fitted import Fitted, recipe_of, training_data
 
 def record_scores(held: HeldOut, study: Study) -> tuple[Array, Array]:
     """Each row's held-out Brier score and log-likelihood, for one repeat."""
-    tau, chances = np.exp(held.log_tau[:, 0]), held.verdicts.missing[:, 0]
+    tau = np.exp(held.log_tau[:, 0])
+    chances = np.where(study.asked, held.verdicts.missing[:, 0], np.nan)
     targets, is_labelled = study.targets, ~study.unlabelled
 
     brier = np.nan_to_num(((tau * chances).sum(0) - study.missing) ** 2)

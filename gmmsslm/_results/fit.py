@@ -68,6 +68,7 @@ class LikelihoodFit(Parameters):
     n: float
     n_unlabelled: float
     n_late: float
+    n_unseen: float
     n_blank: float
     n_units: int | None
     density_path: pd.DataFrame | None
@@ -97,6 +98,11 @@ class LikelihoodFit(Parameters):
         ruled_out = (codes >= 0) & (codes != np.arange(self.g)[:, None])
         scores = scores + self.raters.evidence(records.votes.matrix)
         return np.where(ruled_out, scores.min(0) - _CERTAIN, scores)
+
+    @property
+    def n_missing(self) -> float:
+        """The missing labels that a mechanism explains, out of ``n − n_unseen`` rows."""
+        return self.n_unlabelled + self.n_late - self.n_unseen
 
     @property
     def objective(self) -> float:
@@ -153,6 +159,7 @@ class LikelihoodFit(Parameters):
             "transform",
             "n_blank",
             "n_late",
+            "n_unseen",
             "n_units",
         ]
         return [*slots, *blocks, "xi", *more, *options, *model]
@@ -213,6 +220,10 @@ def heading(fit: LikelihoodFit) -> list[str]:
         )
     if fit.n_late:
         lines.append(f"{fit.n_late:.10g} late labels, which are gaps for the mechanism")
+    if fit.n_unseen:
+        lines.append(
+            f"{fit.n_unseen:.10g} rows that nobody was asked to label, which do not inform xi"
+        )
     if fit.n_blank:
         lines.append(f"{fit.n_blank:.10g} blank cells, taken as missing at random")
     if not has_density(fit.spec):

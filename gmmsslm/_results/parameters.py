@@ -170,7 +170,7 @@ class Parameters(Fitted):
         if records is None or not has_class_gaps(self):
             return scores
         chances: Any = self.missing_chances(scores, records.covariates)
-        return scores + records.unlabelled * np.log(np.maximum(chances, 1e-300))
+        return scores + (records.unlabelled & records.asked) * np.log(np.maximum(chances, 1e-300))
 
     def missing_chances(self, scores: Array, covariates: Array | None) -> Array | None:
         if self.own_xi is None:

@@ -15,7 +15,9 @@ from gmmsslm._warnings import FitError, Notice, collecting
 if TYPE_CHECKING:
     from gmmsslm._results.fitted import Fitted
 
-EVERY_PART = frozenset({"weights", "sampling_weights", "groups", "late", "covariates", "votes"})
+EVERY_PART = frozenset(
+    {"weights", "sampling_weights", "groups", "late", "covariates", "votes", "unseen"}
+)
 
 _WHY_NOT = {
     "covariates": "they enter the chance of a missing label, which it does not model",
@@ -91,7 +93,7 @@ class Recipe(ABC):
 
     def refit(self, part: Study) -> "Fitted":
         """Fit a resample, which may lack a class. It then classifies among the others."""
-        return self.fit(part.without_unseen_classes())
+        return self.fit(part.without_absent_classes())
 
     def fit_many(self, study: Study, counts: Array) -> list[Attempt]:
         """A fit for each row of counts (S, n), which stand in for the study's weights."""
@@ -117,4 +119,4 @@ def arguments_of(recipe: Any) -> dict[str, Any]:
 
 def has_every_class(study: Study, counts: Array) -> Array:
     """For each sample (S,), whether all classes have a label or a vote in it."""
-    return np.asarray((counts @ study.targets.T > 0).all(1))
+    return np.asarray(((counts @ study.targets.T > 0) | study.is_hidden).all(1))

@@ -1,14 +1,17 @@
 """What the mechanism is worth in large samples, and the true error of a rule."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import posterior
+from gmmsslm._estimators.outside import Outside, OutsideFit
 from gmmsslm._families.shared.mixture import Mixture, linear_rule
 from gmmsslm._fitting.information import MOST_PARAMETERS
 from gmmsslm._fitting.measures import NO_COVARIATES, chance_missing
@@ -16,13 +19,14 @@ from gmmsslm._inference.cautions import warn_if_not_the_classes
 from gmmsslm._inputs.arguments import Seed, choice, listing, vector, whole
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.options import plain_spec
+from gmmsslm._inputs.tables import read_rows
 from gmmsslm._r_functions.packing import count_parameters
 from gmmsslm._record import Record
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.given import as_fitted, paraextract, read_parameters, require_xi
 from gmmsslm._results.parameters import Parameters, reordered, require_gaussian
 from gmmsslm._simulation.excess import excess_by_integration, excess_by_quadrature
-from gmmsslm._simulation.integration import nodes_of, true_errors
+from gmmsslm._simulation.integration import Nodes, nodes_of, true_errors
 
 _SHIFTS = 4
 
@@ -224,8 +228,9 @@ def missing_rate(
     return float(nodes.weights @ chance_missing(truth, design.spec, require_xi(design), nodes.rows))
 
 
-def _order(ours: pd.Index, theirs: pd.Index, what: str) -> Array:
-    order = pd.Index(ours.tolist()).get_indexer(theirs.tolist())
+def _order(theirs: pd.Index, ours: pd.Index, what: str) -> Array:
+    """Where the rule's names are among the truth's."""
+    order = pd.Index(theirs.tolist()).get_indexer(ours.tolist())
     if order.min() < 0:
         raise ValueError(f"The {what} of rule are {listing(ours)}, but of truth {listing(theirs)}.")
     return order
@@ -241,9 +246,9 @@ def true_error(rule: Any, truth: Any, *, points: int = 2**16, rng: Seed = 0) -> 
 
     Parameters
     ----------
-    rule : a fit, parameters or a dict
+    rule : any fitted model, a dict, a fitted scikit-learn classifier, or a function of the rows
     truth : a fit, parameters or a dict
-        Gaussian classes.
+        Any model with a density. Unless it is Gaussian, the points are random draws.
     points : int
         Per class.
     rng : seed or Generator, optional
@@ -259,21 +264,56 @@ def true_error(rule: Any, truth: Any, *, points: int = 2**16, rng: Seed = 0) -> 
     >>> round(gm.true_error(truth, truth), 4)
     0.1587
     """
-    ours, theirs = as_fitted(rule), read_parameters(paralist=truth)
-    if (ours.p, ours.g) != (theirs.p, theirs.g):
+    theirs = read_parameters(paralist=truth)
+    nodes = nodes_under(theirs, whole("points", points, 256), np.random.default_rng(rng))
+    is_outside = not isinstance(rule, Record | Mapping) and (
+        hasattr(rule, "predict") or callable(rule)
+    )
+    if is_outside:
+        model = rule if hasattr(rule, "predict") else SimpleNamespace(predict=rule)
+        named: Any = {
+            "classes": theirs.classes,
+            "features": theirs.features,
+            "levels": theirs.levels,
+        }
+        rule = OutsideFit(**named, recipe=Outside(rule), model=model, width=theirs.p)
+    return error_on(nodes, as_fitted(rule), theirs)
+
+
+def nodes_under(truth: Parameters, per_class: int, rng: np.random.Generator) -> Nodes:
+    """Quasi-random for Gaussian classes, and drawn from any other density."""
+    if isinstance(truth.rule, Mixture):
+        return nodes_of(truth.rule, per_class, rng)
+    rows = truth.rule.draw((per_class * truth.g,), rng)[0]
+    return Nodes(
+        rows, np.full(rows.shape[1], 1 / rows.shape[1]), posterior(truth.rule.scores(rows))[1]
+    )
+
+
+def error_on(nodes: Nodes, model: Fitted, truth: Parameters) -> float:
+    if (model.p + len(model.ignored) != truth.p and model.p != truth.p) or model.g > truth.g:
         raise ValueError(
-            f"rule has p = {ours.p} and g = {ours.g}, but truth has {theirs.p} and {theirs.g}."
+            f"rule has p = {model.p} and g = {model.g}, but truth has {truth.p} and {truth.g}."
         )
-    mixture = require_gaussian(theirs, "The truth of true_error")
-    columns, classes = np.arange(ours.p), _order(ours.classes, theirs.classes, "classes")
-    if ours.features is not None and theirs.features is not None:
-        columns = _order(ours.features, theirs.features, "features")
-    nodes = nodes_of(mixture, whole("points", points, 256), np.random.default_rng(rng))
-    if ours.levels:
-        raise ValueError("rule has factors, and the features of a Gaussian truth are numeric.")
-    if (single := ours.single) is not None:
-        single = reordered(reordered(single, "feature", columns), "class", classes)
-        return float(true_errors(single.rule.select(None), mixture, nodes)[0])
-    rows = Features(nodes.rows[columns.argsort()], ours.features, pd.RangeIndex(len(nodes.weights)))
-    answers = classes.argsort()[ours.answers(rows, ours.scores(rows))]
-    return float(1 - nodes.tau[answers, np.arange(rows.n)] @ nodes.weights)
+    classes = _order(truth.classes, model.classes, "classes")
+    single = model.single
+    if (
+        single
+        and isinstance(single.rule, Mixture)
+        and isinstance(truth.rule, Mixture)
+        and (model.p, model.g) == (truth.p, truth.g)
+    ):
+        if model.features is not None and truth.features is not None:
+            single = reordered(
+                single, "feature", _order(truth.features, model.features, "features").argsort()
+            )
+        single = reordered(single, "class", classes.argsort())
+        return float(true_errors(single.rule.select(None), truth.rule, nodes)[0])
+
+    index = None if truth.features is None else pd.RangeIndex(len(nodes.weights))
+    rows = read_rows(
+        Features(nodes.rows, truth.features, index, truth.levels).table(), model, "truth"
+    )
+    answers = model.answers(rows, model.scores(rows))
+    is_right = np.where(answers < 0, 0, nodes.tau[classes[answers], np.arange(rows.n)])
+    return float(1 - is_right @ nodes.weights)

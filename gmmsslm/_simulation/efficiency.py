@@ -1,6 +1,6 @@
 """Relative efficiency at a given sample size, by simulation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +10,23 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
+from gmmsslm._estimators.methods import METHODS_BY_NAME, read_methods
+from gmmsslm._estimators.named import TYPES_OF_FIT, by_name
 from gmmsslm._families.shared.mixture import Mixture
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._inputs.arguments import Seed, choice, number, whole
 from gmmsslm._inputs.options import read_control, read_spec
 from gmmsslm._r_functions.classify import weighted_error
-from gmmsslm._record import Record
+from gmmsslm._record import Record, as_text
 from gmmsslm._resampling.replicates import draw_samples, replicates_per_block
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
 from gmmsslm._results.given import require_xi
-from gmmsslm._results.parameters import require_gaussian
-from gmmsslm._simulation.asymptotic import read_design
+from gmmsslm._results.parameters import Parameters, require_gaussian
+from gmmsslm._results.recipe import Recipe
 from gmmsslm._simulation.integration import nodes_of, true_errors
+from gmmsslm._simulation.losing import Losing, read_losing
+from gmmsslm._simulation.performance import score_methods, summarise_methods
 from gmmsslm._warnings import FitError
 
 _TYPES = ("com", "ign", "full")
@@ -43,20 +47,33 @@ class Efficiency(Record):
     errors: pd.DataFrame
     endings: pd.DataFrame
     true: "Efficiency | None"
+    methods: pd.DataFrame | None = None
+    estimates: pd.DataFrame | None = None
 
     def _tidy(self) -> pd.DataFrame:
+        if self.methods is not None:
+            return self.methods.reset_index()
         return pd.DataFrame([{name: self[name] for name in self.keys()[:6]}])
 
     def __repr__(self) -> str:
+        methods = ""
+        if self.methods is not None:
+            table = self.methods.drop(columns=["pi_coverage_se", "unconverged"]).round(4)
+            note = (
+                "excess is the error above the Bayes rule's. The bias and the coverage of the 95% "
+                "interval are the first proportion's; .estimates has every term. Each _se is a "
+                "Monte Carlo error."
+            )
+            methods = as_text([""], table.to_string(index_names=False, na_rep=""), [note])
         return (
             f"{len(self.errors)} samples, {self.missing:.1%} of labels missing, "
             f"{self.failed} of {self.endings.size} fits failed\n"
             f"full_vs_com {self.full_vs_com:.3g} (se {self.full_vs_com_se:.2g})\n"
-            f"full_vs_ign {self.full_vs_ign:.3g} (se {self.full_vs_ign_se:.2g})"
+            f"full_vs_ign {self.full_vs_ign:.3g} (se {self.full_vs_ign_se:.2g}){methods}"
         )
 
 
-class _Study(NamedTuple):
+class _Plan(NamedTuple):
     truth: Mixture
     xi: Array
     n: int
@@ -64,6 +81,9 @@ class _Study(NamedTuple):
     from_truth: bool
     spec: Spec
     control: Control
+    design: Parameters  # with a ξ only if that loses the labels
+    losing: Losing | None
+    recipes: dict[str, Recipe]
 
 
 class _Block(NamedTuple):
@@ -75,9 +95,9 @@ class _Block(NamedTuple):
     held_out_errors: Array
 
 
-def _fit(study: _Study, sample: Sample, mechanism: bool) -> tuple[Mixture, Array]:
+def _fit(study: _Plan, sample: Sample, mechanism: bool) -> tuple[Mixture, Array]:
     spec = study.spec if mechanism else study.spec.ignoring_mechanism()
-    start = (study.truth.select(None), study.xi) if study.from_truth else ()
+    start = (study.truth.select(None), study.design.xi) if study.from_truth else ()
     try:
         found = estimate(sample, spec, study.control, *start)
     except np.linalg.LinAlgError:
@@ -99,9 +119,14 @@ def _held_out_errors(rules: Mixture, pi: Array, rows: Array, classes: Array) -> 
     return [weighted_error(pi, *replicate) for replicate in zip(classes, wrong, strict=True)]
 
 
-def _simulate(study: _Study, count: int, seed: np.random.SeedSequence) -> _Block:
+def _simulate(study: _Plan, count: int, seed: np.random.SeedSequence) -> tuple[_Block, list[Any]]:
     rng, truth = np.random.default_rng(seed), study.truth
     partial, complete = draw_samples(truth, study.spec, study.xi, count, study.n, rng)
+    if study.losing is not None:
+        codes = complete.labelled.argmax(1)  # (count, n)
+        chances = np.array([*map(study.losing.chances, complete.rows, codes)])
+        codes = np.where(rng.random(codes.shape) < chances, -1, codes)
+        partial = Sample.from_codes(complete.rows, codes, len(truth.pi))
     fits = [_fit(study, complete, False), _fit(study, partial, False), _fit(study, partial, True)]
     rules = [rule for rule, _ in fits] + [truth.select(None)]
     # Points shared by all blocks would add an error that neither averages out nor shows in the se.
@@ -112,7 +137,12 @@ def _simulate(study: _Study, count: int, seed: np.random.SeedSequence) -> _Block
         test = truth.draw((count, study.held_out), rng)
         held_out = np.column_stack([_held_out_errors(rule, truth.pi, *test) for rule in rules])
     endings = np.column_stack([ending for _, ending in fits])
-    return _Block(partial.unlabelled.mean(1), endings, np.column_stack(true), held_out)
+    lines = (
+        score_methods(study.recipes, partial, complete, study.design, nodes)
+        if study.recipes
+        else []
+    )
+    return _Block(partial.unlabelled.mean(1), endings, np.column_stack(true), held_out), lines
 
 
 def _summarise(
@@ -143,6 +173,9 @@ def simulate_efficiency(
     B: int = 1000,
     *,
     paralist: Any = None,
+    methods: Any = None,
+    missing: Any = None,
+    missing_rate: float | None = None,
     holdout: float | None = None,
     start: str = "data",
     starts: int | None = None,
@@ -163,6 +196,16 @@ def simulate_efficiency(
         The true model.
     n, B : int
         The rows in a sample, and the number of samples.
+    methods : list or dict, optional
+        As in `cross_validate`. Each is fitted to every sample, and gets its excess error, and the
+        bias and coverage of its estimates. With ``missing`` or ``missing_rate`` the default is the
+        three types.
+    missing : function, optional
+        In place of ``xi``: ``missing(dat)`` or ``missing(dat, clust)`` gives each row's chance of
+        a missing label. The full fit keeps R's mechanism, and is then wrong.
+    missing_rate : float, optional
+        Shift the log odds of a missing label so that this share is missing. With neither ``xi``
+        nor ``missing``, labels are missing completely at random.
     holdout : float, optional
         Measure each error by equation 2.5 on ``holdout * n`` fresh rows, as the paper does with
         0.2. By default errors come from `true_error`, which adds no noise.
@@ -182,7 +225,9 @@ def simulate_efficiency(
         ``missing``; ``full_vs_com`` and ``full_vs_ign``, with bootstrap standard errors in
         ``full_vs_com_se`` and ``full_vs_ign_se``; ``errors``, a row per sample; ``endings``, how
         each fit ended; ``failed``, how many did not converge or had a class without labels; and
-        with a holdout ``true``, the result for the same fits without one.
+        with a holdout ``true``, the result for the same fits without one. With ``methods``,
+        ``methods`` has a line for each and ``estimates`` one for each of its terms, with Monte
+        Carlo errors.
 
     Notes
     -----
@@ -200,12 +245,22 @@ def simulate_efficiency(
     >>> round(result.missing, 1), result.failed, result.full_vs_ign > result.full_vs_com > 1
     (0.3, 0, True)
     """
-    design = read_design(pi, mu, sigma, xi, paralist)
+    design, losing = read_losing((pi, mu, sigma, xi, paralist), missing, missing_rate)
+    if methods is None and (missing is not None or missing_rate is not None):
+        methods = _TYPES
+    recipes = {} if methods is None else read_methods(methods, {})
+    for name, given in (
+        {} if methods is None else by_name(methods, "methods", METHODS_BY_NAME)
+    ).items():
+        if isinstance(given, str) and given in TYPES_OF_FIT:  # these know the truth's form
+            own = {"mechanism": design.mechanism} if given == "full" else {}
+            form = {"ncov": design.ncov, "prior": prior, "starts": starts, "iter_max": iter_max}
+            recipes[name] = read_methods([given], form | own)[given]
     truth, xi = require_gaussian(design, "simulate_efficiency"), require_xi(design)
     n = whole("n", n, truth.mu.size + len(truth.pi))
     sizes = block_sizes(whole("B", B, 2), replicates_per_block(n))
     resampling_seed, *seeds = spawn_seeds(rng, 1 + len(sizes))
-    study = _Study(
+    study = _Plan(
         truth,
         xi,
         n,
@@ -213,11 +268,17 @@ def simulate_efficiency(
         choice("start", start, ("data", "truth")) == "truth",
         read_spec("full", design.g, ncov=design.ncov, mechanism=design.mechanism, prior=prior),
         read_control(starts, iter_max, Control().rel_tol),
+        design if losing is None else design._changed(_xi=None),
+        losing,
+        recipes,
     )
     jobs = [(study, size, seed) for size, seed in zip(sizes, seeds, strict=True)]
-    blocks = run(_simulate, jobs, n_jobs, progress)
+    blocks, lines = zip(*run(_simulate, jobs, n_jobs, progress), strict=True)
     whole_run = _Block(*map(np.concatenate, zip(*blocks, strict=True)))
-    true = _summarise(whole_run, whole_run.true_errors, resampling_seed, None)
-    if holdout is None:
-        return true
-    return _summarise(whole_run, whole_run.held_out_errors, resampling_seed, true)
+    result = _summarise(whole_run, whole_run.true_errors, resampling_seed, None)
+    if holdout is not None:
+        result = _summarise(whole_run, whole_run.held_out_errors, resampling_seed, result)
+    if not recipes:
+        return result
+    table, estimates = summarise_methods([line for block in lines for line in block], study.design)
+    return replace(result, methods=table, estimates=estimates)

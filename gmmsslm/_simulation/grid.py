@@ -14,7 +14,7 @@ import pandas as pd
 
 from gmmsslm._inputs.arguments import Seed, listing, whole
 from gmmsslm._resampling.runner import run, spawn_seeds
-from gmmsslm._simulation.asymptotic import read_design
+from gmmsslm._results.given import read_parameters
 from gmmsslm._simulation.efficiency import simulate_efficiency
 from gmmsslm._storage.atomic import write_text
 
@@ -22,14 +22,29 @@ _MODEL = ("pi", "mu", "sigma", "xi")
 _RATIOS = ("full_vs_com", "full_vs_com_se", "full_vs_ign", "full_vs_ign_se")
 
 
+def _listed(array: Any) -> Any:
+    if not hasattr(array, "tolist"):
+        raise ValueError(
+            "A checkpoint cannot tell whether your own function or classifier has changed. Give "
+            "methods as names or dicts of options, and no missing; or leave checkpoint out."
+        )
+    return array.tolist()
+
+
 def _digest(*values: Any) -> str:
-    text = json.dumps(values, default=lambda array: array.tolist(), sort_keys=True)
+    text = json.dumps(values, default=_listed, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def _cell(design: dict[str, Any], seed: int, options: dict[str, Any]) -> dict[str, float]:
-    result = simulate_efficiency(**design, rng=seed, **options)
+def _cell(design: dict[str, Any], seed: int) -> dict[str, float]:
+    result = simulate_efficiency(**design, rng=seed)
     row = {name: result[name] for name in ("missing", *_RATIOS, "failed")}
+    if result.methods is not None:
+        row |= {
+            f"{key}[{name}]": float(x)
+            for name, line in result.methods.iterrows()
+            for key, x in line.items()
+        }
     if result.true is not None:
         row |= {f"true_{name}": result.true[name] for name in _RATIOS}
     return row
@@ -41,7 +56,7 @@ def _saved(path: Path, has_holdout: bool) -> dict[str, float] | None:
     with suppress(FileNotFoundError, LookupError, TypeError, ValueError):
         row = json.loads(path.read_bytes())
         if all(isinstance(row[name], Real) for name in names):
-            return {name: row[name] for name in names}
+            return {name: x for name, x in row.items() if name in names or name.endswith("]")}
     return None
 
 
@@ -61,8 +76,8 @@ def simulate_grid(
     Parameters
     ----------
     designs : dicts, or a DataFrame
-        Each has ``pi``, ``mu``, ``sigma``, ``xi`` and, if it differs, ``n``. Other keys become
-        columns of the result.
+        Each has ``pi``, ``mu``, ``sigma``, ``xi`` and optionally its own ``n``, ``mechanism`` and
+        ``missing_rate``. Other keys become columns of the result.
     n, B, progress
         As in `simulate_efficiency`.
     checkpoint : folder, optional
@@ -80,7 +95,8 @@ def simulate_grid(
     Returns
     -------
     DataFrame
-        A row per design, with its other keys and the ratios of `simulate_efficiency`.
+        A row per design, with its other keys and the ratios of `simulate_efficiency`. With
+        ``methods`` it has their figures too, as ``excess[name]``, ``pi_coverage[name]`` and so on.
 
     Examples
     --------
@@ -95,7 +111,7 @@ def simulate_grid(
     described = pd.DataFrame([{k: v for k, v in cell.items() if k not in _MODEL} for cell in cells])
     taken = {"missing", "failed", *_RATIOS, *inspect.signature(simulate_efficiency).parameters}
     taken |= {"family", "df", "transform", "covariance", "shrinkage", "density_weight"}
-    if reserved := [key for key in described if key in taken and key != "n"]:
+    if reserved := [key for key in described if key in taken and key not in ("n", "missing_rate")]:
         raise ValueError(
             f"A design cannot have the key {listing(reserved)}, which would not be simulated. "
             "Options hold for the whole grid: pass them to simulate_grid. Rename the rest."
@@ -103,17 +119,19 @@ def simulate_grid(
     root, options = spawn_seeds(rng, 1)[0].entropy, {**options, "B": B}
     jobs, keys = {}, []
     for cell in cells:
-        design = {name: cell.get(name) for name in _MODEL}
-        mechanism = [x for x in [cell.get("mechanism")] if not pd.isna(x)]
-        model = read_design(
-            None, None, None, None, design | {"mechanism": next(iter(mechanism), None)}
-        )
-        design = {"paralist": model, "n": whole("n", cell.get("n", n))}
-        truth = model.rule
+        own = {
+            name: cell[name]
+            for name in ("mechanism", "missing_rate")
+            if not pd.isna(cell.get(name))
+        }
+        given = {name: cell.get(name) for name in _MODEL} | {"mechanism": own.get("mechanism")}
+        model, size = read_parameters(paralist=given), whole("n", cell.get("n", n))
+        truth, rate = model.rule, {name: x for name, x in own.items() if name == "missing_rate"}
         # Seeds and checkpoints hang on exactly these arrays, in this nesting.
-        seed = _digest(root, [[truth.pi, truth.mu, truth.sigma], model.xi], design["n"], *mechanism)
-        keys.append(_digest(seed, options))
-        jobs[keys[-1]] = (design, int(seed, 16), options)
+        seed = _digest(root, [[truth.pi, truth.mu, truth.sigma], model.xi], size, *own.values())
+        design = options | rate | {"paralist": model, "n": size}
+        keys.append(seed if checkpoint is None else _digest(seed, options))
+        jobs[keys[-1]] = (design, int(seed, 16))
 
     rows = {}
     if checkpoint is not None:

@@ -176,6 +176,7 @@ def read_single_fit(stored: dict[str, Any]) -> Fit:
         n_unlabelled=file.read("n_unlabelled", real, 0, n * (1 + 1e-12), "[]"),
         n_blank=file.read("n_blank", real, 0, np.inf, "[)", absent=0),
         n_late=file.read("n_late", real, 0, n, "[]", absent=0),
+        n_unseen=file.read("n_unseen", real, 0, n * (1 + 1e-12), "[]", absent=0),
         n_units=file.read("n_units", or_null, count, absent=None),
         raters=raters,
         rater_names=names,
@@ -348,6 +349,8 @@ def _read_data(stored: Any, model: Any, raters: pd.Index | None) -> Study:
         else section.read("votes", _read_votes, n, model.g, raters),
         groups=None if groups is None else pd.factorize(groups)[0],
         ignored=ignored,
+        unseen=section.read("unseen", or_null, lambda x: shaped(x, n) > 0, absent=None),
+        hidden_class=section.read("hidden_class", decode_name, absent=None),
         is_survey=section.read("is_survey", one_of, (False, True), absent=False),
         folds=section.read("folds", or_null, lambda x: shaped(x, 1, n).astype(int), absent=None),
         sources=section.read(

@@ -106,6 +106,7 @@ def _encode_fit(fit: Fit, data: bool, covariances: bool) -> dict[str, Any]:
         **{name: fit[name] for name in SCALARS},
         "n_blank": fit.n_blank,
         "n_late": fit.n_late,
+        "n_unseen": fit.n_unseen,
         "n_units": fit.n_units,
         "status": fit.status.name.lower(),
         "objective_value": fit.objective_value,
@@ -151,6 +152,8 @@ def _encode_data(data: Study) -> dict[str, Any]:
             for key, x in data.sources.items()
         },
         "folds": data.folds,
+        "unseen": data.unseen,
+        "hidden_class": encode_name(data.hidden_class),
         "codes": data.labels.codes,
         "weights": data.weights,
         "late": data.late,

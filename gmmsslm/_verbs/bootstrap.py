@@ -78,7 +78,10 @@ def _drawn(fit: LikelihoodFit, count: int, rng: np.random.Generator) -> tuple[Sa
     """Samples from the fit, as recorded and fully labelled. Blanks and covariates stay."""
     spec, xi, gaps = fit.spec, fit.own_xi, fit.n_unlabelled + fit.n_late
     if xi is None:
-        spec, xi = spec._replace(mechanism=AT_RANDOM), logit([gaps / fit.n])
+        spec, xi = (
+            spec._replace(mechanism=AT_RANDOM),
+            logit([fit.n_missing / (fit.n - fit.n_unseen)]),
+        )
     observed = covariates = None
     if fit.n_blank or spec.covariates or not has_density(spec):
         data = training_data(fit, "A parametric bootstrap with blanks, covariates or no density")
@@ -87,6 +90,10 @@ def _drawn(fit: LikelihoodFit, count: int, rng: np.random.Generator) -> tuple[Sa
     partial, complete = draw_samples(
         fit.rule, spec, xi, count, round(fit.n), rng, observed, covariates
     )
+    if fit.n_unseen:
+        unseen = rng.random(partial.unlabelled.shape) < fit.n_unseen / fit.n
+        labelled, unlabelled = partial.labelled & ~unseen[:, None], partial.unlabelled | unseen
+        partial = partial._replace(labelled=labelled, unlabelled=unlabelled, unseen=unseen)
     if fit.n_late:
         late = partial.unlabelled & (rng.random(partial.unlabelled.shape) < fit.n_late / gaps)
         labelled = partial.labelled | (complete.labelled & late[:, None])

@@ -77,7 +77,7 @@ REFUSED = {
     "lda": ["covariates", "votes"],
     "nmc": ["covariates", "votes"],
     "t_mixture": ["covariates", "votes"],
-    "learning_curve": ["groups", "late", "covariates", "votes"],
+    "learning_curve": ["groups", "late", "covariates", "votes", "unseen"],
 }
 PARTS = {
     "weights": WEIGHTS,
@@ -86,6 +86,8 @@ PARTS = {
     "late": LATE,
     "covariates": SITE,
     "votes": VOTES,
+    "unseen": ZM.isna() & (np.arange(160) % 3 == 0),
+    "classes": [1, 2],
     "na_values": 99,
 }
 
@@ -120,7 +122,8 @@ def test_a_part_has_its_effect_or_is_refused_by_name(name, part):
         found, without = numbers(DAT, zm, **given), numbers(DAT, plain)
         assert_allclose(numbers(gm.study(DAT, zm, **given)), found)
         close = partial(assert_allclose, found, atol=2e-4)
-        if part in ("groups", "na_values"):
+        ignores_why = part == "unseen" and name in ("lda", "nmc", "t_mixture")
+        if ignores_why or part in ("groups", "classes", "na_values"):
             close(without)  # the next test has what groups do change
         else:
             assert differ(found, without)

@@ -15,7 +15,7 @@ from gmmsslm._estimators.autofit.candidates import adapted, default_candidates, 
 from gmmsslm._estimators.autofit.mending import mend
 from gmmsslm._estimators.autofit.stacking import Weighting, stack
 from gmmsslm._estimators.autofit.trials import Trial, hides_class, run_trial
-from gmmsslm._estimators.fit_checks import require_every_class
+from gmmsslm._estimators.fit_checks import require_two_classes
 from gmmsslm._families.table import with_powers_of
 from gmmsslm._fitting.search import Control
 from gmmsslm._fitting.votes import estimate_with_votes
@@ -127,7 +127,7 @@ class Stack(Recipe):
         return autofit(study, **(arguments_of(self) | own | changes))
 
     def fit(self, study: Study) -> AutoFit:
-        require_every_class(study, "Label rows of every class.")
+        require_two_classes(study)
         whole = _without_constant_columns(study)
         # Beside votes there is no mechanism, and a late class is a label like any other.
         study = whole if study.votes is None else whole._replace(late=None)

@@ -22,6 +22,8 @@ DEFAULTS = (
 # These stand in where candidates above cannot apply.
 _WITHOUT_GAPS = ("linear logistic", "QDA, power")
 _WIDE = ("shrunk LDA", "linear logistic", "diagonal, power")
+# A class without labels is found only through a density. These then have the mechanism by class.
+_ONE_SIDED = ("full", "full, common", "full, power")
 _WIDE_FROM = 11  # features
 # Past this many coefficients over the classes, a default candidate that forms a Hessian is slow.
 _MOST_COORDINATES = 800
@@ -61,10 +63,12 @@ def default_candidates(study: Study) -> dict[str, Recipe]:
     blanks = has_blanks(study.features.rows[None])
     has_gaps = study.votes is None and study.missing.any()
     is_wide = p >= _WIDE_FROM or label_counts(study)[1:].sum() < 2 * (p + g)
+    if study.hidden_class is not None:
+        return {name: _candidate(name) for name in _ONE_SIDED}
     chosen: dict[str, Recipe] = {}
     for name in DEFAULTS + _WITHOUT_GAPS * (not has_gaps) + _WIDE * bool(is_wide):
         recipe: Any = _candidate(name)
-        if recipe.type == "full" and not has_gaps:
+        if recipe.type == "full" and not has_gaps and (recipe.mechanism or study.asked.all()):
             continue
         spec = recipe.spec(study)
         is_cheap = is_fast(spec, blanks) and (spec.common or recipe.type == "labelled")

@@ -78,6 +78,8 @@ def stack(trials: list[Trial], hiders: Array, targets: Array, study: Study) -> W
     )
 
     share = counts @ missing / counts.sum()
+    share = 1.0 if study.hidden_class is not None else share  # labels of one side show nothing
+    counts = counts * study.asked
     by_record, record_scores, gap_z = by_labels, label_scores, np.full(len(tau), np.nan)
     if share:
         errors = np.empty((len(tau), tau.shape[1] + 1, len(counts)))

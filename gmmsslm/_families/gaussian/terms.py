@@ -9,7 +9,7 @@ from gmmsslm._families.gaussian.natural import Layout
 
 
 def _row_sums(weights: Array, terms: Array) -> Array:
-    """(k, B, n) and (B or 1, d, n) to (B, k, d). Shared terms take one product, not B small ones."""
+    """(k, B, n) and (B or 1, d, n) to (B, k, d). Shared terms take one product, not B."""
     if len(terms) > 1:
         return weights.swapaxes(0, 1) @ transposed(terms)
     sums = weights.reshape(-1, weights.shape[2]) @ terms[0].T
