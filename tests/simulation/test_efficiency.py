@@ -132,7 +132,7 @@ def test_an_interrupted_grid_resumes(tmp_path, monkeypatch):
     expected, real, calls = gm.simulate_grid(DESIGNS, B=10), grid._cell, []
 
     def interrupted_once(*arguments):
-        calls.append(arguments[0]["mu"][1])
+        calls.append(arguments[0]["paralist"].mu[0, 1])
         if len(calls) == 3:
             raise KeyboardInterrupt
         return real(*arguments)
