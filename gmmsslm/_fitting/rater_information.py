@@ -6,8 +6,9 @@ Its matrix has (raters·g²)² entries, so it is only applied, and solved by con
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from gmmsslm._core.arrays import Array, chunks, outer
+from gmmsslm._core.arrays import Array, chunks, outer, transposed
 from gmmsslm._core.family import Family, State
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.sample import Sample
@@ -30,11 +31,28 @@ class RaterInformation:
         self.tallies = per_rater_sums(votes, self.weights.T)
         self.sizes = self.tallies.sum(2) + raters.strength  # (raters, g)
         self.complete = self.sizes[..., None, None] * self.chances
-        # The pooled matrix is estimated too, so shrinkage binds only the raters' differences.
+        self._bind(raters)
+
+    def _bind(self, raters: Raters) -> None:
+        """What shrinkage adds to the information, less what fitting its target takes back."""
         chances, (count, g) = raters.confusion, self.sizes.shape
         self.binding = raters.strength * (chances[..., None] * np.eye(g) - outer(chances, chances))
-        total = self.binding.sum(0) * (1 + POOLED_VOTES / (raters.strength * count))
-        self.to_pooled = np.linalg.pinv(total, 1e-12, hermitian=True)  # (g, g, g)
+        # A rater's habits move φ along each answer and along the diagonal: (g, g, g + 1).
+        habits = np.dstack([np.tile(np.eye(g), (g, 1, 1)), np.eye(g)])
+        pulls = (self.binding @ habits).reshape(count, g * g, -1)
+        values, axes = np.linalg.eigh((1 + 1 / g) * habits.reshape(g * g, -1).T @ pulls)
+        self.freed = pulls @ axes / np.sqrt(np.where(values > 1e-9, values, np.inf))[:, None]
+        # The pooled matrix moves all raters alike.
+        plain = block_diag(*self.binding.sum(0))
+        total = plain * (1 + POOLED_VOTES / (raters.strength * count))
+        total -= np.tensordot(self.freed, self.freed, ([0, 2], [0, 2]))
+        self.to_pooled = np.linalg.pinv(total, 1e-12, hermitian=True)  # (g², g²)
+
+    def _bound(self, directions: Array) -> Array:
+        """Shrinkage's information times the directions, with the pooled matrix held."""
+        flat = directions.reshape(len(directions), -1, directions.shape[-1])
+        bound = self.binding @ directions
+        return bound - (self.freed @ (transposed(self.freed) @ flat)).reshape(bound.shape)
 
     def centred(self, directions: Array) -> Array:
         """The change of log C, whose rows must still sum to one."""
@@ -53,8 +71,10 @@ class RaterInformation:
         change = per_row_sums(self.votes, centred)  # (n, g, m)
         spread = rho * (change - (rho * change).sum(1, keepdims=True))
         lost = self.gradient(self.unlabelled[:, None, None] * spread)
-        pooled = self.to_pooled @ (self.binding @ directions).sum(0)  # how the pooled φ follows
-        return self.complete * centred - lost - self.binding @ pooled
+        bound = self._bound(directions)
+        pooled = self.to_pooled @ bound.sum(0).reshape(len(self.to_pooled), -1)  # how it follows
+        follows = self._bound(pooled.reshape(1, *directions.shape[1:]))
+        return self.complete * centred - lost - self.binding @ directions + bound - follows
 
     def solve(self, right: Array) -> Array:
         parts = chunks(right.shape[-1], max(1, self.rho.size * 2**16 // _MOST_ENTRIES), least=1)

@@ -61,9 +61,14 @@ def estimate_with_votes(
         if done <= _FREE_STRENGTH_ROUNDS:
             raters = fit_raters(votes, weights)
         found = estimate(
-            sample._replace(evidence=raters.evidence(votes)[None]), spec, control, rule
+            sample._replace(evidence=raters.evidence(votes)[None]),
+            spec,
+            control,
+            rule,
+            with_loglik=False,
         )
-        rule, settled = found.rule, (np.abs(weights - before) <= _SETTLED * sample.counts).all()
+        allowed = max(_SETTLED, 10 * control.rel_tol) * sample.counts
+        rule, settled = found.rule, (np.abs(weights - before) <= allowed).all()
         if (settled and done > 1) or found.status[0] != Status.CONVERGED:
             break
     else:

@@ -1,8 +1,8 @@
 """Raters' votes on a hidden class: ℓ = log Σ_k τ_k P(votes | k), with a confusion matrix per rater.
 
 Votes are a sparse matrix (n, raters·g) of how often each rater gave each row each class. A
-confusion matrix C[rater, k, l] is P(vote l | class k). It is shrunk towards the pooled one by
-``strength`` pseudo-votes for each class, which the votes themselves choose.
+confusion matrix C[rater, k, l] is P(vote l | class k). Each of its rows is shrunk, by
+``strength`` pseudo-votes, towards the panel's pooled matrix as tilted to the rater's own habits.
 """
 
 from typing import Any, NamedTuple
@@ -15,9 +15,12 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import pair_products, posterior
 from gmmsslm._core.sample import Records
 
-_STRENGTHS = 2.0 ** np.arange(10)
+_STRENGTHS = 2.0 ** np.arange(2, 10)
 # Added to each class of the pooled matrix. One is a right vote, which ties the class to its name.
 POOLED_VOTES = 1.5
+_HABIT_STEPS = 4
+# A rater gives only one answer by design if the panel's usual answers would do so this rarely.
+_ONE_ANSWER_BELOW = 1e-3
 
 
 class Raters(NamedTuple):
@@ -27,6 +30,23 @@ class Raters(NamedTuple):
     def evidence(self, votes: Any) -> Array:
         """log P(each row's votes | class): (g, n)."""
         return per_row_sums(votes, np.log(self.confusion)).T
+
+    def held_out_evidence(self, votes: Any, class_weights: Array) -> Array:
+        """The same for the rows that the matrices were fitted to, with these expected counts
+        (g, n). Each row's own votes are left out of them, so that no vote vouches for itself.
+        """
+        g, cast = len(class_weights), votes.tocoo()
+        rater, answer = np.divmod(cast.col, g)
+        tallies = per_rater_sums(votes, class_weights.T)
+        target, sizes = _target(tallies, self.strength), tallies.sum(2)
+        one_copy = (class_weights / np.maximum(class_weights.sum(0), 1)).T[cast.row]  # (votes, g)
+        own = one_copy * cast.data[:, None]
+        by_same_rater = coo_array((cast.data, (cast.row, rater))).tocsr()[cast.row, rater]
+        prior = self.strength * target[rater, :, answer]
+        left = np.maximum(tallies[rater, :, answer] - own, 0) + prior
+        total = sizes[rater] - one_copy * by_same_rater[:, None] + self.strength
+        logs = cast.data[:, None] * np.log(left / total)
+        return np.array([np.bincount(cast.row, part, votes.shape[0]) for part in logs.T])
 
 
 def per_row_sums(votes: Any, values: Array) -> Array:
@@ -43,17 +63,71 @@ def per_rater_sums(votes: Any, weights: Array) -> Array:
 
 def fit_raters(votes: Any, class_weights: Array, strength: float | None = None) -> Raters:
     """The confusion matrices, given each row's expected count in each class (g, n)."""
-    tallies, g = per_rater_sums(votes, class_weights.T), len(class_weights)
-    pooled = tallies.sum(0) + np.eye(g) + (POOLED_VOTES - 1) / g
-    pooled /= pooled.sum(1, keepdims=True)
+    tallies = per_rater_sums(votes, class_weights.T)
     if strength is None:
-        strength = max(_STRENGTHS, key=lambda x: _marginal_loglik(tallies, x * pooled, x))
-    shrunk = tallies + strength * pooled
+        strength = _likeliest_strength(votes, class_weights)
+    shrunk = tallies + strength * _target(tallies, strength)
     return Raters(shrunk / shrunk.sum(2, keepdims=True), float(strength))
 
 
-def _marginal_loglik(tallies: Array, prior: Array, strength: float) -> float:
-    """Of tallies whose chances are Dirichlet with these parameters."""
+def _pooled(tallies: Array) -> Array:
+    g = tallies.shape[1]
+    pooled = tallies.sum(0) + np.eye(g) + (POOLED_VOTES - 1) / g
+    return pooled / pooled.sum(1, keepdims=True)
+
+
+def _likeliest_strength(votes: Any, class_weights: Array) -> float:
+    """For the raters' tallies by class, or for their counts of right votes if those differ more.
+
+    Each row counts in its likeliest class: tallies of shares vary less than counts of votes do,
+    which would make all raters look alike.
+    """
+    is_top = class_weights >= class_weights.max(0) * (1 - 1e-9)
+    tallies = per_rater_sums(votes, (is_top * class_weights.sum(0) / is_top.sum(0)).T)
+    right = tallies.trace(0, 1, 2)
+    overall = np.stack([right, tallies.sum((1, 2)) - right], axis=-1)[:, None]  # (raters, 1, 2)
+    cases = (tallies, _pooled(tallies)), (overall, (overall.sum(0) + 1) / (overall.sum() + 2))
+    fits = [[_marginal_loglik(seen, usual, x) for x in _STRENGTHS] for seen, usual in cases]
+    return _STRENGTHS[np.argmax(fits, axis=1).min()]
+
+
+def _target(tallies: Array, strength: float) -> Array:
+    """The pooled matrix, rescaled by turns to each rater's share of each answer, and of right ones.
+
+    So a rater who is nearly always wrong is not taken to be good on a class with few votes.
+    """
+    pooled = _pooled(tallies)
+    tallies = tallies + strength * pooled / len(pooled)
+    sizes, answers = tallies.sum(2, keepdims=True), tallies.sum(1, keepdims=True)
+    right, total, each = tallies.trace(0, 1, 2), sizes.sum((1, 2)), range(len(pooled))
+    expected = sizes * pooled  # (raters, g, g)
+    for _ in range(_HABIT_STEPS):
+        expected *= answers / expected.sum(1, keepdims=True)
+        so_far = expected.trace(0, 1, 2)
+        expected[:, each, each] *= (right * (total - so_far) / (so_far * (total - right)))[:, None]
+        expected *= sizes / expected.sum(2, keepdims=True)
+    return expected / sizes
+
+
+def with_silences(votes: Any, g: int) -> Any:
+    """For a rater who gives only one answer, as a keyword rule does, silence is the other outcome.
+
+    It becomes a vote shared among the other classes, on each row that anyone has voted on.
+    """
+    totals = votes.sum(0).reshape(-1, g)  # (raters, g)
+    answer, rated = totals.argmax(1), np.flatnonzero(votes.sum(1))
+    by_chance = (totals.sum(0) / totals.sum())[answer] ** totals.sum(1)
+    by_design = np.flatnonzero(((totals > 0).sum(1) == 1) & (by_chance < _ONE_ANSWER_BELOW))
+    row, which = np.nonzero(votes[:, by_design * g + answer[by_design]][rated].toarray() == 0)
+    rater = by_design[which, None]
+    others = rater * g + (answer[rater] + np.arange(1, g)) % g
+    places = rated[row].repeat(g - 1), others.ravel()
+    return votes + coo_array((np.full(others.size, 1 / (g - 1)), places), votes.shape).tocsr()
+
+
+def _marginal_loglik(tallies: Array, chances: Array, strength: float) -> float:
+    """Of tallies whose chances are Dirichlet about these ones."""
+    prior = strength * chances
     cells = (gammaln(tallies + prior) - gammaln(prior)).sum()
     return float(cells - (gammaln(tallies.sum(2) + strength) - gammaln(strength)).sum())
 

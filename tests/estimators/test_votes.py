@@ -44,9 +44,10 @@ def test_likelihood_classes_and_errors_against_the_model_written_out():
         right = expit(x[5:]).reshape(3, 2)
         chances = np.stack([right * [1, -1] + [0, 1], right * [-1, 1] + [1, 0]], axis=-1)
         joint = slow_joint(np.array([1 - x[0], x[0]]), x[1:3], x[3:5], chances)
-        # To second order, shrinkage ties each rater's logits to their free pooled value.
-        moves, binding = (x - centre)[5:].reshape(3, 2), strength * confusion.prod(2)
-        pooled = (binding * moves).sum(0) ** 2 / (binding.sum(0) * (1 + 0.5 / strength))
+        # To second order, shrinkage ties each rater's logits to their free pooled value. The
+        # two habits of a rater take back two thirds of that tie.
+        moves, binding = (x - centre)[5:].reshape(3, 2), strength * confusion.prod(2) / 3
+        pooled = (binding * moves).sum(0) ** 2 / (binding.sum(0) * (1 + 1.5 / strength))
         return np.log(joint.sum(1)).sum() - ((binding * moves**2).sum() - pooled.sum()) / 2
 
     table = gm.rater_table(FIT)
