@@ -17,6 +17,7 @@ LOG_2PI = float(np.log(2 * np.pi))
 
 
 _CHUNK_ENTRIES = 2**16
+_WIDE = 20  # features, past which products cost more than picking rows does
 
 
 def chunks(n: int, entries_per_row: int, least: int = 256) -> Iterator[slice]:
@@ -45,6 +46,10 @@ def moments(rows: Array, weights: Array) -> Array:
     """Σ_j w_j (1, y_j)(1, y_j)' for rows (S, p, n) and weights (S, k, n): (S, k, p+1, p+1)."""
     p, n = rows.shape[-2:]
     count, kinds = max(len(rows), len(weights)), weights.shape[1]
+    if kinds > 1 and p > _WIDE:  # each kind may weigh few of the rows
+        used = [np.flatnonzero(weights[:, k].any(0)) for k in range(kinds)]
+        sums = [moments(rows[..., x], weights[:, [k]][..., x]) for k, x in enumerate(used)]
+        return np.concatenate(sums, axis=1)
     total = np.zeros((count, kinds, p + 1, p + 1))
     for part in chunks(n, count * kinds * (p + 1)):
         extended = with_intercept(rows[:, None, :, part])

@@ -62,8 +62,8 @@ class LabelModel(ABC):
     def covariate_names(self) -> list[str]:
         return [f"xi[{name}]" for name in self.spec.covariates]
 
-    def remark(self, xi: Array, classes: list[Any]) -> list[str]:
-        """What ξ, as users see it, means in plain numbers."""
+    def remark(self, xi: Array, classes: list[Any], sizes: Array) -> list[str]:
+        """What ξ, as users see it, means in plain numbers, for classes of so many rows."""
         return []
 
     def free(self, xi: Array) -> Array:

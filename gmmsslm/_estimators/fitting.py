@@ -265,7 +265,7 @@ class Likelihood(Recipe):
 
     def rough(self, powers: Any = None) -> "Likelihood":
         # A run that is still rising by then has an infinite ξ, and predicts much the same.
-        return replace(self, iter_max=min(self.iter_max, 30), rel_tol=1e-5, like=powers)
+        return replace(self, iter_max=min(self.iter_max, 30), rel_tol=1e-3, like=powers)
 
     def fit(self, study: Study) -> Fit:
         if self.type == "labelled" and study.unlabelled.any():
@@ -349,9 +349,10 @@ class Likelihood(Recipe):
     ) -> Fit:
         """Sample i of the estimates. Types other than "full" only echo ``xi``, as R does."""
         type, counts, units = self._type_for(study), study.counts, study.units
+        rule = found.rule.select(i)
         return Fit(
             spec,
-            _with_proportions(found.rule.select(i), spec, study),
+            rule if self.like else _with_proportions(rule, spec, study),  # a trial needs none
             read_xi(self.xi, spec, study.labels.classes) if found.xi is None else found.xi[i],
             **names_of(study),
             recipe=replace(self, type=type, start=None, xi=None, like=None),

@@ -157,7 +157,8 @@ def select(
     -----
     BIC and AIC say which model describes the data best, which need not be the one that classifies
     best. Columns are chosen under the forms "EEE" and "VVV", or else the first that is listed,
-    and the first of each other option. Standard errors of ``best`` take all choices as given.
+    and the first of each other option; and under a linear logistic rule, where that scores better.
+    Standard errors of ``best`` take all choices as given.
 
     References
     ----------
@@ -219,7 +220,7 @@ class Best(Recipe):
         needs_folds = self.criterion == "cv" or self.features
         folds: Any = make_folds(study, rng=self.rng) if needs_folds else None
         narrow, path = _forward(study, _scouts(recipes), folds) if self.features else (study, None)
-        table, best = ranked_fits(narrow, recipes, self.criterion, folds)
+        table, best = ranked_fits(narrow, self._recipes(narrow), self.criterion, folds)
         return Selection(
             **names_of(narrow),
             recipe=self,
@@ -235,9 +236,12 @@ class Best(Recipe):
             "full" if study.missing.any() else "ign" if study.unlabelled.any() else "com"
         )
         type = "ign" if study.votes is not None else choice("type", type, TYPES)
-        recipes = {}
+        recipes, numeric = {}, study.features.p - len(study.features.levels)
+        # With one numeric column there are only two forms, and with none there is one.
+        distinct = list(FORMS) if numeric > 1 else ["EEE", "VVV"]
+        distinct = distinct if numeric or "ncov" in self.options else ["EEE"]
         for family in self.family:
-            forms = list(FORMS) if self.covariance is None else self.covariance
+            forms = distinct if self.covariance is None else self.covariance
             if family in FAMILIES and not FAMILIES[family].has_density:
                 forms = [form for form in forms if form in ("EEE", "VVV")] or forms
             if "ncov" in self.options and self.covariance is None:
@@ -350,7 +354,18 @@ def _scouts(recipes: list[Likelihood]) -> list[Likelihood]:
     alike = [x for x in recipes if (x.family, x.transform) == (first.family, first.transform)]
     forms = [x.covariance for x in alike if x.covariance in ("EEE", "VVV")]
     steady = replace(first, prior=first.prior or 1.0, starts=1)
-    return [replace(steady, covariance=form) for form in dict.fromkeys(forms)] or [steady]
+    scouts = [replace(steady, covariance=form) for form in dict.fromkeys(forms)] or [steady]
+    # A density counts twice what related factors share, which can hide what a column adds.
+    linear = Likelihood(
+        first.type,
+        ncov=1,
+        transform=first.transform,
+        family="logistic",
+        mechanism=first.mechanism,
+        starts=1,
+    )
+    needs_density = first.mechanism and MECHANISMS[first.mechanism].needs_density
+    return scouts if needs_density or first.family == linear.family else [*scouts, linear]
 
 
 def _forward(study: Study, recipes: list[Likelihood], folds: Array) -> tuple[Study, pd.DataFrame]:

@@ -23,6 +23,7 @@ _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e12
 _ROUNDING = 1e-13
 # In tolerances. With no more than this left to gain, a step needs no damping.
 _NEAR = 30
+_ROUGH = 1e-4  # a run to this tolerance is only a start or a trial, and needs no proof
 # In log-likelihood per row. A run that steps this close to a known maximum would only end there.
 _ARRIVED = 2e-5
 
@@ -77,7 +78,8 @@ def _newton_steps(
         ):
             step, gain, damping = bold, float(bold.dot(here.gradient)) / 2, 0.0
         iteration += 1
-        if gain < tolerance and damping == 0 and _is_maximum(here, gain, maxima, tolerance):
+        is_flat = gain < tolerance and damping == 0
+        if is_flat and (rel_tol >= _ROUGH or _is_maximum(here, gain, maxima, tolerance)):
             run = RunResult(here.point + step, here.value + gain, Status.CONVERGED, iteration)
             maxima.append(Maximum(run, here.curvature))
             return run

@@ -24,6 +24,11 @@ def class_weights(sample: Sample, scores: Array) -> Array:
     return sample.labelled[0] + sample.unlabelled[0] * posterior(scores)[1]
 
 
+def own_evidence(sample: Sample, votes: Any, raters: Raters, scores: Array) -> Array:
+    """What the votes say of the rows that the raters were fitted to, each row's own left out."""
+    return raters.held_out_evidence(votes, class_weights(sample, scores + raters.evidence(votes)))
+
+
 def _first_guess(sample: Sample, votes: Any) -> Sample:
     """Rows with votes, labelled softly by their shares of them."""
     g, n = sample.labelled.shape[1:]

@@ -1,4 +1,4 @@
-"""``rater_table``: how often each rater names each class rightly."""
+"""``rater_table``: how often each rater agrees with the panel on each class."""
 
 from typing import Any
 
@@ -53,7 +53,7 @@ def _expected_votes(fit: LikelihoodFit) -> Array:
 
 
 def rater_table(fit: Any, level: float = 0.95) -> pd.DataFrame:
-    """Each rater's accuracy in each class, from a fit to votes.
+    """Each rater's agreement with the panel in each class, from a fit to votes.
 
     Parameters
     ----------
@@ -70,9 +70,9 @@ def rater_table(fit: Any, level: float = 0.95) -> pd.DataFrame:
 
     Notes
     -----
-    Accuracy is against the fit's hidden class, and assumes that raters err independently, given
-    that class. Raters who find the same rows hard look better than they are. Intervals are Wald's
-    on the logit scale, and allow for the classes' being unknown, for ``groups`` and for
+    ``accuracy`` is agreement with the class that the whole panel and the features point to, and
+    not with the truth: what raters get wrong together cannot be seen. Intervals are Wald's on the
+    logit scale, and allow for the classes' being unknown, for ``groups`` and for
     ``sampling_weights``.
 
     References

@@ -29,6 +29,7 @@ from gmmsslm._inputs.labels import (
     refuse_alike_names,
 )
 from gmmsslm._inputs.suspicions import is_id_name, warn_of_doubtful_classes
+from gmmsslm._labels.raters import with_silences
 from gmmsslm._record import Record
 from gmmsslm._warnings import warn
 
@@ -292,4 +293,4 @@ def match_votes(votes: Votes, rows: Features, classes: pd.Index) -> Ballots:
         raise ValueError(f"{len(raters)} raters are too many for {g} classes. Use format='counts'.")
     columns = rater_codes * g + pd.Index(classes.tolist()).get_indexer(lines.vote)
     matrix = coo_array((lines["count"], (at[~strange], columns)), shape=(rows.n, len(raters) * g))
-    return Ballots(matrix.tocsr(), raters)
+    return Ballots(with_silences(matrix.tocsr(), g), raters)

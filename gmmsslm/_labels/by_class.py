@@ -18,6 +18,8 @@ from gmmsslm._core.sample import Records
 from gmmsslm._labels.hardness import entropy_hardness
 from gmmsslm._labels.logistic import Logistic, edge_penalty, weighted_products
 
+_FEWEST_ROWS = 0.5  # expected of a class with a label, and without one, short of the edge
+
 
 class ByClass(LabelModel):
     """ξ is an intercept for each class, then the coefficients that all classes share."""
@@ -40,11 +42,19 @@ class ByClass(LabelModel):
         contrasts[: self.g - 1, 0] = -1
         return contrasts, np.zeros(len(contrasts))
 
-    def remark(self, xi: Array, classes: list[Any]) -> list[str]:
-        if self.size > self.g:
+    def remark(self, xi: Array, classes: list[Any], sizes: Array) -> list[str]:
+        if self.hard_sign:
             return []
-        shares = ", ".join(f"{k} {q:.1%}" for k, q in zip(classes, expit(xi), strict=True))
-        return [f"Chance of a missing label: {shares}."]
+        chances = expit(xi[: self.g])
+        shares = ", ".join(f"{k} {q:.1%}" for k, q in zip(classes, chances, strict=True))
+        at_edge = [
+            f"The chance of a missing label in class {k} ran to {q:.0f}, so it is not identified: "
+            "only a penalty keeps its xi0 finite, and the classes of the unlabelled rows rest on "
+            "the model's form alone. Label some of those rows, and give them as late."
+            for k, q, size in zip(classes, chances, sizes, strict=True)
+            if size * min(q, 1 - q) < _FEWEST_ROWS
+        ]
+        return [f"Chance of a missing label: {shares}."] * (self.size == self.g) + at_edge
 
     def _log_odds(self, log_tau: Array, covariates: Any, xi: Array) -> tuple[Array, Array, Any]:
         """x_k (g, B, n or 1), what the shared coefficients multiply (r − g, B, n), and t."""

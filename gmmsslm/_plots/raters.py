@@ -1,4 +1,4 @@
-"""The raters' accuracies, with their intervals."""
+"""The raters' agreement with the panel, with their intervals."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ _MOST_NAMED = 60
 
 
 def plot_raters(fit: Any, *, level: float = 0.95, ax: Any = None) -> Any:
-    """Draw `rater_table`: each rater's accuracy by class, the best rater first.
+    """Draw `rater_table`: each rater's agreement with the panel by class, the closest first.
 
     Parameters
     ----------
@@ -30,7 +30,7 @@ def plot_raters(fit: Any, *, level: float = 0.95, ax: Any = None) -> Any:
     --------
     >>> nodules = gm.datasets.load_lung_nodules()
     >>> gm.plot_raters(gm.gmmsslm(nodules.dat, votes=nodules.votes)).get_ylabel()
-    'accuracy, with 95% interval'
+    'agreement with the panel, and 95% interval'
     """
     fit = require_fit(fit, "plot_raters")
     table, ax = rater_table(fit, level), axes_for(ax)
@@ -52,6 +52,6 @@ def plot_raters(fit: Any, *, level: float = 0.95, ax: Any = None) -> Any:
             ranks, names, rotation=90, fontsize="small" if len(order) < 25 else "xx-small"
         )
     ax.set(xlabel="rater" if is_few else "rank of rater", ylim=(0, 1.02))
-    ax.set_ylabel(f"accuracy, with {100 * level:g}% interval" if is_few else "accuracy")
+    ax.set_ylabel("agreement with the panel" + f", and {100 * level:g}% interval" * is_few)
     legend(ax)
     return ax

@@ -11,6 +11,7 @@ from gmmsslm._core.sample import Sample
 from gmmsslm._families.table import has_density
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control
+from gmmsslm._fitting.votes import own_evidence
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import TWO_NUMBERS, Features
 from gmmsslm._inputs.study import Study
@@ -96,7 +97,11 @@ class LikelihoodFit(Parameters):
             return scores
         codes = records.labels.codes
         ruled_out = (codes >= 0) & (codes != np.arange(self.g)[:, None])
-        scores = scores + self.raters.evidence(records.votes.matrix)
+        votes, own = records.votes.matrix, self.study and self.study.votes
+        if own and np.array_equal(own.matrix.indices, votes.indices):  # the training rows
+            scores = scores + own_evidence(records.sample(), votes, self.raters, scores)
+        else:
+            scores = scores + self.raters.evidence(votes)
         return np.where(ruled_out, scores.min(0) - _CERTAIN, scores)
 
     @property
@@ -253,7 +258,8 @@ def mechanism_note(fit: LikelihoodFit) -> list[str]:
         return []
     labels = mechanism_of(fit.spec, fit.g)
     formula = labels.formula + ", with covariates" * bool(fit.covariates)
-    return [f"{formula}: {xi_text(fit)}", *labels.remark(require_xi(fit), fit.classes.tolist())]
+    remarks = labels.remark(require_xi(fit), fit.classes.tolist(), fit.n * fit.shares)
+    return [f"{formula}: {xi_text(fit)}", *remarks]
 
 
 def sign_note(fit: LikelihoodFit) -> list[str]:

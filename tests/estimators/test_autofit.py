@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 
 import gmmsslm as gm
 from gmmsslm._estimators.autofit import stacking
+from gmmsslm._estimators.autofit.candidates import default_candidates
 from gmmsslm._resampling.folds import make_folds
 from gmmsslm._warnings import collecting
 from gmmsslm.sklearn import GMMSSLMClassifier
@@ -162,3 +163,27 @@ def test_random_gaps_are_not_said_to_help():
     at_random = clust.mask(np.random.default_rng(5).random(400) < 0.4)
     assert "gaps did not help:" in repr(gm.autofit(dat, at_random))
     assert "gaps helped" in repr(gm.autofit(dat, zm))
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "mechanisms"),
+    [
+        (100, 15, {"agreement, quadratic", "by class, linear", "by class, quadratic"}),
+        (300, 20, {"agreement, linear", "by class, linear"}),
+        (3000, 20, {"agreement, quadratic", "by class, linear", "by class, quadratic"}),
+        (300, 160, {"by class, linear"}),
+    ],
+)
+def test_a_mechanism_needs_rows_enough_for_its_rule(n, p, mechanisms):
+    rows = np.random.default_rng(0).normal(size=(n, p))
+    chosen = default_candidates(gm.study(rows, np.resize([0, 1, np.nan], n)))
+    assert {name for name, recipe in chosen.items() if recipe.mechanism} == mechanisms
+    assert ("full, common" in chosen) == (p < 160)
+
+
+def test_members_share_the_raters_and_use_each_rows_votes():
+    rng = np.random.default_rng(1)
+    votes = pd.DataFrame({j: CLUST.where(rng.random(300) < 0.9, 3 - CLUST) for j in range(5)})
+    auto = gm.autofit(DAT, votes=votes)
+    assert (gm.predict(auto) != CLUST).mean() < 0.02
+    assert gm.rater_table(auto.best).accuracy.between(0.82, 0.96).all()

@@ -80,6 +80,19 @@ def test_select_ranks_every_combination_and_shows_failures():
     assert "singular" in few.message[1]
 
 
+@pytest.mark.skipif(not os.getenv("GMMSSLM_DATA"), reason="needs GMMSSLM_DATA")
+def test_forward_selection_keeps_what_related_factors_add():
+    table = pd.read_csv(Path(os.environ["GMMSSLM_DATA"], "partial", "mammo.csv"))
+    factors = dict.fromkeys(["shape", "margin", "density"], "category")
+    found = gm.select(table.drop(columns="truth").astype(factors), "label", features="forward")
+    assert list(found.features) == ["age", "shape", "margin"]
+
+
+def test_select_lists_only_the_forms_that_differ_for_one_column():
+    dat, zm, _ = simulate(200, 1)
+    assert sorted(gm.select(dat, zm).table.covariance) == ["EEE", "VVV"]
+
+
 def test_select_by_held_out_score_finds_the_columns_that_matter():
     dat, _, clust = simulate(400, 2, 3)
     dat = dat.assign(

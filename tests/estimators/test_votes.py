@@ -37,7 +37,9 @@ def test_likelihood_classes_and_errors_against_the_model_written_out():
     confusion, strength = FIT.raters
     joint = slow_joint(FIT.pi.to_numpy(), FIT.mu.to_numpy(), FIT.sigma.ravel(), confusion)
     assert FIT.loglik == pytest.approx(np.log(joint.sum(1)).sum())
-    assert_allclose(gm.predict(FIT, type="prob"), joint / joint.sum(1, keepdims=True))
+    # Leaving a row's own votes out of the raters' tables changes its posterior only a little.
+    ours, plain = gm.predict(FIT, type="prob").to_numpy(), joint / joint.sum(1, keepdims=True)
+    assert 1e-4 < np.abs(ours - plain).mean() < 0.005
     assert FIT.n_unlabelled == WIDE.isna().all(axis=1).sum() > 0
 
     def penalised(x):
@@ -80,6 +82,26 @@ def test_good_raters_outweigh_a_stubborn_majority():
     votes = pd.DataFrame({j: truth if j < 3 else "x" for j in range(7)}).assign(one=truth[:1])
     noise = np.random.default_rng(0).normal(size=20)
     assert_array_equal(gm.predict(gm.gmmsslm(noise, votes=votes)), truth)
+
+
+@pytest.mark.parametrize("g", [2, 3])
+def test_raters_with_one_answer_do_as_well_as_their_majority(g):
+    rng, answers = np.random.default_rng(0), np.arange(3 * g) // 3
+    truth = rng.integers(g, size=400)
+    fires = rng.random((400, 3 * g)) < np.where(truth[:, None] == answers, 0.6, 0.05)
+    votes = pd.DataFrame(np.where(fires, answers, np.nan))
+    fit = gm.gmmsslm(rng.normal(size=400) + truth, votes=votes)
+    tallies = fires.reshape(400, g, 3).sum(2)
+    has_majority = (tallies == tallies.max(1, keepdims=True)).sum(1) == 1
+    ours, theirs = ((x != truth)[has_majority].mean() for x in (gm.predict(fit), tallies.argmax(1)))
+    assert ours <= theirs + 0.005 < 0.05
+
+
+def test_intervals_hold_for_many_unequal_raters_with_few_votes():
+    dat, _, clust = simulate(500, 1)
+    accuracies = np.random.default_rng(0).uniform(0.5, 0.95, 40)
+    table = gm.rater_table(gm.gmmsslm(dat, votes=panel(accuracies, clust, seen=0.08)))
+    assert pd.Series(accuracies.repeat(2)).between(table.lower, table.upper).mean() > 0.9
 
 
 def test_two_thousand_raters_leave_the_posteriors_finite():

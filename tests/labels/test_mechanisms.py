@@ -137,3 +137,13 @@ def test_doubtful_covariates_are_named():
         gm.gmmsslm(dat, zm, covariates=pd.to_datetime(dose, unit="D"))
     with pytest.raises(ValueError, match="depends on covariates"):
         gm.are(gm.gmmsslm(dat, zm, covariates=dose))
+
+
+@pytest.mark.parametrize(("chance", "is_at_edge"), [(0.0, True), (0.3, False)])
+def test_a_chance_that_runs_to_zero_is_called_not_identified(chance, is_at_edge):
+    rows = gm.rmix(400, [0.5, 0.5], [0, 6], [1, 1], rng=0)
+    hidden = np.random.default_rng(1).random(400) < np.where(rows.clust == 1, 0.6, chance)
+    fit = gm.gmmsslm(rows.Y, np.where(hidden, np.nan, rows.clust), mechanism="class")
+    for shown in (fit, gm.summary(fit)):
+        words = " ".join(repr(shown).split())
+        assert ("class 2 ran to 0, so it is not identified" in words) == is_at_edge

@@ -143,7 +143,7 @@ def test_version_2_files_of_other_models_predict_as_when_written(kind, path):
     assert gm.summary(fit).coefficients.size
     if kind != "skew_t":  # whose file does not say whether its df was fixed
         again = gm.predict(gm.update(fit), rows, "prob").iloc[:, 0]
-        assert_allclose(again, rows[kind], atol=0.05 if kind == "average" else 1e-3)
+        assert_allclose(again, rows[kind], atol={"average": 0.05, "votes": 0.01}.get(kind, 1e-3))
 
 
 @pytest.mark.parametrize("p", [8, 30])

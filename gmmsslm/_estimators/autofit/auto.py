@@ -16,20 +16,22 @@ from gmmsslm._estimators.autofit.mending import mend
 from gmmsslm._estimators.autofit.stacking import Weighting, stack
 from gmmsslm._estimators.autofit.trials import Trial, hides_class, run_trial
 from gmmsslm._estimators.fit_checks import require_two_classes
+from gmmsslm._estimators.fitting import Likelihood
 from gmmsslm._families.table import with_powers_of
 from gmmsslm._fitting.search import Control
-from gmmsslm._fitting.votes import estimate_with_votes
+from gmmsslm._fitting.votes import estimate_with_votes, own_evidence
 from gmmsslm._inputs.arguments import Seed, seed_of, whole
 from gmmsslm._inputs.options import SPEC_OPTIONS
 from gmmsslm._inputs.reading import read_study
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import naming_degenerate_columns
+from gmmsslm._labels.raters import Raters
 from gmmsslm._resampling.folds import FOLDS, make_folds, read_folds
 from gmmsslm._resampling.row_keys import row_keys
 from gmmsslm._resampling.runner import run
 from gmmsslm._results.fitted import Fitted, names_of
 from gmmsslm._results.parameters import total_count
-from gmmsslm._results.recipe import EVERY_PART, Recipe, arguments_of
+from gmmsslm._results.recipe import EVERY_PART, Attempt, Recipe, arguments_of
 from gmmsslm._warnings import FitError, warn
 
 # The weights are well settled by this many rows; only the final fits use more.
@@ -60,7 +62,7 @@ def autofit(
     candidates : list or dict, optional
         In a list or by name: dicts of `gmmsslm`'s options, names of `cross_validate`'s methods,
         results, scikit-learn classifiers, or functions ``f(dat, zm)``. In a dict ``prior`` is 1
-        unless given, and ``type="labelled"`` fits the labelled rows alone. By default up to 14,
+        unless given, and ``type="labelled"`` fits the labelled rows alone. By default up to 13,
         less those that cannot apply to these data.
     folds : int, a scikit-learn splitter, or each row's fold
         A group stays in one fold.
@@ -88,7 +90,7 @@ def autofit(
     >>> nodules = gm.datasets.load_lung_nodules()
     >>> auto = gm.autofit(nodules.dat, nodules.zm, groups=nodules.groups)
     >>> len(auto.table), len(gm.predict(auto))
-    (11, 639)
+    (10, 639)
     """
     study = read_study(dat, zm, about_rows)
     seed = 0 if rng is None else seed_of(rng)
@@ -143,11 +145,11 @@ class Stack(Recipe):
             powers = (
                 with_powers_of(tried.sample(), tried.features.level_counts) if has_powers else None
             )
-            tried, targets = _with_verdicts(tried)
+            tried, targets, raters = _with_verdicts(tried)
         jobs = [(recipe, tried, folds[:, chosen], powers) for recipe in listed.values()]
         trials = dict(zip(listed, run(run_trial, jobs, self.n_jobs, self.progress), strict=True))
 
-        members, weights, found = _weigh_and_fit(listed, trials, study, tried, targets)
+        members, weights, found = _weigh_and_fit(listed, trials, study, tried, targets, raters)
         chances = np.full(study.n, np.nan)
         chances[chosen] = np.where(tried.labels.codes >= 0, (found.tau * targets).sum(0), np.nan)
         mending = None
@@ -182,7 +184,12 @@ def _without_constant_columns(study: Study) -> Study:
 
 
 def _weigh_and_fit(
-    listed: dict[str, Recipe], trials: dict[str, Trial], study: Study, tried: Study, targets: Array
+    listed: dict[str, Recipe],
+    trials: dict[str, Trial],
+    study: Study,
+    tried: Study,
+    targets: Array,
+    raters: Raters | None,
 ) -> tuple[dict[str, Fitted], pd.Series, Weighting]:
     """The members and their weights. If a final fit fails, the others are weighed again."""
     usable = {name: trial for name, trial in trials.items() if trial.model is not None}
@@ -198,12 +205,26 @@ def _weigh_and_fit(
 
     members = {}
     for name in weights.index:
-        final = listed[name].starting_at(usable[name].model).attempt(study._replace(folds=None))
+        final = _final_fit(listed[name].starting_at(usable[name].model), study, raters)
         if final.model is None:
             trials[name] = Trial(message=str(final.failure))
-            return _weigh_and_fit(listed, trials, study, tried, targets)
+            return _weigh_and_fit(listed, trials, study, tried, targets, raters)
         members[name] = final.model  # if unconverged, it has earned its weight as it is
     return members, weights, found
+
+
+def _final_fit(recipe: Recipe, study: Study, raters: Raters | None) -> Attempt:
+    """With votes, the members share the raters under which they were tried."""
+    study = study._replace(folds=None)
+    if raters is None or study.votes is None or not isinstance(recipe, Likelihood):
+        return recipe.attempt(study)
+    final: Any = recipe.attempt(study._replace(evidence=raters.evidence(study.votes.matrix)))
+    if final.model is None:
+        return final
+    own = final.model.study._replace(evidence=None)
+    return final._replace(
+        model=replace(final.model, study=own, raters=raters, rater_names=study.votes.raters)
+    )
 
 
 def _with_results(
@@ -237,15 +258,15 @@ def _trial_rows(data: Study, verified: Array) -> tuple[Study, Array]:
     return data._replace(weights=counts).take(rows), rows
 
 
-def _with_verdicts(study: Study) -> tuple[Study, Array]:
-    """The study with the evidence of any votes, and what is known of each row's class (g, n)."""
+def _with_verdicts(study: Study) -> tuple[Study, Array, Raters | None]:
+    """The study with any votes' evidence, what is known of each row's class (g, n), and raters."""
     if study.votes is None:
-        return study, study.targets
+        return study, study.targets, None
     # One plain fit weighs the raters. The verdict then leaves out the features, which are on trial.
     spec = study.for_spec(Spec(covariance="EEE", prior=1.0, shrinkage=0.1, transform="power"))
-    votes = study.votes.matrix
-    found, raters = estimate_with_votes(study.sample(), votes, spec, Control(iter_max=60))
-    evidence = raters.evidence(votes)
+    sample, votes = study.sample(), study.votes.matrix
+    found, raters = estimate_with_votes(sample, votes, spec, Control(iter_max=60, rel_tol=1e-4))
+    evidence = own_evidence(sample, votes, raters, found.rule.scores(sample.rows)[:, 0])
     verdict = posterior(np.log(found.rule.pi.T) + evidence)[1] * ~study.unlabelled
     targets = np.where(study.labels.codes >= 0, study.targets, verdict)
-    return study._replace(evidence=evidence), targets
+    return study._replace(evidence=evidence), targets, raters

@@ -7,7 +7,7 @@ from typing import Any
 from gmmsslm._estimators.fitting import Likelihood
 from gmmsslm._estimators.named import NAMED, by_name, read_recipe
 from gmmsslm._families.shared.whitening import has_blanks
-from gmmsslm._families.table import count_coordinates, is_fast
+from gmmsslm._families.table import as_logistic, count_coordinates, count_rule_parameters, is_fast
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._results.recipe import Recipe
 
@@ -27,6 +27,9 @@ _ONE_SIDED = ("full", "full, common", "full, power")
 _WIDE_FROM = 11  # features
 # Past this many coefficients over the classes, a default candidate that forms a Hessian is slow.
 _MOST_COORDINATES = 800
+# A rule with more coefficients than this, and fewer rows for each, can fit any missing labels.
+_FEW_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 150, 10
+_FEATURES_PER_RIDGE = 10  # for such a rule
 
 
 def read_candidates(candidates: Any) -> dict[str, Recipe]:
@@ -41,7 +44,7 @@ def _candidate(given: Any) -> Recipe:
         return recipe
     if recipe.density_weight == "cv":
         raise ValueError("Give each density_weight as a candidate of its own.")
-    usual: dict[str, Any] = {"prior": 1, "iter_max": 60}
+    usual: dict[str, Any] = {"prior": 1, "iter_max": 60, "rel_tol": 1e-5}
     stated = given if isinstance(given, Mapping) else ()
     return replace(recipe, **{name: x for name, x in usual.items() if name not in stated})
 
@@ -74,4 +77,24 @@ def default_candidates(study: Study) -> dict[str, Recipe]:
         is_cheap = is_fast(spec, blanks) and (spec.common or recipe.type == "labelled")
         if name == "LDA" or is_cheap or count_coordinates(spec, p, g) <= _MOST_COORDINATES:
             chosen[name] = recipe
-    return chosen
+    return _within_means(chosen, study)
+
+
+def _within_means(chosen: dict[str, Any], study: Study) -> dict[str, Recipe]:
+    """Without the mechanisms that so few rows cannot inform, which are also the slowest."""
+
+    def is_too_rich(name: str) -> bool:
+        spec = as_logistic(NAMED[name].spec(study))  # type: ignore[attr-defined]
+        most = max(_FEW_COEFFICIENTS, study.n / _ROWS_PER_COEFFICIENT)
+        return count_rule_parameters(spec, study.features.p, study.g) > most
+
+    if is_too_rich("LDA"):
+        ridge = max(1, study.features.p / _FEATURES_PER_RIDGE)
+        for name in chosen.keys() & {"linear logistic", "by class, linear"}:
+            chosen[name] = replace(chosen[name], prior=ridge)
+        dropped = [x for x in chosen if chosen[x].type == "full" and x != "by class, linear"]
+    elif is_too_rich("QDA") or "agreement, quadratic" not in chosen:
+        dropped = ["agreement, quadratic", "by class, quadratic"]
+    else:
+        dropped = ["agreement, linear"]
+    return {name: recipe for name, recipe in chosen.items() if name not in dropped}

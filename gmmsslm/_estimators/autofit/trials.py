@@ -7,6 +7,7 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.fitting import Likelihood
+from gmmsslm._families.table import has_density
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._resampling.cross_fit import Method, cross_fit
@@ -37,8 +38,10 @@ def run_trial(recipe: Recipe, study: Study, folds: Array, powers: Any) -> Trial:
     mechanism, rough = recipe.settings(study).get("mechanism"), recipe.rough(powers)
     if mechanism and not study.missing.any():
         return Trial(message="it models missing labels, and there are none.")
-    if isinstance(rough, Likelihood) and not hides_class(mechanism):
-        rough = replace(rough, starts=rough.starts or 1)  # a poor maximum only costs it its weight
+    # A poor maximum only costs a candidate its weight, so few starts will do.
+    if isinstance(rough, Likelihood) and not rough.starts:
+        for_hidden_class = None if has_density(rough.spec(study)) else 2
+        rough = replace(rough, starts=for_hidden_class if hides_class(mechanism) else 1)
     whole = rough.attempt(study)
     if whole.model is None:
         return Trial(message=str(whole.failure))

@@ -15,7 +15,7 @@ from gmmsslm._core.family import State
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import Block, Rule, optional
 from gmmsslm._core.sample import Sample
-from gmmsslm._families.shared.mixture import Mixture, from_moments
+from gmmsslm._families.shared.mixture import from_moments
 
 _POWER_RANGE = (-3.0, 5.0)
 _LARGEST_EXPONENT = 30.0  # of any training row, so that nothing overflows
@@ -109,9 +109,16 @@ def _class_shares(sample: Sample, values: Array, weights: Array) -> Array:
     values = values - (values * counts).sum(2, keepdims=True)
     values = values / np.sqrt((values**2 * counts).sum(2, keepdims=True))
     p = values.shape[1]
-    pi, mu, sigma = from_moments(moments(values, weights) + np.eye(p + 1), False)
-    mixture = Mixture(pi, mu, sigma * np.eye(p) if p > _MOST_CORRELATED else sigma)
-    tau = posterior(mixture.scores(values))[1].swapaxes(0, 1)
+    if p <= _MOST_CORRELATED:  # each class borrows one average row
+        scores = from_moments(moments(values, weights) + np.eye(p + 1), False).scores(values)
+    else:
+        sizes = weights.sum(2, keepdims=True) + 1
+        mu = weights @ transposed(values) / sizes  # (S, g, p)
+        variances = (weights @ transposed(values**2) + 1) / sizes - mu**2
+        constant = (mu**2 / variances + np.log(variances)).sum(2, keepdims=True)
+        distances = (1 / variances) @ values**2 - 2 * (mu / variances) @ values + constant
+        scores = (np.log(sizes) - distances / 2).swapaxes(0, 1)
+    tau = posterior(scores)[1].swapaxes(0, 1)
     return sample.labelled + sample.unlabelled[:, None] * tau
 
 
