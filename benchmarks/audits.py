@@ -10,6 +10,7 @@ import time
 import tracemalloc
 import warnings
 from dataclasses import replace
+from functools import cache
 from unittest.mock import patch
 
 import numpy as np
@@ -27,12 +28,14 @@ import gmmsslm as gm
 from gmmsslm._assessment.sampling import wilson
 
 AUDITS, SIZE = 200, 40
-MENDS, MENDS_OF_MANY_CLASSES = 40, 8  # each needs a new autofit in every fold
+FEWER_AUDITS = 50  # of the sets whose missing labels are simulated
+MENDS, MENDS_OF_MANY_CLASSES = 20, 3  # each needs a new autofit in every fold
 REAL = ["glioma", "house", "sharks", "mammo", "kepler", "music", "vowels", "cifar10h"]
 REAL += ["lung nodules", "skin lesions, colour"]
 cached = Memory(os.environ.get("GMMSSLM_CACHE"), verbose=0).cache
 
 
+@cache
 def all_sets():
     """Those with enough rows to audit, the ones whose labels are really missing first."""
     sets = {name: partial_set(name) for name in REAL[:3]}
@@ -105,7 +108,8 @@ def by_figure(coverages):
 
 
 @cached
-def held_out(name, data):
+def held_out(name):
+    data = all_sets()[name]
     auto = gm.autofit(data.dat, data.zm, groups=data.groups)
     second = gm.assess(auto.study, method="LDA").probabilities
     return auto, gm.assess(auto, against="LDA"), second
@@ -138,9 +142,10 @@ def quapy_shares(log_tau, codes, known, left):
     return EMQ(LogisticRegression()).fit(log_tau[known], codes[known]).predict(log_tau[left])
 
 
-def audit_one_set(name, data, labelled):
+@cached
+def audit_one_set(name, labelled):
     """Returns each term's coverage, and the means of the other measures."""
-    auto, plain, second = held_out(name, data)
+    data, (auto, plain, second) = all_sets()[name], held_out(name)
     tau, left = plain.probabilities, data.zm.isna().to_numpy()
     target = data.clust if labelled else data.clust.where(left, data.zm)
     truth, other = (true_figures(x, target, data.zm) for x in (tau, second))
@@ -150,7 +155,7 @@ def audit_one_set(name, data, labelled):
     guesses = np.where(left, 1 - tau.max(axis=1), tau.columns[answers] != data.zm)
     shares = truth.filter(like="share_unlabelled")
     held, lines = [], []
-    for seed in range(AUDITS):
+    for seed in range(AUDITS if name in REAL else FEWER_AUDITS):
         rows = gm.choose_rows(auto, SIZE, labelled=labelled, rng=seed)
         result, audited = gm.update(plain, audit=data.clust[rows]), tau.index.isin(rows)
         held.append(holding(result, truth, other))
@@ -185,7 +190,7 @@ def audit_one_set(name, data, labelled):
 def real():
     sets, coverages, peers, shown = all_sets(), {}, [], {}
     for labelled, audit in ((0, "40"), (SIZE, "40 + 40")):
-        found = {name: cached(audit_one_set)(name, x, labelled) for name, x in sets.items()}
+        found = {name: audit_one_set(name, labelled) for name in sets}
         for kind, names in (("real", REAL), ("simulated", [x for x in sets if x not in REAL])):
             coverages[f"{kind}, {audit}"] = by_figure({name: found[name][0] for name in names})
             means = pd.DataFrame([found[name][1] for name in names])
@@ -213,7 +218,7 @@ def real():
 def ranges():
     lines = {}
     for name, data in all_sets().items():
-        result = held_out(name, data)[1]
+        result = held_out(name)[1]
         truth = true_figures(
             result.probabilities, data.clust.where(data.zm.isna(), data.zm), data.zm
         )
@@ -234,8 +239,8 @@ def ranges():
 
 
 @cached
-def mend_one_set(name, data, count):
-    auto, plain, _ = held_out(name, data)
+def mend_one_set(name, count):
+    data, (auto, plain, _) = all_sets()[name], held_out(name)
     fits = {"autofit": auto, "given every true class": gm.update(auto, zm=data.clust)}
     wrong = {title: gm.predict(fit, data.dat) != data.clust for title, fit in fits.items()}
     before, held, lines = true_figures(plain.probabilities, data.clust, data.zm), [], []
@@ -258,7 +263,7 @@ def mending():
     lines, sets = {}, all_sets()
     for name in REAL:
         count = MENDS if sets[name].clust.nunique() <= 3 else MENDS_OF_MANY_CLASSES
-        errors, held = mend_one_set(name, sets[name], count)
+        errors, held = mend_one_set(name, count)
         is_difference = held.columns.str.startswith("difference")
         lines[name] = {
             "audits": count,

@@ -19,6 +19,7 @@ from gmmsslm._estimators.methods import (
     read_comparison,
     refuse_beside_results,
 )
+from gmmsslm._estimators.named import by_name
 from gmmsslm._inputs.arguments import Seed, seed_of
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.study import Study
@@ -110,12 +111,13 @@ def assess(
         dat, (audit,) = split_columns(as_table(dat, "dat"), audit=audit)
     if isinstance(dat, Fitted):
         refuse_beside_results(zm=zm, method=None if method == "full" else method, **options)
-        methods = list(methods_of_results({"": dat}, "assess").values())
+        named = methods_of_results(by_name(dat, "dat", {}), "assess")
     else:
-        methods = list(read_comparison(dat, zm, [method], options).values())
-    study = methods[0].study
-    if against is not None:
-        methods.append(_second_method(against, study))
+        named = read_comparison(dat, zm, [method], options)
+    pairs = list(named.items())
+    study = pairs[0][1].study
+    pairs += [] if against is None else [_second_method(against, study)]
+    methods = [own for _, own in pairs]
     for recipe, own in methods:
         if getattr(recipe, "sees_truth", False):
             raise ValueError("The method 'com' needs every row's true class. Use cross_validate.")
@@ -129,21 +131,21 @@ def assess(
     assigned = _folds(folds, study.as_given(), repeats, seed)
     fitted = methods + _imputation_model(methods)
     held = cross_fit(fitted, assigned, measure=_with_record, n_jobs=n_jobs, progress=progress)
-    scored = [_scored(*pair, study) for pair in zip(methods, held, strict=False)]
+    scored = [_scored(name, own, study) for (name, _), own in zip(pairs, held, strict=False)]
     starts = [x for own, x in zip(fitted, held, strict=True) if own.recipe == Stack()]
     case = Case(methods[0], scored, _imputed([*starts, held[0]], study), held[0].trouble, seed)
     return assessment_of(case, found, aim, {"model": dat} if isinstance(dat, Fitted) else {})
 
 
-def _second_method(against: Any, study: Study) -> Method:
+def _second_method(against: Any, study: Study) -> tuple[str, Method]:
     if not isinstance(against, Fitted):
-        return next(iter(read_comparison(study.without_covariates(), None, [against], {}).values()))
-    (second,) = methods_of_results({"": against}, "against").values()
+        return next(iter(read_comparison(study.without_covariates(), None, [against], {}).items()))
+    ((name, second),) = methods_of_results(by_name(against, "against", {}), "against").items()
     if second.study.labels.classes.isin(study.labels.classes).all():  # late may have added one
         second = Method(second.recipe, second.study.with_classes(study.labels.classes))
     if cause := difference(second.study.as_given(), study.as_given()):
         raise ValueError(f"against was fitted to different {cause}. Fit both to one study.")
-    return second
+    return name, second
 
 
 def _folds(folds: Any, study: Study, repeats: int, seed: int) -> Array:
@@ -180,19 +182,19 @@ def _with_record(model: Fitted, rows: Study) -> Array:
     return model.scores(own_rows(model, rows), rows._replace(labels=blank, late=None, checked=None))
 
 
-def _scored(method: Method, held: HeldOut, study: Study) -> Scored:
+def _scored(name: str, held: HeldOut, study: Study) -> Scored:
     """A row with a label or votes is answered by its features, and any other as `predict` does."""
     (verdicts, trouble), given = held, study.as_given()
     if len(trouble.failures) == trouble.fits:
         raise trouble.failures[0]
-    trouble.report(method.recipe.name, "folds, whose rows count as errors")
+    trouble.report(name, "folds, whose rows count as errors")
     alone, with_record = held.log_tau, posterior(verdicts.measured)[2]
     is_moved = np.abs(np.exp(with_record) - np.exp(alone)).max(0) > 1e-12
     moved = np.where(is_moved, with_record.argmax(0), verdicts.answers)
     # The other rule is that for new rows; or with votes, the one that counts them.
     other = (given.labels.codes < 0) & (study.votes is not None)
     return Scored(
-        method.recipe.name,
+        name,
         np.array([np.where(x, with_record, alone) for x in (given.unlabelled, other)]),
         np.array([np.where(x, moved, verdicts.answers) for x in (given.unlabelled, other)]),
     )

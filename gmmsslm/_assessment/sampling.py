@@ -17,7 +17,7 @@ from gmmsslm._inference.truths import Rows, Truths
 
 Z_95 = float(ndtri(0.975))
 # The sampling variance is averaged over the first few draws, which hold about so many cells.
-_CELLS, _MOST_DRAWS = 20_000, 50
+_CELLS, _MOST_DRAWS = 6000, 20
 # The draws come from a model, and the spread of a few dozen answers is itself uncertain.
 MARGIN = 1.1
 
