@@ -19,6 +19,8 @@ def read_audit(audit: Any, study: Study) -> Labels:
     classes = study.labels.classes
     if audit is None:
         return Labels(np.full(study.n, -1), classes)
+    if np.isscalar(audit):
+        raise ValueError(f"audit is {audit!r}. Give the true classes of the rows from choose_rows.")
     if isinstance(audit, pd.DataFrame) and audit.shape[1] == 1:
         audit = audit.iloc[:, 0]
     audit = pd.Series(audit) if isinstance(audit, Mapping) else audit

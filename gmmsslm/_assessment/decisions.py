@@ -92,7 +92,7 @@ def threshold_for(
     worst = np.min(reached, axis=0)
     meeting = cuts[worst >= target - 1e-9]
     if not len(meeting):
-        raise ValueError(f"No threshold gives {name}={target:g}. The most is {worst.max():.3f}.")
+        raise ValueError(f"No threshold gives {name}={target:g}. The most is {worst.max():.6g}.")
     return float(meeting.max() if name in ("sensitivity", "npv") else meeting.min())
 
 

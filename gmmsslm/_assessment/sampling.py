@@ -19,7 +19,7 @@ Z_95 = float(ndtri(0.975))
 # The sampling variance is averaged over the first few draws, which hold about so many cells.
 _CELLS, _MOST_DRAWS = 6000, 20
 # The draws come from a model, and the spread of a few dozen answers is itself uncertain.
-MARGIN = 1.1
+_MARGIN = 1.1
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,8 @@ class Tally:
             step = max(step, figure.step) if figure.step or step else 1 / self.rows.weights.sum()
             down, up = np.abs(np.array(wilson(value, 1 / step, self.quantile)) - value)
         low, high = np.quantile(draws, [0.025, 0.975]) if len(draws) else (0, 1)
-        low = value - np.hypot(MARGIN * max(value - low, 0), down)
-        high = value + np.hypot(MARGIN * max(high - value, 0), up)
+        low = value - np.hypot(_MARGIN * max(value - low, 0), down)
+        high = value + np.hypot(_MARGIN * max(high - value, 0), up)
         return value, max(low, -1.0 if is_difference else 0.0), min(high, 1.0)
 
 

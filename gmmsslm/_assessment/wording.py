@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._assessment.figures import BY_CLASS, OVERALL
-from gmmsslm._assessment.sampling import MARGIN
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
 
@@ -48,57 +47,57 @@ def heading(result: "Assessment") -> list[str]:
     ]
     if len(scored) > 1:
         lines.append(f"Against {scored[1].name!r}: a difference is this figure less that one's")
-    if result.threshold is not None:
-        aim = result._aim
+    aim = result._aim
+    if aim.name == "costs":
+        lines.append("The answer is the class of least expected cost")
+    elif aim.name:
+        target = "" if aim.name == "threshold" else f", for {aim.name} {aim.value:g}"
+        positive = listing([names[aim.positive]])
         lines.append(
-            f"The answer is {listing([names[aim.positive]])} from a probability of "
-            f"{result.threshold:.3g}"
-            + (f", for {aim.name} {aim.value:g}" if aim.name != "threshold" else "")
+            f"The answer is {positive} from a probability of {result.threshold:.3g}{target}"
         )
-    return lines + ["The answer is the class of least expected cost"] * (
-        result._aim.name == "costs"
-    )
+    return lines
 
 
-def _widths(result: "Assessment", size: int) -> float:
+def _width(result: "Assessment", size: int) -> float:
     """Of the error's interval, about, after a random audit of so many unlabelled rows."""
     rows, table = result._tally.rows, result._table
     unlabelled = rows.labels < 0
     rate, share = table.estimate["unlabelled_error", -1], np.average(unlabelled, None, rows.weights)
-    variance = (MARGIN * share) ** 2 * rate * (1 - rate) * max(1 / size - 1 / unlabelled.sum(), 0)
+    variance = share**2 * rate * (1 - rate) * max(1 / size - 1 / unlabelled.sum(), 0)
     return 2 * result._tally.quantile * np.sqrt(variance + table.sampling_error["error", -1] ** 2)
 
 
-def notes(result: "Assessment") -> list[str]:
+def _basis(result: "Assessment", has_votes: bool) -> str:
+    """What the figures rest on."""
     unlabelled, labelled = _audited(result)
-    has_votes = result._case.method.study.votes is not None
-    kinds = {"unlabelled" if not has_votes else "voted or unlabelled": unlabelled}
-    parts = [
-        f"{x.sum()} of {len(x)} {kind}"
-        for kind, x in (kinds | {"labelled": labelled}).items()
-        if x.any()
-    ]
-    found = [f"The ends are {ends_name(result)}s."]
-    if labelled.any() or (unlabelled.any() and not len(labelled)):
-        found.append("They rest on the truth,")
-    elif len(labelled):
-        found.append("They rest on the labels as given, which may be wrong" + ",."[not parts])
-    if parts:
-        found.append(f"by an audit of {' and '.join(parts)} rows, taken to be a random sample.")
-    if len(unlabelled) and unlabelled.sum() < _LEAST_AUDIT and not unlabelled.all():
+    kinds = {"voted or unlabelled" if has_votes else "unlabelled": unlabelled, "labelled": labelled}
+    sizes = " and ".join(f"{x.sum()} of {len(x)} {kind}" for kind, x in kinds.items() if x.any())
+    audit = f", by an audit of {sizes} rows, taken to be a random sample" if sizes else ""
+    text = f"The ends are {ends_name(result)}s."
+    if len(labelled) and not labelled.any():
+        text += f" They rest on the labels as given, which may be wrong{audit}."
+    elif has_intervals(result):
+        text += f" They rest on the truth{audit}."
+    if unlabelled.sum() < _LEAST_AUDIT and not unlabelled.all():
         source = "their held-out votes and features" if has_votes else "a model"
-        found.append(
-            f"The classes of {(~unlabelled).sum()} rows are imputed from {source}, which can be "
+        text += (
+            f" The classes of {(~unlabelled).sum()} rows are imputed from {source}, which can be "
             "far wrong. An audit of 40 of them would give the error an interval about "
-            f"{100 * _widths(result, 40):.0f} points wide, and one of 100 about "
-            f"{100 * _widths(result, 100):.0f}."
+            f"{100 * _width(result, 40):.0f} points wide, and one of 100 about "
+            f"{100 * _width(result, 100):.0f}."
         )
     elif not has_intervals(result):
-        found.append(f"For intervals, audit {_LEAST_AUDIT} or more labelled rows, or none.")
-    lines = [" ".join(found)]
+        text += f" For intervals, audit {_LEAST_AUDIT} or more labelled rows, or none."
+    return text
+
+
+def notes(result: "Assessment") -> list[str]:
+    has_votes = result._case.method.study.votes is not None
+    lines = [_basis(result, has_votes)]
     if result._other_error:
         rule = (
-            "With its votes, as by predict" if has_votes else "By features alone, as a new row is"
+            "With its votes, as by predict" if has_votes else "By features alone, as for new rows"
         )
         error, low, high = result._other_error
         lines.append(f"{rule}: error {error:.1%} ({low:.1%} to {high:.1%}).")
@@ -106,8 +105,8 @@ def notes(result: "Assessment") -> list[str]:
         lines.append(f"Only the audit found the class {listing(new)}. Its rows count as errors.")
     if result.failed or result.unconverged:
         lines.append(
-            f"Of {result.fits} fits, {result.unconverged} did not converge, and {result.failed} "
-            "failed" + ", whose rows count as errors" * bool(result.failed) + "."
+            f"Of {result.fits} fits, {result.failed} failed and {result.unconverged} did not "
+            "converge. A failed fit's rows count as errors."
         )
     return lines
 

@@ -21,6 +21,7 @@ _FLOOR = 0.01  # the share of the uniform distribution that is mixed into any pr
 # Prior standard deviations. They were tuned on the sets that docs/assessing.md names.
 _START, _LOG_TAU, _ANSWER = 0.4, 0.2, 0.25  # of terms that the classes share
 _SHIFT, _OWN_ANSWER, _RANK, _BEND = 0.4, 0.4, 0.35, 0.2  # of each class's own terms
+_RANK_GAP = 1.0  # of the difference between two classifiers' ranks, which is small
 _MANY_CLASSES, _LABELLED = 1.4, 1.5  # factors on those
 # The log odds that a label is right are 4 ± 2.5, and ± 0.7 for each class, beside the features'.
 _TRUST, _TRUST_SD, _OWN_TRUST, _FEATURES_SAY = 4.0, 2.5, 0.7, 0.6
@@ -139,7 +140,7 @@ def _stratum(places: Array, rows: Rows, imputed: Array, views: list[View], extra
     for view in views[1:]:  # by its differences, so that a like classifier changes little
         log_tau, answer, rank = _directions(view, places) - first
         shared += [_LOG_TAU * log_tau, _ANSWER * answer]
-        own += [_OWN_ANSWER * answer, _RANK * rank]
+        own += [_OWN_ANSWER * answer, _RANK_GAP * rank]
     start, scale = _START * offset, 1.0
     if is_labelled:
         label, scale = one_hot(labels, g), _LABELLED

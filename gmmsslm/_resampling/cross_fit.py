@@ -16,7 +16,7 @@ from gmmsslm._results.fitted import Fitted, own_rows
 from gmmsslm._results.recipe import Attempt, Recipe
 from gmmsslm._warnings import ConvergenceWarning, FitError, Notice, collecting, warn
 
-# From a fold's model and its held-out rows to logs by class (g, n), such as a judge's.
+# From a fold's model and its held-out rows to logs by class (g, n), such as scores given votes.
 Measure = Callable[[Fitted, Study], Array]
 # From the mask of a fold to new features of the other rows and of its own, or to a failure.
 Reduce = Callable[[Array], tuple[Features, Features] | ValueError]
