@@ -86,7 +86,7 @@ class AutoFit(Fitted):
             mean = np.logaddexp(mean, np.log(weight) + posterior(member.scores(own, records))[2])
         if self.mending is None:
             return mean
-        is_left = np.asarray(records is not None and records.labels.codes < 0)
+        is_left = np.asarray(records is not None and (records.labels.codes < 0) & records.asked)
         return self.mending.scores(mean, rows.rows, is_left)
 
     def distances(self, rows: Array) -> Array:

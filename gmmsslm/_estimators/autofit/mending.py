@@ -72,10 +72,11 @@ def mend(study: Study, tau: Array, tau_left: Array) -> Mending | None:
     scales = is_used * 2 / np.where(is_used, high - low, 1)
     terms = _terms(values, centres, scales)
 
-    rows, start = rows._replace(audited=audited), np.where(labelled, tau, tau_left)
+    is_left = ~labelled & study.asked
+    rows, start = rows._replace(audited=audited), np.where(is_left, tau_left, tau)
     view = View(start, one_hot(bayes_codes(start), study.g))
     extra = terms[1:][is_used] * _FEATURES_SD / np.sqrt(max(is_used.sum(), 1))
     truth = expected_truth(rows, strata(rows, start, [view], extra), study.g) * rows.weights
-    maps = [_fit_map(tau, terms, truth), _fit_map(tau_left, terms, truth * ~labelled)]
+    maps = [_fit_map(tau, terms, truth), _fit_map(tau_left, terms, truth * is_left)]
     powers, slopes = map(np.array, zip(*maps, strict=True))
     return Mending(centres, scales, powers, slopes)
