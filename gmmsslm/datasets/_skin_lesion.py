@@ -129,7 +129,7 @@ def _read_cases(folder: Path, download: bool) -> pd.DataFrame:
         }
     ).join(table.cells.filter(_FACTORS).replace(list(MISSING), np.nan))
     if "age" in table.cells:
-        cases["age"] = table.numbers("age", MISSING)
+        cases["age"] = table.numbers("age", [*MISSING, "NaN", "nan", "n/a", "N/A"])
     table.refuse_repeats(cases[["image_id"]])
     cases = cases[cases["dx"].isin(_CLASSES)].set_index("image_id")
     count = f"{file.path} lists {len(cases)} images of {listing(_CLASSES)}, not the usual {_ROWS}."
