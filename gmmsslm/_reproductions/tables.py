@@ -33,6 +33,9 @@ class Reproduction(Record):
     def _tidy(self) -> pd.DataFrame:
         return self.table.reset_index()
 
+    def _notes(self) -> list[str]:
+        return self.notes
+
     def __repr__(self) -> str:
         table = self.table.rename_axis(None).to_string(float_format="{:.4f}".format, na_rep="")
         above, *below = (fill(x, 80, break_on_hyphens=False) for x in [self.data, *self.notes])
