@@ -19,6 +19,7 @@ from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.votes import Ballots
 from gmmsslm._record import as_text
 from gmmsslm._results.fitted import Fitted, names_of, own_rows
 from gmmsslm._results.report import Summary
@@ -100,6 +101,10 @@ class Assessment(Fitted):
     @property
     def shares(self) -> Array:
         return self.model.shares
+
+    @property
+    def panel(self) -> Ballots | None:
+        return self.model.panel
 
     def _for_model(self, rows: Features) -> Features:
         return own_rows(self.model, self._case.method.study._replace(features=rows))

@@ -11,6 +11,7 @@ from gmmsslm._families.table import FAMILIES
 from gmmsslm._inference.cautions import cautions, few_labels_caution
 from gmmsslm._inference.comparison import aic, bic, count_all_parameters, criteria, missingness_test
 from gmmsslm._inference.intervals import coefficient_table, needs_sandwich, scales_of
+from gmmsslm._inference.raters import panel_notes
 from gmmsslm._labels.table import AT_RANDOM, mechanism_of
 from gmmsslm._results.fit import LikelihoodFit, heading, mechanism_note, sign_note
 from gmmsslm._results.report import Summary
@@ -101,7 +102,7 @@ def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
         table, below = fit.estimates().to_frame(), [str(reason)]
     if fit.density_weight < 1:
         below.append("With density_weight < 1, mu and sigma describe the rule, not the classes.")
-    below += mechanism_note(fit)
+    below += mechanism_note(fit) + panel_notes(fit)
     if fit.type == "full" and not fit.convergence and fit.mechanism != AT_RANDOM:
         try:
             test = missingness_test(fit)

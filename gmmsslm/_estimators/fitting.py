@@ -371,7 +371,9 @@ class Likelihood(Recipe):
             n_units=None if units is None else int(np.count_nonzero(np.bincount(units, counts))),
             density_path=path,
             raters=raters,
-            rater_names=None if raters is None or study.votes is None else study.votes.raters,
+            voters=None
+            if raters is None or study.votes is None
+            else study.votes._replace(matrix=None),
             status=ending_of(found, i, study, spec),
             objective_value=float(found.objective_value[i]),
             control=self._control,

@@ -19,6 +19,7 @@ from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.options import TYPES, check_options
 from gmmsslm._inputs.reading import read_study, split_keywords
 from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.votes import Ballots
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._resampling.cross_fit import Method, cross_fit
 from gmmsslm._resampling.folds import independent_units, make_folds
@@ -82,6 +83,10 @@ class Selection(Fitted):
 
     def missing_chances(self, scores: Array, covariates: Array | None) -> Array | None:
         return self.best.missing_chances(scores, covariates)
+
+    @property
+    def panel(self) -> Ballots | None:
+        return self.best.panel
 
     def distances(self, rows: Array) -> Array:
         return self.best.distances(rows)

@@ -1,5 +1,6 @@
 """``rater_table``: how often each rater agrees with the panel on each class."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,13 @@ from gmmsslm._inference.intervals import (
     normal_quantile,
     require_maximum,
 )
+from gmmsslm._inputs.arguments import choice
 from gmmsslm._labels.raters import per_rater_sums
 from gmmsslm._results.fit import LikelihoodFit, require_fit
 from gmmsslm._results.fitted import derived, training_data, training_scores
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
+
+_FEWEST_VOTES = 10  # for a rater to be named among the worst
 
 
 def _logit_errors(fit: LikelihoodFit) -> Array:
@@ -52,7 +56,7 @@ def _expected_votes(fit: LikelihoodFit) -> Array:
     return per_rater_sums(data.votes.matrix, weights.T).sum(2)
 
 
-def rater_table(fit: Any, level: float = 0.95) -> pd.DataFrame:
+def rater_table(fit: Any, level: float = 0.95, *, by: str = "class") -> pd.DataFrame:
     """Each rater's agreement with the panel in each class, from a fit to votes.
 
     Parameters
@@ -60,6 +64,9 @@ def rater_table(fit: Any, level: float = 0.95) -> pd.DataFrame:
     fit : Fit
     level : float
         Of the intervals.
+    by : {"class", "rater"}
+        "rater" gives one line for each, the least accurate first: the ``votes``, the ``accuracy``
+        over them, and the ``worst_class``.
 
     Returns
     -------
@@ -87,10 +94,12 @@ def rater_table(fit: Any, level: float = 0.95) -> pd.DataFrame:
     ['rater', 'class', 'votes', 'accuracy', 'lower', 'upper', 'confused_with']
     """
     fit = require_fit(fit, "rater_table")
-    raters, names, quantile = fit.raters, fit.rater_names, normal_quantile(level)
-    if raters is None or names is None:
+    raters, quantile = fit.raters, normal_quantile(level)
+    if raters is None or fit.panel is None:
         raise ValueError("rater_table needs a fit to votes, as gmmsslm(dat, votes=...) gives.")
-    accuracy = raters.confusion.diagonal(0, 1, 2).ravel()
+    if choice("by", by, ("class", "rater")) == "rater":
+        return _by_rater(fit, raters.confusion.diagonal(0, 1, 2), fit.panel.raters)
+    names, accuracy = fit.panel.raters, raters.confusion.diagonal(0, 1, 2).ravel()
     try:
         errors = np.ravel(derived(fit, "rater_errors", lambda: _logit_errors(fit)))
     except FitError as reason:
@@ -107,3 +116,49 @@ def rater_table(fit: Any, level: float = 0.95) -> pd.DataFrame:
             "confused_with": fit.classes.take((raters.confusion - np.eye(fit.g)).argmax(2).ravel()),
         }
     )
+
+
+def _by_rater(fit: LikelihoodFit, accuracy: Array, names: pd.Index) -> pd.DataFrame:
+    votes = np.asarray(derived(fit, "rater_votes", lambda: _expected_votes(fit)))  # (raters, g)
+    columns = {
+        "rater": names,
+        "votes": votes.sum(1).round(6),
+        "accuracy": (votes * accuracy).sum(1) / np.maximum(votes.sum(1), 1e-300),
+        "worst_class": fit.classes.take((votes * (1 - accuracy)).argmax(1)),  # by wrong votes
+    }
+    return pd.DataFrame(columns).sort_values("accuracy", kind="stable", ignore_index=True)
+
+
+def krippendorff_alpha(fit: LikelihoodFit) -> float:
+    """One less the share of pairs of votes that differ within rows, over that among all votes."""
+
+    def compute() -> float:
+        study: Any = training_data(fit, "Krippendorff's alpha")
+        tallies = study.votes.matrix @ np.tile(
+            np.eye(fit.g), (len(study.votes.raters), 1)
+        )  # (n, g)
+        is_paired = tallies.sum(1) > 1.5
+        tallies, counts = tallies[is_paired], study.counts[is_paired]
+        sizes, totals = tallies.sum(1), counts @ tallies
+        within = counts @ ((sizes**2 - (tallies**2).sum(1)) / (sizes - 1))
+        if not (among := totals.sum() ** 2 - totals @ totals):
+            raise FitError(
+                "Krippendorff's alpha needs rows with two votes, and two classes in them."
+            )
+        return float(1 - (totals.sum() - 1) * within / among)
+
+    return derived(fit, "krippendorff", compute)
+
+
+def panel_notes(fit: LikelihoodFit) -> list[str]:
+    """For the summary of a fit to votes."""
+    if fit.raters is None:
+        return []
+    notes = []
+    with suppress(ValueError):  # an old file has neither it nor the votes
+        notes.append(f"Krippendorff's alpha is {krippendorff_alpha(fit):.3f}.")
+    table = rater_table(fit, by="rater")
+    if len(worst := table[table.votes >= _FEWEST_VOTES]) > 1:
+        lines = (f"{x.rater} ({x.accuracy:.0%} of {x.votes:.0f})" for x in worst[:3].itertuples())
+        notes.append(f"The raters who agree least with the panel: {', '.join(lines)}.")
+    return notes

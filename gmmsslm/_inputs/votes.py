@@ -29,7 +29,7 @@ from gmmsslm._inputs.labels import (
     refuse_alike_names,
 )
 from gmmsslm._inputs.suspicions import is_id_name, warn_of_doubtful_classes
-from gmmsslm._labels.raters import with_silences
+from gmmsslm._labels.raters import only_answers, with_silences
 from gmmsslm._record import Record
 from gmmsslm._warnings import warn
 
@@ -253,6 +253,7 @@ class Ballots(NamedTuple):
 
     matrix: Any
     raters: pd.Index
+    only_answers: tuple[tuple[int, Any], ...] = ()  # a rater by position, and their one class
 
 
 def _row_names(votes: Votes, rows: Features) -> pd.Index:
@@ -274,7 +275,10 @@ def _is_numbered_from_one(names: pd.Series, index: pd.Index) -> bool:
     return (over == 1 and under > 0) or (under == -1 and over < 0)
 
 
-def match_votes(votes: Votes, rows: Features, classes: pd.Index) -> Ballots:
+def match_votes(
+    votes: Votes, rows: Features, classes: pd.Index, panel: Ballots | None = None
+) -> Ballots:
+    """``panel`` is that of a fit, for votes on new rows."""
     index = _row_names(votes, rows)
     if index.has_duplicates:
         raise ValueError("Votes are matched to dat by its index, which must not repeat a value.")
@@ -289,8 +293,24 @@ def match_votes(votes: Votes, rows: Features, classes: pd.Index) -> Ballots:
         warn(f"{message} They are left out.")
     lines, g = votes.table[~strange], len(classes)
     rater_codes, raters = pd.factorize(lines.rater, sort=True)
+    if panel is not None:
+        if len(unknown := raters.difference(panel.raters, sort=False)):
+            raise ValueError(
+                f"The fit knows no rater {listing(unknown)}. Drop those votes, or fit with them."
+            )
+        if unknown := [name for name in lines.vote.unique() if name not in classes.tolist()]:
+            raise ValueError(
+                f"votes has {listing(unknown)}, but the classes are {listing(classes)}."
+            )
+        rater_codes, raters = panel.raters.get_indexer(lines.rater), panel.raters
     if len(raters) * g * g > _MOST_CONFUSIONS:
         raise ValueError(f"{len(raters)} raters are too many for {g} classes. Use format='counts'.")
     columns = rater_codes * g + pd.Index(classes.tolist()).get_indexer(lines.vote)
     matrix = coo_array((lines["count"], (at[~strange], columns)), shape=(rows.n, len(raters) * g))
-    return Ballots(with_silences(matrix.tocsr(), g), raters)
+    names, matrix = classes.tolist(), matrix.tocsr()
+    if panel is None:
+        only = only_answers(matrix, g)
+    else:
+        only = {rater: names.index(name) for rater, name in panel.only_answers}
+    named = tuple((rater, names[answer]) for rater, answer in only.items())
+    return Ballots(with_silences(matrix, g, only), raters, named)

@@ -109,18 +109,21 @@ def _target(tallies: Array, strength: float) -> Array:
     return expected / sizes
 
 
-def with_silences(votes: Any, g: int) -> Any:
-    """For a rater who gives only one answer, as a keyword rule does, silence is the other outcome.
-
-    It becomes a vote shared among the other classes, on each row that anyone has voted on.
-    """
+def only_answers(votes: Any, g: int) -> dict[int, int]:
+    """The raters who give only one answer by design, as a keyword rule does, with that answer."""
     totals = votes.sum(0).reshape(-1, g)  # (raters, g)
-    answer, rated = totals.argmax(1), np.flatnonzero(votes.sum(1))
+    answer = totals.argmax(1)
     by_chance = (totals.sum(0) / totals.sum())[answer] ** totals.sum(1)
     by_design = np.flatnonzero(((totals > 0).sum(1) == 1) & (by_chance < _ONE_ANSWER_BELOW))
-    row, which = np.nonzero(votes[:, by_design * g + answer[by_design]][rated].toarray() == 0)
-    rater = by_design[which, None]
-    others = rater * g + (answer[rater] + np.arange(1, g)) % g
+    return dict(zip(by_design.tolist(), answer[by_design].tolist(), strict=True))
+
+
+def with_silences(votes: Any, g: int, only: dict[int, int]) -> Any:
+    """Their silence is a vote shared among the other classes, on each row that has any vote."""
+    raters, answers = (np.array(list(x), dtype=int) for x in (only, only.values()))
+    rated = np.flatnonzero(votes.sum(1))
+    row, which = np.nonzero(votes[:, raters * g + answers][rated].toarray() == 0)
+    others = raters[which, None] * g + (answers[which, None] + np.arange(1, g)) % g
     places = rated[row].repeat(g - 1), others.ravel()
     return votes + coo_array((np.full(others.size, 1 / (g - 1)), places), votes.shape).tocsr()
 

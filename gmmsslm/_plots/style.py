@@ -31,7 +31,7 @@ def marker(k: int) -> str:
     return _MARKERS[k % len(_MARKERS)]
 
 
-def axes_for(ax: Any, columns: int = 1, entries: int = 0) -> Any:
+def axes_for(ax: Any, columns: int = 1, entries: int = 0, is_wide: bool = False) -> Any:
     """The caller's axes, or those of a new figure with panels a journal's column wide.
 
     ``entries`` says how long the legend will be.
@@ -39,7 +39,7 @@ def axes_for(ax: Any, columns: int = 1, entries: int = 0) -> Any:
     if ax is not None:
         return ax
     pyplot = require("matplotlib.pyplot", "plot")
-    size = (0.3 + 3.3 * columns + (entries > 6) * (0.9 + entries // 16), 3.1)
+    size = (0.3 + 3.3 * (columns + is_wide) + (entries > 6) * (0.9 + entries // 16), 3.1)
     return pyplot.subplots(1, columns, figsize=size, layout="constrained")[1]
 
 

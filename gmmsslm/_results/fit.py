@@ -15,6 +15,7 @@ from gmmsslm._fitting.votes import own_evidence
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import TWO_NUMBERS, Features
 from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.votes import Ballots
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import as_html, as_text
@@ -77,7 +78,7 @@ class LikelihoodFit(Parameters):
     objective_value: float
     control: Control
     raters: Raters | None
-    rater_names: pd.Index | None
+    voters: Ballots | None  # without the votes
 
     @property
     def own_xi(self) -> Array | None:
@@ -87,6 +88,10 @@ class LikelihoodFit(Parameters):
     @property
     def has_converged(self) -> bool:
         return self.status == Status.CONVERGED
+
+    @property
+    def panel(self) -> Ballots | None:
+        return self.voters
 
     def likelihood_fit(self, purpose: str) -> "LikelihoodFit":
         return self

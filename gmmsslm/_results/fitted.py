@@ -14,6 +14,7 @@ from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.reading import ABOUT_ROWS
 from gmmsslm._inputs.revising import revised
 from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.votes import Ballots
 from gmmsslm._record import Record
 from gmmsslm._results.recipe import Recipe
 from gmmsslm._results.report import Summary
@@ -90,6 +91,11 @@ class Fitted(Record, ABC):
 
     def missing_chances(self, scores: Array, covariates: Array | None) -> Array | None:
         """P(missing label | row, class) (g or 1, n), if it has a mechanism."""
+        return None
+
+    @property
+    def panel(self) -> Ballots | None:
+        """The raters that it knows, without their votes."""
         return None
 
     def distances(self, rows: Array) -> Array:

@@ -12,7 +12,7 @@ from gmmsslm._estimators.fit import Fit
 from gmmsslm._inference.cautions import cautions, few_labels_caution
 from gmmsslm._inference.comparison import fingerprint, missingness_test
 from gmmsslm._inference.intervals import covariance_of, has_fractional_weights
-from gmmsslm._inference.raters import rater_table
+from gmmsslm._inference.raters import panel_notes, rater_table
 from gmmsslm._results.fitted import Unavailable
 from gmmsslm._storage.section import Section, one_of, real, shaped
 from gmmsslm._verbs.distances import reach
@@ -71,6 +71,7 @@ DERIVED = {
     "fractional": Derived(has_fractional_weights, lambda x, fit: one_of(x, (False, True))),
     "rater_errors": Derived(_raters, _by_rater),
     "rater_votes": Derived(_raters, _by_rater),
+    "krippendorff": Derived(panel_notes, lambda x, fit: real(x, -np.inf, 1, "(]")),
     "reach": Derived(reach, _size),
     "spread": Derived(reach, lambda x, fit: shaped(x, 2, fit.p - len(fit.levels)).tolist()),
     "fingerprint": Derived(fingerprint, lambda x, fit: bytes.fromhex(x).hex()),

@@ -107,7 +107,7 @@ def _read_selection(stored: dict[str, Any]) -> Selection:
     best = file.read("best", read_single_fit)
     selection = Selection(
         **_parts_of(best, Fitted)
-        | {"derived": {}, "study": file.read("data", or_null, _read_data, best, best.rater_names)},
+        | {"derived": {}, "study": file.read("data", or_null, _read_data, best, best.panel)},
         table=file.read("table", pd.DataFrame),
         best=best,
         criterion=file.read("criterion", one_of, ("bic", "aic", "cv")),
@@ -128,7 +128,7 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
         raise DamageError("the fits in the key 'members' differ in their classes or features")
     n = file.read("n", real, 0)
     named = max(members, key=lambda member: len(member.levels))
-    study = file.read("data", or_null, _read_data, named, getattr(named, "rater_names", None))
+    study = file.read("data", or_null, _read_data, named, named.panel)
     chances = file.read("label_prob", or_null, np.array, float)
     average = AutoFit(
         **_parts_of(named, Fitted) | {"derived": {"label_prob": chances}, "study": study},
@@ -179,7 +179,7 @@ def read_single_fit(stored: dict[str, Any]) -> Fit:
         n_unseen=file.read("n_unseen", real, 0, n * (1 + 1e-12), "[]", absent=0),
         n_units=file.read("n_units", or_null, count, absent=None),
         raters=raters,
-        rater_names=names,
+        voters=names,
         density_path=file.read("density_path", or_null, pd.DataFrame),
         status=_ENDINGS[file.read("status", one_of, _ENDINGS)],
         objective_value=file.read("objective_value", real, -np.inf),
@@ -276,7 +276,7 @@ def _read_covariates(stored: Any, spec: Spec) -> tuple[Covariate, ...]:
     return described
 
 
-def _read_raters(stored: Any, g: int) -> tuple[Raters, pd.Index]:
+def _read_raters(stored: Any, g: int) -> tuple[Raters, Ballots]:
     section = Section(stored)
     names = section.read("names", read_names)
     raters = Raters(
@@ -284,14 +284,15 @@ def _read_raters(stored: Any, g: int) -> tuple[Raters, pd.Index]:
     )
     if raters.confusion.min() <= 0 or not np.allclose(raters.confusion.sum(2), 1):
         raise DamageError("the key 'confusion' does not hold probabilities")
+    only = section.read("only_answers", decode_name, absent=())
     section.finish()
-    return raters, names
+    return raters, Ballots(None, names, only)
 
 
-def _read_votes(stored: Any, n: int, g: int, raters: pd.Index) -> Ballots:
+def _read_votes(stored: Any, n: int, g: int, panel: Ballots) -> Ballots:
     rows, columns, counts = shaped(stored, 3, len(stored[0]))
     places = rows.astype(int), columns.astype(int)
-    return Ballots(coo_array((counts, places), shape=(n, len(raters) * g)).tocsr(), raters)
+    return panel._replace(matrix=coo_array((counts, places), (n, len(panel.raters) * g)).tocsr())
 
 
 def _classes_first(name: str, values: Array, spec: Spec) -> Array:
@@ -318,7 +319,7 @@ def _free_values(block: Block) -> Array:
         return SCALES[block.scale].to_free(block.values)
 
 
-def _read_data(stored: Any, model: Any, raters: pd.Index | None) -> Study:
+def _read_data(stored: Any, model: Any, raters: Ballots | None) -> Study:
     """Its columns are the model's, unless it names its own."""
     section = Section(stored)
     n, terms = section.read("rows", len), len(model.spec.covariates)

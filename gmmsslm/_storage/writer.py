@@ -102,7 +102,7 @@ def _encode_parameters(parameters: Parameters) -> dict[str, Any]:
 def _encode_fit(fit: Fit, data: bool, covariances: bool) -> dict[str, Any]:
     path = fit.density_path
     document: dict[str, Any] = _encode_parameters(fit) | {
-        "raters": fit.raters and {"names": encode_index(fit.rater_names), **fit.raters._asdict()},
+        "raters": fit.raters and _encode_panel(fit.panel) | fit.raters._asdict(),
         **{name: fit[name] for name in SCALARS},
         "n_blank": fit.n_blank,
         "n_late": fit.n_late,
@@ -119,6 +119,10 @@ def _encode_fit(fit: Fit, data: bool, covariances: bool) -> dict[str, Any]:
             if isinstance(matrix := fit.derived.get(name), np.ndarray) and matrix.ndim == 2:
                 document["derived"][name] = {"variances": np.diag(matrix)}
     return document
+
+
+def _encode_panel(panel: Any) -> dict[str, Any]:
+    return {"names": encode_index(panel.raters), "only_answers": encode_name(panel.only_answers)}
 
 
 def encode_table(table: pd.DataFrame) -> dict[str, list[Any]]:

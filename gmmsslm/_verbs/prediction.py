@@ -17,7 +17,10 @@ from gmmsslm._inference.intervals import (
 from gmmsslm._inputs.arguments import choice, number
 from gmmsslm._inputs.by_class import read_by_class, read_costs
 from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.labels import Labels
+from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_rows
+from gmmsslm._inputs.votes import match_votes, read_votes
 from gmmsslm._record import Record
 from gmmsslm._results.fit import LikelihoodFit
 from gmmsslm._results.fitted import Fitted, training_data, training_scores
@@ -41,6 +44,7 @@ def predict(
     newdata: Any = None,
     type: str = "class",
     *,
+    votes: Any = None,
     costs: Any = None,
     prevalence: Any = None,
     interval: bool = False,
@@ -60,6 +64,8 @@ def predict(
     type : {"class", "prob", "log_prob", "entropy", "set"}
         "set" is for the result of `assess`: whether each class cannot be ruled out. The sets hold
         the true class in a share ``level`` of rows.
+    votes : as in `study`, optional
+        Votes on the rows of ``newdata``, by raters that the fit knows. They add to the features.
     costs : g×g matrix, optional
         The cost of each true class (rows) being given each answer (columns). The answer is then
         the class of least expected cost. A DataFrame is matched by name, and so are axes
@@ -89,14 +95,17 @@ def predict(
         raise ValueError("costs change the answer, not the probabilities. Use type='class'.")
     model = as_fitted(object)
     features, scores = _scored_rows(model, newdata)
+    if votes is not None:
+        scores = model.scores(features, _with_votes(model, features, votes, newdata is not None))
     if interval:
         if type != "prob":
             raise ValueError("Intervals are for posterior probabilities. Add type='prob'.")
         fit = model.likelihood_fit("An interval")
-        if prevalence is not None or (newdata is None and (fit.raters or has_class_gaps(fit))):
+        has_record = votes is not None or (newdata is None and (fit.raters or has_class_gaps(fit)))
+        if prevalence is not None or has_record:
             raise ValueError(
                 "Intervals are for the fit's own probabilities, given the features alone. Give "
-                "newdata, and no prevalence."
+                "newdata, and neither prevalence nor votes."
             )
         return _intervals(fit, features, level, sandwich)
     if prevalence is not None:
@@ -108,6 +117,10 @@ def predict(
         expected = read_costs(costs, model.classes).T @ posterior(scores)[1]
         return features.by_row(model.classes.take(expected.argmin(0)), "class")
     if type == "set":
+        if votes is not None:
+            raise ValueError(
+                "Sets for new rows are calibrated on the features alone. Leave out votes."
+            )
         possible = model.possible(scores, number("level", level, 0, 1), newdata is not None)
         return features.by_row(possible.T, columns=model.classes)
     return OUTPUTS[type](model, features, scores)
@@ -122,6 +135,14 @@ def _scored_rows(model: Fitted, newdata: Any) -> tuple[Features, Array]:
     study = training_data(model, "predict without newdata")
     chosen = study.unlabelled | (study.votes is not None)
     return study.features.take(chosen), training_scores(model)[:, chosen]
+
+
+def _with_votes(model: Fitted, rows: Features, votes: Any, are_new: bool) -> Study:
+    if model.panel is None or not are_new:
+        raise ValueError("votes needs newdata, and a model that was fitted to votes.")
+    na_values = model.study and model.study.sources.get("na_values")
+    ballots = match_votes(read_votes(votes, na_values), rows, model.classes, model.panel)
+    return Study(rows, Labels(np.full(rows.n, -1), model.classes), votes=ballots)
 
 
 def _intervals(

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from gmmsslm._labels.raters import fit_raters, with_silences
+from gmmsslm._labels.raters import fit_raters, only_answers, with_silences
 
 
 def matrix(answers, g):
@@ -43,4 +43,5 @@ def test_only_a_rater_with_one_answer_by_design_speaks_by_silence():
     answers[:36, 0], answers[:15, 1], answers[:2, 2] = np.arange(36) % 3, 1, 2
     expected = matrix(answers, 3).toarray()
     expected[15:36, [3, 5]] = 0.5  # but not on the four rows that nobody saw
-    assert_allclose(with_silences(matrix(answers, 3), 3).toarray(), expected)
+    votes = matrix(answers, 3)
+    assert_allclose(with_silences(votes, 3, only_answers(votes, 3)).toarray(), expected)

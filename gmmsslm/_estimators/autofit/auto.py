@@ -223,7 +223,9 @@ def _final_fit(recipe: Recipe, study: Study, raters: Raters | None) -> Attempt:
         return final
     own = final.model.study._replace(evidence=None)
     return final._replace(
-        model=replace(final.model, study=own, raters=raters, rater_names=study.votes.raters)
+        model=replace(
+            final.model, study=own, raters=raters, voters=study.votes._replace(matrix=None)
+        )
     )
 
 

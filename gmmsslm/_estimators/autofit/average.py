@@ -14,6 +14,7 @@ from gmmsslm._families.table import FAMILIES
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.votes import Ballots
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.report import Summary
@@ -88,6 +89,10 @@ class AutoFit(Fitted):
             return mean
         is_left = np.asarray(records is not None and (records.labels.codes < 0) & records.asked)
         return self.mending.scores(mean, rows.rows, is_left)
+
+    @property
+    def panel(self) -> Ballots | None:
+        return self.best.panel
 
     def distances(self, rows: Array) -> Array:
         return self.yardstick.distances(rows)
