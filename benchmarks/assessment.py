@@ -1,4 +1,4 @@
-"""Are groups allowed for, do profiles hold, and which rows should be sent? Needs GMMSSLM_DATA."""
+"""Are groups allowed for, and which rows should be sent? Needs GMMSSLM_DATA."""
 
 import sys
 import warnings
@@ -9,7 +9,6 @@ import pandas as pd
 from common import gaussian, save, simulate
 from joblib import Parallel, delayed
 from method_sets import SIMULATIONS, real_sets
-from validation import FEW_LABELS
 
 import gmmsslm as gm
 
@@ -53,43 +52,6 @@ def groups():
         own = found[[name for name in found if name[0] == kind]]
         shares = {name: f"{x:.1%}" for (_, name), x in own.fillna(0).mean().items()}
         yield {"fit": kind, **shares, "failed": own.isna().any(axis=1).sum()}
-
-
-def slope_intervals(model, n, seed):
-    warnings.simplefilter("ignore")
-    dat, zm, _ = simulate(model, n, np.random.default_rng([5, seed]))
-    line = {}
-    with suppress(gm.FitError):
-        fit = gm.gmmsslm(dat, zm)
-        ways = {
-            "Wald": gm.confint(fit),
-            "profile": gm.confint(fit, parm="xi1", method="profile"),
-            "profile at 99%": gm.confint(fit, 0.99, parm="xi1", method="profile"),
-            "bootstrap": gm.bootstrap_gmmsslm(fit, B=200, rng=seed).intervals,
-            "parametric bootstrap": gm.bootstrap_gmmsslm(
-                fit, B=200, parametric=True, rng=seed
-            ).intervals,
-        }
-        for method, ends in ways.items():
-            lower, upper = ends.loc["xi1"]
-            line[method] = lower <= model["xi"][1] <= upper
-    return line
-
-
-def profile():
-    gastro = gm.datasets.load_gastro()
-    designs = {
-        "the gastro fit, n = 76": (
-            dict(gm.paraextract(gm.gmmsslm(gastro.dat.to_numpy(), gastro.zm))),
-            76,
-        ),
-        "close classes, 50 labels": (FEW_LABELS[1], 500),
-    }
-    for name, (model, n) in designs.items():
-        model = {key: np.asarray(value) for key, value in model.items()}
-        found = replicate(slope_intervals, 400, model, n)
-        shares = {method: f"{x:.1%}" for method, x in found.mean().items()}
-        yield {"design": name, **shares, "no interval, of 400": found.isna().any(axis=1).sum()}
 
 
 def most_uncertain_odds(fit, size):
@@ -157,6 +119,6 @@ def learn():
 
 
 if __name__ == "__main__":
-    for part in (groups, profile, learn):
+    for part in (groups, learn):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             save(f"assessment_{part.__name__}", pd.DataFrame(part()))

@@ -1,13 +1,15 @@
-"""The simulations of docs/validation.md. Name any of calibration, few_labels, starts and are."""
+"""The simulations of docs/validation.md. Name any of those at the end of this file."""
 
 import itertools
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import gaussian, save, simulate
+from common import cpu_seconds, gaussian, save, simulate
 from joblib import Parallel, delayed
+from scipy.special import expit
 
 import gmmsslm as gm
 
@@ -19,6 +21,7 @@ SETTINGS = {
     "g 3, distinct (log entropy)": gaussian(UNEQUAL, [-1, 1, 1], [0.5, 1, 4], 2, [3, 7]),
 }
 FEW_LABELS = "g 2, distinct, close classes", gaussian(HALVES, [0, 1], [1, 2], 2, [3, 1])
+APART = gaussian(HALVES, [0, 2], [1, 2], 2, [3, 1])
 SAMPLES = 2000
 
 
@@ -39,8 +42,8 @@ def replicate(analysis, jobs):
     return done, len(results) - len(done)
 
 
-def own_fit(model, rows, zm):
-    return gm.gmmsslm(rows, zm, ncov=np.ndim(model["sigma"]) - 1)
+def own_fit(model, rows, zm, **options):
+    return gm.gmmsslm(rows, zm, ncov=np.ndim(model["sigma"]) - 1, **options)
 
 
 def covers(model, n, seed):
@@ -54,17 +57,14 @@ def missing_at_random(model, n, share, rng):
     return rows, np.where(rng.random(n) < share, np.nan, clust)
 
 
-def null_test(model, n, share, rng):
-    return gm.missingness_test(own_fit(model, *missing_at_random(model, n, share, rng)))
-
-
 def rejects(model, n, share, seed):
-    return null_test(model, n, share, np.random.default_rng([2, seed])).pvalue < 0.05
+    rows, zm = missing_at_random(model, n, share, np.random.default_rng([2, seed]))
+    return gm.missingness_test(own_fit(model, rows, zm)).pvalue < 0.05
 
 
 def calibration():
     lines = []
-    cases = [(*setting, 500) for setting in [*SETTINGS.items(), FEW_LABELS]]
+    cases = [(*setting, 500) for setting in SETTINGS.items()]
     for name, model, n in [*cases, (*FEW_LABELS, 2000)]:
         share = gm.missing_rate(**model)
         covered, failed = replicate(covers, [(model, n, seed) for seed in range(SAMPLES)])
@@ -80,27 +80,162 @@ def calibration():
     save("calibration", pd.DataFrame(lines))
 
 
-def rejects_both_ways(model, n, share, seed):
-    """By chi-squared, and by beating 19 samples drawn from the ignorable fit."""
-    rng = np.random.default_rng([2, seed])
-    rows, zm = missing_at_random(model, n, share, rng)
-    test = gm.missingness_test(own_fit(model, rows, zm))
-    null = {**gm.paraextract(gm.gmmsslm(rows, zm, type="ign")), "xi": [0, 0]}
-    draws = (attempt(null_test, null, n, np.isnan(zm).mean(), rng) for _ in range(19))
-    # A draw without a test counts against rejecting.
-    return test.pvalue < 0.05, all(draw and draw.statistic < test.statistic for draw in draws)
+def percent(hits):
+    """With its Monte Carlo standard error."""
+    share = np.mean(hits)
+    return f"{100 * share:.1f} ({100 * np.sqrt(share * (1 - share) / len(hits)):.1f})"
 
 
-def few_labels():
-    model = FEW_LABELS[1]
-    jobs = [(model, 500, gm.missing_rate(**model), seed) for seed in range(SAMPLES)]
-    rejected, untested = replicate(rejects_both_ways, jobs)
-    table = {
-        "reference distribution": ["chi-squared", "simulated from the ignorable fit"],
-        "test rejects": [f"{100 * x:.1f}" for x in np.mean(rejected, axis=0)],
-        "no test": untested,
+def gastro_design():
+    gastro = gm.datasets.load_gastro()
+    fit = gm.gmmsslm(gastro.dat.to_numpy(), gastro.zm)
+    return {name: np.asarray(value) for name, value in dict(gm.paraextract(fit)).items()}
+
+
+def rejects_both_ways(model, n, labels, seed):
+    """By chi-squared, and by default."""
+    rows, zm = missing_at_random(model, n, 1 - labels / n, np.random.default_rng([2, seed]))
+    fit, ignorable = own_fit(model, rows, zm), own_fit(model, rows, zm, type="ign")
+    loglik = gm.compare(fit, ignorable).loglik
+    if not fit.convergence and 2 * (loglik[1] - loglik[2]) < 3.84:
+        return False, False  # calibrating can only raise a p-value, so spare its time
+    test = gm.missingness_test(fit)
+    return test.statistic > 3.8415, test.pvalue < 0.05
+
+
+def few_test():
+    cases = [
+        ("2 SD apart", APART, 200, 20),
+        ("2 SD apart, common covariance", next(iter(SETTINGS.values())), 200, 20),
+        ("1 SD apart", FEW_LABELS[1], 200, 20),
+        ("1 SD apart", FEW_LABELS[1], 500, 50),
+        ("1 SD apart", FEW_LABELS[1], 500, 130),
+        ("three classes", SETTINGS["g 3, distinct (log entropy)"], 200, 50),
+        ("the gastro fit", gastro_design(), 76, 35),
+    ]
+    lines = []
+    for name, model, n, labels in cases:
+        jobs = [(model, n, labels, seed) for seed in range(1000)]
+        rejected, untested = replicate(rejects_both_ways, jobs)
+        rates = dict(
+            zip(("chi-squared", "default"), map(percent, np.transpose(rejected)), strict=True)
+        )
+        lines.append({"classes": name, "n": n, "labels": labels, **rates, "no test": untested})
+    save("calibration_few_labels", pd.DataFrame(lines))
+
+
+def covers_xi(model, n, seed):
+    rows, zm, _ = simulate(model, n, np.random.default_rng([5, seed]))
+    fit, line = own_fit(model, rows, zm), {"labels": np.isfinite(zm).sum()}
+    for name, method in (("Wald", "wald"), ("default", None)):
+        ends = gm.confint(fit, "xi", method=method)
+        hits = (ends.lower <= model["xi"]) & (model["xi"] <= ends.upper)
+        line |= {f"{name}, {term}": hit for term, hit in hits.items()}
+    return line | {"open": np.isinf(ends).any(axis=None)}
+
+
+def few_intervals():
+    cases = [
+        ("2 SD apart, xi (3, 1)", APART, 140),
+        ("2 SD apart, xi (1.5, 0)", APART | {"xi": [1.5, 0]}, 140),
+        ("1 SD apart, xi (3, 1)", FEW_LABELS[1], 260),
+        ("the gastro fit", gastro_design(), 76),
+    ]
+    lines = []
+    for name, model, n in cases:
+        found, failed = replicate(covers_xi, [(model, n, seed) for seed in range(400)])
+        found = pd.DataFrame(found)
+        line = {"classes": name, "n": n, "labels": round(found.pop("labels").mean())}
+        lines.append(line | dict(found.apply(percent)) | {"failed": failed})
+    save("calibration_xi", pd.DataFrame(lines))
+
+
+def with_warning(rows, zm, **options):
+    """A fit, and whether it drew a ModelWarning."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        fit = gm.gmmsslm(rows, zm, **options)
+    return fit, any(x.category is gm.ModelWarning for x in caught)
+
+
+def hidden_by(way, rows, clust, rng):
+    """Each way draws one chance for each row."""
+    x = rows[:, 0]
+    if isinstance(way, tuple):
+        return gm.rlabel(rows, paralist=APART, xi=way, rng=rng) == 1
+    chances = {
+        "at random": 0.5,
+        "off the boundary": expit(2 - 2 * (x - 1.6) ** 2),
+        "on one side": expit(x - 1),
+        "by class, 80% and 20%": np.where(clust == 1, 0.8, 0.2),
     }
-    save("calibration_few_labels", pd.DataFrame(table))
+    return rng.random(len(x)) < chances[way]
+
+
+def finds_misfit(way, copies, seed):
+    """With copies, each subject has that many rows, a tenth of a standard deviation apart."""
+    rng = np.random.default_rng([7, seed])
+    rows, _, clust = simulate(APART, 300, rng)
+    zm = np.where(hidden_by(way, rows, clust, rng), np.nan, clust)
+    groups = np.arange(300).repeat(copies)
+    rows = rows[groups] + 0.1 * (copies > 1) * rng.normal(size=(len(groups), 2))
+    fit, warned = with_warning(rows, zm[groups], groups=groups if copies > 1 else None)
+    return (gm.missingness_test(fit).misfit_pvalue or 1) < 0.05, warned
+
+
+def misfit():
+    right = [((1, 1), 1), ((3, 4), 1), ("at random", 1), ((3, 4), 3)]
+    wrong = [(way, 1) for way in ("off the boundary", "on one side", "by class, 80% and 20%")]
+    lines = []
+    for way, copies in right + wrong:
+        count = 1000 if (way, copies) in right else 200
+        found, failed = replicate(finds_misfit, [(way, copies, seed) for seed in range(count)])
+        name = f"by entropy, xi {way}" if isinstance(way, tuple) else way
+        line = {"labels go missing": name + ", in groups of 3" * (copies > 1), "samples": count}
+        rates = dict(
+            zip(("test rejects", "fit warns"), map(percent, np.transpose(found)), strict=True)
+        )
+        lines.append(line | rates | {"no test": failed})
+    save("misfit", pd.DataFrame(lines))
+
+
+def warns(model, n, type, seed):
+    rows, zm, _ = simulate(model, n, np.random.default_rng([8, seed]))
+    return with_warning(rows, zm, type=type, ncov=np.ndim(model["sigma"]) - 1)[1]
+
+
+def false_alarms():
+    models = [*SETTINGS.values(), APART, gaussian(HALVES, [0, 2], [1, 2], 5, [1, 1])]
+    lines = []
+    for n, count in ((100, 200), (1000, 100), (10_000, 30)):
+        line, failed = {"n": n, "samples": count * len(models)}, 0
+        for type in ("full", "ign"):
+            jobs = [(x, n, type, k * count + i) for k, x in enumerate(models) for i in range(count)]
+            warned, lost = replicate(warns, jobs)
+            line[f"{type} warns"], failed = percent(warned), failed + lost
+        lines.append(line | {"no fit": failed})
+    save("false_alarms", pd.DataFrame(lines))
+
+
+def check_time():
+    """The checks' CPU time, as a share of that of the rest of the call."""
+    from gmmsslm._inference.cautions import sign_of_misfit
+
+    def share(n, type):
+        whole = checks = 0.0
+        for seed in range(40):
+            model, rng = SETTINGS["g 2, distinct (log entropy)"], np.random.default_rng(seed)
+            rows, zm, _ = simulate(model, n, rng)
+            seconds, (fit, _) = cpu_seconds(partial(with_warning, rows, zm, type=type), 1e-9)
+            fit.derived.clear()
+            whole += seconds
+            checks += cpu_seconds(partial(sign_of_misfit, fit), 1e-9)[0]
+        return f"{checks / (whole - checks):.0%}"
+
+    lines = [
+        {"n": n, "full": share(n, "full"), "ign": share(n, "ign")} for n in (100, 1000, 10_000)
+    ]
+    save("check_time", pd.DataFrame(lines))
 
 
 def falls_short(model, seed):
@@ -149,6 +284,7 @@ def are():
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (calibration, few_labels, starts, are)}
+    parts = calibration, few_test, few_intervals, misfit, false_alarms, check_time, starts, are
+    studies = {study.__name__: study for study in parts}
     for name in sys.argv[1:] or studies:
         studies[name]()

@@ -73,7 +73,13 @@ from gmmsslm._verbs.imputation import impute
 from gmmsslm._verbs.latex import to_latex
 from gmmsslm._verbs.prediction import ProbabilityIntervals, predict
 from gmmsslm._verbs.updating import update
-from gmmsslm._warnings import ConvergenceWarning, DataWarning, FitError, GmmsslmWarning
+from gmmsslm._warnings import (
+    ConvergenceWarning,
+    DataWarning,
+    FitError,
+    GmmsslmWarning,
+    ModelWarning,
+)
 
 __version__ = "0.1.0"
 
@@ -92,6 +98,7 @@ __all__ = [
     "FitError",
     "GmmsslmWarning",
     "MissingnessTest",
+    "ModelWarning",
     "Parameters",
     "ProbabilityIntervals",
     "Selection",

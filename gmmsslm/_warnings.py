@@ -22,6 +22,10 @@ class ConvergenceWarning(GmmsslmWarning):
     """A fit did not end at a finite local maximum."""
 
 
+class ModelWarning(GmmsslmWarning):
+    """The fit is the estimate that was asked for, but its model does not suit the data."""
+
+
 class FitError(ValueError):
     """The input is well formed, but these rows do not determine the model."""
 
@@ -40,6 +44,11 @@ def collecting() -> Iterator[list[Notice]]:
         yield notices
     finally:
         _collected.reset(token)
+
+
+def is_collecting() -> bool:
+    """Whether this is one of many fits, as in resampling."""
+    return _collected.get() is not None
 
 
 def warn(message: str, category: type[GmmsslmWarning] = DataWarning) -> None:

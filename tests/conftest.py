@@ -71,3 +71,10 @@ def file_server(monkeypatch):
         yield server
         server.shutdown()
         thread.join()
+
+
+@pytest.fixture
+def quick_calibration(monkeypatch):
+    """Two draws and a step to each side run all the code of a calibrated profile."""
+    monkeypatch.setattr("gmmsslm._inference.calibration._MOST_DRAWS", 2)
+    monkeypatch.setattr("gmmsslm._fitting.profile._MOST_STEPS", 1)

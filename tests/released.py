@@ -28,7 +28,8 @@ def signatures():
 
 def _fit_numbers(fit, dat):
     intervals = gm.predict(fit, dat[:3], "prob", interval=True)
-    parts = [gm.coef(fit), gm.confint(fit), gm.confint(fit, sandwich=True), intervals.lower]
+    ends = [gm.confint(fit, method="wald", sandwich=x) for x in (None, True)]
+    parts = [gm.coef(fit), *ends, intervals.lower]
     return [fit.loglik, *np.concatenate([np.ravel(part) for part in parts])]
 
 

@@ -8,12 +8,14 @@ import pandas as pd
 from scipy.special import stdtr
 
 from gmmsslm._families.table import FAMILIES
-from gmmsslm._inference.cautions import cautions, few_labels_caution
+from gmmsslm._inference.cautions import cautions, slope_note
 from gmmsslm._inference.comparison import aic, bic, count_all_parameters, criteria, missingness_test
-from gmmsslm._inference.intervals import coefficient_table, needs_sandwich, scales_of
+from gmmsslm._inference.intervals import coefficient_table, interval_note
 from gmmsslm._inference.raters import panel_notes
 from gmmsslm._labels.table import AT_RANDOM, mechanism_of
-from gmmsslm._results.fit import LikelihoodFit, heading, mechanism_note, sign_note
+from gmmsslm._record import as_html, as_text
+from gmmsslm._results.fit import LikelihoodFit, heading, mechanism_note
+from gmmsslm._results.parameters import class_frame, class_table
 from gmmsslm._results.report import Summary
 from gmmsslm._warnings import FitError, collecting, warn
 
@@ -62,13 +64,21 @@ class Fit(LikelihoodFit):
 
     def _coefficients(self, conf_int: bool, level: float, sandwich: bool | None) -> pd.DataFrame:
         table = coefficient_table(self, level, sandwich).reset_index()
-        # A proportion or a variance cannot be zero, so there is nothing to test.
-        statistic = (table.estimate / table.std_error).where(np.array(scales_of(self)) == "linear")
-        p_value = 2 * stdtr(self.n_units - 1 if self.n_units else np.inf, -statistic.abs())
-        tidied = table[["term", "estimate", "std_error"]].assign(
-            statistic=statistic, p_value=p_value
-        )
+        p_value = 2 * stdtr(self.n_units - 1 if self.n_units else np.inf, -table.statistic.abs())
+        tidied = table[["term", "estimate", "std_error", "statistic"]].assign(p_value=p_value)
         return tidied.assign(conf_low=table.lower, conf_high=table.upper) if conf_int else tidied
+
+    def _notes(self) -> list[str]:
+        return cautions(self)
+
+    def _remarks(self) -> list[str]:
+        return mechanism_note(self) + slope_note(self) + cautions(self)
+
+    def __repr__(self) -> str:
+        return as_text(heading(self), class_table(self), self._remarks())
+
+    def _repr_html_(self) -> str:
+        return as_html(heading(self), class_frame(self), self._remarks())
 
     def report(self, level: float, sandwich: bool | None) -> Summary:
         with collecting() as notices:
@@ -93,11 +103,8 @@ def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
     if fit.density_weight == 1:
         above.append(f"AIC {aic(fit):.2f}, BIC {bic(fit):.2f}")
     try:
-        table = coefficient_table(fit, level, sandwich)
-        robust = needs_sandwich(fit) if sandwich is None else sandwich
-        source = "the sandwich estimator" if robust else "the observed information"
-        source += ", prior included" if fit.prior else ""
-        below = [f"Standard errors and {100 * level:g}% intervals are from {source}."]
+        table = coefficient_table(fit, level, sandwich).drop(columns="statistic")
+        below = [interval_note(fit, level, sandwich)]
     except FitError as reason:
         table, below = fit.estimates().to_frame(), [str(reason)]
     if fit.density_weight < 1:
@@ -106,17 +113,7 @@ def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
     if fit.type == "full" and not fit.convergence and fit.mechanism != AT_RANDOM:
         try:
             test = missingness_test(fit)
-            below.append(repr(test))
+            below += test.lines()
         except FitError as reason:
             below.append(str(reason))
-    is_informative = test is None or test.pvalue < _SIGNIFICANT
-    below += sign_note(fit) if is_informative else [_NO_EVIDENCE]
-    return Summary(
-        table, test, cautions(fit, is_informative) + few_labels_caution(fit), above, below
-    )
-
-
-_SIGNIFICANT = 0.05
-
-
-_NO_EVIDENCE = "There is no evidence either way on which rows are likelier to be unlabelled."
+    return Summary(table, test, cautions(fit), above, below + slope_note(fit))

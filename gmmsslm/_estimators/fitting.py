@@ -27,6 +27,7 @@ from gmmsslm._families.table import FAMILIES, rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
 from gmmsslm._fitting.votes import estimate_with_votes
+from gmmsslm._inference.cautions import warn_of_misfit
 from gmmsslm._inputs.arguments import Seed, choice, seed_of
 from gmmsslm._inputs.options import SPEC_OPTIONS, TYPES, default_mechanism, read_control, read_spec
 from gmmsslm._inputs.reading import read_study
@@ -130,6 +131,11 @@ def gmmsslm(
     -------
     Fit
 
+    Warns
+    -----
+    ModelWarning
+        If the model does not suit the data. The estimate is still the one that was asked for.
+
     References
     ----------
     Ahfock and McLachlan (2020), An apparent paradox, Statistics and Computing 30.
@@ -163,7 +169,9 @@ def gmmsslm(
     model = (type, ncov, covariance, shrinkage, transform, family, mechanism, prior, density_weight)
     recipe = Likelihood(*model, starts, iter_max, rel_tol, seed_of(rng), start=start, xi=xi)
     recipe.check_parts(study)
-    return recipe.fit(study)
+    fit = recipe.fit(study)
+    warn_of_misfit(fit)
+    return fit
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from gmmsslm._estimators.fit_checks import check_labels
 from gmmsslm._estimators.fitting import Likelihood
 from gmmsslm._families.shared.covariance import FORMS
 from gmmsslm._families.table import FAMILIES, has_density
+from gmmsslm._inference.cautions import sign_of_misfit
 from gmmsslm._inference.comparison import criteria
 from gmmsslm._inputs.arguments import Seed, choice, listing, seed_of
 from gmmsslm._inputs.features import Features
@@ -100,6 +101,9 @@ class Selection(Fitted):
             f"Best of {len(self.table)} fits by {self.criterion}. Errors take that choice as given."
         )
         return replace(report, _above=[choice, *report._above])
+
+    def _notes(self) -> list[str]:
+        return self.best._notes()
 
     def references(self) -> list[str]:
         return self.best.references()
@@ -225,13 +229,14 @@ class Best(Recipe):
         needs_folds = self.criterion == "cv" or self.features
         folds: Any = make_folds(study, rng=self.rng) if needs_folds else None
         narrow, path = _forward(study, _scouts(recipes), folds) if self.features else (study, None)
-        table, best = ranked_fits(narrow, self._recipes(narrow), self.criterion, folds)
+        scored = folds if self.criterion == "cv" else None
+        table, fits = ranked_fits(narrow, self._recipes(narrow), self.criterion, scored)
         return Selection(
             **names_of(narrow),
             recipe=self,
             study=study,
             table=table,
-            best=best,
+            best=fits[0],
             criterion=self.criterion,
             path=path,
         )
@@ -277,12 +282,14 @@ def compare_mechanisms(dat: Any, zm: Any = None, **fit_options: Any) -> pd.DataF
     -------
     DataFrame
         Indexed by mechanism, best first, with ``loglik``, ``df``, ``aic``, ``bic``, ``delta_bic``,
-        ``converged`` and, for a fit that failed, its ``message``.
+        ``converged`` and, for a fit that failed, its ``message``. ``cv`` is the held-out Brier
+        score of the labels and of which are missing, over five folds; smaller is better.
+        ``caution`` is what the checks of `gmmsslm` find wrong with that model, if anything.
 
     Notes
     -----
     A mechanism can also win by making up for a wrong shape of the classes. Trust a choice that
-    holds under ``transform="power"`` too, and that makes sense for how the labels were given.
+    has no caution, does well held out, and makes sense for how the labels were given.
 
     References
     ----------
@@ -307,7 +314,9 @@ def compare_mechanisms(dat: Any, zm: Any = None, **fit_options: Any) -> pd.DataF
     recipes = [Likelihood(mechanism=name, **options) for name in MECHANISMS]
     recipes[0].check_parts(study)
     check_labels(study, "full", has_start=False)
-    table, _ = ranked_fits(study, recipes, "bic")
+    table, fits = ranked_fits(study, recipes, "bic", make_folds(study))
+    signs = ["" if fit is None else sign_of_misfit(fit) for fit in fits]
+    table["caution"] = [sign.partition(". ")[0] for sign in signs]  # without the remedies
     table.insert(table.columns.get_loc("bic") + 1, "delta_bic", table.bic - table.bic[0])
     return table.set_index("mechanism").drop(columns=list(_CHOICES[:3]))
 
@@ -322,14 +331,14 @@ def _held_out_scores(study: Study, recipe: Likelihood, folds: Array) -> Array:
 
 
 def ranked_fits(
-    study: Study, recipes: list[Likelihood], criterion: str, folds: Any = None
-) -> tuple[pd.DataFrame, Fit]:
-    """A line for each recipe, best first, and the best fit. FitError if there is no fit at all."""
+    study: Study, recipes: list[Likelihood], criterion: str, folds: Any
+) -> tuple[pd.DataFrame, list[Any]]:
+    """A line and a fit, or None, for each recipe, best first. Any folds score each."""
     lines, fits = [], {}
     for i, recipe in enumerate(recipes):
         spec = recipe.spec(study)
         line: dict[str, Any] = {name: getattr(spec, name) for name in _CHOICES}
-        line |= dict.fromkeys(("loglik", "df", "aic", "bic", criterion), np.nan)
+        line |= dict.fromkeys(("loglik", "df", "aic", "bic", *["cv"] * (folds is not None)), np.nan)
         try:
             with collecting():  # the table reports it
                 fits[i] = fit = recipe.fit(study)
@@ -338,7 +347,7 @@ def ranked_fits(
             continue
         if fit.density_weight == 1:
             line |= criteria(fit)
-        if criterion == "cv":
+        if folds is not None:
             line["cv"] = np.average(_held_out_scores(study, recipe, folds), weights=study.counts)
         lines.append(
             line | {"converged": fit.has_converged, "message": fit.message * fit.convergence}
@@ -350,7 +359,7 @@ def ranked_fits(
         raise FitError(f"No model could be fitted. The first cause: {table.message.iloc[0]}")
     if best.convergence:
         warn(f"No fit converged. Of the best: {best.message}.", ConvergenceWarning)
-    return table.reset_index(drop=True), best
+    return table.reset_index(drop=True), [fits.get(i) for i in table.index]
 
 
 def _scouts(recipes: list[Likelihood]) -> list[Likelihood]:

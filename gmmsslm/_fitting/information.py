@@ -91,6 +91,10 @@ class Information:
                 gradients = gradients + self._raters.row_changes(self.response, part)
             yield part, gradients
 
+    def unit_influences(self, units: Array) -> Array:
+        """How far each unit moves the estimate: (units, size)."""
+        return self.solve(self._unit_totals(self._row_scores(), units, self.objective.size).T).T
+
     def rater_sandwich(self, raters: RaterInformation, units: Array) -> Array:
         """The variance of each accuracy's logit, from the units' totals of its influence."""
         slopes = raters.logit_slopes()

@@ -1,180 +1,221 @@
-"""Signs that a wrong model makes the unlabelled rows mislead."""
+"""Signs that the model does not suit the data. The checks are cheap enough for every fit."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtrc, logit, ndtri
 
-from gmmsslm._core.posterior import bayes_codes
-from gmmsslm._core.rule import Rule
-from gmmsslm._core.sample import Sample
-from gmmsslm._core.spec import Spec
+from gmmsslm._core.arrays import Array
+from gmmsslm._core.posterior import posterior
+from gmmsslm._core.rule import optional
 from gmmsslm._families.shared.class_sums import few_labels
-from gmmsslm._families.table import count_rule_parameters, has_density
-from gmmsslm._fitting.information import MOST_PARAMETERS
-from gmmsslm._fitting.measures import log_likelihoods
-from gmmsslm._fitting.newton import Status
-from gmmsslm._fitting.search import Control, estimate
-from gmmsslm._inference.intervals import free_parameters
-from gmmsslm._inputs.study import label_counts
-from gmmsslm._results.fit import LikelihoodFit, has_expected_sign, require_fit
-from gmmsslm._results.fitted import derived, training_data
-from gmmsslm._results.parameters import has_class_gaps
-from gmmsslm._warnings import warn
+from gmmsslm._fitting.measures import gap_chances
+from gmmsslm._inference.calibration import count_draws
+from gmmsslm._inference.comparison import clear_slope
+from gmmsslm._inference.intervals import can_derive
+from gmmsslm._inference.misfit import misfit_test
+from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.study import Study, label_counts
+from gmmsslm._labels.table import mechanism_of
+from gmmsslm._results.fit import LikelihoodFit, require_fit
+from gmmsslm._results.fitted import derived, feature_names, training_data
+from gmmsslm._warnings import ModelWarning, is_collecting, warn
 
-_FALSE_ALARMS = 0.001
-_LOW_WEIGHT = 0.03
-_CLEAR_GAIN = 3.0
+_FALSE_ALARMS = 0.003  # at most, of each of the six checks
+_SUSPICIOUS = 0.04  # a p-value that is worth the refit of Hausman's test
+# Shares of a class's variance, from which far rows are named if a check fails, and in any case.
+_SOME_LEVERAGE, _MOST_LEVERAGE = 0.15, 0.5
 _FEW_IN_ALL = 75
-_MOST_FOR_RIVALS = 300  # parameters, past which the rival fits would slow a summary too much
+
+_BY_CLASS = (
+    "The missing labels look class-dependent, which biases pi and can pass for hard rows. Use "
+    'mechanism="class" if compare_mechanisms gives it no caution and a better held-out score, '
+    "and otherwise autofit."
+)
+_WRONG_SIGN = (
+    "xi1 has the wrong sign for labels that are missing because rows are hard. Either the "
+    "mechanism is another, or the fitted classes are wrong: see compare_mechanisms, or try autofit."
+)
+_OLDER = "The model failed a check when this fit was saved. Fit it again to see which."
 
 
-def _judge(rule: Rule, spec: Spec, sample: Sample) -> tuple[float, float]:
-    """Σ log τ_z and the error share, on the labelled rows."""
-    counts, codes = sample.labelled[0], bayes_codes(rule.scores(sample.rows))[0]
-    error = 1 - counts[codes, np.arange(len(codes))].sum() / counts.sum()
-    return float(log_likelihoods(rule, spec, None, sample).labels[0]), float(error)
-
-
-def _labelled_errors(fit: LikelihoodFit) -> list[float]:
-    """The labelled rows' error share under this fit and under their own, if that is far better.
-
-    Under the model P(z | y) is the same for labelled rows as for all, so no other rule can raise
-    twice their conditional log-likelihood by more than about a chi-squared variable.
-    """
-    sample = training_data(fit, "summary").sample().only_labelled()
-    spec = fit.spec.ignoring_mechanism()._replace(prior=fit.prior or 0.1, density_weight=1.0)
-    if not sample.labelled.any(2).all():
-        return []
-    try:
-        alone = estimate(sample, spec)
-        theirs, own_error = _judge(alone.rule, spec, sample)
-    except np.linalg.LinAlgError:  # too few labelled rows to have a rule of their own
-        return []
-    ours, error = _judge(fit.rule.select(None), spec, sample)
-    return [error, own_error] if _beyond_chance(theirs - ours, fit) and error > own_error else []
-
-
-def _gain_from_distrust(fit: LikelihoodFit) -> float:
-    """What a low density weight adds to log P(labels, gaps | features), if more than chance would.
-
-    Under the model, twice that gain is again bounded by about a chi-squared variable.
-    """
-    if fit.density_weight < 1 or fit.convergence or free_parameters(fit) > MOST_PARAMETERS:
-        return 0.0
-    sample = training_data(fit, "summary").sample()
-    start, xi = fit.rule.select(None), fit.own_xi
-    spec = fit.spec._replace(density_weight=_LOW_WEIGHT)
-    ours = log_likelihoods(start, spec, None if xi is None else xi[None], sample)
-    try:
-        rival = estimate(sample, spec, Control(iter_max=50), start, xi)
-        theirs = log_likelihoods(rival.rule, spec, rival.xi, sample)
-    except np.linalg.LinAlgError:
-        return 0.0
-    gain = float((theirs.labels + theirs.missingness - ours.labels - ours.missingness)[0])
-    return gain if _beyond_chance(gain, fit) else 0.0
-
-
-def _gain_from_classes(fit: LikelihoodFit) -> float:
-    """What gaps by class add to a mechanism of hard rows, if more than chance would."""
-    if fit.mechanism not in ("entropy", "margin", "mixed") or fit.type != "full" or fit.convergence:
-        return 0.0
-    if free_parameters(fit) > _MOST_FOR_RIVALS:
-        return 0.0
-    sample, start = training_data(fit, "summary").sample(), fit.rule.select(None)
-    rivals = {"class": None}
-    if has_density(fit.spec) and fit.mechanism == "entropy":
-        rivals["class+entropy"] = start
-    gains = [0.0]
-    for mechanism, first in rivals.items():
-        with suppress(np.linalg.LinAlgError):
-            spec = fit.spec._replace(mechanism=mechanism)
-            rival = estimate(sample, spec, Control(iter_max=50), first, like=start)
-            gain = float(rival.objective_value[0] - fit.objective_value)
-            # The wider model must pass a test; the other need only win by AIC, and clearly.
-            needed = chdtri(fit.g - 1, _FALSE_ALARMS) / 2 if first else fit.g - 2 + _CLEAR_GAIN
-            gains.append(
-                gain
-                if gain > needed * _rows_per_unit(fit) and rival.status[0] != Status.COLLAPSED
-                else 0.0
+def _far_rows(fit: LikelihoodFit, study: Study, tau: Array) -> tuple[float, str]:
+    """Cells beyond the reach of every Gaussian class: their share of one's variance, and which."""
+    ellipses = optional(fit.rule, "ellipses", study.features.rows)
+    # Heavy tails make room for far rows, and a density weight leaves no variances to go by.
+    if ellipses is None or hasattr(ellipses[0], "df") or fit.density_weight < 1:
+        return 0, ""
+    classes, rows = ellipses
+    sd = np.sqrt(classes.sigma.diagonal(0, 1, 2))  # (g or 1, p)
+    sizes = fit.n * (np.ones(1) if len(sd) == 1 else classes.pi)  # the rows behind each variance
+    # A small class stretches to hold a far row, which then lies nearly √size deviations out.
+    stretched = np.sqrt(0.9 * sizes).clip(3.5)[:, None]
+    reach = np.minimum(-ndtri(_FALSE_ALARMS / 2 / max(rows.size, 1)), stretched) * sd
+    lowest, highest = (classes.mu - reach).min(0), (classes.mu + reach).max(0)
+    is_far = (rows < lowest[:, None]) | (rows > highest[:, None])  # (p, n)
+    found = [(0.0, "")]
+    for j in np.flatnonzero(is_far.any(1)):
+        far = np.flatnonzero(is_far[j] & (study.counts > 0))
+        squares = tau[:, far] * ((rows[j, far] - classes.mu[:, j, None]) / sd[:, j, None]) ** 2
+        shares = squares @ study.counts[far] / sizes
+        if shares.max() > _SOME_LEVERAGE:
+            far = far[np.argsort(-squares.sum(0))]
+            column = np.delete(np.arange(fit.p), list(fit.levels))[j]
+            names = far.tolist() if study.features.index is None else study.features.index[far]
+            text = (
+                f"Column {feature_names(fit)[column]!r} is far from every class in row "
+                f"{listing(names, 3)}, as far as {study.features.rows[column, far[0]]:.4g}. That "
+                f"makes up {min(shares.max(), 1):.0%} of a class's variance. "
+                'Correct or drop such rows, or use family="t".'
             )
-    return max(gains)
+            found.append((shares.max(), text))
+    return max(found)
 
 
-def _beyond_chance(gain: float, fit: LikelihoodFit) -> bool:
-    # The coefficients of the logistic rule that holds the fit's own.
-    rule = fit.spec._replace(family="logistic", transform=None)
-    df = count_rule_parameters(rule, fit.p, fit.g)
-    return bool(2 * gain > chdtri(df, _FALSE_ALARMS) * _rows_per_unit(fit))
+def _score_tests(study: Study, seen: Array, chance: Array, known: Array, terms: Array) -> Array:
+    """p-values for adding each of the terms (d, n) to the log odds of an event, beside ``known``.
+
+    ``seen`` is whether it happened. Fitting the classes only lessens the scores, so the tests are
+    conservative. A third of the variance is empirical, so that one rare event cannot decide.
+    """
+    residual, counts = seen - chance, study.counts
+    variance = counts * (2 * chance * (1 - chance) + residual**2) / 3
+    weighted = known * variance
+    gram = weighted @ known.T + 1e-9 * np.eye(len(known))
+    terms = terms - np.linalg.solve(gram, weighted @ terms.T).T @ known
+    scores, spread = terms @ (counts * residual), terms**2 @ variance
+    if study.units is not None:
+        totals = np.array([np.bincount(study.units, x) for x in terms * (counts * residual)])
+        spread = np.maximum(spread, (totals**2).sum(1))
+    return chdtrc(1, scores**2 / (spread + 1e-9))
 
 
-def _rows_per_unit(fit: LikelihoodFit) -> float:
-    """The most by which dependent rows inflate a gain in log-likelihood."""
-    return fit.n / (fit.n_units or fit.n)
+def _terms(fit: LikelihoodFit, study: Study) -> tuple[Array, list[Any]]:
+    """The numeric columns, centred and scaled, then their squares (2p, n); and their names."""
+    columns = [j for j in range(fit.p) if j not in fit.levels]
+    rows = study.features.rows[columns]
+    if np.isnan(rows.sum()):
+        seen = ~np.isnan(rows)
+        means = np.nan_to_num(rows) @ study.counts / (seen @ study.counts)
+        rows = np.where(seen, rows, means[:, None])
+    rows -= (rows @ study.counts / fit.n)[:, None]
+    rows /= np.abs(rows).max(1, keepdims=True)
+    names = feature_names(fit)
+    return np.vstack([rows, rows**2]), 2 * [names[j] for j in columns]
 
 
-def cautions(fit: LikelihoodFit, sign_is_known: bool = True) -> list[str]:
-    """A sentence for each sign, with its remedy."""
-    found = []
-    # Where a gap depends on the class, or raters err, the labelled rows have a rule of their own.
-    leans_on_shape = fit.n_unlabelled and has_density(fit.spec) and fit.raters is None
-    is_comparable = not has_class_gaps(fit)
-    if (
-        leans_on_shape
-        and is_comparable
-        and (errors := derived(fit, "misfit", lambda: _labelled_errors(fit)))
-    ):
-        remedy = "a lower density_weight" if fit.density_weight < 1 else 'density_weight="cv"'
-        found.append(
-            f"Caution: the unlabelled rows moved the rule so that it fits the labelled ones much "
-            f"worse ({errors[0]:.1%} of them misclassified, against {errors[1]:.1%} by their own "
-            f"fit). The classes may not be Gaussian: try {remedy}, and check with cross_validate."
-        )
-    elif leans_on_shape and (gain := derived(fit, "gain", lambda: _gain_from_distrust(fit))):
-        found.append(
-            "Caution: trusting the Gaussian shape less explains the labels and gaps far better "
-            f"(by {gain:.0f} in log-likelihood), so the unlabelled rows may mislead. Try "
-            'density_weight="cv", and check with cross_validate.'
-        )
-    has_rows = fit.study is not None or "by_class" in fit.derived  # an old file may lack both
-    if has_rows and (gain := derived(fit, "by_class", lambda: _gain_from_classes(fit))):
-        found.append(
-            f"Caution: the gaps look class-dependent (a model with that is better by {gain:.0f} in "
-            "log-likelihood), which biases pi and can pass for hard rows. See compare_mechanisms, "
-            'and mechanism="class".'
-        )
-    if sign_is_known and not has_expected_sign(fit):
-        found.append(
-            "Caution: xi1 has the wrong sign for labels that are missing because rows are hard. "
-            'Either the mechanism is another, or the fitted classes are wrong: try type="ign" or '
-            'density_weight="cv", and check with cross_validate.'
-        )
-    return found
+def _least(pvalues: Any) -> float:
+    """Bonferroni's p-value for all of them."""
+    return float(np.min(pvalues, initial=1) * max(np.size(pvalues), 1))
+
+
+def _departure(fit: LikelihoodFit, study: Study, tau: Array, log_tau: Array) -> str:
+    """Where the labels, or which of them are missing, are not as the fit predicts."""
+    xi = fit.own_xi
+    (terms, names), one = _terms(fit, study), np.ones((1, tau.shape[1]))
+    classes = range(fit.g == 2, fit.g)  # of two, either tells all
+    # Does a missing label depend on a column, or on the class, beyond what the mechanism says?
+    missing_by_column = missing_by_class = np.ones(0)
+    if xi is not None:
+        chances = gap_chances(fit.spec, xi, log_tau, study.covariates)
+        q = (tau * chances).sum(0).clip(1e-9, 1 - 1e-9)
+        added = terms if len(chances) > 1 else np.vstack([terms, tau[classes]])
+        known = np.vstack([one, logit(q)])
+        pvalues = _score_tests(study, study.missing, q * study.asked, known, added)
+        missing_by_column, missing_by_class = pvalues[: len(terms)], pvalues[len(terms) :]
+        if len(chances) > 1:  # a label is then judged given that it was kept, or came late
+            tau = tau * np.where(study.missing, chances, 1 - chances) + 1e-300
+            tau /= tau.sum(0)
+    # Do the labels depend on a column, or have shares, other than as the rule says?
+    events = [(study.labels.codes == k, tau[k] * ~study.unlabelled) for k in classes]
+    labels_by_column = np.array([_score_tests(study, *x, one, terms) for x in events])
+    shares = _least([_score_tests(study, *x, one[:0], one) for x in events])
+
+    by_class, by_column = _least(missing_by_class), _least(missing_by_column)
+    if _least(labels_by_column) < _FALSE_ALARMS:
+        name = names[labels_by_column.min(0).argmin()]
+        finding = f"The rule does not fit the labelled rows along column {name!r}."
+    elif by_class < min(by_column, _FALSE_ALARMS):
+        return _BY_CLASS
+    elif by_column < _FALSE_ALARMS:
+        name = names[missing_by_column.argmin()]
+        finding = f"Missing labels depend on column {name!r} in a way that the model lacks."
+    elif shares < _FALSE_ALARMS:
+        finding = "The labelled rows have other shares of the classes than the rule gives them."
+    elif min(shares, by_class) < _SUSPICIOUS and (misfit_test(fit) or [1])[-1] < _FALSE_ALARMS:
+        finding = "This fit and the ignorable one find different classes (Hausman's test)."
+    else:
+        return ""
+    can_temper = fit.has_density and fit.density_path is None
+    remedy = 'density_weight="cv" or autofit' if can_temper else "autofit"
+    return (
+        f"{finding} The classes' shape or the mechanism is wrong, which can bias pi and the rule. "
+        f"Try {remedy}, which held-out rows guide, and see compare_mechanisms."
+    )
+
+
+def _check(fit: LikelihoodFit) -> str:
+    study = training_data(fit, "A check")
+    _, tau, log_tau = posterior(fit.rule.scores(study.features.rows))
+    leverage, far = _far_rows(fit, study, tau)
+    if leverage > _MOST_LEVERAGE:
+        return far
+    departure = _departure(fit, study, tau, log_tau)
+    return departure and f"{departure} {far}".rstrip()
+
+
+def sign_of_misfit(fit: LikelihoodFit) -> str:
+    """What the first check to fail has found, with its remedy; or nothing."""
+    if not can_derive(fit, "sign"):
+        return _OLDER * any(fit.derived.get(name) for name in ("misfit", "gain", "by_class"))
+    if not fit.n_unlabelled or fit.raters is not None:
+        return ""
+    return str(derived(fit, "sign", lambda: _check(fit)))
+
+
+def warn_of_misfit(fit: LikelihoodFit) -> None:
+    """A fit without a maximum has had its warning, and resampling judges models for itself."""
+    if not (fit.convergence or is_collecting()) and (sign := sign_of_misfit(fit)):
+        warn(sign, ModelWarning)
 
 
 def _labels_by_class(fit: LikelihoodFit) -> list[float]:
-    return (label_counts(training_data(fit, "summary"))[1:] / _rows_per_unit(fit)).tolist()
+    counts = label_counts(training_data(fit, "summary"))[1:]
+    return (counts * (fit.n_units or fit.n) / fit.n).tolist()
 
 
-def few_labels_caution(fit: LikelihoodFit) -> list[str]:
+def _few_labels(fit: LikelihoodFit) -> str:
     """Wald intervals rest on a quadratic likelihood, which so few labels do not give."""
-    if (
-        not fit.n_unlabelled
-        or fit.convergence
-        or (fit.study is None and "labels" not in fit.derived)
-    ):
-        return []
+    if not fit.n_unlabelled or fit.convergence or not can_derive(fit, "labels"):
+        return ""
     counts = derived(fit, "labels", lambda: _labels_by_class(fit))
     if min(counts) >= few_labels(fit.p) and sum(counts) >= _FEW_IN_ALL:
+        return ""
+    is_calibrated = fit.type == "full" and count_draws(fit) and can_derive(fit, "profiles")
+    return (
+        f"With {sum(counts):.0f} labels, and {min(counts):.0f} in the smallest class, the "
+        f"intervals{' of all but xi' if is_calibrated else ''} are likely too short. Compare "
+        "them with those of bootstrap_gmmsslm."
+    )
+
+
+def slope_note(fit: LikelihoodFit) -> list[str]:
+    """What the data show of hard rows and missing labels."""
+    if (sign := clear_slope(fit)) is None:
         return []
-    has_profile = fit.type == "full" and fit.density_weight == 1
-    return [
-        f"Caution: with {sum(counts):.0f} labels, and {min(counts):.0f} in the smallest class, "
-        "Wald intervals are likely too short. Use "
-        + 'confint(method="profile") for xi, and ' * has_profile
-        + "bootstrap_gmmsslm for the rest."
-    ]
+    if not sign:
+        return ["Hard and easy rows show no clear difference in how often they are unlabelled."]
+    side = "more" if sign == mechanism_of(fit.spec, fit.g).hard_sign else "less"
+    slope = "xi1 > 0" if sign > 0 else "xi1 < 0"
+    return [f"{slope}: rows that are hard to classify are {side} likely to be unlabelled."]
+
+
+def cautions(fit: LikelihoodFit) -> list[str]:
+    """All that `print` and `summary` tell the reader to be wary of."""
+    sign = clear_slope(fit)
+    is_reversed = sign and sign != mechanism_of(fit.spec, fit.g).hard_sign
+    found = [sign_of_misfit(fit), _WRONG_SIGN if is_reversed else "", _few_labels(fit)]
+    return [f"Caution: {text}" for text in found if text]
 
 
 def warn_if_not_the_classes(model: Any) -> None:
@@ -183,10 +224,8 @@ def warn_if_not_the_classes(model: Any) -> None:
         model = require_fit(model)
     except ValueError:  # parameters that the caller chose are the classes
         return
-    if model.density_weight < 1 or cautions(model, sign_is_known=False):
-        cause = (
-            "has density_weight < 1" if model.density_weight < 1 else "draws a caution in summary"
-        )
+    if model.density_weight < 1 or sign_of_misfit(model):
+        cause = "has density_weight < 1" if model.density_weight < 1 else "draws a caution"
         warn(
             f"This fit {cause}, so its components may not be the classes, and what is simulated "
             "from it may be unlike your data."

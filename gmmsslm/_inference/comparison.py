@@ -2,67 +2,75 @@
 
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._families.table import has_density
-from gmmsslm._fitting.newton import Status
-from gmmsslm._fitting.search import estimate
+from gmmsslm._inference.calibration import count_draws, count_tested, inflation_of_test, null_fit
 from gmmsslm._inference.intervals import (
+    can_derive,
+    coefficient_table,
     covariance_of,
     free_parameters,
     require_maximum,
     warn_of_doubtful_design,
-    warn_of_fractional_weights,
 )
+from gmmsslm._inference.misfit import misfit_test
 from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._labels.logistic import bernoulli_loglik
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import Record
 from gmmsslm._results.fit import LikelihoodFit, require_fit
 from gmmsslm._results.fitted import derived, training_data
-from gmmsslm._warnings import FitError
+from gmmsslm._warnings import FitError, collecting
+
+_SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True)
 class MissingnessTest(Record):
-    """A chi-squared test that labels are missing completely at random; ``method`` says which."""
+    """The result of `missingness_test`."""
 
     statistic: float
     df: int
     pvalue: float
     method: str
+    misfit: float | None = None
+    misfit_pvalue: float | None = None
     _hypothesis: str = "xi1 = 0"
 
     def _tidy(self) -> pd.DataFrame:
         line = {"statistic": self.statistic, "df": self.df, "p_value": self.pvalue}
-        return pd.DataFrame([line | {"method": self.method, "hypothesis": self._hypothesis}])
+        misfit = {"misfit": self.misfit, "misfit_p_value": self.misfit_pvalue}
+        return pd.DataFrame(
+            [line | {"method": self.method, "hypothesis": self._hypothesis} | misfit]
+        )
 
-    def __repr__(self) -> str:
-        return (
+    def lines(self) -> list[str]:
+        found = [
             f"{self.method} test of {self._hypothesis} (labels missing completely at random): "
             f"statistic {self.statistic:.2f}, df {self.df}, p-value {self.pvalue:.3g}"
-        )
+        ]
+        if self.misfit is not None:
+            found.append(
+                f"Hausman test that the mechanism fits: statistic {self.misfit:.2f}, p-value "
+                f"{self.misfit_pvalue:.3g}"
+            )
+        return found
+
+    def __repr__(self) -> str:
+        return "\n".join(fill(line, 80) for line in self.lines())
 
 
 def _likelihood_ratio(fit: LikelihoodFit) -> float:
     require_maximum(fit, "The likelihood-ratio test needs")
-    sample = training_data(fit, "The test").sample()
-    spec = fit.spec._replace(mechanism="constant")
-    control = fit.control._replace(starts=None, iter_max=max(fit.control.iter_max, 500))
-    nulls = []
-    for start in (None, fit.rule.select(None)):
-        with suppress(np.linalg.LinAlgError):
-            nulls.append(estimate(sample, spec, control, start, like=fit.rule.select(None)))
-    values = [null.objective_value[0] for null in nulls if null.status[0] == Status.CONVERGED]
-    if not values:
-        raise FitError("The test needs the ignorable fit, which has no maximum. Try a prior.")
-    statistic = 2 * (fit.objective_value - max(values))
+    statistic = 2 * (fit.objective_value - null_fit(fit).objective_value)
     # A weak penalty on ξ may leave the fit a little below a null that it nests.
     if statistic < -1e-6 * fit.n - mechanism_of(fit.spec, fit.g).is_penalised:
         raise FitError(
@@ -95,7 +103,12 @@ def missingness_test(fit: Any) -> MissingnessTest:
     covariates. For "mixed" and "agreement" it lies at an edge, and the test is conservative. Under
     a ``prior`` both likelihoods include it. With ``density_weight`` below 1 there is no likelihood,
     and a Wald test on the sandwich covariance takes its place. With ``groups`` or
-    ``sampling_weights`` the statistic is divided by the design effect (Rao and Scott 1984).
+    ``sampling_weights`` the statistic is divided by the design effect (Rao and Scott 1984). With
+    under ten labels for each parameter of the classes, a parametric bootstrap calibrates the
+    p-value.
+
+    A second test, Hausman's, asks whether the mechanism fits. If it does, the full and the
+    ignorable fit estimate the same classes.
 
     Parameters
     ----------
@@ -105,7 +118,10 @@ def missingness_test(fit: Any) -> MissingnessTest:
     Returns
     -------
     MissingnessTest
-        ``statistic``, ``df``, ``pvalue`` and ``method``.
+        ``statistic``, ``df``, ``pvalue`` and ``method``. ``misfit`` is twice the drop in the
+        ignorable log-likelihood from its maximum to this fit's classes, and ``misfit_pvalue`` its
+        p-value. Both are None where there is no such test: for a mechanism that depends on the
+        class, ``density_weight`` below 1, or a fit without standard errors.
 
     Examples
     --------
@@ -118,24 +134,45 @@ def missingness_test(fit: Any) -> MissingnessTest:
     if fit.type != "full":
         raise ValueError(f"missingness_test needs a fit of type='full', not {fit.type!r}.")
     warn_of_doubtful_design(fit)
+    test = _against_chance(fit)
+    if misfit := misfit_test(fit):
+        return replace(test, misfit=misfit[0], misfit_pvalue=misfit[1])
+    return test
+
+
+def _against_chance(fit: LikelihoodFit) -> MissingnessTest:
     labels = mechanism_of(fit.spec, fit.g)
     contrasts, null = labels.null_contrasts()
     if not (df := len(null)):
         raise FitError(f"mechanism={fit.mechanism!r} is itself the null model of the test.")
     if fit.density_weight < 1:
-        method, statistic = (
-            "Sandwich Wald",
-            derived(fit, "wald", lambda: _wald(fit, contrasts, null)),
-        )
+        method = "Sandwich Wald"
+        statistic = derived(fit, "wald", lambda: _wald(fit, contrasts, null))
     else:
-        method = "Likelihood-ratio"
-        df = labels.size - 1 - len(fit.spec.covariates)
+        method, df = "Likelihood-ratio", count_tested(fit)
         statistic = derived(fit, "likelihood_ratio", lambda: _likelihood_ratio(fit))
         if fit.n_units is not None:
             method = "Rao–Scott likelihood-ratio"
             statistic /= derived(fit, "design_effect", lambda: _design_effect(fit, contrasts))
-    pvalue = float(chdtrc(df, statistic))
-    return MissingnessTest(float(statistic), df, pvalue, method, labels.hypothesis)
+    pvalue = chdtrc(df, statistic)
+    if (draws := count_draws(fit)) and can_derive(fit, "inflation"):
+        method = f"Bootstrap-calibrated {method.replace('Likelihood', 'likelihood')}"
+        pvalue = fdtrc(df, df * draws, statistic / df / inflation_of_test(fit))
+    return MissingnessTest(
+        float(statistic), df, float(pvalue), method, _hypothesis=labels.hypothesis
+    )
+
+
+def clear_slope(fit: LikelihoodFit) -> int | None:
+    """The sign of ξ₁ where a 5% test shows it, and else 0. None without that term, or a test."""
+    if fit.type != "full" or not (labels := mechanism_of(fit.spec, fit.g)).hard_sign:
+        return None
+    with suppress(ValueError), collecting():  # printing is no time to fail or to warn
+        if labels.depends_on_class:  # the test is then of the classes' chances too
+            line = coefficient_table(fit, 1 - _SIGNIFICANT, None).loc["xi1"]
+            return int(line.lower > 0) - int(line.upper < 0)
+        return int(np.sign(fit.estimates()["xi1"])) * (_against_chance(fit).pvalue < _SIGNIFICANT)
+    return None
 
 
 def count_all_parameters(fit: LikelihoodFit) -> int:
@@ -175,7 +212,6 @@ def aic(fit: Any) -> float:
     10
     """
     fit = require_fit(fit, "aic")
-    warn_of_fractional_weights(fit)
     return criteria(fit)["aic"]
 
 
@@ -197,7 +233,6 @@ def bic(fit: Any) -> float:
     26.6
     """
     fit = require_fit(fit, "bic")
-    warn_of_fractional_weights(fit)
     return criteria(fit)["bic"]
 
 
@@ -281,7 +316,6 @@ def compare(*fits: Any, **named: Any) -> pd.DataFrame:
             "A logistic fit's likelihood leaves out the features, so it cannot be set beside a "
             "density's. Use cross_validate, or select with criterion='cv'."
         )
-    warn_of_fractional_weights(next(iter(models.values())))
     with_gaps = any(fit.type == "full" for fit in models.values())
     options = pd.DataFrame([_own_options(fit) for fit in models.values()])
     differing = options.columns[options.any()]

@@ -1,20 +1,28 @@
 """Estimates, their covariance and their confidence intervals."""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import coefficient_scales
 from gmmsslm._core.scales import SCALES, rescale
 from gmmsslm._families.table import count_rule_parameters
 from gmmsslm._fitting.information import MOST_PARAMETERS, Information
-from gmmsslm._fitting.profile import profile_interval
+from gmmsslm._fitting.newton import Status
+from gmmsslm._fitting.profile import trace_profile
 from gmmsslm._fitting.rater_information import RaterInformation
+from gmmsslm._inference.calibration import (
+    count_draws,
+    count_tested,
+    inflation_of_profiles,
+    inflation_of_test,
+)
 from gmmsslm._inputs.arguments import choice, listing, number
 from gmmsslm._labels.table import label_model, mechanism_of
 from gmmsslm._results.fit import LikelihoodFit, require_fit, sample_of
@@ -22,6 +30,11 @@ from gmmsslm._results.fitted import derived, training_data
 from gmmsslm._results.given import paraextract, require_xi
 from gmmsslm._results.parameters import xi_names
 from gmmsslm._warnings import FitError, warn
+
+# Standard errors on ξ's free scales, past which the data may not bound an entry. The second is for
+# mechanisms whose chances can reach 0 or 1, and puts a chance three standard errors from there.
+_VAGUE, _NEAR_EDGE = 3.0, 1 / 3
+_REACH = 3.6  # the normal score to which profiles are traced, which serves levels up to 99.9%
 
 
 def free_parameters(fit: LikelihoodFit) -> int:
@@ -33,6 +46,11 @@ def scales_of(fit: LikelihoodFit) -> list[str]:
     """The scale on which each of `coef` is unbounded."""
     labels = label_model(fit.spec, fit.g)
     return coefficient_scales(fit.rule, fit.spec) + (labels.scales if labels else [])
+
+
+def can_derive(fit: LikelihoodFit, name: str) -> bool:
+    """An older file may hold neither this result nor the rows."""
+    return fit.study is not None or name in fit.derived
 
 
 def require_maximum(fit: LikelihoodFit, what: str) -> None:
@@ -72,24 +90,8 @@ def needs_sandwich(fit: LikelihoodFit) -> bool:
     return fit.density_weight < 1 or fit.n_units is not None
 
 
-def has_fractional_weights(fit: LikelihoodFit) -> bool:
-    if fit.study is None and "fractional" not in fit.derived:  # an old file, without its rows
-        return not float(fit.n).is_integer()
-    return bool(derived(fit, "fractional", lambda: bool((training_data(fit, "").counts % 1).any())))
-
-
-def warn_of_fractional_weights(fit: LikelihoodFit) -> None:
-    if fit.n_units is None and has_fractional_weights(fit):
-        warn(
-            "The weights are not whole numbers, but count as frequencies, so errors, p-values "
-            "and criteria depend on their scale. If they come from a survey, pass them as "
-            "sampling_weights=."
-        )
-
-
 def warn_of_doubtful_design(fit: LikelihoodFit) -> None:
     """For the functions that report how sure a fit is."""
-    warn_of_fractional_weights(fit)
     if fit.n_units is not None and fit.n_units <= free_parameters(fit):
         warn(
             f"There are only {fit.n_units} groups for {free_parameters(fit)} parameters, so the "
@@ -165,26 +167,119 @@ def wald_quantile(fit: LikelihoodFit, level: Any) -> float:
     return quantile if fit.n_units is None else float(stdtrit(fit.n_units - 1, ndtr(quantile)))
 
 
-def coefficient_table(fit: LikelihoodFit, level: float, sandwich: bool | None) -> pd.DataFrame:
-    """Estimates, standard errors and Wald intervals."""
+def _errors(fit: LikelihoodFit, sandwich: bool | None) -> Array:
+    """The standard errors; NaN where ξ is infinite, so that its intervals can still be had."""
+    if fit.status == Status.SEPARATED and fit.density_weight == 1:
+        return np.full(len(scales_of(fit)), np.nan)
+    covariance = _stored_covariance(fit, sandwich)
+    return np.sqrt(covariance if covariance.ndim == 1 else np.diag(covariance))
+
+
+def _free_errors(fit: LikelihoodFit, sandwich: bool | None) -> Array:
+    """Those of ξ, on its free scales."""
+    slopes = rescale(require_xi(fit), mechanism_of(fit.spec, fit.g).scales, "slope")
+    return _errors(fit, sandwich)[-len(slopes) :] / slopes
+
+
+def _widening(fit: LikelihoodFit, sandwich: bool | None) -> Array:
+    """By how much the sandwich widens each profile; without one, the most that groups could."""
+    ratios = _free_errors(fit, sandwich) / _free_errors(fit, False)
+    return np.nan_to_num(ratios, nan=np.sqrt(fit.n / (fit.n_units or fit.n)))
+
+
+def _trace_profiles(fit: LikelihoodFit) -> list[Array]:
+    """For each entry of ξ, its free values and their calibrated normal scores: (2, m)."""
+    training_data(fit, "A profile interval")
+    information, errors = information_of(fit)[0], np.nan_to_num(_free_errors(fit, False))
+    labels, draws = mechanism_of(fit.spec, fit.g), count_draws(fit)
+    at_estimate = inflation_of_profiles(fit, errors) if draws else np.ones(labels.size)
+    at_zero = np.array(at_estimate)
+    if draws and labels.hard_sign and count_tested(fit) == 1:
+        with suppress(FitError):  # ξ₁'s interval then holds zero just when the test does not reject
+            at_zero[1] = inflation_of_test(fit)
+    reaches = _REACH * np.sqrt(np.maximum(at_zero, at_estimate)) * _widening(fit, True).clip(1)
+    curves = []
+    for j, centre in enumerate(labels.free(require_xi(fit))):
+        values, roots = trace_profile(information, j, errors[j], reaches[j])
+        inflation = np.interp(values / (centre or 1), [0, 1], [at_zero[j], at_estimate[j]])
+        scores = roots / np.sqrt(inflation)
+        if draws:
+            scores = -np.sign(scores) * ndtri(stdtr(draws, -np.abs(scores)).clip(1e-300))
+        curves.append(np.array([values, scores]))
+    return curves
+
+
+def uses_profile(fit: LikelihoodFit) -> bool:
+    """Whether ξ needs more than Wald's intervals: labels are few, or the data barely bound it."""
+    if fit.type != "full" or fit.density_weight < 1 or free_parameters(fit) > MOST_PARAMETERS:
+        return False
+    limit = _NEAR_EDGE if mechanism_of(fit.spec, fit.g).is_penalised else _VAGUE
+    is_vague = not _free_errors(fit, False).max() < limit
+    return can_derive(fit, "profiles") and (is_vague or count_draws(fit) > 0)
+
+
+def _profile_lines(
+    fit: LikelihoodFit, quantile: float, sandwich: bool | None
+) -> Iterator[list[float]]:
+    """For each entry of ξ, the ends of its interval and its normal score against zero."""
+    from scipy.interpolate import PchipInterpolator
+
+    curves = derived(fit, "profiles", lambda: _trace_profiles(fit))
+    scales = mechanism_of(fit.spec, fit.g).scales
+    for (values, scores), scale, widening in zip(
+        curves, scales, _widening(fit, sandwich), strict=True
+    ):
+        curve = PchipInterpolator(values, scores / widening, extrapolate=False)
+        lower = curve.solve(-quantile).min() if curve(values[0]) < -quantile else -np.inf
+        upper = curve.solve(quantile).max() if curve(values[-1]) > quantile else np.inf
+        yield [*SCALES[scale].from_free(np.array([lower, upper])), -curve(0)]
+
+
+def coefficient_table(
+    fit: LikelihoodFit, level: float, sandwich: bool | None, profile: bool | None = None
+) -> pd.DataFrame:
+    """Estimates, standard errors, intervals, and each term's normal score against zero."""
     warn_of_doubtful_design(fit)
     table, quantile = fit.estimates().to_frame(), wald_quantile(fit, level)
-    covariance = _stored_covariance(fit, sandwich)
-    error = np.sqrt(covariance if covariance.ndim == 1 else np.diag(covariance))
-    estimate, scales = table["estimate"].to_numpy(), scales_of(fit)
+    estimate, error, scales = table["estimate"].to_numpy(), _errors(fit, sandwich), scales_of(fit)
     reach = quantile * error / rescale(estimate, scales, "slope")  # on the free scale
     ends = rescale(estimate, scales, "to_free") + reach * np.array([[-1], [1]])
     with np.errstate(over="ignore"):  # an undetermined variance has no upper end
-        lower, upper = rescale(ends, scales, "from_free")
-    return table.assign(std_error=error, lower=lower, upper=upper)
+        lines = np.vstack([rescale(ends, scales, "from_free"), estimate / error]).T
+    # Where the interval for 1/df reaches zero, the data do not rule out Gaussian tails.
+    lines[table.index.str.startswith("df[") & (reach > 1), 1] = np.inf
+    if uses_profile(fit) if profile is None else profile:
+        of_xi = list(_profile_lines(fit, quantile, sandwich))
+        lines[-len(of_xi) :] = of_xi
+    # A proportion or a variance cannot be zero, so there is nothing to test.
+    lines[np.array(scales) != "linear", 2] = np.nan
+    return table.assign(
+        std_error=error, lower=lines[:, 0], upper=lines[:, 1], statistic=lines[:, 2]
+    )
+
+
+def interval_note(fit: LikelihoodFit, level: float, sandwich: bool | None) -> str:
+    """How `coefficient_table` was worked out."""
+    if fit.status == Status.SEPARATED:
+        note = "Without a maximum there are no standard errors."
+    else:
+        robust = needs_sandwich(fit) if sandwich is None else sandwich
+        source = "the sandwich estimator" if robust else "the observed information"
+        source += ", prior included" if fit.prior else ""
+        note = f"Standard errors and {100 * level:g}% intervals are from {source}."
+    if uses_profile(fit):
+        draws = count_draws(fit)
+        calibrated = f", calibrated by a parametric bootstrap of {draws} samples" * bool(draws)
+        note += f" The intervals for xi are from the profile likelihood{calibrated}."
+    return note
 
 
 def confint(
     fit: Any,
-    level: float = 0.95,
-    *,
+    *given: Any,
     parm: Any = None,
-    method: str = "wald",
+    level: float = 0.95,
+    method: str | None = None,
     sandwich: bool | None = None,
 ) -> pd.DataFrame:
     """Confidence intervals for `coef`.
@@ -192,15 +287,19 @@ def confint(
     Parameters
     ----------
     fit : Fit
-    level : float
+    *given
+        ``parm``, ``level`` or both, without their names: a float is the level.
     parm : a term's name or position from 0, a part such as "mu" or "xi", or a list, optional
         By default all terms, or for "profile" those of ξ.
-    method : {"wald", "profile"}
+    level : float
+    method : {"wald", "profile"}, optional
         Wald's treats proportions on the logit scale and variances on the log scale, so both stay
-        in range. "profile", for ξ only, refits everything else at each value; it is the better one
-        with few labels, and an end may be infinite.
+        in range. "profile", for ξ only, refits everything else at each value, and an end is
+        infinite where the data do not bound it. With under ten labels for each parameter of the
+        classes, a parametric bootstrap calibrates it. By default ξ gets the profile then, or if
+        the data barely bound it, and all else is Wald's. `summary` says which was used.
     sandwich : bool, optional
-        As in `vcov`. A profile is then widened by the ratio of the two variances.
+        As in `vcov`. A profile is then widened by the ratio of the two standard errors.
 
     Returns
     -------
@@ -210,32 +309,30 @@ def confint(
     Examples
     --------
     >>> fit = gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")
-    >>> gm.confint(fit).loc["pi[a]"].round(3).to_dict()
-    {'lower': 0.123, 'upper': 0.877}
+    >>> gm.confint(fit, "pi[a]").round(3).to_dict("records")
+    [{'lower': 0.123, 'upper': 0.877}]
     """
     fit = require_fit(fit, "confint")
-    is_profile = choice("method", method, ("wald", "profile")) == "profile"
-    table = coefficient_table(fit, level, sandwich)
-    xi_terms = xi_names(paraextract(fit))
-    chosen = term_positions(
-        xi_terms if parm is None and is_profile else parm, table.index, xi_terms
-    )
-    ends = table[["lower", "upper"]].iloc[chosen].copy()
-    if not is_profile:
-        return ends
-    if fit.density_weight < 1 or not xi_terms or not set(ends.index) <= set(xi_terms):
+    for value in given:
+        if isinstance(value, Real) and not isinstance(value, Integral):
+            level = float(value)
+        elif parm is None:
+            parm = value
+        else:
+            raise ValueError(
+                f"confint got {parm!r} and {value!r} as terms. Put several terms in a list, and "
+                "give the level as a fraction, such as 0.9."
+            )
+    is_profile = method is not None and choice("method", method, ("wald", "profile")) == "profile"
+    terms, xi_terms = fit.estimates().index, xi_names(paraextract(fit))
+    chosen = term_positions(xi_terms if parm is None and is_profile else parm, terms, xi_terms)
+    is_xi = terms[chosen].isin(xi_terms)
+    if is_profile and (fit.density_weight < 1 or not xi_terms or not is_xi.all()):
         raise ValueError(
             "method='profile' is for the terms of xi in a full fit, at density_weight=1."
         )
-    information, labels = information_of(fit)[0], mechanism_of(fit.spec, fit.g)
-    plain_errors = np.sqrt(np.diag(covariance_of(fit, False)))
-    slopes = rescale(require_xi(fit), labels.scales, "slope")
-    for line, position in enumerate(chosen):
-        entry, error = position - len(table) + labels.size, plain_errors[position]
-        drop = (wald_quantile(fit, level) * table.std_error.iloc[position] / error) ** 2 / 2
-        free = profile_interval(information, entry, error / slopes[entry], drop)
-        ends.iloc[line] = SCALES[labels.scales[entry]].from_free(free)
-    return ends
+    profile = None if method is None and is_xi.any() else is_profile
+    return coefficient_table(fit, level, sandwich, profile)[["lower", "upper"]].iloc[chosen]
 
 
 def term_positions(parm: Any, terms: pd.Index, xi_terms: list[str]) -> list[int]:

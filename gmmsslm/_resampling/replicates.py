@@ -1,6 +1,7 @@
 """Batches of simulated samples, for the studies that refit a known model."""
 
 import numpy as np
+from scipy.special import logit
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes, posterior
@@ -8,6 +9,10 @@ from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._fitting.measures import gap_chances
+from gmmsslm._inputs.study import Study
+from gmmsslm._labels.table import AT_RANDOM
+from gmmsslm._results.fit import LikelihoodFit
+from gmmsslm._results.fitted import training_data
 
 _ROWS_PER_BLOCK = 50_000
 
@@ -47,3 +52,38 @@ def draw_samples(
     partial = Sample.from_codes(rows, np.where(missing, -1, classes), g)
     partial = partial._replace(covariates=None if covariates is None else covariates[None])
     return partial, Sample.from_codes(rows, classes, g)
+
+
+def row_places(fit: LikelihoodFit, data: Study) -> Array:
+    """A row of the data for each row that its weights stand for."""
+    n = round(fit.n)
+    return np.searchsorted(np.cumsum(data.counts), (np.arange(n) + 0.5) * fit.n / n)
+
+
+def draw_like(fit: LikelihoodFit, count: int, rng: np.random.Generator) -> tuple[Sample, Sample]:
+    """Samples from the fit, as recorded and fully labelled. Blanks and covariates stay."""
+    spec, xi, gaps = fit.spec, fit.own_xi, fit.n_unlabelled + fit.n_late
+    if xi is None:
+        spec, xi = (
+            spec._replace(mechanism=AT_RANDOM),
+            logit([fit.n_missing / (fit.n - fit.n_unseen)]),
+        )
+    observed = covariates = None
+    if fit.n_blank or spec.covariates or not fit.has_density:
+        data = training_data(fit, "A parametric bootstrap with blanks, covariates or no density")
+        observed = data.features.rows[:, row_places(fit, data)]
+        covariates = None if data.covariates is None else data.covariates[:, row_places(fit, data)]
+    partial, complete = draw_samples(
+        fit.rule, spec, xi, count, round(fit.n), rng, observed, covariates
+    )
+    if fit.n_unseen:
+        unseen = rng.random(partial.unlabelled.shape) < fit.n_unseen / fit.n
+        labelled, unlabelled = partial.labelled & ~unseen[:, None], partial.unlabelled | unseen
+        partial = partial._replace(labelled=labelled, unlabelled=unlabelled, unseen=unseen)
+    if fit.n_late:
+        late = partial.unlabelled & (rng.random(partial.unlabelled.shape) < fit.n_late / gaps)
+        labelled = partial.labelled | (complete.labelled & late[:, None])
+        partial = partial._replace(
+            labelled=labelled, unlabelled=partial.unlabelled & ~late, late=late
+        )
+    return partial, complete

@@ -18,16 +18,12 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.votes import Ballots
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._record import as_html, as_text
 from gmmsslm._results.fitted import feature_names, training_data
 from gmmsslm._results.given import as_fitted, require_xi
 from gmmsslm._results.parameters import (
     Parameters,
     axis_labels,
-    class_frame,
-    class_table,
     describe,
-    xi_names,
     xi_text,
 )
 
@@ -174,27 +170,9 @@ class LikelihoodFit(Parameters):
         ]
         return [*slots, *blocks, "xi", *more, *options, *model]
 
-    def __repr__(self) -> str:
-        return as_text(heading(self), class_table(self), mechanism_note(self) + sign_note(self))
-
-    def _repr_html_(self) -> str:
-        return as_html(heading(self), class_frame(self), mechanism_note(self) + sign_note(self))
-
 
 def require_fit(fit: Any, purpose: str = "This function") -> LikelihoodFit:
     return as_fitted(fit).likelihood_fit(purpose)
-
-
-def _slope(fit: LikelihoodFit) -> float | None:
-    """ξ₁, if the mechanism has one."""
-    names = xi_names(fit) if fit.type == "full" else []
-    return float(require_xi(fit)[names.index("xi1")]) if "xi1" in names else None
-
-
-def has_expected_sign(fit: LikelihoodFit) -> bool:
-    """Whether hard rows are the likelier to lose their labels, if the mechanism has a say."""
-    xi1 = _slope(fit)
-    return xi1 is None or bool(np.sign(xi1) == mechanism_of(fit.spec, fit.g).hard_sign)
 
 
 def sample_of(fit: LikelihoodFit, purpose: str) -> Sample:
@@ -265,13 +243,3 @@ def mechanism_note(fit: LikelihoodFit) -> list[str]:
     formula = labels.formula + ", with covariates" * bool(fit.covariates)
     remarks = labels.remark(require_xi(fit), fit.classes.tolist(), fit.n * fit.shares)
     return [f"{formula}: {xi_text(fit)}", *remarks]
-
-
-def sign_note(fit: LikelihoodFit) -> list[str]:
-    if (xi1 := _slope(fit)) is None:
-        return []
-    side = "more" if has_expected_sign(fit) else "less"
-    return [
-        f"xi1 {'>' if xi1 > 0 else '<'} 0: rows that are hard to classify are {side} likely "
-        "to be unlabelled.",
-    ]

@@ -9,9 +9,9 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.fit import Fit
-from gmmsslm._inference.cautions import cautions, few_labels_caution
+from gmmsslm._inference.cautions import cautions
 from gmmsslm._inference.comparison import fingerprint, missingness_test
-from gmmsslm._inference.intervals import covariance_of, has_fractional_weights
+from gmmsslm._inference.intervals import coefficient_table, covariance_of
 from gmmsslm._inference.raters import panel_notes, rater_table
 from gmmsslm._results.fitted import Unavailable
 from gmmsslm._storage.section import Section, one_of, real, shaped
@@ -50,6 +50,20 @@ def _read_matrix(stored: Any, fit: Fit) -> Array:
     return matrix
 
 
+def _read_profiles(stored: Any, fit: Fit) -> list[Array]:
+    curves = [shaped(curve, 2, len(curve[0])) for curve in stored]
+    is_ordered = all(len(x[0]) > 1 and (np.diff(x[0]) > 0).all() for x in curves)
+    if not is_ordered or fit.own_xi is None or len(curves) != len(fit.own_xi):
+        raise ValueError("each entry of xi needs a curve, with rising values")
+    return curves
+
+
+def _read_sentence(stored: Any, fit: Fit) -> str:
+    if not isinstance(stored, str):
+        raise ValueError("it must be text")
+    return stored
+
+
 def _test(fit: Fit) -> Any:
     return fit.type == "full" and missingness_test(fit)
 
@@ -64,11 +78,16 @@ DERIVED = {
     "likelihood_ratio": Derived(_test, _size),
     "wald": Derived(_test, _size),
     "design_effect": Derived(_test, _size),
+    "inflation": Derived(_test, lambda x, fit: real(x, 1, np.inf, "[)")),
+    "hausman": Derived(_test, lambda x, fit: x if x == [] else shaped(x, 2).tolist()),
+    "profiles": Derived(lambda fit: coefficient_table(fit, 0.95, None), _read_profiles),
+    "sign": Derived(cautions, _read_sentence),
+    "labels": Derived(cautions, lambda x, fit: shaped(x, fit.g).tolist()),
+    # Only older files have these four; the last three in place of "sign".
+    "fractional": Derived(lambda fit: None, lambda x, fit: one_of(x, (False, True))),
     "misfit": Derived(cautions, lambda x, fit: x if x == [] else shaped(x, 2).tolist()),
     "gain": Derived(cautions, _size),
     "by_class": Derived(cautions, _size),
-    "labels": Derived(few_labels_caution, lambda x, fit: shaped(x, fit.g).tolist()),
-    "fractional": Derived(has_fractional_weights, lambda x, fit: one_of(x, (False, True))),
     "rater_errors": Derived(_raters, _by_rater),
     "rater_votes": Derived(_raters, _by_rater),
     "krippendorff": Derived(panel_notes, lambda x, fit: real(x, -np.inf, 1, "(]")),

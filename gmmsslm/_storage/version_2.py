@@ -144,7 +144,7 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
 
 def _read_candidates(columns: Any) -> pd.DataFrame:
     table = pd.DataFrame(columns).set_index("candidate")
-    return table if "gap_z" in table else table.assign(gap_z=np.nan)
+    return table.assign(**{name: np.nan for name in ("gap_z", "behind_z") if name not in table})
 
 
 def _read_mending(stored: Any, p: int, g: int) -> Mending:

@@ -6,24 +6,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import flatten, unflatten
 from gmmsslm._core.sample import Sample
 from gmmsslm._estimators.fit_checks import steadier
 from gmmsslm._estimators.fitting import gmmsslm
-from gmmsslm._families.table import has_density, rule_from
+from gmmsslm._families.table import rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import estimate
 from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inputs.arguments import Seed, number, whole
-from gmmsslm._inputs.study import Study
 from gmmsslm._labels.raters import draw_votes
-from gmmsslm._labels.table import AT_RANDOM
 from gmmsslm._record import Record
 from gmmsslm._resampling.cross_fit import Trouble
-from gmmsslm._resampling.replicates import draw_samples, replicates_per_block
+from gmmsslm._resampling.replicates import draw_like, replicates_per_block, row_places
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
 from gmmsslm._results.fit import LikelihoodFit
 from gmmsslm._results.fitted import Fitted, recipe_of, training_data
@@ -68,48 +65,15 @@ class Bootstrap(Record):
         return f"Bootstrap: {len(self.replicates)} refits, {self.failed} failed\n\n{text}"
 
 
-def _places(fit: LikelihoodFit, data: Study) -> Array:
-    """A row of the data for each row that its weights stand for."""
-    n = round(fit.n)
-    return np.searchsorted(np.cumsum(data.counts), (np.arange(n) + 0.5) * fit.n / n)
-
-
-def _drawn(fit: LikelihoodFit, count: int, rng: np.random.Generator) -> tuple[Sample, Sample]:
-    """Samples from the fit, as recorded and fully labelled. Blanks and covariates stay."""
-    spec, xi, gaps = fit.spec, fit.own_xi, fit.n_unlabelled + fit.n_late
-    if xi is None:
-        spec, xi = (
-            spec._replace(mechanism=AT_RANDOM),
-            logit([fit.n_missing / (fit.n - fit.n_unseen)]),
-        )
-    observed = covariates = None
-    if fit.n_blank or spec.covariates or not has_density(spec):
-        data = training_data(fit, "A parametric bootstrap with blanks, covariates or no density")
-        observed = data.features.rows[:, _places(fit, data)]
-        covariates = None if data.covariates is None else data.covariates[:, _places(fit, data)]
-    partial, complete = draw_samples(
-        fit.rule, spec, xi, count, round(fit.n), rng, observed, covariates
-    )
-    if fit.n_unseen:
-        unseen = rng.random(partial.unlabelled.shape) < fit.n_unseen / fit.n
-        labelled, unlabelled = partial.labelled & ~unseen[:, None], partial.unlabelled | unseen
-        partial = partial._replace(labelled=labelled, unlabelled=unlabelled, unseen=unseen)
-    if fit.n_late:
-        late = partial.unlabelled & (rng.random(partial.unlabelled.shape) < fit.n_late / gaps)
-        labelled = partial.labelled | (complete.labelled & late[:, None])
-        partial = partial._replace(
-            labelled=labelled, unlabelled=partial.unlabelled & ~late, late=late
-        )
-    return partial, complete
-
-
 def _refit_drawn(fit: LikelihoodFit, count: int, seed: np.random.SeedSequence) -> Array:
     """The coefficients of ``count`` refits to samples from the fit, NaN where one failed."""
     rng, start = np.random.default_rng(seed), fit.rule.select(None)
     values = np.full((count, len(fit.estimates())), np.nan)
     if fit.raters is None:
         with suppress(np.linalg.LinAlgError):
-            found = estimate(_drawn(fit, count, rng)[0], fit.spec, fit.control, start, fit.own_xi)
+            found = estimate(
+                draw_like(fit, count, rng)[0], fit.spec, fit.control, start, fit.own_xi
+            )
             converged = found.status == Status.CONVERGED
             values[converged] = flatten(found.rule, fit.spec, found.xi)[converged]
         return values
@@ -118,7 +82,7 @@ def _refit_drawn(fit: LikelihoodFit, count: int, seed: np.random.SeedSequence) -
     data = training_data(fit, "A bootstrap of votes")
     assert data.votes is not None
     for line in values:
-        places, complete = _places(fit, data), _drawn(fit, 1, rng)[1]
+        places, complete = row_places(fit, data), draw_like(fit, 1, rng)[1]
         classes = complete.labelled[0].argmax(0)
         votes = draw_votes(data.votes.matrix[places], fit.raters, classes, rng)
         codes = np.where(data.labels.codes[places] >= 0, classes, -1)

@@ -137,7 +137,8 @@ def is_worth_fitting(options):
 
 
 @pytest.mark.parametrize("options", list(filter(is_worth_fitting, OPTIONS)), ids=name)
-def test_it_predicts_summarises_saves_and_reads_back(options, tmp_path):
+@pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")  # one set of rows serves all
+def test_it_predicts_summarises_saves_and_reads_back(options, tmp_path, quick_calibration):
     dat, zm, clust, options = rows_for(options, 400, 3)
     if options["family"] == "logistic" and options["mechanism"] == "class+entropy":
         with pytest.raises(gm.FitError, match="not identified"):

@@ -19,6 +19,9 @@ from matplotlib import pyplot
 import gmmsslm as gm
 import gmmsslm.sklearn
 
+# The manual fits real data, and shows the warning that its default model is wrong there.
+pytestmark = pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
+
 ROOT = Path(__file__).parents[2]
 MODULES = [module.name for module in pkgutil.walk_packages(gm.__path__, "gmmsslm.")]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -15,7 +15,7 @@ PROBLEMS = int(os.getenv("GMMSSLM_PROBLEMS", "200"))
 pytestmark = pytest.mark.filterwarnings("ignore::gmmsslm.GmmsslmWarning")
 
 
-def test_rough_problems_end_in_a_finite_fit_or_a_clear_error():
+def test_rough_problems_end_in_a_finite_fit_or_a_clear_error(quick_calibration):
     finished = 0
     for seed in range(PROBLEMS):
         rng = np.random.default_rng(seed)
@@ -27,10 +27,12 @@ def test_rough_problems_end_in_a_finite_fit_or_a_clear_error():
             except gm.FitError:
                 continue
         finished += 1
-        assert len(caught) == fit.convergence, seed
+        assert sum(x.category is not gm.ModelWarning for x in caught) == fit.convergence, seed
         loglk = gm.loglk_full if fit.type == "full" else gm.loglk_ig
         assert loglk(dat, zm, paralist=fit) == pytest.approx(fit.loglik, 1e-4, 1e-3), seed
-        assert np.isfinite(gm.summary(fit).coefficients).all().all(), seed
+        table = gm.summary(fit).coefficients  # an interval may be open
+        assert np.isfinite(table.estimate).all(), seed
+        assert fit.convergence or table.notna().all(axis=None), seed
         assert (
             np.isfinite(gm.augment(fit).filter(regex="_prob_|_missing_prob|_entropy")).all().all()
         ), seed
@@ -95,7 +97,7 @@ def test_invariance(change, tmp_path):
     assert compared > PROBLEMS // 20
 
 
-def test_studies_of_rough_problems_raise_no_other_librarys_error():
+def test_studies_of_rough_problems_raise_no_other_librarys_error(quick_calibration):
     studies = [
         lambda dat, zm, options: gm.bootstrap_gmmsslm(dat, zm, B=6, **options),
         lambda dat, zm, options: gm.bootstrap_gmmsslm(dat, zm, B=6, parametric=True, **options),

@@ -158,11 +158,14 @@ def test_tied_rows_in_groups_leave_the_result_free_of_their_order():
     assert_allclose(fits[0].table.score, fits[1].table.score)
 
 
-def test_random_gaps_are_not_said_to_help():
-    dat, zm, clust = simulate(400)
-    at_random = clust.mask(np.random.default_rng(5).random(400) < 0.4)
-    assert "gaps did not help:" in repr(gm.autofit(dat, at_random))
-    assert "gaps helped" in repr(gm.autofit(dat, zm))
+def test_missing_labels_are_said_to_help_only_where_held_out_rows_show_it():
+    dat, _, clust = simulate(600)
+    uniform = np.random.default_rng(5).random(600)
+    at_random = repr(gm.autofit(dat, clust.mask(uniform < 0.4)))
+    assert "missing labels made no clear difference" in at_random
+    by_class = gm.autofit(dat, clust.mask(uniform < np.where(clust == 1, 0.8, 0.2)))
+    assert "missing labels helped" in repr(by_class)
+    assert by_class.table.behind_z.idxmin() == by_class.table.score.idxmin()
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ def real_set(name):
 
 
 @pytest.mark.parametrize("case", list(MCLUST.itertuples()), ids=lambda x: f"{x.set}-{x.form}")
+@pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
 def test_each_form_has_mclusts_parameters_and_at_least_its_likelihood(case):
     dat, clust = real_set(case.set)
     for type, zm in (("com", clust), ("ign", clust.mask(np.arange(len(dat)) % 2 == 1))):

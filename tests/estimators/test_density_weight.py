@@ -1,4 +1,4 @@
-"""The fit that resists a wrong model, its cross-validated weight, and the cautions of summary."""
+"""The fit that resists a wrong model, and its cross-validated weight."""
 
 import numpy as np
 import pandas as pd
@@ -28,28 +28,15 @@ def test_a_vanishing_weight_gives_logistic_regression():
     assert_allclose(gm.predict(fit, dat, "prob"), peer.predict_proba(dat), atol=1e-3)
 
 
-def test_summary_sees_a_misleading_model_and_its_remedy_works():
+def test_a_misleading_model_warns_and_its_remedy_works():
     dat, zm, clust = misleading()
-    plain, robust = (gm.gmmsslm(dat, zm, type="ign", density_weight=x) for x in (1, "cv"))
-    assert 'try density_weight="cv"' in gm.summary(plain).cautions[0]
-    assert "much worse" in " ".join(repr(gm.summary(plain)).split())
+    with pytest.warns(gm.ModelWarning, match='Try density_weight="cv"'):
+        plain = gm.gmmsslm(dat, zm, type="ign")
+    robust = gm.gmmsslm(dat, zm, type="ign", density_weight="cv")
     assert (gm.predict(plain, dat) != clust).mean() > 0.3
     assert (gm.predict(robust, dat) != clust).mean() < 0.2
     assert "density_weight" not in "".join(gm.summary(robust).cautions)
     assert_same_model(robust, gm.gmmsslm(dat, zm, type="ign", density_weight=robust.density_weight))
-
-
-def test_summary_sees_that_the_lung_nodules_mislead():
-    lung = gm.datasets.load_lung_nodules()
-    fit = gm.gmmsslm(lung.dat[["log_diameter", "roughness", "margin"]], lung.zm)
-    assert "explains the labels and gaps far better" in gm.summary(fit).cautions[0]
-
-
-def test_a_right_model_draws_no_caution_and_a_wrong_sign_does():
-    for seed in range(10):
-        assert gm.summary(gm.gmmsslm(*simulate(seed=seed)[:2])).cautions == []
-    dat, zm, clust = simulate(400)
-    assert "wrong sign" in gm.summary(gm.gmmsslm(dat, clust.where(zm.isna()))).cautions[-1]
 
 
 def test_the_path_holds_the_scores_of_plain_refits_and_is_plotted():

@@ -163,7 +163,8 @@ def test_a_row_a_thousand_standard_deviations_away(g, ncov, label):
     dat.iloc[0], zm.iloc[0] = [1000, -1000], label
     assert np.isfinite(gm.loglk_full(dat, zm, paralist=truth(2, g, ncov)))
     for start in (None, truth(2, g, ncov)):
-        fit = gm.gmmsslm(dat, zm, paralist=start, ncov=ncov)
+        with pytest.warns(gm.ModelWarning, match="far from every class in row 7"):
+            fit = gm.gmmsslm(dat, zm, paralist=start, ncov=ncov)
         assert fit.convergence == 0
         assert fit.loglik == pytest.approx(gm.loglk_full(dat, zm, paralist=fit), abs=1e-5)
 

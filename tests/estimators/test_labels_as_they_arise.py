@@ -36,6 +36,7 @@ def test_tests_and_resamples_count_only_the_rows_that_were_asked():
     assert gm.missingness_table(FIT, by="class").rows.sum() == (~UNSEEN).sum()
 
 
+@pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
 def test_being_unseen_says_nothing_of_the_class_and_survives_saving(tmp_path):
     gm.write_fit(gm.update(FIT, mechanism="class"), tmp_path / "fit.json", data=True)
     fit = gm.read_fit(tmp_path / "fit.json")

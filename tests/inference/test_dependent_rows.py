@@ -71,5 +71,5 @@ def test_a_profile_ends_where_a_general_optimiser_has_lost_1_92():
 
 
 def test_few_labels_draw_a_caution_with_the_remedy():
-    assert 'method="profile"' in "".join(gm.summary(gm.gmmsslm(*simulate(60)[:2])).cautions)
+    assert "all but xi are" in "".join(gm.summary(gm.gmmsslm(*simulate(60)[:2])).cautions)
     assert gm.summary(FIT).cautions == []

@@ -14,7 +14,9 @@ DAT, ZM, CLUST = simulate(300, 2, 3)
 
 
 def test_a_constant_chance_of_a_gap_changes_nothing_but_the_likelihood():
-    fit, ignorable = gm.gmmsslm(DAT, ZM, mechanism="constant"), gm.gmmsslm(DAT, ZM, type="ign")
+    with pytest.warns(gm.ModelWarning, match="Missing labels depend on"):
+        fit = gm.gmmsslm(DAT, ZM, mechanism="constant")
+    ignorable = gm.gmmsslm(DAT, ZM, type="ign")
     assert_allclose(fit.mu, ignorable.mu, atol=1e-6)
     assert expit(fit.xi) == pytest.approx([ZM.isna().mean()])
     assert gm.compare(fit, ignorable).delta_aic.max() < 1e-6
@@ -91,9 +93,7 @@ def test_each_mechanism_has_its_formula_and_is_recovered(mechanism):
     assert gm.compare_mechanisms(dat, zm).index[0] == mechanism
 
 
-def test_summary_cautions_when_gaps_by_class_pass_for_hard_rows():
-    assert "class-dependent" in "".join(gm.summary(gm.gmmsslm(*drawn("class")[:2])).cautions)
-    assert gm.summary(gm.gmmsslm(DAT, ZM)).cautions == []
+def test_labels_missing_by_class_cannot_be_drawn_without_the_classes():
     with pytest.raises(ValueError, match="Give clust"):
         gm.rlabel([[0, 0]], paralist=MODEL, xi=[1, 0], mechanism="class")
 

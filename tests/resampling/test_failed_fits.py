@@ -24,6 +24,7 @@ def test_a_column_that_is_constant_in_one_fold_fails_that_fold_alone():
 
 
 @pytest.mark.parametrize("n", [400, 30_000])
+@pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
 def test_a_resample_without_the_rare_value_is_counted_as_failed(n):
     fit = gm.lda(*with_a_rare_value(n)[:2], "em")
     with pytest.warns(gm.ConvergenceWarning, match="refits reached no maximum"):
@@ -39,6 +40,7 @@ def test_a_fold_that_loses_a_class_gets_only_that_row_wrong():
     assert result.table.error.ign < 0.25
 
 
+@pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
 def test_a_bootstrap_of_a_hundred_million_rows_is_refused():
     fit = gm.gmmsslm(DAT, ZM, weights=np.full(300, 1e6))
     with pytest.raises(ValueError, match="300,000,000 rows"):

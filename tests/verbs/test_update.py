@@ -37,6 +37,7 @@ def test_the_mechanism_and_the_seed_are_kept():
 
 
 @pytest.mark.parametrize("transform", [lambda x: x, np.exp])
+@pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
 def test_rows_that_cannot_be_matched_are_refused(transform):
     moved = transform(X).iloc[SHUFFLED].reset_index(drop=True)
     zm, weights = Z.iloc[SHUFFLED].reset_index(drop=True), TABLE.w.to_numpy()

@@ -21,6 +21,7 @@ SITE = pd.Series(np.resize(list("uvw"), 240), DAT.index, name="site")
         {"votes": VOTES, "sampling_weights": CLUST},
     ],
 )
+@pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
 def test_update_keeps_the_data_and_the_other_options(options):
     updated, direct = (
         gm.update(gm.gmmsslm(DAT, ZM, **options), ncov=1),

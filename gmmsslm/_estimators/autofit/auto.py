@@ -237,6 +237,7 @@ def _with_results(
         score=pd.Series(found.record_scores, usable),
         label_score=pd.Series(found.label_scores, usable),
         gap_z=pd.Series(found.gap_z, usable),
+        behind_z=pd.Series(found.behind_z, usable),
         weight=weights.reindex(table.index, fill_value=0.0),
     )
     for name in ("failed", "unconverged", "message"):

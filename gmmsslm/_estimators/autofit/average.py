@@ -19,7 +19,7 @@ from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.report import Summary
 
-_CLEAR = 1.5  # standard errors
+_CLEAR = 2.0  # standard errors
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -32,7 +32,8 @@ class AutoFit(Fitted):
         A row per candidate, heaviest first. ``score`` is the held-out Brier score of every row's
         record (its label, or a gap) and ``label_score`` that of the labels alone; smaller is
         better. ``gap_z`` is by how many standard errors its mechanism predicts the held-out gaps
-        better than a constant chance does. ``failed`` and ``unconverged`` count folds, and
+        better than a constant chance does, and ``behind_z`` by how many its ``score`` is worse
+        than the best. ``failed`` and ``unconverged`` count folds, and
         ``message`` says why a candidate has no fit.
     best
         The member with most weight. It can classify far worse than the average does.
@@ -155,14 +156,9 @@ def findings(average: AutoFit) -> list[str]:
         uses_gaps = table.mechanism.notna()
         densities = [name for name, family in FAMILIES.items() if family.has_density]
         uses_shape = (table.type != "labelled") & table.family.isin(densities)
-        found += _verdict("The unlabelled rows' features", table.weight, uses_shape)
-        if table.gap_z.astype(float).max() < _CLEAR:
-            found.append(
-                "The pattern of gaps did not help: no model predicts the held-out gaps clearly "
-                "better than chance."
-            )
-        else:
-            found += _verdict("The pattern of gaps", table.weight, uses_gaps)
+        behind = table.behind_z.astype(float)
+        found += _verdict("the unlabelled rows' features", behind, uses_shape)
+        found += _verdict("the pattern of missing labels", behind, uses_gaps)
     if (
         share := table.weight[table.mechanism.isin(list(filter(hides_class, MECHANISMS)))].sum()
     ) >= 0.25:
@@ -174,15 +170,15 @@ def findings(average: AutoFit) -> list[str]:
     return found + [f"No fit for {name}: {cause}" for name, cause in left_out.items()]
 
 
-def _verdict(subject: str, weights: pd.Series, users: pd.Series) -> list[str]:
-    """By the heaviest candidate that uses something, beside the heaviest that does not."""
-    if users.all() or not users.any():
+def _verdict(subject: str, behind: pd.Series, users: pd.Series) -> list[str]:
+    """One side wins if every candidate of the other is clearly behind the best, held out."""
+    using, without = behind[users].min(), behind[~users].min()
+    if np.isnan(using + without):
         return []
-    using, without = weights[users].max(), weights[~users].max()
-    verdict = "did not help much"
-    if using > without:
-        verdict = "helped" if using > 1.5 * without else "helped a little"
+    if max(using, without) < _CLEAR:
+        return [f"Using {subject} made no clear difference on held-out rows."]
+    verdict = "helped" if without > using else "did worse"
     return [
-        f"{subject} {verdict}: the best model that uses this has {using:.0%} of the weight, and "
-        f"the best that does not has {without:.0%}."
+        f"Using {subject} {verdict}, by {max(using, without):.1f} standard errors of the held-out "
+        "score."
     ]

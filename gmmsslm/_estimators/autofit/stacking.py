@@ -28,6 +28,7 @@ class Weighting(NamedTuple):
     record_scores: Array
     label_scores: Array
     gap_z: Array
+    behind_z: Array
     tau: Array  # the average's own held-out posteriors (g, n)
     tau_left: Array  # the same, given the row's votes or that it was left unlabelled
 
@@ -54,10 +55,9 @@ def _kept_by_entropy(tau: Array, missing: Array, counts: Array) -> Array:
     return expit(-Logistic.log_odds(design, xi))
 
 
-def _lead_over_chance(gap_errors: Array, missing: Array, counts: Array) -> float:
-    """By how many standard errors these predictions of the gaps beat a constant, in Brier score."""
-    gains = (missing - np.average(missing, weights=counts)) ** 2 - gap_errors**2
-    mean, error = mean_and_error(gains, counts, None)
+def _z_score(differences: Array, study: Study) -> float:
+    """The rows' mean difference in Brier score, in standard errors."""
+    mean, error = mean_and_error(differences, study.counts * study.asked, study.units)
     return float(mean / error) if error else 0.0
 
 
@@ -81,6 +81,7 @@ def stack(trials: list[Trial], hiders: Array, targets: Array, study: Study) -> W
     share = 1.0 if study.hidden_class is not None else share  # labels of one side show nothing
     counts = counts * study.asked
     by_record, record_scores, gap_z = by_labels, label_scores, np.full(len(tau), np.nan)
+    behind_z = gap_z.copy()
     if share:
         errors = np.empty((len(tau), tau.shape[1] + 1, len(counts)))
         for own, own_tau, trial in zip(errors, tau, trials, strict=True):
@@ -90,9 +91,12 @@ def stack(trials: list[Trial], hiders: Array, targets: Array, study: Study) -> W
                 kept = usual if kept is None else np.where(np.isnan(kept), usual, kept)
             own[:-1] = own_tau * kept - targets * ~missing
             own[-1] = -own[:-1].sum(0)  # the gap's, since chances and outcomes both sum to one
+        of_constant = (missing - np.average(missing, weights=counts)) ** 2
         for i in np.flatnonzero([trial.kept is not None for trial in trials]):
-            gap_z[i] = _lead_over_chance(errors[i, -1], missing, counts)
+            gap_z[i] = _z_score(of_constant - errors[i, -1] ** 2, study)
         by_record, record_scores = _simplex_weights(errors, counts, _RECORD_RIDGE)
+        losses = (errors**2).sum(1)
+        behind_z[:] = [_z_score(own - losses[record_scores.argmin()], study) for own in losses]
     weights = (1 - share) * by_labels + share * by_record
     weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
     weights /= weights.sum()
@@ -102,4 +106,4 @@ def stack(trials: list[Trial], hiders: Array, targets: Array, study: Study) -> W
         joint = own_tau * (record if trial.kept is None else 1 - np.nan_to_num(trial.kept)) + 1e-300
         left += weight * joint / joint.sum(0)
     average = np.tensordot(weights, tau, 1)
-    return Weighting(weights, record_scores, label_scores, gap_z, average, left)
+    return Weighting(weights, record_scores, label_scores, gap_z, behind_z, average, left)
