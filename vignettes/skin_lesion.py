@@ -72,7 +72,7 @@ left.figure.savefig(OUTPUT / "skin_lesion_figure6.png", dpi=150)
 
 # %%
 # They do, but the clinic is the reason. Two clinics have a histopathology for every image, and one
-# for almost none. Within a clinic, entropy says next to nothing of a missing label.
+# for almost none. Within a clinic, the hard images are no likelier to be unlabelled.
 
 clinic = skin.covariates["clinic"]
 clinics = skin.zm.isna().groupby(clinic, observed=True).agg(images="size", unlabelled="sum")
@@ -81,11 +81,16 @@ save("clinics", clinics)
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "The covariate 'clinic'")  # the table above shows it
-    fits = {
-        "entropy": gm.gmmsslm(skin.dat, skin.zm, groups=skin.groups),
-        "entropy and clinic": gm.gmmsslm(skin.dat, skin.zm, groups=skin.groups, covariates=clinic),
-    }
-slopes = {name: gm.tidy(fit).set_index("term").loc["xi1"] for name, fit in fits.items()}
-slopes = pd.DataFrame(slopes).T[["estimate", "std_error"]].set_axis(["ξ₁", "se"], axis="columns")
+    warnings.simplefilter("ignore", gm.ModelWarning)  # these pixels fit no mechanism well
+    fits = {"entropy": gm.gmmsslm(skin.dat, skin.zm, groups=skin.groups)}
+    for name, starts in {"and clinic": {}, "and clinic, 30 starts": {"starts": 30}}.items():
+        fits[f"entropy {name}"] = gm.gmmsslm(
+            skin.dat, skin.zm, groups=skin.groups, covariates=clinic, **starts
+        )
+slopes = {
+    name: [gm.coef(fit)["xi1"], gm.vcov(fit).loc["xi1", "xi1"] ** 0.5, fit.loglik]
+    for name, fit in fits.items()
+}
+slopes = pd.DataFrame(slopes, ["ξ₁", "se", "log-likelihood"]).T
 print(slopes.round(3))
 save("slopes", slopes.rename_axis("missing labels depend on"))

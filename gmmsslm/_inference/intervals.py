@@ -25,7 +25,7 @@ from gmmsslm._inference.calibration import (
 )
 from gmmsslm._inputs.arguments import choice, listing, number
 from gmmsslm._labels.table import label_model, mechanism_of
-from gmmsslm._results.fit import LikelihoodFit, require_fit, sample_of
+from gmmsslm._results.fit import LikelihoodFit, infinite_terms, require_fit, sample_of
 from gmmsslm._results.fitted import derived, training_data
 from gmmsslm._results.given import paraextract, require_xi
 from gmmsslm._results.parameters import xi_names
@@ -172,7 +172,8 @@ def _errors(fit: LikelihoodFit, sandwich: bool | None) -> Array:
     if fit.status == Status.SEPARATED and fit.density_weight == 1:
         return np.full(len(scales_of(fit)), np.nan)
     covariance = _stored_covariance(fit, sandwich)
-    return np.sqrt(covariance if covariance.ndim == 1 else np.diag(covariance))
+    errors = np.sqrt(covariance if covariance.ndim == 1 else np.diag(covariance))
+    return np.where(fit.estimates().index.isin(infinite_terms(fit)), np.nan, errors)
 
 
 def _free_errors(fit: LikelihoodFit, sandwich: bool | None) -> Array:

@@ -128,9 +128,23 @@ def warn_of_separation(table: pd.DataFrame, missing: Array) -> None:
             where = "" if mixed.all() else f"at the level {listing(mixed.index[~mixed])}"
         if where:
             warn(
-                f"The covariate {name!r} has only gaps or only labels {where}, so its part of xi "
-                "may be infinite. Merge levels, or drop it."
+                f"The covariate {name!r} has only labelled or only unlabelled rows {where}, so its "
+                "part of xi may be infinite. For a finite one, merge levels or drop it."
             )
+
+
+def is_one_sided(members: Array, missing: Array) -> bool:
+    """Whether these rows are all labelled, or all unlabelled."""
+    return len(np.unique(missing[members])) < 2
+
+
+def with_finite_reference(covariate: Covariate, column: pd.Series, missing: Array) -> Covariate:
+    """Against a level with one kind of row, every other level's coefficient would be infinite."""
+    if (levels := covariate.levels) is None:
+        return covariate
+    members = column.to_numpy(object) == levels.to_numpy(object)[:, None]
+    first = int(np.argmin([is_one_sided(rows, missing) for rows in members]))
+    return covariate._replace(levels=levels[[first, *np.delete(range(len(levels)), first)]])
 
 
 def covariate_table(terms: Array, described: tuple[Covariate, ...]) -> pd.DataFrame:

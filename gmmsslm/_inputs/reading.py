@@ -14,6 +14,7 @@ from gmmsslm._inputs.covariates import (
     require_distinct_terms,
     split_covariates,
     warn_of_separation,
+    with_finite_reference,
 )
 from gmmsslm._inputs.factors import read_table
 from gmmsslm._inputs.features import Features, as_table
@@ -228,6 +229,10 @@ def _with_named_classes(study: Study, names: Any) -> Study:
 
 def _with_covariates(study: Study, table: pd.DataFrame) -> Study:
     described, used = describe_covariates(table), (study.counts > 0) & study.asked
+    described = tuple(
+        with_finite_reference(x, table.iloc[used, j], study.missing[used])
+        for j, x in enumerate(described)
+    )
     terms = covariate_terms(table, described)
     require_distinct_terms(terms, described, study.counts * used)
     if study.votes is None:

@@ -13,12 +13,13 @@ from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control
 from gmmsslm._fitting.votes import own_evidence
 from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.covariates import is_one_sided
 from gmmsslm._inputs.features import TWO_NUMBERS, Features
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.votes import Ballots
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.fitted import feature_names, training_data
+from gmmsslm._results.fitted import derived, feature_names, training_data
 from gmmsslm._results.given import as_fitted, require_xi
 from gmmsslm._results.parameters import (
     Parameters,
@@ -236,10 +237,36 @@ def heading(fit: LikelihoodFit) -> list[str]:
     return [*lines, f"NOT CONVERGED: {fit.message}." if fit.convergence else "converged"]
 
 
+def infinite_terms(fit: LikelihoodFit) -> list[str]:
+    """The terms of ξ that a covariate's level with no missing label, or no label, sends away."""
+    if fit.type != "full" or not fit.covariates:
+        return []
+
+    def find() -> list[str]:
+        study = training_data(fit, "summary")
+        assert study.covariates is not None
+        used = (study.counts > 0) & study.asked
+        is_level = [x.levels is not None for x in fit.covariates for _ in x.terms]
+        terms = zip(fit.spec.covariates, is_level, study.covariates == 1, strict=True)
+        return [
+            f"xi[{name}]"
+            for name, level, members in terms
+            if level and is_one_sided(members & used, study.missing)
+        ]
+
+    is_known = fit.study is not None or "infinite" in fit.derived  # an older file has neither
+    return derived(fit, "infinite", find) if is_known else []
+
+
 def mechanism_note(fit: LikelihoodFit) -> list[str]:
     if fit.type != "full":
         return []
     labels = mechanism_of(fit.spec, fit.g)
     formula = labels.formula + ", with covariates" * bool(fit.covariates)
     remarks = labels.remark(require_xi(fit), fit.classes.tolist(), fit.n * fit.shares)
+    if infinite := infinite_terms(fit):
+        remarks.append(
+            f"No finite estimate or standard error exists for {listing(infinite, 20, str)}: a "
+            "level of the covariate has only labelled or only unlabelled rows."
+        )
     return [f"{formula}: {xi_text(fit)}", *remarks]

@@ -13,6 +13,7 @@ from gmmsslm._inference.cautions import cautions
 from gmmsslm._inference.comparison import fingerprint, missingness_test
 from gmmsslm._inference.intervals import coefficient_table, covariance_of
 from gmmsslm._inference.raters import panel_notes, rater_table
+from gmmsslm._results.fit import infinite_terms
 from gmmsslm._results.fitted import Unavailable
 from gmmsslm._storage.section import Section, one_of, real, shaped
 from gmmsslm._verbs.distances import reach
@@ -82,6 +83,7 @@ DERIVED = {
     "hausman": Derived(_test, lambda x, fit: x if x == [] else shaped(x, 2).tolist()),
     "profiles": Derived(lambda fit: coefficient_table(fit, 0.95, None), _read_profiles),
     "sign": Derived(cautions, _read_sentence),
+    "infinite": Derived(infinite_terms, lambda x, fit: [_read_sentence(name, fit) for name in x]),
     "labels": Derived(cautions, lambda x, fit: shaped(x, fit.g).tolist()),
     # Only older files have these four; the last three in place of "sign".
     "fractional": Derived(lambda fit: None, lambda x, fit: one_of(x, (False, True))),

@@ -141,10 +141,7 @@ def _read_cases(folder: Path, download: bool) -> pd.DataFrame:
 
 
 def _covariates(cases: pd.DataFrame) -> pd.DataFrame:
-    table = cases.filter([*_FACTORS, "age"]).copy()
-    for name in cases.columns.intersection(_FACTORS):
-        # The first level is a fit's reference. The commonest clinic has both kinds of row.
-        table[name] = pd.Categorical(table[name], table[name].value_counts().index)
+    table = cases.filter(_FACTORS).astype("category").join(cases.filter(["age"]))
     return table.rename(columns={"dataset": "clinic"})
 
 

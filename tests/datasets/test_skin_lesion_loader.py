@@ -69,6 +69,7 @@ def test_real_counts(outside):
     }
 
 
+@pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
 def test_the_clinic_explains_the_missing_labels(outside):
     skin = load_skin_lesion(outside("skin_lesion"))
     assert gm.gmmsslm(skin.dat, skin.zm).xi[1] == pytest.approx(0.45, abs=0.005)
@@ -85,8 +86,7 @@ def test_covariates_are_read_where_the_file_has_them(loose):
     save(loose, {"HAM10000_metadata.csv": "\n".join(lines).encode()})
     known = load_skin_lesion(loose).covariates
     np.testing.assert_array_equal(known.age, [40, np.nan, np.nan, 5, 6, 7])
-    assert list(known.clinic.cat.categories) == ["b", "a"]
-    assert known.clinic.cat.codes.tolist() == [0, 1, 0, -1, 0, 1]
+    assert known.clinic.astype(object).fillna("").tolist() == ["b", "a", "b", "", "b", "a"]
 
 
 def test_colours_of_the_centre_and_the_rim(loose, encode):

@@ -129,9 +129,9 @@ def test_doubtful_covariates_are_named():
     with pytest.warns(gm.DataWarning, match="'dose' of covariates holds -999"):
         gm.gmmsslm(dat, zm, covariates=dose.mask(dose > 1.5, -999))
     site = pd.Series(np.where(zm.isna() & (dose > 0), "a", "b"), dat.index, name="site")
-    with pytest.warns(gm.DataWarning, match="'site' has only gaps .* level 'a'"):
+    with pytest.warns(gm.DataWarning, match="'site' has only labelled .* level 'a'"):
         gm.gmmsslm(dat, zm, covariates=site)
-    with pytest.warns(gm.DataWarning, match="'dose' has only gaps"):
+    with pytest.warns(gm.DataWarning, match="'dose' has only labelled"):
         gm.gmmsslm(dat, zm, covariates=dose.mask(zm.isna(), dose + 9))
     with pytest.raises(ValueError, match="holds dates"):
         gm.gmmsslm(dat, zm, covariates=pd.to_datetime(dose, unit="D"))
