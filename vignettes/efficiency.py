@@ -6,6 +6,7 @@ Everything here is theory or simulation; no real data are used. An efficiency of
 the other rule needs twice the rows to come as close to the Bayes error as the full rule.
 """
 
+# sphinx_gallery_thumbnail_path = "results/efficiency_figure_1.png"
 import itertools
 import os
 from pathlib import Path

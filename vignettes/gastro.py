@@ -8,6 +8,7 @@ Should a lesion seen in a colonoscopy video be resected? Of the 76 lesions of Me
 `load_gastro(download=True)` gets it.
 """
 
+# sphinx_gallery_thumbnail_path = "results/gastro_fit.png"
 import os
 from pathlib import Path
 

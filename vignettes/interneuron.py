@@ -8,6 +8,7 @@ unanimous. The files are read from `interneuron` in the folder that `GMMSSLM_DAT
 from your cache; `gm.table5(download=True)` gets them (19 MB).
 """
 
+# sphinx_gallery_thumbnail_path = "results/interneuron_spread_fit.png"
 import os
 import warnings
 from pathlib import Path

@@ -12,6 +12,7 @@ cache; `load_interneuron(download=True)` gets them. The features are two measure
 for the neurons that have a reconstruction.
 """
 
+# sphinx_gallery_thumbnail_path = "results/raters.png"
 import os
 import warnings
 from pathlib import Path

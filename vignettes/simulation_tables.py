@@ -6,6 +6,7 @@ All 108 designs at n = 200 and B = 1000, which is 324,000 fits. The data are sim
 cells are kept in a checkpoint folder, so an interrupted run goes on where it stopped.
 """
 
+# sphinx_gallery_thumbnail_path = "results/simulation_tables.png"
 import os
 import time
 from pathlib import Path

@@ -8,6 +8,7 @@ are read from `skin_lesion` in the folder that `GMMSSLM_DATA` names, or else fro
 `gm.table6(download=True)` gets them (2.8 GB).
 """
 
+# sphinx_gallery_thumbnail_path = "results/skin_lesion_figure6.png"
 import os
 import warnings
 from pathlib import Path

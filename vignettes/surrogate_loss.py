@@ -8,6 +8,7 @@ gets 4 or 10 labelled rows and LDA gets 100. Each then gets 2 to 2048 unlabelled
 judged by its error rate and by the log-likelihood that it was fitted to maximise.
 """
 
+# sphinx_gallery_thumbnail_path = "results/surrogate_loss_figure6.png"
 import os
 import warnings
 from pathlib import Path
