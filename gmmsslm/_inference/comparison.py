@@ -22,6 +22,7 @@ from gmmsslm._inference.intervals import (
     warn_of_doubtful_design,
 )
 from gmmsslm._inference.misfit import misfit_test
+from gmmsslm._inference.sites import slopes_by_site
 from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._labels.logistic import bernoulli_loglik
 from gmmsslm._labels.table import mechanism_of
@@ -44,6 +45,7 @@ class MissingnessTest(Record):
     misfit: float | None = None
     misfit_pvalue: float | None = None
     _hypothesis: str = "xi1 = 0"
+    _meaning: str = "labels missing completely at random"
 
     def _tidy(self) -> pd.DataFrame:
         line = {"statistic": self.statistic, "df": self.df, "p_value": self.pvalue}
@@ -54,7 +56,7 @@ class MissingnessTest(Record):
 
     def lines(self) -> list[str]:
         found = [
-            f"{self.method} test of {self._hypothesis} (labels missing completely at random): "
+            f"{self.method} test of {self._hypothesis} ({self._meaning}): "
             f"statistic {self.statistic:.2f}, df {self.df}, p-value {self.pvalue:.3g}"
         ]
         if self.misfit is not None:
@@ -96,7 +98,7 @@ def _design_effect(fit: LikelihoodFit, contrasts: Array) -> float:
     return float(np.trace(np.linalg.solve(plain, robust)) / len(contrasts))
 
 
-def missingness_test(fit: Any) -> MissingnessTest:
+def missingness_test(fit: Any, *, by: Any = None) -> MissingnessTest:
     """Are labels missing informatively? A likelihood-ratio test, by default of ξ₁ = 0.
 
     The null model is the ignorable fit with one chance of a missing label for all rows, but for any
@@ -114,6 +116,9 @@ def missingness_test(fit: Any) -> MissingnessTest:
     ----------
     fit : Fit
         Of type "full".
+    by : the name of one of the fit's covariates, or each row's site, optional
+        Test instead whether ξ₁ differs between sites, each with its own intercept. It is a score
+        test, which holds the classes at their estimates.
 
     Returns
     -------
@@ -134,6 +139,12 @@ def missingness_test(fit: Any) -> MissingnessTest:
     if fit.type != "full":
         raise ValueError(f"missingness_test needs a fit of type='full', not {fit.type!r}.")
     warn_of_doubtful_design(fit)
+    if by is not None:
+        statistic, df = slopes_by_site(fit, by)
+        hypothesis = {"_hypothesis": "one xi1", "_meaning": "the same slope at every site"}
+        return MissingnessTest(
+            statistic, df, float(chdtrc(df, statistic)), "Score", None, None, **hypothesis
+        )
     test = _against_chance(fit)
     if misfit := misfit_test(fit):
         return replace(test, misfit=misfit[0], misfit_pvalue=misfit[1])

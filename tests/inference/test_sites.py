@@ -1,0 +1,69 @@
+"""The test of whether ξ₁ differs between sites."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+from scipy.special import expit
+
+import gmmsslm as gm
+
+TRUTH = {"pi": [0.5, 0.5], "mu": [[0, 2]], "sigma": [1, 2]}
+
+
+def sample(slopes, n=900):
+    rng = np.random.default_rng(4)
+    rows, site = gm.rmix(n, **TRUTH, rng=rng), rng.integers(len(slopes), size=n)
+    odds = 0.5 + 0.5 * site + np.take(slopes, site) * np.log(gm.get_entropy(rows.Y, **TRUTH))
+    label = np.where(rng.random(n) < expit(odds), np.nan, rows.clust)
+    return pd.DataFrame({"y": rows.Y[:, 0], "label": label, "site": np.take(list("abc"), site)})
+
+
+def test_it_is_the_score_test_of_a_logistic_regression():
+    table = sample([1, 1, 1.5])
+    fit = gm.gmmsslm(table, "label", covariates=["site"])
+    hardness = np.log(np.asarray(gm.get_entropy(table[["y"]], paralist=fit)))
+    sites, missing = pd.get_dummies(table.site).to_numpy(float), table.label.isna().to_numpy()
+    null = np.column_stack([sites, hardness])
+    found = minimize(
+        lambda b: (np.logaddexp(0, null @ b) - missing * (null @ b)).sum(),
+        np.zeros(4),
+        jac=lambda b: null.T @ (expit(null @ b) - missing),
+    )
+    q, whole = expit(null @ found.x), np.column_stack([null, sites[:, 1:] * hardness[:, None]])
+    score = whole.T @ (missing - q)
+    expected = score @ np.linalg.solve((whole.T * q * (1 - q)) @ whole, score)
+
+    for by in ("site", table.site, table.site.iloc[::-1]):
+        test = gm.missingness_test(fit, by=by)
+        assert (test.statistic, test.df) == (pytest.approx(expected, rel=1e-4), 2)
+    assert "every site" in repr(test)
+
+
+def test_it_tells_slopes_from_intercepts():
+    for slopes, differs in (([1, 1], False), ([0.3, 2], True)):
+        table = sample(slopes)
+        fit = gm.gmmsslm(table, "label", covariates=["site"])
+        assert (gm.missingness_test(fit, by="site").pvalue < 0.01) == differs
+
+
+def test_copies_of_a_row_are_one_unit():
+    table = sample([1, 1.5], 500).assign(patient=range(500))
+    once, thrice = (
+        gm.missingness_test(
+            gm.gmmsslm(x, "label", covariates=["site"], groups="patient"), by="site"
+        )
+        for x in (table, pd.concat([table] * 3, ignore_index=True))
+    )
+    assert thrice.statistic == pytest.approx(once.statistic, rel=1e-3)
+
+
+def test_refusals():
+    table = sample([1, 1], 300)
+    fit = gm.gmmsslm(table[["y"]], table.label)
+    with pytest.raises(ValueError, match="no covariate"):
+        gm.missingness_test(fit, by="site")
+    with pytest.raises(gm.FitError, match="two or more sites"):
+        gm.missingness_test(fit, by=["a"] * 300)
+    with pytest.raises(ValueError, match="has none"):
+        gm.missingness_test(gm.update(fit, mechanism="constant"), by=table.site)
