@@ -118,6 +118,8 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
     [0, 1]
     """
 
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
     def __init__(
         self,
         type: str = "full",

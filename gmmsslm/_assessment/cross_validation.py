@@ -20,11 +20,9 @@ from gmmsslm._estimators.reducing import read_reduce
 from gmmsslm._inputs.arguments import Seed, listing
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.labels import Labels, pairing, read_labels, recoded
+from gmmsslm._inputs.leaks import refuse_labels_as_features
 from gmmsslm._inputs.reading import all_classes, on_some_rows, read_study, split_keywords
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.suspicions import (
-    refuse_labels_as_features,
-)
 from gmmsslm._inputs.tables import split_columns
 from gmmsslm._record import Record
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit

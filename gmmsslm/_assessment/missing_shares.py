@@ -9,6 +9,7 @@ from gmmsslm._assessment.sampling import wilson
 from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._inputs.covariates import covariate_table
 from gmmsslm._inputs.features import locate_columns
+from gmmsslm._inputs.labels import per_row
 from gmmsslm._resampling.scoring import mean_and_error
 from gmmsslm._results.fitted import own_rows, training_data
 from gmmsslm._results.given import as_fitted
@@ -18,8 +19,9 @@ _BINS = 8
 
 def missing_shares(model: Any, by: Any) -> pd.DataFrame:
     model = as_fitted(model)
-    study = training_data(model, "The share of missing labels")
-    study = study.take((study.counts > 0) & study.asked)
+    whole = training_data(model, "The share of missing labels")
+    is_used = (whole.counts > 0) & whole.asked
+    study = whole.take(is_used)
     rows = own_rows(model, study)
     scores = model.scores(rows)
     chances = model.missing_chances(scores, study.covariates)
@@ -32,7 +34,9 @@ def missing_shares(model: Any, by: Any) -> pd.DataFrame:
         table.columns = [f"x{j + 1}" for j in study.original_columns]
     if study.covariates is not None:
         table = pd.concat([table, covariate_table(study.covariates, study.described)], axis=1)
-    if by == "class" and "class" not in table:
+    if pd.api.types.is_list_like(by) and not isinstance(by, tuple):
+        column = pd.Series(per_row(by, whole.features, "by"))[is_used].reset_index(drop=True)
+    elif by == "class" and "class" not in table:
         # A label exists only where it is not missing, so rows go by their predicted class.
         column = pd.Series(pd.Categorical.from_codes(bayes_codes(scores), model.classes.tolist()))
     else:

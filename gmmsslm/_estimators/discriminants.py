@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,7 +21,7 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import require_full_rank
 from gmmsslm._results.fitted import names_of
 from gmmsslm._results.parameters import Parameters
-from gmmsslm._results.recipe import EVERY_PART, Recipe, has_every_class
+from gmmsslm._results.recipe import EVERY_PART, Recipe, has_every_class, with_options
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
 _NO_VARIANCE = (
@@ -169,7 +169,7 @@ class DiscriminantAnalysis(Recipe):
             self._numbers(study)
 
     def call(self, study: Study, **changes: Any) -> Parameters:
-        recipe = replace(self, **changes)
+        recipe = with_options(self, changes)
         recipe.check_parts(study)
         return recipe.fit(study)
 

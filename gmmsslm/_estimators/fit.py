@@ -15,6 +15,7 @@ from gmmsslm._inference.raters import panel_notes
 from gmmsslm._labels.table import AT_RANDOM, mechanism_of
 from gmmsslm._record import as_html, as_text
 from gmmsslm._results.fit import LikelihoodFit, heading, mechanism_note
+from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.parameters import class_frame, class_table
 from gmmsslm._results.report import Summary
 from gmmsslm._warnings import FitError, collecting, warn
@@ -60,6 +61,7 @@ class Fit(LikelihoodFit):
         if self.density_weight == 1:
             row |= {"AIC": aic(self), "BIC": criteria(self)["bic"]}  # one warning is enough
         sizes = {"nobs": self.n, "n_unlabelled": self.n_unlabelled}
+        sizes |= {"n_unseen": self.n_unseen} if self.n_unseen else {}
         return row | sizes | {"converged": self.has_converged}
 
     def _coefficients(self, conf_int: bool, level: float, sandwich: bool | None) -> pd.DataFrame:
@@ -67,6 +69,11 @@ class Fit(LikelihoodFit):
         p_value = 2 * stdtr(self.n_units - 1 if self.n_units else np.inf, -table.statistic.abs())
         tidied = table[["term", "estimate", "std_error", "statistic"]].assign(p_value=p_value)
         return tidied.assign(conf_low=table.lower, conf_high=table.upper) if conf_int else tidied
+
+    def updated(self, changes: dict[str, Any]) -> Fitted:
+        if self.raters is not None and changes.get("votes", True) is None:
+            changes = {"type": "full"} | changes  # the votes, not the caller, made it "ign"
+        return super().updated(changes)
 
     def _notes(self) -> list[str]:
         return cautions(self)

@@ -28,7 +28,7 @@ from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
 from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inference.cautions import warn_of_misfit
-from gmmsslm._inputs.arguments import Seed, choice, seed_of
+from gmmsslm._inputs.arguments import Seed, choice, listing, seed_of
 from gmmsslm._inputs.options import SPEC_OPTIONS, TYPES, default_mechanism, read_control, read_spec
 from gmmsslm._inputs.reading import read_study
 from gmmsslm._inputs.study import Study
@@ -41,7 +41,7 @@ from gmmsslm._results.parameters import (
     total_count,
 )
 from gmmsslm._results.recipe import EVERY_PART, Recipe, arguments_of, has_every_class
-from gmmsslm._warnings import FitError
+from gmmsslm._warnings import FitError, warn
 
 
 def gmmsslm(
@@ -217,7 +217,8 @@ class Likelihood(Recipe):
         if study.hidden_class is not None and not (hides and hides.singles_out_classes):
             raise ValueError(
                 f"classes names {study.hidden_class!r}, which no label does, so labels are missing "
-                f"by class. That needs type='full' with mechanism={ONE_SIDED!r}, the default here."
+                f"by class. So only type='full' with mechanism={ONE_SIDED!r}, the default here, "
+                "can be fitted."
             )
         if study.described and self.type != "full":
             raise ValueError(
@@ -301,7 +302,21 @@ class Likelihood(Recipe):
         if self.type == "full" and not part.missing.any():  # then no mechanism adds anything
             ignoring = replace(self, type="ign", mechanism=None, xi=None)
             return ignoring.refit(part.without_covariates())
-        return super().refit(part) if self.start is None else self.fit(part)
+        if self.start is not None:
+            return self.fit(part)
+        try:
+            return super().refit(part)
+        except FitError:
+            sizes = np.bincount(part.labels.codes + 1, minlength=part.g + 1)[1:]
+            is_scarce = (sizes > 0) & (sizes <= part.features.p)
+            if part.votes or not is_scarce.any() or (sizes > part.features.p).sum() < 2:
+                raise
+        names = listing(part.labels.classes[is_scarce])
+        warn(
+            f"Some resamples have too few labels of the class {names} for the method "
+            f"{self.name!r}, and are fitted without it. prior=1 would keep it."
+        )
+        return self.refit(part.take(~np.append(is_scarce, False)[part.labels.codes]))
 
     def fit_batch(self, study: Study, counts: Array) -> Sequence[Fit | None]:
         fits: list[Fit | None] = [None] * len(counts)

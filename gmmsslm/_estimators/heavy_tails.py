@@ -1,6 +1,6 @@
 """Student t and skew-t mixtures, whose entropies do not rest on Gaussian classes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from gmmsslm._inputs.tables import read_rows
 from gmmsslm._results.fitted import names_of, training_data
 from gmmsslm._results.outputs import OUTPUTS, entropies
 from gmmsslm._results.parameters import Parameters, class_table
-from gmmsslm._results.recipe import EVERY_PART, Recipe
+from gmmsslm._results.recipe import EVERY_PART, Recipe, with_options
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,7 +145,7 @@ class HeavyTails(Recipe):
         return EVERY_PART - {"covariates", "votes"}
 
     def call(self, study: Study, **changes: Any) -> TMixture:
-        recipe = replace(self, **changes)
+        recipe = with_options(self, changes)
         recipe.check_parts(study)
         return recipe.fit(study)
 

@@ -8,7 +8,14 @@ import numpy as np
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.autofit.auto import Stack
 from gmmsslm._estimators.fitting import Likelihood
-from gmmsslm._estimators.named import NAMED, TYPES_OF_FIT, by_name, read_recipe
+from gmmsslm._estimators.named import (
+    NAMED,
+    TYPES_OF_FIT,
+    by_name,
+    has_columns,
+    read_recipe,
+    refuse_other_views,
+)
 from gmmsslm._estimators.outside import Outside
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.options import check_options
@@ -85,7 +92,14 @@ def methods_of_results(results: dict[str, Any], purpose: str) -> dict[str, Metho
     """Each result is refitted to its own study, and any other method to that of the first."""
     recipes = read_methods(results, {})
     first = training_data(next(iter(results.values())), purpose)
-    methods = {}
+    methods, bare = {}, [name for name, x in results.items() if not isinstance(x, Fitted)]
+    if any(recipes[name].reads != "nothing" for name in bare) and not all(
+        has_columns(x, first) for x in results.values() if isinstance(x, Fitted)
+    ):
+        raise ValueError(
+            f"The results have different columns, so it is not clear which {listing(bare)} should "
+            "get. Compare it with each result in turn."
+        )
     for name, given in results.items():
         study = training_data(given, purpose) if isinstance(given, Fitted) else first
         if cause := difference(study, first):
@@ -114,13 +128,16 @@ def difference(one: Study, other: Study) -> str:
 
 
 def read_comparison(
-    dat: Any, zm: Any, methods: Any, keywords: dict[str, Any], keep_table: bool = False
+    dat: Any, zm: Any, methods: Any, keywords: dict[str, Any], is_reduced: bool = False
 ) -> dict[str, Method]:
     """From a study or `study`'s arguments, methods and their options."""
     about_rows, options = split_keywords(keywords)
     recipes = read_methods(methods, options)
-    keep_table = keep_table or any(recipe.reads != "numbers" for recipe in recipes.values())
-    return views_of(recipes, read_study(dat, zm, about_rows, keep_table))
+    keep_table = is_reduced or any(recipe.reads != "numbers" for recipe in recipes.values())
+    study = read_study(dat, zm, about_rows, keep_table)
+    if not is_reduced:
+        refuse_other_views(by_name(methods, "methods", METHODS_BY_NAME), study)
+    return views_of(recipes, study)
 
 
 def refuse_beside_results(**arguments: Any) -> None:

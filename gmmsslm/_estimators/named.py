@@ -11,7 +11,9 @@ from gmmsslm._estimators.fitting import Likelihood
 from gmmsslm._estimators.outside import Majority, Outside
 from gmmsslm._fitting.discriminants import METHODS
 from gmmsslm._inputs.arguments import choice, listing
+from gmmsslm._inputs.factors import UNREAD
 from gmmsslm._inputs.options import SPEC_OPTIONS, check_options
+from gmmsslm._inputs.study import Study
 from gmmsslm._results.fitted import Fitted, recipe_of
 from gmmsslm._results.recipe import Recipe
 
@@ -95,3 +97,31 @@ def _name_of(given: Any, recipe: Recipe) -> str:
     if isinstance(given, Mapping):
         return ", ".join(f"{name}={value}" for name, value in given.items()) or "default"
     return given if isinstance(given, str) else recipe.name
+
+
+def refuse_other_views(given: dict[str, Any], study: Study) -> None:
+    """A result lends only its options, so it must have been fitted to these columns and parts."""
+    for name, result in given.items():
+        if not isinstance(result, Fitted):
+            continue
+        if not has_columns(result, study):
+            cause = "other columns"
+        elif lost := [x for x in getattr(result.study, "parts", ()) if x not in study.parts]:
+            cause = f"a study with {listing(lost, show=str)}"
+        else:
+            continue
+        raise ValueError(
+            f"{name!r} was fitted to {cause}, which would be lost here. Give results alone, as in "
+            "cross_validate([one, other]) or assess(one), or give its options as a dict."
+        )
+
+
+def has_columns(result: Fitted, study: Study) -> bool:
+    """Whether it was given the study's columns, of which it may have left some out."""
+    width, columns = study.features.p + len(study.ignored), study.features.columns
+    if columns is UNREAD:
+        return True  # and the result's own reading of them says what is wrong
+    is_named = columns is not None and result.features is not None and not study.ignored
+    return result.p + len(result.ignored) == width and (
+        not is_named or bool(result.features.isin(columns).all())  # type: ignore[union-attr]
+    )

@@ -48,19 +48,24 @@ class OutsideFit(Fitted):
         if not hasattr(self.model, "predict_proba"):
             return np.full((self.g, rows.n), np.nan)
         with np.errstate(divide="ignore"):
-            log_tau = np.log(np.asarray(self.model.predict_proba(rows.table()), dtype=float)).T
+            log_tau = np.log(np.asarray(self.model.predict_proba(self._table(rows)), dtype=float)).T
         return self._in_classes(log_tau, getattr(self.model, "classes_", self.classes), -np.inf)
 
     def answers(self, rows: Features, scores: Array) -> Array:
         if not hasattr(self.model, "predict"):
             return bayes_codes(scores)
         what = f"The prediction of {self._method}"
-        codes, names = read_labels(per_row(self.model.predict(rows.table()), None, what), what)
+        codes, names = read_labels(per_row(self.model.predict(self._table(rows)), None, what), what)
         if len(codes) != rows.n:
             raise ValueError(
                 f"{what} has {len(codes)} values for {rows.n} rows. It needs one per row."
             )
         return np.append(self._places(names), -1)[codes]
+
+    def _table(self, rows: Features) -> Any:
+        table, names = rows.table(), list(getattr(self.model, "feature_names_in_", ()))
+        is_reordered = names and set(names) == set(getattr(table, "columns", ()))
+        return table[names] if is_reordered else table
 
     @property
     def _method(self) -> str:
@@ -199,7 +204,14 @@ class Outside(Recipe):
         labels = codes.astype(int) if is_coded else np.array(study.labels.classes.tolist())[codes]
         weights = {} if study.weights is None else {str(self._weights_keyword): study.weights}
         model = require("sklearn.base", "sklearn").clone(self.method)
-        return {"model": model.fit(study.features.table(), labels, **weights), "is_coded": is_coded}
+        unseeded = [x for x, value in model.get_params().items() if value is None]
+        model.set_params(**{x: 0 for x in unseeded if x.rpartition("__")[2] == "random_state"})
+        try:
+            model.fit(study.features.table(), labels, **weights)
+        except ValueError as error:
+            error.args = (f"{self.name} could not be fitted to dat as it is: {error}",)
+            raise
+        return {"model": model, "is_coded": is_coded}
 
 
 def table_and_labels(study: Study) -> tuple[Any, pd.Series]:

@@ -26,6 +26,7 @@ _SUSPICIOUS = 0.04  # a p-value that is worth the refit of Hausman's test
 # Shares of a class's variance, from which far rows are named if a check fails, and in any case.
 _SOME_LEVERAGE, _MOST_LEVERAGE = 0.15, 0.5
 _FEW_IN_ALL = 75
+_MOST_TIES = 0.8
 
 _BY_CLASS = (
     "The missing labels look class-dependent, which biases pi and can pass for hard rows. Use "
@@ -70,6 +71,24 @@ def _far_rows(fit: LikelihoodFit, study: Study, tau: Array) -> tuple[float, str]
             )
             found.append((shares.max(), text))
     return max(found)
+
+
+def _spike(fit: LikelihoodFit, study: Study) -> str:
+    """A numeric column that is nearly always one value, onto which a class can shrink."""
+    rows = study.features.rows
+    for j in [j for j in range(fit.p) if fit.rule.has_density and j not in fit.levels]:
+        some = rows[j, :: max(1, study.n // 50)]
+        values, sizes = np.unique(some, return_counts=True, equal_nan=False)
+        if 2 * sizes.max() < len(some):
+            continue
+        usual = values[sizes.argmax()]
+        if (share := study.counts @ (rows[j] == usual) / fit.n) > _MOST_TIES:
+            return (
+                f"Column {feature_names(fit)[j]!r} is {usual:.4g} in {share:.0%} of the rows. "
+                "No class's density can describe that, and it can spoil the rule. Make it a "
+                'factor, with astype("category") or pandas.cut, or use autofit.'
+            )
+    return ""
 
 
 def _score_tests(study: Study, seen: Array, chance: Array, known: Array, terms: Array) -> Array:
@@ -156,6 +175,8 @@ def _departure(fit: LikelihoodFit, study: Study, tau: Array, log_tau: Array) -> 
 
 def _check(fit: LikelihoodFit) -> str:
     study = training_data(fit, "A check")
+    if spike := _spike(fit, study):
+        return spike
     _, tau, log_tau = posterior(fit.rule.scores(study.features.rows))
     leverage, far = _far_rows(fit, study, tau)
     if leverage > _MOST_LEVERAGE:

@@ -200,12 +200,42 @@ def criteria(fit: LikelihoodFit, with_gaps: bool = False) -> dict[str, float]:
     loglik, df = fit.loglik, count_all_parameters(fit)
     if with_gaps and fit.type != "full":
         loglik, df = loglik + float(bernoulli_loglik(fit.n_missing, fit.n - fit.n_unseen)), df + 1
-    penalties = {"aic": 2.0, "bic": float(np.log(fit.n))}
-    return {"loglik": loglik, "df": df} | {k: df * x - 2 * loglik for k, x in penalties.items()}
+    effect = rows_per_unit(fit)
+    penalties = {"aic": 2.0, "bic": float(np.log(fit.n / effect))}
+    found = {name: df * x - 2 * loglik / effect for name, x in penalties.items()}
+    return {"loglik": loglik, "df": df} | found
+
+
+def rows_per_unit(fit: LikelihoodFit) -> float:
+    """How many rows are worth one independent row. It is the same for all fits of one study."""
+    if fit.n_units is None:
+        return 1.0
+    if not can_derive(fit, "rows_per_unit"):
+        return fit.n / fit.n_units
+    return float(derived(fit, "rows_per_unit", lambda: _mean_design_effect(fit)))
+
+
+def _mean_design_effect(fit: LikelihoodFit) -> float:
+    """Over the means of the numeric columns, of their squares, and of the labels' indicators."""
+    study: Any = training_data(fit, "AIC")
+    counts, numeric = study.counts, np.delete(study.features.rows, list(fit.levels), 0)
+
+    def centred(rows: Array) -> Array:
+        means = np.nan_to_num(rows) @ counts / (~np.isnan(rows) @ counts)
+        return np.nan_to_num(rows - means[:, None])
+
+    numeric = centred(numeric)
+    numeric /= np.abs(numeric).max(1, keepdims=True)
+    terms = centred(np.vstack([numeric, numeric**2, study.targets, study.unlabelled]))
+    terms = terms[np.ptp(terms, 1) > 1e-9]
+    between = [(np.bincount(study.units, counts * x) ** 2).sum() for x in terms]
+    return max(float(np.mean(between / (terms**2 @ counts))), 1.0)
 
 
 def aic(fit: Any) -> float:
     """−2 log L + 2k for k free parameters; smaller is better. Use `compare` across types.
+
+    With ``groups`` or ``sampling_weights``, log L is first divided by a design effect.
 
     Parameters
     ----------
@@ -228,6 +258,8 @@ def aic(fit: Any) -> float:
 
 def bic(fit: Any) -> float:
     """−2 log L + k log n; smaller is better, as in R's stats and unlike in mclust.
+
+    With ``groups`` or ``sampling_weights``, log L and n are first divided by a design effect.
 
     Parameters
     ----------

@@ -59,7 +59,7 @@ def require_maximum(fit: LikelihoodFit, what: str) -> None:
 
 
 def information_of(fit: LikelihoodFit) -> tuple[Information, RaterInformation | None]:
-    sample, votes = sample_of(fit, "vcov"), training_data(fit, "vcov").votes
+    sample, votes = sample_of(fit, "This inference"), training_data(fit, "vcov").votes
     information = Information(sample, fit.spec, fit.rule, fit.own_xi)
     if votes is None or fit.raters is None:
         return information, None

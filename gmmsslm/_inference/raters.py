@@ -20,6 +20,7 @@ from gmmsslm._inputs.arguments import choice
 from gmmsslm._labels.raters import per_rater_sums
 from gmmsslm._results.fit import LikelihoodFit, require_fit
 from gmmsslm._results.fitted import derived, training_data, training_scores
+from gmmsslm._results.given import as_fitted
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
 _FEWEST_VOTES = 10  # for a rater to be named among the worst
@@ -61,7 +62,8 @@ def rater_table(fit: Any, level: float = 0.95, *, by: str = "class") -> pd.DataF
 
     Parameters
     ----------
-    fit : Fit
+    fit : a result
+        Of `autofit`, the heaviest member's raters are given.
     level : float
         Of the intervals.
     by : {"class", "rater"}
@@ -93,7 +95,7 @@ def rater_table(fit: Any, level: float = 0.95, *, by: str = "class") -> pd.DataF
     >>> list(gm.rater_table(gm.gmmsslm(nodules.dat, votes=nodules.votes)))
     ['rater', 'class', 'votes', 'accuracy', 'lower', 'upper', 'confused_with']
     """
-    fit = require_fit(fit, "rater_table")
+    fit = require_fit(as_fitted(fit).rater_model, "rater_table")
     raters, quantile = fit.raters, normal_quantile(level)
     if raters is None or fit.panel is None:
         raise ValueError("rater_table needs a fit to votes, as gmmsslm(dat, votes=...) gives.")

@@ -27,9 +27,9 @@ from gmmsslm._inputs.labels import (
     read_labels,
     recoded,
 )
+from gmmsslm._inputs.leaks import refuse_labels_as_features, refuse_votes_as_features
 from gmmsslm._inputs.pairing_checks import check_votes_belong
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.suspicions import refuse_labels_as_features
 from gmmsslm._inputs.tables import split_columns, with_labels
 from gmmsslm._inputs.votes import Votes, match_votes, read_votes
 
@@ -127,8 +127,8 @@ def read_study(
     """
     if unknown := [key for key in about if key not in ABOUT_ROWS]:
         raise TypeError(
-            f"{listing(unknown)} is an unexpected keyword. Those that describe the rows are "
-            f"{listing(ABOUT_ROWS, 10)}."
+            f"{listing(unknown)} is an unexpected keyword. The function takes its own, which "
+            f"help lists, and those that describe the rows: {listing(ABOUT_ROWS, 10)}."
         )
     about = {key: value for key, value in {name: zm, **about}.items() if value is not None}
     if isinstance(dat, Study):
@@ -137,6 +137,11 @@ def read_study(
                 f"dat is a study, which says all about its rows. Give {listing(about)} to study."
             )
         return dat
+    if hasattr(dat, "predict") and hasattr(dat, "fit"):
+        raise ValueError(
+            "dat is a classifier, which does not hold its rows. Give dat and zm, and the "
+            "classifier as a method."
+        )
     if zm is None and "votes" not in about:
         raise ValueError(
             f"{name} is required: the rows' labels, or the name of their column. Or give votes."
@@ -213,7 +218,10 @@ def _with_unseen(study: Study, values: Any) -> Study:
 def _with_named_classes(study: Study, names: Any) -> Study:
     listed = list(names) if pd.api.types.is_list_like(names) else [names]
     if len(listed) < 2 or len({label_key(name) for name in listed}) < len(listed):
-        raise ValueError(f"classes must list two or more different classes, not {names!r}.")
+        raise ValueError(
+            "classes must list two or more classes that differ in more than case or spaces, not "
+            f"{names!r}."
+        )
     found = study.labels.classes.tolist()
     if strange := [name for name in found if name not in listed]:
         raise ValueError(f"zm has the label {listing(strange)}, which classes does not list.")
@@ -244,6 +252,7 @@ def _with_votes(study: Study, votes: Votes, rows: Features) -> Study:
     classes = all_classes(votes.classes, study.labels.classes, "votes")
     labels = recoded(study.labels, classes, "zm")
     study = study._replace(labels=labels, votes=match_votes(votes, rows, classes))
+    refuse_votes_as_features(study)
     check_votes_belong(study)
     return study
 

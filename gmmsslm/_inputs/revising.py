@@ -67,7 +67,12 @@ def _matched(study: Study, dat: Any, kept: list[str]) -> Study:
     remedy = f"Keep dat's index, or give {listing(kept, show=str)} anew."
     matched = study
     if index is not None and new_index is not None and not new_index.equals(index):
-        if index.has_duplicates or not new_index.isin(index).all():
+        if index.has_duplicates:
+            raise ValueError(
+                "The fit's index repeats values, so the new dat cannot be matched to it. Give "
+                f"{listing(kept, show=str)} anew."
+            )
+        if not new_index.isin(index).all():
             raise ValueError(f"The new dat has rows that the fit does not know. {remedy}")
         matched = study.take(index.get_indexer(new_index))
     if len(dat) != matched.n:
@@ -88,9 +93,12 @@ def _have_moved(dat: Any, matched: Any, whole: Any) -> bool:
     is_by_name = isinstance(dat, pd.DataFrame) and isinstance(matched, pd.DataFrame)
     if is_by_name:
         names = old.columns.intersection(new.columns[~new.columns.duplicated(keep=False)])
-        if names.empty:
+        if len(names):
+            new, old = new[names], old[names]
+        elif dat.index.equals(pd.RangeIndex(len(dat))):  # which any new table has
+            is_by_name = False
+        else:
             return False
-        new, old = new[names], old[names]
     for name, column in new.items():
         values, own = column.astype(object), column.dropna()
         for other in [name] if is_by_name else old.columns:

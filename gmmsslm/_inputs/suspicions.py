@@ -9,7 +9,6 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.factors import UNREAD
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels, gap_keys, label_key
 from gmmsslm._warnings import warn
@@ -151,35 +150,3 @@ def warn_of_doubtful_classes(labels: Labels, values: Any, name: str, na_values: 
         unused = [x for x in values.categories if x not in classes and label_key(x) not in gaps]
         if unused:
             warn(f"No row of {name} has the category {listing(unused)}, so it is not a class.")
-
-
-def refuse_labels_as_features(features: Features, labels: Labels, name: str) -> None:
-    """Columns that are constant within each class, and together tell all classes apart."""
-    known = np.flatnonzero(labels.codes >= 0)
-    present, firsts, codes = np.unique(labels.codes[known], return_index=True, return_inverse=True)
-    if len(present) < 2:
-        return
-    rows = features.rows
-    if features.columns is UNREAD:
-        columns = (pd.factorize(x)[0] for _, x in pd.DataFrame(features.raw).items())
-        rows = np.array([np.where(x < 0, np.nan, x) for x in columns])
-
-    def follows(j: Any, count: int | None) -> bool:
-        values = pd.Series(rows[j, known[:count]])
-        return values.groupby(codes[:count]).nunique().max() == 1 < values.nunique()
-
-    # A look at a few rows spares almost every real feature the whole pass.
-    early, usual = rows[:, known[:40]], rows[:, known[firsts]][:, codes[:40]]
-    suspects = [j for j in np.flatnonzero(~(np.abs(early - usual) > 0).any(1)) if follows(j, None)]
-    by_class = pd.DataFrame(rows[suspects][:, known].T).groupby(codes).first() if suspects else None
-    if by_class is None or by_class.duplicated().any():
-        return
-    # Among few labels that can be chance, unless the column is missing exactly where they are.
-    is_twin = len(known) < features.n and (np.isnan(rows[suspects]) == (labels.codes < 0)).all()
-    seen = np.bincount(codes[~np.isnan(rows[suspects][:, known]).any(0)], minlength=1)
-    if is_twin or seen.sum() - seen.max() >= _FEWEST_ROWS:
-        names = pd.DataFrame(features.table()).columns[suspects]
-        raise ValueError(
-            f"Column {listing(names)} of dat holds the labels of {name}, and would be used to "
-            f"predict them. Drop it, or give its name as {name}."
-        )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import choice, listing
@@ -38,6 +38,7 @@ SHIFTED = (
     "Its index looks shifted by one against dat's, as when one counts from 0 and the other from 1. "
     "Give both the same index."
 )
+_POOLED = "all"  # the one rater of a table of counts
 _MOST_CONFUSIONS = 10**7  # raters × classes²
 _LONG_NAMES = {"task", "item", "row", "subject", "worker", "rater", "annotator", "judge", "coder"}
 
@@ -138,7 +139,7 @@ def _votes_in(table: pd.DataFrame, format: str, names: tuple[Any, ...], na_value
     at, column = np.nonzero(counts)
     values = table.columns.to_numpy()[column]
     return _tidied(
-        table.index[at], pd.Index(["all"]).repeat(len(at)), values, counts[at, column], na_values
+        table.index[at], pd.Index([_POOLED]).repeat(len(at)), values, counts[at, column], na_values
     )
 
 
@@ -189,11 +190,23 @@ def refuse_other_columns(table: pd.DataFrame, counts: Array) -> None:
         is_total = table.shape[1] > 2 and (2 * column == counts.sum(1)).all() and len(table) > 3
         is_unique = len(column) >= 20 and len(np.unique(column)) == len(column)
         is_id = is_unique and (np.ptp(column) < 1.2 * len(column) or (np.diff(column) > 0).all())
-        if is_total or is_id or is_id_name(name) or plain(name) in _NO_CLASSES:
+        is_named = is_id_name(name) or plain(name) in _NO_CLASSES
+        if is_total or is_id or is_named or _stands_outside(column, counts):
             raise ValueError(
-                f"The table of counts has a column {name!r}, which looks like an ID or a total and "
-                "not a class. Drop it, or make it the index with set_index."
+                f"The table of counts has a column {name!r}, which looks like an ID, a total or a "
+                "feature, and not a class. Drop it, or make it the index with set_index."
             )
+
+
+def _stands_outside(column: Array, counts: Array) -> bool:
+    """Whether the others make up the whole panel, or are dwarfed by a column that ignores them."""
+    others = counts.sum(1) - column
+    if counts.shape[1] < 3 or len(column) < 20 or not column.any():
+        return False
+    if not np.ptp(column) or not np.ptp(others):
+        return True
+    is_dwarfing = np.mean((column > others) & (others > 0)) > 0.9
+    return bool(is_dwarfing and np.corrcoef(column, others)[0, 1] > -0.3)
 
 
 def read_votes(votes: Any, na_values: Any) -> Votes:
@@ -314,3 +327,18 @@ def match_votes(
         only = {rater: names.index(name) for rater, name in panel.only_answers}
     named = tuple((rater, names[answer]) for rater, answer in only.items())
     return Ballots(with_silences(matrix, g, only), raters, named)
+
+
+def votes_for(
+    panel: Ballots, votes: Any, rows: Features, classes: pd.Index, na_values: Any
+) -> Ballots:
+    """Votes on new rows, laid out as the fit's were. A row may have none."""
+    if not isinstance(votes, Votes):
+        table = vote_table(votes)
+        if len(table) == rows.n and table.isna().all(axis=None):
+            return panel._replace(matrix=csr_array((rows.n, len(panel.raters) * len(classes))))
+        if table.columns.isin(classes).all() and panel.raters.tolist() == [_POOLED]:
+            votes = as_votes(votes, "counts", na_values=na_values)
+        elif not hasattr(votes, "columns") and not table.columns.isin(panel.raters).all():
+            raise ValueError(f"votes needs its raters as column names: {listing(panel.raters)}.")
+    return match_votes(read_votes(votes, na_values), rows, classes, panel)

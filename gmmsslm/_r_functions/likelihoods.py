@@ -133,6 +133,8 @@ def loglk_full(
 ) -> float:
     """The full log-likelihood, the sum of `loglk_ig` and `loglk_miss`.
 
+    As in R, it knows only ``dat`` and ``zm``. With other parts of a study, see a fit's ``loglik``.
+
     Parameters
     ----------
     dat : DataFrame or (n, p) array

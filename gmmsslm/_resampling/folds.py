@@ -78,7 +78,8 @@ def read_folds(
 ) -> Array:
     """(repeats, n), from a number of folds, a scikit-learn splitter, or each row's fold."""
     repeats = whole("repeats", repeats)
-    if np.ndim(folds) == 0 and not hasattr(folds, "get_n_splits"):
+    is_split = hasattr(folds, "get_n_splits") or _is_list_of_splits(folds)
+    if not is_split and np.ndim(folds) == 0:
         asked = whole("folds", folds, 2, study.n, "the number of rows")
         assigned = make_folds(study, asked, repeats, rng, codes)
         if (made := assigned.max() + 1) < asked:
@@ -86,7 +87,7 @@ def read_folds(
         return assigned
     if repeats > 1:
         raise ValueError("repeats draws new folds, and these folds are given. Leave it out.")
-    assigned = _split(folds, study) if hasattr(folds, "get_n_splits") else _given(folds, study)
+    assigned = _split(folds, study) if is_split else _given(folds, study)
     for own in assigned:
         if not own.any():
             raise ValueError("folds has one fold, which leaves no rows to fit to.")
@@ -95,7 +96,23 @@ def read_folds(
                 "folds puts rows of one group in different folds, so the held-out rows would not "
                 "be new. Give a number of folds, or a splitter such as GroupKFold."
             )
-    return assigned
+    return _with_copies_together(assigned, study)
+
+
+def _is_list_of_splits(folds: Any) -> bool:
+    return isinstance(folds, list) and bool(folds) and isinstance(folds[0], tuple)
+
+
+def _with_copies_together(assigned: Array, study: Study) -> Array:
+    if (units := independent_units(study)) is None:
+        return assigned
+    joined = assigned[:, np.unique(units, return_index=True)[1][units]]
+    if moved := int((joined != assigned).any(0).sum()):
+        warn(
+            f"folds parts identical rows, which would then not be new. So {moved} rows have moved "
+            "to the fold of their first copy."
+        )
+    return joined
 
 
 def _given(folds: Any, study: Study) -> Array:
@@ -114,7 +131,8 @@ def _split(splitter: Any, study: Study) -> Array:
     repeats, assigned = [], np.full(study.n, -1)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")  # we check them
-        splits = list(splitter.split(study.features.table(), study.leading, study.groups))
+        arguments = study.features.table(), study.leading, study.groups
+        splits = splitter if isinstance(splitter, list) else list(splitter.split(*arguments))
     for train, _ in splits:
         held_out = np.setdiff1d(np.arange(study.n), train)
         if (assigned[held_out] >= 0).any():

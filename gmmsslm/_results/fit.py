@@ -190,7 +190,7 @@ def heading(fit: LikelihoodFit) -> list[str]:
         effort = f"iterations {fit.iteration}, starts {fit.starts}, collapsed {fit.collapsed}"
     lines = [
         f"gmmsslm fit, type {_TYPES[fit.type]}",
-        f"n = {fit.n:.10g} ({fit.n_unlabelled:.10g} unlabelled), p = {fit.p}, g = {fit.g}, "
+        f"n = {fit.n:.10g} ({fit.n_unlabelled:.0f} unlabelled), p = {fit.p}, g = {fit.g}, "
         f"{describe(fit.spec)}",
         f"log-likelihood {fit.loglik:.3f} ({effort})",
     ]

@@ -98,6 +98,11 @@ class Fitted(Record, ABC):
         """The raters that it knows, without their votes."""
         return None
 
+    @property
+    def rater_model(self) -> "Fitted":
+        """The model that holds their confusion matrices."""
+        return self
+
     def distances(self, rows: Array) -> Array:
         """Each row's Mahalanobis distance from the nearest class, on its numeric cells."""
         return np.full(rows.shape[1], np.nan)

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.factors import UNREAD, read_table
 from gmmsslm._inputs.study import Study
 from gmmsslm._warnings import FitError, Notice, collecting
@@ -120,3 +121,12 @@ def arguments_of(recipe: Any) -> dict[str, Any]:
 def has_every_class(study: Study, counts: Array) -> Array:
     """For each sample (S,), whether all classes have a label or a vote in it."""
     return np.asarray(((counts @ study.targets.T > 0) | study.is_hidden).all(1))
+
+
+def with_options(recipe: Any, changes: dict[str, Any]) -> Any:
+    known = [name for name in arguments_of(recipe) if name != "rule"]
+    if unknown := [name for name in changes if name not in known]:
+        raise ValueError(
+            f"{listing(unknown)} is no option of {recipe.name}, which has {listing(known)}."
+        )
+    return replace(recipe, **changes)

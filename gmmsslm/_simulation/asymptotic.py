@@ -232,7 +232,10 @@ def _order(theirs: pd.Index, ours: pd.Index, what: str) -> Array:
     """Where the rule's names are among the truth's."""
     order = pd.Index(theirs.tolist()).get_indexer(ours.tolist())
     if order.min() < 0:
-        raise ValueError(f"The {what} of rule are {listing(ours)}, but of truth {listing(theirs)}.")
+        raise ValueError(
+            f"The {what} of rule are {listing(ours)}, but of truth {listing(theirs)}. Name the "
+            "truth's alike: give pi as a Series, and mu as a DataFrame of features by classes."
+        )
     return order
 
 

@@ -83,6 +83,9 @@ def simulate(fit: Any, n: int | None = None, *, rng: Seed = None) -> Dataset:
         dat = dat.join(covariate_table(data.covariates[:, places], design.covariates))  # type: ignore[index]
     clust = pd.Series(rows.clust, name="clust")
     hidden = rlabel(dat, paralist=design, clust=clust, rng=generator)
+    single = as_fitted(fit).parameters("Simulating")
+    if single.own_xi is not None and (unseen := single.facts().get("n_unseen")):
+        hidden = hidden | (generator.random(len(dat)) < unseen / single.facts()["nobs"])
     return Dataset(dat, clust.mask(hidden == 1).rename("zm"), clust)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.fit import Fit
 from gmmsslm._inference.cautions import cautions
-from gmmsslm._inference.comparison import fingerprint, missingness_test
+from gmmsslm._inference.comparison import fingerprint, missingness_test, rows_per_unit
 from gmmsslm._inference.intervals import coefficient_table, covariance_of
 from gmmsslm._inference.raters import panel_notes, rater_table
 from gmmsslm._results.fit import infinite_terms
@@ -80,6 +80,7 @@ DERIVED = {
     "wald": Derived(_test, _size),
     "design_effect": Derived(_test, _size),
     "inflation": Derived(_test, lambda x, fit: real(x, 1, np.inf, "[)")),
+    "rows_per_unit": Derived(rows_per_unit, lambda x, fit: real(x, 1, np.inf, "[)")),
     "hausman": Derived(_test, lambda x, fit: x if x == [] else shaped(x, 2).tolist()),
     "profiles": Derived(lambda fit: coefficient_table(fit, 0.95, None), _read_profiles),
     "sign": Derived(cautions, _read_sentence),

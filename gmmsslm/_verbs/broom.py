@@ -123,7 +123,8 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
     added |= {f"_prob_{label}": tau[k] for k, label in enumerate(model.classes)}
     alone = model.scores(features)
     if (chances := model.missing_chances(alone, covariates)) is not None:
-        added["_missing_prob"] = (posterior(alone)[1] * chances).sum(0)
+        is_asked = True if records is None else records.asked
+        added["_missing_prob"] = np.where(is_asked, (posterior(alone)[1] * chances).sum(0), 1)
     added["_distance"] = model.distances(features.rows)
     if newdata is None and "label_prob" in model.derived:
         added["_label_prob"] = model.derived["label_prob"]

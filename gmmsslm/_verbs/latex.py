@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from itertools import compress
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from gmmsslm._extras import require
@@ -21,7 +23,8 @@ _IN_MATHS = {"≥": "geq", "≤": "leq", "≠": "neq", "≈": "approx", "∞": "
 _IN_MATHS |= {"→": "rightarrow", "←": "leftarrow", "′": "prime", "∼": "sim", "∑": "sum"}
 _GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (?:FINAL )?(\w+)")
 _GREEK_CAPITALS = "ΓΔΘΛΞΠΣΥΦΨΩ"  # the others look Latin, and have no command
-_PAGE_WIDTH, _GUTTER, _WIDEST_TEXT = 64, 2.4, 30  # in digits, on an article's page
+_PAGE_WIDTH, _GUTTER, _WIDEST_TEXT = 62, 2.4, 30  # in digits, on an article's page
+_PAGE_HEIGHT, _HEAD = 40, 4  # in lines; a tabular's rules, heading and skip
 
 
 _HEADINGS = {"std_error": "std. error", "conf_low": "lower", "conf_high": "upper"}
@@ -47,8 +50,9 @@ def to_latex(
     Returns
     -------
     str
-        Names of classes and columns are escaped, so they print as they are. A table too wide for
-        the page goes on below, and any cautions follow in a note. It needs the ``latex`` extra.
+        Names of classes and columns are escaped, so they print as they are. A table too wide or
+        long for the page goes on below, and any cautions follow in a note. It needs
+        the ``latex`` extra.
 
     Examples
     --------
@@ -68,20 +72,36 @@ def to_latex(
         if "term" not in table:
             raise ValueError("parm chooses among the terms of a fit, and this table has none.")
         table = table.iloc[term_positions(parm, pd.Index(table.term), xi_names(single))]
-    if isinstance(caption := options.get("caption"), str):  # which may hold LaTeX of its own
-        options["caption"] = "".join(_sign(x) for x in re.sub(r"(?<!\\)([%&#])", r"\\\1", caption))
+    if isinstance(options.get("caption"), str):
+        options["caption"] = _caption(options["caption"])
 
     names = [" ".join(map(str, x)) if isinstance(x, tuple) else _HEADINGS.get(x, x) for x in table]
-    columns = [(str(name), table.iloc[:, j]) for j, name in enumerate(names)]
-    first, *others = _blocks([_column(name, values, places) for name, values in columns])
-    text = _tabular(first, options)
-    below = [_tabular(block, {}) for block in others]
-    below += [
-        f"\\parbox{{\\linewidth}}{{\\footnotesize {_escaped(note)}}}\n"
-        for note in (fit._notes() if isinstance(fit, Record) else [])
-    ]
-    end = re.compile(r"(\\end\{(?:tabular|longtable)\}\n)")
-    return end.sub(lambda found: "\\par\\medskip\n".join([found[1], *below]), text, count=1)
+    columns = [_column(str(name), table.iloc[:, j], places) for j, name in enumerate(names)]
+    can_break = options.get("environment") == "longtable"
+    (first, height), *others = [x for block in _blocks(columns) for x in _pieces(block, can_break)]
+    below = [(_tabular(piece, {}), lines) for piece, lines in others]
+    for note in fit._notes() if isinstance(fit, Record) else []:
+        below.append(
+            (f"\\parbox{{\\linewidth}}{{\\footnotesize {_escaped(note)}}}\n", len(note) // 80 + 2)
+        )
+
+    head, end, tail = re.split(
+        r"(\\end\{(?:tabular|longtable)\}\n)", _tabular(first, options), maxsplit=1
+    )
+    text = head + end
+    for part, lines in below:
+        # A float cannot break across pages, so a full one is closed and another begun.
+        is_full = tail and height + lines > _PAGE_HEIGHT
+        text += (tail + head.partition("\n")[0] + "\n" if is_full else "\\par\\medskip\n") + part
+        height = lines if is_full else height + lines
+    return text + tail
+
+
+def _caption(text: str) -> str:
+    """It may hold LaTeX of its own: commands with their arguments, and maths."""
+    parts = re.split(r"(\$[^$]*\$|\\\w+\{[^{}]*\})", re.sub(r"(?<!\\)([%&#])", r"\\\1", text))
+    parts[::2] = [re.sub(r"(?<!\\)([_$])", r"\\\1", x) for x in parts[::2]]
+    return "".join(map(_sign, "".join(parts)))
 
 
 class Column(NamedTuple):
@@ -89,6 +109,12 @@ class Column(NamedTuple):
     cells: list[str]
     format: str
     width: float
+
+    @property
+    def lines(self) -> list[int]:
+        """How many each cell takes."""
+        is_wrapped = self.format.startswith("p")
+        return [len(x) // (_WIDEST_TEXT - 6) + 1 if is_wrapped else 1 for x in self.cells]
 
 
 def _sign(character: str) -> str:
@@ -136,16 +162,27 @@ def _number(value: float, places: int) -> str:
 
 
 def _blocks(columns: list[Column]) -> list[list[Column]]:
-    """Runs of columns that fit the page, each led by the first."""
+    """Runs of columns that fit the page's width, each led by the first."""
     blocks = [columns[:1]]
     for column in columns[1:]:
-        if (
-            len(blocks[-1]) > 1
-            and sum(x.width + _GUTTER for x in [*blocks[-1], column]) > _PAGE_WIDTH
-        ):
-            blocks.append(columns[:1])
+        width = sum(x.width + _GUTTER for x in [*blocks[-1], column])
+        if len(blocks[-1]) > 1 and width > _PAGE_WIDTH:
+            is_error = column.heading == rf"{blocks[-1][-1].heading}\_se" and len(blocks[-1]) > 2
+            blocks.append([columns[0], blocks[-1].pop()] if is_error else columns[:1])
         blocks[-1].append(column)
     return blocks
+
+
+def _pieces(block: list[Column], can_break: bool) -> list[tuple[list[Column], int]]:
+    """Runs of its rows that fit the page's height, and the lines that each takes."""
+    lines = np.max([column.lines for column in block], 0)
+    if can_break or lines.sum() + _HEAD <= _PAGE_HEIGHT:
+        return [(block, lines.sum() + _HEAD)]
+    pages = lines.cumsum() // (_PAGE_HEIGHT - _HEAD)
+    return [
+        ([x._replace(cells=[*compress(x.cells, rows)]) for x in block], lines[rows].sum() + _HEAD)
+        for rows in pages == np.unique(pages)[:, None]
+    ]
 
 
 def _tabular(columns: list[Column], options: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 from gmmsslm._core.arrays import Array
@@ -20,7 +21,7 @@ from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_rows
-from gmmsslm._inputs.votes import match_votes, read_votes
+from gmmsslm._inputs.votes import votes_for
 from gmmsslm._record import Record
 from gmmsslm._results.fit import LikelihoodFit
 from gmmsslm._results.fitted import Fitted, training_data, training_scores
@@ -37,6 +38,12 @@ class ProbabilityIntervals(Record):
     prob: Any
     lower: Any
     upper: Any
+
+    def _tidy(self) -> pd.DataFrame:
+        prob = pd.DataFrame(self.prob)
+        rows = prob.index.to_flat_index().repeat(prob.shape[1])
+        places = {"row": rows, "class": np.tile(prob.columns, len(prob))}
+        return pd.DataFrame(places | {name: np.ravel(self[name]) for name in self})
 
 
 def predict(
@@ -141,7 +148,7 @@ def _with_votes(model: Fitted, rows: Features, votes: Any, are_new: bool) -> Stu
     if model.panel is None or not are_new:
         raise ValueError("votes needs newdata, and a model that was fitted to votes.")
     na_values = model.study and model.study.sources.get("na_values")
-    ballots = match_votes(read_votes(votes, na_values), rows, model.classes, model.panel)
+    ballots = votes_for(model.panel, votes, rows, model.classes, na_values)
     return Study(rows, Labels(np.full(rows.n, -1), model.classes), votes=ballots)
 
 

@@ -58,6 +58,7 @@ def test_copies_of_a_row_are_one_unit():
     assert thrice.statistic == pytest.approx(once.statistic, rel=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
 def test_refusals():
     table = sample([1, 1], 300)
     fit = gm.gmmsslm(table[["y"]], table.label)

@@ -25,6 +25,8 @@ def tables():
         gm.cross_validate([fit, auto], clust=Y.map(NAMES), details=True).by_class,
         gm.cross_validate(dat, zm, Y.map(NAMES)),
         gm.compare_mechanisms(dat, zm, ncov=1),
+        gm.missingness_table(fit),
+        gm.predict(fit, dat.head(), "prob", interval=True),
     ]
 
 
@@ -39,13 +41,14 @@ def test_signs_numbers_and_captions_become_latex():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 @pytest.mark.filterwarnings("ignore::gmmsslm.GmmsslmWarning")
 def test_every_table_compiles_and_fits_the_page(tmp_path):
-    body = "\\clearpage\n".join(gm.to_latex(x, caption="95% of ξ") for x in tables())
+    body = "\\clearpage\n".join(gm.to_latex(x, caption="95% of ξ in a_b") for x in tables())
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "tables.tex").write_text(f"{preamble}\n{body}\\end{{document}}", "utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "tables.tex"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True)
     assert result.returncode == 0
     assert b"Overfull \\hbox" not in result.stdout
+    assert b"Float too large" not in result.stdout
 
 
 def test_long_results_print_in_a_screenful():

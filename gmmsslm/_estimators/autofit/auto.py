@@ -100,7 +100,7 @@ def autofit(
         study, count = study._replace(folds=read_folds(folds, study)), FOLDS
         if len(study.folds) > 1:  # type: ignore[arg-type]
             raise ValueError("autofit holds each row out once, and folds has several repeats.")
-    listed = None if candidates is None else read_candidates(candidates)
+    listed = None if candidates is None else read_candidates(candidates, study)
     recipe = Stack(listed, count, seed, n_jobs, progress)
     recipe.check_parts(study)
     return recipe.fit(study)

@@ -95,6 +95,10 @@ class AutoFit(Fitted):
     def panel(self) -> Ballots | None:
         return self.best.panel
 
+    @property
+    def rater_model(self) -> Fitted:
+        return self.best
+
     def distances(self, rows: Array) -> Array:
         return self.yardstick.distances(rows)
 
@@ -139,7 +143,7 @@ def average_heading(average: AutoFit) -> list[str]:
     return [
         f"autofit: the weighted average of {len(average.members)} of {len(average.table)} "
         "candidates",
-        f"n = {average.n:.10g} ({average.n_unlabelled:.10g} unlabelled), p = {average.p}, g = "
+        f"n = {average.n:.10g} ({average.n_unlabelled:.0f} unlabelled), p = {average.p}, g = "
         f"{average.g}",
     ]
 

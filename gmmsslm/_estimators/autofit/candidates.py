@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from gmmsslm._estimators.fitting import Likelihood
-from gmmsslm._estimators.named import NAMED, by_name, read_recipe
+from gmmsslm._estimators.named import NAMED, by_name, read_recipe, refuse_other_views
 from gmmsslm._families.shared.whitening import has_blanks
 from gmmsslm._families.table import as_logistic, count_coordinates, count_rule_parameters, is_fast
 from gmmsslm._inputs.study import Study, label_counts
@@ -32,8 +32,9 @@ _FEW_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 150, 10
 _FEATURES_PER_RIDGE = 10  # for such a rule
 
 
-def read_candidates(candidates: Any) -> dict[str, Recipe]:
+def read_candidates(candidates: Any, study: Study) -> dict[str, Recipe]:
     named = by_name(candidates, "candidates", NAMED)
+    refuse_other_views(named, study)
     return {str(name): _candidate(given) for name, given in named.items()}
 
 

@@ -1,0 +1,122 @@
+"""What a result or a study says of its rows still holds in the next call, or that is refused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
+from sklearn.neighbors import KNeighborsClassifier
+
+import gmmsslm as gm
+
+rng = np.random.default_rng(0)
+y = pd.Series(rng.integers(2, size=400))
+X = pd.DataFrame({"x": rng.normal(2 * y), "u": rng.normal(size=400)})
+z = y.mask(rng.random(400) < 0.5)
+V = pd.DataFrame({name: y.mask(rng.random(400) < 0.2, 1 - y) for name in "abcde"})
+fit, on_noise = gm.gmmsslm(X, z), gm.gmmsslm(X[["u"]], z, type="ign")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: gm.cross_validate(X, z, y, methods=[x]),
+        lambda x: gm.assess(X, z, method=x),
+        lambda x: gm.autofit(X, z, candidates=[x, "LDA"]),
+    ],
+)
+def test_a_result_as_a_method_keeps_its_columns_and_parts(call):
+    with pytest.raises(ValueError, match="other columns"):
+        call(on_noise)
+    with pytest.raises(ValueError, match="a study with weights"):
+        call(gm.update(fit, weights=1 + y))
+
+
+def test_a_bare_classifier_among_results_of_different_columns():
+    with pytest.raises(ValueError, match="different columns"):
+        gm.cross_validate([on_noise, fit, LogisticRegression()], clust=y)
+    assert len(gm.cross_validate([on_noise, fit, "majority"], clust=y)) == 3
+
+
+def test_renamed_columns_must_still_belong_to_their_rows():
+    renamed = X.rename(columns=str.upper)
+    assert gm.update(fit, dat=renamed).loglik == pytest.approx(fit.loglik)
+    with pytest.raises(ValueError, match="same rows"):
+        gm.update(fit, dat=renamed.sort_values("X", ignore_index=True))
+
+
+def test_criteria_count_the_copies_in_a_group_once():
+    rows = np.repeat(range(80), 5)
+    copied = gm.study(X.to_numpy()[rows], z.to_numpy()[rows], groups=rows)
+    once, fivefold = (
+        gm.select(x, covariance=["EII", "VVV"]) for x in (gm.study(X[:80], z[:80]), copied)
+    )
+    assert fivefold.table[["aic", "bic"]].to_numpy() == pytest.approx(
+        once.table[["aic", "bic"]].to_numpy()
+    )
+
+
+def test_given_folds_keep_identical_rows_together():
+    rows, neighbour = np.repeat(range(60), 5), KNeighborsClassifier(1)
+    noise, labels = rng.normal(size=(60, 6))[rows], y.to_numpy()[rows]
+    splitter = KFold(5, shuffle=True, random_state=0)
+    for folds in (splitter, list(splitter.split(noise))):
+        with pytest.warns(gm.DataWarning, match="parts identical rows"):
+            table = gm.cross_validate(noise, labels, methods=[neighbour], folds=folds)
+        assert table.error.iloc[0] > 0.3
+
+
+def test_an_unseeded_classifier_repeats():
+    first, second = (
+        gm.cross_validate(X, z, y, methods=[RandomForestClassifier(2)], details=True).answers
+        for _ in range(2)
+    )
+    assert first.equals(second)
+
+
+def test_a_stray_label_costs_only_its_own_row():
+    stray = y.mask(y.index == z.first_valid_index(), 2)
+    clean = gm.cross_validate(X, z, y, methods=["full", "labelled"])
+    with pytest.warns(gm.DataWarning, match="too few labels of the class 2"):
+        table = gm.cross_validate(X, stray.where(z.notna()), stray, methods=["full", "labelled"])
+    assert table.error.to_numpy() == pytest.approx(clean.error.to_numpy(), abs=0.02)
+    assert not table.failed.any()
+
+
+def test_unseen_rows_after_the_fit():
+    unseen = z.isna() & (rng.random(400) < 0.4)
+    marked = gm.update(fit, unseen=unseen)
+    assert (gm.augment(marked)._missing_prob[unseen] == 1).all()
+    drawn = gm.simulate(marked, 20_000, rng=0)
+    assert drawn.zm.isna().mean() == pytest.approx(z.isna().mean(), abs=0.02)
+
+
+def test_votes_after_the_fit():
+    voted = gm.gmmsslm(X, votes=V)
+    assert gm.update(voted, votes=None, zm=z).loglik == pytest.approx(fit.loglik)
+    alone = gm.predict(voted, X[:1], "prob")
+    assert np.allclose(gm.predict(voted, X[:1], "prob", votes=V[:1] * np.nan), alone)
+    with pytest.raises(ValueError, match="column names"):
+        gm.predict(voted, X[:3], votes=V[:3].to_numpy())
+
+    counts = pd.DataFrame({"no": (V == 0).sum(axis=1), "yes": V.sum(axis=1)})
+    pooled = gm.gmmsslm(X, votes=gm.as_votes(counts, "counts"))
+    read = gm.predict(pooled, X[:9], "prob", votes=gm.as_votes(counts[:9], "counts"))
+    assert gm.predict(pooled, X[:9], "prob", votes=counts[:9]).equals(read)
+
+    raters = gm.rater_table(gm.autofit(X, votes=V), by="rater")
+    assert raters.accuracy.to_numpy() == pytest.approx([0.8] * 5, abs=0.06)
+
+
+def test_a_column_that_is_nearly_always_zero_is_named():
+    rare = np.random.default_rng(1).choice(3, 400, p=[0.96, 0.03, 0.01])
+    with pytest.warns(gm.ModelWarning, match="Column 'b' is 0 in 9"):
+        gm.gmmsslm(X.assign(b=rare), z, prior=1)
+    mended = gm.gmmsslm(X.assign(b=pd.Categorical(rare)), z)
+    assert (gm.predict(mended) != y[z.isna()]).mean() < 0.22
+
+
+def test_a_row_of_values_for_the_shares_of_missing_labels():
+    by_name, by_values = (gm.missingness_table(fit, by=by) for by in ("u", X.u[::-1]))
+    assert by_values.equals(by_name)

@@ -1,0 +1,62 @@
+"""The answers among the features, and other columns in a table of counts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gmmsslm as gm
+
+rng = np.random.default_rng(0)
+y = pd.Series(rng.integers(2, size=400))
+X = pd.DataFrame({"x": rng.normal(2 * y), "u": rng.normal(size=400)})
+z = y.mask(rng.random(400) < 0.5)
+V = pd.DataFrame({name: y.mask(rng.random(400) < 0.2, 1 - y) for name in "abcde"})
+C = pd.DataFrame({"no": (V == 0).sum(axis=1), "yes": V.sum(axis=1)})
+
+
+@pytest.mark.parametrize(
+    "column", [V.c, V.c.map({0: "n", 1: "y"}).astype("category"), C.yes > 2, C.yes, C.no / 5]
+)
+def test_votes_are_no_features(column):
+    with pytest.raises(ValueError, match="'leak' of dat holds a rater's votes"):
+        gm.study(X.assign(leak=column), votes=V)
+
+
+def test_a_further_rater_is_a_feature():
+    assert gm.study(X.assign(e=V.e), votes=V.drop(columns="e")).features.p == 3
+
+
+def test_a_raw_label_column_beside_a_corrected_one():
+    raw = z.mask(z.index.isin(z.dropna().index[:3]), 1 - z)
+    with pytest.raises(ValueError, match="'raw' of dat holds the labels"):
+        gm.study(X.assign(raw=raw), z)
+
+
+def test_an_indicator_of_one_label():
+    three = z.mask((z == 1) & (X.u > 0), 2)
+    with pytest.raises(ValueError, match="'flag' of dat holds the labels"):
+        gm.study(X.assign(flag=three == 1), three)
+    with pytest.raises(ValueError, match="'flag' of dat holds the labels"):
+        gm.study(X.assign(flag=z == 1), z.where(z == 1), classes=[0, 1])
+
+
+def test_a_good_feature_can_agree_with_a_few_labels():
+    test, few = y.mask((y.index % 25 == 24) & (y.index >= 40), 1 - y), y.where(y.index < 40)
+    with pytest.warns(gm.DataWarning, match="agrees with all 40 labels"):
+        assert gm.study(X.assign(test=test), few).features.p == 3
+    with pytest.raises(ValueError, match="holds the labels"):
+        gm.study(X.assign(truth=y), few)
+
+
+@pytest.mark.parametrize("is_even", [True, False])
+@pytest.mark.parametrize("column", [rng.integers(30, 80, 400), np.arange(400) // 4 + 9, 6])
+def test_another_column_among_counts(column, is_even):
+    counts = C if is_even else C.assign(no=C.no + rng.integers(2, size=400))
+    with pytest.raises(ValueError, match="'other', which looks like"):
+        gm.as_votes(counts.assign(other=column), "counts")
+
+
+def test_a_dominant_class_is_a_class():
+    chances = np.where(rng.random((400, 1)) < 0.95, [0.8, 0.1, 0.1], [0.1, 0.8, 0.1])
+    counts = rng.multinomial(rng.integers(45, 55, 400), chances)
+    assert len(gm.as_votes(pd.DataFrame(counts, columns=list("abc")), "counts").classes) == 3
