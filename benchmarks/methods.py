@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import cpu_seconds, save, simulate, timing_design
+from common import RESULTS, cpu_seconds, save, simulate, timing_design
 from joblib import Parallel, delayed
 from method_peers import PEERS, peer_predictions
 from method_sets import SIMULATIONS, by_class_sets, real_sets
@@ -134,6 +134,19 @@ def simulated():
         )
 
 
+def means():
+    """The manual's short form of the table of real sets."""
+    table = pd.read_csv(RESULTS / "methods_real.csv", dtype=str).set_index("data")
+    lines = {
+        "**mean, real missing labels, kepler aside**": "real: the mean of nine sets",
+        "kepler": "real: Kepler",
+        "**mean, simulated missing labels**": "simulated: the mean of eight sets",
+    }
+    for name, title in lines.items():
+        shown = table.loc[name, ["autofit", "LDA", "full", "logistic", "SVM"]]
+        yield {"missing labels": title, **shown}
+
+
 def speed():
     for n in (1000, 10_000, 100_000, 1_000_000):
         dat, zm, _ = simulate(timing_design(5, 3), n, np.random.default_rng(0))
@@ -146,6 +159,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    for part in (real, by_class, simulated, speed):
+    for part in (real, means, by_class, simulated, speed):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             save(f"methods_{part.__name__}", pd.DataFrame(part()))

@@ -81,7 +81,7 @@ from gmmsslm._warnings import (
     ModelWarning,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Assessment",

@@ -48,7 +48,7 @@ def _read_target(y: Any, na_values: Any) -> Labels:
             return labels
         if labels.codes.min() < 0:
             warn(
-                "y holds both -1 and gaps, and both are taken for missing labels. Pass "
+                "y holds both -1 and NaN, and both are taken for missing labels. Pass "
                 "na_values=[] if -1 is a class, or na_values=-1 if it is not."
             )
         labels = read_labels(values, "y", -1)
@@ -91,7 +91,7 @@ def _gaps_of(model: Any) -> Any:
 
 
 class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
-    """A Gaussian mixture classifier for partly labelled data; −1 or a gap in ``y`` is no label.
+    """A Gaussian mixture classifier for partly labelled data; −1 or NaN in ``y`` is no label.
 
     The parameters are those of `gmmsslm`, with ``random_state`` for ``rng``. ``type="auto"`` is
     `autofit`, which chooses the other options itself. If every row has a label, the fit is of type
@@ -289,7 +289,7 @@ def labelled_scorer(scoring: Any = "accuracy") -> Callable[[Any, Any, Any], floa
 
 class LabelledKFold(BaseCrossValidator):
     """Stratified folds whose test rows are all labelled. Unlabelled rows are held out in equal
-    shares too, so that each fit sees the data's own share of gaps, but are not scored.
+    shares too, so that each fit sees the data's own share of missing labels, but are not scored.
 
     Parameters
     ----------

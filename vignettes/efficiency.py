@@ -1,5 +1,5 @@
 """
-When does the mechanism pay? Figures 1–4 of the first paper
+When does the mechanism pay? Figures 1–4 of Lyu (2023)
 ===========================================================
 
 Everything here is theory or simulation; no real data are used. An efficiency of 2 means that

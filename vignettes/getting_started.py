@@ -4,7 +4,7 @@ Getting started
 
 The Wisconsin breast cancer table is real and every row has its diagnosis. To see what the three
 types of fit do, we **hide labels ourselves** with `rlabel`, mostly those of the hard rows. So the
-gaps here are simulated, and follow the model by construction.
+missing labels here are simulated, and follow the model by construction.
 """
 
 import os
@@ -28,11 +28,11 @@ clust = wdbc.clust
 # -----------
 #
 # `rlabel` returns 1 where a label is to go missing. With ξ₁ > 0 that is likelier the higher a
-# row's entropy. In `zm`, a gap is what marks an unlabelled row.
+# row's entropy. In `zm`, NaN is what marks an unlabelled row.
 
 everything = gm.gmmsslm(dat, clust, type="com")
 zm = clust.mask(gm.rlabel(dat, paralist=everything, xi=[2, 1], rng=rng) == 1)
-print(f"We hid {zm.isna().sum()} of {len(zm)} real labels with rlabel: the gaps are simulated.\n")
+print(f"rlabel hid {zm.isna().sum()} of {len(zm)} real labels, so their absence is simulated.\n")
 
 # %%
 # Fit all three types on two thirds of the rows
@@ -80,6 +80,6 @@ print("Five-fold cross-validation:", table, sep="\n", end="\n\n")
 # ----------
 
 ax = gm.plot_fit(gm.gmmsslm(dat[["log_mean_area", "log_mean_texture"]], zm))
-ax.set_title("Breast cancer; gaps made by rlabel", fontsize="medium")
+ax.set_title("Breast cancer; labels hidden by rlabel", fontsize="medium")
 ax.figure.savefig(OUTPUT / "getting_started.png", dpi=150)
 print(f"The figure is in {OUTPUT / 'getting_started.png'}.")

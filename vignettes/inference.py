@@ -3,8 +3,8 @@ From "are my labels informatively missing?" to a table for a paper
 ==================================================================
 
 Four radiologists rated each lung nodule of LIDC-IDRI (Armato et al. 2011). A nodule is labelled
-where all four call it benign or all call it malignant, so these gaps are real. Some patients have
-several nodules; the standard errors below treat nodules as independent.
+where all four call it benign or all call it malignant, so these missing labels are real. Some
+patients have several nodules; the standard errors below treat nodules as independent.
 """
 
 import os
@@ -23,7 +23,7 @@ dat, zm = nodules.dat[["log_diameter", "roughness", "margin"]], nodules.zm
 print(nodules, end="\n\n")
 
 # %%
-# 1. Do the gaps depend on how hard a row is?
+# 1. Do the missing labels depend on how hard a row is?
 # -------------------------------------------
 #
 # The test compares the full fit with one in which every label has the same chance of being

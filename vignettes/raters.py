@@ -4,7 +4,7 @@ From raters' votes to a classifier
 
 Forty-two neuroscientists said of each interneuron whether its axon stays within a cortical
 column (DeFelipe et al. 2013; published by Mihaljević et al. 2019). The votes are theirs. The
-first paper keeps a label only where five of them agree. Here we use every vote, and learn how
+paper keeps a label only where five of them agree. Here we use every vote, and learn how
 each rater differs from the rest.
 
 The files are read from `interneuron` in the folder that `GMMSSLM_DATA` names, or else from your

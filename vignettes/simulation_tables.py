@@ -1,5 +1,5 @@
 """
-Tables 1–4 of the first paper
+Tables 1–4 of Lyu (2023)
 =============================
 
 All 108 designs at n = 200 and B = 1000, which is 324,000 fits. The data are simulated. Finished
@@ -63,7 +63,7 @@ for row in three_classes.to_dict("records"):
 # The run
 # -------
 #
-# With `holdout=0.2` every fit is judged twice: on 40 fresh rows, as in the paper, and by its true
+# With `holdout=0.2` every fit is scored twice: on 40 fresh rows, as in the paper, and by its true
 # error (the columns `true_*`). Fits start from the data. The paper does not say how it started,
 # so a second, cheaper run starts just once, from the true parameters.
 

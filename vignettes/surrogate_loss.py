@@ -5,7 +5,7 @@ Do unlabelled rows help? Error rates and the surrogate loss
 This redraws Figures 1–6 of Loog, Krijthe and Jensen (2016), *On measuring and quantifying
 performance: error rates, surrogate loss, and an example in SSL*. The nearest mean classifier
 gets 4 or 10 labelled rows and LDA gets 100. Each then gets 2 to 2048 unlabelled ones, and is
-judged by its error rate and by the log-likelihood that it was fitted to maximise.
+scored by its error rate and by the log-likelihood that it was fitted to maximise.
 """
 
 # sphinx_gallery_thumbnail_path = "results/surrogate_loss_figure6.png"
@@ -161,7 +161,7 @@ worst = worst.loc[worst.change <= 0, ["experiment", "data", "unlabelled", "chang
 save("falls", worst.round(4).rename(columns={"unlabelled": "step to", "se": "s.e."}))
 
 # %%
-# The error rates at 2048 unlabelled rows tell a less tidy story.
+# The error rates at 2048 unlabelled rows are less regular.
 
 judged["classifier"] = judged.experiment.str[:3]
 errors = judged.groupby(["method", "classifier"], sort=False)

@@ -86,6 +86,10 @@ def assess(
     -------
     Assessment
 
+    See Also
+    --------
+    choose_rows, update, cross_validate, plot_roc
+
     Notes
     -----
     An interval covers which rows (or groups) were sampled and audited, but not how the fit would

@@ -29,7 +29,7 @@ def read_audit(audit: Any, study: Study) -> Labels:
     answers = int((found.codes >= 0).sum())
     if answers < len(audit) < study.n:
         raise ValueError(
-            f"audit is blank for {len(audit) - answers} of its {len(audit)} rows. Find their "
+            f"audit has no class for {len(audit) - answers} of its {len(audit)} rows. Find their "
             "classes if you can, since they may be the hard ones; or else leave those rows out."
         )
     if answers < 2:

@@ -33,6 +33,10 @@ def choose_rows(
     Index
         The rows' index, or for an array their positions from 0.
 
+    See Also
+    --------
+    assess, update
+
     Examples
     --------
     >>> fit = gm.gmmsslm([0, 2, 1, 3, 5, 9, 8], ["a", "a", None, None, "b", "b", None], type="ign")

@@ -109,6 +109,10 @@ def cross_validate(
 
         ``erate`` and ``loglik`` are NaN for a method that gives no mixture, or that ever failed.
 
+    See Also
+    --------
+    assess, learning_curve
+
     Notes
     -----
     A standard error is that of a mean over rows (or groups) of each one's loss, averaged over
@@ -270,7 +274,7 @@ def _warn_of_what_is_scored(truth: Truth, has_clust: bool) -> None:
         )
     if not scored.all():
         warn(
-            f"{'With gaps in clust' if has_clust else 'Without clust'} only the {scored.sum()} "
+            f"{'With clust incomplete,' if has_clust else 'Without clust'} only the {scored.sum()} "
             f"labelled rows of {scored.size} are scored. The error rates are optimistic if the "
             "unlabelled rows are the harder ones: assess estimates the error on all rows."
         )

@@ -82,6 +82,10 @@ def learning_curve(
         - ``fits``, ``failed``, ``unconverged``: numbers of draws.
         - ``redrawn``: how many labelled sets lacked a class; the same in every row.
 
+    See Also
+    --------
+    plot_learning_curve, cross_validate
+
     Notes
     -----
     A labelled set that lacks a class is drawn again. One that gives a singular covariance is

@@ -61,7 +61,7 @@ def missingness_table(
         The number of classes; checked if given.
     parlist : a model, optional
         It gives the entropies of features.
-    zm : labels with gaps, or the name of a column of ``dat``
+    zm : labels, or the name of a column of ``dat``
         None, NaN, NA and blank text are unlabelled.
     bandwidth : float, optional
         Of the kernel.
@@ -85,7 +85,7 @@ def missingness_table(
         - ``kernel``: the Nadaraya–Watson share of missing labels; NaN where no row is near.
         - ``logistic``: the chance of a missing label under the model's ξ or, if it has none,
           from a logistic regression on log entropy. Where entropy does not determine that chance,
-          the rows' chances are smoothed like their gaps.
+          the rows' chances are smoothed like the missing labels.
         - ``ecdf_labelled``, ``ecdf_unlabelled``: the share of such rows with at most this entropy.
         - ``kernel_low``, ``logistic_low`` and their ``_high``: pointwise 95% bands, which take the
           entropies as known. The second is NaN where the curve has no standard errors.
@@ -121,7 +121,8 @@ def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any, na_values: Any) -> E
     if rows.missing.all() or not rows.missing.any():
         raise ValueError(
             f"{'Every' if rows.missing.any() else 'No'} label in zm is missing, so there is "
-            "nothing to compare. Give labels with gaps; a fit of type 'com' goes in parlist=."
+            "nothing to compare. Give labels of which some are missing; a fit of type 'com' goes "
+            "in parlist=."
         )
     return rows
 

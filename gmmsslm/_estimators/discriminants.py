@@ -66,6 +66,10 @@ def nmc(
     -------
     Parameters
 
+    See Also
+    --------
+    lda, learning_curve
+
     References
     ----------
     Loog, Krijthe and Jensen (2016), On measuring and quantifying performance: error rates,
@@ -115,6 +119,10 @@ def lda(
     Returns
     -------
     Parameters
+
+    See Also
+    --------
+    nmc, learning_curve
 
     Notes
     -----

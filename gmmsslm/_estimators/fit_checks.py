@@ -117,7 +117,7 @@ def warn_of_unseen_cells(data: Study, spec: Spec) -> None:
         mine = data.labels.codes == k
         if mine.any() and data.votes is None and (unseen := ~seen[:, mine].any(1)).any():
             warn(
-                f"Column {features.names(np.flatnonzero(unseen))} is blank in every row labelled "
+                f"Column {features.names(np.flatnonzero(unseen))} is missing in every row labelled "
                 f"{name!r}, so no label informs its estimates in that class. Drop it."
             )
     apart = np.argwhere(seen.astype(np.float32) @ seen.T == 0)
@@ -199,7 +199,7 @@ def _constant_within_a_class(data: Study) -> str:
         if rows.shape[1] <= features.p:
             continue
         spread = np.fmax.reduce(rows, 1) - np.fmin.reduce(rows, 1)
-        for fault, columns in (("blank", np.isnan(spread)), ("constant", spread == 0)):
+        for fault, columns in (("missing", np.isnan(spread)), ("constant", spread == 0)):
             if columns.any():
                 names = features.names(np.flatnonzero(columns))
                 return f" Column {names} is {fault} in the rows labelled {name!r}."

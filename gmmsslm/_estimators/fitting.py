@@ -118,8 +118,8 @@ def gmmsslm(
         proper when a class has few labels. For "logistic" it is the ridge, by default 1.
     density_weight : float in (0, 1], or "cv"
         The weight on the claim that the features are a Gaussian mixture. Lower it when the
-        unlabelled rows mislead. "cv" chooses it by how well held-out labels and gaps are
-        predicted, and keeps the scores in ``density_path``.
+        unlabelled rows mislead. "cv" chooses it by how well held-out labels, and which are missing,
+        are predicted, and keeps the scores in ``density_path``.
     rng : seed or Generator
         Draws the folds of ``density_weight="cv"``; nothing else is random.
     **about_rows
@@ -135,6 +135,10 @@ def gmmsslm(
     -----
     ModelWarning
         If the model does not suit the data. The estimate is still the one that was asked for.
+
+    See Also
+    --------
+    autofit, summary, missingness_test, select
 
     References
     ----------

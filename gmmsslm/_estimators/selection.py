@@ -145,8 +145,8 @@ def select(
     covariance, family, transform, mechanism : a value of that option of `gmmsslm`, or a list
         By default the 14 forms, or the two that "logistic" has.
     criterion : {"bic", "aic", "cv"}
-        Smaller is better. "cv" is the held-out Brier score of the labels and gaps, and is the only
-        one that can set "logistic" beside a density.
+        Smaller is better. "cv" is the held-out Brier score of the labels and their absence, and is
+        the only one that can set "logistic" beside a density.
     features : {"forward"}, optional
         First add columns one at a time, while that score improves by a standard error.
     type : {"full", "ign", "com"}, optional
@@ -161,6 +161,10 @@ def select(
     -------
     Selection
         Fits that converged come first. `plot_selection` draws it.
+
+    See Also
+    --------
+    autofit, compare, plot_selection
 
     Notes
     -----
@@ -285,6 +289,10 @@ def compare_mechanisms(dat: Any, zm: Any = None, **fit_options: Any) -> pd.DataF
         ``converged`` and, for a fit that failed, its ``message``. ``cv`` is the held-out Brier
         score of the labels and of which are missing, over five folds; smaller is better.
         ``caution`` is what the checks of `gmmsslm` find wrong with that model, if anything.
+
+    See Also
+    --------
+    missingness_test, select
 
     Notes
     -----

@@ -77,7 +77,7 @@ def initialvalue(
     ----------
     dat : DataFrame or (n, p) array
         Numeric features.
-    zm : labels with gaps, or the name of a column of ``dat``
+    zm : labels, or the name of a column of ``dat``
         None, NaN, NA and blank text are unlabelled.
     g : int, optional
         The number of classes; checked if given.
@@ -89,6 +89,10 @@ def initialvalue(
     Returns
     -------
     Parameters
+
+    See Also
+    --------
+    gmmsslm
 
     Examples
     --------

@@ -15,8 +15,8 @@ from gmmsslm._core.spec import Spec
 from gmmsslm._labels.table import label_model, mechanism_of
 
 NO_COVARIATES = (
-    "The chance of a gap depends on covariates, of which this function has no values. Fit without "
-    "them, or draw data sets with simulate."
+    "The chance of a missing label depends on covariates, of which this function has no values. "
+    "Fit without them, or draw data sets with simulate."
 )
 
 

@@ -128,6 +128,10 @@ def missingness_test(fit: Any, *, by: Any = None) -> MissingnessTest:
         p-value. Both are None where there is no such test: for a mechanism that depends on the
         class, ``density_weight`` below 1, or a fit without standard errors.
 
+    See Also
+    --------
+    compare_mechanisms, plot_missingness
+
     Examples
     --------
     >>> nodules = gm.datasets.load_lung_nodules()
@@ -334,6 +338,10 @@ def compare(*fits: Any, **named: Any) -> pd.DataFrame:
     -------
     DataFrame
         A row per fit, with the differences from the best in ``delta_aic`` and ``delta_bic``.
+
+    See Also
+    --------
+    aic, bic, cross_validate
 
     Examples
     --------

@@ -139,6 +139,10 @@ def vcov(fit: Any, *, sandwich: bool | None = None) -> pd.DataFrame:
     DataFrame
         With the terms of `coef` along both axes.
 
+    See Also
+    --------
+    confint, coef
+
     Notes
     -----
     Under a ``prior`` the information includes the pseudo-observations, so the errors are
@@ -306,6 +310,10 @@ def confint(
     -------
     DataFrame
         A row per term, with the columns ``lower`` and ``upper``.
+
+    See Also
+    --------
+    vcov, bootstrap_gmmsslm
 
     Examples
     --------

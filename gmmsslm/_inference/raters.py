@@ -77,6 +77,10 @@ def rater_table(fit: Any, level: float = 0.95, *, by: str = "class") -> pd.DataF
         the ``accuracy`` with its ``lower`` and ``upper`` ends, and the class that it is most often
         ``confused_with``. `plot_raters` draws it.
 
+    See Also
+    --------
+    as_votes, plot_raters
+
     Notes
     -----
     ``accuracy`` is agreement with the class that the whole panel and the features point to, and

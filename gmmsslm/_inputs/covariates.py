@@ -97,7 +97,7 @@ def covariate_terms(table: pd.DataFrame, described: tuple[Covariate, ...]) -> Ar
         if (unknown := np.isnan(codes)).any():
             raise ValueError(
                 f"The covariate {name!r} has the value {listing(column[unknown].unique())}, but "
-                f"its levels are {listing(levels)}. Use only those; a blank needs a level of "
+                f"its levels are {listing(levels)}. Use only those; NaN needs a level of "
                 "its own."
             )
         terms.append(1.0 * (codes == np.arange(1, len(levels))[:, None]))

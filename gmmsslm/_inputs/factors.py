@@ -74,7 +74,7 @@ def level_codes(column: pd.Series, known: pd.Index, name: str) -> Array:
     if unseen:
         warn(
             f"Column {column.name!r} of {name} has the level {listing(unseen)}, which the fit has "
-            "not seen. It counts as a blank."
+            "not seen. It counts as missing."
         )
     return np.array([*places, np.nan])[codes]
 

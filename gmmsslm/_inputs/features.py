@@ -221,7 +221,7 @@ def _numeric_values(frame: pd.DataFrame, name: str) -> Array:
 def refuse_cells(features: Features, bad: Array, name: str) -> NoReturn:
     where = np.flatnonzero(bad.any(0))
     rows = listing(where if features.index is None else features.index[where])
-    remedy = "gmmsslm models blanks (NaN); for anything else, drop or impute those rows."
+    remedy = "gmmsslm models missing values (NaN); for anything else, drop or impute those rows."
     if np.isnan(features.rows[:, where]).all():
         remedy = "Those rows are empty; dropna(how='all') removes them."
     elif np.isfinite(features.rows[bad]).all():
@@ -284,7 +284,7 @@ def refuse_degenerate(features: Features) -> NoReturn:
     rows = features.rows
     empty = np.isnan(rows).all(1)
     if empty.any():
-        raise FitError(f"Column {features.names(np.flatnonzero(empty))} of dat is blank. Drop it.")
+        raise FitError(f"Column {features.names(np.flatnonzero(empty))} of dat is empty. Drop it.")
     rows = np.where(np.isnan(rows), np.nanmean(rows, 1, keepdims=True), rows)
     tiny = (np.abs(rows).max(1) < _SMALLEST_SIZE) & (np.ptp(rows, axis=1) > 0)
     if tiny.any():

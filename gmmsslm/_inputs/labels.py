@@ -149,7 +149,7 @@ def read_groups(groups: Any, rows: Features) -> Array:
     blank = [i for i, name in enumerate(found) if isinstance(name, str) and not name.strip()]
     if gaps := int(np.isin(codes, [-1, *blank]).sum()):
         raise ValueError(
-            f"groups is blank in {gaps} of the rows. Give each such row a group of its own."
+            f"groups is missing in {gaps} of the rows. Give each such row a group of its own."
         )
     if not pd.api.types.is_numeric_dtype(found.dtype):
         refuse_alike_names(pd.Series(found, dtype=object), "groups")

@@ -142,7 +142,7 @@ def warn_of_doubtful_classes(labels: Labels, values: Any, name: str, na_values: 
     if doubtful and not (pd.api.types.is_list_like(na_values) and not len(na_values)):
         warn(
             f"{name} has the value {listing(doubtful)}, which looks like a code for a missing "
-            "label but is treated as a class. Only gaps (None, NaN, NA or blank text) are "
+            "label but is treated as a class. Only None, NaN, NA and blank text are "
             f"unlabelled: add na_values={doubtful} if these are too, or na_values=[] if not."
         )
     if isinstance(values, pd.Categorical):

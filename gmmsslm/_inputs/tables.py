@@ -118,4 +118,4 @@ def require_full_rank(data: Study) -> None:
 
 def require_complete(labels: Labels, name: str, remedy: str = "Drop those rows.") -> None:
     if gaps := int((labels.codes < 0).sum()):
-        raise ValueError(f"{name} must label every row, but has {gaps} gaps. {remedy}")
+        raise ValueError(f"{name} must label every row, but lacks {gaps}. {remedy}")

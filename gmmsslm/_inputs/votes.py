@@ -89,7 +89,7 @@ def as_votes(
     ----------
     table : DataFrame
     format : {"wide", "long", "counts"}
-        "wide" has a column per rater, blank where not rated, and "counts" a column per class; both
+        "wide" has a column per rater, empty where not rated, and "counts" a column per class; both
         are indexed like ``dat``. "long" has a line per vote. Counts are taken as one pooled rater.
     row, rater, vote : names
         The columns of a long table. ``row`` holds values of ``dat``'s index.
@@ -101,6 +101,10 @@ def as_votes(
     Votes
         A rater who voted on a row more than once counts once, shared between the answers, and
         draws a warning.
+
+    See Also
+    --------
+    study, rater_table
 
     Examples
     --------

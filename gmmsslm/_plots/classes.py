@@ -56,7 +56,7 @@ def plot_fit(
     paralist : a fit, parameters or a dict
     dat : DataFrame or (n, p) array, optional
         Rows with all the model's features. By default a fit's training rows, else none.
-    zm : labels with gaps, or the name of a column of ``dat``, optional
+    zm : labels, or the name of a column of ``dat``, optional
         Without it the rows of ``dat`` are drawn as unlabelled.
     features : two names or positions from 0, optional
         For "pairs", up to six; by default the first six.
@@ -70,6 +70,10 @@ def plot_fit(
     Returns
     -------
     Axes
+
+    See Also
+    --------
+    plot_missingness, discriminant_coordinates
 
     Examples
     --------

@@ -15,7 +15,7 @@ _TITLES = {
     "missing": "share of labels missing",
     "full_vs_com": "efficiency against complete labels",
     "full_vs_ign": "efficiency against ignoring the mechanism",
-    "full_vs_mcar": "efficiency against random gaps",
+    "full_vs_mcar": "efficiency against labels missing at random",
 }
 _DASHES = ("-", "--", "-.", ":")
 
@@ -91,12 +91,12 @@ def plot_efficiency(
 def plot_overlap(
     dat: Any, zm: Any, *, bins: int = 60, ax: Any = None, na_values: Any = None
 ) -> Any:
-    """Stacked histograms of one feature by label, with the gaps, for Figure 3; returns the axes.
+    """Stacked histograms of one feature by label, for Figure 3; returns the axes.
 
     Parameters
     ----------
     dat : one feature
-    zm : labels with gaps, or the name of a column of ``dat``
+    zm : labels, or the name of a column of ``dat``
         None, NaN, NA and blank text are unlabelled.
     bins : int
         The number of bars.

@@ -47,7 +47,7 @@ def plot_missingness(
     parlist : a fit, parameters, a dict or a `TMixture`, optional
         The model that gives the entropies. The logistic curve is that of its ξ if it has one,
         else of a regression on log entropy.
-    zm : labels with gaps, or the name of a column of ``dat``, optional
+    zm : labels, or the name of a column of ``dat``, optional
     bandwidth : float, optional
         As in R: the width of the box kernel, or 2.698 standard deviations of the normal one.
         By default the length of the default range times n^(−1/5).
@@ -70,6 +70,10 @@ def plot_missingness(
     -------
     two Axes, or one with ``by``
         `missingness_table` gives the numbers.
+
+    See Also
+    --------
+    missingness_table, missingness_test
 
     Examples
     --------

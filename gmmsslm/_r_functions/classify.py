@@ -68,6 +68,10 @@ def get_clusterprobs(
     -------
     DataFrame or (n, g) array
 
+    See Also
+    --------
+    predict, get_entropy
+
     Examples
     --------
     >>> gm.get_clusterprobs([0.0], pi=[0.25, 0.75], mu=[-1, 1], sigma=1).round(3)
@@ -111,6 +115,10 @@ def get_entropy(
     -------
     Series or (n,) array
 
+    See Also
+    --------
+    get_clusterprobs, plot_missingness
+
     Examples
     --------
     >>> gm.get_entropy([0.0, 3.0], pi=[0.5, 0.5], mu=[-1, 1], sigma=1).round(3)
@@ -153,6 +161,10 @@ def bayesclassifier(
     -------
     Series or array
         Each row's class.
+
+    See Also
+    --------
+    predict, erate
 
     Examples
     --------
@@ -211,6 +223,10 @@ def erate(
     Returns
     -------
     float
+
+    See Also
+    --------
+    errorrate, true_error, assess
 
     Examples
     --------
@@ -314,6 +330,10 @@ def errorrate(
     Returns
     -------
     float
+
+    See Also
+    --------
+    erate, true_error
 
     Examples
     --------

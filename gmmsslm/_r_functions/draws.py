@@ -66,6 +66,10 @@ def rmix(
     -------
     Draws
 
+    See Also
+    --------
+    rlabel, simulate
+
     Examples
     --------
     >>> rows = gm.rmix(4, [0.5, 0.5], [-10, 10], 1, rng=0)
@@ -131,6 +135,10 @@ def rlabel(
     -------
     Series or (n,) array
 
+    See Also
+    --------
+    rmix, get_entropy
+
     References
     ----------
     Ahfock and McLachlan (2020), An apparent paradox, Statistics and Computing 30.
@@ -145,7 +153,8 @@ def rlabel(
     if clust is None:
         if has_class_gaps(parameters):
             raise ValueError(
-                f"Under mechanism={parameters.mechanism!r} a gap depends on the class. Give clust."
+                f"Under mechanism={parameters.mechanism!r} a missing label depends on the class. "
+                "Give clust."
             )
         features, codes = read_rows(dat, parameters), None
     else:

@@ -43,7 +43,7 @@ def loglk_ig(
     ----------
     dat : DataFrame or (n, p) array
         The features. Columns are matched by name where the model has names.
-    zm : labels with gaps, or the name of a column of ``dat``
+    zm : labels, or the name of a column of ``dat``
         None, NaN, NA and blank text are unlabelled.
     pi : (g,) array, optional
         The class proportions. A Series names the classes.
@@ -86,7 +86,7 @@ def loglk_miss(
     ----------
     dat : DataFrame or (n, p) array
         The features. Columns are matched by name where the model has names.
-    zm : labels with gaps, or the name of a column of ``dat``
+    zm : labels, or the name of a column of ``dat``
         None, NaN, NA and blank text are unlabelled.
     pi : (g,) array, optional
         The class proportions. A Series names the classes.
@@ -139,7 +139,7 @@ def loglk_full(
     ----------
     dat : DataFrame or (n, p) array
         The features. Columns are matched by name where the model has names.
-    zm : labels with gaps, or the name of a column of ``dat``
+    zm : labels, or the name of a column of ``dat``
         None, NaN, NA and blank text are unlabelled.
     pi : (g,) array, optional
         The class proportions. A Series names the classes.
@@ -187,7 +187,7 @@ def neg_objective_function(
     ----------
     dat : DataFrame or (n, p) array
         The features. Columns are matched by name where the model has names.
-    zm : labels with gaps, or the name of a column of ``dat``
+    zm : labels, or the name of a column of ``dat``
         None, NaN, NA and blank text are unlabelled.
     g : int, optional
         The number of classes; checked if given.

@@ -64,7 +64,7 @@ def makelabelmatrix(clust: Any, *, na_values: Any = None) -> Any:
     Parameters
     ----------
     clust : labels
-        Without gaps.
+        With none missing.
     na_values : a value or a list, optional
         Further codes for a missing label.
 

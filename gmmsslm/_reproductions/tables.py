@@ -72,6 +72,10 @@ def table5(
     result
         As from `table6`.
 
+    See Also
+    --------
+    table6, datasets.load_interneuron
+
     Examples
     --------
     >>> gm.table5("an/empty/folder")
@@ -139,6 +143,10 @@ def table6(
         has a row for each method of `cross_validate`: the ``paper``'s error, ``ours`` and its
         ``se``, the paired difference ``minus_full`` and its ``minus_se``, and the numbers of
         ``failed`` and ``unconverged`` fits. `tidy` and `to_latex` take the result.
+
+    See Also
+    --------
+    table5, datasets.load_skin_lesion
 
     Examples
     --------

@@ -70,7 +70,9 @@ def draw_like(fit: LikelihoodFit, count: int, rng: np.random.Generator) -> tuple
         )
     observed = covariates = None
     if fit.n_blank or spec.covariates or not fit.has_density:
-        data = training_data(fit, "A parametric bootstrap with blanks, covariates or no density")
+        data = training_data(
+            fit, "A parametric bootstrap with missing values, covariates or no density"
+        )
         observed = data.features.rows[:, row_places(fit, data)]
         covariates = None if data.covariates is None else data.covariates[:, row_places(fit, data)]
     partial, complete = draw_samples(

@@ -187,7 +187,8 @@ def sample_of(fit: LikelihoodFit, purpose: str) -> Sample:
 def heading(fit: LikelihoodFit) -> list[str]:
     effort = "in closed form"
     if fit.iteration or fit.convergence:
-        effort = f"iterations {fit.iteration}, starts {fit.starts}, collapsed {fit.collapsed}"
+        effort = f"iterations {fit.iteration}, starts {fit.starts}"
+        effort += f", of which {fit.collapsed} became singular" * bool(fit.collapsed)
     lines = [
         f"gmmsslm fit, type {_TYPES[fit.type]}",
         f"n = {fit.n:.10g} ({fit.n_unlabelled:.0f} unlabelled), p = {fit.p}, g = {fit.g}, "
@@ -208,13 +209,13 @@ def heading(fit: LikelihoodFit) -> list[str]:
             f"{fit.n_units} independently sampled units (groups, or rows with sampling weights)"
         )
     if fit.n_late:
-        lines.append(f"{fit.n_late:.10g} late labels, which are gaps for the mechanism")
+        lines.append(f"{fit.n_late:.10g} late labels, which count as missing for the mechanism")
     if fit.n_unseen:
         lines.append(
             f"{fit.n_unseen:.10g} rows that nobody was asked to label, which do not inform xi"
         )
     if fit.n_blank:
-        lines.append(f"{fit.n_blank:.10g} blank cells, taken as missing at random")
+        lines.append(f"{fit.n_blank:.10g} values taken as missing at random")
     if not has_density(fit.spec):
         lines.append(f"ridge (prior) = {fit.prior:g}; the log-likelihood is given the features")
         lines.append(

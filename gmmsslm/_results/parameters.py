@@ -337,7 +337,7 @@ def covariates_in(table: Any, model: Fitted) -> Array | None:
     if not isinstance(table, pd.DataFrame):
         names = listing(covariate.name for covariate in parameters.covariates)
         raise ValueError(
-            f"The chance of a gap depends on {names}. Give a DataFrame with those too."
+            f"The chance of a missing label depends on {names}. Give a DataFrame with those too."
         )
     return covariate_terms(table, parameters.covariates)
 

@@ -102,6 +102,10 @@ def are(
         ``relative_se``, the largest relative standard error of the three ratios from integration (0
         for quadrature).
 
+    See Also
+    --------
+    are_curves, simulate_efficiency
+
     References
     ----------
     Lyu (2023), Analysis of estimating the Bayes rule for Gaussian mixture models with a specified
@@ -148,7 +152,7 @@ def are(
 
 
 def are_curves(delta: Any, xi: Sequence[Any], pi1: Any = 0.5, p: int = 1) -> pd.DataFrame:
-    """`are` for two classes with a common covariance, as in the first paper's Figures 1 and 2.
+    """`are` for two classes with a common covariance, as in Lyu's (2023) Figures 1 and 2.
 
     There is a row for every Mahalanobis distance ``delta``, pair ``xi`` and proportion ``pi1``.
     With equal proportions the result does not depend on ``p``.
@@ -260,6 +264,10 @@ def true_error(rule: Any, truth: Any, *, points: int = 2**16, rng: Seed = 0) -> 
     Returns
     -------
     float
+
+    See Also
+    --------
+    erate, errorrate
 
     Examples
     --------

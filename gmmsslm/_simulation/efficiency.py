@@ -185,7 +185,7 @@ def simulate_efficiency(
     n_jobs: int = 1,
     progress: bool = False,
 ) -> Efficiency:
-    """The first paper's simulated relative efficiencies (its equations 5.1 and 5.2).
+    """Lyu's (2023) simulated relative efficiencies (its equations 5.1 and 5.2).
 
     It draws ``B`` samples of ``n`` rows, hides labels by the mechanism, fits all three types, and
     divides the mean excess error of "com", and of "ign", by that of "full".
@@ -228,6 +228,10 @@ def simulate_efficiency(
         with a holdout ``true``, the result for the same fits without one. With ``methods``,
         ``methods`` has a line for each and ``estimates`` one for each of its terms, with Monte
         Carlo errors.
+
+    See Also
+    --------
+    are, simulate_grid
 
     Notes
     -----

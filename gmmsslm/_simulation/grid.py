@@ -90,13 +90,17 @@ def simulate_grid(
         ``n_jobs=-1`` sends them to the cluster.
     **options
         For `simulate_efficiency`. With a ``holdout`` the columns ``true_*`` give the same fits
-        judged without it.
+        scored without it.
 
     Returns
     -------
     DataFrame
         A row per design, with its other keys and the ratios of `simulate_efficiency`. With
         ``methods`` it has their figures too, as ``excess[name]``, ``pi_coverage[name]`` and so on.
+
+    See Also
+    --------
+    simulate_efficiency
 
     Examples
     --------

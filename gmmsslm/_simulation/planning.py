@@ -48,7 +48,7 @@ def _design(model: Any) -> Parameters:
 
 
 def simulate(fit: Any, n: int | None = None, *, rng: Seed = None) -> Dataset:
-    """Draw one data set from a model, gaps included.
+    """Draw one data set from a model, with its missing labels.
 
     Parameters
     ----------
@@ -61,8 +61,12 @@ def simulate(fit: Any, n: int | None = None, *, rng: Seed = None) -> Dataset:
     Returns
     -------
     Dataset
-        Simulated ``dat``, ``zm`` with gaps, and ``clust``. It has no blank cells. A fit's
+        Simulated ``dat``, ``zm`` and ``clust``. No value is missing. A fit's
         covariates are drawn from its own rows, and are further columns of ``dat``.
+
+    See Also
+    --------
+    rmix, power
 
     Examples
     --------
@@ -189,10 +193,14 @@ def power(
         - ``missing``: the share of labels missing.
         - ``error_com``, ``error_labelled``, ``error_ign``, ``error_full``: each method's mean true
           error, with its ``_se``. ``error_bayes`` is the least possible.
-        - ``power``, ``power_se``: how often the test rejects; NaN if the gaps are purely random.
+        - ``power``, ``power_se``: how often the test rejects; NaN if labels go missing at random.
         - ``width_pi``, ``width_xi1`` and so on: the median width of the full fit's 95% intervals.
         - ``failed_com`` and so on: fits that did not converge. They are scored where they stopped,
           or as guesses if they collapsed, and their test does not reject.
+
+    See Also
+    --------
+    simulate, plot_power
 
     Examples
     --------

@@ -37,6 +37,10 @@ def write_fit(
     -------
     None
 
+    See Also
+    --------
+    read_fit
+
     Examples
     --------
     >>> gm.write_fit(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com"), "fit.json")
@@ -64,6 +68,10 @@ def read_fit(path: str | os.PathLike[str]) -> Any:
     -------
     Fit, AutoFit, Selection, Parameters or TMixture
         The model that was saved.
+
+    See Also
+    --------
+    write_fit
 
     Examples
     --------

@@ -180,6 +180,10 @@ def bootstrap_gmmsslm(
         ``replicates``, a row per refit and a column per `coef`; ``intervals``; and ``failed``, the
         number of refits that reached no maximum. Those are rows of NaN, and enter no statistic.
 
+    See Also
+    --------
+    confint
+
     Examples
     --------
     >>> rows = gm.rmix(200, [0.5, 0.5], [0, 3], 1, rng=0)

@@ -40,6 +40,10 @@ def tidy(
     -------
     DataFrame
 
+    See Also
+    --------
+    glance, augment, to_latex
+
     Examples
     --------
     >>> list(gm.tidy(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com"), conf_int=True))
@@ -69,6 +73,10 @@ def glance(fit: Any) -> pd.DataFrame:
     DataFrame
         Of one row.
 
+    See Also
+    --------
+    tidy, compare
+
     Examples
     --------
     >>> list(gm.glance(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")))
@@ -96,6 +104,10 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
     -------
     DataFrame
         The rows, with the further columns.
+
+    See Also
+    --------
+    predict, tidy
 
     Examples
     --------
@@ -152,6 +164,10 @@ def summary(object: Any, *, level: float = 0.95, sandwich: bool | None = None) -
     -------
     Summary
 
+    See Also
+    --------
+    tidy, confint, to_latex
+
     Examples
     --------
     >>> print(gm.summary(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")))
@@ -177,6 +193,10 @@ def coef(fit: Any) -> pd.Series:
     -------
     Series
         Indexed by term.
+
+    See Also
+    --------
+    tidy, paraextract
 
     Examples
     --------

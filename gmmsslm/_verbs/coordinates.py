@@ -72,8 +72,8 @@ def discriminant_coordinates(fit: Any, dat: Any = None, *, n_components: int | N
 
     Notes
     -----
-    Factors take no part, blanks get their conditional means, and a transform is applied first. A
-    model without a density gets its classes' moments from these rows and their posteriors.
+    Factors take no part, missing values get their conditional means, and a transform is applied
+    first. A model without a density gets its classes' moments from these rows and their posteriors.
 
     References
     ----------

@@ -17,14 +17,14 @@ from gmmsslm._results.parameters import describe
 
 
 def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) -> Any:
-    """Fill blank cells with their means, given the rest of their row.
+    """Fill missing values with their means, given the rest of their row.
 
     Parameters
     ----------
     fit : a fit, parameters or a dict
     dat : DataFrame or array, optional
         By default the training rows, with their labels.
-    zm : labels with gaps, or the name of a column of ``dat``, optional
+    zm : labels, or the name of a column of ``dat``, optional
         A labelled row is filled from its own class, and any other from all, by its posteriors.
     na_values : a value or a list, optional
         Further codes for a missing label.
@@ -32,12 +32,12 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
     Returns
     -------
     DataFrame or array
-        A copy of ``dat``, in its own units. A blank factor gets its most probable level.
+        A copy of ``dat``, in its own units. A missing factor gets its most probable level.
 
     Notes
     -----
     Filled values vary less than real ones, so a fit to them is too sure of itself. `gmmsslm` and
-    `predict` take the blanks as they are.
+    `predict` take missing values as they are.
 
     Examples
     --------

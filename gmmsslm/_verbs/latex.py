@@ -54,6 +54,10 @@ def to_latex(
         long for the page goes on below, and any cautions follow in a note. It needs
         the ``latex`` extra.
 
+    See Also
+    --------
+    tidy, citation
+
     Examples
     --------
     >>> fit = gm.gmmsslm([0, 2, 5, 9], ["a_1", "a_1", "b", "b"], type="com")

@@ -65,9 +65,9 @@ def predict(
     object : any fitted model, or a dict of parameters
     newdata : DataFrame or array, optional
         Columns are matched by name, and a row far outside the training data draws a warning. By
-        default, the unlabelled training rows, as in R; where a mechanism makes a gap likelier in
-        some classes, their being unlabelled counts too. After a fit to votes it is every training
-        row, by its votes and features together.
+        default, the unlabelled training rows, as in R; where a mechanism makes a missing label
+        likelier in some classes, their being unlabelled counts too. After a fit to votes it is
+        every training row, by its votes and features together.
     type : {"class", "prob", "log_prob", "entropy", "set"}
         "set" is for the result of `assess`: whether each class cannot be ruled out. The sets hold
         the true class in a share ``level`` of rows.
@@ -79,7 +79,7 @@ def predict(
         with names such as "truth" and "predicted".
     prevalence : (g,) proportions, optional
         The classes' shares where the rule is to be used, in place of the fitted π. It trusts that
-        π, so if gaps depend on the class, fit with ``mechanism="class"``.
+        π, so if missing labels depend on the class, fit with ``mechanism="class"``.
     interval : bool
         With ``type="prob"``, return ``prob``, ``lower`` and ``upper``: delta-method intervals,
         formed on the log-odds scale.
@@ -90,6 +90,10 @@ def predict(
     -------
     Series, DataFrame or array
         A value or a row of g for each row: pandas for a DataFrame, else an array.
+
+    See Also
+    --------
+    augment, bayesclassifier, assess
 
     Examples
     --------

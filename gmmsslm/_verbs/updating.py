@@ -22,6 +22,10 @@ def update(fit: Any, **changes: Any) -> Any:
     -------
     A result of the same kind
 
+    See Also
+    --------
+    study, assess
+
     Examples
     --------
     >>> fit = gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com", prior=1)

@@ -20,7 +20,7 @@ class Consensus(Record):
     Attributes
     ----------
     zm : pandas.Series
-        The panel's label where it agrees, and a gap elsewhere.
+        The panel's label where it agrees, and missing elsewhere.
     clust : pandas.Series
         The label with most votes among all raters.
     """
@@ -41,12 +41,12 @@ def consensus_labels(
     min_share: float = 1.0,
     na_values: Any = None,
 ) -> Consensus:
-    """Turn a table of votes into a majority truth and labels with gaps.
+    """Turn a table of votes into a majority truth and labels where they agree.
 
     Parameters
     ----------
     votes : pandas.DataFrame
-        A row per item and a column per rater. A gap or blank text is an abstention. Or the result
+        A row per item and a column per rater. An empty cell is an abstention. Or the result
         of `as_votes`.
     panel : iterable, optional
         The raters whose agreement gives a row its label. By default, all.
@@ -65,7 +65,7 @@ def consensus_labels(
     -------
     Consensus
         `zm` and `clust`, on the index of `votes`. They differ where the panel is outvoted.
-        A row with a tie or no votes has a gap in `clust`, and raises a `DataWarning`.
+        A row with a tie or no votes has no `clust`, and raises a `DataWarning`.
 
     Examples
     --------
@@ -99,7 +99,7 @@ def consensus_labels(
     if not decided.all():
         warn(
             f"No label has most votes in row {listing(index[~decided])}, so clust has a "
-            "gap there. Drop those rows or add a rater."
+            "missing value there. Drop those rows or add a rater."
         )
     zm = pd.Series(classes[panellists.argmax(axis=1)], index=index, name="zm")
     clust = pd.Series(classes[everyone.argmax(axis=1)], index=index, name="clust")

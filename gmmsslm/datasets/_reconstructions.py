@@ -44,7 +44,7 @@ def read_swc(file: File) -> Segments:
         children = points[points.parent >= 0]
         parents = points.loc[children.parent]
         if not np.isfinite(points).all().all() or len(parents) != len(children) or children.empty:
-            raise ValueError("it has blanks, repeated points or no branches")
+            raise ValueError("it has empty cells, repeated points or no branches")
     except (KeyError, ValueError) as error:
         raise ValueError(
             f"{file.path} is no SWC file ({error}). Each line needs {', '.join(_COLUMNS)}."

@@ -62,7 +62,7 @@ def sparse_lda(
         Numeric features. Their units do not matter. A constant column is never selected, nor
         more than one copy of a column.
     labels : array-like or str
-        A label per row, or the name of a column of `dat`. Rows with a gap are ignored.
+        A label per row, or the name of a column of `dat`. Unlabelled rows are ignored.
     n_features : int
         Exactly how many features to select.
     ridge : float

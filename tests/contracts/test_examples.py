@@ -7,7 +7,6 @@ import os
 import pkgutil
 import re
 import runpy
-import shutil
 from pathlib import Path
 
 import matplotlib
@@ -26,6 +25,9 @@ ROOT = Path(__file__).parents[2]
 MODULES = [module.name for module in pkgutil.walk_packages(gm.__path__, "gmmsslm.")]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- needs: GMMSSLM_DATA -->\n)?^```python\n(.*?)^```", re.DOTALL | re.M)
+
+OUTPUT = re.compile(r"^```text\n(.*?)^```", re.DOTALL | re.M)
+NUMBER = re.compile(r"\d+(?:\.\d+)?")
 
 
 @pytest.fixture(autouse=True)
@@ -51,12 +53,21 @@ def test_docstring_examples():
 
 def run_examples(page):
     """The names that a page defines, and whether all its examples could run."""
-    shutil.copytree(ROOT / "tests" / "r_files", ".", dirs_exist_ok=True)
-    namespace, blocks = {}, BLOCK.findall(page.read_text("utf-8"))
-    runnable = [code for needs_data, code in blocks if os.getenv("GMMSSLM_DATA") or not needs_data]
-    for code in runnable:
-        exec(compile(code, page.name, "exec"), namespace)
-    return namespace, len(runnable) == len(blocks)
+    namespace, text = {}, page.read_text("utf-8")
+    current = runpy.run_path(str(ROOT / "docs/regenerate.py"))["with_current_output"](
+        text, namespace
+    )
+    assert words(current) == words(text), "run python docs/regenerate.py --pages-only"
+    for printed, shown in zip(NUMBER.findall(current), NUMBER.findall(text), strict=True):
+        # Another machine may round the last digit the other way, or stop a fit a step earlier.
+        last_digit = 10.0 ** -len(shown.partition(".")[2])
+        assert float(printed) == pytest.approx(float(shown), abs=1.5 * last_digit, rel=0.02)
+    assert all(len(line) <= 80 for block in OUTPUT.findall(text) for line in block.splitlines())
+    return namespace, os.getenv("GMMSSLM_DATA") or "needs: GMMSSLM_DATA" not in text
+
+
+def words(text):
+    return NUMBER.sub("0", text).split()
 
 
 @pytest.mark.parametrize(

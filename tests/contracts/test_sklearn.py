@@ -65,7 +65,7 @@ def test_classes_keep_their_own_type(y, classes):
 
 def test_minus_one_beside_gaps_warns_until_it_is_settled():
     y = ZM.mask(np.arange(200) % 4 == 0, 0) - 1
-    with pytest.warns(gm.DataWarning, match="both -1 and gaps.*na_values"):
+    with pytest.warns(gm.DataWarning, match="both -1 and NaN.*na_values"):
         GMMSSLMClassifier("ign").fit(DAT, y)
     assert GMMSSLMClassifier("ign", na_values=[]).fit(DAT, y).classes_.tolist() == [-1, 0, 1]
     assert GMMSSLMClassifier("ign", na_values=-1).fit(DAT, y).classes_.tolist() == [0, 1]

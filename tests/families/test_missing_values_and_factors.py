@@ -19,7 +19,7 @@ def test_blanks_are_neither_dropped_nor_filled():
     first = pd.DataFrame({"u": np.arange(1, 9), "v": [1, 3, 2, 5, 4, None, None, None]})
     fit = gm.gmmsslm(pd.concat([first, first + 20]), list("a" * 8 + "b" * 8), type="com")
     assert_allclose([fit.mu.loc["v", "a"], *fit.sigma[1, :, 0]], [4.2, 4.2, 4.08], atol=1e-5)
-    assert "6 blank cells" in repr(gm.summary(fit))
+    assert "6 values taken as missing" in repr(gm.summary(fit))
 
 
 def test_a_row_is_classified_by_what_it_has():
@@ -90,7 +90,7 @@ def test_mixed_tables_reach_the_studies_and_the_estimator():
 
 def test_blanks_that_leave_an_estimate_without_rows_draw_a_warning():
     dat, _, clust = simulate(200)
-    with pytest.warns(gm.DataWarning, match="'y1' is blank in every row labelled 1"):
+    with pytest.warns(gm.DataWarning, match="'y1' is missing in every row labelled 1"):
         gm.gmmsslm(dat.assign(y1=dat.y1.mask(clust == 1)), clust, type="com", ncov=1)
     with pytest.warns(gm.DataWarning, match="No row has both of the columns 'y0', 'y1'"):
         gm.gmmsslm(dat.mask(np.tile(np.eye(2, dtype=bool), (100, 1))), clust, type="com", prior=1)

@@ -35,7 +35,8 @@ def test_so_are_their_dummies_and_their_text_beside_an_outside_method():
         gm.study(X.join(pd.get_dummies(three, prefix="k", drop_first=True)), three)
     with pytest.raises(ValueError, match="'label' of dat holds the labels"):
         gm.cross_validate(X.assign(label=Y.map({0: "a", 1: "b"})), Z, methods=LogisticRegression())
-    assert gm.study(X.assign(is_third=three == 2), three).features.p == 3  # which tells only one
+    marks_one = (three == 2) | (three.isna() & (X.x > 1))  # as an honest feature might
+    assert gm.study(X.assign(marks_one=marks_one), three).features.p == 3
 
 
 @pytest.mark.parametrize("ncov", [1, 2])

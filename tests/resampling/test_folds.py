@@ -104,7 +104,7 @@ def test_votes_without_a_truth_are_the_yardstick():
 
 
 def test_results_with_other_columns_share_folds_but_other_rows_do_not():
-    table = gm.cross_validate({"both": gm.lda(X, Y), "noise": gm.lda(X[["u"]], Y), "x": "QDA"})
+    table = gm.cross_validate({"both": gm.lda(X, Y), "noise": gm.lda(X[["u"]], Y), "x": "majority"})
     assert table.minus_both.noise > 3 * table.minus_both_se.noise
     with pytest.raises(ValueError, match="different rows"):
         gm.cross_validate([gm.lda(X, Y), gm.lda(X[:150], Y[:150])])

@@ -81,6 +81,10 @@ def autofit(
     AutoFit
         ``table`` has the candidates and their weights. `assess` estimates its error.
 
+    See Also
+    --------
+    assess, predict, gmmsslm
+
     References
     ----------
     Breiman (1996), Stacked regressions, Machine Learning 24.

@@ -20,6 +20,10 @@ from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.report import Summary
 
 _CLEAR = 2.0  # standard errors
+_COLUMNS = (
+    "score is the held-out Brier score of each row's label or its absence, and label_score that of "
+    "the labels alone, where they are a fair sample; smaller is better. The last two count folds."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -30,11 +34,11 @@ class AutoFit(Fitted):
     ----------
     table
         A row per candidate, heaviest first. ``score`` is the held-out Brier score of every row's
-        record (its label, or a gap) and ``label_score`` that of the labels alone; smaller is
-        better. ``gap_z`` is by how many standard errors its mechanism predicts the held-out gaps
-        better than a constant chance does, and ``behind_z`` by how many its ``score`` is worse
-        than the best. ``failed`` and ``unconverged`` count folds, and
-        ``message`` says why a candidate has no fit.
+        label or its absence, and ``label_score`` that of the labels alone; smaller is
+        better. ``gap_z`` is by how many standard errors its mechanism predicts the held-out missing
+        labels better than a constant chance does, and ``behind_z`` by how many its ``score`` is
+        worse than the best. ``failed`` and ``unconverged`` count folds, and ``message`` says why a
+        candidate has no fit.
     best
         The member with most weight. It can classify far worse than the average does.
     pi, classes, features
@@ -116,7 +120,9 @@ class AutoFit(Fitted):
         return super().facts() | sizes
 
     def report(self, level: float, sandwich: bool | None) -> Summary:
-        return Summary(shown_table(self), None, [], average_heading(self), findings(self))
+        return Summary(
+            shown_table(self), None, [], average_heading(self), [_COLUMNS, *findings(self)]
+        )
 
     def references(self) -> list[str]:
         return [key for member in self.members for key in member.references()]
@@ -167,7 +173,7 @@ def findings(average: AutoFit) -> list[str]:
         share := table.weight[table.mechanism.isin(list(filter(hides_class, MECHANISMS)))].sum()
     ) >= 0.25:
         found.append(
-            f"Models in which one class hides among the gaps have {share:.0%} of the weight. The "
+            f"Models with class-dependent missingness have {share:.0%} of the weight. The "
             "labels cannot confirm that; an audit of some unlabelled rows can (see assess)."
         )
     left_out = table.message[table.message != ""]

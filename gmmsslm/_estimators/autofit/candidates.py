@@ -32,9 +32,10 @@ _FEW_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 150, 10
 _FEATURES_PER_RIDGE = 10  # for such a rule
 
 
-def read_candidates(candidates: Any, study: Study) -> dict[str, Recipe]:
+def read_candidates(candidates: Any, study: Study | None = None) -> dict[str, Recipe]:
     named = by_name(candidates, "candidates", NAMED)
-    refuse_other_views(named, study)
+    if study is not None:
+        refuse_other_views(named, study)
     return {str(name): _candidate(given) for name, given in named.items()}
 
 
