@@ -108,11 +108,18 @@ def real():
     lines = [
         line(name, found[name], labelled=f"{x.zm.count()} of {len(x.zm)}") for name, x, _ in sets
     ]
-    others = pd.concat([x for name, x in found.items() if name != "kepler"]).groupby(level=0).mean()
-    lines.append({"data": "**mean, kepler aside**", **others.error[METHODS].map("{:.2f}".format)})
-    lines.append(
-        {"data": "**mean Brier score, kepler aside**", **others.brier[METHODS].map("{:.3f}".format)}
-    )
+    others = [name for name in found if name != "kepler"]
+    hidden = [name for name in others if name.endswith("labels hidden")]
+    kinds = {
+        "real missing labels, kepler aside": [name for name in others if name not in hidden],
+        "simulated missing labels": hidden,
+        "both, kepler aside": others,
+    }
+    for title, column, digits in [("mean", "error", 2), ("mean Brier score", "brier", 3)]:
+        for kind, names in kinds.items():
+            means = pd.concat([found[name][column] for name in names], axis=1).mean(axis=1)
+            shown = {method: f"{means[method]:.{digits}f}" for method in METHODS}
+            lines.append({"data": f"**{title}, {kind}**", **shown})
     return lines
 
 
