@@ -74,7 +74,7 @@ def test_it_finds_a_class_that_hides_among_the_gaps():
     auto = gm.autofit(dat, zm)
     errors = [(gm.predict(x, dat) != clust).mean() for x in (auto, gm.lda(dat, zm, "supervised"))]
     assert errors[0] < 0.2 < 0.25 < errors[1]
-    assert "one class hides" in repr(auto)
+    assert "class-dependent missingness" in " ".join(repr(auto).split())
 
 
 RNG = np.random.default_rng(2)
