@@ -69,7 +69,7 @@ def timings():
         dat, zm, _ = simulate(timing_design(8, 3), n, rng)
         holes = np.where(rng.random(dat.shape) < 0.2, np.nan, dat)
         whole, ours = (cpu_seconds(partial(gm.gmmsslm, x, zm))[0] for x in (dat, holes))
-        yield f"20% blank, n = {n:,}, p = 8, g = 3", ours, f"{ours / whole:.1f}× the complete fit"
+        yield f"20% missing, n = {n:,}, p = 8, g = 3", ours, f"{ours / whole:.1f}× the complete fit"
     dat, zm, _ = simulate(timing_design(100, 3), 20_000, rng)
     for form, kind in (("EEE", "tied"), ("VVI", "diag")):
         ours, fit = cpu_seconds(partial(gm.gmmsslm, dat, zm, covariance=form))
@@ -93,7 +93,7 @@ def one_sample(design, seed):
     model = MODEL | {"df": [5, 5]} if design == "t classes" else MODEL
     rows = gm.rmix(1000, paralist=model, rng=rng)
     dat, truth = pd.DataFrame(rows.Y, columns=["x1", "x2"]), gm.coef(model | {"xi": xi})
-    if design == "blanks":
+    if design == "missing values":
         dat = dat.mask(rng.integers(5, size=(1000, 1)) == [0, 1])
     tau = gm.predict(model, dat, "prob").to_numpy()
     if design == "a factor":
@@ -136,5 +136,5 @@ if __name__ == "__main__":
     if "coverage" in parts:
         save(
             "features_coverage",
-            pd.DataFrame(map(coverage, ["blanks", "a factor", "VVI", "t classes"])),
+            pd.DataFrame(map(coverage, ["missing values", "a factor", "VVI", "t classes"])),
         )

@@ -3,6 +3,8 @@
 import os
 import re
 import tempfile
+import textwrap
+import warnings
 
 from docutils import nodes
 from latex2mathml.converter import convert
@@ -61,6 +63,12 @@ def link_to_rendered_vignettes(app, name, source):
     source[0] = re.sub(r"\]\(\.\./vignettes/(\w+)\.py\)", r"](vignettes/\1.rst)", source[0])
 
 
+def short_warning(message, category, *_):
+    """A vignette's warning, without the path of the machine that built the site."""
+    return textwrap.fill(f"{category.__name__}: {message}", 80) + "\n"
+
+
 def setup(app):
+    warnings.formatwarning = short_warning
     app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
     app.connect("source-read", link_to_rendered_vignettes)

@@ -1,6 +1,6 @@
 """
 When does the mechanism pay? Figures 1–4 of Lyu (2023)
-===========================================================
+======================================================
 
 Everything here is theory or simulation; no real data are used. An efficiency of 2 means that
 the other rule needs twice the rows to come as close to the Bayes error as the full rule.

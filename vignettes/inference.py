@@ -24,7 +24,7 @@ print(nodules, end="\n\n")
 
 # %%
 # 1. Do the missing labels depend on how hard a row is?
-# -------------------------------------------
+# -----------------------------------------------------
 #
 # The test compares the full fit with one in which every label has the same chance of being
 # missing. A small p-value with ξ₁ > 0 says that hard rows lose their labels.

@@ -1,6 +1,6 @@
 """
 Tables 1–4 of Lyu (2023)
-=============================
+========================
 
 All 108 designs at n = 200 and B = 1000, which is 324,000 fits. The data are simulated. Finished
 cells are kept in a checkpoint folder, so an interrupted run goes on where it stopped.

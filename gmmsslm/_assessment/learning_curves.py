@@ -53,7 +53,7 @@ def learning_curve(
     unlabelled : int or list of int
         The numbers of unlabelled rows to draw.
     methods : list or dict, optional
-        As in `cross_validate`. By default the four of LDA: "lda_" followed by "supervised",
+        As in `cross_validate`. By default the four of LDA: ``lda_`` followed by "supervised",
         "self_learning", "em" or "constrained". "com" sees the labels of all drawn rows.
     against : name, optional
         The method to report paired differences from; by default the first.
