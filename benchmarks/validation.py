@@ -172,26 +172,31 @@ def hidden_by(way, rows, clust, rng):
     return rng.random(len(x)) < chances[way]
 
 
-def finds_misfit(way, copies, seed):
+def finds_misfit(way, n, copies, seed):
     """With copies, each subject has that many rows, a tenth of a standard deviation apart."""
     rng = np.random.default_rng([7, seed])
-    rows, _, clust = simulate(APART, 300, rng)
+    rows, _, clust = simulate(APART, n, rng)
     zm = np.where(hidden_by(way, rows, clust, rng), np.nan, clust)
-    groups = np.arange(300).repeat(copies)
+    groups = np.arange(n).repeat(copies)
     rows = rows[groups] + 0.1 * (copies > 1) * rng.normal(size=(len(groups), 2))
     fit, warned = with_warning(rows, zm[groups], groups=groups if copies > 1 else None)
     return (gm.missingness_test(fit).misfit_pvalue or 1) < 0.05, warned
 
 
 def misfit():
-    right = [((1, 1), 1), ((3, 4), 1), ("at random", 1), ((3, 4), 3)]
-    wrong = [(way, 1) for way in ("off the boundary", "on one side", "by class, 80% and 20%")]
+    right = [((1, 1), 300, 1), ((3, 4), 300, 1), ("at random", 300, 1), ((3, 4), 300, 3)]
+    wrong = ("off the boundary", "on one side", "by class, 80% and 20%")
+    cases = [
+        *((*x, 1000) for x in right),
+        ((3, 1), 140, 1, 400),
+        *((x, 300, 1, 200) for x in wrong),
+    ]
     lines = []
-    for way, copies in right + wrong:
-        count = 1000 if (way, copies) in right else 200
-        found, failed = replicate(finds_misfit, [(way, copies, seed) for seed in range(count)])
+    for way, n, copies, count in cases:
+        found, failed = replicate(finds_misfit, [(way, n, copies, seed) for seed in range(count)])
         name = f"by entropy, xi {way}" if isinstance(way, tuple) else way
-        line = {"labels go missing": name + ", in groups of 3" * (copies > 1), "samples": count}
+        line = {"labels go missing": name + ", in groups of 3" * (copies > 1)}
+        line |= {"n": n, "samples": count}
         rates = dict(
             zip(("test rejects", "fit warns"), map(percent, np.transpose(found)), strict=True)
         )

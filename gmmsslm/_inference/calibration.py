@@ -30,6 +30,7 @@ _WORK = 1e6  # in draws times rows times parameters; a second or so
 _MOST_WORK = 2e7
 _SLOWER = 5  # a fit off the Gaussian fast path
 _PSEUDO_ROWS = 3.0
+_ROUGH = Control(iter_max=50, rel_tol=1e-6)
 
 
 def count_draws(fit: LikelihoodFit) -> int:
@@ -100,16 +101,30 @@ def inflation_of_test(fit: LikelihoodFit) -> float:
 def _under_null(fit: LikelihoodFit, null: LikelihoodFit) -> float:
     # Classes fitted to few labels differ more than the true ones, and would inflate too little.
     # So the samples come from a fit whose prior draws them together.
-    sample, control = training_data(fit, "The test").sample(), Control(iter_max=50, rel_tol=1e-6)
+    sample = training_data(fit, "The test").sample()
     shrunk = null.spec._replace(prior=null.prior + _PSEUDO_ROWS)
     null = replace(
-        null, rule=estimate(sample, shrunk, control, null.rule.select(None)).rule.select(0)
+        null, rule=estimate(sample, shrunk, _ROUGH, null.rule.select(None)).rule.select(0)
     )
     samples = _samples(null)
-    narrow = estimate(samples, null.spec, control, null.rule.select(None), null._xi)
-    wide = estimate(samples, fit.spec, control, narrow.rule)
+    narrow = estimate(samples, null.spec, _ROUGH, null.rule.select(None), null._xi)
+    wide = estimate(samples, fit.spec, _ROUGH, narrow.rule)
     is_usable = np.maximum(narrow.status, wide.status) < Status.COLLAPSED
     return _mean(2 * (wide.objective_value - narrow.objective_value)[is_usable], count_tested(fit))
+
+
+@_refitting()
+def mean_misfit(fit: LikelihoodFit) -> float:
+    """Of Hausman's statistic, where the fit is true."""
+    samples, spec = _samples(fit), fit.spec.ignoring_mechanism()
+    full = estimate(samples, fit.spec, _ROUGH, fit.rule.select(None), fit.own_xi)
+    own, at_full = (estimate(samples, spec, x, full.rule) for x in (_ROUGH, Control(iter_max=0)))
+    is_usable = np.maximum(own.status, full.status) < Status.COLLAPSED
+    return float(
+        2
+        * np.sum((own.objective_value - at_full.objective_value)[is_usable])
+        / max(is_usable.sum(), 1)
+    )
 
 
 @_refitting()

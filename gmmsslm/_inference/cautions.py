@@ -128,6 +128,11 @@ def _least(pvalues: Any) -> float:
     return float(np.min(pvalues, initial=1) * max(np.size(pvalues), 1))
 
 
+def _is_misfit(fit: LikelihoodFit) -> bool:
+    """The quick test first, since calibrating can only raise its p-value."""
+    return all((misfit_test(fit, quick) or [1])[-1] < _FALSE_ALARMS for quick in (True, False))
+
+
 def _departure(fit: LikelihoodFit, study: Study, tau: Array, log_tau: Array) -> str:
     """Where the labels, or which of them are missing, are not as the fit predicts."""
     xi = fit.own_xi
@@ -161,7 +166,7 @@ def _departure(fit: LikelihoodFit, study: Study, tau: Array, log_tau: Array) -> 
         finding = f"Missing labels depend on column {name!r} in a way that the model lacks."
     elif shares < _FALSE_ALARMS:
         finding = "The labelled rows have other shares of the classes than the rule gives them."
-    elif min(shares, by_class) < _SUSPICIOUS and (misfit_test(fit) or [1])[-1] < _FALSE_ALARMS:
+    elif min(shares, by_class) < _SUSPICIOUS and _is_misfit(fit):
         finding = "This fit and the ignorable one find different classes (Hausman's test)."
     else:
         return ""

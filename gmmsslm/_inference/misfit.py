@@ -13,15 +13,17 @@ from scipy.special import chdtrc
 from gmmsslm._fitting.information import Information
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
+from gmmsslm._inference.calibration import count_draws, mean_misfit
 from gmmsslm._inference.intervals import can_derive, free_parameters, information_of
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._results.fit import LikelihoodFit
 from gmmsslm._results.fitted import derived, training_data
+from gmmsslm._warnings import FitError
 
 _MOST_PARAMETERS = 500  # the eigenvalues take time in the cube of this
 
 
-def _hausman(fit: LikelihoodFit) -> list[float]:
+def _hausman(fit: LikelihoodFit, calibrate: bool) -> list[float]:
     study, spec = training_data(fit, "The test"), fit.spec.ignoring_mechanism()
     sample, full = study.sample(), information_of(fit)[0]
     found = estimate(sample, spec, Control(iter_max=100), fit.rule.select(None))
@@ -43,16 +45,24 @@ def _hausman(fit: LikelihoodFit) -> list[float]:
     mean, half_variance = weights.sum(), weights @ weights
     if mean < 1e-6:
         return [statistic, 1.0]
-    return [statistic, chdtrc(mean**2 / half_variance, statistic * mean / half_variance)]
+    df = mean**2 / half_variance
+    if calibrate and count_draws(fit):  # few labels raise the mean, as they do a likelihood ratio's
+        mean = max(mean, mean_misfit(fit))
+    return [statistic, chdtrc(df, statistic * df / mean)]
 
 
-def misfit_test(fit: LikelihoodFit) -> list[float]:
-    """The statistic and its p-value, or nothing where the ignorable fit is no yardstick."""
+def misfit_test(fit: LikelihoodFit, quick: bool = False) -> list[float]:
+    """The statistic and its p-value, or nothing where the ignorable fit is no yardstick.
+
+    A quick test is not calibrated for few labels.
+    """
     if fit.type != "full" or fit.convergence or fit.density_weight < 1:
         return []
     if mechanism_of(fit.spec, fit.g).depends_on_class or free_parameters(fit) > _MOST_PARAMETERS:
         return []
-    with suppress(np.linalg.LinAlgError):
+    with suppress(np.linalg.LinAlgError, FitError):
+        if quick:
+            return _hausman(fit, False)
         if can_derive(fit, "hausman"):
-            return [float(x) for x in derived(fit, "hausman", lambda: _hausman(fit))]
+            return [float(x) for x in derived(fit, "hausman", lambda: _hausman(fit, True))]
     return []
