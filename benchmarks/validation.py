@@ -243,6 +243,22 @@ def check_time():
     save("check_time", pd.DataFrame(lines))
 
 
+def drops_noise(model, seed):
+    """Is the second feature, which says nothing of the class, found to matter?"""
+    rows, zm, _ = simulate(model, 300, np.random.default_rng([9, seed]))
+    line = gm.drop1(gm.gmmsslm(rows, zm, type="ign", family="logistic", ncov=1)).iloc[1]
+    rises = (line[x] > 1.645 * line[f"{x}_se"] for x in ("error_change", "log_loss_change"))
+    return line.p_value < 0.05, *rises
+
+
+def dropping():
+    model = next(iter(SETTINGS.values()))
+    found, failed = replicate(drops_noise, [(model, seed) for seed in range(600)])
+    names = "likelihood ratio", "error", "log loss"
+    rates = dict(zip(names, map(percent, np.transpose(found)), strict=True))
+    save("dropping", pd.DataFrame([rates | {"failed": failed}]))
+
+
 def falls_short(model, seed):
     rows, zm, _ = simulate(model, 200, np.random.default_rng(seed))
     if len(set(zm[zm > 0])) < 3:
@@ -289,7 +305,7 @@ def are():
 
 
 if __name__ == "__main__":
-    parts = calibration, few_test, few_intervals, misfit, false_alarms, check_time, starts, are
-    studies = {study.__name__: study for study in parts}
+    parts = calibration, few_test, few_intervals, misfit, false_alarms, check_time, dropping
+    studies = {study.__name__: study for study in (*parts, starts, are)}
     for name in sys.argv[1:] or studies:
         studies[name]()

@@ -69,6 +69,7 @@ from gmmsslm._verbs.bootstrap import Bootstrap, bootstrap_gmmsslm
 from gmmsslm._verbs.broom import augment, coef, glance, summary, tidy
 from gmmsslm._verbs.citing import Citation, citation
 from gmmsslm._verbs.coordinates import discriminant_coordinates
+from gmmsslm._verbs.dropping import drop1
 from gmmsslm._verbs.imputation import impute
 from gmmsslm._verbs.latex import to_latex
 from gmmsslm._verbs.prediction import ProbabilityIntervals, predict
@@ -127,6 +128,7 @@ __all__ = [
     "datasets",
     "discriminant_beta",
     "discriminant_coordinates",
+    "drop1",
     "erate",
     "errorrate",
     "get_clusterprobs",

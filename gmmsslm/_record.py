@@ -10,7 +10,7 @@ import pandas as pd
 
 _FUNCTIONS = {
     *("summary", "predict", "coef", "vcov", "confint", "tidy", "glance", "augment", "update"),
-    *("aic", "bic", "to_latex", "citation"),
+    *("aic", "bic", "drop1", "to_latex", "citation"),
 }
 
 

@@ -21,6 +21,7 @@ from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.votes import Ballots
 from gmmsslm._record import as_text
+from gmmsslm._resampling.cross_fit import Method
 from gmmsslm._results.fitted import Fitted, names_of, own_rows
 from gmmsslm._results.report import Summary
 from gmmsslm._warnings import warn
@@ -133,6 +134,9 @@ class Assessment(Fitted):
         masses = np.array([(tally.truths == k).mean(0) for k in range(len(tally.chances))])
         cut = cut_for_sets(np.exp(scored.mean_log_tau(rule)), masses * weights, level)
         return set_scores(posterior(scores)[1]) >= cut
+
+    def origin(self, purpose: str) -> Method:
+        return self._case.method
 
     def updated(self, changes: dict[str, Any]) -> "Assessment":
         if others := [name for name in changes if name not in ("audit", *AIMS)]:

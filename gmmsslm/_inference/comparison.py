@@ -283,13 +283,18 @@ def bic(fit: Any) -> float:
     return criteria(fit)["bic"]
 
 
-def _digest(fit: LikelihoodFit) -> str:
+def _columns(fit: LikelihoodFit) -> list[tuple[bytes, Array]]:
+    """Each feature's values, after a key that does not depend on the order of the rows."""
+    data = training_data(fit, "compare")
+    columns = np.nan_to_num(data.features.rows[:, data.counts > 0], nan=1e300) + 0.0
+    return sorted(((np.sort(x).tobytes(), x) for x in columns), key=lambda pair: pair[0])
+
+
+def _digest(fit: LikelihoodFit, shared: set[bytes] | None = None) -> str:
+    """Of all features, or only of those with these keys."""
     data = training_data(fit, "compare")
     used = data.counts > 0
-    columns = sorted(
-        np.nan_to_num(data.features.rows[:, used], nan=1e300) + 0.0,
-        key=lambda x: np.sort(x).tobytes(),
-    )
+    columns = [values for key, values in _columns(fit) if shared is None or key in shared]
     ranks = np.append(np.argsort(np.argsort([str(label) for label in fit.classes])), -1)
     table = np.array([*columns, ranks[data.labels.codes[used]]])
     if data.late is not None:
@@ -325,7 +330,8 @@ def compare(*fits: Any, **named: Any) -> pd.DataFrame:
     """Tabulate fits of the same data by log-likelihood, AIC and BIC; keywords name the rows.
 
     A full likelihood also covers which labels are missing. So beside a full fit, an ignorable one
-    gets the Bernoulli term and the parameter of a constant chance of a missing label.
+    gets the Bernoulli term and the parameter of a constant chance of a missing label. Logistic
+    fits may differ in their features, if they share one.
 
     Parameters
     ----------
@@ -356,6 +362,10 @@ def compare(*fits: Any, **named: Any) -> pd.DataFrame:
         raise ValueError("compare needs at least one fit.")
     models = {name: require_fit(fit, "compare") for name, fit in models.items()}
     prints = [fingerprint(fit) for fit in models.values()]
+    if len(set(prints)) > 1 and not any(fit.has_density for fit in models.values()):
+        # These likelihoods are of the labels alone, so the fits may have different features.
+        shared = set.intersection(*({key for key, _ in _columns(fit)} for fit in models.values()))
+        prints = [_digest(fit, shared) for fit in models.values()] if shared else prints
     if len(set(prints)) > 1:
         other = next(name for name, x in zip(models, prints, strict=True) if x != prints[0])
         raise ValueError(

@@ -83,6 +83,10 @@ class Fitted(Record, ABC):
             "result of assess."
         )
 
+    def origin(self, purpose: str) -> tuple[Recipe, Study]:
+        """How its classifier was made, and from what."""
+        return recipe_of(self, purpose), training_data(self, purpose)
+
     def updated(self, changes: dict[str, Any]) -> "Fitted":
         """For `update`."""
         study, recipe = training_data(self, "update"), recipe_of(self, "update")

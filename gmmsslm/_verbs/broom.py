@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.posterior import log_entropy, posterior
+from gmmsslm._inference.odds import odds_ratios
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import from_other_library
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._record import Record
 from gmmsslm._resampling.scoring import own_label_chances
+from gmmsslm._results.fit import require_fit
 from gmmsslm._results.fitted import feature_names, own_rows, training_data
 from gmmsslm._results.given import as_fitted
 from gmmsslm._results.outputs import classes
@@ -19,9 +21,14 @@ from gmmsslm._results.report import Summary
 
 
 def tidy(
-    fit: Any, conf_int: bool = False, conf_level: float = 0.95, *, sandwich: bool | None = None
+    fit: Any,
+    conf_int: bool = False,
+    conf_level: float = 0.95,
+    *,
+    sandwich: bool | None = None,
+    exponentiate: bool = False,
 ) -> pd.DataFrame:
-    """A row per coefficient, with its Wald test against zero and, on request, its interval.
+    """A row per coefficient, with its test against zero and, on request, its interval.
 
     Proportions, variances and other terms that cannot be zero get no test. Models without standard
     errors give their estimates alone; a bootstrap, a test or another result gives its own table.
@@ -35,6 +42,10 @@ def tidy(
         Their level.
     sandwich : bool, optional
         As in `vcov`.
+    exponentiate : bool
+        For a linear logistic fit: the odds ratios of each ``class`` against the first, per unit of
+        a feature or against a factor's first level. ``std_error`` stays that of the log odds. The
+        ridge shrinks them, and ``prior=0`` gives those of R's ``glm`` and ``multinom``.
 
     Returns
     -------
@@ -49,6 +60,9 @@ def tidy(
     >>> list(gm.tidy(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com"), conf_int=True))
     ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
     """
+    if exponentiate:
+        table = odds_ratios(require_fit(fit, "exponentiate"), conf_level, sandwich)
+        return table if conf_int else table.drop(columns=["conf_low", "conf_high"])
     if isinstance(fit, pd.DataFrame | pd.Series):
         table = pd.DataFrame(fit)
         is_unnamed = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)

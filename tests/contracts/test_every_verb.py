@@ -142,6 +142,11 @@ def assess(model, kind, **_):
     assert answers.iloc[:, 0].tolist() == found.idxmax(axis=1).tolist()
 
 
+def drop1(model, **_):
+    change = gm.drop1(model, folds=3).log_loss_change
+    assert change.y0 > 0.1 + abs(change.y1)
+
+
 def bootstrap(model, **_):
     result = gm.bootstrap_gmmsslm(model, B=30)
     assert result.mu_sd.loc["y0", 2] == pytest.approx(0.14, abs=0.08)
@@ -183,7 +188,7 @@ def citation(model, kind, **_):
 VERBS = [
     *(predict, summary, tidy, glance, augment, coef, confint, update, erate, true_error),
     *(choose_rows, plot_fit, assess, bootstrap, impute, likelihood, start, write_fit, to_latex),
-    citation,
+    *(citation, drop1),
 ]
 
 
