@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import unflatten
 from gmmsslm._inference.intervals import covariance_of, wald_quantile, warn_of_doubtful_design
 from gmmsslm._results.fit import LikelihoodFit
@@ -29,7 +30,7 @@ def odds_ratios(fit: LikelihoodFit, level: float, sandwich: bool | None) -> pd.D
         if j not in fit.levels:
             terms.append((str(name), next(slopes)))
             continue
-        reference = next(effects)
+        reference: Array = next(effects)
         intercept = intercept + reference
         terms += [(f"{name}={x}", next(effects) - reference) for x in fit.levels[j][1:]]
     names, by_class = zip(("(Intercept)", intercept), *terms, strict=True)
