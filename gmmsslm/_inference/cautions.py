@@ -25,6 +25,7 @@ _FALSE_ALARMS = 0.003  # at most, of each of the six checks
 _SUSPICIOUS = 0.04  # a p-value that is worth the refit of Hausman's test
 # Shares of a class's variance, from which far rows are named if a check fails, and in any case.
 _SOME_LEVERAGE, _MOST_LEVERAGE = 0.15, 0.5
+_CERTAIN = -0.01  # a log-likelihood of all labels that no finite rule reaches
 _FEW_IN_ALL = 75
 _MOST_TIES = 0.8
 
@@ -36,6 +37,10 @@ _BY_CLASS = (
 _WRONG_SIGN = (
     "xi1 has the wrong sign for labels that are missing because rows are hard. Either the "
     "mechanism is another, or the fitted classes are wrong: see compare_mechanisms, or try autofit."
+)
+_SEPARABLE = (
+    "The rule separates the labelled classes perfectly, so its coefficients are infinite and these "
+    "values arbitrary. Keep the ridge, with prior=1, or use fewer features."
 )
 _OLDER = "The model failed a check when this fit was saved. Fit it again to see which."
 
@@ -192,6 +197,8 @@ def _check(fit: LikelihoodFit) -> str:
 
 def sign_of_misfit(fit: LikelihoodFit) -> str:
     """What the first check to fail has found, with its remedy; or nothing."""
+    if not (fit.rule.has_density or fit.prior) and fit.loglik > _CERTAIN:
+        return _SEPARABLE
     if not can_derive(fit, "sign"):
         return _OLDER * any(fit.derived.get(name) for name in ("misfit", "gain", "by_class"))
     if not fit.n_unlabelled or fit.raters is not None:

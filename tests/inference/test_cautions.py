@@ -124,3 +124,10 @@ def test_labels_missing_off_the_boundary_are_a_misfit():
     with pytest.warns(gm.ModelWarning, match="mechanism is wrong"):
         fit = gm.gmmsslm(X, OFF_BOUNDARY)
     assert gm.missingness_test(fit).misfit_pvalue < 0.001
+
+
+def test_classes_that_a_rule_without_a_ridge_separates():
+    options = {"type": "com", "family": "logistic", "ncov": 1, "prior": 0}
+    with pytest.warns(gm.ModelWarning, match="separates the labelled classes"):
+        gm.gmmsslm(np.arange(8.0), list("aaaabbbb"), **options)
+    assert "Caution" not in repr(gm.gmmsslm(np.arange(8.0), list("aaababbb"), **options))
