@@ -16,7 +16,7 @@ from gmmsslm._resampling.cross_fit import Method, Trouble
 from gmmsslm._resampling.folds import independent_units
 from gmmsslm._resampling.row_keys import row_keys, sums_by
 
-_DRAWS = 500
+_DRAWS, _FEWER_DRAWS, _MANY_ROWS = 500, 250, 20_000
 
 
 class Scored(NamedTuple):
@@ -82,7 +82,8 @@ def tally_of(case: Case, audit: Labels, costs: Array | None) -> tuple[Tally, lis
     if not np.array_equal(scored[0].log_tau[0], scored[0].log_tau[1], equal_nan=True):
         views.append(scored[0].view(Decision(costs), g, 1))
     imputed = _padded(case.imputed[:, order], g)
-    return Tally(rows, plausible_truths(rows, imputed, views, _DRAWS, case.seed)), scored
+    size = _DRAWS if study.n <= _MANY_ROWS else _FEWER_DRAWS
+    return Tally(rows, plausible_truths(rows, imputed, views, size, case.seed)), scored
 
 
 def decide(aim: Aim, scored: Scored, tally: Tally, rules: int) -> Decision:
