@@ -266,7 +266,7 @@ def test_a_class_that_only_the_audit_finds_counts_as_errors():
     [
         (AUDIT.rename({AUDIT.index[0]: -5}), "has the index -5"),
         (pd.concat([AUDIT, AUDIT[:1]]), f"row {AUDIT.index[0]} more than once"),
-        (AUDIT.mask(np.arange(80) < 3), "blank for 3 of its 80"),
+        (AUDIT.mask(np.arange(80) < 3), "no class for 3 of its 80"),
         (AUDIT.astype(str), "differ only in case, spaces or type|share no class"),
         (AUDIT.to_numpy(), "Say which rows"),
         (AUDIT[:1], "two or more"),
