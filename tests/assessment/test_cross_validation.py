@@ -191,7 +191,7 @@ def test_warnings_from_folds_come_once(data):
         ({"ncov": 3}, "ncov must be"),
         ({"fold": 3}, "'fold' is no option"),
         ({"folds": 91}, "at most 90"),
-        ({"groups": [None, 1] * 45}, "groups is blank in 45"),
+        ({"groups": [None, 1] * 45}, "groups is missing in 45"),
         ({"methods": ["ful"]}, "methods is 'ful'"),
         ({"methods": ["com"], "clust": None}, "Give clust"),
         ({"methods": ["majority"], "prior": 1}, "would reach no fit"),

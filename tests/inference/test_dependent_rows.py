@@ -31,7 +31,7 @@ def test_copies_within_groups_are_worth_one_row(tmp_path):
 
 @pytest.mark.parametrize(
     ("groups", "message"),
-    [(["a"] * 400, "one group"), (["a", "b", " ", "c"] * 100, "blank in 100")],
+    [(["a"] * 400, "one group"), (["a", "b", " ", "c"] * 100, "missing in 100")],
 )
 def test_groups_that_cannot_serve_are_refused(groups, message):
     with pytest.raises(ValueError, match=message):
