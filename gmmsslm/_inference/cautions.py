@@ -27,6 +27,7 @@ _SUSPICIOUS = 0.04  # a p-value that is worth the refit of Hausman's test
 _SOME_LEVERAGE, _MOST_LEVERAGE = 0.15, 0.5
 _CERTAIN = -0.01  # a log-likelihood of all labels that no finite rule reaches
 _FEW_IN_ALL = 75
+_MOST_TESTED = 20_000  # rows, in which any departure that matters shows
 _MOST_TIES = 0.8
 
 _BY_CLASS = (
@@ -45,7 +46,7 @@ _SEPARABLE = (
 _OLDER = "The model failed a check when this fit was saved. Fit it again to see which."
 
 
-def _far_rows(fit: LikelihoodFit, study: Study, tau: Array) -> tuple[float, str]:
+def _far_rows(fit: LikelihoodFit, study: Study) -> tuple[float, str]:
     """Cells beyond the reach of every Gaussian class: their share of one's variance, and which."""
     ellipses = optional(fit.rule, "ellipses", study.features.rows)
     # Heavy tails make room for far rows, and a density weight leaves no variances to go by.
@@ -62,7 +63,8 @@ def _far_rows(fit: LikelihoodFit, study: Study, tau: Array) -> tuple[float, str]
     found = [(0.0, "")]
     for j in np.flatnonzero(is_far.any(1)):
         far = np.flatnonzero(is_far[j] & (study.counts > 0))
-        squares = tau[:, far] * ((rows[j, far] - classes.mu[:, j, None]) / sd[:, j, None]) ** 2
+        tau = posterior(fit.rule.scores(study.features.rows[:, far]))[1]
+        squares = tau * ((rows[j, far] - classes.mu[:, j, None]) / sd[:, j, None]) ** 2
         shares = squares @ study.counts[far] / sizes
         if shares.max() > _SOME_LEVERAGE:
             far = far[np.argsort(-squares.sum(0))]
@@ -122,8 +124,8 @@ def _terms(fit: LikelihoodFit, study: Study) -> tuple[Array, list[Any]]:
         seen = ~np.isnan(rows)
         means = np.nan_to_num(rows) @ study.counts / (seen @ study.counts)
         rows = np.where(seen, rows, means[:, None])
-    rows -= (rows @ study.counts / fit.n)[:, None]
-    rows /= np.abs(rows).max(1, keepdims=True)
+    rows -= (rows @ study.counts / study.counts.sum())[:, None]
+    rows /= np.abs(rows).max(1, keepdims=True).clip(1e-300)
     names = feature_names(fit)
     return np.vstack([rows, rows**2]), 2 * [names[j] for j in columns]
 
@@ -187,10 +189,12 @@ def _check(fit: LikelihoodFit) -> str:
     study = training_data(fit, "A check")
     if spike := _spike(fit, study):
         return spike
-    _, tau, log_tau = posterior(fit.rule.scores(study.features.rows))
-    leverage, far = _far_rows(fit, study, tau)
+    leverage, far = _far_rows(fit, study)
     if leverage > _MOST_LEVERAGE:
         return far
+    if study.n > _MOST_TESTED:
+        study = study.take(np.random.default_rng(0).choice(study.n, _MOST_TESTED, replace=False))
+    _, tau, log_tau = posterior(fit.rule.scores(study.features.rows))
     departure = _departure(fit, study, tau, log_tau)
     return departure and f"{departure} {far}".rstrip()
 
