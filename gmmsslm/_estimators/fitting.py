@@ -220,7 +220,7 @@ class Likelihood(Recipe):
         hides = self._type_for(study) == "full" and MECHANISMS.get(self._mechanism_for(study))
         if study.hidden_class is not None and not (hides and hides.singles_out_classes):
             raise ValueError(
-                f"classes names {study.hidden_class!r}, which no label does, so labels are missing "
+                f"No label in zm is {study.hidden_class!r}, so labels are missing "
                 f"by class. So only type='full' with mechanism={ONE_SIDED!r}, the default here, "
                 "can be fitted."
             )

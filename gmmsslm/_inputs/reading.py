@@ -179,6 +179,8 @@ def read_study(
         found = _with_votes(found, read_votes(votes, na_values), rows)
     if "classes" in about:
         found = _with_named_classes(found, about["classes"])
+    elif late is not None and found.g == 2:
+        found = _with_hidden_class(found)
     if covariates is not None and covariates.shape[1]:
         found = _with_covariates(found, covariates)
     return found
@@ -232,7 +234,13 @@ def _with_named_classes(study: Study, names: Any) -> Study:
             "Merge them, or label a row of each."
         )
     ordered = study.with_classes(pd.Index(listed, tupleize_cols=False))
-    return ordered._replace(hidden_class=hidden[0] if hidden else None)
+    return _with_hidden_class(ordered)
+
+
+def _with_hidden_class(study: Study) -> Study:
+    """Late labels do not change that the first round never named it."""
+    unnamed = study.labels.classes[~study.as_given().targets.any(1)].tolist()
+    return study._replace(hidden_class=unnamed[0] if len(unnamed) == 1 else None)
 
 
 def _with_covariates(study: Study, table: pd.DataFrame) -> Study:

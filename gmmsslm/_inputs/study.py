@@ -37,7 +37,7 @@ class Study(NamedTuple):
     folds: Array | None = None  # the caller's own, for a recipe that resamples
     checked: Array | None = None  # a label as given, where the true class came late; else −1
     unseen: Array | None = None  # whether nobody was asked to label a row
-    hidden_class: Any = None  # a class that the caller named, and no label does
+    hidden_class: Any = None  # a class that the caller named, and no label of the first round does
     sources: Mapping[str, Any] = {}  # the parts that were columns; na_values; if classes were named
 
     def __repr__(self) -> str:

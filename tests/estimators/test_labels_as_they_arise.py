@@ -101,3 +101,16 @@ def test_the_refusals_name_the_remedy():
         gm.study(dat, zm, classes=["ill", "well", "dead"])
     with pytest.raises(ValueError, match="'ill', which classes does not list"):
         gm.study(dat, zm, classes=["Ill ", "well"])
+
+
+def test_late_labels_leave_the_first_round_one_sided():
+    rng = np.random.default_rng(0)
+    truth = pd.Series(rng.choice(["ill", "well"], 600))
+    dat = pd.DataFrame({"x": rng.normal(2.5 * (truth == "ill")), "u": rng.normal(size=600)})
+    zm = truth.where((truth == "ill") & (rng.random(600) < 0.4))
+    late = truth[zm.isna()].sample(40, random_state=0)
+    for function in (gm.gmmsslm, gm.autofit):
+        first = function(dat, zm, classes=["ill", "well"])
+        for fit in (gm.update(first, late=late), function(dat, zm, late=late)):
+            assert fit.pi["ill"] == pytest.approx(first.pi["ill"], abs=0.03)
+            assert fit.pi["ill"] == pytest.approx((truth == "ill").mean(), abs=0.06)
