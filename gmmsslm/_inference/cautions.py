@@ -111,8 +111,8 @@ def _score_tests(study: Study, seen: Array, chance: Array, known: Array, terms: 
     terms = terms - np.linalg.solve(gram, weighted @ terms.T).T @ known
     scores, spread = terms @ (counts * residual), terms**2 @ variance
     if study.units is not None:
-        totals = np.array([np.bincount(study.units, x) for x in terms * (counts * residual)])
-        spread = np.maximum(spread, (totals**2).sum(1))
+        totals = (np.bincount(study.units, x) for x in terms * (counts * residual))
+        spread = np.maximum(spread, [x @ x for x in totals])
     return chdtrc(1, scores**2 / (spread + 1e-9))
 
 

@@ -195,7 +195,9 @@ def count_all_parameters(fit: LikelihoodFit) -> int:
     return free_parameters(fit) + raters * fit.g * (fit.g - 1)
 
 
-def criteria(fit: LikelihoodFit, with_gaps: bool = False) -> dict[str, float]:
+def criteria(
+    fit: LikelihoodFit, with_gaps: bool = False, effect: float | None = None
+) -> dict[str, float]:
     if fit.density_weight < 1:
         raise ValueError(
             "AIC and BIC assume maximum likelihood, and density_weight < 1 maximises something "
@@ -204,7 +206,7 @@ def criteria(fit: LikelihoodFit, with_gaps: bool = False) -> dict[str, float]:
     loglik, df = fit.loglik, count_all_parameters(fit)
     if with_gaps and fit.type != "full":
         loglik, df = loglik + float(bernoulli_loglik(fit.n_missing, fit.n - fit.n_unseen)), df + 1
-    effect = rows_per_unit(fit)
+    effect = effect or rows_per_unit(fit)
     penalties = {"aic": 2.0, "bic": float(np.log(fit.n / effect))}
     found = {name: df * x - 2 * loglik / effect for name, x in penalties.items()}
     return {"loglik": loglik, "df": df} | found
@@ -378,12 +380,13 @@ def compare(*fits: Any, **named: Any) -> pd.DataFrame:
             "density's. Use cross_validate, or select with criterion='cv'."
         )
     with_gaps = any(fit.type == "full" for fit in models.values())
+    effect = max(map(rows_per_unit, models.values()))  # one for all, or their scales would differ
     options = pd.DataFrame([_own_options(fit) for fit in models.values()])
     differing = options.columns[options.any()]
     table = pd.DataFrame(
         [
             {name: fit[name] for name in ("type", "ncov", *differing, "convergence")}
-            | criteria(fit, with_gaps)
+            | criteria(fit, with_gaps, effect)
             for fit in models.values()
         ],
         pd.Index(list(models), name="model"),

@@ -120,3 +120,18 @@ def test_a_column_that_is_nearly_always_zero_is_named():
 def test_a_row_of_values_for_the_shares_of_missing_labels():
     by_name, by_values = (gm.missingness_table(fit, by=by) for by in ("u", X.u[::-1]))
     assert by_values.equals(by_name)
+
+
+@pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")  # copies are not independent
+def test_compared_fits_share_one_design_effect():
+    rows = np.repeat(range(80), 5)
+    dat, zm = X.to_numpy()[rows], z.to_numpy()[rows]
+    grouped = gm.gmmsslm(dat, zm, type="ign", groups=rows)
+    table = gm.compare(grouped, gm.update(grouped, groups=None))
+    assert table.delta_bic.tolist() == pytest.approx([0, 0], abs=1e-6)
+
+
+def test_factors_alone_in_groups():
+    factors = pd.DataFrame({"c": pd.qcut(X.x, 4), "d": pd.qcut(X.u, 3)})
+    plain = gm.gmmsslm(factors, z, type="ign")
+    assert gm.update(plain, groups=np.arange(400) // 4).loglik == pytest.approx(plain.loglik)
