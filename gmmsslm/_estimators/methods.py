@@ -132,11 +132,12 @@ def read_comparison(
 ) -> dict[str, Method]:
     """From a study or `study`'s arguments, methods and their options."""
     about_rows, options = split_keywords(keywords)
-    recipes = read_methods(methods, options)
+    listed = by_name(methods, "methods", METHODS_BY_NAME)
+    recipes = read_methods(listed, options)
     keep_table = is_reduced or any(recipe.reads != "numbers" for recipe in recipes.values())
     study = read_study(dat, zm, about_rows, keep_table)
     if not is_reduced:
-        refuse_other_views(by_name(methods, "methods", METHODS_BY_NAME), study)
+        refuse_other_views(listed, study)
     return views_of(recipes, study)
 
 

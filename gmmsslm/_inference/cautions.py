@@ -14,6 +14,7 @@ from gmmsslm._inference.calibration import count_draws
 from gmmsslm._inference.comparison import clear_slope
 from gmmsslm._inference.intervals import can_derive
 from gmmsslm._inference.misfit import misfit_test
+from gmmsslm._inference.terms import with_squares
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._labels.table import mechanism_of
@@ -118,16 +119,9 @@ def _score_tests(study: Study, seen: Array, chance: Array, known: Array, terms: 
 
 def _terms(fit: LikelihoodFit, study: Study) -> tuple[Array, list[Any]]:
     """The numeric columns, centred and scaled, then their squares (2p, n); and their names."""
-    columns = [j for j in range(fit.p) if j not in fit.levels]
-    rows = study.features.rows[columns]
-    if np.isnan(rows.sum()):
-        seen = ~np.isnan(rows)
-        means = np.nan_to_num(rows) @ study.counts / (seen @ study.counts)
-        rows = np.where(seen, rows, means[:, None])
-    rows -= (rows @ study.counts / study.counts.sum())[:, None]
-    rows /= np.abs(rows).max(1, keepdims=True).clip(1e-300)
-    names = feature_names(fit)
-    return np.vstack([rows, rows**2]), 2 * [names[j] for j in columns]
+    columns, names = [j for j in range(fit.p) if j not in fit.levels], feature_names(fit)
+    terms = with_squares(study.features.rows[columns], study.counts)
+    return terms, 2 * [names[j] for j in columns]
 
 
 def _least(pvalues: Any) -> float:

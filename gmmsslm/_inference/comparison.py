@@ -23,6 +23,7 @@ from gmmsslm._inference.intervals import (
 )
 from gmmsslm._inference.misfit import misfit_test
 from gmmsslm._inference.sites import slopes_by_site
+from gmmsslm._inference.terms import centred, with_squares
 from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._labels.logistic import bernoulli_loglik
 from gmmsslm._labels.table import mechanism_of
@@ -225,14 +226,8 @@ def _mean_design_effect(fit: LikelihoodFit) -> float:
     """Over the means of the numeric columns, of their squares, and of the labels' indicators."""
     study: Any = training_data(fit, "AIC")
     counts, numeric = study.counts, np.delete(study.features.rows, list(fit.levels), 0)
-
-    def centred(rows: Array) -> Array:
-        means = np.nan_to_num(rows) @ counts / (~np.isnan(rows) @ counts)
-        return np.nan_to_num(rows - means[:, None])
-
-    numeric = centred(numeric)
-    numeric /= np.abs(numeric).max(1, keepdims=True)
-    terms = centred(np.vstack([numeric, numeric**2, study.targets, study.unlabelled]))
+    terms = np.vstack([with_squares(numeric, counts), study.targets, study.unlabelled])
+    terms = centred(terms, counts)
     terms = terms[np.ptp(terms, 1) > 1e-9]
     between = [(np.bincount(study.units, counts * x) ** 2).sum() for x in terms]
     return max(float(np.mean(between / (terms**2 @ counts))), 1.0)

@@ -56,11 +56,13 @@ def refuse_labels_as_features(features: Features, labels: Labels, name: str) -> 
 
 def refuse_votes_as_features(study: Study) -> None:
     """A rater's own column, the majority, or a class's count or share of the votes."""
-    rows, g, matrix = _numbers(study.features), study.g, study.votes.matrix  # type: ignore[union-attr]
+    assert study.votes is not None
+    rows, g, matrix = _numbers(study.features), study.g, study.votes.matrix
     voted = np.flatnonzero(np.diff(matrix.indptr))
     if len(voted) < 2 * _FEWEST_ROWS:
         return
-    tallies = (matrix[voted] @ np.tile(np.eye(g), (matrix.shape[1] // g, 1))).T  # (g, voted)
+    tallies = study.votes.tallies(g)[:, voted]
+    majority = study.leading[:, None] == np.arange(g)  # (n, g)
     summaries = np.vstack([tallies, tallies / tallies.sum(0)])
     found = []
     for j, values in enumerate(rows):
@@ -70,7 +72,7 @@ def refuse_votes_as_features(study: Study) -> None:
         elif pd.Series(values[:_GLANCE]).nunique() <= g >= pd.Series(values).nunique() > 1:
             indicators = pd.get_dummies(values).to_numpy(float).T  # (levels, n)
             by_rater = (indicators @ matrix).reshape(len(indicators), -1, g)
-            by_majority = indicators @ (study.leading[:, None] == np.arange(g))
+            by_majority = indicators @ majority
             if _is_one_to_one(np.hstack([by_rater, by_majority[:, None]])):
                 found.append(j)
     if found:

@@ -119,7 +119,7 @@ class Study(NamedTuple):
         certain = 1.0 * (self.labels.codes == np.arange(self.g)[:, None])
         if self.votes is None:
             return certain
-        tallies = (self.votes.matrix @ np.tile(np.eye(self.g), (len(self.votes.raters), 1))).T
+        tallies = self.votes.tallies(self.g)
         return np.where(certain.any(0), certain, tallies / np.maximum(tallies.sum(0), 1e-300))
 
     @property

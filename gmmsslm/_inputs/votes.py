@@ -272,6 +272,10 @@ class Ballots(NamedTuple):
     raters: pd.Index
     only_answers: tuple[tuple[int, Any], ...] = ()  # a rater by position, and their one class
 
+    def tallies(self, g: int) -> Array:
+        """Each row's votes for each class (g, n), over all raters."""
+        return np.asarray(self.matrix @ np.tile(np.eye(g), (len(self.raters), 1))).T
+
 
 def _row_names(votes: Votes, rows: Features) -> pd.Index:
     """What the votes call the rows of dat. Unless both sides have an index, order pairs them."""

@@ -66,10 +66,11 @@ def drop1(
     whole.trouble.report(recipe.name, "folds")
 
     counts, units, lines = study.counts * ~study.unlabelled, independent_units(study), []
+    with_all = _losses(whole, study)
     for name, part, held in zip(names, parts, others, strict=True):
         held.trouble.report(f"{recipe.name} without {name}", "folds")
         line: dict[str, float] = _likelihood_ratio(model, part)
-        changes = _losses(held, study) - _losses(whole, study)
+        changes = _losses(held, study) - with_all
         for loss, change in zip(("error_change", "log_loss_change"), changes, strict=True):
             line[loss], line[f"{loss}_se"] = mean_and_error(change, counts, units)
         lines.append(line | {"failed": len(held.trouble.failures)})

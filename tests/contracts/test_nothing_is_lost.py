@@ -135,3 +135,8 @@ def test_factors_alone_in_groups():
     factors = pd.DataFrame({"c": pd.qcut(X.x, 4), "d": pd.qcut(X.u, 3)})
     plain = gm.gmmsslm(factors, z, type="ign")
     assert gm.update(plain, groups=np.arange(400) // 4).loglik == pytest.approx(plain.loglik)
+
+
+def test_methods_that_can_be_read_only_once():
+    table = gm.cross_validate(X, z, y, methods=iter(["LDA", "majority"]))
+    assert table.index.tolist() == ["LDA", "majority"]
