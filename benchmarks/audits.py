@@ -25,7 +25,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import gmmsslm as gm
-from gmmsslm._assessment.sampling import wilson
+from gmmsslm._assessment.imputed_totals import wilson
 
 AUDITS, SIZE = 200, 40
 FEWER_AUDITS = 50  # of the sets whose missing labels are simulated
@@ -259,7 +259,7 @@ def mend_one_set(name, count):
     return pd.DataFrame(lines).mean(), pd.DataFrame(held)
 
 
-def mending():
+def recalibration():
     lines, sets = {}, all_sets()
     for name in REAL:
         count = MENDS if sets[name].clust.nunique() <= 3 else MENDS_OF_MANY_CLASSES
@@ -371,6 +371,6 @@ def cost():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in (ranges, real, mending, simulated, cost):
+    for part in (ranges, real, recalibration, simulated, cost):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()

@@ -224,7 +224,7 @@ def false_alarms():
 
 def check_time():
     """The checks' CPU time, as a share of that of the rest of the call."""
-    from gmmsslm._inference.cautions import sign_of_misfit
+    from gmmsslm._inference.model_checks import sign_of_misfit
 
     def share(n, type):
         whole = checks = 0.0

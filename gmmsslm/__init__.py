@@ -10,9 +10,9 @@ from gmmsslm._assessment.missingness import missingness_table
 from gmmsslm._estimators.autofit.auto import autofit
 from gmmsslm._estimators.autofit.average import AutoFit
 from gmmsslm._estimators.discriminants import lda, nmc
-from gmmsslm._estimators.fit import Fit
-from gmmsslm._estimators.fitting import gmmsslm
+from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.heavy_tails import TMixture, t_mixture
+from gmmsslm._estimators.maximum_likelihood import gmmsslm
 from gmmsslm._estimators.selection import Selection, compare_mechanisms, select
 from gmmsslm._estimators.starting import initialvalue
 from gmmsslm._inference.comparison import MissingnessTest, aic, bic, compare, missingness_test
@@ -51,7 +51,7 @@ from gmmsslm._r_functions.likelihoods import (
 from gmmsslm._r_functions.packing import cov2vec, list2par, par2list, pro2vec, vec2cov, vec2pro
 from gmmsslm._r_functions.utilities import logsumexp, makelabelmatrix, normalise_logprob
 from gmmsslm._reproductions.tables import table5, table6
-from gmmsslm._results.given import paraextract
+from gmmsslm._results.paralist import paraextract
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._results.report import Summary
 from gmmsslm._simulation.asymptotic import (
@@ -70,8 +70,8 @@ from gmmsslm._verbs.broom import augment, coef, glance, summary, tidy
 from gmmsslm._verbs.citing import Citation, citation
 from gmmsslm._verbs.coordinates import discriminant_coordinates
 from gmmsslm._verbs.dropping import drop1
-from gmmsslm._verbs.imputation import impute
 from gmmsslm._verbs.latex import to_latex
+from gmmsslm._verbs.missing_values import impute
 from gmmsslm._verbs.prediction import ProbabilityIntervals, predict
 from gmmsslm._verbs.updating import update
 from gmmsslm._warnings import (

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.autofit.auto import autofit
-from gmmsslm._estimators.fitting import gmmsslm
+from gmmsslm._estimators.maximum_likelihood import gmmsslm
 from gmmsslm._extras import require
 from gmmsslm._inputs.arguments import whole
 from gmmsslm._inputs.features import TWO_NUMBERS, from_other_library

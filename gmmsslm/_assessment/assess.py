@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.appraisal import Case, Scored
 from gmmsslm._assessment.assessment import Assessment, assessment_of
 from gmmsslm._assessment.audit import read_audit
-from gmmsslm._assessment.decisions import read_aim
+from gmmsslm._assessment.decisions import read_decision_target
+from gmmsslm._assessment.metric_table import CrossValidated, HeldOutScores
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._estimators.autofit.auto import Stack
@@ -26,7 +26,7 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import split_columns
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, read_folds
-from gmmsslm._results.fitted import Fitted, own_rows
+from gmmsslm._results.fitted import Fitted, model_columns
 from gmmsslm._warnings import warn
 
 _SHARPER = 1.2  # an average of models is less sure than the truth: a power on its probabilities
@@ -123,13 +123,13 @@ def assess(
     pairs += [] if against is None else [_second_method(against, study)]
     methods = [own for _, own in pairs]
     for recipe, own in methods:
-        if getattr(recipe, "sees_truth", False):
+        if getattr(recipe, "needs_true_classes", False):
             raise ValueError("The method 'com' needs every row's true class. Use cross_validate.")
         recipe.check(own)
     require_two_classes(study)
     found = read_audit(audit, study)
     targets = {"sensitivity": sensitivity, "specificity": specificity, "ppv": ppv, "npv": npv}
-    aim = read_aim(study.labels.classes, costs=costs, threshold=threshold, **targets)
+    aim = read_decision_target(study.labels.classes, costs=costs, threshold=threshold, **targets)
 
     seed = 0 if rng is None else seed_of(rng)
     assigned = _folds(folds, study.as_given(), repeats, seed)
@@ -137,7 +137,9 @@ def assess(
     held = cross_fit(fitted, assigned, measure=_with_record, n_jobs=n_jobs, progress=progress)
     scored = [_scored(name, own, study) for (name, _), own in zip(pairs, held, strict=False)]
     starts = [x for own, x in zip(fitted, held, strict=True) if own.recipe == Stack()]
-    case = Case(methods[0], scored, _imputed([*starts, held[0]], study), held[0].trouble, seed)
+    case = CrossValidated(
+        methods[0], scored, _imputed([*starts, held[0]], study), held[0].fit_log, seed
+    )
     return assessment_of(case, found, aim, {"model": dat} if isinstance(dat, Fitted) else {})
 
 
@@ -183,24 +185,26 @@ def _imputation_model(methods: list[Method]) -> list[Method]:
 def _with_record(model: Fitted, rows: Study) -> Array:
     """The scores of rows without a label: given that, or given their votes."""
     blank = rows.labels._replace(codes=np.full(rows.n, -1))
-    return model.scores(own_rows(model, rows), rows._replace(labels=blank, late=None, checked=None))
+    return model.scores(
+        model_columns(model, rows), rows._replace(labels=blank, late=None, checked=None)
+    )
 
 
-def _scored(name: str, held: HeldOut, study: Study) -> Scored:
+def _scored(name: str, held: HeldOut, study: Study) -> HeldOutScores:
     """A row with a label or votes is answered by its features, and any other as `predict` does."""
-    (verdicts, trouble), given = held, study.as_given()
-    if len(trouble.failures) == trouble.fits:
-        raise trouble.failures[0]
-    trouble.report(name, "folds, whose rows count as errors")
-    alone, with_record = held.log_tau, posterior(verdicts.measured)[2]
+    (predictions, fit_log), given = held, study.as_given()
+    if len(fit_log.failures) == fit_log.fits:
+        raise fit_log.failures[0]
+    fit_log.report(name, "folds, whose rows count as errors")
+    alone, with_record = held.log_tau, posterior(predictions.measured)[2]
     is_moved = np.abs(np.exp(with_record) - np.exp(alone)).max(0) > 1e-12
-    moved = np.where(is_moved, with_record.argmax(0), verdicts.answers)
+    moved = np.where(is_moved, with_record.argmax(0), predictions.answers)
     # The other rule is that for new rows; or with votes, the one that counts them.
     other = (given.labels.codes < 0) & (study.votes is not None)
-    return Scored(
+    return HeldOutScores(
         name,
         np.array([np.where(x, with_record, alone) for x in (given.unlabelled, other)]),
-        np.array([np.where(x, moved, verdicts.answers) for x in (given.unlabelled, other)]),
+        np.array([np.where(x, moved, predictions.answers) for x in (given.unlabelled, other)]),
     )
 
 
@@ -208,7 +212,9 @@ def _imputed(models: list[HeldOut], study: Study) -> Array:
     """The probabilities (g, n) of the first of the models that has some for the row."""
     labelled, imputed = study.as_given().labels.codes >= 0, np.full((study.g, study.n), 1 / study.g)
     power = _SHARPER if study.votes is None else 1
-    for verdicts, _ in reversed(models):
-        tau = posterior(np.where(labelled, verdicts.scores, power * verdicts.measured))[1].mean(1)
+    for predictions, _ in reversed(models):
+        tau = posterior(np.where(labelled, predictions.scores, power * predictions.measured))[
+            1
+        ].mean(1)
         imputed = np.where(np.isnan(tau), imputed, tau)
     return imputed

@@ -6,23 +6,36 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.appraisal import Case, Scored, decide, table_of, tally_of
 from gmmsslm._assessment.audit import read_audit
 from gmmsslm._assessment.curves import calibration_table
-from gmmsslm._assessment.decisions import AIMS, Aim, Decision, cut_for_sets, read_aim, set_scores
-from gmmsslm._assessment.figures import BY_CLASS, error_rate
-from gmmsslm._assessment.sampling import Tally
-from gmmsslm._assessment.wording import has_intervals, heading, notes, printed
+from gmmsslm._assessment.decisions import (
+    DECISION_OPTIONS,
+    Decision,
+    DecisionTarget,
+    cut_for_sets,
+    read_decision_target,
+    set_scores,
+)
+from gmmsslm._assessment.imputed_totals import ImputedTotals
+from gmmsslm._assessment.metric_table import (
+    CrossValidated,
+    HeldOutScores,
+    decide,
+    imputed_totals_of,
+    table_of,
+)
+from gmmsslm._assessment.metrics import BY_CLASS, error_rate
+from gmmsslm._assessment.printing import has_intervals, heading, notes, printed
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.votes import Ballots
+from gmmsslm._inputs.votes import VoteMatrix
 from gmmsslm._record import as_text
 from gmmsslm._resampling.cross_fit import Method
-from gmmsslm._results.fitted import Fitted, names_of, own_rows
+from gmmsslm._results.fitted import Fitted, model_columns, names_of
 from gmmsslm._results.report import Summary
 from gmmsslm._warnings import warn
 
@@ -79,12 +92,12 @@ class Assessment(Fitted):
     fits: int
     failed: int
     unconverged: int
-    _case: Case
+    _case: CrossValidated
     _audit: Labels
-    _aim: Aim
+    _aim: DecisionTarget
     _decision: Decision
-    _tally: Tally
-    _scored: list[Scored]  # in the tally's order of rows
+    _tally: ImputedTotals
+    _scored: list[HeldOutScores]  # in the tally's order of rows
     _table: pd.DataFrame
     _other_error: tuple[float, float, float] | None  # under the other rule, if it differs
 
@@ -104,11 +117,11 @@ class Assessment(Fitted):
         return self.model.shares
 
     @property
-    def panel(self) -> Ballots | None:
+    def panel(self) -> VoteMatrix | None:
         return self.model.panel
 
     def _for_model(self, rows: Features) -> Features:
-        return own_rows(self.model, self._case.method.study._replace(features=rows))
+        return model_columns(self.model, self._case.method.study._replace(features=rows))
 
     def scores(self, rows: Features, records: Study | None = None) -> Array:
         return self.model.scores(self._for_model(rows), records)
@@ -139,16 +152,16 @@ class Assessment(Fitted):
         return self._case.method
 
     def updated(self, changes: dict[str, Any]) -> "Assessment":
-        if others := [name for name in changes if name not in ("audit", *AIMS)]:
+        if others := [name for name in changes if name not in ("audit", *DECISION_OPTIONS)]:
             raise ValueError(
-                f"update refits nothing for an assessment, and takes {listing(['audit', *AIMS], 7)}"
+                f"update refits nothing for an assessment, and takes {listing(['audit', *DECISION_OPTIONS], 7)}"
                 f". For {listing(others)}, call assess again."
             )
         audit, aim = self._audit, self._aim
         if "audit" in changes:
             audit = read_audit(changes.pop("audit"), self._case.method.study)
         if changes:
-            aim = read_aim(self.classes, **changes)
+            aim = read_decision_target(self.classes, **changes)
         return assessment_of(self._case, audit, aim, self.derived)
 
     def keys(self) -> list[str]:
@@ -184,9 +197,11 @@ class Assessment(Fitted):
         return self.report(0.95, None)._repr_html_()
 
 
-def assessment_of(case: Case, audit: Labels, aim: Aim, derived: dict[str, Any]) -> Assessment:
-    study, trouble = case.method.study, case.trouble
-    tally, scored = tally_of(case, audit, aim.value if aim.name == "costs" else None)
+def assessment_of(
+    case: CrossValidated, audit: Labels, aim: DecisionTarget, derived: dict[str, Any]
+) -> Assessment:
+    study, fit_log = case.method.study, case.fit_log
+    tally, scored = imputed_totals_of(case, audit, aim.value if aim.name == "costs" else None)
     # One threshold serves the unlabelled rows and new ones, so it must meet a target for both.
     decisions = [decide(aim, own, tally, 2 if study.votes is None else 1) for own in scored]
     table = table_of(tally, scored, decisions)
@@ -215,9 +230,9 @@ def assessment_of(case: Case, audit: Labels, aim: Aim, derived: dict[str, Any]) 
         n=study.n,
         n_unlabelled=int((tally.rows.labels < 0).sum()),
         n_audited=int(tally.rows.audited.sum()),
-        fits=trouble.fits,
-        failed=len(trouble.failures),
-        unconverged=trouble.unconverged,
+        fits=fit_log.fits,
+        failed=len(fit_log.failures),
+        unconverged=fit_log.unconverged,
         _case=case,
         _audit=audit,
         _aim=aim,

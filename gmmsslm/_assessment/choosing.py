@@ -7,7 +7,7 @@ import numpy as np
 from gmmsslm._core.posterior import posterior
 from gmmsslm._inputs.arguments import Seed, choice, whole
 from gmmsslm._results.fitted import training_data, training_scores
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.paralist import as_fitted
 
 
 def choose_rows(

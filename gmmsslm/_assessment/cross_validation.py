@@ -14,7 +14,7 @@ from gmmsslm._estimators.methods import (
     read_comparison,
     refuse_beside_results,
     results_in,
-    with_truth,
+    with_true_classes,
 )
 from gmmsslm._estimators.reducing import read_reduce
 from gmmsslm._inputs.arguments import Seed, listing
@@ -162,8 +162,8 @@ def cross_validate(
         progress=progress,
     )
     found = dict(zip(compared, held, strict=True))
-    for name, (_, trouble) in found.items():
-        trouble.report(name, "folds, whose rows count as errors")
+    for name, (_, fit_log) in found.items():
+        fit_log.report(name, "folds, whose rows count as errors")
     table = _table(found, truth, against)
     return (
         CrossValidation(table, _by_class(found, truth), _answers(found, truth))
@@ -228,9 +228,11 @@ def _read_against(against: Any, names: list[str]) -> list[str]:
 def _with_clust(methods: dict[str, Method], clust: Any, zm: Any) -> tuple[dict[str, Method], Truth]:
     """The methods with every class of clust, which reaches only "com"."""
     study = next(iter(methods.values())).study
-    sees_truth = [name for name, x in methods.items() if getattr(x.recipe, "sees_truth", False)]
+    needs_true_classes = [
+        name for name, x in methods.items() if getattr(x.recipe, "needs_true_classes", False)
+    ]
     if clust is None:
-        if sees_truth:
+        if needs_true_classes:
             raise ValueError("The method 'com' needs every row's true label. Give clust.")
         require_two_classes(study)
         return methods, Truth(study, study.targets, study.leading)
@@ -260,9 +262,9 @@ def _with_clust(methods: dict[str, Method], clust: Any, zm: Any) -> tuple[dict[s
     if both.any() and (share := (given != codes)[both].mean()) > 0.25:  # raters err less often
         warn(f"{share:.0%} of the labels in zm contradict clust. Check their order and coding.")
     codes = np.where(codes < 0, given, codes)
-    for name in sees_truth:
-        methods[name] = Method(methods[name].recipe, with_truth(methods[name].study, codes))
-    return methods, Truth(study, with_truth(study, codes).targets, codes)
+    for name in needs_true_classes:
+        methods[name] = Method(methods[name].recipe, with_true_classes(methods[name].study, codes))
+    return methods, Truth(study, with_true_classes(study, codes).targets, codes)
 
 
 def _warn_of_what_is_scored(truth: Truth, has_clust: bool) -> None:
@@ -282,8 +284,8 @@ def _warn_of_what_is_scored(truth: Truth, has_clust: bool) -> None:
 
 def _misses(held: HeldOut, truth: Truth) -> Array:
     """(g, repeats, n): the share of each row that is of class k, where k is not the answer."""
-    is_wrong = held.verdicts.answers != np.arange(truth.study.g)[:, None, None]
-    has_fits = len(held.trouble.failures) < held.trouble.fits
+    is_wrong = held.predictions.answers != np.arange(truth.study.g)[:, None, None]
+    has_fits = len(held.fit_log.failures) < held.fit_log.fits
     return truth.targets[:, None] * is_wrong * (1 if has_fits else np.nan)
 
 
@@ -291,7 +293,7 @@ def _table(found: dict[str, HeldOut], truth: Truth, against: list[str]) -> pd.Da
     weights, units, scored = truth.weights, independent_units(truth.study), truth.weights > 0
     losses = {name: _misses(held, truth).sum(0) for name, held in found.items()}  # (repeats, n)
     targets, lines = truth.targets[:, None, scored], []
-    for name, (verdicts, trouble) in found.items():
+    for name, (predictions, fit_log) in found.items():
         error, error_se = mean_and_error(losses[name].mean(0), weights, units)
         by_repeat = pd.Series(np.average(losses[name], 1, weights))
         line = {"error": error, "error_se": error_se, "repeat_sd": by_repeat.std()}
@@ -303,13 +305,13 @@ def _table(found: dict[str, HeldOut], truth: Truth, against: list[str]) -> pd.Da
 
         # R's rate is pooled over the folds, because a small fold does not hold every class.
         sizes = np.maximum(truth.targets @ weights, 1e-300)[:, None, None]
-        by_pi = verdicts.shares[..., scored] * weights[scored] / sizes
+        by_pi = predictions.shares[..., scored] * weights[scored] / sizes
         missed = _misses(found[name], truth)[..., scored]
         line["erate"] = (by_pi * missed).sum() / ((by_pi * targets).sum() or np.nan)
-        logliks = (np.where(targets > 0, verdicts.densities[..., scored], 0) * targets).sum(0)
+        logliks = (np.where(targets > 0, predictions.densities[..., scored], 0) * targets).sum(0)
         line["loglik"] = np.average(logliks.mean(0), weights=weights[scored])
-        counts = {"fits": trouble.fits, "failed": len(trouble.failures)}
-        lines.append(line | counts | {"unconverged": trouble.unconverged})
+        counts = {"fits": fit_log.fits, "failed": len(fit_log.failures)}
+        lines.append(line | counts | {"unconverged": fit_log.unconverged})
     return pd.DataFrame(lines, pd.Index(list(found), name="method"))
 
 
@@ -333,7 +335,7 @@ def _answers(found: dict[str, HeldOut], truth: Truth) -> pd.DataFrame:
     columns = {
         (name, repeat): Labels(codes, truth.study.labels.classes).values().array
         for name, held in found.items()
-        for repeat, codes in enumerate(held.verdicts.answers, 1)
+        for repeat, codes in enumerate(held.predictions.answers, 1)
     }
     table = pd.DataFrame(columns, truth.study.features.index).rename_axis(
         columns=["method", "repeat"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.sampling import Tally
+from gmmsslm._assessment.imputed_totals import ImputedTotals
 from gmmsslm._core.arrays import Array
 
 _BAND_DRAWS = 400
@@ -19,7 +19,7 @@ def curve(kind: str, false: Array, hits: Array) -> tuple[Array, Array]:
 
 
 def curve_and_band(
-    tally: Tally, kind: str, k: int, scores: Array, grid: Array
+    tally: ImputedTotals, kind: str, k: int, scores: Array, grid: Array
 ) -> tuple[tuple[Array, Array], Array]:
     """Class k's curve, and its band's ends (2, grid) from a Bayesian bootstrap of each truth."""
     rows, rng = tally.rows, np.random.default_rng(0)
@@ -41,7 +41,7 @@ def curve_and_band(
     return (x, y), np.array([np.minimum(low, line), np.maximum(high, line)])
 
 
-def calibration_table(tally: Tally, tau: Array) -> pd.DataFrame:
+def calibration_table(tally: ImputedTotals, tau: Array) -> pd.DataFrame:
     """Bins of about equal size that never split ties: of P(second class), or of the top class's."""
     event = np.ones(tau.shape[1], dtype=int) if len(tau) == 2 else tau.argmax(0)
     predicted = np.take_along_axis(tau, event[None], 0)[0]

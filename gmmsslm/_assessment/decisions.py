@@ -10,7 +10,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing, number
 from gmmsslm._inputs.by_class import read_costs
 
-AIMS = ("costs", "threshold", "sensitivity", "specificity", "ppv", "npv")
+DECISION_OPTIONS = ("costs", "threshold", "sensitivity", "specificity", "ppv", "npv")
 
 
 class Decision(NamedTuple):
@@ -31,8 +31,8 @@ class Decision(NamedTuple):
         return np.where(own < 0, own, moved.argmax(0))
 
 
-class Aim(NamedTuple):
-    """What the caller asked for: one of `AIMS`, or nothing."""
+class DecisionTarget(NamedTuple):
+    """What the caller asked for: one of `DECISION_OPTIONS`, or nothing."""
 
     name: str = ""
     value: Any = None
@@ -47,15 +47,15 @@ class Aim(NamedTuple):
         return Decision(None, self.positive, cut)
 
 
-def read_aim(classes: pd.Index, **aims: Any) -> Aim:
+def read_decision_target(classes: pd.Index, **aims: Any) -> DecisionTarget:
     given = {name: value for name, value in aims.items() if value is not None}
     if len(given) > 1:
         raise ValueError(f"{listing(given, show=str)} each set the rule. Give one of them.")
     if not given:
-        return Aim()
+        return DecisionTarget()
     ((name, value),), names = given.items(), classes.tolist()
     if name == "costs":
-        return Aim(name, read_costs(value, classes))
+        return DecisionTarget(name, read_costs(value, classes))
     if not isinstance(value, Mapping) and len(names) == 2:
         value = {names[1]: value}
     if not isinstance(value, Mapping) or len(value) != 1 or next(iter(value)) not in names:
@@ -64,7 +64,7 @@ def read_aim(classes: pd.Index, **aims: Any) -> Aim:
             f"{name}={{{names[-1]!r}: 0.9}}."
         )
     ((positive, value),) = value.items()
-    return Aim(name, number(name, value, 0, 1, "[]"), names.index(positive))
+    return DecisionTarget(name, number(name, value, 0, 1, "[]"), names.index(positive))
 
 
 def mass_from(cuts: Array, scores: Array, masses: Array) -> Array:

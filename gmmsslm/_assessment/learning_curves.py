@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._estimators.methods import read_methods, with_truth
+from gmmsslm._estimators.methods import read_methods, with_true_classes
 from gmmsslm._fitting.discriminants import METHODS
 from gmmsslm._inputs.arguments import Seed, choice, listing, whole
 from gmmsslm._inputs.reading import read_study
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import require_complete
-from gmmsslm._resampling.cross_fit import Trouble, verdicts_of
+from gmmsslm._resampling.cross_fit import FitLog, predict_fold
 from gmmsslm._resampling.runner import run, spawn_seeds
 from gmmsslm._results.recipe import Attempt, Recipe
 
@@ -130,8 +130,8 @@ def learning_curve(
     outcomes, redrawn = zip(*run(_score_block, jobs, n_jobs, progress), strict=True)
     found = {point: [x for block in outcomes for x in block[point]] for point in outcomes[0]}
     for name in recipes:
-        trouble = Trouble.total(x.trouble for size in sizes for x in found[name, size])
-        trouble.report(name, "fits, which are left out of its means")
+        fit_log = FitLog.total(x.fit_log for size in sizes for x in found[name, size])
+        fit_log.report(name, "fits, which are left out of its means")
     table = _summary(found, against).assign(redrawn=sum(redrawn))
     table.insert(1, "labelled", labelled)
     return table
@@ -142,7 +142,7 @@ class Outcome(NamedTuple):
 
     error: float
     loglik: float
-    trouble: Trouble
+    fit_log: FitLog
 
 
 def _draw(study: Study, labelled: int, unlabelled: int, seed: Any) -> tuple[Array, Array, int]:
@@ -179,20 +179,24 @@ def _score_block(
             whole_rows = whole_rows._replace(
                 features=replace(whole_rows.features, index=pd.RangeIndex(len(used)))
             )
-        partly = with_truth(whole_rows, np.where(used < study.n, whole_rows.labels.codes, -1))
+        partly = with_true_classes(
+            whole_rows, np.where(used < study.n, whole_rows.labels.codes, -1)
+        )
         for name, recipe in recipes.items():
-            seen = whole_rows if getattr(recipe, "sees_truth", False) else partly
+            seen = whole_rows if getattr(recipe, "needs_true_classes", False) else partly
             outcomes[name, size] = [_outcome(x, study) for x in recipe.fit_many(seen, counts)]
     return outcomes, int(redrawn.sum())
 
 
 def _outcome(attempt: Attempt, study: Study) -> Outcome:
     if attempt.model is None:
-        return Outcome(np.nan, np.nan, Trouble.of(attempt))
-    verdicts, codes = verdicts_of(attempt.model, study), study.labels.codes
-    by_row = np.array([verdicts.answers != codes, verdicts.densities[codes, np.arange(study.n)]])
+        return Outcome(np.nan, np.nan, FitLog.of(attempt))
+    predictions, codes = predict_fold(attempt.model, study), study.labels.codes
+    by_row = np.array(
+        [predictions.answers != codes, predictions.densities[codes, np.arange(study.n)]]
+    )
     error, loglik = by_row @ study.counts / study.counts.sum()
-    return Outcome(error, loglik, Trouble.of(attempt))
+    return Outcome(error, loglik, FitLog.of(attempt))
 
 
 def _summary(found: dict[tuple[str, int], list[Outcome]], against: str) -> pd.DataFrame:
@@ -201,9 +205,9 @@ def _summary(found: dict[tuple[str, int], list[Outcome]], against: str) -> pd.Da
     for name in dict.fromkeys(name for name, _ in found):
         previous: Any = np.nan
         for size in dict.fromkeys(size for _, size in found):
-            values, trouble = (
+            values, fit_log = (
                 measures[name, size],
-                Trouble.total(x.trouble for x in found[name, size]),
+                FitLog.total(x.fit_log for x in found[name, size]),
             )
             line = {"method": name, "unlabelled": size}
             # A mixture that lacks a class has the log-likelihood −inf, and no standard error.
@@ -211,8 +215,8 @@ def _summary(found: dict[tuple[str, int], list[Outcome]], against: str) -> pd.Da
                 line |= _means("", values)
                 line |= _means("_diff", values - measures[against, size])
                 line |= _means("_step", values - previous)
-            counts = {"fits": trouble.fits, "failed": len(trouble.failures)}
-            lines.append(line | counts | {"unconverged": trouble.unconverged})
+            counts = {"fits": fit_log.fits, "failed": len(fit_log.failures)}
+            lines.append(line | counts | {"unconverged": fit_log.unconverged})
             previous = values
     return pd.DataFrame(lines)
 

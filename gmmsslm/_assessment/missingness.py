@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from gmmsslm._assessment.missing_shares import missing_shares
-from gmmsslm._assessment.sampling import Z_95, wilson
+from gmmsslm._assessment.imputed_totals import Z_95, wilson
+from gmmsslm._assessment.missing_proportions import missing_shares
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import log_entropy, posterior
 from gmmsslm._inference.intervals import covariance_of
 from gmmsslm._inputs.arguments import check_sizes, choice, number, vector, whole
 from gmmsslm._inputs.features import as_table, read_features
+from gmmsslm._inputs.input_warnings import warn_of_doubtful_classes
 from gmmsslm._inputs.labels import per_row, read_labels
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.suspicions import warn_of_doubtful_classes
 from gmmsslm._inputs.tables import read_judged
 from gmmsslm._labels.logistic import logistic
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.fitted import Fitted, own_rows, training_data
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.fitted import Fitted, model_columns, training_data
+from gmmsslm._results.paralist import as_fitted
 from gmmsslm._results.parameters import covariates_in
 
 # R's ksmooth puts a normal kernel's quartiles at ± a quarter of the bandwidth, and ends it at 4 sd.
@@ -111,7 +111,7 @@ def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any, na_values: Any) -> E
         if parlist is not None or zm is not None:
             raise ValueError("A fit brings its own rows. For others, pass dat, parlist= and zm=.")
         data = training_data(dat, "The missingness plot")
-        rows = _under_model(dat, data._replace(features=own_rows(dat, data)), g)
+        rows = _under_model(dat, data._replace(features=model_columns(dat, data)), g)
     elif parlist is None:
         rows = _as_given(dat, zm, g, na_values)
     else:
@@ -133,7 +133,7 @@ def _under_model(model: Fitted, data: Study, g: Any) -> Entropies:
     scores = model.scores(data.features)
     _, tau, log_tau = posterior(scores)
     rows = Entropies(-log_entropy(log_tau), data.missing, data.counts)
-    if (chances := model.missing_chances(scores, data.covariates)) is None:
+    if (chances := model.missing_probabilities(scores, data.covariates)) is None:
         return rows
     single, covariance = model.parameters("A mechanism"), None
     with suppress(ValueError):  # then the curve has no band

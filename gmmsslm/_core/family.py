@@ -27,7 +27,7 @@ class State(NamedTuple):
     classes: Any  # the family's own description
 
 
-class Scored(NamedTuple):
+class ChunkScores(NamedTuple):
     """A chunk of rows under a `State`."""
 
     scores: Array  # a_k (g, B, n)
@@ -130,11 +130,11 @@ class Family(ABC):
         return rows
 
     @abstractmethod
-    def scores(self, state: State, rows: Any) -> Scored: ...
+    def scores(self, state: State, rows: Any) -> ChunkScores: ...
 
     @abstractmethod
     def row_sums(
-        self, state: State, rows: Any, scored: Scored, weights: Array, by_pair: Array
+        self, state: State, rows: Any, scored: ChunkScores, weights: Array, by_pair: Array
     ) -> tuple[Any, Any]:
         """A chunk's part in the first and second derivatives, in any form that adds up.
 
@@ -146,5 +146,5 @@ class Family(ABC):
         """From the totals of `row_sums`, with the prior added."""
 
     @abstractmethod
-    def row_gradients(self, state: State, rows: Any, scored: Scored, by_score: Array) -> Array:
+    def row_gradients(self, state: State, rows: Any, scored: ChunkScores, by_score: Array) -> Array:
         """Σ_k by_score_k ∂a_k/∂θ of each row under one point: (n, s)."""

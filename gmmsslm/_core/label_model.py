@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.sample import Records
+from gmmsslm._core.sample import LabelData
 from gmmsslm._core.scales import rescale
 from gmmsslm._core.spec import Spec
 
@@ -35,7 +35,7 @@ class LabelModel(ABC):
     is_penalised = False  # if so, ℓ need not be concave in ξ either
     needs_density = False  # to be identified
     depends_on_class = False  # whether the chance of a gap does, given the features
-    singles_out_classes = False  # whether one class may hide among the gaps
+    is_nonignorable = False  # whether one class may hide among the gaps
     rivals: tuple[str, ...] = ()  # the mechanisms that can pass for this one
     references: tuple[str, ...] = ()  # keys of the works to cite
     hypothesis = "xi1 = 0"  # under which labels are missing completely at random
@@ -75,19 +75,19 @@ class LabelModel(ABC):
         return rescale(xi, self.scales, "from_free")
 
     @abstractmethod
-    def start(self, log_tau: Array, records: Records) -> Array:
+    def start(self, log_tau: Array, records: LabelData) -> Array:
         """ξ (B, r) for log τ (g, B, n)."""
 
     @abstractmethod
-    def terms(self, log_tau: Array, records: Records, xi: Array) -> RowTerms: ...
+    def terms(self, log_tau: Array, records: LabelData, xi: Array) -> RowTerms: ...
 
-    def loglik(self, log_tau: Array, records: Records, xi: Array) -> Array:
+    def loglik(self, log_tau: Array, records: LabelData, xi: Array) -> Array:
         """ℓ alone (B, n)."""
         with np.errstate(all="ignore"):  # only the derivatives can overflow
             return self.terms(log_tau, records, xi).value
 
     @abstractmethod
-    def chance_missing(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
+    def missing_probability(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
         """P(gap | row, class k): (g, B, n), or (1, B, n) if the class does not matter."""
 
     def design_by_ease(self, ease: Array) -> Array | None:
@@ -102,6 +102,6 @@ class LabelModel(ABC):
         """The Σℓ (S,) above which ξ is on its way to infinity, given each sample's counts."""
         return np.full(len(n), np.inf)
 
-    def separates(self, log_tau: Array, records: Records, xi: Array) -> bool:
+    def separates(self, log_tau: Array, records: LabelData, xi: Array) -> bool:
         """Whether one fit orders all gaps after all labels, so that ξ is infinite."""
         return False

@@ -54,7 +54,7 @@ class Sample(NamedTuple):
         return self._replace(unlabelled=np.zeros_like(self.unlabelled))
 
 
-class Records(NamedTuple):
+class LabelData(NamedTuple):
     """What is recorded about the rows' labels, laid out like scores: (g, S, n) or (S, n)."""
 
     labelled: Array  # c_k
@@ -67,7 +67,7 @@ class Records(NamedTuple):
     asked: Array | None = None  # 0 for a row that nobody was asked to label, else 1
 
     @classmethod
-    def of(cls, sample: Sample) -> "Records":
+    def of(cls, sample: Sample) -> "LabelData":
         labelled, unlabelled = sample.labelled.swapaxes(0, 1), sample.unlabelled.astype(float)
         late = None if sample.late is None else 1.0 * labelled * sample.late
         missing = unlabelled if late is None else unlabelled + late.sum(0)
@@ -79,7 +79,7 @@ class Records(NamedTuple):
         asked = None if sample.unseen is None else ~sample.unseen * np.ones_like(missing)
         return cls(labelled, unlabelled, missing, sample.counts, late, covariates, evidence, asked)
 
-    def for_mechanism(self) -> "Records":
+    def for_mechanism(self) -> "LabelData":
         """What a label model sees: only the rows that someone was asked to label."""
         if self.asked is None:
             return self
@@ -87,6 +87,6 @@ class Records(NamedTuple):
         parts = {name: x * self.asked for name in names if (x := getattr(self, name)) is not None}
         return self._replace(asked=None, **parts)
 
-    def take(self, samples: Any, rows: Any) -> "Records":
+    def take(self, samples: Any, rows: Any) -> "LabelData":
         parts: Any = (None if part is None else part[..., samples, rows] for part in self)
-        return Records(*parts)
+        return LabelData(*parts)

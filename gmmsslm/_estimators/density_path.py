@@ -9,7 +9,7 @@ import pandas as pd
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.cross_fit import Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, make_folds
-from gmmsslm._resampling.scoring import mean_and_error, record_scores
+from gmmsslm._resampling.scoring import mean_and_error, observed_data_scores
 from gmmsslm._warnings import FitError
 
 _CANDIDATES = (1.0, 0.3, 0.1, 0.03, 0.01)
@@ -22,7 +22,7 @@ def choose_density_weight(recipe: Any, study: Study) -> tuple[float, pd.DataFram
     rough = replace(recipe, start=None, xi=None, iter_max=min(recipe.iter_max, 60))
     methods = [Method(replace(rough, density_weight=weight), study) for weight in _CANDIDATES]
     held = cross_fit(methods, make_folds(study, rng=recipe.rng))
-    brier, loglik = map(np.array, zip(*(record_scores(x, study) for x in held), strict=True))
+    brier, loglik = map(np.array, zip(*(observed_data_scores(x, study) for x in held), strict=True))
 
     units, shares = independent_units(study), study.counts / study.counts.sum()
     change, error = np.array([mean_and_error(x - brier[0], study.counts, units) for x in brier]).T
@@ -33,7 +33,7 @@ def choose_density_weight(recipe: Any, study: Study) -> tuple[float, pd.DataFram
         "brier": brier @ shares,
         "change_se": error,
         "loglik": loglik @ shares,
-        "failed": [len(x.trouble.failures) + x.trouble.unconverged for x in held],
+        "failed": [len(x.fit_log.failures) + x.fit_log.unconverged for x in held],
         "chosen": np.arange(len(held)) == chosen,
     }
     return _CANDIDATES[chosen], pd.DataFrame(path)

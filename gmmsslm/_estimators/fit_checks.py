@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.posterior import posterior
-from gmmsslm._core.sample import Records
+from gmmsslm._core.sample import LabelData
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.shared.whitening import has_blanks
+from gmmsslm._families.shared.whitening import has_missing_values
 from gmmsslm._families.table import count_coordinates, count_rule_parameters, has_density, is_fast
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Estimates
@@ -16,7 +16,7 @@ from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._inputs.tables import require_complete, require_full_rank
 from gmmsslm._labels.table import MECHANISMS, mechanism_of
-from gmmsslm._results.fit import ENDINGS
+from gmmsslm._results.likelihood_fit import ENDINGS
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
 _MOST_PARAMETERS, _MOST_COORDINATES = 100_000, 3000
@@ -60,7 +60,7 @@ def needs_full_rank(spec: Spec) -> bool:
 
 def check_size(data: Study, spec: Spec) -> None:
     p, g = data.features.p, max(len(data.labels.classes), 2)
-    if is_fast(spec, has_blanks(data.features.rows[None])):
+    if is_fast(spec, has_missing_values(data.features.rows[None])):
         size, most, what = count_rule_parameters(spec, p, g), _MOST_PARAMETERS, "parameters"
     else:
         size, most = count_coordinates(spec, p, g), _MOST_COORDINATES
@@ -109,7 +109,7 @@ def check_labels(data: Study, type: str, has_start: bool) -> None:
 
 def warn_of_unseen_cells(data: Study, spec: Spec) -> None:
     """Blanks that leave a class's mean, or a covariance, with no row to inform it."""
-    if not has_blanks(data.features.rows[None]):
+    if not has_missing_values(data.features.rows[None]):
         return
     features = _numeric(data)
     seen = ~np.isnan(features.rows) & (data.counts > 0)  # (p, n)
@@ -139,7 +139,9 @@ def steadier(spec: Spec) -> str:
 def check_ending(status: Status, data: Study, spec: Spec) -> None:
     if status == Status.COLLAPSED:
         counts = zip(data.labels.classes.tolist(), label_counts(data)[1:], strict=True)
-        if needs_full_rank(spec) and not (spec.levels or has_blanks(data.features.rows[None])):
+        if needs_full_rank(spec) and not (
+            spec.levels or has_missing_values(data.features.rows[None])
+        ):
             require_full_rank(data)
         if far := _far_apart(data):
             raise FitError(f"Every start collapsed to a singular covariance.{far}")
@@ -216,6 +218,6 @@ def ending_of(found: Estimates, i: int, data: Study, spec: Spec) -> Status:
     sample, labels = data.sample(), mechanism_of(spec, data.g)
     log_tau = posterior(found.rule.select([i]).scores(sample.rows))[2]
     separates = labels.separates(
-        log_tau, Records.of(sample).for_mechanism(), labels.free(found.xi[[i]])
+        log_tau, LabelData.of(sample).for_mechanism(), labels.free(found.xi[[i]])
     )
     return Status.SEPARATED if separates else status

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gmmsslm._estimators.fit_checks import require_every_class
-from gmmsslm._estimators.fitting import Likelihood
+from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._families.table import FAMILIES
 from gmmsslm._inputs.arguments import choice, number
 from gmmsslm._inputs.reading import read_study

@@ -7,7 +7,8 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.autofit.auto import Stack
-from gmmsslm._estimators.fitting import Likelihood
+from gmmsslm._estimators.external import ExternalMethod
+from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._estimators.named import (
     NAMED,
     TYPES_OF_FIT,
@@ -16,7 +17,6 @@ from gmmsslm._estimators.named import (
     read_recipe,
     refuse_other_views,
 )
-from gmmsslm._estimators.outside import Outside
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.options import check_options
 from gmmsslm._inputs.reading import read_study, split_keywords
@@ -44,10 +44,14 @@ def read_methods(methods: Any, options: dict[str, Any]) -> dict[str, Recipe]:
         if isinstance(given, str) and given in TYPES_OF_FIT:
             own = {key: x for key, x in options.items() if key not in _UNUSED.get(given, ())}
             recipe, has_reached = (
-                Likelihood(given.replace("com", "labelled"), sees_truth=given == "com", **own),
+                Likelihood(
+                    given.replace("com", "labelled"), needs_true_classes=given == "com", **own
+                ),
                 True,
             )
-        recipes[name] = replace(recipe, title=name) if isinstance(recipe, Outside) else recipe
+        recipes[name] = (
+            replace(recipe, title=name) if isinstance(recipe, ExternalMethod) else recipe
+        )
     if options and not has_reached:
         raise ValueError(
             f"{listing(options)} would reach no fit, because options go only to the built-in "
@@ -66,7 +70,7 @@ def views_of(recipes: dict[str, Recipe], study: Study) -> dict[str, Method]:
     }
 
 
-def with_truth(study: Study, truth: Array) -> Study:
+def with_true_classes(study: Study, truth: Array) -> Study:
     """The view of the method "com": the rows' true classes, where known, and no record."""
     return study._replace(
         labels=study.labels._replace(codes=truth),

@@ -7,8 +7,8 @@ from numbers import Real
 from typing import Any
 
 from gmmsslm._estimators.discriminants import DiscriminantAnalysis
-from gmmsslm._estimators.fitting import Likelihood
-from gmmsslm._estimators.outside import Majority, Outside
+from gmmsslm._estimators.external import ExternalMethod, Majority
+from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._fitting.discriminants import METHODS
 from gmmsslm._inputs.arguments import choice, listing
 from gmmsslm._inputs.factors import UNREAD
@@ -62,7 +62,7 @@ def read_recipe(given: Any, what: str, named: Mapping[str, Recipe]) -> Recipe:
     if isinstance(given, builtins.type) and hasattr(given, "fit"):
         raise ValueError(f"{what} is a class. Give an instance: {given.__name__}().")
     if hasattr(given, "fit") or callable(given):
-        return Outside(given)
+        return ExternalMethod(given)
     if not isinstance(given, str) or given not in named:
         raise ValueError(
             f"{what} is {given!r}, but the choices are {listing(named, 40)}; or a dict of "

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._estimators.outside import table_and_labels
+from gmmsslm._estimators.external import table_and_labels
 from gmmsslm._inputs.factors import read_table
 from gmmsslm._inputs.features import Features, as_table
 from gmmsslm._inputs.study import Study

@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._estimators.fit import Fit
 from gmmsslm._estimators.fit_checks import check_labels
-from gmmsslm._estimators.fitting import Likelihood
+from gmmsslm._estimators.gmmsslm_result import Fit
+from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._families.shared.covariance import FORMS
 from gmmsslm._families.table import FAMILIES, has_density
-from gmmsslm._inference.cautions import sign_of_misfit
 from gmmsslm._inference.comparison import criteria
+from gmmsslm._inference.model_checks import sign_of_misfit
 from gmmsslm._inputs.arguments import Seed, choice, listing, seed_of
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.options import TYPES, check_options
 from gmmsslm._inputs.reading import read_study, split_keywords
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.votes import Ballots
+from gmmsslm._inputs.votes import VoteMatrix
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._resampling.cross_fit import Method, cross_fit
 from gmmsslm._resampling.folds import independent_units, make_folds
-from gmmsslm._resampling.scoring import mean_and_error, record_scores
+from gmmsslm._resampling.scoring import mean_and_error, observed_data_scores
 from gmmsslm._results.fitted import Fitted, names_of
 from gmmsslm._results.recipe import Recipe, arguments_of
 from gmmsslm._results.report import Summary
@@ -82,11 +82,11 @@ class Selection(Fitted):
     def scores(self, rows: Features, records: Study | None = None) -> Array:
         return self.best.scores(rows, records)
 
-    def missing_chances(self, scores: Array, covariates: Array | None) -> Array | None:
-        return self.best.missing_chances(scores, covariates)
+    def missing_probabilities(self, scores: Array, covariates: Array | None) -> Array | None:
+        return self.best.missing_probabilities(scores, covariates)
 
     @property
-    def panel(self) -> Ballots | None:
+    def panel(self) -> VoteMatrix | None:
         return self.best.panel
 
     def distances(self, rows: Array) -> Array:
@@ -335,7 +335,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _held_out_scores(study: Study, recipe: Likelihood, folds: Array) -> Array:
     rough = replace(recipe, iter_max=min(recipe.iter_max, 60))
-    return record_scores(cross_fit([Method(rough, study)], folds)[0], study)[0]
+    return observed_data_scores(cross_fit([Method(rough, study)], folds)[0], study)[0]
 
 
 def ranked_fits(

@@ -17,7 +17,7 @@ from gmmsslm._inputs.labels import recoded
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import naming_degenerate_columns, read_training
 from gmmsslm._results.fitted import feature_names
-from gmmsslm._results.given import gaussian_parameters
+from gmmsslm._results.paralist import gaussian_parameters
 from gmmsslm._results.parameters import Parameters, describe, numbered_classes, reordered
 from gmmsslm._warnings import warn
 

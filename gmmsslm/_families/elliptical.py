@@ -12,18 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmmsslm._core.arrays import LOG_2PI, Array, consecutive, outer, transposed
-from gmmsslm._core.family import Scored, State
+from gmmsslm._core.family import ChunkScores, State
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.shared.blanks import Blanks, no_blanks
 from gmmsslm._families.shared.class_sums import ClassSums
 from gmmsslm._families.shared.covariance import LINEAR_FORMS, LinearForm, entries_of
 from gmmsslm._families.shared.eigen import EigenForm
+from gmmsslm._families.shared.missing_values import Blanks, no_blanks
 from gmmsslm._families.shared.mixture import Mixture, gaussian_kernel
 from gmmsslm._families.shared.rowwise import Classes, RowwiseFamily
 from gmmsslm._families.shared.ties import Free, Proportions, Tie
-from gmmsslm._families.shared.whitening import has_blanks, standardised
+from gmmsslm._families.shared.whitening import has_missing_values, standardised
 
 
 class Ellipses(NamedTuple):
@@ -64,10 +64,10 @@ class Elliptical(RowwiseFamily):
         white, self.whitening = standardised(sample, self.spec)
         self.log_jacobian = self.whitening.log_det
         self.p = sample.rows.shape[1]
-        self.has_blanks = has_blanks(sample.rows)
-        if self.has_blanks and not self.takes_blanks:
+        self.has_missing_values = has_missing_values(sample.rows)
+        if self.has_missing_values and not self.takes_blanks:
             raise ValueError(no_blanks(self.title))
-        if self.has_blanks:  # only the cells that a row has are rescaled
+        if self.has_missing_values:  # only the cells that a row has are rescaled
             seen = sample.counts @ ~np.isnan(sample.rows[0].T) / sample.counts.sum(1, keepdims=True)
             self.log_jacobian = (seen * np.log(self.whitening.factor[:, 0].diagonal(0, 1, 2))).sum(
                 1
@@ -87,7 +87,7 @@ class Elliptical(RowwiseFamily):
         return self.sums.rows
 
     def expand(self, rows: Array) -> Any:
-        return Blanks(rows) if self.has_blanks else rows
+        return Blanks(rows) if self.has_missing_values else rows
 
     def _theta(self, standardised: Mixture) -> Array:
         form: Any = self.ties[2]
@@ -128,11 +128,11 @@ class Elliptical(RowwiseFamily):
         """ρ(Q) and ω = −2ρ'(Q), each (B, g, n)."""
         return gaussian_kernel(squares, dimension), np.ones_like(squares)
 
-    def scores(self, state: State, rows: Any) -> Scored:
+    def scores(self, state: State, rows: Any) -> ChunkScores:
         ellipses, entries = state.classes.parts, self.entries
         log_det = ellipses.log_det[..., None]
         variances = entries.of(ellipses.sigma)[..., None]  # ∂ log det P / ∂P
-        if self.has_blanks:
+        if self.has_missing_values:
             completed = rows.complete(ellipses.mu, ellipses.precision)
             unseen = rows.by_entry(completed, entries.at, entries.count)  # C
             residuals, dimension, blanks = completed.residuals, rows.dimension, (completed, unseen)
@@ -152,7 +152,7 @@ class Elliptical(RowwiseFamily):
         # ½(Σ − ω r r'), twice for an entry off the diagonal
         jacobian[:, :, self.at_precision] = half * variances - weights[:, :, None] * products
         work = Distances(residuals, pulls, products, squares, dimension, weights, blanks)
-        return Scored(scores.swapaxes(0, 1), jacobian, work)
+        return ChunkScores(scores.swapaxes(0, 1), jacobian, work)
 
     def _hessian(self, ellipses: Ellipses, volume: Array, weight: Array, residual: Array) -> Array:
         """Of ½ volume·log det P − ½ Σ w Q, given Σ w (B, g) and Σ w r (B, g, p)."""
@@ -165,13 +165,13 @@ class Elliptical(RowwiseFamily):
         hessian[..., precision, precision] = -volume[..., None, None] * by_precision
         return hessian
 
-    def curvature(self, state: State, rows: Any, scored: Scored, weights: Array) -> Array:
+    def curvature(self, state: State, rows: Any, scored: ChunkScores, weights: Array) -> Array:
         """All but the part from ρ'', which is zero for a Gaussian."""
         distances = scored.work
         shrunk = weights * distances.weights
         residual = (distances.residuals @ shrunk[..., None])[..., 0]
         hessian = self._hessian(state.classes.parts, weights.sum(-1), shrunk.sum(-1), residual)
-        if self.has_blanks:
+        if self.has_missing_values:
             self._add_blanks(hessian, state.classes.parts.precision, rows, distances, weights)
         return hessian
 

@@ -12,19 +12,19 @@ import numpy as np
 from scipy.linalg import helmert
 
 from gmmsslm._core.arrays import Array, chunks, outer, transposed
-from gmmsslm._core.family import Quadratic, Scored, State
+from gmmsslm._core.family import ChunkScores, Quadratic, State
 from gmmsslm._core.posterior import pairs_of
 from gmmsslm._core.rule import Block, Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.gaussian.natural import layout_of
 from gmmsslm._families.gaussian.terms import TermBasis
-from gmmsslm._families.shared.blanks import Blanks
 from gmmsslm._families.shared.class_sums import ClassSums
 from gmmsslm._families.shared.covariance import entries_of
+from gmmsslm._families.shared.missing_values import Blanks
 from gmmsslm._families.shared.rowwise import RowwiseFamily
 from gmmsslm._families.shared.ties import Tie
-from gmmsslm._families.shared.whitening import has_blanks, rescale_columns
+from gmmsslm._families.shared.whitening import has_missing_values, rescale_columns
 
 _QUADRATIC_RIDGE = 20.0
 _FILLING_STEPS = 4
@@ -99,7 +99,7 @@ def _correlations(scaled: Sample) -> Array:
     correlations = np.eye(p)
     shares = counts / counts.sum(1, keepdims=True)
     n = (counts > 0).sum(1)[:, None, None]
-    for _ in range(_FILLING_STEPS if has_blanks(scaled.rows) else 1):
+    for _ in range(_FILLING_STEPS if has_missing_values(scaled.rows) else 1):
         rows = _filled(scaled.rows, correlations)
         correlations = (rows * shares[:, None]) @ transposed(rows) * n / (n + p)
         correlations[:, range(p), range(p)] = np.maximum(correlations.diagonal(0, 1, 2), 1)
@@ -120,7 +120,7 @@ class Contrasts(Tie):
         return (self.basis @ slopes).reshape(*slopes.shape[:2], self.size)
 
 
-class Regression(RowwiseFamily):
+class LogisticFamily(RowwiseFamily):
     title = "logistic regression"
     has_density = False
     block_titles: ClassVar = {"pi": "proportion"}
@@ -199,16 +199,16 @@ class Regression(RowwiseFamily):
     def expand(self, rows: Array) -> TermBasis:
         return TermBasis(self.layout, rows)
 
-    def scores(self, state: State, rows: Any) -> Scored:
+    def scores(self, state: State, rows: Any) -> ChunkScores:
         coordinates = state.classes.coordinates
         jacobian = np.broadcast_to(rows.terms[:, None], (*coordinates.shape, rows.terms.shape[2]))
-        return Scored((coordinates @ rows.terms).swapaxes(0, 1), jacobian)
+        return ChunkScores((coordinates @ rows.terms).swapaxes(0, 1), jacobian)
 
-    def curvature(self, state: State, rows: Any, scored: Scored, weights: Array) -> float:
+    def curvature(self, state: State, rows: Any, scored: ChunkScores, weights: Array) -> float:
         return 0.0
 
     def row_sums(
-        self, state: State, rows: Any, scored: Scored, weights: Array, by_pair: Array
+        self, state: State, rows: Any, scored: ChunkScores, weights: Array, by_pair: Array
     ) -> tuple[Array, Array]:
         """By θ itself. All classes have the Jacobian T, so the contrasts act on the weights."""
         basis, contrast = helmert_basis(self.g), pairs_of(self.g).contrast

@@ -13,10 +13,10 @@ import numpy as np
 from scipy.special import stdtr
 
 from gmmsslm._core.arrays import Array, outer, transposed
-from gmmsslm._core.family import Scored, State
+from gmmsslm._core.family import ChunkScores, State
 from gmmsslm._core.rule import Block
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.shared.blanks import no_blanks
+from gmmsslm._families.shared.missing_values import no_blanks
 from gmmsslm._families.shared.mixture import squared_distances
 from gmmsslm._families.shared.ties import Free, Tie
 from gmmsslm._families.student import Student, StudentMixture, student_kernel
@@ -98,7 +98,7 @@ class SkewMixture(NamedTuple):
 class Skewing(NamedTuple):
     """A chunk's L = log T_m(x), as a function of Q, log ν and s."""
 
-    symmetric: Scored
+    symmetric: ChunkScores
     slopes: Array  # of those three, by the coordinates (3, B, g, d, n)
     first: Array  # of L, by those three (3, B, g, n)
     second: Array  # (3, 3, B, g, n)
@@ -178,7 +178,7 @@ class SkewStudent(Student):
         slant = state.classes.coordinates[..., self.at_slant] @ self.whitening.inverse[:, 0]
         return SkewMixture(student, _spreads(student.sigma) * slant)
 
-    def scores(self, state: State, rows: Any) -> Scored:
+    def scores(self, state: State, rows: Any) -> ChunkScores:
         symmetric = super().scores(state, rows)
         distances, slant = symmetric.work, state.classes.coordinates[..., self.at_slant, None]
         s = (slant * distances.residuals).sum(2)
@@ -190,9 +190,9 @@ class SkewStudent(Student):
         by_s[:, :, self.at_mu], by_s[:, :, self.at_slant] = -slant, distances.residuals
         jacobian = symmetric.jacobian + np.einsum("abkn,abkdn->bkdn", first, slopes)
         scores = symmetric.scores + np.log(2) + value.swapaxes(0, 1)
-        return Scored(scores, jacobian, Skewing(symmetric, slopes, first, second))
+        return ChunkScores(scores, jacobian, Skewing(symmetric, slopes, first, second))
 
-    def curvature(self, state: State, rows: Any, scored: Scored, weights: Array) -> Array:
+    def curvature(self, state: State, rows: Any, scored: ChunkScores, weights: Array) -> Array:
         symmetric, slopes, (by_q, _, by_s), second = scored.work
         hessian = super().curvature(state, rows, symmetric, weights)
         weighted = np.einsum("acbkn,abkdn->cbkdn", second * weights, slopes)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import digamma, gammaln, ndtr, stdtrit, zeta
 
 from gmmsslm._core.arrays import Array, transposed
-from gmmsslm._core.family import Scored, State
+from gmmsslm._core.family import ChunkScores, State
 from gmmsslm._core.rule import Block
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.elliptical import Elliptical
@@ -142,7 +142,7 @@ class Student(Elliptical):
         df = self._df(state)
         return student_kernel(squares, df, dimension), (df + dimension) / (df + squares)
 
-    def scores(self, state: State, rows: Any) -> Scored:
+    def scores(self, state: State, rows: Any) -> ChunkScores:
         scored = super().scores(state, rows)
         df, squares, p = self._df(state), scored.work.squares, scored.work.dimension
         by_df = digamma((df + p) / 2) - digamma(df / 2) - np.log1p(squares / df)
@@ -150,7 +150,7 @@ class Student(Elliptical):
         scored.jacobian[:, :, self.at_df] = df * by_df / 2  # ∂ρ/∂ log ν
         return scored
 
-    def curvature(self, state: State, rows: Any, scored: Scored, weights: Array) -> Array:
+    def curvature(self, state: State, rows: Any, scored: ChunkScores, weights: Array) -> Array:
         hessian = super().curvature(state, rows, scored, weights)
         df, squares, p = self._df(state), scored.work.squares, scored.work.dimension
         spread = (df + squares) ** 2

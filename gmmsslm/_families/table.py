@@ -11,10 +11,10 @@ from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.elliptical import Elliptical
 from gmmsslm._families.gaussian.family import Gaussian
-from gmmsslm._families.logistic import Regression
+from gmmsslm._families.logistic import LogisticFamily
 from gmmsslm._families.shared.covariance import LINEAR_FORMS
 from gmmsslm._families.shared.rowwise import RowwiseFamily
-from gmmsslm._families.shared.whitening import has_blanks
+from gmmsslm._families.shared.whitening import has_missing_values
 from gmmsslm._families.skew_t import SkewStudent
 from gmmsslm._families.student import Student
 from gmmsslm._families.wrappers.factors import FactorRule, Factors
@@ -31,7 +31,7 @@ FAMILIES: dict[str, type[RowwiseFamily]] = {
     "gaussian": Elliptical,
     "t": Student,
     "skew_t": SkewStudent,
-    "logistic": Regression,
+    "logistic": LogisticFamily,
 }
 
 
@@ -47,7 +47,9 @@ def is_fast(spec: Spec, blanks: bool) -> bool:
 
 def make_family(spec: Spec, sample: Sample, like: Rule | None = None) -> Family:
     """The family of a spec on a batch of samples, on the fast path where there is one."""
-    family: Any = Gaussian if is_fast(spec, has_blanks(sample.rows)) else FAMILIES[spec.family]
+    family: Any = (
+        Gaussian if is_fast(spec, has_missing_values(sample.rows)) else FAMILIES[spec.family]
+    )
     if spec.transform:
         family = with_powers(family)
     if not spec.levels:

@@ -18,7 +18,7 @@ from gmmsslm._core.arrays import Array, chunks, transposed
 from gmmsslm._core.family import Family, Products, Quadratic, State
 from gmmsslm._core.label_model import LabelModel, RowTerms
 from gmmsslm._core.posterior import pair_products, posterior
-from gmmsslm._core.sample import Records
+from gmmsslm._core.sample import LabelData
 from gmmsslm._fitting.curvature import DenseCurvature, ImplicitCurvature, bordered
 from gmmsslm._labels.logistic import bernoulli_loglik
 from gmmsslm._labels.raters import evidence_terms
@@ -53,7 +53,7 @@ class Objective:
             sample = sample.take(np.flatnonzero(sample.unlabelled.any(0)))
         elif not (family.has_density or labels or all_rows or sample.evidence is not None):
             sample = sample.take(np.flatnonzero(sample.labelled.any((0, 1))))
-        self._rows, self._records = sample.rows, Records.of(sample)
+        self._rows, self._records = sample.rows, LabelData.of(sample)
         n = self._rows.shape[2]
         self._slices = list(chunks(n, family.entries_per_row, least=1024))
         # How many points are best evaluated together.
@@ -80,7 +80,7 @@ class Objective:
         n, gaps = records.counts.sum(1), records.missing.sum(1)
         return self.labels.separation_bound(n, gaps, rows, self.family.rule_size)
 
-    def _chunks(self, samples: Array) -> Iterable[tuple[Any, Records]]:
+    def _chunks(self, samples: Array) -> Iterable[tuple[Any, LabelData]]:
         """Each chunk of these samples' rows, expanded, with its records."""
         if self._cached is not None and len(self.n) == 1:
             return self._cached
@@ -122,7 +122,7 @@ class Objective:
         return np.concatenate([thetas, xi], axis=1)
 
     def _row_terms(
-        self, scores: Array, records: Records, xi: Array, with_labelled: bool
+        self, scores: Array, records: LabelData, xi: Array, with_labelled: bool
     ) -> tuple[Array, Array, Array, RowTerms | None]:
         """All but ℓ's value (B,); ∂F/∂a_k, then ∂²F/∂ξ∂a_k (m, g, B, n); ∂²F/∂a_k∂a_l; and ℓ."""
         log_density, tau, log_tau = posterior(scores)

@@ -12,7 +12,7 @@ from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.shared.class_sums import few_labels
 from gmmsslm._families.table import make_family, rule_from
-from gmmsslm._fitting.measures import log_likelihoods
+from gmmsslm._fitting.likelihoods import log_likelihoods
 from gmmsslm._fitting.newton import RunResult, Status, maximise
 from gmmsslm._fitting.objective import Objective
 from gmmsslm._fitting.starts import (
@@ -85,10 +85,16 @@ def estimate(
     alone = {}
     for i in range(count):
         own_start = start if start is None or len(start.pi) == 1 else start.select([i])
-        own_xi = xi if xi is None or xi.ndim == 1 else xi[i]
+        estimated_xi = xi if xi is None or xi.ndim == 1 else xi[i]
         with suppress(np.linalg.LinAlgError):
             alone[i] = _estimate(
-                sample.select(np.array([i])), spec, control, own_start, own_xi, like, with_loglik
+                sample.select(np.array([i])),
+                spec,
+                control,
+                own_start,
+                estimated_xi,
+                like,
+                with_loglik,
             )
     if not alone:
         raise np.linalg.LinAlgError("every sample is degenerate")
@@ -172,7 +178,7 @@ class _Search:
         thetas = [make() for make in named[:wanted]]
         self._run_from(np.concatenate(thetas), np.concatenate([samples] * len(thetas)))
         labels = self.objective.labels
-        if wanted is None and labels and labels.singles_out_classes and family.g <= _MOST_SUSPECTS:
+        if wanted is None and labels and labels.is_nonignorable and family.g <= _MOST_SUSPECTS:
             self._run_from(one_class_starts(family, samples), samples.repeat(family.g))
         if wanted is None:
             # With many features a run is slow, and a random plane says little about the classes.

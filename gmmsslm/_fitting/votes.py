@@ -9,7 +9,7 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._fitting.measures import log_likelihoods
+from gmmsslm._fitting.likelihoods import log_likelihoods
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
 from gmmsslm._labels.raters import Raters, fit_raters, per_row_sums

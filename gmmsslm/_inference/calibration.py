@@ -19,9 +19,9 @@ from gmmsslm._fitting.profile import climb, held
 from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._labels.table import AT_RANDOM, mechanism_of
 from gmmsslm._resampling.replicates import draw_like
-from gmmsslm._results.fit import LikelihoodFit
 from gmmsslm._results.fitted import derived, training_data
-from gmmsslm._results.given import require_xi
+from gmmsslm._results.likelihood_fit import LikelihoodFit
+from gmmsslm._results.paralist import require_xi
 from gmmsslm._warnings import FitError
 
 _ENOUGH_LABELS = 10  # for each parameter of the classes
@@ -117,7 +117,7 @@ def _under_null(fit: LikelihoodFit, null: LikelihoodFit) -> float:
 def mean_misfit(fit: LikelihoodFit) -> float:
     """Of Hausman's statistic, where the fit is true."""
     samples, spec = _samples(fit), fit.spec.ignoring_mechanism()
-    full = estimate(samples, fit.spec, _ROUGH, fit.rule.select(None), fit.own_xi)
+    full = estimate(samples, fit.spec, _ROUGH, fit.rule.select(None), fit.estimated_xi)
     own, at_full = (estimate(samples, spec, x, full.rule) for x in (_ROUGH, Control(iter_max=0)))
     is_usable = np.maximum(own.status, full.status) < Status.COLLAPSED
     return float(

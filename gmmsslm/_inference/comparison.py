@@ -28,8 +28,8 @@ from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._labels.logistic import bernoulli_loglik
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import Record
-from gmmsslm._results.fit import LikelihoodFit, require_fit
 from gmmsslm._results.fitted import derived, training_data
+from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
 from gmmsslm._warnings import FitError, collecting
 
 _SIGNIFICANT = 0.05

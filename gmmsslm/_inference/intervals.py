@@ -25,9 +25,9 @@ from gmmsslm._inference.calibration import (
 )
 from gmmsslm._inputs.arguments import choice, listing, number
 from gmmsslm._labels.table import label_model, mechanism_of
-from gmmsslm._results.fit import LikelihoodFit, infinite_terms, require_fit, sample_of
 from gmmsslm._results.fitted import derived, training_data
-from gmmsslm._results.given import paraextract, require_xi
+from gmmsslm._results.likelihood_fit import LikelihoodFit, infinite_terms, require_fit, sample_of
+from gmmsslm._results.paralist import paraextract, require_xi
 from gmmsslm._results.parameters import xi_names
 from gmmsslm._warnings import FitError, warn
 
@@ -38,7 +38,7 @@ _REACH = 3.6  # the normal score to which profiles are traced, which serves leve
 
 
 def free_parameters(fit: LikelihoodFit) -> int:
-    xi = fit.own_xi
+    xi = fit.estimated_xi
     return count_rule_parameters(fit.spec, fit.p, fit.g) + (0 if xi is None else len(xi))
 
 
@@ -60,7 +60,7 @@ def require_maximum(fit: LikelihoodFit, what: str) -> None:
 
 def information_of(fit: LikelihoodFit) -> tuple[Information, RaterInformation | None]:
     sample, votes = sample_of(fit, "This inference"), training_data(fit, "vcov").votes
-    information = Information(sample, fit.spec, fit.rule, fit.own_xi)
+    information = Information(sample, fit.spec, fit.rule, fit.estimated_xi)
     if votes is None or fit.raters is None:
         return information, None
     raters = RaterInformation(sample, votes.matrix, fit.raters, fit.rule.scores(sample.rows[0]))

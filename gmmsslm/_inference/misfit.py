@@ -16,8 +16,8 @@ from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._inference.calibration import count_draws, mean_misfit
 from gmmsslm._inference.intervals import can_derive, free_parameters, information_of
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.fit import LikelihoodFit
 from gmmsslm._results.fitted import derived, training_data
+from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._warnings import FitError
 
 _MOST_PARAMETERS = 500  # the eigenvalues take time in the cube of this

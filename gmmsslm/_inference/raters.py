@@ -18,9 +18,9 @@ from gmmsslm._inference.intervals import (
 )
 from gmmsslm._inputs.arguments import choice
 from gmmsslm._labels.raters import per_rater_sums
-from gmmsslm._results.fit import LikelihoodFit, require_fit
 from gmmsslm._results.fitted import derived, training_data, training_scores
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
+from gmmsslm._results.paralist import as_fitted
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
 _FEWEST_VOTES = 10  # for a rater to be named among the worst

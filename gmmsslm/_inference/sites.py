@@ -24,9 +24,9 @@ from gmmsslm._inputs.labels import per_row
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.logistic import Logistic
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.fit import LikelihoodFit
 from gmmsslm._results.fitted import training_data
-from gmmsslm._results.given import require_xi
+from gmmsslm._results.likelihood_fit import LikelihoodFit
+from gmmsslm._results.paralist import require_xi
 from gmmsslm._warnings import FitError
 
 _STEPS = 25

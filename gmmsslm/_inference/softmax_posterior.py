@@ -10,7 +10,7 @@ from gmmsslm._core.posterior import posterior
 _PROPOSALS, _OFFERED = 3, 64  # for each draw: how many are made, and how many it picks among
 
 
-class Regression(NamedTuple):
+class SoftmaxRegression(NamedTuple):
     """Row i's score for class k is offset[k, i] + β · design[:, k, i], with β ~ N(0, diag sd²)."""
 
     offset: Array  # (g, m)

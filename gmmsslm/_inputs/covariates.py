@@ -16,8 +16,8 @@ from gmmsslm._inputs.features import (
     read_features,
     require_unique,
 )
+from gmmsslm._inputs.input_warnings import warn_of_codes
 from gmmsslm._inputs.labels import per_row
-from gmmsslm._inputs.suspicions import warn_of_codes
 from gmmsslm._warnings import FitError, collecting, warn
 
 _MOST_TERMS = 100

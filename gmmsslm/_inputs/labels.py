@@ -81,7 +81,7 @@ def label_key(label: Any) -> Any:
     return int(whole_number[1]) if whole_number else text
 
 
-def gap_keys(na_values: Any) -> set[Any]:
+def missing_label_keys(na_values: Any) -> set[Any]:
     """The keys of the labels that are gaps: blank text, and those declared."""
     declared = na_values if pd.api.types.is_list_like(na_values) else [na_values]
     return {"", *(label_key(code) for code in declared if code is not None)}
@@ -94,7 +94,7 @@ def read_labels(values: Any, name: str, na_values: Any = None) -> Labels:
         codes, found = pd.factorize(values)
     except TypeError:
         raise ValueError(f"{name} must hold one label per row, not lists or the like.") from None
-    gaps = gap_keys(na_values)
+    gaps = missing_label_keys(na_values)
     seen = [_tidy(label) for label in found[: 4 * MOST_CLASSES]]
     classes = [label for label in seen if label_key(label) not in gaps]
     if len(classes) > MOST_CLASSES or len(found) > len(seen):

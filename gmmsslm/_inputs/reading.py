@@ -33,7 +33,7 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import split_columns, with_labels
 from gmmsslm._inputs.votes import Votes, match_votes, read_votes
 
-ABOUT_ROWS = (
+STUDY_KEYWORDS = (
     *("weights", "sampling_weights", "groups", "late", "covariates", "votes"),
     *("unseen", "classes", "na_values"),
 )
@@ -109,12 +109,12 @@ def study(
       with groups
     """
     parts = (weights, sampling_weights, groups, late, covariates, votes, unseen, classes, na_values)
-    return read_study(dat, zm, dict(zip(ABOUT_ROWS, parts, strict=True)))
+    return read_study(dat, zm, dict(zip(STUDY_KEYWORDS, parts, strict=True)))
 
 
 def split_keywords(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Those of `study`, and the others."""
-    about = {name: value for name, value in keywords.items() if name in ABOUT_ROWS}
+    about = {name: value for name, value in keywords.items() if name in STUDY_KEYWORDS}
     return about, {name: value for name, value in keywords.items() if name not in about}
 
 
@@ -125,10 +125,10 @@ def read_study(
 
     ``keep_table`` is for the caller's own functions, which may read columns that we cannot.
     """
-    if unknown := [key for key in about if key not in ABOUT_ROWS]:
+    if unknown := [key for key in about if key not in STUDY_KEYWORDS]:
         raise TypeError(
             f"{listing(unknown)} is an unexpected keyword. The function takes its own, which "
-            f"help lists, and those that describe the rows: {listing(ABOUT_ROWS, 10)}."
+            f"help lists, and those that describe the rows: {listing(STUDY_KEYWORDS, 10)}."
         )
     about = {key: value for key, value in {name: zm, **about}.items() if value is not None}
     if isinstance(dat, Study):

@@ -148,7 +148,10 @@ def _parts_of(study: Study) -> dict[str, Any]:
         cast, classes, raters = study.votes.matrix.tocoo(), study.labels.classes, study.votes.raters
         rater, vote = np.divmod(cast.col, study.g)
         lines = {"row": cast.row, "rater": raters[rater], "vote": classes[vote], "count": cast.data}
-        table, only = pd.DataFrame(lines), pd.Series(rater).map(dict(study.votes.only_answers))
+        table, only = (
+            pd.DataFrame(lines),
+            pd.Series(rater).map(dict(study.votes.single_class_raters)),
+        )
         table = table[only.isna() | (only == table.vote.astype(object))]  # without the silences
         rows = pairing(numbered(pd.DataFrame(index=range(study.n))))
         parts["votes"] = Votes(table, classes, raters, raters[:0], pd.DataFrame(), rows)

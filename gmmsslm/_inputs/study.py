@@ -14,7 +14,7 @@ from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.covariates import Covariate
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels, recoded
-from gmmsslm._inputs.votes import Ballots
+from gmmsslm._inputs.votes import VoteMatrix
 
 
 class Study(NamedTuple):
@@ -29,7 +29,7 @@ class Study(NamedTuple):
     late: Array | None = None  # whether a row's label came in a second round
     covariates: Array | None = None  # (c, n)
     described: tuple[Covariate, ...] = ()  # how columns became those
-    votes: Ballots | None = None
+    votes: VoteMatrix | None = None
     groups: Array | None = None  # codes from 0, of rows that are not independent
     ignored: tuple[int, ...] = ()  # the positions of the columns of dat that were left out
     is_survey: bool = False  # whether the weights are sampling weights, scaled to a mean of 1

@@ -17,9 +17,9 @@ from gmmsslm._inputs.features import (
     read_features,
     refuse_degenerate,
 )
+from gmmsslm._inputs.input_warnings import warn_of_doubtful_classes, warn_of_doubtful_columns
 from gmmsslm._inputs.labels import Labels, per_row, read_labels, recoded
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.suspicions import warn_of_doubtful_classes, warn_of_doubtful_columns
 
 
 class Names(Protocol):

@@ -19,17 +19,17 @@ from gmmsslm._inputs.features import (
     read_features,
     require_unique,
 )
+from gmmsslm._inputs.input_warnings import is_id_name, warn_of_doubtful_classes
 from gmmsslm._inputs.labels import (
     MOST_CLASSES,
-    gap_keys,
     label_key,
+    missing_label_keys,
     pairing,
     per_row,
     read_labels,
     refuse_alike_names,
 )
-from gmmsslm._inputs.suspicions import is_id_name, warn_of_doubtful_classes
-from gmmsslm._labels.raters import only_answers, with_silences
+from gmmsslm._labels.raters import single_class_raters, with_implied_votes
 from gmmsslm._record import Record
 from gmmsslm._warnings import warn
 
@@ -217,7 +217,7 @@ def read_votes(votes: Any, na_values: Any) -> Votes:
     """A wide table, or `as_votes`' result without the votes that ``na_values`` names."""
     if not isinstance(votes, Votes):
         return as_votes(votes, na_values=na_values)
-    gaps = gap_keys(na_values)
+    gaps = missing_label_keys(na_values)
     kept = [label_key(label) not in gaps for label in votes.classes]
     if all(kept):
         return votes
@@ -265,12 +265,14 @@ def _coded(names: Any, what: str) -> tuple[Array, pd.Index]:
     return codes, found
 
 
-class Ballots(NamedTuple):
+class VoteMatrix(NamedTuple):
     """Votes on the rows of a `Study`: ``matrix`` is sparse, (n, raters·g)."""
 
     matrix: Any
     raters: pd.Index
-    only_answers: tuple[tuple[int, Any], ...] = ()  # a rater by position, and their one class
+    single_class_raters: tuple[
+        tuple[int, Any], ...
+    ] = ()  # a rater by position, and their one class
 
     def tallies(self, g: int) -> Array:
         """Each row's votes for each class (g, n), over all raters."""
@@ -297,8 +299,8 @@ def _is_numbered_from_one(names: pd.Series, index: pd.Index) -> bool:
 
 
 def match_votes(
-    votes: Votes, rows: Features, classes: pd.Index, panel: Ballots | None = None
-) -> Ballots:
+    votes: Votes, rows: Features, classes: pd.Index, panel: VoteMatrix | None = None
+) -> VoteMatrix:
     """``panel`` is that of a fit, for votes on new rows."""
     index = _row_names(votes, rows)
     if index.has_duplicates:
@@ -330,16 +332,16 @@ def match_votes(
     matrix = coo_array((lines["count"], (at[~strange], columns)), shape=(rows.n, len(raters) * g))
     names, matrix = classes.tolist(), matrix.tocsr()
     if panel is None:
-        only = only_answers(matrix, g)
+        only = single_class_raters(matrix, g)
     else:
-        only = {rater: names.index(name) for rater, name in panel.only_answers}
+        only = {rater: names.index(name) for rater, name in panel.single_class_raters}
     named = tuple((rater, names[answer]) for rater, answer in only.items())
-    return Ballots(with_silences(matrix, g, only), raters, named)
+    return VoteMatrix(with_implied_votes(matrix, g, only), raters, named)
 
 
 def votes_for(
-    panel: Ballots, votes: Any, rows: Features, classes: pd.Index, na_values: Any
-) -> Ballots:
+    panel: VoteMatrix, votes: Any, rows: Features, classes: pd.Index, na_values: Any
+) -> VoteMatrix:
     """Votes on new rows, laid out as the fit's were. A row may have none."""
     if not isinstance(votes, Votes):
         table = vote_table(votes)

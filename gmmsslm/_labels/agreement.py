@@ -16,7 +16,7 @@ from scipy.special import log_expit, logit
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.label_model import LabelModel, RowTerms
 from gmmsslm._core.posterior import pair_products, posterior
-from gmmsslm._core.sample import Records
+from gmmsslm._core.sample import LabelData
 from gmmsslm._labels.logistic import EDGE_WEIGHT, Logistic, edge_penalty, weighted_products
 
 _TYPICAL_PANEL = 10.0
@@ -55,18 +55,18 @@ class Agreement(LabelModel):
             log_odds = Logistic.log_odds(design, xi)
         return design, log_expit(log_odds), np.exp(xi[:, -1:])
 
-    def start(self, log_tau: Array, records: Records) -> Array:
+    def start(self, log_tau: Array, records: LabelData) -> Array:
         """R = 2, and the s that then gives about the right number of labels."""
         agreeing = (records.counts * np.exp(2 * log_tau).sum(0)).sum(1)
         xi = np.zeros((len(agreeing), self.size))
         xi[:, 0] = logit(np.clip((records.counts - records.missing).sum(1) / agreeing, 1e-3, 0.9))
         return xi
 
-    def chance_missing(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
+    def missing_probability(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
         _, log_s, others = self._parts(log_tau, covariates, xi)
         return -np.expm1(log_s + others * log_tau)
 
-    def terms(self, log_tau: Array, records: Records, xi: Array) -> RowTerms:
+    def terms(self, log_tau: Array, records: LabelData, xi: Array) -> RowTerms:
         design, log_s, others = self._parts(log_tau, records.covariates, xi)
         tau, panel = np.exp(log_tau), others + 1
         y = others * log_tau  # L_k − log s, and also its derivative by r = log(R − 1)

@@ -14,7 +14,7 @@ from scipy.special import expit, log_expit
 from gmmsslm._core.arrays import Array, transposed
 from gmmsslm._core.label_model import LabelModel, RowTerms
 from gmmsslm._core.posterior import pair_products, posterior
-from gmmsslm._core.sample import Records
+from gmmsslm._core.sample import LabelData
 from gmmsslm._labels.hardness import entropy_hardness
 from gmmsslm._labels.logistic import Logistic, edge_penalty, weighted_products
 
@@ -27,7 +27,7 @@ class ByClass(LabelModel):
     link = "class"
     formula = "logit P(label missing) = xi0[class]"
     hypothesis = "equal xi0"
-    is_penalised = depends_on_class = singles_out_classes = True
+    is_penalised = depends_on_class = is_nonignorable = True
     references: tuple[str, ...] = ("sportisse",)
 
     @property
@@ -67,16 +67,16 @@ class ByClass(LabelModel):
         shared = np.einsum("bj,jbn->bn", xi[:, self.g :], design) if len(design) else 0
         return xi.T[: self.g, :, None] + shared, design, hardness
 
-    def start(self, log_tau: Array, records: Records) -> Array:
+    def start(self, log_tau: Array, records: LabelData) -> Array:
         late = 0.0 if records.late is None else records.late
         gaps = (records.unlabelled * np.exp(log_tau) + late).sum(2) + 0.5
         kept = (records.labelled - late).sum(2) + 0.5
         return np.pad(np.log(gaps / kept).T, [(0, 0), (0, self.size - self.g)])
 
-    def chance_missing(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
+    def missing_probability(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
         return expit(self._log_odds(log_tau, covariates, xi)[0]) * np.ones(log_tau.shape[1:])
 
-    def terms(self, log_tau: Array, records: Records, xi: Array) -> RowTerms:
+    def terms(self, log_tau: Array, records: LabelData, xi: Array) -> RowTerms:
         log_odds, design, hardness = self._log_odds(log_tau, records.covariates, xi)
         log_q = log_expit(log_odds)
         q, tau, g = np.exp(log_q), np.exp(log_tau), self.g

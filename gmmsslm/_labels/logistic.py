@@ -9,7 +9,7 @@ from scipy.special import expit, log_expit, xlogy
 from gmmsslm._core.arrays import Array, transposed
 from gmmsslm._core.label_model import LabelModel, RowTerms
 from gmmsslm._core.posterior import log_entropy, pair_products
-from gmmsslm._core.sample import Records
+from gmmsslm._core.sample import LabelData
 from gmmsslm._labels.hardness import Hardness, entropy_hardness, margin_hardness
 
 _START_STEPS = 4
@@ -95,14 +95,14 @@ class Logistic(LabelModel):
         """η = ξ·design (B, n)."""
         return (xi[:, None, : len(design)] @ design.swapaxes(0, 1))[:, 0]
 
-    def start(self, log_tau: Array, records: Records) -> Array:
+    def start(self, log_tau: Array, records: LabelData) -> Array:
         design, _ = self.design(log_tau, records.covariates)
         return logistic_regression(design, records.missing, records.counts)
 
-    def chance_missing(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
+    def missing_probability(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
         return expit(self.log_odds(self.design(log_tau, covariates)[0], xi))[None]
 
-    def terms(self, log_tau: Array, records: Records, xi: Array) -> RowTerms:
+    def terms(self, log_tau: Array, records: LabelData, xi: Array) -> RowTerms:
         design, hardness = self.design(log_tau, records.covariates)
         value, q = logistic(self.log_odds(design, xi), records.missing, records.counts)
         expected = records.counts * q
@@ -144,7 +144,7 @@ class Logistic(LabelModel):
         bound = np.maximum(bernoulli_loglik(gaps, n), -rule_size * row_weight) / 20
         return np.minimum(bound, -1e-3 * row_weight)
 
-    def separates(self, log_tau: Array, records: Records, xi: Array) -> bool:
+    def separates(self, log_tau: Array, records: LabelData, xi: Array) -> bool:
         log_odds = self.log_odds(self.design(log_tau, records.covariates)[0], xi)
         lowest_gap = log_odds[records.missing > 0].min()
         highest_label = log_odds[records.counts > records.missing].max()

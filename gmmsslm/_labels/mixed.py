@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit, logit
 from gmmsslm._core.arrays import Array, transposed
 from gmmsslm._core.label_model import RowTerms
 from gmmsslm._core.posterior import log_entropy
-from gmmsslm._core.sample import Records
+from gmmsslm._core.sample import LabelData
 from gmmsslm._labels.logistic import EDGE_WEIGHT, Entropy, edge_penalty, weighted_products
 
 
@@ -27,7 +27,7 @@ class Mixed(Entropy):
     def names(self, classes: list[Any]) -> list[str]:
         return [*super().names(classes), "epsilon"]
 
-    def start(self, log_tau: Array, records: Records) -> Array:
+    def start(self, log_tau: Array, records: LabelData) -> Array:
         """Half the share of gaps among the easier rows is put down to chance."""
         t = log_entropy(log_tau)
         centre = (records.counts * t).sum(1, keepdims=True) / records.counts.sum(1, keepdims=True)
@@ -35,11 +35,11 @@ class Mixed(Entropy):
         share = ((records.missing * easy).sum(1) + 0.5) / ((records.counts * easy).sum(1) + 1)
         return np.column_stack([super().start(log_tau, records), logit(share / 2)])
 
-    def chance_missing(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
+    def missing_probability(self, log_tau: Array, covariates: Array | None, xi: Array) -> Array:
         epsilon = expit(xi[:, -1:])
-        return epsilon + (1 - epsilon) * super().chance_missing(log_tau, covariates, xi)
+        return epsilon + (1 - epsilon) * super().missing_probability(log_tau, covariates, xi)
 
-    def terms(self, log_tau: Array, records: Records, xi: Array) -> RowTerms:
+    def terms(self, log_tau: Array, records: LabelData, xi: Array) -> RowTerms:
         design, hardness = self.design(log_tau, records.covariates)
         log_odds, epsilon = self.log_odds(design, xi), expit(xi[:, -1:])
         chance = expit(log_odds)  # of a loss by entropy

@@ -13,7 +13,7 @@ from scipy.special import gammaln
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import pair_products, posterior
-from gmmsslm._core.sample import Records
+from gmmsslm._core.sample import LabelData
 
 _STRENGTHS = 2.0 ** np.arange(2, 10)
 # Added to each class of the pooled matrix. One is a right vote, which ties the class to its name.
@@ -109,7 +109,7 @@ def _target(tallies: Array, strength: float) -> Array:
     return expected / sizes
 
 
-def only_answers(votes: Any, g: int) -> dict[int, int]:
+def single_class_raters(votes: Any, g: int) -> dict[int, int]:
     """The raters who give only one answer by design, as a keyword rule does, with that answer."""
     totals = votes.sum(0).reshape(-1, g)  # (raters, g)
     answer = totals.argmax(1)
@@ -118,7 +118,7 @@ def only_answers(votes: Any, g: int) -> dict[int, int]:
     return dict(zip(by_design.tolist(), answer[by_design].tolist(), strict=True))
 
 
-def with_silences(votes: Any, g: int, only: dict[int, int]) -> Any:
+def with_implied_votes(votes: Any, g: int, only: dict[int, int]) -> Any:
     """Their silence is a vote shared among the other classes, on each row that has any vote."""
     raters, answers = (np.array(list(x), dtype=int) for x in (only, only.values()))
     rated = np.flatnonzero(votes.sum(1))
@@ -135,7 +135,7 @@ def _marginal_loglik(tallies: Array, chances: Array, strength: float) -> float:
     return float(cells - (gammaln(tallies.sum(2) + strength) - gammaln(strength)).sum())
 
 
-def evidence_terms(tau: Array, log_tau: Array, records: Records) -> tuple[Array, Array, Array]:
+def evidence_terms(tau: Array, log_tau: Array, records: LabelData) -> tuple[Array, Array, Array]:
     """ℓ of the rows whose class is not certain (B, n), ∂ℓ/∂a_k and ∂²ℓ/∂a_k∂a_l."""
     log_chance, rho, _ = posterior(log_tau + records.evidence)
     by_pair = pair_products(tau, tau) - pair_products(rho, rho)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gmmsslm._assessment.assessment import Assessment
 from gmmsslm._assessment.curves import curve_and_band
-from gmmsslm._assessment.wording import title
+from gmmsslm._assessment.printing import title
 from gmmsslm._plots.style import GREY, axes_for, colour, legend, literal
 
 _LIMITS = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}

@@ -16,15 +16,15 @@ from gmmsslm._inputs.arguments import choice, listing
 from gmmsslm._inputs.features import Features, locate_columns
 from gmmsslm._inputs.tables import read_judged, read_rows
 from gmmsslm._plots.style import GREY, axes_for, colour, legend, literal, marker
-from gmmsslm._results.fitted import Fitted, feature_names, own_rows
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.fitted import Fitted, feature_names, model_columns
+from gmmsslm._results.paralist import as_fitted
 from gmmsslm._verbs.coordinates import project
 
 _OUTSIDE = 0.05  # the share of a class that lies outside its ellipse
 _GRID, _MOST_PAIRS = 300, 6
 
 
-class View(NamedTuple):
+class Projection(NamedTuple):
     """A model and its rows (2, n) in one plane."""
 
     scores: Callable[[Array], Array]  # of points in the plane
@@ -96,7 +96,9 @@ def plot_fit(
     if features is None and len(numeric) > 2 and (has_ellipses or rows.n):
         classes, coordinates = project(model, rows, 2)
         title = "boundary in this plane" if has_ellipses else "approximate boundary"
-        view = View(classes.scores, classes.outlines(_OUTSIDE), coordinates, ["LD1", "LD2"], title)
+        view = Projection(
+            classes.scores, classes.outlines(_OUTSIDE), coordinates, ["LD1", "LD2"], title
+        )
     else:
         view = _on_features(model, rows, pair)
     ax = axes_for(ax, entries=model.g + 2)
@@ -118,7 +120,7 @@ def _read_points(model: Fitted, dat: Any, zm: Any, na_values: Any) -> tuple[Feat
         raise ValueError("zm labels the rows of dat. Give dat too, or neither.")
     if dat is None and model.study is not None:
         study = model.study.take(model.study.counts > 0)
-        return own_rows(model, study), study.leading
+        return model_columns(model, study), study.leading
     rows = Features(np.empty((model.p, 0)), model.features, None, model.levels)
     rows = rows if dat is None else read_rows(dat, model)
     return rows, np.full(rows.n, -1)
@@ -139,11 +141,11 @@ def _draw_chances(ax: Any, model: Fitted, rows: Features, codes: Array, numeric:
     return ax
 
 
-def _on_features(model: Fitted, rows: Features, pair: list[int]) -> View:
+def _on_features(model: Fitted, rows: Features, pair: list[int]) -> Projection:
     names = [literal(feature_names(model)[j]) for j in pair]
     if rule := model.single and optional(model.single.rule, "marginal", pair):
         title = "boundary" if model.p == 2 else "marginal boundary"
-        return View(
+        return Projection(
             rule.scores, optional(rule, "outlines", _OUTSIDE), rows.rows[pair], names, title
         )
 
@@ -162,7 +164,7 @@ def _on_features(model: Fitted, rows: Features, pair: list[int]) -> View:
         return own if (answered.argmax(0) == own.argmax(0)).all() else 1.0 * answered
 
     title = "boundary" if model.p == 2 else "boundary in this plane"
-    return View(scores, None, rows.rows[pair], names, title)
+    return Projection(scores, None, rows.rows[pair], names, title)
 
 
 def _draw_rows(ax: Any, model: Fitted, rows: Array, codes: Array) -> None:
@@ -182,7 +184,7 @@ def _draw_uncertainty(ax: Any, model: Fitted, rows: Array, tau: Array) -> None:
     ax.set_title("predicted class; larger is less sure", fontsize="medium")
 
 
-def _draw_rule(ax: Any, view: View) -> None:
+def _draw_rule(ax: Any, view: Projection) -> None:
     ellipses: Any = [] if view.outlines is None else view.outlines
     for k, ellipse in enumerate(ellipses):
         ax.plot(*ellipse, color=colour(k), linewidth=1.2)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gmmsslm._plots.style import GREY, axes_for, series_colour
-from gmmsslm._results.fit import require_fit
+from gmmsslm._results.likelihood_fit import require_fit
 
 
 def plot_density_path(fit: Any, *, ax: Any = None) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gmmsslm._inference.raters import rater_table
 from gmmsslm._plots.style import axes_for, colour, legend, literal, marker
-from gmmsslm._results.fit import require_fit
+from gmmsslm._results.likelihood_fit import require_fit
 
 _MOST_NAMED = 60
 _MOST_POINTS = 100  # raters times classes

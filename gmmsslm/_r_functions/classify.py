@@ -14,8 +14,8 @@ from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.tables import read_judged, read_rows, require_complete
 from gmmsslm._record import Record
 from gmmsslm._results.fitted import Fitted
-from gmmsslm._results.given import read_classifier, read_parameters
 from gmmsslm._results.outputs import classes, entropies, probabilities
+from gmmsslm._results.paralist import read_classifier, read_parameters
 from gmmsslm._results.parameters import Parameters, require_gaussian
 from gmmsslm._warnings import warn
 

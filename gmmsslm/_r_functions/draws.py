@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.posterior import posterior
-from gmmsslm._fitting.measures import gap_chances
+from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inputs.arguments import Seed, whole
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.tables import read_judged, read_rows, require_complete
 from gmmsslm._record import Record
-from gmmsslm._results.given import read_parameters, require_xi
-from gmmsslm._results.parameters import covariates_in, has_class_gaps
+from gmmsslm._results.paralist import read_parameters, require_xi
+from gmmsslm._results.parameters import covariates_in, has_class_dependent_missingness
 
 _SALT = 2**31 - 1
 
@@ -151,7 +151,7 @@ def rlabel(
     parameters = read_parameters(pi, mu, sigma, paralist, xi, mechanism)
     xi = require_xi(parameters)
     if clust is None:
-        if has_class_gaps(parameters):
+        if has_class_dependent_missingness(parameters):
             raise ValueError(
                 f"Under mechanism={parameters.mechanism!r} a missing label depends on the class. "
                 "Give clust."
@@ -162,7 +162,9 @@ def rlabel(
         require_complete(labels, "clust")
         codes = labels.codes
     log_tau = posterior(parameters.rule.scores(features.rows))[2]
-    chances = gap_chances(parameters.spec, xi, log_tau, covariates_in(dat, parameters))
+    chances = missing_probabilities_by_class(
+        parameters.spec, xi, log_tau, covariates_in(dat, parameters)
+    )
     q = chances[0] if len(chances) == 1 else chances[codes, np.arange(features.n)]
     return features.by_row((_own_stream(rng).random(len(q)) < q).astype(int), "missing")
 

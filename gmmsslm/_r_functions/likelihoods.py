@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from gmmsslm._fitting.measures import LogLikelihoods, log_likelihoods
+from gmmsslm._fitting.likelihoods import LogLikelihoods, log_likelihoods
 from gmmsslm._inputs.arguments import choice
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.options import TYPES
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_judged, require_complete, split_columns
 from gmmsslm._r_functions.packing import par2list
-from gmmsslm._results.given import as_fitted, read_parameters, require_xi
+from gmmsslm._results.paralist import as_fitted, read_parameters, require_xi
 from gmmsslm._results.parameters import Parameters, covariates_in
 
 

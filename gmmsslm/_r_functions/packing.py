@@ -11,7 +11,7 @@ from gmmsslm._families.shared.mixture import Mixture
 from gmmsslm._inputs.arguments import check_sizes, choice, numbers, vector, whole
 from gmmsslm._inputs.labels import MOST_CLASSES
 from gmmsslm._inputs.options import TYPES, default_mechanism
-from gmmsslm._results.given import (
+from gmmsslm._results.paralist import (
     gaussian_parameters,
     read_covariance,
     read_parameters,

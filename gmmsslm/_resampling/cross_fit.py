@@ -12,7 +12,7 @@ from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.replicates import replicates_per_block
 from gmmsslm._resampling.runner import run
-from gmmsslm._results.fitted import Fitted, own_rows
+from gmmsslm._results.fitted import Fitted, model_columns
 from gmmsslm._results.recipe import Attempt, Recipe
 from gmmsslm._warnings import ConvergenceWarning, FitError, Notice, collecting, warn
 
@@ -29,7 +29,7 @@ class Method(NamedTuple):
     study: Study
 
 
-class Verdicts(NamedTuple):
+class FoldPredictions(NamedTuple):
     """What one model makes of some rows. By class is (g, n), in the order of the study's classes.
 
     NaN stands for what the model does not give, and a class that it lacks has the score −inf.
@@ -43,21 +43,21 @@ class Verdicts(NamedTuple):
     measured: Array  # by class, the caller's `Measure`
 
 
-class Trouble(NamedTuple):
+class FitLog(NamedTuple):
     fits: int
     failures: list[ValueError]
     unconverged: int
     notices: list[Notice]
 
     @classmethod
-    def of(cls, attempt: Attempt) -> "Trouble":
+    def of(cls, attempt: Attempt) -> "FitLog":
         model, failure, notices = attempt
         others = [notice for notice in notices if notice[1] is not ConvergenceWarning]
         stopped = model is not None and (len(others) < len(notices) or not model.has_converged)
         return cls(1, [] if failure is None else [failure], int(stopped), others)
 
     @classmethod
-    def total(cls, parts: Iterable["Trouble"]) -> "Trouble":
+    def total(cls, parts: Iterable["FitLog"]) -> "FitLog":
         fits, failures, unconverged, notices = zip(*parts, strict=True)
         return cls(sum(fits), [*chain(*failures)], sum(unconverged), [*chain(*notices)])
 
@@ -77,15 +77,15 @@ class Trouble(NamedTuple):
 
 
 class HeldOut(NamedTuple):
-    """One method's `Verdicts`, with an axis of repeats before that of the rows, and its trouble."""
+    """One method's predictions, with an axis of repeats before the rows, and its log."""
 
-    verdicts: Verdicts
-    trouble: Trouble
+    predictions: FoldPredictions
+    fit_log: FitLog
 
     @property
     def log_tau(self) -> Array:
         """(g, repeats, n)."""
-        return posterior(self.verdicts.scores)[2]
+        return posterior(self.predictions.scores)[2]
 
 
 def cross_fit(
@@ -114,17 +114,17 @@ def cross_fit(
 
     g = methods[0].study.g
     found = [_unknown(g, repeats, n) for _ in methods]
-    troubles: list[list[Trouble]] = [[] for _ in methods]
+    fit_logs: list[list[FitLog]] = [[] for _ in methods]
     for (chosen, block), results in zip(
         jobs, run(_fit_block, tasks, n_jobs, progress), strict=True
     ):
-        for (i, (repeat, fold)), (verdicts, trouble) in zip(
+        for (i, (repeat, fold)), (predictions, fit_log) in zip(
             product(chosen, block), results, strict=True
         ):
-            for whole, part in zip(found[i], verdicts, strict=True):
+            for whole, part in zip(found[i], predictions, strict=True):
                 whole[..., repeat, folds[repeat] == fold] = part
-            troubles[i].append(trouble)
-    return [HeldOut(x, Trouble.total(own)) for x, own in zip(found, troubles, strict=True)]
+            fit_logs[i].append(fit_log)
+    return [HeldOut(x, FitLog.total(own)) for x, own in zip(found, fit_logs, strict=True)]
 
 
 def _blocks(places: list[Any], size: int) -> list[list[Any]]:
@@ -137,13 +137,13 @@ def _fit_block(
     places: list[tuple[int, int]],
     measure: Measure | None,
     reduce: Reduce | None,
-) -> list[tuple[Verdicts, Trouble]]:
+) -> list[tuple[FoldPredictions, FitLog]]:
     """For each method in turn, each of these folds."""
     held_out = np.array([folds[repeat] == fold for repeat, fold in places])  # (S, n)
     if reduce is not None:
         return list(_fit_reduced(methods, held_out[0], reduce, measure))
     return [
-        (verdicts_of(attempt.model, study.take(rows), measure), Trouble.of(attempt))
+        (predict_fold(attempt.model, study.take(rows), measure), FitLog.of(attempt))
         for recipe, study in methods
         for attempt, rows in zip(
             recipe.fit_many(study, study.counts * ~held_out), held_out, strict=True
@@ -153,7 +153,7 @@ def _fit_block(
 
 def _fit_reduced(
     methods: list[Method], rows: Array, reduce: Reduce, measure: Measure | None
-) -> Iterator[tuple[Verdicts, Trouble]]:
+) -> Iterator[tuple[FoldPredictions, FitLog]]:
     with collecting() as notices:
         reduced = reduce(rows)
     for recipe, study in methods:
@@ -165,19 +165,23 @@ def _fit_reduced(
             recipe.check_readable(train)
             attempt = recipe.attempt(train)
         attempt = attempt._replace(notices=(*notices, *attempt.notices))
-        yield verdicts_of(attempt.model, test, measure), Trouble.of(attempt)
+        yield predict_fold(attempt.model, test, measure), FitLog.of(attempt)
 
 
-def _unknown(g: int, *shape: int) -> Verdicts:
-    return Verdicts(np.full(shape, -1), *np.full((len(Verdicts._fields) - 1, g, *shape), np.nan))
+def _unknown(g: int, *shape: int) -> FoldPredictions:
+    return FoldPredictions(
+        np.full(shape, -1), *np.full((len(FoldPredictions._fields) - 1, g, *shape), np.nan)
+    )
 
 
-def verdicts_of(model: Fitted | None, rows: Study, measure: Measure | None = None) -> Verdicts:
+def predict_fold(
+    model: Fitted | None, rows: Study, measure: Measure | None = None
+) -> FoldPredictions:
     """Score some rows of the study that a model was fitted to."""
     found = _unknown(rows.g, rows.n)
     if model is None:
         return found
-    features, known = own_rows(model, rows), rows.labels.classes.tolist()
+    features, known = model_columns(model, rows), rows.labels.classes.tolist()
     places = np.array([known.index(name) for name in model.classes.tolist()])
     scores = model.scores(features)
     answers = model.answers(features, scores)
@@ -186,7 +190,7 @@ def verdicts_of(model: Fitted | None, rows: Study, measure: Measure | None = Non
         (found.scores, scores, -np.inf),
         (found.densities, scores if model.has_density else None, -np.inf),
         (found.shares, model.shares[:, None], 0),
-        (found.missing, model.missing_chances(scores, rows.covariates), 0),
+        (found.missing, model.missing_probabilities(scores, rows.covariates), 0),
         (found.measured, measure and measure(model, rows), -np.inf),
     ]
     for whole, part, for_lacking in parts:

@@ -8,11 +8,11 @@ from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._fitting.measures import gap_chances
+from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import AT_RANDOM
-from gmmsslm._results.fit import LikelihoodFit
 from gmmsslm._results.fitted import training_data
+from gmmsslm._results.likelihood_fit import LikelihoodFit
 
 _ROWS_PER_BLOCK = 50_000
 
@@ -45,7 +45,7 @@ def draw_samples(
         rows = observed[None]
         log_tau = posterior(rule.scores(rows))[2].repeat(count, axis=1)
         classes = bayes_codes(log_tau + rng.gumbel(size=log_tau.shape))
-    chances = gap_chances(spec, xi, log_tau, covariates)  # (g or 1, count, n)
+    chances = missing_probabilities_by_class(spec, xi, log_tau, covariates)  # (g or 1, count, n)
     own = chances[0] if len(chances) == 1 else np.take_along_axis(chances, classes[None], 0)[0]
     missing = rng.random(classes.shape) < own
     g = len(rule.pi)
@@ -62,7 +62,7 @@ def row_places(fit: LikelihoodFit, data: Study) -> Array:
 
 def draw_like(fit: LikelihoodFit, count: int, rng: np.random.Generator) -> tuple[Sample, Sample]:
     """Samples from the fit, as recorded and fully labelled. Blanks and covariates stay."""
-    spec, xi, gaps = fit.spec, fit.own_xi, fit.n_unlabelled + fit.n_late
+    spec, xi, gaps = fit.spec, fit.estimated_xi, fit.n_unlabelled + fit.n_late
     if xi is None:
         spec, xi = (
             spec._replace(mechanism=AT_RANDOM),

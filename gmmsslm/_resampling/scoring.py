@@ -19,10 +19,10 @@ from gmmsslm._resampling.folds import make_folds
 from gmmsslm._results.fitted import Fitted, recipe_of, training_data
 
 
-def record_scores(held: HeldOut, study: Study) -> tuple[Array, Array]:
+def observed_data_scores(held: HeldOut, study: Study) -> tuple[Array, Array]:
     """Each row's held-out Brier score and log-likelihood, for one repeat."""
     tau = np.exp(held.log_tau[:, 0])
-    chances = np.where(study.asked, held.verdicts.missing[:, 0], np.nan)
+    chances = np.where(study.asked, held.predictions.missing[:, 0], np.nan)
     targets, is_labelled = study.targets, ~study.unlabelled
 
     brier = np.nan_to_num(((tau * chances).sum(0) - study.missing) ** 2)
@@ -30,7 +30,7 @@ def record_scores(held: HeldOut, study: Study) -> tuple[Array, Array]:
     brier += is_labelled * ((joint / joint.sum(0) - targets) ** 2).sum(0) / 2
     loglik = np.where(is_labelled, (targets * np.log(joint)).sum(0), np.log(joint.sum(0)))
 
-    failed = held.verdicts.answers[0] < 0
+    failed = held.predictions.answers[0] < 0
     return np.where(failed, 0.5, brier), np.where(failed, -np.log(study.g), loglik)
 
 
@@ -49,7 +49,7 @@ def mean_and_error(values: Array, counts: Array, units: Array | None) -> tuple[f
     return float(mean), float(np.sqrt(size / (size - 1) * squares) / total) if size > 1 else np.nan
 
 
-def own_label_chances(model: Fitted) -> Array:
+def held_out_label_probabilities(model: Fitted) -> Array:
     """Each labelled training row's posterior for its label, from a refit without its fold."""
     study = training_data(model, "augment")
     codes = study.labels.codes

@@ -11,17 +11,17 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.reading import ABOUT_ROWS
+from gmmsslm._inputs.reading import STUDY_KEYWORDS
 from gmmsslm._inputs.revising import revised
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.votes import Ballots
+from gmmsslm._inputs.votes import VoteMatrix
 from gmmsslm._record import Record
 from gmmsslm._results.recipe import Recipe
 from gmmsslm._results.report import Summary
 from gmmsslm._warnings import FitError
 
 if TYPE_CHECKING:
-    from gmmsslm._results.fit import LikelihoodFit
+    from gmmsslm._results.likelihood_fit import LikelihoodFit
     from gmmsslm._results.parameters import Parameters
 
 
@@ -90,15 +90,17 @@ class Fitted(Record, ABC):
     def updated(self, changes: dict[str, Any]) -> "Fitted":
         """For `update`."""
         study, recipe = training_data(self, "update"), recipe_of(self, "update")
-        rows = {name: changes.pop(name) for name in ("dat", "zm", *ABOUT_ROWS) if name in changes}
+        rows = {
+            name: changes.pop(name) for name in ("dat", "zm", *STUDY_KEYWORDS) if name in changes
+        }
         return recipe.call(revised(study, rows) if rows else study, **changes)
 
-    def missing_chances(self, scores: Array, covariates: Array | None) -> Array | None:
+    def missing_probabilities(self, scores: Array, covariates: Array | None) -> Array | None:
         """P(missing label | row, class) (g or 1, n), if it has a mechanism."""
         return None
 
     @property
-    def panel(self) -> Ballots | None:
+    def panel(self) -> VoteMatrix | None:
         """The raters that it knows, without their votes."""
         return None
 
@@ -155,7 +157,7 @@ def names_of(study: Study) -> dict[str, Any]:
     return named | {"classes": study.labels.classes}
 
 
-def own_rows(model: Fitted, study: Study) -> Features:
+def model_columns(model: Fitted, study: Study) -> Features:
     """The columns that a model has kept of the study that it was fitted to, or of a part of it."""
     features = study.features
     if len(model.ignored) > len(study.ignored):
@@ -178,7 +180,7 @@ def training_data(model: Fitted, purpose: str) -> Study:
 def training_scores(model: Fitted) -> Array:
     """The training rows' scores (g, n), with all that is recorded of an unlabelled or voted row."""
     study = training_data(model, "predict without newdata")
-    return model.scores(own_rows(model, study), study)
+    return model.scores(model_columns(model, study), study)
 
 
 def recipe_of(model: Fitted, purpose: str) -> Recipe:

@@ -12,7 +12,7 @@ from gmmsslm._core.rule import Block, flatten, matrix_entries, optional
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.shared.mixture import Mixture, squared_distances
 from gmmsslm._families.table import FAMILIES, rule_from
-from gmmsslm._fitting.measures import gap_chances, log_likelihoods
+from gmmsslm._fitting.likelihoods import log_likelihoods, missing_probabilities_by_class
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.covariates import Covariate, covariate_table, covariate_terms
 from gmmsslm._inputs.features import Features, from_other_library
@@ -20,7 +20,7 @@ from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS, mechanism_of
 from gmmsslm._record import as_html, no_such_part
-from gmmsslm._results.fitted import Fitted, derived, feature_names, own_rows, training_data
+from gmmsslm._results.fitted import Fitted, derived, feature_names, model_columns, training_data
 from gmmsslm._results.report import Summary
 
 
@@ -145,7 +145,7 @@ class Parameters(Fitted):
         return self
 
     @property
-    def own_xi(self) -> Array | None:
+    def estimated_xi(self) -> Array | None:
         """ξ, where it is a part of the model."""
         return self._xi
 
@@ -167,15 +167,17 @@ class Parameters(Fitted):
 
     def scores(self, rows: Features, records: Study | None = None) -> Array:
         scores = self.rule.scores(rows.rows)
-        if records is None or not has_class_gaps(self):
+        if records is None or not has_class_dependent_missingness(self):
             return scores
-        chances: Any = self.missing_chances(scores, records.covariates)
+        chances: Any = self.missing_probabilities(scores, records.covariates)
         return scores + (records.unlabelled & records.asked) * np.log(np.maximum(chances, 1e-300))
 
-    def missing_chances(self, scores: Array, covariates: Array | None) -> Array | None:
-        if self.own_xi is None:
+    def missing_probabilities(self, scores: Array, covariates: Array | None) -> Array | None:
+        if self.estimated_xi is None:
             return None
-        return gap_chances(self.spec, self.own_xi, posterior(scores)[2], covariates)
+        return missing_probabilities_by_class(
+            self.spec, self.estimated_xi, posterior(scores)[2], covariates
+        )
 
     def distances(self, rows: Array) -> Array:
         if ellipses := optional(self.rule, "ellipses", rows):
@@ -196,8 +198,8 @@ class Parameters(Fitted):
         """For `coef`."""
         blocks = [block for block in self.rule.blocks() if block.estimated]
         terms = [name for block in blocks for name in _block_terms(self, block)]
-        terms += [] if self.own_xi is None else xi_names(self)
-        values = flatten(self.rule, self.spec, self.own_xi)
+        terms += [] if self.estimated_xi is None else xi_names(self)
+        values = flatten(self.rule, self.spec, self.estimated_xi)
         return pd.Series(values, pd.Index(terms, name="term"), name="estimate")
 
     def facts(self) -> dict[str, Any]:
@@ -207,7 +209,7 @@ class Parameters(Fitted):
 
     def _facts_of_rows(self) -> dict[str, Any]:
         study = training_data(self, "glance")
-        sample = study._replace(features=own_rows(self, study)).sample()
+        sample = study._replace(features=model_columns(self, study)).sample()
         parts = log_likelihoods(self.rule.select(None), self.spec, None, sample)
         sizes = {"nobs": study.counts, "n_unlabelled": study.counts[study.unlabelled]}
         return {"logLik": float(parts.total[0])} | {k: total_count(x) for k, x in sizes.items()}
@@ -342,9 +344,12 @@ def covariates_in(table: Any, model: Fitted) -> Array | None:
     return covariate_terms(table, parameters.covariates)
 
 
-def has_class_gaps(parameters: Parameters) -> bool:
+def has_class_dependent_missingness(parameters: Parameters) -> bool:
     """Whether, given the features, a gap says something about the class."""
-    return parameters.own_xi is not None and MECHANISMS[str(parameters.mechanism)].depends_on_class
+    return (
+        parameters.estimated_xi is not None
+        and MECHANISMS[str(parameters.mechanism)].depends_on_class
+    )
 
 
 def _block_terms(parameters: Parameters, block: Block) -> list[str]:

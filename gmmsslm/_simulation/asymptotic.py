@@ -11,11 +11,11 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
-from gmmsslm._estimators.outside import Outside, OutsideFit
+from gmmsslm._estimators.external import ExternalFit, ExternalMethod
 from gmmsslm._families.shared.mixture import Mixture, linear_rule
 from gmmsslm._fitting.information import MOST_PARAMETERS
-from gmmsslm._fitting.measures import NO_COVARIATES, chance_missing
-from gmmsslm._inference.cautions import warn_if_not_the_classes
+from gmmsslm._fitting.likelihoods import NO_COVARIATES, missing_probability
+from gmmsslm._inference.model_checks import warn_if_not_the_classes
 from gmmsslm._inputs.arguments import Seed, choice, listing, vector, whole
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.options import plain_spec
@@ -23,7 +23,7 @@ from gmmsslm._inputs.tables import read_rows
 from gmmsslm._r_functions.packing import count_parameters
 from gmmsslm._record import Record
 from gmmsslm._results.fitted import Fitted
-from gmmsslm._results.given import as_fitted, paraextract, read_parameters, require_xi
+from gmmsslm._results.paralist import as_fitted, paraextract, read_parameters, require_xi
 from gmmsslm._results.parameters import Parameters, reordered, require_gaussian
 from gmmsslm._simulation.excess import excess_by_integration, excess_by_quadrature
 from gmmsslm._simulation.integration import Nodes, nodes_of, true_errors
@@ -229,7 +229,9 @@ def missing_rate(
     design = read_design(pi, mu, sigma, xi, paralist)
     truth = require_gaussian(design, "missing_rate")
     nodes = nodes_of(truth, 2**14, np.random.default_rng(rng))
-    return float(nodes.weights @ chance_missing(truth, design.spec, require_xi(design), nodes.rows))
+    return float(
+        nodes.weights @ missing_probability(truth, design.spec, require_xi(design), nodes.rows)
+    )
 
 
 def _order(theirs: pd.Index, ours: pd.Index, what: str) -> Array:
@@ -287,7 +289,7 @@ def true_error(rule: Any, truth: Any, *, points: int = 2**16, rng: Seed = 0) -> 
             "features": theirs.features,
             "levels": theirs.levels,
         }
-        rule = OutsideFit(**named, recipe=Outside(rule), model=model, width=theirs.p)
+        rule = ExternalFit(**named, recipe=ExternalMethod(rule), model=model, width=theirs.p)
     return error_on(nodes, as_fitted(rule), theirs)
 
 

@@ -21,11 +21,11 @@ from gmmsslm._r_functions.classify import weighted_error
 from gmmsslm._record import Record, as_text
 from gmmsslm._resampling.replicates import draw_samples, replicates_per_block
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
-from gmmsslm._results.given import require_xi
+from gmmsslm._results.paralist import require_xi
 from gmmsslm._results.parameters import Parameters, require_gaussian
 from gmmsslm._results.recipe import Recipe
 from gmmsslm._simulation.integration import nodes_of, true_errors
-from gmmsslm._simulation.losing import Losing, read_losing
+from gmmsslm._simulation.label_masking import Losing, read_losing
 from gmmsslm._simulation.performance import score_methods, summarise_methods
 from gmmsslm._warnings import FitError
 

@@ -15,7 +15,7 @@ from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.shared.mixture import Mixture
 from gmmsslm._fitting.information import Information
-from gmmsslm._fitting.measures import gap_chances
+from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._simulation.integration import error_curvature, nodes_of
 
 
@@ -68,7 +68,9 @@ def excess_by_integration(
     each label and without one in the expected proportions.
     """
     nodes = nodes_of(truth, count, rng)
-    q = gap_chances(spec, xi, posterior(truth.scores(nodes.rows))[2])  # (g or 1, n)
+    q = missing_probabilities_by_class(
+        spec, xi, posterior(truth.scores(nodes.rows))[2]
+    )  # (g or 1, n)
     missing = (nodes.tau * q).sum(0) @ nodes.weights
     curvature, excess = None, []
     for chance, mechanism in ((q, True), (0, False), (q, False), (missing, False)):

@@ -14,7 +14,7 @@ import pandas as pd
 
 from gmmsslm._inputs.arguments import Seed, listing, whole
 from gmmsslm._resampling.runner import run, spawn_seeds
-from gmmsslm._results.given import read_parameters
+from gmmsslm._results.paralist import read_parameters
 from gmmsslm._simulation.efficiency import simulate_efficiency
 from gmmsslm._storage.atomic import write_text
 

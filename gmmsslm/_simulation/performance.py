@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.sample import Sample
-from gmmsslm._estimators.methods import with_truth
+from gmmsslm._estimators.methods import with_true_classes
 from gmmsslm._inference.intervals import confint
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.study import Study
-from gmmsslm._resampling.cross_fit import Trouble
+from gmmsslm._resampling.cross_fit import FitLog
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.parameters import Parameters, xi_names
 from gmmsslm._results.recipe import Recipe
@@ -30,13 +30,15 @@ def score_methods(
         index = None if truth.features is None else pd.RangeIndex(rows.shape[1])
         codes = whole.labelled[i].argmax(0)
         complete = Study(Features(rows, truth.features, index), Labels(codes, truth.classes))
-        study = with_truth(complete, np.where(partly.unlabelled[i], -1, codes))
+        study = with_true_classes(complete, np.where(partly.unlabelled[i], -1, codes))
         for name, recipe in recipes.items():
-            attempt = recipe.attempt(complete if getattr(recipe, "sees_truth", False) else study)
+            attempt = recipe.attempt(
+                complete if getattr(recipe, "needs_true_classes", False) else study
+            )
             model = attempt.model
             # Without a fit there are only guesses.
             error = 1 - 1 / truth.g if model is None else error_on(nodes, model, truth)
-            line = {"method": name, "excess": error - best, "trouble": Trouble.of(attempt)}
+            line = {"method": name, "excess": error - best, "trouble": FitLog.of(attempt)}
             lines.append(line | _estimates(model, truth, true_values))
     return lines
 
@@ -47,7 +49,7 @@ def _estimates(model: Fitted | None, truth: Parameters, true_values: pd.Series) 
     if single is None or type(single.rule) is not type(truth.rule):
         return {}
     errors = (single.estimates() - true_values).dropna()
-    if single.own_xi is not None and single.mechanism != truth.mechanism:
+    if single.estimated_xi is not None and single.mechanism != truth.mechanism:
         errors = errors.drop(xi_names(single), errors="ignore")
     found: dict[str, Any] = {"errors": errors}
     with suppress(ValueError), collecting():  # then it has no intervals
@@ -63,13 +65,13 @@ def summarise_methods(
     methods, estimates = {}, []
     for name in dict.fromkeys(line["method"] for line in lines):
         own = [line for line in lines if line["method"] == name]
-        trouble, excess = (
-            Trouble.total(x["trouble"] for x in own),
+        fit_log, excess = (
+            FitLog.total(x["trouble"] for x in own),
             pd.Series([x["excess"] for x in own]),
         )
-        trouble._replace(notices=[]).report(name, "samples, which count as guesses")
+        fit_log._replace(notices=[]).report(name, "samples, which count as guesses")
         methods[name] = {"excess": excess.mean(), "excess_se": excess.sem()}
-        methods[name] |= {"failed": len(trouble.failures), "unconverged": trouble.unconverged}
+        methods[name] |= {"failed": len(fit_log.failures), "unconverged": fit_log.unconverged}
 
         errors = pd.DataFrame([x["errors"] for x in own if "errors" in x])
         holds = pd.DataFrame([x["holds"] for x in own if "holds" in x], columns=errors.columns)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, logit
 
-from gmmsslm._assessment.sampling import Z_95
+from gmmsslm._assessment.imputed_totals import Z_95
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._core.rule import Rule
@@ -18,7 +18,7 @@ from gmmsslm._families.table import count_rule_parameters
 from gmmsslm._fitting.information import MOST_PARAMETERS, Information
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
-from gmmsslm._inference.cautions import warn_if_not_the_classes
+from gmmsslm._inference.model_checks import warn_if_not_the_classes
 from gmmsslm._inputs.arguments import Seed, number, whole
 from gmmsslm._inputs.covariates import covariate_table
 from gmmsslm._labels.logistic import bernoulli_loglik
@@ -27,7 +27,7 @@ from gmmsslm._r_functions.draws import rlabel, rmix
 from gmmsslm._resampling.replicates import draw_samples, replicates_per_block
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
 from gmmsslm._results.fitted import feature_names, training_data
-from gmmsslm._results.given import as_fitted, paraextract, read_parameters, require_xi
+from gmmsslm._results.paralist import as_fitted, paraextract, read_parameters, require_xi
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._simulation.asymptotic import read_design
 from gmmsslm.datasets._dataset import Dataset
@@ -40,7 +40,7 @@ _MOST_VALUES = 10**8
 def _design(model: Any) -> Parameters:
     """The model with a mechanism; an ignorable fit loses labels at its own constant rate."""
     single = as_fitted(model).parameters("Simulating")
-    if single.own_xi is None and "nobs" in (facts := single.facts()):
+    if single.estimated_xi is None and "nobs" in (facts := single.facts()):
         warn_if_not_the_classes(model)
         xi = logit([np.clip(facts["n_unlabelled"] / facts["nobs"], 1e-300, 1 - 1e-16)])
         return read_parameters(paralist=paraextract(model), xi=xi, mechanism=AT_RANDOM)
@@ -88,7 +88,7 @@ def simulate(fit: Any, n: int | None = None, *, rng: Seed = None) -> Dataset:
     clust = pd.Series(rows.clust, name="clust")
     hidden = rlabel(dat, paralist=design, clust=clust, rng=generator)
     single = as_fitted(fit).parameters("Simulating")
-    if single.own_xi is not None and (unseen := single.facts().get("n_unseen")):
+    if single.estimated_xi is not None and (unseen := single.facts().get("n_unseen")):
         hidden = hidden | (generator.random(len(dat)) < unseen / single.facts()["nobs"])
     return Dataset(dat, clust.mask(hidden == 1).rename("zm"), clust)
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._estimators.fit import Fit
-from gmmsslm._inference.cautions import cautions
+from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._inference.comparison import fingerprint, missingness_test, rows_per_unit
 from gmmsslm._inference.intervals import coefficient_table, covariance_of
+from gmmsslm._inference.model_checks import cautions
 from gmmsslm._inference.raters import panel_notes, rater_table
-from gmmsslm._results.fit import infinite_terms
 from gmmsslm._results.fitted import Unavailable
+from gmmsslm._results.likelihood_fit import infinite_terms
 from gmmsslm._storage.section import Section, one_of, real, shaped
 from gmmsslm._verbs.distances import reach
 from gmmsslm._warnings import FitError, collecting
@@ -54,7 +54,7 @@ def _read_matrix(stored: Any, fit: Fit) -> Array:
 def _read_profiles(stored: Any, fit: Fit) -> list[Array]:
     curves = [shaped(curve, 2, len(curve[0])) for curve in stored]
     is_ordered = all(len(x[0]) > 1 and (np.diff(x[0]) > 0).all() for x in curves)
-    if not is_ordered or fit.own_xi is None or len(curves) != len(fit.own_xi):
+    if not is_ordered or fit.estimated_xi is None or len(curves) != len(fit.estimated_xi):
         raise ValueError("each entry of xi needs a curve, with rising values")
     return curves
 

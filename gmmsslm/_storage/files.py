@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.paralist import as_fitted
 from gmmsslm._storage.atomic import write_text
 from gmmsslm._storage.version_1 import read_version_1
 from gmmsslm._storage.version_2 import read_version_2

@@ -8,9 +8,9 @@ import pandas as pd
 from gmmsslm._estimators.autofit.auto import Stack
 from gmmsslm._estimators.autofit.candidates import read_candidates
 from gmmsslm._estimators.discriminants import DiscriminantAnalysis
-from gmmsslm._estimators.fit import Fit
-from gmmsslm._estimators.fitting import Likelihood
+from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.heavy_tails import HeavyTails
+from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._estimators.named import NAMED
 from gmmsslm._estimators.selection import Best
 from gmmsslm._inputs.options import SPEC_OPTIONS, default_mechanism

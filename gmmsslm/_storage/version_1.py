@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gmmsslm._core.spec import Spec
-from gmmsslm._estimators.fit import Fit
+from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._storage.section import Section, real
 from gmmsslm._storage.version_2 import read_single_fit

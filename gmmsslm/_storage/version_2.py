@@ -13,8 +13,8 @@ from gmmsslm._core.rule import Block
 from gmmsslm._core.scales import SCALES
 from gmmsslm._core.spec import Spec
 from gmmsslm._estimators.autofit.average import AutoFit
-from gmmsslm._estimators.autofit.mending import Mending
-from gmmsslm._estimators.fit import Fit
+from gmmsslm._estimators.autofit.recalibration import Recalibration
+from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.heavy_tails import TMixture
 from gmmsslm._estimators.selection import Selection
 from gmmsslm._families.shared.covariance import FORMS
@@ -26,11 +26,11 @@ from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.options import TYPES, read_control
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.votes import Ballots
+from gmmsslm._inputs.votes import VoteMatrix
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._results.fitted import Fitted
-from gmmsslm._results.given import read_covariance, read_proportions, read_xi
+from gmmsslm._results.paralist import read_covariance, read_proportions, read_xi
 from gmmsslm._results.parameters import Parameters, axis_labels
 from gmmsslm._storage.derived import read_derived
 from gmmsslm._storage.names import decode_index, decode_name
@@ -137,7 +137,7 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
         n_unlabelled=file.read("n_unlabelled", real, 0, n, "[]"),
         members=tuple(members),
         weights=weights,
-        mending=file.read("mending", _read_mending, named.p, named.g, absent=None),
+        recalibration=file.read("mending", _read_mending, named.p, named.g, absent=None),
     )
     return _with_recipe(average, file, lambda: inferred_for_average(average.table))
 
@@ -147,10 +147,10 @@ def _read_candidates(columns: Any) -> pd.DataFrame:
     return table.assign(**{name: np.nan for name in ("gap_z", "behind_z") if name not in table})
 
 
-def _read_mending(stored: Any, p: int, g: int) -> Mending:
+def _read_mending(stored: Any, p: int, g: int) -> Recalibration:
     section, shapes = Section(stored), [(p,), (p,), (2,), (2, g, 1 + p)]
-    parts = zip(Mending._fields, shapes, strict=True)
-    return Mending(*(section.read(name, shaped, *shape) for name, shape in parts))
+    parts = zip(Recalibration._fields, shapes, strict=True)
+    return Recalibration(*(section.read(name, shaped, *shape) for name, shape in parts))
 
 
 def read_single_fit(stored: dict[str, Any]) -> Fit:
@@ -276,7 +276,7 @@ def _read_covariates(stored: Any, spec: Spec) -> tuple[Covariate, ...]:
     return described
 
 
-def _read_raters(stored: Any, g: int) -> tuple[Raters, Ballots]:
+def _read_raters(stored: Any, g: int) -> tuple[Raters, VoteMatrix]:
     section = Section(stored)
     names = section.read("names", read_names)
     raters = Raters(
@@ -286,10 +286,10 @@ def _read_raters(stored: Any, g: int) -> tuple[Raters, Ballots]:
         raise DamageError("the key 'confusion' does not hold probabilities")
     only = section.read("only_answers", decode_name, absent=())
     section.finish()
-    return raters, Ballots(None, names, only)
+    return raters, VoteMatrix(None, names, only)
 
 
-def _read_votes(stored: Any, n: int, g: int, panel: Ballots) -> Ballots:
+def _read_votes(stored: Any, n: int, g: int, panel: VoteMatrix) -> VoteMatrix:
     rows, columns, counts = shaped(stored, 3, len(stored[0]))
     places = rows.astype(int), columns.astype(int)
     return panel._replace(matrix=coo_array((counts, places), (n, len(panel.raters) * g)).tocsr())
@@ -319,7 +319,7 @@ def _free_values(block: Block) -> Array:
         return SCALES[block.scale].to_free(block.values)
 
 
-def _read_data(stored: Any, model: Any, raters: Ballots | None) -> Study:
+def _read_data(stored: Any, model: Any, raters: VoteMatrix | None) -> Study:
     """Its columns are the model's, unless it names its own."""
     section = Section(stored)
     n, terms = section.read("rows", len), len(model.spec.covariates)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._estimators.autofit.average import AutoFit
-from gmmsslm._estimators.fit import Fit
+from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.heavy_tails import TMixture
 from gmmsslm._estimators.selection import Selection
 from gmmsslm._families.shared.mixture import Mixture
@@ -51,7 +51,7 @@ def _encode_average(average: AutoFit, data: bool, covariances: bool) -> dict[str
     return {
         "members": [encode(best, data, covariances), *(encode(x, False, False) for x in bare)],
         "weights": average.weights,
-        **({} if average.mending is None else {"mending": average.mending._asdict()}),
+        **({} if average.recalibration is None else {"mending": average.recalibration._asdict()}),
         "table": encode_table(average.table.reset_index()),
         "n": average.n,
         "n_unlabelled": average.n_unlabelled,
@@ -122,7 +122,10 @@ def _encode_fit(fit: Fit, data: bool, covariances: bool) -> dict[str, Any]:
 
 
 def _encode_panel(panel: Any) -> dict[str, Any]:
-    return {"names": encode_index(panel.raters), "only_answers": encode_name(panel.only_answers)}
+    return {
+        "names": encode_index(panel.raters),
+        "only_answers": encode_name(panel.single_class_raters),
+    }
 
 
 def encode_table(table: pd.DataFrame) -> dict[str, list[Any]]:

@@ -11,7 +11,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import flatten, unflatten
 from gmmsslm._core.sample import Sample
 from gmmsslm._estimators.fit_checks import steadier
-from gmmsslm._estimators.fitting import gmmsslm
+from gmmsslm._estimators.maximum_likelihood import gmmsslm
 from gmmsslm._families.table import rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import estimate
@@ -19,11 +19,11 @@ from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inputs.arguments import Seed, number, whole
 from gmmsslm._labels.raters import draw_votes
 from gmmsslm._record import Record
-from gmmsslm._resampling.cross_fit import Trouble
+from gmmsslm._resampling.cross_fit import FitLog
 from gmmsslm._resampling.replicates import draw_like, replicates_per_block, row_places
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
-from gmmsslm._results.fit import LikelihoodFit
 from gmmsslm._results.fitted import Fitted, recipe_of, training_data
+from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
@@ -72,7 +72,7 @@ def _refit_drawn(fit: LikelihoodFit, count: int, seed: np.random.SeedSequence) -
     if fit.raters is None:
         with suppress(np.linalg.LinAlgError):
             found = estimate(
-                draw_like(fit, count, rng)[0], fit.spec, fit.control, start, fit.own_xi
+                draw_like(fit, count, rng)[0], fit.spec, fit.control, start, fit.estimated_xi
             )
             converged = found.status == Status.CONVERGED
             values[converged] = flatten(found.rule, fit.spec, found.xi)[converged]
@@ -111,10 +111,10 @@ def _refit_resampled(fit: Parameters, count: int, seed: np.random.SeedSequence) 
         refit: Any = attempt.model and attempt.model.single
         if (
             refit
-            and not Trouble.of(attempt).unconverged
+            and not FitLog.of(attempt).unconverged
             and (refit.g, refit.spec) == (fit.g, fit.spec)
         ):
-            line[:] = flatten(refit.rule, refit.spec, refit.own_xi)
+            line[:] = flatten(refit.rule, refit.spec, refit.estimated_xi)
     return values
 
 

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.posterior import log_entropy, posterior
-from gmmsslm._inference.odds import odds_ratios
+from gmmsslm._inference.odds_ratios import odds_ratios
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import from_other_library
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._record import Record
-from gmmsslm._resampling.scoring import own_label_chances
-from gmmsslm._results.fit import require_fit
-from gmmsslm._results.fitted import feature_names, own_rows, training_data
-from gmmsslm._results.given import as_fitted
+from gmmsslm._resampling.scoring import held_out_label_probabilities
+from gmmsslm._results.fitted import feature_names, model_columns, training_data
+from gmmsslm._results.likelihood_fit import require_fit
 from gmmsslm._results.outputs import classes
+from gmmsslm._results.paralist import as_fitted
 from gmmsslm._results.parameters import covariates_in
 from gmmsslm._results.report import Summary
 
@@ -133,7 +133,7 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
     added: dict[str, Any] = {}
     if newdata is None:
         study = training_data(model, "augment without newdata")
-        features, records, covariates = own_rows(model, study), study, study.covariates
+        features, records, covariates = model_columns(model, study), study, study.covariates
         added["_label"] = study.labels.values().array
     else:
         features, records = read_rows(newdata, model, "newdata"), None
@@ -148,14 +148,14 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
     added |= {"_uncertainty": 1 - tau.max(0), "_entropy": np.exp(log_entropy(log_tau))}
     added |= {f"_prob_{label}": tau[k] for k, label in enumerate(model.classes)}
     alone = model.scores(features)
-    if (chances := model.missing_chances(alone, covariates)) is not None:
+    if (chances := model.missing_probabilities(alone, covariates)) is not None:
         is_asked = True if records is None else records.asked
         added["_missing_prob"] = np.where(is_asked, (posterior(alone)[1] * chances).sum(0), 1)
     added["_distance"] = model.distances(features.rows)
     if newdata is None and "label_prob" in model.derived:
         added["_label_prob"] = model.derived["label_prob"]
     elif newdata is None and model.recipe is not None:
-        added["_label_prob"] = own_label_chances(model.single or model)
+        added["_label_prob"] = held_out_label_probabilities(model.single or model)
     if taken := [name for name in added if name in table.columns]:
         raise ValueError(f"The data already have a column {listing(taken)}. Drop or rename it.")
     return table.assign(**added)

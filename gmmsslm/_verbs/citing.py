@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gmmsslm._record import Record
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.paralist import as_fitted
 
 # LaTeX's default font prints these three as other signs, and pandas leaves them as they are.
 

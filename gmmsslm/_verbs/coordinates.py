@@ -11,8 +11,8 @@ from gmmsslm._families.shared.mixture import Mixture, from_moments
 from gmmsslm._inputs.arguments import whole
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.tables import read_rows
-from gmmsslm._results.fitted import Fitted, own_rows, training_data
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.fitted import Fitted, model_columns, training_data
+from gmmsslm._results.paralist import as_fitted
 
 
 def _on_model_scale(model: Fitted, rows: Features) -> tuple[Any, Array]:
@@ -87,7 +87,9 @@ def discriminant_coordinates(fit: Any, dat: Any = None, *, n_components: int | N
     """
     model = as_fitted(fit)
     if dat is None:
-        features = own_rows(model, training_data(model, "discriminant_coordinates without dat"))
+        features = model_columns(
+            model, training_data(model, "discriminant_coordinates without dat")
+        )
     else:
         features = read_rows(dat, model)
     p = model.p - len(model.levels)

@@ -5,7 +5,7 @@ import numpy as np
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
-from gmmsslm._results.fitted import Fitted, derived, own_rows, training_data
+from gmmsslm._results.fitted import Fitted, derived, model_columns, training_data
 from gmmsslm._warnings import warn
 
 _LEAST_FAR = 10.0  # standard deviations beyond a typical row's √p
@@ -19,7 +19,7 @@ def reach(model: Fitted) -> float:
 
     def largest() -> float:
         study = training_data(model, "A distance")
-        distances = model.distances(own_rows(model, study).rows[:, study.counts > 0])
+        distances = model.distances(model_columns(model, study).rows[:, study.counts > 0])
         return float(np.nan_to_num(distances).max())
 
     return float(derived(model, "reach", largest))

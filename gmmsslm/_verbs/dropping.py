@@ -14,9 +14,9 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds
 from gmmsslm._resampling.scoring import mean_and_error
-from gmmsslm._results.fit import require_fit
 from gmmsslm._results.fitted import Fitted, recipe_of
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.likelihood_fit import require_fit
+from gmmsslm._results.paralist import as_fitted
 from gmmsslm._warnings import FitError, collecting
 
 _LEAST_CHANCE = 1e-6  # so that one row in a heavy tail cannot decide the log loss
@@ -63,23 +63,23 @@ def drop1(
     whole, *others = cross_fit(
         [Method(recipe, x) for x in (study, *parts)], assigned, n_jobs=n_jobs
     )
-    whole.trouble.report(recipe.name, "folds")
+    whole.fit_log.report(recipe.name, "folds")
 
     counts, units, lines = study.counts * ~study.unlabelled, independent_units(study), []
     with_all = _losses(whole, study)
     for name, part, held in zip(names, parts, others, strict=True):
-        held.trouble.report(f"{recipe.name} without {name}", "folds")
+        held.fit_log.report(f"{recipe.name} without {name}", "folds")
         line: dict[str, float] = _likelihood_ratio(model, part)
         changes = _losses(held, study) - with_all
         for loss, change in zip(("error_change", "log_loss_change"), changes, strict=True):
             line[loss], line[f"{loss}_se"] = mean_and_error(change, counts, units)
-        lines.append(line | {"failed": len(held.trouble.failures)})
+        lines.append(line | {"failed": len(held.fit_log.failures)})
     return pd.DataFrame(lines, names)
 
 
 def _losses(held: HeldOut, study: Study) -> Array:
     """Each row's error and log loss (2, n), averaged over the repeats."""
-    answers, targets = held.verdicts.answers, study.targets
+    answers, targets = held.predictions.answers, study.targets
     is_right = np.where(answers < 0, 0, targets[answers, np.arange(study.n)])
     log_tau = np.where(answers < 0, -np.log(study.g), held.log_tau.clip(np.log(_LEAST_CHANCE)))
     return np.array([1 - is_right.mean(0), -(targets * log_tau.mean(1)).sum(0)])

@@ -12,7 +12,7 @@ from gmmsslm._extras import require
 from gmmsslm._inference.intervals import term_positions
 from gmmsslm._inputs.arguments import whole
 from gmmsslm._record import Record
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.paralist import as_fitted
 from gmmsslm._results.parameters import xi_names
 from gmmsslm._verbs.broom import tidy
 

@@ -23,11 +23,11 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._inputs.votes import votes_for
 from gmmsslm._record import Record
-from gmmsslm._results.fit import LikelihoodFit
 from gmmsslm._results.fitted import Fitted, training_data, training_scores
-from gmmsslm._results.given import as_fitted, read_proportions
+from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.outputs import OUTPUTS
-from gmmsslm._results.parameters import has_class_gaps
+from gmmsslm._results.paralist import as_fitted, read_proportions
+from gmmsslm._results.parameters import has_class_dependent_missingness
 from gmmsslm._verbs.distances import warn_of_far_rows
 
 
@@ -112,7 +112,9 @@ def predict(
         if type != "prob":
             raise ValueError("Intervals are for posterior probabilities. Add type='prob'.")
         fit = model.likelihood_fit("An interval")
-        has_record = votes is not None or (newdata is None and (fit.raters or has_class_gaps(fit)))
+        has_record = votes is not None or (
+            newdata is None and (fit.raters or has_class_dependent_missingness(fit))
+        )
         if prevalence is not None or has_record:
             raise ValueError(
                 "Intervals are for the fit's own probabilities, given the features alone. Give "

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.paralist import as_fitted
 
 
 def update(fit: Any, **changes: Any) -> Any:

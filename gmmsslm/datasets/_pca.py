@@ -8,7 +8,7 @@ import pandas as pd
 
 from gmmsslm._inputs.arguments import whole
 from gmmsslm._inputs.features import as_table, match_columns, read_features
-from gmmsslm._inputs.suspicions import warn_of_doubtful_columns
+from gmmsslm._inputs.input_warnings import warn_of_doubtful_columns
 from gmmsslm._record import Record
 
 

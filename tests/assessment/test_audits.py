@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import simulate
-from matplotlib.figure import Figure
+from matplotlib.figure import Metric
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from scipy.stats import binomtest
@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
 import gmmsslm as gm
-from gmmsslm._inference.softmax_posterior import Regression
+from gmmsslm._inference.softmax_posterior import SoftmaxRegression
 
 DAT, ZM, CLUST = simulate(400)
 FIT = gm.gmmsslm(DAT, ZM)
@@ -164,7 +164,7 @@ def test_an_audit_of_whole_groups_of_copies_counts_each_once():
 def test_the_posterior_is_sampled_where_it_is_far_from_normal():
     """40 labels are all right, and their log odds have the prior 4 ± 2.5."""
     counts, design = np.array([[40.0], [0]]), np.array([[[2.5], [0]]])
-    draws = Regression(np.array([[4.0], [0]]), design, counts, np.ones(1)).draw(
+    draws = SoftmaxRegression(np.array([[4.0], [0]]), design, counts, np.ones(1)).draw(
         4000, np.random.default_rng(0)
     )
     grid = np.linspace(-5, 5, 2001)
@@ -331,16 +331,16 @@ def test_sets_hold_the_true_class_at_their_level():
 
 def test_the_curves_are_those_of_all_rows():
     result, chance = gm.update(PLAIN, audit=CLUST), PLAIN.probabilities[2]
-    roc = gm.plot_roc(result, ax=Figure().subplots())
+    roc = gm.plot_roc(result, ax=Metric().subplots())
     expected = metrics.roc_curve(CLUST == 2, chance, drop_intermediate=False)
     assert_allclose(roc.lines[-1].get_data(), expected[:2])
     precision, recall, _ = metrics.precision_recall_curve(CLUST == 2, chance)
-    drawn = gm.plot_precision_recall(result, ax=Figure().subplots()).lines[-1].get_data()
+    drawn = gm.plot_precision_recall(result, ax=Metric().subplots()).lines[-1].get_data()
     assert_allclose(drawn, [recall[-2::-1], precision[-2::-1]])
     assert_allclose(
         result.calibration.observed, (CLUST == 2).groupby(pd.qcut(chance, 10), observed=True).mean()
     )
-    assert gm.plot_calibration(PLAIN, ax=Figure().subplots()).get_title().endswith("range")
+    assert gm.plot_calibration(PLAIN, ax=Metric().subplots()).get_title().endswith("range")
 
 
 def test_calibration_never_splits_ties():

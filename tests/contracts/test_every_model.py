@@ -11,14 +11,14 @@ from numpy.testing import assert_allclose
 
 import gmmsslm as gm
 from gmmsslm._core.arrays import with_intercept
-from gmmsslm._core.family import Scored
+from gmmsslm._core.family import ChunkScores
 from gmmsslm._core.rule import Block
 from gmmsslm._families.gaussian.family import Gaussian
 from gmmsslm._families.shared.covariance import FORMS
 from gmmsslm._families.shared.rowwise import RowwiseFamily
 from gmmsslm._families.shared.ties import Free
 from gmmsslm._families.table import FAMILIES, make_family
-from gmmsslm._fitting.measures import log_likelihoods
+from gmmsslm._fitting.likelihoods import log_likelihoods
 from gmmsslm._fitting.objective import Objective
 from gmmsslm._inputs.options import read_spec
 from gmmsslm._labels.table import MECHANISMS, label_model
@@ -237,7 +237,7 @@ class Squashing(RowwiseFamily):
             5 * with_intercept(rows)[:, None],
             np.tanh(state.classes.coordinates)[..., None],
         )
-        return Scored((weights * terms).sum(2).swapaxes(0, 1), (1 - weights**2) * terms)
+        return ChunkScores((weights * terms).sum(2).swapaxes(0, 1), (1 - weights**2) * terms)
 
     def log_prior(self, state):
         own = state.classes.coordinates

@@ -8,7 +8,7 @@ import released
 from numpy.testing import assert_allclose
 
 import gmmsslm as gm
-from gmmsslm._inputs.reading import ABOUT_ROWS
+from gmmsslm._inputs.reading import STUDY_KEYWORDS
 
 FOLDER = Path(__file__).parents[1]
 PROMISED = json.loads((FOLDER / "golden" / "released.json").read_text())
@@ -21,7 +21,7 @@ def test_released_calls_still_mean_the_same():
             continue
         now = {argument[0]: argument for argument in current[name]}
         for position, (argument, kind, default) in enumerate(arguments):
-            if kind == "VAR_KEYWORD" or (argument in ABOUT_ROWS and argument not in now):
+            if kind == "VAR_KEYWORD" or (argument in STUDY_KEYWORDS and argument not in now):
                 assert current[name][-1][1] == "VAR_KEYWORD", (name, argument)
                 continue
             assert now[argument][1] == kind, (name, argument)

@@ -21,7 +21,7 @@ from gmmsslm._fitting.search import estimate
 from gmmsslm._inputs.options import read_spec
 from gmmsslm._inputs.reading import read_study
 from gmmsslm._labels.table import label_model
-from gmmsslm._results.given import read_parameters
+from gmmsslm._results.paralist import read_parameters
 
 VARIANTS = [(False, 0, 1), (True, 0, 1), (True, 2, 0.3), (False, 2, 0.3)]
 

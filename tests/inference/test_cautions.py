@@ -66,7 +66,7 @@ def test_labels_missing_by_class_warn_and_the_table_of_mechanisms_leads_to_the_r
 
 def test_resampling_runs_no_check(monkeypatch):
     fit = gm.gmmsslm(X, Z)
-    monkeypatch.setattr("gmmsslm._inference.cautions._check", lambda _: pytest.fail("checked"))
+    monkeypatch.setattr("gmmsslm._inference.model_checks._check", lambda _: pytest.fail("checked"))
     gm.bootstrap_gmmsslm(fit, B=5)
     gm.cross_validate(X, Z, Y, methods=["full", "ign"], against=[], folds=2)
     gm.cross_validate(X, Z, Y, methods={"own": gm.gmmsslm}, against=[], folds=2)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from gmmsslm._labels.raters import fit_raters, only_answers, with_silences
+from gmmsslm._labels.raters import fit_raters, single_class_raters, with_implied_votes
 
 
 def matrix(answers, g):
@@ -44,4 +44,4 @@ def test_only_a_rater_with_one_answer_by_design_speaks_by_silence():
     expected = matrix(answers, 3).toarray()
     expected[15:36, [3, 5]] = 0.5  # but not on the four rows that nobody saw
     votes = matrix(answers, 3)
-    assert_allclose(with_silences(votes, 3, only_answers(votes, 3)).toarray(), expected)
+    assert_allclose(with_implied_votes(votes, 3, single_class_raters(votes, 3)).toarray(), expected)

@@ -21,7 +21,7 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 import gmmsslm as gm
 from gmmsslm._estimators.methods import METHODS_BY_NAME
 from gmmsslm._resampling.folds import make_folds
-from gmmsslm._results.fitted import own_rows
+from gmmsslm._results.fitted import model_columns
 from gmmsslm.sklearn import LabelledKFold
 
 X, Z, Y, VOTES = two_classes(200)
@@ -118,5 +118,5 @@ def test_a_batch_equals_separate_fits(name):
     counts = np.random.default_rng(0).poisson(1.5, (2, 200)).astype(float)
     for attempt, own in zip(recipe.fit_many(study, counts), counts, strict=True):
         models = (attempt.model, recipe.attempt(study.counted(own)).model)
-        log_odds = [np.diff(model.scores(own_rows(model, study)), axis=0) for model in models]
+        log_odds = [np.diff(model.scores(model_columns(model, study)), axis=0) for model in models]
         assert_allclose(*log_odds, atol=2e-3)

@@ -13,7 +13,7 @@ from scipy import stats
 
 import gmmsslm as gm
 from gmmsslm._families.gaussian.natural import layout_of
-from gmmsslm._results.given import read_parameters
+from gmmsslm._results.paralist import read_parameters
 from gmmsslm._simulation import grid
 from gmmsslm._simulation.integration import error_curvature
 

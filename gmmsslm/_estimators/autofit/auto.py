@@ -11,12 +11,16 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.spec import Spec
 from gmmsslm._estimators.autofit.average import AutoFit
+from gmmsslm._estimators.autofit.candidate_fits import (
+    CandidateFit,
+    fit_candidate,
+    is_nonignorable_mechanism,
+)
 from gmmsslm._estimators.autofit.candidates import adapted, default_candidates, read_candidates
-from gmmsslm._estimators.autofit.mending import mend
+from gmmsslm._estimators.autofit.recalibration import fit_recalibration
 from gmmsslm._estimators.autofit.stacking import Weighting, stack
-from gmmsslm._estimators.autofit.trials import Trial, hides_class, run_trial
 from gmmsslm._estimators.fit_checks import require_two_classes
-from gmmsslm._estimators.fitting import Likelihood
+from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._families.table import with_powers_of
 from gmmsslm._fitting.search import Control
 from gmmsslm._fitting.votes import estimate_with_votes, own_evidence
@@ -151,20 +155,22 @@ class Stack(Recipe):
             )
             tried, targets, raters = _with_verdicts(tried)
         jobs = [(recipe, tried, folds[:, chosen], powers) for recipe in listed.values()]
-        trials = dict(zip(listed, run(run_trial, jobs, self.n_jobs, self.progress), strict=True))
+        trials = dict(
+            zip(listed, run(fit_candidate, jobs, self.n_jobs, self.progress), strict=True)
+        )
 
         members, weights, found = _weigh_and_fit(listed, trials, study, tried, targets, raters)
         chances = np.full(study.n, np.nan)
         chances[chosen] = np.where(tried.labels.codes >= 0, (found.tau * targets).sum(0), np.nan)
-        mending = None
+        recalibration = None
         if whole.verified.any():
             rows = whole.take(chosen)._replace(weights=tried.weights)
-            mending = mend(rows, found.tau, found.tau_left)
+            recalibration = fit_recalibration(rows, found.tau, found.tau_left)
         return AutoFit(
             **names_of(study),
             recipe=replace(self, n_jobs=1, progress=False),
             study=whole,
-            mending=mending,
+            recalibration=recalibration,
             derived={"label_prob": chances},
             table=_with_results(table, trials, found, weights),
             n=total_count(study.counts),
@@ -189,7 +195,7 @@ def _without_constant_columns(study: Study) -> Study:
 
 def _weigh_and_fit(
     listed: dict[str, Recipe],
-    trials: dict[str, Trial],
+    trials: dict[str, CandidateFit],
     study: Study,
     tried: Study,
     targets: Array,
@@ -200,10 +206,13 @@ def _weigh_and_fit(
     if not usable:
         first = next(iter(trials))
         raise FitError(f"No candidate could be fitted. The first, {first}: {trials[first].message}")
-    hiders = np.array(
-        [hides_class(listed[name].settings(study).get("mechanism")) for name in usable]
+    is_nonignorable = np.array(
+        [
+            is_nonignorable_mechanism(listed[name].settings(study).get("mechanism"))
+            for name in usable
+        ]
     )
-    found = stack(list(usable.values()), hiders, targets, tried)
+    found = stack(list(usable.values()), is_nonignorable, targets, tried)
     weights = pd.Series(found.weights, list(usable)).sort_values(ascending=False, kind="stable")
     weights = weights[weights > 0] / weights.sum()
 
@@ -211,7 +220,7 @@ def _weigh_and_fit(
     for name in weights.index:
         final = _final_fit(listed[name].starting_at(usable[name].model), study, raters)
         if final.model is None:
-            trials[name] = Trial(message=str(final.failure))
+            trials[name] = CandidateFit(message=str(final.failure))
             return _weigh_and_fit(listed, trials, study, tried, targets, raters)
         members[name] = final.model  # if unconverged, it has earned its weight as it is
     return members, weights, found
@@ -234,11 +243,11 @@ def _final_fit(recipe: Recipe, study: Study, raters: Raters | None) -> Attempt:
 
 
 def _with_results(
-    table: pd.DataFrame, trials: dict[str, Trial], found: Weighting, weights: pd.Series
+    table: pd.DataFrame, trials: dict[str, CandidateFit], found: Weighting, weights: pd.Series
 ) -> pd.DataFrame:
     usable = [name for name, trial in trials.items() if trial.model is not None]
     table = table.assign(
-        score=pd.Series(found.record_scores, usable),
+        score=pd.Series(found.observed_data_scores, usable),
         label_score=pd.Series(found.label_scores, usable),
         gap_z=pd.Series(found.gap_z, usable),
         behind_z=pd.Series(found.behind_z, usable),

@@ -8,13 +8,13 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
-from gmmsslm._estimators.autofit.mending import Mending
-from gmmsslm._estimators.autofit.trials import hides_class
+from gmmsslm._estimators.autofit.candidate_fits import is_nonignorable_mechanism
+from gmmsslm._estimators.autofit.recalibration import Recalibration
 from gmmsslm._families.table import FAMILIES
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.votes import Ballots
+from gmmsslm._inputs.votes import VoteMatrix
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.report import Summary
@@ -60,7 +60,7 @@ class AutoFit(Fitted):
     n_unlabelled: float
     members: tuple[Fitted, ...]  # those with weight, heaviest first
     weights: Array
-    mending: Mending | None = None
+    recalibration: Recalibration | None = None
 
     @property
     def best(self) -> Any:
@@ -90,13 +90,13 @@ class AutoFit(Fitted):
         for member, weight in zip(self.members, self.weights, strict=True):
             own = rows if len(member.levels) == len(rows.levels) else rows.numeric()
             mean = np.logaddexp(mean, np.log(weight) + posterior(member.scores(own, records))[2])
-        if self.mending is None:
+        if self.recalibration is None:
             return mean
         is_left = np.asarray(records is not None and (records.labels.codes < 0) & records.asked)
-        return self.mending.scores(mean, rows.rows, is_left)
+        return self.recalibration.scores(mean, rows.rows, is_left)
 
     @property
-    def panel(self) -> Ballots | None:
+    def panel(self) -> VoteMatrix | None:
         return self.best.panel
 
     @property
@@ -160,7 +160,7 @@ def findings(average: AutoFit) -> list[str]:
     heavy = table.weight[table.weight.cumsum().shift(fill_value=0) < 0.5]
     named = (f'"{name}" ({share:.0%})' for name, share in heavy.items())
     found = [f"Most weight went to {listing(named, 3, str)}."]
-    if average.mending is not None:
+    if average.recalibration is not None:
         found.append("The average is mended for the bias that the late classes showed.")
     if average.n_unlabelled:
         uses_gaps = table.mechanism.notna()
@@ -170,7 +170,9 @@ def findings(average: AutoFit) -> list[str]:
         found += _verdict("the unlabelled rows' features", behind, uses_shape)
         found += _verdict("the pattern of missing labels", behind, uses_gaps)
     if (
-        share := table.weight[table.mechanism.isin(list(filter(hides_class, MECHANISMS)))].sum()
+        share := table.weight[
+            table.mechanism.isin(list(filter(is_nonignorable_mechanism, MECHANISMS)))
+        ].sum()
     ) >= 0.25:
         found.append(
             f"Models with class-dependent missingness have {share:.0%} of the weight. The "

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from gmmsslm._estimators.fitting import Likelihood
+from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._estimators.named import NAMED, by_name, read_recipe, refuse_other_views
-from gmmsslm._families.shared.whitening import has_blanks
+from gmmsslm._families.shared.whitening import has_missing_values
 from gmmsslm._families.table import as_logistic, count_coordinates, count_rule_parameters, is_fast
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._results.recipe import Recipe
@@ -65,7 +65,7 @@ def adapted(recipe: Recipe, study: Study) -> Recipe:
 
 def default_candidates(study: Study) -> dict[str, Recipe]:
     p, g = study.features.p, study.g
-    blanks = has_blanks(study.features.rows[None])
+    blanks = has_missing_values(study.features.rows[None])
     has_gaps = study.votes is None and study.missing.any()
     is_wide = p >= _WIDE_FROM or label_counts(study)[1:].sum() < 2 * (p + g)
     if study.hidden_class is not None:

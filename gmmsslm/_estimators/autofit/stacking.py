@@ -12,7 +12,7 @@ from scipy.special import expit, xlogy
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
-from gmmsslm._estimators.autofit.trials import Trial
+from gmmsslm._estimators.autofit.candidate_fits import CandidateFit
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.logistic import Logistic, logistic_regression
 from gmmsslm._resampling.scoring import mean_and_error
@@ -25,7 +25,7 @@ _LEAST_ENTROPY = 1e-4
 
 class Weighting(NamedTuple):
     weights: Array
-    record_scores: Array
+    observed_data_scores: Array
     label_scores: Array
     gap_z: Array
     behind_z: Array
@@ -61,7 +61,9 @@ def _z_score(differences: Array, study: Study) -> float:
     return float(mean / error) if error else 0.0
 
 
-def stack(trials: list[Trial], hiders: Array, targets: Array, study: Study) -> Weighting:
+def stack(
+    trials: list[CandidateFit], is_nonignorable: Array, targets: Array, study: Study
+) -> Weighting:
     """``targets`` (g, n) is each row's label, or its votes' verdict, and zero for a gap."""
     missing, labelled, counts = study.missing, ~study.unlabelled, study.counts
     tau = np.array([trial.tau for trial in trials])  # (m, g, n)
@@ -70,7 +72,7 @@ def stack(trials: list[Trial], hiders: Array, targets: Array, study: Study) -> W
     others = (np.nansum(tau, 0) + 1e-9) / ((~unscored).sum(0) + 1e-9 * tau.shape[1])
     tau = np.where(unscored, others, tau)
 
-    is_judged = ~hiders if not hiders.all() else hiders
+    is_judged = ~is_nonignorable if not is_nonignorable.all() else is_nonignorable
     by_labels, label_scores = np.zeros(len(tau)), np.full(len(tau), np.nan)
     errors = (tau[is_judged] - targets)[..., labelled]
     by_labels[is_judged], label_scores[is_judged] = _simplex_weights(
@@ -80,7 +82,7 @@ def stack(trials: list[Trial], hiders: Array, targets: Array, study: Study) -> W
     share = counts @ missing / counts.sum()
     share = 1.0 if study.hidden_class is not None else share  # labels of one side show nothing
     counts = counts * study.asked
-    by_record, record_scores, gap_z = by_labels, label_scores, np.full(len(tau), np.nan)
+    by_record, observed_data_scores, gap_z = by_labels, label_scores, np.full(len(tau), np.nan)
     behind_z = gap_z.copy()
     if share:
         errors = np.empty((len(tau), tau.shape[1] + 1, len(counts)))
@@ -94,9 +96,11 @@ def stack(trials: list[Trial], hiders: Array, targets: Array, study: Study) -> W
         of_constant = (missing - np.average(missing, weights=counts)) ** 2
         for i in np.flatnonzero([trial.kept is not None for trial in trials]):
             gap_z[i] = _z_score(of_constant - errors[i, -1] ** 2, study)
-        by_record, record_scores = _simplex_weights(errors, counts, _RECORD_RIDGE)
+        by_record, observed_data_scores = _simplex_weights(errors, counts, _RECORD_RIDGE)
         losses = (errors**2).sum(1)
-        behind_z[:] = [_z_score(own - losses[record_scores.argmin()], study) for own in losses]
+        behind_z[:] = [
+            _z_score(own - losses[observed_data_scores.argmin()], study) for own in losses
+        ]
     weights = (1 - share) * by_labels + share * by_record
     weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
     weights /= weights.sum()
@@ -106,4 +110,4 @@ def stack(trials: list[Trial], hiders: Array, targets: Array, study: Study) -> W
         joint = own_tau * (record if trial.kept is None else 1 - np.nan_to_num(trial.kept)) + 1e-300
         left += weight * joint / joint.sum(0)
     average = np.tensordot(weights, tau, 1)
-    return Weighting(weights, record_scores, label_scores, gap_z, behind_z, average, left)
+    return Weighting(weights, observed_data_scores, label_scores, gap_z, behind_z, average, left)

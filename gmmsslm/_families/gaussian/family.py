@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gmmsslm._core.arrays import LOG_2PI, Array, outer
-from gmmsslm._core.family import Family, Products, Quadratic, Scored, State
+from gmmsslm._core.family import ChunkScores, Family, Products, Quadratic, State
 from gmmsslm._core.posterior import pairs_of
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
@@ -119,11 +119,11 @@ class Gaussian(Family):
         is_narrow = is_few or self.spec.common or self.spec.diagonal
         return (TermBasis if is_narrow else FormBasis)(self.layout, rows)
 
-    def scores(self, state: State, rows: Any) -> Scored:
-        return Scored(rows.scores(state.theta))
+    def scores(self, state: State, rows: Any) -> ChunkScores:
+        return ChunkScores(rows.scores(state.theta))
 
     def row_sums(
-        self, state: State, rows: Any, scored: Scored, weights: Array, by_pair: Array
+        self, state: State, rows: Any, scored: ChunkScores, weights: Array, by_pair: Array
     ) -> tuple[Array, Any]:
         first = rows.gradient(weights.reshape(-1, *weights.shape[2:]))  # (B, m·g, terms)
         return first, rows.squares(by_pair) if self.dense else [(rows, by_pair)]
@@ -191,6 +191,6 @@ class Gaussian(Family):
             excess, partial(layout.solve_information, counts, pseudo_rows, mu, precision)
         )
 
-    def row_gradients(self, state: State, rows: Any, scored: Scored, by_score: Array) -> Array:
+    def row_gradients(self, state: State, rows: Any, scored: ChunkScores, by_score: Array) -> Array:
         terms = TermBasis(self.layout, rows.rows, shared_too=True).terms[0]
         return self.layout.pool(outer(by_score[:, 0].T, terms.T))

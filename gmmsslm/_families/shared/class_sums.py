@@ -10,7 +10,7 @@ from gmmsslm._core.arrays import Array, moments, transposed
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.shared.mixture import Mixture, from_moments
-from gmmsslm._families.shared.whitening import has_blanks
+from gmmsslm._families.shared.whitening import has_missing_values
 
 _SPIKE_VARIANCE = 1e-3
 _PILOT_STEPS = 6
@@ -26,7 +26,7 @@ class ClassSums:
 
     def __init__(self, rows: Array, sample: Sample, spec: Spec) -> None:
         self.spec, self.p = spec, rows.shape[1]
-        self.blank = np.isnan(rows[0]) if has_blanks(rows) else None
+        self.blank = np.isnan(rows[0]) if has_missing_values(rows) else None
         self.rows = rows if self.blank is None else np.nan_to_num(rows)
         weights = np.concatenate([sample.labelled, sample.unlabelled[:, None]], axis=1)
         sums = self._moments(self.rows, weights)

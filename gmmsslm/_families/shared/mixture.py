@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from gmmsslm._core.arrays import LOG_2PI, Array, chunks, outer, transposed
 from gmmsslm._core.rule import Block
-from gmmsslm._families.shared.blanks import Blanks
+from gmmsslm._families.shared.missing_values import Blanks
 
 
 class Mixture(NamedTuple):

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from gmmsslm._core.arrays import Array, consecutive, transposed
-from gmmsslm._core.family import Family, Quadratic, Scored, State
+from gmmsslm._core.family import ChunkScores, Family, Quadratic, State
 from gmmsslm._core.posterior import pairs_of
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
@@ -72,7 +72,9 @@ class RowwiseFamily(Family):
     def decode(self, coordinates: Array) -> Classes:
         return Classes(coordinates, np.ones(len(coordinates)))
 
-    def curvature(self, state: State, rows: Any, scored: Scored, weights: Array) -> Array | float:
+    def curvature(
+        self, state: State, rows: Any, scored: ChunkScores, weights: Array
+    ) -> Array | float:
         """Σ w ∂²a_k/∂u_k² (B, g, d, d) for weights (B, g, n), by central differences of J."""
 
         def gradient(step: Array) -> Array:
@@ -102,7 +104,7 @@ class RowwiseFamily(Family):
         return State(theta, samples, finite * classes.least_variance, classes)
 
     def row_sums(
-        self, state: State, rows: Any, scored: Scored, weights: Array, by_pair: Array
+        self, state: State, rows: Any, scored: ChunkScores, weights: Array, by_pair: Array
     ) -> tuple[Array, Array]:
         jacobian, g = scored.jacobian, self.g  # (B, g, d, n)
         weights = weights.transpose(2, 1, 0, 3)  # (B, g, m, n)
@@ -149,6 +151,6 @@ class RowwiseFamily(Family):
         damping += _DAMPING_RIDGE * self.n[state.samples, None, None] * np.eye(self.size)
         return Quadratic(value, once[:, :m], information, damping)
 
-    def row_gradients(self, state: State, rows: Any, scored: Scored, by_score: Array) -> Array:
+    def row_gradients(self, state: State, rows: Any, scored: ChunkScores, by_score: Array) -> Array:
         by_coordinate = scored.jacobian * by_score.swapaxes(0, 1)[:, :, None]  # (1, g, d, n)
         return self._pull(state.theta, by_coordinate.transpose(0, 3, 1, 2))[0]

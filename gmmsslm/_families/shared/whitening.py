@@ -39,14 +39,18 @@ class Whitening(NamedTuple):
 
 def standardised(sample: Sample, spec: Spec) -> tuple[Sample, Whitening]:
     """The sample under the widest kind of linear map that leaves the spec's model as it is."""
-    if spec.covariance in _AFFINE_FORMS and not spec.shrinkage and not has_blanks(sample.rows):
+    if (
+        spec.covariance in _AFFINE_FORMS
+        and not spec.shrinkage
+        and not has_missing_values(sample.rows)
+    ):
         return whiten(sample)
     by_column = spec.covariance in _AFFINE_FORMS or (spec.diagonal and not spec.spherical)
     # A prior's rows are filled in where the data have blanks, so it depends on the units.
-    return rescale_columns(sample, by_column, bool(spec.prior) and has_blanks(sample.rows))
+    return rescale_columns(sample, by_column, bool(spec.prior) and has_missing_values(sample.rows))
 
 
-def has_blanks(rows: Array) -> bool:
+def has_missing_values(rows: Array) -> bool:
     return bool(np.isnan(rows[0].sum()))
 
 
@@ -66,7 +70,7 @@ def rescale_columns(
     ``apart`` gives each sample its own units, for a model that depends on them.
     """
     shares, rows, seen = _shares(sample, apart), sample.rows, 1.0
-    if blank := has_blanks(rows):
+    if blank := has_missing_values(rows):
         seen = np.maximum(~np.isnan(rows) @ shares, 1e-300)
     centre = (np.nan_to_num(rows) if blank else rows) @ shares / seen
     rows = np.subtract(rows, centre, order="C")

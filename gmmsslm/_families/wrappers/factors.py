@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from gmmsslm._core.arrays import Array, chunks, consecutive, outer, transposed
-from gmmsslm._core.family import Scored, State
+from gmmsslm._core.family import ChunkScores, State
 from gmmsslm._core.rule import Block, optional
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
@@ -185,13 +185,15 @@ class Factors(RowwiseFamily):
             self.members @ indicators,
         )
 
-    def scores(self, state: State, rows: Any) -> Scored:
+    def scores(self, state: State, rows: Any) -> ChunkScores:
         (numeric, indicators, seen), log_chances = rows, state.classes.parts[1]
         inner = self.inner.scores(self._inner_state(state), numeric)
         jacobian = np.concatenate(
             [inner.jacobian, self._level_jacobian(state, indicators, seen)], 2
         )
-        return Scored(inner.scores + (log_chances @ indicators).swapaxes(0, 1), jacobian, inner)
+        return ChunkScores(
+            inner.scores + (log_chances @ indicators).swapaxes(0, 1), jacobian, inner
+        )
 
     def _level_jacobian(self, state: State, indicators: Array, seen: Array) -> Array:
         chances = np.exp(state.classes.parts[1])[..., self.later, None]
@@ -213,7 +215,7 @@ class Factors(RowwiseFamily):
         )
         return self._block_diagonal(inner, counts[..., None] * covariance, state)
 
-    def curvature(self, state: State, rows: Any, scored: Scored, weights: Array) -> Array:
+    def curvature(self, state: State, rows: Any, scored: ChunkScores, weights: Array) -> Array:
         inner = self.inner.curvature(self._inner_state(state), rows[0], scored.work, weights)
         return self._bordered(inner, state, -weights @ transposed(rows[2][:, self.later]))
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.family import Scored, State
+from gmmsslm._core.family import ChunkScores, State
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.logistic import LEAST_RIDGE, Contrasts
 from gmmsslm._families.shared.rowwise import Classes
@@ -43,7 +43,7 @@ class LevelEffects(Factors):
         slopes = (self._to_effects @ indicators)[:, None]  # the same for every class
         return np.broadcast_to(slopes, (len(state.theta), self.g, *slopes.shape[2:]))
 
-    def curvature(self, state: State, rows: Any, scored: Scored, weights: Array) -> Array:
+    def curvature(self, state: State, rows: Any, scored: ChunkScores, weights: Array) -> Array:
         inner = self.inner.curvature(self._inner_state(state), rows[0], scored.work, weights)
         return self._block_diagonal(inner, 0.0, state)
 

@@ -16,11 +16,11 @@ from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.covariates import is_one_sided
 from gmmsslm._inputs.features import TWO_NUMBERS, Features
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.votes import Ballots
+from gmmsslm._inputs.votes import VoteMatrix
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._results.fitted import derived, feature_names, training_data
-from gmmsslm._results.given import as_fitted, require_xi
+from gmmsslm._results.paralist import as_fitted, require_xi
 from gmmsslm._results.parameters import (
     Parameters,
     axis_labels,
@@ -75,10 +75,10 @@ class LikelihoodFit(Parameters):
     objective_value: float
     control: Control
     raters: Raters | None
-    voters: Ballots | None  # without the votes
+    voters: VoteMatrix | None  # without the votes
 
     @property
-    def own_xi(self) -> Array | None:
+    def estimated_xi(self) -> Array | None:
         """Other types than "full" only echo the argument."""
         return self._xi if self.type == "full" else None
 
@@ -87,7 +87,7 @@ class LikelihoodFit(Parameters):
         return self.status == Status.CONVERGED
 
     @property
-    def panel(self) -> Ballots | None:
+    def panel(self) -> VoteMatrix | None:
         return self.voters
 
     def likelihood_fit(self, purpose: str) -> "LikelihoodFit":

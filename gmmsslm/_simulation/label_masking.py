@@ -10,11 +10,11 @@ from scipy.special import expit, logit
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
-from gmmsslm._fitting.measures import gap_chances
+from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inputs.arguments import number, vector
 from gmmsslm._inputs.features import Features
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.given import read_parameters, require_xi
+from gmmsslm._results.paralist import read_parameters, require_xi
 from gmmsslm._results.parameters import Parameters, xi_names
 from gmmsslm._simulation.asymptotic import read_design
 
@@ -73,7 +73,9 @@ def read_losing(
     _, tau, log_tau = posterior(design.rule.scores(rows))
 
     def share(shift: float) -> float:
-        chances = gap_chances(design.spec, require_xi(design) + shift * intercepts, log_tau)
+        chances = missing_probabilities_by_class(
+            design.spec, require_xi(design) + shift * intercepts, log_tau
+        )
         return float((tau * chances).sum(0).mean())
 
     return design._changed(_xi=require_xi(design) + _shift(share, rate) * intercepts), None

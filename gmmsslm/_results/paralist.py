@@ -254,4 +254,4 @@ def paraextract(object: Any) -> Parameters:
     ['pi', 'mu', 'sigma']
     """
     single = as_fitted(object).parameters("paraextract")
-    return read_parameters(paralist=single)._changed(_xi=single.own_xi)
+    return read_parameters(paralist=single)._changed(_xi=single.estimated_xi)

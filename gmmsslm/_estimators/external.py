@@ -17,7 +17,7 @@ from gmmsslm._inputs.labels import per_row, read_labels
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._results.fitted import Fitted, names_of, recipe_of
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.paralist import as_fitted
 from gmmsslm._results.recipe import EVERY_PART, Recipe
 from gmmsslm._warnings import FitError
 
@@ -25,7 +25,7 @@ _MOST_REPEATED = 10**7  # rows, where frequencies are given as repeats
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class OutsideFit(Fitted):
+class ExternalFit(Fitted):
     """Whatever an outside recipe returned. It is given the table, and answers in the classes."""
 
     kind: ClassVar[str] = "outside"
@@ -87,7 +87,7 @@ class OutsideFit(Fitted):
         return found
 
 
-class ReturnedFit(OutsideFit):
+class ReturnedFit(ExternalFit):
     """One of the package's own results, as the caller's function returned it."""
 
     @property
@@ -110,7 +110,7 @@ class ReturnedFit(OutsideFit):
         return bayes_codes(scores)
 
 
-class OneAnswer(OutsideFit):
+class ConstantClassifier(ExternalFit):
     def answers(self, rows: Features, scores: Array) -> Array:
         return np.full(rows.n, self.model)
 
@@ -134,11 +134,13 @@ class Majority(Recipe):
         if study.unlabelled.all():
             raise FitError("No training row is labelled. Use more folds, or label more rows.")
         answer = (study.targets @ study.counts).argmax()
-        return OneAnswer(**names_of(study), recipe=self, model=answer, width=study.features.p)
+        return ConstantClassifier(
+            **names_of(study), recipe=self, model=answer, width=study.features.p
+        )
 
 
 @dataclass(frozen=True)
-class Outside(Recipe):
+class ExternalMethod(Recipe):
     """A scikit-learn classifier, or a function ``f(dat, zm)`` that returns a model."""
 
     kind: ClassVar[str] = "outside"
@@ -181,7 +183,7 @@ class Outside(Recipe):
         if study.weights is not None and not self._weights_keyword:
             study = _repeated(study)
         if hasattr(self.method, "fit"):
-            return OutsideFit(**named, **self._fit_estimator(study))
+            return ExternalFit(**named, **self._fit_estimator(study))
 
         table, labels = table_and_labels(study)
         model = self.method(table, labels)
@@ -192,7 +194,7 @@ class Outside(Recipe):
                 f"The method {self.name!r} returned a {type(model).__name__}. It must return a "
                 "fit, parameters, a dict of pi, mu and sigma, or an object with a predict method."
             )
-        return OutsideFit(**named, model=model)
+        return ExternalFit(**named, model=model)
 
     def _fit_estimator(self, study: Study) -> dict[str, Any]:
         """A semi-supervised one gets −1 for a missing label, and any other the labelled rows."""

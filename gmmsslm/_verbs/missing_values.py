@@ -11,8 +11,8 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import optional
 from gmmsslm._inputs.features import from_other_library
 from gmmsslm._inputs.tables import read_judged, read_rows
-from gmmsslm._results.fitted import own_rows, training_data
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.fitted import model_columns, training_data
+from gmmsslm._results.paralist import as_fitted
 from gmmsslm._results.parameters import describe
 
 
@@ -50,7 +50,7 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
         raise ValueError("impute needs a density of the features, and a logistic fit has none.")
     if dat is None:
         data = training_data(parameters, "impute without dat")
-        data = data._replace(features=own_rows(parameters, data))
+        data = data._replace(features=model_columns(parameters, data))
         features, codes = data.features, data.labels.codes
     elif zm is None:
         features = read_rows(dat, parameters)

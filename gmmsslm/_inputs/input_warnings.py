@@ -10,7 +10,7 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.labels import Labels, gap_keys, label_key
+from gmmsslm._inputs.labels import Labels, label_key, missing_label_keys
 from gmmsslm._warnings import warn
 
 # Surveys and instruments write these for "missing": 9, 99, 98, 997, 888, -1, -8, -999.9 and so on.
@@ -146,7 +146,7 @@ def warn_of_doubtful_classes(labels: Labels, values: Any, name: str, na_values: 
             f"unlabelled: add na_values={doubtful} if these are too, or na_values=[] if not."
         )
     if isinstance(values, pd.Categorical):
-        gaps = gap_keys(na_values)
+        gaps = missing_label_keys(na_values)
         unused = [x for x in values.categories if x not in classes and label_key(x) not in gaps]
         if unused:
             warn(f"No row of {name} has the category {listing(unused)}, so it is not a class.")

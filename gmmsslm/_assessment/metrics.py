@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from gmmsslm._assessment.sampling import Figure, Tally
+from gmmsslm._assessment.imputed_totals import ImputedTotals, Metric
 from gmmsslm._core.arrays import Array
-from gmmsslm._inference.truths import View
+from gmmsslm._inference.imputation import Predictions
 
 OVERALL = (
     *("error", "labelled_error", "auc"),
@@ -16,13 +16,13 @@ OVERALL = (
 BY_CLASS = ("share", "sensitivity", "specificity", "ppv", "npv", "f1", "share_unlabelled")
 
 
-def mean(figures: list[Figure]) -> Figure:
+def mean(figures: list[Metric]) -> Metric:
     """Of those that exist: a class with no rows has no sensitivity."""
     figures = [x for x in figures if not np.isnan(x.value)] or figures
     return sum(figures[1:], figures[0]) * (1 / len(figures))
 
 
-def area(tally: Tally, k: int, scores: Array) -> Figure:
+def area(tally: ImputedTotals, k: int, scores: Array) -> Metric:
     """The AUC of class k against the rest, by its rank sum, with DeLong's influence."""
     weights, place = tally.rows.weights, np.unique(scores, return_inverse=True)[1]
 
@@ -47,15 +47,17 @@ def area(tally: Tally, k: int, scores: Array) -> Figure:
         deviation = placement - np.average(placement, weights=weights)
         influence.append(deviation / np.sqrt(np.maximum(count * (count - 1), 1)))
     value = (rank_sum.value - positives**2 / 2) / (positives * negatives)
-    return Figure(value, draws, tally.by_unit @ np.transpose(influence))
+    return Metric(value, draws, tally.by_unit @ np.transpose(influence))
 
 
-def error_rate(tally: Tally, view: View) -> Figure:
+def error_rate(tally: ImputedTotals, view: Predictions) -> Metric:
     hits = [tally.where(k, answers)[0] for k, answers in enumerate(view.answers)]
     return (tally.total(1) - sum(hits[1:], hits[0])) / tally.total(1)
 
 
-def figures(tally: Tally, view: View, ranking: Array) -> Iterator[tuple[str, int, Figure]]:
+def figures(
+    tally: ImputedTotals, view: Predictions, ranking: Array
+) -> Iterator[tuple[str, int, Metric]]:
     """Each figure's name, its class or −1, and the figure. Brier's score is ½ Σ_k (τ_k − y_k)².
 
     ``ranking`` (g, n) orders the rows for each class that the classifier knows.

@@ -10,8 +10,15 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes, posterior
-from gmmsslm._inference.softmax_posterior import Regression
-from gmmsslm._inference.truths import View, expected_truth, log_floored, one_hot, rows_of, strata
+from gmmsslm._inference.imputation import (
+    Predictions,
+    expected_classes,
+    log_floored,
+    one_hot,
+    rows_of,
+    strata,
+)
+from gmmsslm._inference.softmax_posterior import SoftmaxRegression
 from gmmsslm._inputs.study import Study
 from gmmsslm._warnings import warn
 
@@ -20,7 +27,7 @@ _MOST_SLOPES = 120  # features times classes; an audit cannot inform more
 _STEP = 0.8  # of the fitted change, since some of it is the audit's noise
 
 
-class Mending(NamedTuple):
+class Recalibration(NamedTuple):
     """Class k's score is power · log τ_k + slopes[k] · (1, bounded features).
 
     There are two maps: for the features alone, and for a row known to have been left unlabelled.
@@ -48,13 +55,13 @@ def _fit_map(tau: Array, terms: Array, counts: Array) -> tuple[float, Array]:
     g, offset, used = len(tau), log_floored(tau), terms.any(1)
     own = terms[used][None, :, None] * np.eye(g)[:, None, :, None]  # (g, terms, g, n)
     design = np.concatenate([offset[None], own.reshape(g * used.sum(), g, -1)])
-    change = _STEP * Regression(offset, design, counts, np.ones(len(design))).mode()[0]
+    change = _STEP * SoftmaxRegression(offset, design, counts, np.ones(len(design))).mode()[0]
     slopes = np.zeros((g, len(terms)))
     slopes[:, used] = change[1:].reshape(g, -1)
     return 1 + change[0], slopes
 
 
-def mend(study: Study, tau: Array, tau_left: Array) -> Mending | None:
+def fit_recalibration(study: Study, tau: Array, tau_left: Array) -> Recalibration | None:
     """From held-out probabilities (g, n): by the features alone, and given the row's record."""
     rows, values = rows_of(study, study.groups), study.features.rows
     labelled, audited = rows.labels >= 0, rows.known >= 0
@@ -74,9 +81,9 @@ def mend(study: Study, tau: Array, tau_left: Array) -> Mending | None:
 
     is_left = ~labelled & study.asked
     rows, start = rows._replace(audited=audited), np.where(is_left, tau_left, tau)
-    view = View(start, one_hot(bayes_codes(start), study.g))
+    view = Predictions(start, one_hot(bayes_codes(start), study.g))
     extra = terms[1:][is_used] * _FEATURES_SD / np.sqrt(max(is_used.sum(), 1))
-    truth = expected_truth(rows, strata(rows, start, [view], extra), study.g) * rows.weights
+    truth = expected_classes(rows, strata(rows, start, [view], extra), study.g) * rows.weights
     maps = [_fit_map(tau, terms, truth), _fit_map(tau_left, terms, truth * is_left)]
     powers, slopes = map(np.array, zip(*maps, strict=True))
-    return Mending(centres, scales, powers, slopes)
+    return Recalibration(centres, scales, powers, slopes)

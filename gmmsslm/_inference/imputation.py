@@ -14,7 +14,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array, chunks
 from gmmsslm._core.posterior import posterior
-from gmmsslm._inference.softmax_posterior import Regression
+from gmmsslm._inference.softmax_posterior import SoftmaxRegression
 from gmmsslm._inputs.study import Study
 
 _FLOOR = 0.01  # the share of the uniform distribution that is mixed into any probabilities
@@ -31,7 +31,7 @@ _WIDER, _WIDE_SHARE = 2.5, 0.15
 _UNAUDITED = 1.2  # the same for the ranges of no audit
 
 
-class Rows(NamedTuple):
+class ClassData(NamedTuple):
     """What is known of the rows, each part (n,). Classes are codes from 0, and −1 is unknown."""
 
     labels: Array  # as given
@@ -42,11 +42,11 @@ class Rows(NamedTuple):
     copies: Array  # how many independent rows each stands for
 
 
-def rows_of(study: Study, units: Array | None) -> Rows:
+def rows_of(study: Study, units: Array | None) -> ClassData:
     """Its late classes are known, and none is audited. Sampling weights sum to Kish's size."""
     weights, n = study.counts, study.n
     copies = np.maximum(weights, 1) if units is None and not study.is_survey else np.ones(n)
-    return Rows(
+    return ClassData(
         labels=study.as_given().labels.codes,
         known=np.where(study.verified, study.labels.codes, -1),
         audited=np.zeros(n, dtype=bool),
@@ -56,14 +56,14 @@ def rows_of(study: Study, units: Array | None) -> Rows:
     )
 
 
-class View(NamedTuple):
+class Predictions(NamedTuple):
     """What one classifier makes of the rows."""
 
     tau: Array  # (g, n)
     answers: Array  # how often it gives each class (g, n); never any where it failed
 
 
-class Truths(NamedTuple):
+class ImputedClasses(NamedTuple):
     draws: Array  # classes (S, n); one draw if no class is in doubt
     chances: Array  # the best estimate (g, n)
 
@@ -82,13 +82,13 @@ class Stratum(NamedTuple):
         apart = self.own[..., part][:, None] * np.eye(g, dtype=np.float32)[:, :, None]
         return np.concatenate([self.shared[..., part], apart.reshape(terms * g, g, -1)])
 
-    def regression(self, rows: Rows) -> Regression:
+    def regression(self, rows: ClassData) -> SoftmaxRegression:
         """On the audited rows, which count for their effective number."""
         part = np.flatnonzero(rows.audited[self.places])
         chosen, offset = self.places[part], self.offset[:, part]
         weights, truth = rows.weights[chosen], one_hot(rows.known[chosen], len(offset))
         counts = truth * weights * weights.sum() / (weights @ weights or 1)  # Kish
-        found = Regression(offset, self.design(part), counts, np.ones(len(self.wider)))
+        found = SoftmaxRegression(offset, self.design(part), counts, np.ones(len(self.wider)))
         # How many more of its own group each audited row has beside it than a random one would.
         units, fraction = rows.units[chosen], (len(part) - 1) / max(len(self.places) - 1, 1)
         mates = np.bincount(units)[units] - 1
@@ -100,7 +100,7 @@ class Stratum(NamedTuple):
         likeness = (count * _likeness(truth - fitted, units) + 1) / (count + 2)
         return found._replace(counts=counts / (1 + likeness * excess.mean()))
 
-    def unknown(self, rows: Rows, draws: int) -> Iterator[Array]:
+    def unknown(self, rows: ClassData, draws: int) -> Iterator[Array]:
         """The rows whose class is not known, in blocks that fit the cache."""
         part = np.flatnonzero(rows.known[self.places] < 0)
         return (part[block] for block in chunks(len(part), draws * len(self.offset), 64))
@@ -122,14 +122,16 @@ def _likeness(residuals: Array, units: Array) -> float:
     return float(np.clip(products / most, 0, 1)) if most > 1e-6 else 0.0
 
 
-def _directions(view: View, places: Array) -> Array:
+def _directions(view: Predictions, places: Array) -> Array:
     """log τ_k, [the answer is k], and the row's rank by τ_k on (−1, 1): (3, g, m)."""
     tau = view.tau[:, places]
     ranks = (2 * pd.DataFrame(tau.T).rank().to_numpy().T - 1) / len(places) - 1
     return np.array([log_floored(tau), view.answers[:, places], ranks], np.float32)
 
 
-def _stratum(places: Array, rows: Rows, imputed: Array, views: list[View], extra: Any) -> Stratum:
+def _stratum(
+    places: Array, rows: ClassData, imputed: Array, views: list[Predictions], extra: Any
+) -> Stratum:
     g, labels = len(imputed), rows.labels[places]
     offset, is_labelled = log_floored(imputed[:, places]), labels[0] >= 0
     log_tau, answer, rank = first = _directions(views[0], places)
@@ -158,7 +160,9 @@ def _stratum(places: Array, rows: Rows, imputed: Array, views: list[View], extra
     return Stratum(places, offset, terms, scale * np.array(own, np.float32), wider)
 
 
-def strata(rows: Rows, imputed: Array, views: list[View], extra: Any = ()) -> list[Stratum]:
+def strata(
+    rows: ClassData, imputed: Array, views: list[Predictions], extra: Any = ()
+) -> list[Stratum]:
     """Those in doubt. Labels are taken as right unless some were audited.
 
     Each class has a further term for each of the ``extra`` columns (n,).
@@ -172,11 +176,11 @@ def strata(rows: Rows, imputed: Array, views: list[View], extra: Any = ()) -> li
     ]
 
 
-def in_hand(rows: Rows) -> Array:
+def in_hand(rows: ClassData) -> Array:
     return np.where(rows.known >= 0, rows.known, rows.labels)
 
 
-def expected_truth(rows: Rows, doubtful: list[Stratum], g: int) -> Array:
+def expected_classes(rows: ClassData, doubtful: list[Stratum], g: int) -> Array:
     """Each row's chance of each class (g, n).
 
     This averages the modes under the narrow and the wide priors, by how well each explains the
@@ -198,7 +202,7 @@ def expected_truth(rows: Rows, doubtful: list[Stratum], g: int) -> Array:
 
 
 def _draw(
-    rows: Rows, doubtful: list[Stratum], imputed: Array, size: int, rng: np.random.Generator
+    rows: ClassData, doubtful: list[Stratum], imputed: Array, size: int, rng: np.random.Generator
 ) -> Array:
     codes = in_hand(rows)
     truths = np.tile(codes.astype(np.int8), (size if doubtful else 1, 1))
@@ -227,15 +231,17 @@ def _draw(
     return truths
 
 
-def plausible_truths(rows: Rows, imputed: Array, views: list[View], size: int, seed: int) -> Truths:
+def impute_classes(
+    rows: ClassData, imputed: Array, views: list[Predictions], size: int, seed: int
+) -> ImputedClasses:
     """``imputed`` (g, n) is the imputation model's probabilities, zero for a class it lacks."""
     # Random numbers meet the classes in the order of their sizes, so that names do not matter.
     order = imputed.sum(1).argsort().astype(np.int8)
     place = np.append(order.argsort(), -1)
     rows = rows._replace(labels=place[rows.labels], known=place[rows.known])
-    views = [View(view.tau[order], view.answers[order]) for view in views]
+    views = [Predictions(view.tau[order], view.answers[order]) for view in views]
     doubtful = strata(rows, imputed[order], views)
     draws = _draw(rows, doubtful, imputed[order], size, np.random.default_rng(seed))
     for draw in draws:
         draw[:] = order.take(draw)
-    return Truths(draws, expected_truth(rows, doubtful, len(order))[place[:-1]])
+    return ImputedClasses(draws, expected_classes(rows, doubtful, len(order))[place[:-1]])

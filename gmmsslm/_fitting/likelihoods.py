@@ -10,7 +10,7 @@ import numpy as np
 from gmmsslm._core.arrays import Array, chunks
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import Rule
-from gmmsslm._core.sample import Records, Sample
+from gmmsslm._core.sample import LabelData, Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._labels.table import label_model, mechanism_of
 
@@ -20,7 +20,9 @@ NO_COVARIATES = (
 )
 
 
-def gap_chances(spec: Spec, xi: Array, log_tau: Array, covariates: Array | None = None) -> Array:
+def missing_probabilities_by_class(
+    spec: Spec, xi: Array, log_tau: Array, covariates: Array | None = None
+) -> Array:
     """P(gap | row, class k) under one ξ, for log τ (g, ..., n) and covariates (c, n): (g or 1,
     ..., n).
     """
@@ -32,16 +34,16 @@ def gap_chances(spec: Spec, xi: Array, log_tau: Array, covariates: Array | None 
         covariates = np.tile(
             covariates, flat.size // log_tau.shape[0] // max(log_tau.shape[-1], 1)
         )[:, None]
-    chances = labels.chance_missing(flat, covariates, labels.free(xi)[None])
+    chances = labels.missing_probability(flat, covariates, labels.free(xi)[None])
     return chances.reshape(len(chances), *log_tau.shape[1:])
 
 
-def chance_missing(
+def missing_probability(
     rule: Rule, spec: Spec, xi: Array, rows: Array, covariates: Array | None = None
 ) -> Array:
     """q = P(gap | row) (..., n) for rows (..., p, n)."""
     _, tau, log_tau = posterior(rule.scores(rows))
-    chances = gap_chances(spec, xi, log_tau, covariates)
+    chances = missing_probabilities_by_class(spec, xi, log_tau, covariates)
     return chances[0] if len(chances) == 1 else (tau * chances).sum(0)
 
 
@@ -59,7 +61,7 @@ class LogLikelihoods(NamedTuple):
 
 def row_log_likelihoods(rule: Rule, spec: Spec, xi: Array | None, sample: Sample) -> LogLikelihoods:
     """Evaluate a batch of rules and ξ (S, r) on their samples."""
-    records = Records.of(sample)
+    records = LabelData.of(sample)
     log_density, _, log_tau = posterior(rule.scores(sample.rows))
     missingness = np.zeros_like(log_density)
     if xi is not None and (labels := label_model(spec, len(log_tau))):

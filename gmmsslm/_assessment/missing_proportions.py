@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.sampling import wilson
+from gmmsslm._assessment.imputed_totals import wilson
 from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._inputs.covariates import covariate_table
 from gmmsslm._inputs.features import locate_columns
 from gmmsslm._inputs.labels import per_row
 from gmmsslm._resampling.scoring import mean_and_error
-from gmmsslm._results.fitted import own_rows, training_data
-from gmmsslm._results.given import as_fitted
+from gmmsslm._results.fitted import model_columns, training_data
+from gmmsslm._results.paralist import as_fitted
 
 _BINS = 8
 
@@ -22,9 +22,9 @@ def missing_shares(model: Any, by: Any) -> pd.DataFrame:
     whole = training_data(model, "The share of missing labels")
     is_used = (whole.counts > 0) & whole.asked
     study = whole.take(is_used)
-    rows = own_rows(model, study)
+    rows = model_columns(model, study)
     scores = model.scores(rows)
-    chances = model.missing_chances(scores, study.covariates)
+    chances = model.missing_probabilities(scores, study.covariates)
     # A model without a mechanism expects one chance in all rows.
     fitted = np.full(study.n, np.average(study.missing, weights=study.counts))
     fitted = fitted if chances is None else (posterior(scores)[1] * chances).sum(0)

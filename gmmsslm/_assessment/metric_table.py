@@ -6,20 +6,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.decisions import Aim, Decision
-from gmmsslm._assessment.figures import BY_CLASS, OVERALL, figures
-from gmmsslm._assessment.sampling import Tally
+from gmmsslm._assessment.decisions import Decision, DecisionTarget
+from gmmsslm._assessment.imputed_totals import ImputedTotals
+from gmmsslm._assessment.metrics import BY_CLASS, OVERALL, figures
 from gmmsslm._core.arrays import Array
-from gmmsslm._inference.truths import Rows, View, plausible_truths, rows_of
+from gmmsslm._inference.imputation import ClassData, Predictions, impute_classes, rows_of
 from gmmsslm._inputs.labels import Labels
-from gmmsslm._resampling.cross_fit import Method, Trouble
+from gmmsslm._resampling.cross_fit import FitLog, Method
 from gmmsslm._resampling.folds import independent_units
 from gmmsslm._resampling.row_keys import row_keys, sums_by
 
 _DRAWS, _FEWER_DRAWS, _MANY_ROWS = 500, 250, 20_000
 
 
-class Scored(NamedTuple):
+class HeldOutScores(NamedTuple):
     """A classifier's held-out verdicts under two rules: the assessed one, and its other use."""
 
     name: str
@@ -42,21 +42,21 @@ class Scored(NamedTuple):
         others = [np.logaddexp.reduce(np.delete(log_tau, k, 0)) for k in range(len(log_tau))]
         return log_tau - others
 
-    def view(self, decision: Decision, g: int, rule: int = 0) -> View:
+    def view(self, decision: Decision, g: int, rule: int = 0) -> Predictions:
         """With rows of zeros for the classes that only the audit finds, up to g."""
         answers = decision.answers(np.exp(self.log_tau[rule]), self.answers[rule])
         answered = (answers == np.arange(g)[:, None, None]).mean(1)
         tau = _padded(np.exp(self.mean_log_tau(rule)), g)
-        return View(tau if self.has_probabilities else answered, answered)
+        return Predictions(tau if self.has_probabilities else answered, answered)
 
 
-class Case(NamedTuple):
+class CrossValidated(NamedTuple):
     """All that the fits have to say, whatever the audit and the aim."""
 
     method: Method
-    scored: list[Scored]  # the classifier, and any that it is compared against
+    scored: list[HeldOutScores]  # the classifier, and any that it is compared against
     imputed: Array  # (g, n)
-    trouble: Trouble
+    fit_log: FitLog
     seed: int
 
 
@@ -64,7 +64,9 @@ def _padded(values: Array, g: int) -> Array:
     return np.pad(values, [(0, g - len(values)), (0, 0)])
 
 
-def tally_of(case: Case, audit: Labels, costs: Array | None) -> tuple[Tally, list[Scored]]:
+def imputed_totals_of(
+    case: CrossValidated, audit: Labels, costs: Array | None
+) -> tuple[ImputedTotals, list[HeldOutScores]]:
     """The plausible truths and the verdicts, with the rows in an order set by their contents.
 
     A threshold has no say in the truths, so that all thresholds lie on one ROC curve.
@@ -75,18 +77,22 @@ def tally_of(case: Case, audit: Labels, costs: Array | None) -> tuple[Tally, lis
     rows = rows._replace(known=np.where(is_audited, audit.codes, rows.known), audited=is_audited)
     keys = row_keys(study, rows.known)
     order = np.lexsort((case.imputed.max(0).round(6), keys, sums_by(rows.units, keys)[rows.units]))
-    rows = Rows(*(part[order] for part in rows))
+    rows = ClassData(*(part[order] for part in rows))
     rows = rows._replace(units=pd.factorize(rows.units)[0])
-    scored = [Scored(x.name, x.log_tau[..., order], x.answers[..., order]) for x in case.scored]
+    scored = [
+        HeldOutScores(x.name, x.log_tau[..., order], x.answers[..., order]) for x in case.scored
+    ]
     views = [x.view(Decision(costs), g) for x in scored]
     if not np.array_equal(scored[0].log_tau[0], scored[0].log_tau[1], equal_nan=True):
         views.append(scored[0].view(Decision(costs), g, 1))
     imputed = _padded(case.imputed[:, order], g)
     size = _DRAWS if study.n <= _MANY_ROWS else _FEWER_DRAWS
-    return Tally(rows, plausible_truths(rows, imputed, views, size, case.seed)), scored
+    return ImputedTotals(rows, impute_classes(rows, imputed, views, size, case.seed)), scored
 
 
-def decide(aim: Aim, scored: Scored, tally: Tally, rules: int) -> Decision:
+def decide(
+    aim: DecisionTarget, scored: HeldOutScores, tally: ImputedTotals, rules: int
+) -> Decision:
     """A target must be met under the first so many ``rules``."""
     if aim.name and not scored.has_probabilities:
         raise ValueError(f"{aim.name} needs probabilities, and {scored.name} gives none.")
@@ -96,7 +102,9 @@ def decide(aim: Aim, scored: Scored, tally: Tally, rules: int) -> Decision:
     return aim.decision(chances, *masses)
 
 
-def table_of(tally: Tally, scored: list[Scored], decisions: list[Decision]) -> pd.DataFrame:
+def table_of(
+    tally: ImputedTotals, scored: list[HeldOutScores], decisions: list[Decision]
+) -> pd.DataFrame:
     """A line for each figure and class (−1 for all), with any differences from the second."""
     g, lines = len(tally.chances), {}
     found = [

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.figures import BY_CLASS, OVERALL
+from gmmsslm._assessment.metrics import BY_CLASS, OVERALL
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._estimators.fitting import Likelihood
+from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._families.table import has_density
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS
@@ -14,7 +14,7 @@ from gmmsslm._resampling.cross_fit import Method, cross_fit
 from gmmsslm._results.recipe import Recipe
 
 
-class Trial(NamedTuple):
+class CandidateFit(NamedTuple):
     """NaN marks the rows of a fold whose fit failed."""
 
     model: Any = None  # fitted to all rows
@@ -25,30 +25,32 @@ class Trial(NamedTuple):
     message: str = ""  # why there is no model
 
 
-def hides_class(mechanism: str | None) -> bool:
-    return mechanism is not None and MECHANISMS[mechanism].singles_out_classes
+def is_nonignorable_mechanism(mechanism: str | None) -> bool:
+    return mechanism is not None and MECHANISMS[mechanism].is_nonignorable
 
 
-def run_trial(recipe: Recipe, study: Study, folds: Array, powers: Any) -> Trial:
+def fit_candidate(recipe: Recipe, study: Study, folds: Array, powers: Any) -> CandidateFit:
     """``folds`` is (1, n)."""
     try:
         recipe.check_parts(study)
     except ValueError as reason:
-        return Trial(message=str(reason))
+        return CandidateFit(message=str(reason))
     mechanism, rough = recipe.settings(study).get("mechanism"), recipe.rough(powers)
     if mechanism and not study.missing.any():
-        return Trial(message="it models missing labels, and there are none.")
+        return CandidateFit(message="it models missing labels, and there are none.")
     # A poor maximum only costs a candidate its weight, so few starts will do.
     if isinstance(rough, Likelihood) and not rough.starts:
         for_hidden_class = None if has_density(rough.spec(study)) else 2
-        rough = replace(rough, starts=for_hidden_class if hides_class(mechanism) else 1)
+        rough = replace(
+            rough, starts=for_hidden_class if is_nonignorable_mechanism(mechanism) else 1
+        )
     whole = rough.attempt(study)
     if whole.model is None:
-        return Trial(message=str(whole.failure))
+        return CandidateFit(message=str(whole.failure))
 
     (held,) = cross_fit([Method(rough.starting_at(whole.model), study)], folds)
-    failed, unconverged = len(held.trouble.failures), held.trouble.unconverged
-    if np.isnan(held.verdicts.scores).all() and failed < held.trouble.fits:
-        return Trial(message="it gives no probabilities, which an average needs.")
-    tau, kept = np.exp(held.log_tau[:, 0]), 1 - held.verdicts.missing[:, 0]
-    return Trial(whole.model, tau, kept if mechanism else None, failed, unconverged)
+    failed, unconverged = len(held.fit_log.failures), held.fit_log.unconverged
+    if np.isnan(held.predictions.scores).all() and failed < held.fit_log.fits:
+        return CandidateFit(message="it gives no probabilities, which an average needs.")
+    tau, kept = np.exp(held.log_tau[:, 0]), 1 - held.predictions.missing[:, 0]
+    return CandidateFit(whole.model, tau, kept if mechanism else None, failed, unconverged)

@@ -13,7 +13,7 @@ from scipy.sparse import csr_matrix
 from scipy.special import ndtri, stdtrit
 
 from gmmsslm._core.arrays import Array, chunks
-from gmmsslm._inference.truths import Rows, Truths
+from gmmsslm._inference.imputation import ClassData, ImputedClasses
 
 Z_95 = float(ndtri(0.975))
 # The sampling variance is averaged over the first few draws, which hold about so many cells.
@@ -23,7 +23,7 @@ _MARGIN = 1.1
 
 
 @dataclass(frozen=True)
-class Figure:
+class Metric:
     """A total over the rows, or a function of totals. Arithmetic follows the delta method."""
 
     value: float  # at the best estimate of the truth
@@ -41,28 +41,28 @@ class Figure:
         draws = self.draws[~np.isnan(self.draws)]
         return float(draws.std()) if len(draws) else np.nan
 
-    def __add__(self, other: "Figure") -> "Figure":
+    def __add__(self, other: "Metric") -> "Metric":
         influence, step = self.influence + other.influence, self.step + other.step
-        return Figure(self.value + other.value, self.draws + other.draws, influence, step)
+        return Metric(self.value + other.value, self.draws + other.draws, influence, step)
 
-    def __mul__(self, factor: float) -> "Figure":
+    def __mul__(self, factor: float) -> "Metric":
         influence, step = self.influence * factor, self.step * factor**2
-        return Figure(self.value * factor, self.draws * factor, influence, step)
+        return Metric(self.value * factor, self.draws * factor, influence, step)
 
-    def __sub__(self, other: "Figure") -> "Figure":
+    def __sub__(self, other: "Metric") -> "Metric":
         return self + other * -1
 
-    def __truediv__(self, whole: "Figure") -> "Figure":
+    def __truediv__(self, whole: "Metric") -> "Metric":
         size = whole.value if whole.value > 1e-9 else np.nan
         share = self.value / size
         draws = self.draws / np.where(whole.draws > 1e-9, whole.draws, np.nan)
-        return Figure(share, draws, (self.influence - share * whole.influence) / size, 1 / size)
+        return Metric(share, draws, (self.influence - share * whole.influence) / size, 1 / size)
 
 
-class Tally:
+class ImputedTotals:
     """Weighted totals over the rows, in each of the plausible truths (S, n)."""
 
-    def __init__(self, rows: Rows, truths: Truths) -> None:
+    def __init__(self, rows: ClassData, truths: ImputedClasses) -> None:
         n = len(rows.labels)
         self.rows, self.truths, self.chances = rows, truths.draws, truths.chances
         self.first = self.truths[: min(1 + _CELLS // n, _MOST_DRAWS)]
@@ -73,13 +73,13 @@ class Tally:
             count = max(sizes.sum() ** 2 / (sizes @ sizes), 2)
             self.quantile = stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1))
 
-    def total(self, column: Any) -> Figure:
+    def total(self, column: Any) -> Metric:
         """Of a column (n,) that does not depend on the truth."""
         column = np.broadcast_to(1.0 * column, self.rows.weights.shape)
         value = self.rows.weights @ column
-        return Figure(value, np.array([value]), self.by_unit @ column[:, None])
+        return Metric(value, np.array([value]), self.by_unit @ column[:, None])
 
-    def where(self, codes: Any, *columns: Any) -> list[Figure]:
+    def where(self, codes: Any, *columns: Any) -> list[Metric]:
         """Each column's total over the rows whose true class is ``codes``: one, or one a row."""
         codes, *full = np.broadcast_arrays(codes, *columns, self.rows.weights)[:-1]
         codes, weighted = codes.astype(self.truths.dtype), np.array(full) * self.rows.weights
@@ -89,11 +89,11 @@ class Tally:
         chances = self.rows.weights * (codes >= 0) * self.chances[codes, np.arange(len(codes))]
         holds = 1.0 * (self.first == codes).T  # (n, K)
         return [
-            Figure(chances @ column, own, self.by_unit @ (holds * column[:, None]))
+            Metric(chances @ column, own, self.by_unit @ (holds * column[:, None]))
             for own, column in zip(draws, full, strict=True)
         ]
 
-    def interval(self, figure: Figure, is_difference: bool = False) -> tuple[float, float, float]:
+    def interval(self, figure: Metric, is_difference: bool = False) -> tuple[float, float, float]:
         """The estimate and its ends, for a figure from 0 to 1 or a difference of two."""
         value, draws = figure.value, figure.draws[~np.isnan(figure.draws)]
         if np.isnan(value):

@@ -7,8 +7,8 @@ from scipy.special import stdtr
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import unflatten
 from gmmsslm._inference.intervals import covariance_of, wald_quantile, warn_of_doubtful_design
-from gmmsslm._results.fit import LikelihoodFit
 from gmmsslm._results.fitted import feature_names
+from gmmsslm._results.likelihood_fit import LikelihoodFit
 
 
 def odds_ratios(fit: LikelihoodFit, level: float, sandwich: bool | None) -> pd.DataFrame:

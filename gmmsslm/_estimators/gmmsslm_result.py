@@ -8,14 +8,14 @@ import pandas as pd
 from scipy.special import stdtr
 
 from gmmsslm._families.table import FAMILIES
-from gmmsslm._inference.cautions import cautions, slope_note
 from gmmsslm._inference.comparison import aic, bic, count_all_parameters, criteria, missingness_test
 from gmmsslm._inference.intervals import coefficient_table, interval_note
+from gmmsslm._inference.model_checks import cautions, slope_note
 from gmmsslm._inference.raters import panel_notes
 from gmmsslm._labels.table import AT_RANDOM, mechanism_of
 from gmmsslm._record import as_html, as_text
-from gmmsslm._results.fit import LikelihoodFit, heading, mechanism_note
 from gmmsslm._results.fitted import Fitted
+from gmmsslm._results.likelihood_fit import LikelihoodFit, heading, mechanism_note
 from gmmsslm._results.parameters import class_frame, class_table
 from gmmsslm._results.report import Summary
 from gmmsslm._warnings import FitError, collecting, warn

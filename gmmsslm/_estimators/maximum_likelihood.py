@@ -12,7 +12,6 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.spec import Spec
 from gmmsslm._estimators.density_path import choose_density_weight
-from gmmsslm._estimators.fit import Fit
 from gmmsslm._estimators.fit_checks import (
     check_ending,
     check_features,
@@ -21,13 +20,14 @@ from gmmsslm._estimators.fit_checks import (
     needs_full_rank,
     warn_of_unseen_cells,
 )
+from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.starting import align_start, starting_rule
-from gmmsslm._families.shared.whitening import has_blanks
+from gmmsslm._families.shared.whitening import has_missing_values
 from gmmsslm._families.table import FAMILIES, rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
 from gmmsslm._fitting.votes import estimate_with_votes
-from gmmsslm._inference.cautions import warn_of_misfit
+from gmmsslm._inference.model_checks import warn_of_misfit
 from gmmsslm._inputs.arguments import Seed, choice, listing, seed_of
 from gmmsslm._inputs.options import SPEC_OPTIONS, TYPES, default_mechanism, read_control, read_spec
 from gmmsslm._inputs.reading import read_study
@@ -35,7 +35,7 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import naming_degenerate_columns, require_full_rank
 from gmmsslm._labels.table import MECHANISMS, ONE_SIDED
 from gmmsslm._results.fitted import Fitted, names_of
-from gmmsslm._results.given import read_parameters, read_xi
+from gmmsslm._results.paralist import read_parameters, read_xi
 from gmmsslm._results.parameters import (
     Parameters,
     total_count,
@@ -203,7 +203,7 @@ class Likelihood(Recipe):
     start: Parameters | None = field(default=None, repr=False)
     xi: Any = field(default=None, repr=False)
     like: Any = field(default=None, repr=False)  # a rule whose transform is kept
-    sees_truth: bool = field(default=False, repr=False)  # as the method "com" does
+    needs_true_classes: bool = field(default=False, repr=False)  # as the method "com" does
 
     @property
     def name(self) -> str:
@@ -218,7 +218,7 @@ class Likelihood(Recipe):
                 "and covariates, and put late labels in zm."
             )
         hides = self._type_for(study) == "full" and MECHANISMS.get(self._mechanism_for(study))
-        if study.hidden_class is not None and not (hides and hides.singles_out_classes):
+        if study.hidden_class is not None and not (hides and hides.is_nonignorable):
             raise ValueError(
                 f"No label in zm is {study.hidden_class!r}, so labels are missing "
                 f"by class. So only type='full' with mechanism={ONE_SIDED!r}, the default here, "
@@ -238,7 +238,9 @@ class Likelihood(Recipe):
         super().check(study)
         spec = self.spec(study)
         check_features(study, spec)
-        if needs_full_rank(spec) and not (spec.levels or has_blanks(study.features.rows[None])):
+        if needs_full_rank(spec) and not (
+            spec.levels or has_missing_values(study.features.rows[None])
+        ):
             require_full_rank(study)
 
     def spec(self, study: Study) -> Spec:
@@ -273,7 +275,7 @@ class Likelihood(Recipe):
         return gmmsslm(study, **(options | changes))
 
     def starting_at(self, model: Any) -> "Likelihood":
-        start = model._changed(_xi=model.own_xi)
+        start = model._changed(_xi=model.estimated_xi)
         return replace(self, start=start, density_weight=model.spec.density_weight)
 
     def rough(self, powers: Any = None) -> "Likelihood":

@@ -9,7 +9,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import optional
 from gmmsslm._families.shared.class_sums import few_labels
-from gmmsslm._fitting.measures import gap_chances
+from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inference.calibration import count_draws
 from gmmsslm._inference.comparison import clear_slope
 from gmmsslm._inference.intervals import can_derive
@@ -18,8 +18,8 @@ from gmmsslm._inference.terms import with_squares
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.fit import LikelihoodFit, require_fit
 from gmmsslm._results.fitted import derived, feature_names, training_data
+from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
 from gmmsslm._warnings import ModelWarning, is_collecting, warn
 
 _FALSE_ALARMS = 0.003  # at most, of each of the six checks
@@ -136,13 +136,13 @@ def _is_misfit(fit: LikelihoodFit) -> bool:
 
 def _departure(fit: LikelihoodFit, study: Study, tau: Array, log_tau: Array) -> str:
     """Where the labels, or which of them are missing, are not as the fit predicts."""
-    xi = fit.own_xi
+    xi = fit.estimated_xi
     (terms, names), one = _terms(fit, study), np.ones((1, tau.shape[1]))
     classes = range(fit.g == 2, fit.g)  # of two, either tells all
     # Does a missing label depend on a column, or on the class, beyond what the mechanism says?
     missing_by_column = missing_by_class = np.ones(0)
     if xi is not None:
-        chances = gap_chances(fit.spec, xi, log_tau, study.covariates)
+        chances = missing_probabilities_by_class(fit.spec, xi, log_tau, study.covariates)
         q = (tau * chances).sum(0).clip(1e-9, 1 - 1e-9)
         added = terms if len(chances) > 1 else np.vstack([terms, tau[classes]])
         known = np.vstack([one, logit(q)])
