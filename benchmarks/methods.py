@@ -92,14 +92,14 @@ def one_sample(model, seed):
 
 
 def line(name, found, **more):
-    fit_log = [
+    trouble = [
         f"{method} {int(count)} {kind}"
         for kind in ("failed", "unconverged")
         for method, count in found[kind][METHODS].items()
         if count
     ]
     errors = found.error[METHODS].map("{:.1f}".format)
-    return {"data": name, **errors, **more, "trouble": ", ".join(fit_log)}
+    return {"data": name, **errors, **more, "trouble": ", ".join(trouble)}
 
 
 def real():

@@ -89,7 +89,7 @@ def fitted(name, dat, long, knows_raters):
     return fit, labels.reindex(dat.index).fillna(gm.predict(fit, dat))
 
 
-def line(name, measure, wrong, groups, fit_log):
+def line(name, measure, wrong, groups, trouble):
     def error(values):
         totals = (values - values.mean()).groupby(groups).sum()
         return np.sqrt((totals**2).sum()) / len(values)
@@ -101,7 +101,7 @@ def line(name, measure, wrong, groups, fit_log):
         "error of": measure,
         **wrong.mean().map("{:.1%}".format),
         "ours − best peer (se)": f"{100 * gap.mean():+.1f} ({100 * error(gap):.1f})",
-        "unconverged": fit_log,
+        "unconverged": trouble,
     }
 
 
@@ -114,7 +114,7 @@ def errors(name, data, long, knows_raters):
         yield line(
             name, "training rows", wrong, groups, sum(x[0].convergence for x in found.values())
         )
-    wrong, fit_log = pd.DataFrame(0.0, dat.index, methods), 0
+    wrong, trouble = pd.DataFrame(0.0, dat.index, methods), 0
     for repeat, method in product(range(REPEATS), methods):
         for train, test in GroupKFold(5, shuffle=True, random_state=repeat).split(
             dat, groups=groups
@@ -125,8 +125,8 @@ def errors(name, data, long, knows_raters):
             wrong.loc[dat.index[test], method] += (
                 gm.predict(fit, dat.iloc[test]) != data.clust.iloc[test]
             ) / REPEATS
-            fit_log += fit.convergence
-    yield line(name, "held-out rows", wrong, groups, fit_log)
+            trouble += fit.convergence
+    yield line(name, "held-out rows", wrong, groups, trouble)
 
 
 def scale(n=100_000, raters=1000):

@@ -20,13 +20,14 @@ from gmmsslm._estimators.methods import (
     refuse_beside_results,
 )
 from gmmsslm._estimators.named import by_name
-from gmmsslm._inputs.arguments import Seed, seed_of
+from gmmsslm._inputs.arguments import seed_of
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import split_columns
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, read_folds
 from gmmsslm._results.fitted import Fitted, model_columns
+from gmmsslm._types import Seed
 from gmmsslm._warnings import warn
 
 _SHARPER = 1.2  # an average of models is less sure than the truth: a power on its probabilities

@@ -153,8 +153,9 @@ class Assessment(Fitted):
 
     def updated(self, changes: dict[str, Any]) -> "Assessment":
         if others := [name for name in changes if name not in ("audit", *DECISION_OPTIONS)]:
+            accepted = listing(["audit", *DECISION_OPTIONS], 7)
             raise ValueError(
-                f"update refits nothing for an assessment, and takes {listing(['audit', *DECISION_OPTIONS], 7)}"
+                f"update refits nothing for an assessment, and takes {accepted}"
                 f". For {listing(others)}, call assess again."
             )
         audit, aim = self._audit, self._aim

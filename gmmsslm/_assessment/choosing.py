@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from gmmsslm._core.posterior import posterior
-from gmmsslm._inputs.arguments import Seed, choice, whole
+from gmmsslm._inputs.arguments import choice, whole
 from gmmsslm._results.fitted import training_data, training_scores
 from gmmsslm._results.paralist import as_fitted
+from gmmsslm._types import Seed
 
 
 def choose_rows(

@@ -17,7 +17,7 @@ from gmmsslm._estimators.methods import (
     with_true_classes,
 )
 from gmmsslm._estimators.reducing import read_reduce
-from gmmsslm._inputs.arguments import Seed, listing
+from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.labels import Labels, pairing, read_labels, recoded
 from gmmsslm._inputs.leaks import refuse_labels_as_features
@@ -28,6 +28,7 @@ from gmmsslm._record import Record
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds
 from gmmsslm._resampling.scoring import mean_and_error
+from gmmsslm._types import Seed
 from gmmsslm._warnings import warn
 
 

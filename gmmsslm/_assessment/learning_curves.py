@@ -10,13 +10,14 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.methods import read_methods, with_true_classes
 from gmmsslm._fitting.discriminants import METHODS
-from gmmsslm._inputs.arguments import Seed, choice, listing, whole
+from gmmsslm._inputs.arguments import choice, listing, whole
 from gmmsslm._inputs.reading import read_study
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import require_complete
 from gmmsslm._resampling.cross_fit import FitLog, predict_fold
 from gmmsslm._resampling.runner import run, spawn_seeds
 from gmmsslm._results.recipe import Attempt, Recipe
+from gmmsslm._types import Seed
 
 # A block holds several numbers per draw and row, so large sets get fewer draws to a block.
 _MOST_DRAWS, _MOST_ENTRIES = 50, 2**19

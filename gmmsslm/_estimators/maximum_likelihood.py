@@ -28,7 +28,7 @@ from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
 from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inference.model_checks import warn_of_misfit
-from gmmsslm._inputs.arguments import Seed, choice, listing, seed_of
+from gmmsslm._inputs.arguments import choice, listing, seed_of
 from gmmsslm._inputs.options import SPEC_OPTIONS, TYPES, default_mechanism, read_control, read_spec
 from gmmsslm._inputs.reading import read_study
 from gmmsslm._inputs.study import Study
@@ -41,6 +41,7 @@ from gmmsslm._results.parameters import (
     total_count,
 )
 from gmmsslm._results.recipe import EVERY_PART, Recipe, arguments_of, has_every_class
+from gmmsslm._types import Seed
 from gmmsslm._warnings import FitError, warn
 
 

@@ -15,7 +15,7 @@ from gmmsslm._families.shared.covariance import FORMS
 from gmmsslm._families.table import FAMILIES, has_density
 from gmmsslm._inference.comparison import criteria
 from gmmsslm._inference.model_checks import sign_of_misfit
-from gmmsslm._inputs.arguments import Seed, choice, listing, seed_of
+from gmmsslm._inputs.arguments import choice, listing, seed_of
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.options import TYPES, check_options
 from gmmsslm._inputs.reading import read_study, split_keywords
@@ -28,6 +28,7 @@ from gmmsslm._resampling.scoring import mean_and_error, observed_data_scores
 from gmmsslm._results.fitted import Fitted, names_of
 from gmmsslm._results.recipe import Recipe, arguments_of
 from gmmsslm._results.report import Summary
+from gmmsslm._types import Seed
 from gmmsslm._warnings import ConvergenceWarning, FitError, collecting, warn
 
 _CHOICES = ("covariance", "family", "transform", "mechanism")

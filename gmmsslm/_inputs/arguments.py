@@ -8,8 +8,6 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array
 
-Seed = int | np.random.Generator | None
-
 
 def listing(values: Iterable[Any], most: int = 6, show: Callable[[Any], str] = repr) -> str:
     """A few values for a message, by default quoted so that stray spaces show."""

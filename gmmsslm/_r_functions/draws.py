@@ -10,12 +10,13 @@ import pandas as pd
 
 from gmmsslm._core.posterior import posterior
 from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
-from gmmsslm._inputs.arguments import Seed, whole
+from gmmsslm._inputs.arguments import whole
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.tables import read_judged, read_rows, require_complete
 from gmmsslm._record import Record
 from gmmsslm._results.paralist import read_parameters, require_xi
 from gmmsslm._results.parameters import covariates_in, has_class_dependent_missingness
+from gmmsslm._types import Seed
 
 _SALT = 2**31 - 1
 

@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from gmmsslm._assessment.cross_validation import cross_validate
-from gmmsslm._inputs.arguments import Seed, choice, whole
+from gmmsslm._inputs.arguments import choice, whole
 from gmmsslm._record import Record, as_html
+from gmmsslm._types import Seed
 from gmmsslm._warnings import collecting, warn
 from gmmsslm.datasets import Dataset, load_interneuron, load_skin_lesion, pca, sparse_lda
 from gmmsslm.datasets._files import PathLike

@@ -8,12 +8,13 @@ import pandas as pd
 from scipy.sparse import coo_array
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.arguments import Seed, whole
+from gmmsslm._inputs.arguments import whole
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import per_row
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.row_keys import row_keys, sums_by
 from gmmsslm._resampling.runner import spawn_seeds
+from gmmsslm._types import Seed
 from gmmsslm._warnings import FitError, warn
 
 FOLDS = 5

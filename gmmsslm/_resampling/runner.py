@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gmmsslm._extras import require
-from gmmsslm._inputs.arguments import Seed
+from gmmsslm._types import Seed
 
 Result = TypeVar("Result")
 

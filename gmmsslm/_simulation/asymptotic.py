@@ -16,7 +16,7 @@ from gmmsslm._families.shared.mixture import Mixture, linear_rule
 from gmmsslm._fitting.information import MOST_PARAMETERS
 from gmmsslm._fitting.likelihoods import NO_COVARIATES, missing_probability
 from gmmsslm._inference.model_checks import warn_if_not_the_classes
-from gmmsslm._inputs.arguments import Seed, choice, listing, vector, whole
+from gmmsslm._inputs.arguments import choice, listing, vector, whole
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.options import plain_spec
 from gmmsslm._inputs.tables import read_rows
@@ -27,6 +27,7 @@ from gmmsslm._results.paralist import as_fitted, paraextract, read_parameters, r
 from gmmsslm._results.parameters import Parameters, reordered, require_gaussian
 from gmmsslm._simulation.excess import excess_by_integration, excess_by_quadrature
 from gmmsslm._simulation.integration import Nodes, nodes_of, true_errors
+from gmmsslm._types import Seed
 
 _SHIFTS = 4
 

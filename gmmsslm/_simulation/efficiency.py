@@ -15,7 +15,7 @@ from gmmsslm._estimators.named import TYPES_OF_FIT, by_name
 from gmmsslm._families.shared.mixture import Mixture
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
-from gmmsslm._inputs.arguments import Seed, choice, number, whole
+from gmmsslm._inputs.arguments import choice, number, whole
 from gmmsslm._inputs.options import read_control, read_spec
 from gmmsslm._r_functions.classify import weighted_error
 from gmmsslm._record import Record, as_text
@@ -27,6 +27,7 @@ from gmmsslm._results.recipe import Recipe
 from gmmsslm._simulation.integration import nodes_of, true_errors
 from gmmsslm._simulation.label_masking import Losing, read_losing
 from gmmsslm._simulation.performance import score_methods, summarise_methods
+from gmmsslm._types import Seed
 from gmmsslm._warnings import FitError
 
 _TYPES = ("com", "ign", "full")

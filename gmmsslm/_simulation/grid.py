@@ -12,11 +12,12 @@ from typing import Any
 
 import pandas as pd
 
-from gmmsslm._inputs.arguments import Seed, listing, whole
+from gmmsslm._inputs.arguments import listing, whole
 from gmmsslm._resampling.runner import run, spawn_seeds
 from gmmsslm._results.paralist import read_parameters
 from gmmsslm._simulation.efficiency import simulate_efficiency
 from gmmsslm._storage.atomic import write_text
+from gmmsslm._types import Seed
 
 _MODEL = ("pi", "mu", "sigma", "xi")
 _RATIOS = ("full_vs_com", "full_vs_com_se", "full_vs_ign", "full_vs_ign_se")

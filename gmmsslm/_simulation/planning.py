@@ -19,7 +19,7 @@ from gmmsslm._fitting.information import MOST_PARAMETERS, Information
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._inference.model_checks import warn_if_not_the_classes
-from gmmsslm._inputs.arguments import Seed, number, whole
+from gmmsslm._inputs.arguments import number, whole
 from gmmsslm._inputs.covariates import covariate_table
 from gmmsslm._labels.logistic import bernoulli_loglik
 from gmmsslm._labels.table import AT_RANDOM, mechanism_of
@@ -30,6 +30,7 @@ from gmmsslm._results.fitted import feature_names, training_data
 from gmmsslm._results.paralist import as_fitted, paraextract, read_parameters, require_xi
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._simulation.asymptotic import read_design
+from gmmsslm._types import Seed
 from gmmsslm.datasets._dataset import Dataset
 
 _METHODS = ("com", "labelled", "ign", "full")

@@ -16,7 +16,7 @@ from gmmsslm._families.table import rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import estimate
 from gmmsslm._fitting.votes import estimate_with_votes
-from gmmsslm._inputs.arguments import Seed, number, whole
+from gmmsslm._inputs.arguments import number, whole
 from gmmsslm._labels.raters import draw_votes
 from gmmsslm._record import Record
 from gmmsslm._resampling.cross_fit import FitLog
@@ -25,6 +25,7 @@ from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
 from gmmsslm._results.fitted import Fitted, recipe_of, training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.parameters import Parameters
+from gmmsslm._types import Seed
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
 _MOST_DRAWN = 10**7

@@ -9,7 +9,6 @@ from scipy.special import chdtrc
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inference.intervals import free_parameters
-from gmmsslm._inputs.arguments import Seed
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds
@@ -17,6 +16,7 @@ from gmmsslm._resampling.scoring import mean_and_error
 from gmmsslm._results.fitted import Fitted, recipe_of
 from gmmsslm._results.likelihood_fit import require_fit
 from gmmsslm._results.paralist import as_fitted
+from gmmsslm._types import Seed
 from gmmsslm._warnings import FitError, collecting
 
 _LEAST_CHANCE = 1e-6  # so that one row in a heavy tail cannot decide the log loss

@@ -24,7 +24,7 @@ from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._families.table import with_powers_of
 from gmmsslm._fitting.search import Control
 from gmmsslm._fitting.votes import estimate_with_votes, own_evidence
-from gmmsslm._inputs.arguments import Seed, seed_of, whole
+from gmmsslm._inputs.arguments import seed_of, whole
 from gmmsslm._inputs.options import SPEC_OPTIONS
 from gmmsslm._inputs.reading import read_study
 from gmmsslm._inputs.study import Study
@@ -36,6 +36,7 @@ from gmmsslm._resampling.runner import run
 from gmmsslm._results.fitted import Fitted, names_of
 from gmmsslm._results.parameters import total_count
 from gmmsslm._results.recipe import EVERY_PART, Attempt, Recipe, arguments_of
+from gmmsslm._types import Seed
 from gmmsslm._warnings import FitError, warn
 
 # The weights are well settled by this many rows; only the final fits use more.
