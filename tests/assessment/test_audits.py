@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import simulate
-from matplotlib.figure import Metric
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from scipy.stats import binomtest
@@ -331,16 +331,16 @@ def test_sets_hold_the_true_class_at_their_level():
 
 def test_the_curves_are_those_of_all_rows():
     result, chance = gm.update(PLAIN, audit=CLUST), PLAIN.probabilities[2]
-    roc = gm.plot_roc(result, ax=Metric().subplots())
+    roc = gm.plot_roc(result, ax=Figure().subplots())
     expected = metrics.roc_curve(CLUST == 2, chance, drop_intermediate=False)
     assert_allclose(roc.lines[-1].get_data(), expected[:2])
     precision, recall, _ = metrics.precision_recall_curve(CLUST == 2, chance)
-    drawn = gm.plot_precision_recall(result, ax=Metric().subplots()).lines[-1].get_data()
+    drawn = gm.plot_precision_recall(result, ax=Figure().subplots()).lines[-1].get_data()
     assert_allclose(drawn, [recall[-2::-1], precision[-2::-1]])
     assert_allclose(
         result.calibration.observed, (CLUST == 2).groupby(pd.qcut(chance, 10), observed=True).mean()
     )
-    assert gm.plot_calibration(PLAIN, ax=Metric().subplots()).get_title().endswith("range")
+    assert gm.plot_calibration(PLAIN, ax=Figure().subplots()).get_title().endswith("range")
 
 
 def test_calibration_never_splits_ties():
