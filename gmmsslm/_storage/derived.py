@@ -13,9 +13,9 @@ from gmmsslm._inference.comparison import fingerprint, missingness_test, rows_pe
 from gmmsslm._inference.intervals import coefficient_table, covariance_of
 from gmmsslm._inference.model_checks import cautions
 from gmmsslm._inference.raters import panel_notes, rater_table
+from gmmsslm._inputs.json_section import Section, one_of, real, shaped
 from gmmsslm._results.fitted import Unavailable
 from gmmsslm._results.likelihood_fit import infinite_terms
-from gmmsslm._storage.section import Section, one_of, real, shaped
 from gmmsslm._verbs.distances import reach
 from gmmsslm._warnings import FitError, collecting
 

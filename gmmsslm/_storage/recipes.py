@@ -13,10 +13,10 @@ from gmmsslm._estimators.heavy_tails import HeavyTails
 from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._estimators.named import NAMED
 from gmmsslm._estimators.selection import Best
+from gmmsslm._inputs.json_section import one_of
 from gmmsslm._inputs.options import SPEC_OPTIONS, default_mechanism
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._results.recipe import Recipe, arguments_of
-from gmmsslm._storage.section import one_of
 from gmmsslm._verbs.broom import coef
 
 _KINDS: dict[str, Any] = {

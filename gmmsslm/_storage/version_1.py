@@ -6,8 +6,8 @@ import numpy as np
 
 from gmmsslm._core.spec import Spec
 from gmmsslm._estimators.gmmsslm_result import Fit
+from gmmsslm._inputs.json_section import Section, real
 from gmmsslm._inputs.options import default_mechanism
-from gmmsslm._storage.section import Section, real
 from gmmsslm._storage.version_2 import read_single_fit
 from gmmsslm._storage.writer import SCALARS
 

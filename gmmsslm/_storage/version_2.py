@@ -23,6 +23,8 @@ from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.arguments import listing, numbers
 from gmmsslm._inputs.covariates import Covariate
 from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.json_names import decode_index, decode_name
+from gmmsslm._inputs.json_section import DamageError, Section, count, one_of, or_null, real, shaped
 from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.options import TYPES, read_control
 from gmmsslm._inputs.study import Study
@@ -33,14 +35,12 @@ from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.paralist import read_covariance, read_proportions, read_xi
 from gmmsslm._results.parameters import Parameters, axis_labels
 from gmmsslm._storage.derived import read_derived
-from gmmsslm._storage.names import decode_index, decode_name
 from gmmsslm._storage.recipes import (
     decode_recipe,
     inferred_for_average,
     inferred_for_discriminant,
     inferred_for_fit,
 )
-from gmmsslm._storage.section import DamageError, Section, count, one_of, or_null, real, shaped
 
 _ENDINGS = {status.name.lower(): status for status in Status if status != Status.COLLAPSED}
 

@@ -14,11 +14,11 @@ from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.heavy_tails import TMixture
 from gmmsslm._estimators.selection import Selection
 from gmmsslm._families.shared.mixture import Mixture
+from gmmsslm._inputs.json_names import encode_index, encode_name
 from gmmsslm._inputs.study import Study
 from gmmsslm._results.fitted import Fitted, Unavailable, training_data
 from gmmsslm._results.parameters import Parameters, classes_last
 from gmmsslm._storage.derived import MATRICES, worked_out
-from gmmsslm._storage.names import encode_index, encode_name
 from gmmsslm._storage.recipes import encode_recipe
 from gmmsslm._verbs.distances import reach
 
