@@ -1,11 +1,12 @@
-"""Two ways to solve (H + λF) step = gradient at one point.
+"""Two ways to solve (H + λD) d = u for the damped Newton step d at one point.
 
-H is minus the Hessian and F the complete-data information. A solver returns ``None`` when the
-damped matrix is not positive definite.
+H is minus the Hessian of the objective, u is its gradient, and λ ≥ 0 is the damping. The damping
+matrix D is positive definite and has the scale of H. For Gaussian classes it is the complete-data
+information. A small model forms both matrices. A large model only multiplies vectors by them.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg.lapack import dposv
@@ -13,79 +14,123 @@ from scipy.linalg.lapack import dposv
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.family import Products
 
+# The limit on the iterations of conjugate gradients for one step.
 _MOST_CG_STEPS = 100
+# Conjugate gradients stop when the squared norm of the residual has fallen by this factor.
+_STEP_ACCURACY = 1e-3
+# The same factor when checking for a maximum, before it is divided by the number of parameters.
+_CHECK_ACCURACY = 1e-6
+# The damping in `DenseCurvature.distance`. Without it, a flat direction would have no length.
+_DISTANCE_DAMPING = 0.1
 
 
 class DenseCurvature(NamedTuple):
-    """Both matrices in full."""
+    """H and D as matrices (size, size), for steps by Cholesky factorisation."""
 
-    hessian: Array
-    damping_matrix: Array
+    hessian: Array  # H, which is minus the Hessian
+    damping_matrix: Array  # D
 
     def solve(self, gradient: Array, damping: float) -> Array | None:
-        matrix = self.hessian + damping * self.damping_matrix if damping else self.hessian
-        _, step, failed = dposv(matrix, gradient, 1)
+        """Return the step, or None if H + λD is not positive definite."""
+        matrix = self.hessian
+        if damping:
+            matrix = matrix + damping * self.damping_matrix
+        # LAPACK is called directly, because SciPy's checks take longer than a small solve.
+        _, step, failed = dposv(matrix, gradient, lower=1)
         return None if failed else step
 
     def is_maximum(self) -> bool:
-        """Asked only after an undamped solve, whose Cholesky factor is the proof."""
+        """Return True, since this is asked only after an undamped solve has factorised H."""
         return True
 
     def distance(self, change: Array) -> float:
-        """What moving from a maximum costs. Some damping keeps a flat direction from being free."""
-        return change @ (self.hessian @ change + 0.1 * (self.damping_matrix @ change)) / 2
+        """Return v'(H + 0.1 D)v / 2, roughly the loss from moving by v away from a maximum."""
+        undamped = self.hessian @ change
+        damped = undamped + _DISTANCE_DAMPING * (self.damping_matrix @ change)
+        return change @ damped / 2
 
 
 class ImplicitCurvature(NamedTuple):
-    """Conjugate gradients, given products with H − F and with the inverse of F."""
+    """H and D as products with vectors, for steps by preconditioned conjugate gradients."""
 
-    excess: Callable[[Array], Array]
-    precondition: Callable[[Array], Array]
-    size: int
+    excess: Callable[[Array], Array]  # maps v to (H − D)v
+    precondition: Callable[[Array], Array]  # maps v to D⁻¹v
+    size: int  # the number of parameters
 
-    def solve(self, gradient: Array, damping: float, accuracy: float = 1e-3) -> Array | None:
-        step, residual = np.zeros_like(gradient), gradient
-        direction, damped_direction = self.precondition(residual), residual
-        first = size = residual @ direction
+    def solve(
+        self, gradient: Array, damping: float, accuracy: float = _STEP_ACCURACY
+    ) -> Array | None:
+        """Return an approximate step, or None if H + λD proves not to be positive definite.
+
+        The iterations stop when r'D⁻¹r, for the residual r, is ``accuracy`` times its first value.
+        """
+        step = np.zeros_like(gradient)
+        residual = gradient
+        direction = self.precondition(residual)  # v
+        damped_direction = residual  # Dv
+        squared_norm = residual @ direction  # r'D⁻¹r
+        target = accuracy * squared_norm
         for _ in range(_MOST_CG_STEPS):
-            if size <= accuracy * first:
+            if squared_norm <= target:
                 break
-            image = self.excess(direction) + (1 + damping) * damped_direction
-            bend = direction @ image
-            if not bend > 0:
+            product = self.excess(direction) + (1 + damping) * damped_direction  # (H + λD)v
+            curvature = direction @ product
+            if not curvature > 0:
                 return None
-            step = step + size / bend * direction
-            residual = residual - size / bend * image
+            length = squared_norm / curvature
+            step = step + length * direction
+            residual = residual - length * product
+
             preconditioned = self.precondition(residual)
-            previous, size = size, residual @ preconditioned
-            direction = preconditioned + size / previous * direction
-            # F·direction obeys the same recurrence, so F itself is never applied.
-            damped_direction = residual + size / previous * damped_direction
+            previous_norm = squared_norm
+            squared_norm = residual @ preconditioned
+            ratio = squared_norm / previous_norm
+            direction = preconditioned + ratio * direction
+            # Dv follows the same recurrence as v, so no product with D is ever needed.
+            damped_direction = residual + ratio * damped_direction
         return step
 
     def is_maximum(self) -> bool:
-        """Solve for a generic vector: its Krylov space meets any direction of ascent."""
-        generic = np.sin(np.arange(1.0, self.size + 1) ** 2)
-        return self.solve(generic, 0.0, accuracy=1e-6 / self.size) is not None
+        """Check that H is positive definite, by solving accurately for an arbitrary vector.
+
+        The vector is fixed but has no pattern. It therefore has a component along any direction
+        of negative curvature, which conjugate gradients should then meet.
+        """
+        arbitrary = np.sin(np.arange(1.0, self.size + 1) ** 2)
+        solution = self.solve(arbitrary, 0.0, accuracy=_CHECK_ACCURACY / self.size)
+        return solution is not None
 
     def distance(self, change: Array) -> float:
-        """Unknown, since F itself is never applied."""
+        """Return infinity, because the distance needs a product with D, which is not available."""
         return np.inf
 
 
-def bordered(
-    theta: Products, cross: Array, information: Array, damping: Array
+Curvature: TypeAlias = DenseCurvature | ImplicitCurvature
+
+
+def joint_implicit_curvature(
+    theta_products: Products, cross_information: Array, xi_information: Array, xi_damping: Array
 ) -> ImplicitCurvature:
-    """Products for (θ, ξ), from those for θ, the cross block (r, s) and the two (r, r) blocks."""
-    r, s = cross.shape
+    """Extend the products for θ, of s entries, to products for θ and the r entries of ξ.
+
+    ``cross_information`` (r, s) is the off-diagonal block of H. ``xi_information`` and
+    ``xi_damping`` (r, r) are the blocks of H and D for ξ. D has no off-diagonal block.
+    """
+    r, s = cross_information.shape
 
     def excess(direction: Array) -> Array:
-        for_theta = theta.excess(direction[:s]) + direction[s:] @ cross
-        for_xi = cross @ direction[:s] + (information - damping) @ direction[s:]
+        """Multiply a vector by H − D."""
+        theta_direction = direction[:s]
+        xi_direction = direction[s:]
+        for_theta = theta_products.excess(theta_direction) + xi_direction @ cross_information
+        xi_excess = xi_information - xi_damping
+        for_xi = cross_information @ theta_direction + xi_excess @ xi_direction
         return np.concatenate([for_theta, for_xi])
 
     def precondition(vector: Array) -> Array:
-        for_xi = np.linalg.solve(damping, vector[s:])
-        return np.concatenate([theta.precondition(vector[:s]), for_xi])
+        """Multiply a vector by D⁻¹."""
+        for_xi = np.linalg.solve(xi_damping, vector[s:])
+        for_theta = theta_products.precondition(vector[:s])
+        return np.concatenate([for_theta, for_xi])
 
     return ImplicitCurvature(excess, precondition, s + r)

@@ -1,7 +1,20 @@
-"""The one optimiser: runs of damped Newton steps, advanced side by side.
+"""Maximise an objective by damped Newton steps, from many starting values at once.
 
-Each run is a generator that yields the next point it wants and is sent the objective there.
-`maximise` gathers the points of many runs into one batched evaluation.
+At a point with gradient u, the step d solves
+
+    (H + λD) d = u.
+
+H is minus the Hessian, D is a positive definite matrix of the same scale, and λ ≥ 0 is the damping.
+With λ = 0 this is Newton's method, and a larger λ gives a shorter, safer step. The damping is
+raised after a step that fails, and lowered after one that gains about as much as predicted.
+
+The predicted gain of a step is u'd / 2. A run has converged when H is positive definite and an
+undamped step is predicted to gain less than the tolerance, which is ``rel_tol`` times the number of
+rows. The rules for the damping, and their constants, are this package's own.
+
+A *run* is the sequence of steps from one starting value. A small fit spends its time on the
+overhead of NumPy calls, so many runs share each call. Each run is a generator, which yields the
+point that it needs next and is sent the objective there. `maximise` evaluates the points together.
 """
 
 from collections import defaultdict
@@ -12,151 +25,316 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._fitting.curvature import DenseCurvature, ImplicitCurvature
+from gmmsslm._fitting.curvature import Curvature
 from gmmsslm._fitting.objective import Evaluation, Objective
 
-# Relative to the whole data's variance. Thinner classes leave the Hessian no correct digits.
+# A class has collapsed if its variance in some direction is below this fraction of the variance of
+# all rows. Below it, rounding leaves the Hessian no correct digits.
 LEAST_VARIANCE = 1e-8
-# A run that gives up at a class this thin was on its way to a pole.
-_NEAR_COLLAPSE = 1e-6
-_LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e12
+# A run that stops unconverged with a variance below this was heading for a pole of the likelihood.
+_NEARLY_COLLAPSED_VARIANCE = 1e-6
+
+# The damping λ at the start. An undamped first step nearly always overshoots.
+_FIRST_DAMPING = 0.5
+# While H + λD is not positive definite, λ is multiplied by this factor and raised to this floor.
+_INDEFINITE_FACTOR = 3
+_INDEFINITE_FLOOR = 0.03
+# If the matrix is still not positive definite at this λ, the run has stalled.
+_MOST_DAMPING = 1e12
+# λ is multiplied by this factor after a rejected step, and divided by it after a good step.
+_DAMPING_FACTOR = 4
+# After a rejected step, λ is at least this.
+_REJECTED_FLOOR = 0.1
+# After a good step, a λ that is no larger than this becomes zero.
+_LEAST_DAMPING = 1e-3
+
+# A step is good if it achieves more than this fraction of its predicted gain.
+_GOOD_FRACTION = 0.6
+# A run is near its maximum, and needs no damping, if the predicted gain is below this many
+# tolerances.
+_NEAR_TOLERANCES = 30
+# A good step also ends the damping if its predicted gain in log-likelihood was at most this.
+_SMALL_GAIN = 0.3
+# A run that has not converged has stalled if a lightly damped step is predicted to gain less than
+# this fraction of the tolerance.
+_STALLED_FRACTION = 1e-6
+# A step to an improper point is halved, but only while it is longer than this fraction of itself.
+_SHORTEST_STEP = 1e-3
+# The relative rounding error of the objective. A smaller decrease does not reject a step.
 _ROUNDING = 1e-13
-# In tolerances. With no more than this left to gain, a step needs no damping.
-_NEAR = 30
-_ROUGH = 1e-4  # a run to this tolerance is only a start or a trial, and needs no proof
-# In log-likelihood per row. A run that steps this close to a known maximum would only end there.
-_ARRIVED = 2e-5
+
+# A run with this `rel_tol` or more is only a starting value or a trial, so its end is not checked
+# to be a maximum.
+_ROUGH_REL_TOL = 1e-4
+# A run that steps this close to a known maximum, in log-likelihood per row, would only end there.
+_ARRIVAL_DISTANCE = 2e-5
+# That distance is computed only if the run's value is within this many such distances of the
+# maximum's value.
+_ARRIVAL_SCREEN = 20
 
 
 class Status(IntEnum):
-    """How a run ended. From ``COLLAPSED`` on there is no usable estimate."""
+    """How a run ended. The codes go from best to worst, and callers compare them."""
 
     CONVERGED = 0
-    SEPARATED = 1
+    SEPARATED = 1  # The mechanism separates the labelled rows from the others, so ξ diverges.
     ITERATION_LIMIT = 2
-    STALLED = 3
-    COLLAPSED = 4
+    STALLED = 3  # No step makes progress, as at a saddle point or on a flat ridge.
+    COLLAPSED = 4  # A variance went to zero. This is the only ending with no usable estimate.
 
 
 class RunResult(NamedTuple):
-    point: Array
+    """The last point of a run, the objective's value there, and how the run ended."""
+
+    point: Array  # θ, then ξ
     value: float
     status: Status
     iterations: int
 
 
 class Maximum(NamedTuple):
-    """One that a run has proved, with the curvature there."""
+    """A run that has converged, and the curvature at its end."""
 
     run: RunResult
-    curvature: DenseCurvature | ImplicitCurvature
+    curvature: Curvature
 
 
-Steps = Generator[Array, Evaluation | None, RunResult]
-
-
-def _newton_steps(
-    start: Array, n: float, separated: float, maxima: list[Maximum], rel_tol: float, iter_max: int
-) -> Steps:
-    """``maxima`` holds those that other runs on this sample have reached."""
-    here = yield start
-    if here is None:
-        return RunResult(start, -np.inf, Status.COLLAPSED, 0)
-    # An undamped first step nearly always overshoots.
-    tolerance, damping, iteration = rel_tol * n, 0.5, 0
-    near = _NEAR * tolerance
-    while (status := _obstacle(here, separated, iteration >= iter_max)) is None:
-        while (step := here.curvature.solve(here.gradient, damping)) is None:
-            damping = max(3 * damping, 0.03)
-            if damping > _MOST_DAMPING:
-                return _given_up(here, Status.STALLED, iteration)
-        gain = float(step.dot(here.gradient)) / 2
-        if (
-            iteration == 0
-            and gain < near
-            and (bold := here.curvature.solve(here.gradient, 0)) is not None
-        ):
-            step, gain, damping = bold, float(bold.dot(here.gradient)) / 2, 0.0
-        iteration += 1
-        is_flat = gain < tolerance and damping == 0
-        if is_flat and (rel_tol >= _ROUGH or _is_maximum(here, gain, maxima, tolerance)):
-            run = RunResult(here.point + step, here.value + gain, Status.CONVERGED, iteration)
-            maxima.append(Maximum(run, here.curvature))
-            return run
-        for known, curvature in maxima:
-            is_close = 0 <= known.value - here.value < 20 * _ARRIVED * n
-            if is_close and curvature.distance(here.point + step - known.point) < _ARRIVED * n:
-                return known
-        if not gain < np.inf or (gain < tolerance * 1e-6 and damping <= 0.03):
-            return _given_up(here, Status.STALLED, iteration)
-        length, trial = 1.0, None
-        while length > 1e-3 and (trial := (yield here.point + step)) is None:
-            length, step = length / 2, step / 2
-        rise = -np.inf if trial is None else trial.value - here.value
-        rise += _ROUNDING * (abs(here.value) + n)
-        if trial is not None and rise > 0:
-            here = trial
-            if rise > 0.6 * length * gain:
-                damping = damping / 4 if damping > _LEAST_DAMPING and gain > max(near, 0.3) else 0.0
-        else:
-            damping = max(4 * damping, 0.1)
-    return _given_up(here, status, iteration)
-
-
-def _is_maximum(here: Evaluation, gain: float, maxima: list[Maximum], tolerance: float) -> bool:
-    """Without a Hessian the proof is dear, so it is made once for each maximum."""
-    is_known = any(abs(here.value + gain - known.value) < tolerance for known, _ in maxima)
-    return is_known or here.curvature.is_maximum()
-
-
-def _given_up(here: Evaluation, status: Status, iteration: int) -> RunResult:
-    if status != Status.SEPARATED and here.least_variance < _NEAR_COLLAPSE:
-        status = Status.COLLAPSED
-    return RunResult(here.point, here.value, status, iteration)
-
-
-def _obstacle(here: Evaluation, separated: float, is_late: bool) -> Status | None:
-    if here.least_variance < LEAST_VARIANCE or not abs(here.value) < np.inf:
-        return Status.COLLAPSED
-    if here.label_value > separated:
-        return Status.SEPARATED
-    return Status.ITERATION_LIMIT if is_late else None
+# A run yields points. It is sent the objective at each, or None if the point is improper, which
+# means that its parameters describe no distribution.
+Run = Generator[Array, Evaluation | None, RunResult]
 
 
 def maximise(
     objective: Objective, starts: Array, samples: Array, rel_tol: float, iter_max: int
 ) -> list[RunResult]:
-    """A run from every start (B, size) on its own sample, stopped by the Newton decrement."""
-    sizes, bounds = objective.n[samples].tolist(), objective.separation_bounds()[samples].tolist()
-    maxima: dict[int, list[Maximum]] = defaultdict(list)
-    steppers = [
-        _newton_steps(start, n, bound, maxima[sample], rel_tol, iter_max)
-        for start, n, bound, sample in zip(starts, sizes, bounds, samples.tolist(), strict=True)
-    ]
-    waiting, capacity = list(range(len(starts)))[::-1], objective.capacity
-    s = objective.family.size
-    pending_points: dict[int, Array] = {}
-    runs: dict[int, RunResult] = {}
+    """Run from each of B starting values, and return the results in the same order.
 
-    def answer(index: int, evaluation: Evaluation | None) -> None:
+    ``starts`` is (B, size), and ``samples`` (B,) gives the index of the sample that each run fits.
+    At most ``objective.capacity`` runs advance together. When one ends, a waiting run begins.
+    """
+    runs = _make_runs(objective, starts, samples, rel_tol, iter_max)
+    theta_size = objective.family.size
+    waiting = list(reversed(range(len(runs))))  # reversed, so that `pop` takes the first
+    requested_points: dict[int, Array] = {}
+    results: dict[int, RunResult] = {}
+
+    def advance(index: int, evaluation: Evaluation | None) -> None:
+        """Send a run its evaluation, and store its next point or its result."""
         try:
-            pending_points[index] = steppers[index].send(evaluation)
+            requested_points[index] = runs[index].send(evaluation)
         except StopIteration as finished:
-            runs[index] = finished.value
-            del pending_points[index]
+            results[index] = finished.value
+            del requested_points[index]
 
-    # A wild trial point may overflow; its value is then not finite and the step is refused.
+    # A distant trial point may overflow. Its value is then not finite, and the step is rejected.
     with np.errstate(all="ignore"):
-        while pending_points or waiting:
-            while waiting and len(pending_points) < capacity:
-                answer(waiting.pop(), None)
-            active, points = list(pending_points), np.array(list(pending_points.values()))
-            state = objective.family.unpack(points[:, :s], samples.take(active))
-            if all(state.least_variance.tolist()):
-                found = objective.evaluate(state, points[:, s:])
-                for index, evaluation in zip(active, found, strict=True):
-                    answer(index, evaluation)
+        while requested_points or waiting:
+            while waiting and len(requested_points) < objective.capacity:
+                advance(waiting.pop(), None)  # A generator is started by sending it None.
+
+            active = list(requested_points)
+            points = np.array(list(requested_points.values()))  # (active runs, size)
+            state = objective.family.unpack(points[:, :theta_size], samples.take(active))
+            all_proper = all(state.least_variance.tolist())
+            if all_proper:
+                evaluations = objective.evaluate(state, points[:, theta_size:])
+                for index, evaluation in zip(active, evaluations, strict=True):
+                    advance(index, evaluation)
             else:
-                for improper in np.flatnonzero(state.least_variance == 0):
-                    answer(active[improper], None)
-    return [runs[index] for index in range(len(starts))]
+                # The other runs keep their points until the whole batch can be evaluated.
+                for position in np.flatnonzero(state.least_variance == 0):
+                    advance(active[position], None)
+    return [results[index] for index in range(len(runs))]
+
+
+def _make_runs(
+    objective: Objective, starts: Array, samples: Array, rel_tol: float, iter_max: int
+) -> list[Run]:
+    """Create a run for each starting value. Runs on one sample share a list of its maxima."""
+    row_counts = objective.n.tolist()
+    separation_bounds = objective.separation_bounds().tolist()
+    maxima: dict[int, list[Maximum]] = defaultdict(list)
+    runs = []
+    for start, sample in zip(starts, samples.tolist(), strict=True):
+        run = _newton_run(
+            start,
+            n=row_counts[sample],
+            separation_bound=separation_bounds[sample],
+            maxima=maxima[sample],
+            rel_tol=rel_tol,
+            iter_max=iter_max,
+        )
+        runs.append(run)
+    return runs
+
+
+def _newton_run(
+    start: Array,
+    *,
+    n: float,
+    separation_bound: float,
+    maxima: list[Maximum],
+    rel_tol: float,
+    iter_max: int,
+) -> Run:
+    """Take damped Newton steps from one starting value, on a sample of n rows.
+
+    ``maxima`` holds the maxima that other runs on this sample have reached. If this run converges,
+    it adds its own.
+    """
+    current = yield start
+    if current is None:
+        return RunResult(start, -np.inf, Status.COLLAPSED, 0)
+
+    tolerance = rel_tol * n
+    near_gain = _NEAR_TOLERANCES * tolerance
+    damping = _FIRST_DAMPING
+    iteration = 0
+    while True:
+        status = _reason_to_stop(current, separation_bound, iteration >= iter_max)
+        if status is not None:
+            return _unconverged(current, status, iteration)
+
+        # Choose a step.
+        step, damping = _damped_step(current, damping)
+        if step is None:
+            return _unconverged(current, Status.STALLED, iteration)
+        gain = _predicted_gain(current, step)
+        if iteration == 0 and gain < near_gain:
+            # The starting value is nearly a maximum, and an undamped step may end the run at once.
+            undamped_step = current.curvature.solve(current.gradient, 0)
+            if undamped_step is not None:
+                step = undamped_step
+                gain = _predicted_gain(current, step)
+                damping = 0.0
+        iteration += 1
+
+        # End the run if there is no need to try the step.
+        is_stationary = gain < tolerance and damping == 0
+        is_rough = rel_tol >= _ROUGH_REL_TOL
+        if is_stationary and (is_rough or _is_maximum(current, gain, maxima, tolerance)):
+            last_point = current.point + step
+            result = RunResult(last_point, current.value + gain, Status.CONVERGED, iteration)
+            maxima.append(Maximum(result, current.curvature))
+            return result
+        known_result = _known_maximum_reached(current, step, maxima, n)
+        if known_result is not None:
+            return known_result
+        if _has_stalled(gain, damping, tolerance):
+            return _unconverged(current, Status.STALLED, iteration)
+
+        # Try the step, and adjust the damping to its success.
+        trial, length = yield from _first_proper_trial(current.point, step)
+        increase = _observed_increase(current, trial, n)
+        if trial is not None and increase > 0:
+            current = trial
+            if increase > _GOOD_FRACTION * length * gain:
+                damping = _lowered_damping(damping, gain, near_gain)
+        else:
+            damping = max(_DAMPING_FACTOR * damping, _REJECTED_FLOOR)
+
+
+def _damped_step(current: Evaluation, damping: float) -> tuple[Array | None, float]:
+    """Solve (H + λD) d = u, raising λ until the matrix is positive definite.
+
+    Return the step d and the λ that gave it. The step is None if λ has grown past its limit.
+    """
+    while True:
+        step = current.curvature.solve(current.gradient, damping)
+        if step is not None:
+            return step, damping
+        damping = max(_INDEFINITE_FACTOR * damping, _INDEFINITE_FLOOR)
+        if damping > _MOST_DAMPING:
+            return None, damping
+
+
+def _predicted_gain(current: Evaluation, step: Array) -> float:
+    """Return u'd / 2, the increase that the damped quadratic approximation predicts."""
+    return float(step.dot(current.gradient)) / 2
+
+
+def _first_proper_trial(
+    point: Array, step: Array
+) -> Generator[Array, Evaluation | None, tuple[Evaluation | None, float]]:
+    """Halve a step until it leads to a proper point.
+
+    Return the objective there, or None if there is no such point, and the fraction of the step
+    that is left.
+    """
+    length = 1.0
+    while length > _SHORTEST_STEP:
+        trial = yield point + step
+        if trial is not None:
+            return trial, length
+        length = length / 2
+        step = step / 2
+    return None, length
+
+
+def _observed_increase(current: Evaluation, trial: Evaluation | None, n: float) -> float:
+    """Return the increase of the objective at a trial point, plus an allowance for rounding."""
+    if trial is None:
+        return -np.inf
+    allowance = _ROUNDING * (abs(current.value) + n)
+    return trial.value - current.value + allowance
+
+
+def _lowered_damping(damping: float, gain: float, near_gain: float) -> float:
+    """Return the damping after a good step. It drops to zero if it or the gain is small."""
+    is_far_from_maximum = gain > max(near_gain, _SMALL_GAIN)
+    if damping > _LEAST_DAMPING and is_far_from_maximum:
+        return damping / _DAMPING_FACTOR
+    return 0.0
+
+
+def _reason_to_stop(
+    current: Evaluation, separation_bound: float, is_at_limit: bool
+) -> Status | None:
+    """Return the reason why no step may be taken from this point, or None if there is none."""
+    is_finite = abs(current.value) < np.inf
+    if current.least_variance < LEAST_VARIANCE or not is_finite:
+        return Status.COLLAPSED
+    if current.label_value > separation_bound:
+        return Status.SEPARATED
+    if is_at_limit:
+        return Status.ITERATION_LIMIT
+    return None
+
+
+def _is_maximum(current: Evaluation, gain: float, maxima: list[Maximum], tolerance: float) -> bool:
+    """Check that a stationary point is a maximum, and not a saddle point.
+
+    The check is slow when the Hessian is not formed. It is therefore skipped if another run has
+    converged to the same value.
+    """
+    for maximum in maxima:
+        if abs(current.value + gain - maximum.run.value) < tolerance:
+            return True
+    return current.curvature.is_maximum()
+
+
+def _known_maximum_reached(
+    current: Evaluation, step: Array, maxima: list[Maximum], n: float
+) -> RunResult | None:
+    """Return the result of an earlier run if this step lands next to its maximum, or else None."""
+    for result, curvature in maxima:
+        shortfall = result.value - current.value
+        if 0 <= shortfall < _ARRIVAL_SCREEN * _ARRIVAL_DISTANCE * n:
+            offset = current.point + step - result.point
+            if curvature.distance(offset) < _ARRIVAL_DISTANCE * n:
+                return result
+    return None
+
+
+def _has_stalled(gain: float, damping: float, tolerance: float) -> bool:
+    """Tell whether the predicted gain is infinite or NaN, or negligible despite light damping."""
+    if not gain < np.inf:
+        return True
+    return gain < tolerance * _STALLED_FRACTION and damping <= _INDEFINITE_FLOOR
+
+
+def _unconverged(current: Evaluation, status: Status, iteration: int) -> RunResult:
+    """End a run at this point. Unless it is separated, a tiny variance makes it a collapse."""
+    if status != Status.SEPARATED and current.least_variance < _NEARLY_COLLAPSED_VARIANCE:
+        status = Status.COLLAPSED
+    return RunResult(current.point, current.value, status, iteration)
