@@ -1,4 +1,15 @@
-"""The nearest mean classifier and LDA, each fitted in four ways to a batch of samples."""
+"""The nearest mean classifier and linear discriminant analysis (LDA), on a batch of samples.
+
+Each can be fitted by four methods, which follow Loog, Krijthe and Jensen (2016):
+
+- "supervised" uses the labelled rows alone.
+- "self_learning" labels the other rows by the current fit and refits, until no label changes.
+- "em" maximises the likelihood of all rows, starting from the supervised fit.
+- "constrained" moves the supervised fit until it agrees with the moments of all rows.
+
+There are S samples of n rows, with p features and g classes. Rows are (S or 1, p, n). *Class
+weights* (S, g, n) give the count with which each row enters each class.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,184 +27,296 @@ from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
 
 METHODS = ("supervised", "self_learning", "em", "constrained")
+# The default limit on the steps of self-learning or EM.
 ITER_MAX = 10_000
+# LDA is the Gaussian mixture with one full covariance for all classes.
 _LDA = Spec(covariance="EEE")
-# A variance this small, relative to the sum of squares it was taken from, is rounding error.
+# A variance this small, relative to the mean square that it was computed from, is rounding error.
 _SINGULAR = 1e-13
-# EM has settled when no row's class probability moves by more than this.
-_SETTLED = 1e-8
+# The iterations have converged when no row's class probability changes by more than this.
+_PROBABILITY_TOLERANCE = 1e-8
+
+# One step of self-learning or EM. It takes the indices (B,) of some samples and their class
+# weights (B, g, n), and returns each row's new class probabilities (B, g, n).
+Step = Callable[[Array, Array], Array]
 
 
 class Solved(NamedTuple):
-    """One mixture per sample. Where ``status`` is ``COLLAPSED`` the numbers are placeholders."""
+    """One mixture for each sample. Where ``status`` is ``COLLAPSED``, it is a placeholder."""
 
     mixture: Mixture
-    status: Array
+    status: Array  # (S,)
+
+
+class _SphericalFit(NamedTuple):
+    """Class means with the common covariance σ²I."""
+
+    mu: Array  # (S, g, p)
+    variance: Array  # σ² (S,)
+    mean_square: Array  # of the rows' entries (S,), which sets the rounding error of σ²
 
 
 def fit_nmc(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Solved:
-    """Equal priors and one spherical covariance. Every class needs a labelled row."""
+    """Fit the nearest mean classifier, with equal priors and the covariance σ²I in every class.
+
+    Every class must have a labelled row.
+    """
     if method == "supervised":
         sample = sample.only_labelled()
+
+    # The variance is computed as a difference of mean squares, which centring keeps accurate.
     counts = sample.counts
-    centre = (sample.rows @ (counts / counts.sum(1, keepdims=True))[..., None])[..., 0]
+    row_proportions = counts / counts.sum(axis=1, keepdims=True)
+    centre = (sample.rows @ row_proportions[..., None])[..., 0]  # (S, p)
     if len(sample.rows) == 1:
-        centre = centre.mean(0, keepdims=True)
+        centre = centre.mean(axis=0, keepdims=True)  # so that the samples still share their rows
     sample = sample._replace(rows=sample.rows - centre[..., None])
-    status = np.zeros(len(counts), dtype=int)
+
     if method in ("supervised", "constrained"):
-        mu, variance, scale = _shifted_means(sample)
+        # The supervised sample has only labelled rows, so its shift is zero.
+        mu, variance, mean_square = _shifted_spherical_fit(sample)
+        status = np.full(len(counts), Status.CONVERGED, dtype=int)
     else:
         step = partial(_nearest_mean_step, sample, method)
         weights, status = _iterate(sample, step, sample.labelled, iter_max)
-        mu, variance, scale = _sphere(sample.rows, weights)
-    failed = variance <= _SINGULAR * scale
-    status[failed], variance[failed] = Status.COLLAPSED, 1
-    sigma = variance[:, None, None, None] * np.eye(mu.shape[2])
-    pi = np.full(mu.shape[:2], 1 / mu.shape[1])
+        mu, variance, mean_square = _spherical_fit(sample.rows, weights)
+
+    failed = variance <= _SINGULAR * mean_square
+    status[failed] = Status.COLLAPSED
+    variance[failed] = 1
+
+    n_samples, g, p = mu.shape
+    pi = np.full((n_samples, g), 1 / g)
+    sigma = variance[:, None, None, None] * np.eye(p)  # (S, 1, p, p)
     return Solved(Mixture(pi, mu + centre[:, None], sigma), status)
 
 
 def fit_lda(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Solved:
-    """Free priors and one full covariance. Constant or collinear features raise LinAlgError."""
+    """Fit LDA, with estimated priors and one full covariance for all classes.
+
+    The method "em" uses Newton steps, as `estimate` does. Constant or collinear features raise
+    LinAlgError.
+    """
     if method in ("supervised", "em"):
-        used = sample if method == "em" else sample.only_labelled()
-        found = estimate(used, _LDA, Control(starts=1, iter_max=iter_max))
-        return Solved(found.rule, found.status)
-    white, whitening = whiten(sample)
-    fitted = _constrained_lda(white) if method == "constrained" else _self_taught(white, iter_max)
-    return Solved(whitening.undo(fitted.mixture), fitted.status)
+        if method == "supervised":
+            sample = sample.only_labelled()
+        estimates = estimate(sample, _LDA, Control(starts=1, iter_max=iter_max))
+        return Solved(estimates.rule, estimates.status)
+
+    whitened, whitening = whiten(sample)
+    if method == "constrained":
+        mixture, status = _constrained_lda(whitened)
+    else:
+        mixture, status = _self_learning_lda(whitened, iter_max)
+    return Solved(whitening.undo(mixture), status)
+
+
+# Steps that both classifiers use.
 
 
 def _class_means(rows: Array, weights: Array) -> tuple[Array, Array]:
-    """The classes' shares (S, g) and means (S, g, p) under weights (S, g, n)."""
-    sizes = weights.sum(2, dtype=float)
-    return sizes / sizes.sum(1, keepdims=True), weights @ transposed(rows) / sizes[..., None]
+    """Return the class proportions (S, g) and means (S, g, p) under these class weights."""
+    sizes = weights.sum(axis=2, dtype=float)
+    pi = sizes / sizes.sum(axis=1, keepdims=True)
+    mu = weights @ transposed(rows) / sizes[..., None]
+    return pi, mu
 
 
-def _sphere(rows: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """Class means, the variance about them, and the mean square that it is a part of."""
-    shares, mu = _class_means(rows, weights)
-    counts = weights.sum(1, dtype=float)
-    scale = (counts * (rows**2).mean(1)).sum(1) / counts.sum(1)
-    return mu, scale - (shares * (mu**2).mean(2)).sum(1), scale
+def _rows_of(sample: Sample, samples: Array) -> Array:
+    """Return the rows of the samples with these indices, without copying rows that they share."""
+    return sample.rows if len(sample.rows) == 1 else sample.rows[samples]
 
 
-def _shifted_means(sample: Sample) -> tuple[Array, Array, Array]:
-    """`_sphere` of the labelled rows, with the means moved to average to that of all rows."""
-    mu, variance, scale = _sphere(sample.rows, sample.labelled)
-    both = np.stack([sample.labelled.sum(1), sample.counts], axis=1)
-    shift = np.diff(_class_means(sample.rows, both)[1], axis=1)
-    return mu + shift, variance + (shift**2).mean((1, 2)), scale
-
-
-# From some samples of the batch and their class weights (S, g, n) to each row's class shares.
-Step = Callable[[Array, Array], Array]
+def _best_class_indicators(scores: Array) -> Array:
+    """Mark each row's class with the highest score. Scores and indicators are (S, g, n)."""
+    g = scores.shape[1]
+    best_classes = bayes_codes(scores.swapaxes(0, 1))  # (S, n)
+    return best_classes[:, None] == np.arange(g)[:, None]
 
 
 def _iterate(sample: Sample, step: Step, start: Array, iter_max: int) -> tuple[Array, Array]:
-    """The class weights that ``step`` settles on from those of ``start``, and each status."""
+    """Repeat ``step`` from the class weights ``start``, and return the last weights and statuses.
+
+    Labelled rows keep their classes. A sample leaves the batch as soon as it has converged.
+    """
     weights = start.astype(float)
     status = np.full(len(weights), Status.ITERATION_LIMIT, dtype=int)
-    active, current = np.arange(len(weights)), weights
-    labelled, unlabelled = sample.labelled, sample.unlabelled[:, None]
+
+    # These four arrays cover only the samples that have not yet converged.
+    active = np.arange(len(weights))
+    current = weights
+    labelled = sample.labelled
+    unlabelled = sample.unlabelled[:, None]
     for _ in range(iter_max):
-        updated = labelled + unlabelled * step(active, current).astype(float, copy=False)
-        moving = (np.abs(updated - current) > _SETTLED * unlabelled).any((1, 2))
+        probabilities = step(active, current).astype(float, copy=False)
+        updated = labelled + unlabelled * probabilities
+        has_changed = np.abs(updated - current) > _PROBABILITY_TOLERANCE * unlabelled
+        is_moving = has_changed.any(axis=(1, 2))
         current = updated
-        if not moving.all():
-            weights[active], status[active[~moving]] = current, Status.CONVERGED
-            active, current, labelled, unlabelled = (
-                x[moving] for x in (active, current, labelled, unlabelled)
-            )
-            if not len(active):
-                break
+        if is_moving.all():
+            continue
+
+        weights[active] = current
+        status[active[~is_moving]] = Status.CONVERGED
+        active = active[is_moving]
+        current = current[is_moving]
+        labelled = labelled[is_moving]
+        unlabelled = unlabelled[is_moving]
+        if len(active) == 0:
+            break
     weights[active] = current
     return weights, status
 
 
-def _rows_of(sample: Sample, samples: Array) -> Array:
-    return sample.rows if len(sample.rows) == 1 else sample.rows[samples]
+# The nearest mean classifier.
 
 
-def _winners(scores: Array) -> Array:
-    """Indicators of the best class, for scores (S, g, n)."""
-    return bayes_codes(scores.swapaxes(0, 1))[:, None] == np.arange(scores.shape[1])[:, None]
+def _spherical_fit(rows: Array, weights: Array) -> _SphericalFit:
+    """Estimate the class means, and σ² = (mean of |y|² − Σ_k π_k |μ_k|²) / p."""
+    pi, mu = _class_means(rows, weights)
+    counts = weights.sum(axis=1, dtype=float)  # (S, n)
+    row_squares = (rows**2).mean(axis=1)
+    mean_square = (counts * row_squares).sum(axis=1) / counts.sum(axis=1)
+    class_squares = (mu**2).mean(axis=2)  # (S, g)
+    variance = mean_square - (pi * class_squares).sum(axis=1)
+    return _SphericalFit(mu, variance, mean_square)
+
+
+def _shifted_spherical_fit(sample: Sample) -> _SphericalFit:
+    """Fit the labelled rows, and shift the class means by m* − m.
+
+    Here m* is the mean of all rows, and m that of the labelled rows. The variance of the labelled
+    rows about the shifted means is larger by |m* − m|² / p.
+    """
+    mu, variance, mean_square = _spherical_fit(sample.rows, sample.labelled)
+    labelled_counts = sample.labelled.sum(axis=1)
+    both_counts = np.stack([labelled_counts, sample.counts], axis=1)  # (S, 2, n)
+    _, both_means = _class_means(sample.rows, both_counts)  # m and m*
+    shift = np.diff(both_means, axis=1)  # (S, 1, p)
+    added_variance = (shift**2).mean(axis=(1, 2))
+    return _SphericalFit(mu + shift, variance + added_variance, mean_square)
 
 
 def _nearest_mean_step(sample: Sample, method: str, samples: Array, weights: Array) -> Array:
+    """Make a `Step` with the scores (μ_k'y − |μ_k|² / 2) / σ².
+
+    Self-learning chooses the class with the highest score, and EM takes the scores' softmax.
+    """
     rows = _rows_of(sample, samples)
-    mu, variance, scale = _sphere(rows, weights)
-    scores = mu @ rows - (mu**2).sum(2, keepdims=True) / 2
+    mu, variance, mean_square = _spherical_fit(rows, weights)
+    scores = mu @ rows - (mu**2).sum(axis=2, keepdims=True) / 2  # (B, g, n)
     if method == "self_learning":
-        return _winners(scores)
-    # One label per class has no variance yet, and then the first step is a hard one.
-    variance = np.maximum(variance, _SINGULAR * scale)
+        return _best_class_indicators(scores)
+
+    # With one label in each class the variance is zero. The floor then makes the first step assign
+    # each row to its nearest mean.
+    variance = np.maximum(variance, _SINGULAR * mean_square)
     scores /= np.where(variance > 0, variance, 1)[:, None, None]
-    return posterior(scores.swapaxes(0, 1))[1].swapaxes(0, 1)
+    _, tau, _ = posterior(scores.swapaxes(0, 1))
+    return tau.swapaxes(0, 1)
+
+
+# Linear discriminant analysis, on whitened rows.
 
 
 def _second_moments(rows: Array, counts: Array) -> Array:
-    """The mean of yy' (S, p, p) under counts (S, n)."""
-    return moments(rows, (counts / counts.sum(1, keepdims=True))[:, None])[:, 0, 1:, 1:]
+    """Return the mean of yy' (S, p, p) under the counts (S, n)."""
+    row_proportions = counts / counts.sum(axis=1, keepdims=True)
+    return moments(rows, row_proportions[:, None])[:, 0, 1:, 1:]
 
 
-def _within(second: Array, pi: Array, mu: Array) -> Array:
-    return second - transposed(mu) @ (pi[..., None] * mu)
+def _within_covariance(second_moments: Array, pi: Array, mu: Array) -> Array:
+    """Return the pooled covariance (S, p, p), which is the mean of yy' less Σ_k π_k μ_k μ_k'."""
+    return second_moments - transposed(mu) @ (pi[..., None] * mu)
 
 
 def _is_singular(covariance: Array) -> Array:
-    return np.linalg.eigvalsh(covariance)[:, 0] < _SINGULAR
+    """Tell which covariances (S, p, p) of whitened rows are singular up to rounding."""
+    smallest_eigenvalues = np.linalg.eigvalsh(covariance)[:, 0]
+    return smallest_eigenvalues < _SINGULAR
 
 
-def _lda_winners(rows: Array, pi: Array, mu: Array, sigma: Array) -> Array:
+def _lda_indicators(rows: Array, pi: Array, mu: Array, sigma: Array) -> Array:
+    """Mark each row's class with the highest log π_k + μ_k'Σ⁻¹y − μ_k'Σ⁻¹μ_k / 2: (S, g, n)."""
     # The ridge only keeps a singular sample, which is refused later, from stopping its batch.
-    slopes = transposed(np.linalg.solve(sigma + _SINGULAR * np.eye(mu.shape[2]), transposed(mu)))
-    return _winners(slopes @ rows + (np.log(pi) - (slopes * mu).sum(2) / 2)[..., None])
+    ridge = _SINGULAR * np.eye(mu.shape[2])
+    slopes = transposed(np.linalg.solve(sigma + ridge, transposed(mu)))  # (S, g, p)
+    intercepts = np.log(pi) - (slopes * mu).sum(axis=2) / 2  # (S, g)
+    return _best_class_indicators(slopes @ rows + intercepts[..., None])
 
 
-def _first_labelling(white: Sample, second: Array) -> Array:
-    """Class weights by the supervised rule; a singular one borrows a row of the whole data's."""
-    known = white.labelled.sum(1, dtype=float)
-    pi, mu = _class_means(white.rows, white.labelled)
-    sigma = _within(_second_moments(white.rows, known), pi, mu)
-    overall = _within(second, *_class_means(white.rows, white.counts[:, None]))
-    sigma += (_is_singular(sigma) / known.sum(1))[:, None, None] * overall
-    return white.labelled + white.unlabelled[:, None] * _lda_winners(white.rows, pi, mu, sigma)
+def _supervised_weights(whitened: Sample, second_moments: Array) -> Array:
+    """Label the unlabelled rows by supervised LDA, and return the class weights of all rows.
+
+    ``second_moments`` are those of all rows. If the labelled rows' covariance is singular, the
+    covariance of all rows is added to it, with the weight of one row.
+    """
+    rows = whitened.rows
+    labelled_counts = whitened.labelled.sum(axis=1, dtype=float)  # (S, n)
+    pi, mu = _class_means(rows, whitened.labelled)
+    sigma = _within_covariance(_second_moments(rows, labelled_counts), pi, mu)
+
+    one_class_pi, overall_mean = _class_means(rows, whitened.counts[:, None])
+    total_covariance = _within_covariance(second_moments, one_class_pi, overall_mean)
+    weight_of_one_row = 1 / labelled_counts.sum(axis=1)
+    added_weight = np.where(_is_singular(sigma), weight_of_one_row, 0.0)
+    sigma += added_weight[:, None, None] * total_covariance
+
+    indicators = _lda_indicators(rows, pi, mu, sigma)
+    return whitened.labelled + whitened.unlabelled[:, None] * indicators
 
 
-def _self_taught(white: Sample, iter_max: int) -> Solved:
-    """Self-learning LDA. Relabelling leaves the second moments of all rows as they are."""
-    second = _second_moments(white.rows, white.counts)
+def _self_learning_lda(whitened: Sample, iter_max: int) -> Solved:
+    """Fit LDA by self-learning, starting from the supervised fit."""
+    # Relabelling does not change the second moments of all rows, so they are computed once.
+    second_moments = _second_moments(whitened.rows, whitened.counts)
 
     def step(samples: Array, weights: Array) -> Array:
-        rows = _rows_of(white, samples)
+        """Refit LDA to these samples, and classify their rows."""
+        rows = _rows_of(whitened, samples)
         pi, mu = _class_means(rows, weights)
-        return _lda_winners(rows, pi, mu, _within(second[samples], pi, mu))
+        sigma = _within_covariance(second_moments[samples], pi, mu)
+        return _lda_indicators(rows, pi, mu, sigma)
 
-    weights, status = _iterate(white, step, _first_labelling(white, second), iter_max)
-    pi, mu = _class_means(white.rows, weights)
-    sigma = _within(second, pi, mu)
+    start = _supervised_weights(whitened, second_moments)
+    weights, status = _iterate(whitened, step, start, iter_max)
+    pi, mu = _class_means(whitened.rows, weights)
+    sigma = _within_covariance(second_moments, pi, mu)
+
     failed = _is_singular(sigma)
-    status[failed], sigma[failed] = Status.COLLAPSED, np.eye(mu.shape[2])
+    status[failed] = Status.COLLAPSED
+    sigma[failed] = np.eye(mu.shape[2])
     return Solved(Mixture(pi, mu, sigma[:, None]), status)
 
 
-def _constrained_lda(white: Sample) -> Solved:
-    """LDA of the labelled rows mapped by y → A(y − m) + m*, where A T A' = T*.
+def _constrained_lda(whitened: Sample) -> Solved:
+    """Fit LDA to the labelled rows after the map y → A(y − m) + m*.
 
-    With T = LL', A = L (L⁻¹ T* L⁻ᵀ)^½ L⁻¹ is the same for every L, and so for any units.
+    The labelled rows have the mean m and covariance T, and all rows have m* and T*. The matrix A
+    must satisfy A T A' = T*. With T = LL', this package takes
+
+        A = L (L⁻¹ T* L⁻ᵀ)^½ L⁻¹.
+
+    That matrix is the same for every factor L, so the fit does not depend on the units.
     """
-    (pi, mu, within), status = fit_lda(white, "supervised")
-    deviations = mu - pi[:, None] @ mu
+    supervised, status = fit_lda(whitened, "supervised")
+    pi = supervised.pi
+    within = supervised.sigma[:, 0]  # (S, p, p)
+    deviations = supervised.mu - pi[:, None] @ supervised.mu  # μ_k − m (S, g, p)
     between = transposed(deviations) @ (pi[..., None] * deviations)
-    factor = np.linalg.cholesky(within[:, 0] + between)
-    inverse = np.linalg.inv(factor)
-    mean = _class_means(white.rows, white.counts[:, None])[1]
-    total = _second_moments(white.rows, white.counts) - outer(mean[:, 0], mean[:, 0])
-    values, vectors = np.linalg.eigh(inverse @ total @ transposed(inverse))
-    values[status == Status.COLLAPSED] = 1
-    root = (vectors * np.sqrt(values)[:, None]) @ transposed(vectors)
-    stretch = factor @ root @ inverse
-    sigma = stretch @ within[:, 0] @ transposed(stretch)
-    return Solved(Mixture(pi, deviations @ transposed(stretch) + mean, sigma[:, None]), status)
+    factor = np.linalg.cholesky(within + between)  # L
+    inverse_factor = np.linalg.inv(factor)
+
+    _, overall_mean = _class_means(whitened.rows, whitened.counts[:, None])  # m* (S, 1, p)
+    second_moments = _second_moments(whitened.rows, whitened.counts)
+    total_covariance = second_moments - outer(overall_mean[:, 0], overall_mean[:, 0])  # T*
+
+    relative_covariance = inverse_factor @ total_covariance @ transposed(inverse_factor)
+    eigenvalues, eigenvectors = np.linalg.eigh(relative_covariance)
+    eigenvalues[status == Status.COLLAPSED] = 1  # so that a placeholder has a square root
+    square_root = (eigenvectors * np.sqrt(eigenvalues)[:, None]) @ transposed(eigenvectors)
+    linear_map = factor @ square_root @ inverse_factor  # A
+
+    mu = deviations @ transposed(linear_map) + overall_mean
+    sigma = linear_map @ within @ transposed(linear_map)
+    return Solved(Mixture(pi, mu, sigma[:, None]), status)
