@@ -8,7 +8,7 @@ import pandas as pd
 
 from gmmsslm._inputs.arguments import choice, listing, whole
 from gmmsslm.datasets import _neuron_files as public
-from gmmsslm.datasets._consensus import consensus_labels, panel_positions
+from gmmsslm.datasets._consensus import consensus_labels, panel_members
 from gmmsslm.datasets._csv import MISSING, read_table
 from gmmsslm.datasets._dataset import Dataset
 from gmmsslm.datasets._downloads import Source, absent, fetch
@@ -115,7 +115,7 @@ def load_interneuron(
     _provide(folder, needed, download)
     all_votes = _read_votes(folder)
     votes = _applicable(all_votes)
-    panel = votes.columns[panel_positions(votes, annotators, "annotators")]
+    panel = panel_members(votes.columns, annotators, "annotators")
     labels = consensus_labels(votes, panel)
     if features is not None:
         dat, source = _covered(features, all_votes.index, votes.index), "your features"

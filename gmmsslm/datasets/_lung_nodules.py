@@ -36,8 +36,13 @@ def load_lung_nodules() -> Dataset:
     Examples
     --------
     >>> load_lung_nodules()
-    Dataset: 777 rows, 4 features, 138 labelled, 501 groups
-      labelled/all: benign 87/385, malignant 51/392
+    Dataset with 777 rows (138 labelled) and 4 features.
+    The rows belong to 501 groups.
+    The table counts the rows by true class (clust) and by observed label (zm).
+    <BLANKLINE>
+               clust  zm
+    benign       385  87
+    malignant    392  51
     """
     table = bundled_table("lung_nodules").set_index("nodule")
     table = table[table[_RATINGS].mean(axis="columns") != _INDETERMINATE]

@@ -73,8 +73,12 @@ def load_uci(name: str, path: PathLike | None = None, *, download: bool = False)
     Examples
     --------
     >>> load_uci("sonar")
-    Dataset: 208 rows, 60 features, 208 labelled
-      labelled/all: M 111/111, R 97/97
+    Dataset with 208 rows (208 labelled) and 60 features.
+    The table counts the rows by true class (clust) and by observed label (zm).
+    <BLANKLINE>
+       clust   zm
+    M    111  111
+    R     97   97
     """
     key = str(name).strip().casefold()
     if key not in (known := sorted([*_BUNDLED, *_OPENML])):
