@@ -1,62 +1,85 @@
-"""Factors in a model without a density, where only contrasts between levels are identified.
+"""Factors in a logistic regression, where only the contrasts between levels are identified.
 
-Each level adds an effect to each class's score. The effects sum to zero over a factor's levels and
-over the classes, so a level that the fit has not seen counts as an average one.
+Each level adds an effect to the score of each class. The effects sum to zero over the levels of a
+factor, and over the classes. A missing value, or a level that was not in the training data, adds
+nothing, and so counts as an average level. The notation is that of ``factors.py``.
 """
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.family import ChunkScores, State
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.logistic import LEAST_RIDGE, Contrasts
-from gmmsslm._families.shared.rowwise import Classes
+from gmmsslm._families.logistic import (
+    LEAST_RIDGE,
+    MAX_BERNOULLI_VARIANCE,
+    Contrasts,
+    contrasts_of,
+)
 from gmmsslm._families.shared.ties import Tie
-from gmmsslm._families.wrappers.factors import Factors
+from gmmsslm._families.wrappers.factors import FactorRows, Factors
 
 
 class LevelEffects(Factors):
-    """The last coordinates are each later level's effect, less that of its factor's first."""
+    """A family without a density for the numeric features, extended by factors.
+
+    The coordinates of a class are those of the inner family, followed by a vector u. This holds
+    the effect of each free level minus that of its reference level. The effects of all L levels are
+    u'M, where M centres the levels of each factor.
+    """
 
     has_density = False
 
     def make_ties(self, spec: Spec, p: int, g: int) -> list[Tie]:  # type: ignore[override]
-        return [*self.inner.ties, Contrasts(g, len(self.later))]
+        """Add a tie that makes the effects of each level sum to zero over the classes."""
+        return [*self.inner.ties, Contrasts(g, len(self.free_levels))]
 
     @cached_property
-    def _to_effects(self) -> Array:
-        """(later levels, levels): centre within each factor."""
-        return (np.eye(len(self.members)) - self.members / self.members.sum(1))[self.later]
+    def _centring(self) -> Array:
+        """The matrix M (free levels, L)."""
+        factor_means = self.same_factor / self.same_factor.sum(axis=1)
+        centring = np.eye(len(self.same_factor)) - factor_means
+        return centring[self.free_levels]
 
-    def _tied(self, log_odds: Array) -> Array:
-        return self.ties[-1].pull(log_odds, log_odds[:, None])[:, 0]
+    def _theta_from_log_odds(self, log_odds: Array) -> Array:
+        """Return the contrasts between the classes of the log odds (B, g, free levels)."""
+        return contrasts_of(log_odds)
 
-    def decode(self, coordinates: Array) -> Classes:
-        inner = self.inner.decode(coordinates[..., : self.inner.width])
-        effects = coordinates[..., self.inner.width :] @ self._to_effects  # (B, g, levels)
-        return Classes(coordinates, inner.least_variance, (inner, effects))
+    def _level_scores(self, level_coordinates: Array) -> Array:
+        """Return the effects u'M (B, g, L)."""
+        return level_coordinates @ self._centring
 
-    def _level_jacobian(self, state: State, indicators: Array, seen: Array) -> Array:
-        slopes = (self._to_effects @ indicators)[:, None]  # the same for every class
-        return np.broadcast_to(slopes, (len(state.theta), self.g, *slopes.shape[2:]))
+    def _level_jacobian(self, state: State, rows: FactorRows) -> Array:
+        """Return M times the indicators (B, g, free levels, n), which is the same in each class."""
+        jacobian = (self._centring @ rows.indicators)[:, None]
+        return np.broadcast_to(jacobian, (len(state.theta), self.g, *jacobian.shape[2:]))
 
-    def curvature(self, state: State, rows: Any, scored: ChunkScores, weights: Array) -> Array:
-        inner = self.inner.curvature(self._inner_state(state), rows[0], scored.work, weights)
-        return self._block_diagonal(inner, 0.0, state)
+    def curvature(
+        self, state: State, rows: FactorRows, scored: ChunkScores, weights: Array
+    ) -> Array:
+        """Extend the inner curvature by zeros, because the scores are linear in u."""
+        inner = self.inner.curvature(self._inner_state(state), rows.numeric, scored.work, weights)
+        return self._block_diagonal(state, inner, 0.0)
 
     def log_prior(self, state: State) -> tuple[Array, Array, Array]:
-        """The ridge (prior/2) Σ effect²."""
-        value, gradient, hessian = self.inner.log_prior(self._inner_state(state))
-        ridge, effects = self.spec.prior + LEAST_RIDGE, state.classes.parts[1]
-        value = value - ridge * (effects**2).sum((1, 2)) / 2
-        gradient = np.concatenate([gradient, -ridge * effects @ self._to_effects.T], axis=2)
-        own = -ridge * self._to_effects @ self._to_effects.T
-        return value, gradient, self._block_diagonal(hessian, own, state)
+        """Subtract the ridge penalty (prior/2) Σ effect² from the inner family's log prior."""
+        inner_value, inner_gradient, inner_hessian = self.inner.log_prior(self._inner_state(state))
+        ridge = self.spec.prior + LEAST_RIDGE
+        effects = state.classes.parts.level_scores  # (B, g, L)
+        level_gradient = -ridge * effects @ self._centring.T
+        level_hessian = -ridge * self._centring @ self._centring.T
+
+        value = inner_value - ridge * (effects**2).sum(axis=(1, 2)) / 2
+        gradient = np.concatenate([inner_gradient, level_gradient], axis=2)
+        return value, gradient, self._block_diagonal(state, inner_hessian, level_hessian)
 
     def damping(self, state: State) -> Array:
-        per_level = self.n[state.samples, None, None, None] / (4 * self.g * self.members.sum(1))
-        own = (self._to_effects * (per_level + self.spec.prior)) @ self._to_effects.T
-        return self._block_diagonal(self.inner.damping(self._inner_state(state)), own, state)
+        """Extend the inner damping by a rough information, as if all levels were equally common."""
+        inner = self.inner.damping(self._inner_state(state))
+        n = self.n[state.samples, None, None, None]
+        factor_sizes = self.same_factor.sum(axis=1)  # (L,)
+        information = n / (self.g / MAX_BERNOULLI_VARIANCE * factor_sizes)  # about each effect
+        level_block = (self._centring * (information + self.spec.prior)) @ self._centring.T
+        return self._block_diagonal(state, inner, level_block)
