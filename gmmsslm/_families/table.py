@@ -1,6 +1,8 @@
-"""The families by name. An entry here is fitted, saved and tested with every label model."""
+"""The table of families by name, and functions that choose and describe the family of a `Spec`.
 
-from typing import Any
+A family that is entered in `FAMILIES` can be fitted and saved, and the tests combine it with every
+label model.
+"""
 
 import numpy as np
 
@@ -36,68 +38,116 @@ FAMILIES: dict[str, type[RowwiseFamily]] = {
 
 
 def has_density(spec: Spec) -> bool:
+    """Return whether the model has a density of the features. Logistic regression has none."""
     return FAMILIES[spec.family].has_density
 
 
-def is_fast(spec: Spec, blanks: bool) -> bool:
-    """Whether the scores are linear in natural parameters."""
-    plain = FAMILIES[spec.family] is Elliptical and not spec.levels and not blanks
-    return plain and spec.covariance in LINEAR_FORMS
+def is_fast(spec: Spec, has_missing: bool) -> bool:
+    """Return whether the model can use the fast implementation in ``gaussian/``.
+
+    That implementation needs scores that are linear in the natural parameters. So the classes must
+    be Gaussian, with one of the `LINEAR_FORMS` of covariance, and the features must have neither
+    factors nor missing values. ``has_missing`` says whether any value is missing.
+    """
+    if FAMILIES[spec.family] is not Elliptical or spec.levels or has_missing:
+        return False
+    return spec.covariance in LINEAR_FORMS
 
 
 def make_family(spec: Spec, sample: Sample, like: Rule | None = None) -> Family:
-    """The family of a spec on a batch of samples, on the fast path where there is one."""
-    family: Any = (
-        Gaussian if is_fast(spec, has_missing_values(sample.rows)) else FAMILIES[spec.family]
-    )
+    """Build the family of a model on a batch of samples, with its transform and its factors.
+
+    If the rule ``like`` is given, its preparation of the features, such as its powers, is used
+    instead of being estimated from the samples.
+    """
+    if spec.levels:
+        numeric_family = FAMILIES[spec.family]
+        if spec.transform:
+            numeric_family = with_powers(numeric_family)
+        wrapper = Factors if has_density(spec) else LevelEffects
+        return wrapper(numeric_family, spec, sample, like)
+
+    family: type[Family] = FAMILIES[spec.family]
+    if is_fast(spec, has_missing_values(sample.rows)):
+        family = Gaussian
     if spec.transform:
         family = with_powers(family)
-    if not spec.levels:
-        return family(spec, sample, like)
-    return (Factors if has_density(spec) else LevelEffects)(family, spec, sample, like)
+    return family(spec, sample, like)
 
 
 def rule_from(spec: Spec, values: dict[str, Array]) -> Rule:
-    """The rule whose blocks have these values."""
+    """Build a fitted rule from the values of its blocks, which are given by name."""
     rule = FAMILIES[spec.family].rule_from(spec, values)
     if spec.transform:
-        rule = PowerRule(rule, Powers(*(values[name] for name in BLOCK_NAMES)))
+        powers = Powers._make(values[name] for name in BLOCK_NAMES)
+        rule = PowerRule(rule, powers)
     if not spec.levels:
         return rule
-    by_level = values["level_prob"] if has_density(spec) else np.exp(values["level_effect"])
-    return FactorRule(rule, by_level, spec.levels)
+    if has_density(spec):
+        return FactorRule(rule, values["level_prob"], spec.levels)
+    return FactorRule(rule, np.exp(values["level_effect"]), spec.levels)
 
 
-def with_powers_of(sample: Sample, levels: tuple[int, ...]) -> Any:
-    """A stand-in rule that holds only a transform, for several fits to share as their ``like``."""
-    numeric = [j for j in range(sample.rows.shape[1]) if not (levels and levels[j])]
-    like = PowerRule(None, choose_powers(sample._replace(rows=sample.rows[:, numeric])))
-    return FactorRule(like, np.empty(0), levels) if levels else like
+def with_powers_of(sample: Sample, levels: tuple[int, ...]) -> Rule:
+    """Estimate the power transform of a sample once, so that several fits can use it.
+
+    The result holds the transform but no classes. Its only use is as the argument ``like`` of
+    `make_family`. ``levels`` is as in `Spec`.
+    """
+    numeric_columns = list(range(sample.rows.shape[1]))
+    if levels:
+        numeric_columns = [j for j in numeric_columns if not levels[j]]
+    numeric_sample = sample._replace(rows=sample.rows[:, numeric_columns])
+    rule = PowerRule(inner=None, powers=choose_powers(numeric_sample))
+    if levels:
+        return FactorRule(rule, probabilities=np.empty(0), levels=levels)
+    return rule
 
 
 def as_logistic(spec: Spec) -> Spec:
-    """The model without a density that holds this one's rule."""
+    """Return the logistic regression that corresponds to a model, without its transform.
+
+    It is linear if the model has a common covariance, and quadratic otherwise.
+    """
     return spec._replace(family="logistic", transform=None)
 
 
-def _numeric_columns(spec: Spec, p: int) -> int:
-    return spec.levels.count(0) if spec.levels else p
-
-
-def _level_odds(spec: Spec) -> int:
-    return sum(count - 1 for count in spec.levels if count)
-
-
 def count_rule_parameters(spec: Spec, p: int, g: int) -> int:
-    numeric = _numeric_columns(spec, p)
-    own = sum(tie.size for tie in FAMILIES[spec.family].make_ties(spec, numeric, g))
-    powers = numeric if spec.transform else 0
-    return own + powers + (g if has_density(spec) else g - 1) * _level_odds(spec)
+    """Count the free parameters of a rule with p features and g classes.
+
+    The count includes the powers of a transform and the parameters of factors, but not ξ.
+    """
+    n_numeric = _count_numeric_columns(spec, p)
+    ties = FAMILIES[spec.family].make_ties(spec, n_numeric, g)
+    count = sum(tie.size for tie in ties)
+    if spec.transform:
+        count += n_numeric
+    # Without a density, the effects of a level sum to zero over the classes.
+    n_free_classes = g if has_density(spec) else g - 1
+    return count + n_free_classes * _count_free_levels(spec)
 
 
 def count_coordinates(spec: Spec, p: int, g: int) -> int:
-    """The side of the matrix that a row-wise family forms, roughly; known without building it."""
-    numeric = _numeric_columns(spec, p)
-    is_narrow = spec.diagonal or (spec.common and not has_density(spec))
-    squares = numeric * has_density(spec) if is_narrow else numeric * (numeric + 1) // 2
-    return g * (1 + numeric + squares + _level_odds(spec))
+    """Count roughly the coordinates of all g classes, without building the family.
+
+    A row-wise family forms a square matrix of second derivatives of this size, so the count
+    indicates the time and memory that a fit needs.
+    """
+    n_numeric = _count_numeric_columns(spec, p)
+    if not has_density(spec) and (spec.diagonal or spec.common):
+        n_quadratic = 0
+    elif spec.diagonal:
+        n_quadratic = n_numeric
+    else:
+        n_quadratic = n_numeric * (n_numeric + 1) // 2
+    return g * (1 + n_numeric + n_quadratic + _count_free_levels(spec))
+
+
+def _count_numeric_columns(spec: Spec, p: int) -> int:
+    """Count those of the p features that are not factors."""
+    return spec.levels.count(0) if spec.levels else p
+
+
+def _count_free_levels(spec: Spec) -> int:
+    """Count the levels of all factors, leaving out the first level of each."""
+    return sum(n_levels - 1 for n_levels in spec.levels if n_levels)

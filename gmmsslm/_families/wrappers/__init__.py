@@ -1,1 +1,1 @@
-"""What can stand around any family: powers of the features, and factors."""
+"""Extensions that apply to any family: a power transform of numeric features, and factors."""

@@ -1,51 +1,94 @@
-"""A Yeo–Johnson power for each feature, ahead of any family.
+"""A power transform of each numeric feature, which any family can use (Yeo and Johnson 2000).
 
-Each feature is centred and scaled by its own quantiles, so units and offsets do not matter. The
-powers are chosen first, to make each feature Gaussian within the classes, and then held fixed.
+With x = (y − centre)/scale and the power λ, the transformed value is
+
+    ψ(x) = ((1 + x)^λ − 1)/λ                     for x ≥ 0,
+    ψ(x) = −((1 − x)^(2 − λ) − 1)/(2 − λ)        for x < 0.
+
+The centre and the scale are quantiles of the feature, so its units and its origin do not matter.
+The powers are chosen first, to make each feature close to Gaussian within the classes. They are
+then held fixed while the family is fitted. The choice of the centre and the scale, and the search
+for the powers, are this package's own.
 """
 
 from functools import cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from gmmsslm._core.arrays import Array, moments, transposed
-from gmmsslm._core.family import State
+from gmmsslm._core.family import Family, State
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import Block, Rule, optional
 from gmmsslm._core.sample import Sample
 from gmmsslm._families.shared.mixture import from_moments
 
-_POWER_RANGE = (-3.0, 5.0)
-_LARGEST_EXPONENT = 30.0  # of any training row, so that nothing overflows
-_DIFFERENCE_STEP = 0.01
-# The centre is the median, or the edge of a skewed feature if that gains this much likelihood.
-_EDGE_MARGIN = 2.0
-_LEVELS = np.array([0, 0.02, 0.06, 0.25, 0.5, 0.75, 0.94, 0.98, 1])
-_MOST_CORRELATED = 20  # features whose correlations help to share out the unlabelled rows
-_NODES = 31  # of the quadrature for a blank cell's mean
+FamilyT = TypeVar("FamilyT", bound=Family)
+
+# The names under which the fields of `Powers` are reported and saved, and their scales.
 BLOCK_NAMES = ("power", "power_centre", "power_scale", "power_low", "power_high")
+_BLOCK_SCALES = ("linear", "linear", "log", "linear", "linear")
+
+# Limits of the powers
+_MIN_POWER = -3.0
+_MAX_POWER = 5.0
+_MAX_EXPONENT = 30.0  # The limit of λ log(1 + x), or its mirror image, in the training data.
+
+# The choice of the centre and the scale
+_QUANTILE_PROBABILITIES = np.array([0, 0.02, 0.06, 0.25, 0.5, 0.75, 0.94, 0.98, 1])
+_EDGE_MARGIN = 2.0  # The log-likelihood that a centre at the edge must gain over the median.
+_MIN_EDGE_SCALE = 0.01  # The least scale at an edge, relative to its distance from the median.
+
+# The search for the powers. `choose_powers` describes the three stages.
+_POOLED_STEPS = 3
+_CLASSWISE_STEPS = 3
+_FINAL_STEPS = 4
+_DIFFERENCE_STEP = 0.01  # The step in λ for numerical derivatives.
+_MAX_CORRELATED_FEATURES = 20  # With more features, the EM steps ignore their correlations.
+_VARIANCE_PSEUDO_ROWS = 0.1  # The weight of the overall variance in the variance of a class.
+
+_QUADRATURE_NODES = 31  # The number of Gauss–Hermite nodes for the mean of a missing value.
+
+# Small numbers that only guard against rounding, division by zero and the logarithm of zero
+_POWER_NUDGE = 1e-12
+_EMPTY_CLASS_SIZE = 1e-12
+_TOLERANCE = 1e-9
+_ABOVE_MINUS_ONE = -1 + 1e-16
+_MIN_VARIANCE = 1e-300
 
 
 def _exponents(sign: Array, power: Array) -> Array:
-    """λ above zero and 2 − λ below it, and never 0 itself."""
-    exponent = sign * np.where(np.abs(power - 1) == 1, (power - 1) * (1 - 1e-12), power - 1)
+    """Return the exponent of each value: λ if it is positive, and 2 − λ if it is negative.
+
+    The transform divides by the exponent. So a power of exactly 0 or 2 is moved slightly towards 1,
+    which gives the limiting logarithm with a negligible error.
+    """
+    offset = power - 1
+    offset = np.where(np.abs(offset) == 1, offset * (1 - _POWER_NUDGE), offset)
+    exponent = sign * offset
     exponent += 1
     return exponent
 
 
 def _yeo_johnson(sign: Array, log_size: Array, power: Array) -> Array:
-    """From sign x and log(1 + |x|): ((1 + x)^λ − 1)/λ, mirrored with 2 − λ below zero."""
+    """Return ψ(x), given the sign of x and ``log_size`` = log(1 + |x|).
+
+    The arrays are as large as the data, so the steps are done in place.
+    """
     exponent = _exponents(sign, power)
-    values = np.expm1(exponent * log_size)
-    values /= exponent
-    values *= sign
-    return values
+    transformed = np.expm1(exponent * log_size)
+    transformed /= exponent
+    transformed *= sign
+    return transformed
 
 
 class Powers(NamedTuple):
-    """Each (..., p). Beyond ``low`` and ``high``, the training range, the map goes straight on."""
+    """The transform of each feature. Every field is (..., p).
+
+    Outside the range of the training data, from ``low`` to ``high``, the transform continues along
+    its tangent. It is therefore a one-to-one map of the whole real line.
+    """
 
     power: Array
     centre: Array
@@ -54,223 +97,379 @@ class Powers(NamedTuple):
     high: Array
 
     def forward(self, rows: Array) -> tuple[Array, Array]:
-        """Rows (..., p, n) transformed, and the log of each value's slope."""
-        power, centre, scale, low, high = (part[..., None] for part in self)
-        inside = np.clip(rows, low, high)
-        sign, log_size = np.sign(inside - centre), np.log1p(np.abs(inside - centre) / scale)
-        log_slope = (power - 1) * sign * log_size - np.log(scale)
-        return _yeo_johnson(sign, log_size, power) + (rows - inside) * np.exp(log_slope), log_slope
+        """Return the transformed rows (..., p, n), and the log derivative of each value.
+
+        The log derivative is log dψ/dy = (λ − 1) sign(x) log(1 + |x|) − log scale.
+        """
+        power, centre, scale, low, high = (field[..., None] for field in self)
+        clipped = np.clip(rows, low, high)
+        # The centred rows get no name, so that no further copy of the data stays in memory.
+        sign = np.sign(clipped - centre)
+        log_size = np.log1p(np.abs(clipped - centre) / scale)
+        log_derivative = (power - 1) * sign * log_size - np.log(scale)
+        transformed = _yeo_johnson(sign, log_size, power)
+        transformed += (rows - clipped) * np.exp(log_derivative)
+        return transformed, log_derivative
 
     def backward(self, values: Array) -> Array:
-        """The inverse of `forward`."""
-        power, centre, scale = (part[..., None] for part in self[:3])
-        ends, _ = self.forward(np.stack([self.low, self.high], axis=-1))
-        inside = np.clip(values, ends[..., :1], ends[..., 1:])
-        sign = np.sign(inside)
+        """Return transformed values (..., p, n) in the original units. This inverts `forward`."""
+        power = self.power[..., None]
+        centre = self.centre[..., None]
+        scale = self.scale[..., None]
+        limits, _ = self.forward(np.stack([self.low, self.high], axis=-1))  # (..., p, 2)
+        clipped = np.clip(values, limits[..., :1], limits[..., 1:])
+        sign = np.sign(clipped)
         exponent = _exponents(sign, power)
-        log_size = np.log1p(np.maximum(exponent * np.abs(inside), -1 + 1e-16)) / exponent
-        slope = np.exp((power - 1) * sign * log_size) / scale
-        return centre + scale * sign * np.expm1(log_size) + (values - inside) / slope
+        log_size = np.log1p(np.maximum(exponent * np.abs(clipped), _ABOVE_MINUS_ONE)) / exponent
+        derivative = np.exp((power - 1) * sign * log_size) / scale
+        return centre + scale * sign * np.expm1(log_size) + (values - clipped) / derivative
 
 
-def _quantiles(sample: Sample) -> Array:
-    """The weighted `_LEVELS` of each sample's columns: (levels, S, p)."""
-    counts, p = sample.counts, sample.rows.shape[1]
-    found = np.empty((len(counts), p, len(_LEVELS)))
-    order = np.argsort(sample.rows, axis=2)
+def _weighted_quantiles(sample: Sample) -> Array:
+    """Return the weighted quantiles (probabilities, S, p) of each column's observed values.
+
+    The probabilities are `_QUANTILE_PROBABILITIES`. A constant column raises a LinAlgError.
+    """
+    counts = sample.counts  # (S, n)
+    p = sample.rows.shape[1]
+    orders = np.argsort(sample.rows, axis=2)
+    # Where a probability falls exactly between two values, the quantile is their mean. That makes
+    # the quantiles of −y the negatives of those of y. So look just below and just above it.
+    probabilities = _QUANTILE_PROBABILITIES + np.array([[-_TOLERANCE], [_TOLERANCE]])
+
+    quantiles = np.empty((len(counts), p, len(_QUANTILE_PROBABILITIES)))
     for s, j in product(range(len(counts)), range(p)):
-        values, ranked = (x[s % len(order), j] for x in (sample.rows, order))
-        ranked = ranked[(counts[s, ranked] > 0) & ~np.isnan(values[ranked])]
-        if not len(ranked) or values[ranked[0]] == values[ranked[-1]]:
+        data_index = s % len(sample.rows)  # 0 if all samples have the same rows
+        column = sample.rows[data_index, j]
+        order = orders[data_index, j]
+        order = order[(counts[s, order] > 0) & ~np.isnan(column[order])]
+        if len(order) == 0 or column[order[0]] == column[order[-1]]:
             raise np.linalg.LinAlgError("a feature is constant")
-        reached = np.cumsum(counts[s, ranked])
-        # The mean of the two sides of a step makes a mirror image give the mirrored result.
-        sides = np.searchsorted(reached, (_LEVELS + np.array([[-1e-9], [1e-9]])) * reached[-1])
-        found[s, j] = values[ranked[np.minimum(sides, len(ranked) - 1)]].mean(0)
-    return np.moveaxis(found, -1, 0)
+        cumulative = np.cumsum(counts[s, order])
+        ranks = np.searchsorted(cumulative, probabilities * cumulative[-1])
+        ranks = np.minimum(ranks, len(order) - 1)
+        quantiles[s, j] = column[order[ranks]].mean(axis=0)
+    return np.moveaxis(quantiles, -1, 0)
 
 
-def _centrings(sample: Sample) -> tuple[Powers, Powers]:
-    """Powers of 1, with every column centred at its median, and at its short edge."""
-    low, q02, q06, q25, median, q75, q94, q98, high = _quantiles(sample)
-    spread = np.where(q75 > q25, q75 - q25, np.where(q98 > q02, q98 - q02, high - low))
-    rises = q94 - median >= median - q06
-    edge, width = np.where(rises, q02, q98), np.where(rises, q06 - q02, q98 - q94)
-    width = np.where(width > 0, np.maximum(width, 0.01 * np.abs(median - edge)), spread)
-    one = np.ones_like(low)
-    return Powers(one, median, spread, low, high), Powers(one, edge, width, low, high)
+def _candidate_centrings(sample: Sample) -> tuple[Powers, Powers]:
+    """Return two starting transforms (S, p) with λ = 1: centred at the median, and at an edge.
+
+    At the median, the scale is the interquartile range. The edge is the 2% quantile of a column
+    that is skewed to the right, and the scale is its distance from the 6% quantile. For a column
+    that is skewed to the left they are the 98% and 94% quantiles. Centring at the edge lets the
+    transform act like a logarithm of almost the whole column.
+    """
+    low, q02, q06, q25, median, q75, q94, q98, high = _weighted_quantiles(sample)
+    # Tied values can make a range zero, and then a wider one is used.
+    wide_range = np.where(q98 > q02, q98 - q02, high - low)
+    median_scale = np.where(q75 > q25, q75 - q25, wide_range)
+
+    is_right_skewed = q94 - median >= median - q06
+    edge = np.where(is_right_skewed, q02, q98)
+    tail_width = np.where(is_right_skewed, q06 - q02, q98 - q94)
+    least_scale = _MIN_EDGE_SCALE * np.abs(median - edge)
+    edge_scale = np.where(tail_width > 0, np.maximum(tail_width, least_scale), median_scale)
+
+    ones = np.ones_like(low)
+    at_median = Powers(power=ones, centre=median, scale=median_scale, low=low, high=high)
+    at_edge = Powers(power=ones, centre=edge, scale=edge_scale, low=low, high=high)
+    return at_median, at_edge
 
 
-def _class_shares(sample: Sample, values: Array, weights: Array) -> Array:
-    """The class weights (S, g, n) after one EM step of Gaussian classes on these values."""
+def _update_class_weights(sample: Sample, transformed: Array, weights: Array) -> Array:
+    """Return each row's weight in each class (S, g, n), after one EM step for Gaussian classes.
+
+    The classes are fitted to the transformed rows (S, p, n) with the current ``weights``. Then the
+    unlabelled rows are divided among the classes by their posterior probabilities. Each class has
+    one pseudo-row with the overall mean and variances, which keeps its covariance invertible.
+    """
     if not sample.unlabelled.any():
         return weights
-    counts = sample.counts[:, None] / sample.counts.sum(1)[:, None, None]
-    values = values - (values * counts).sum(2, keepdims=True)
-    values = values / np.sqrt((values**2 * counts).sum(2, keepdims=True))
-    p = values.shape[1]
-    if p <= _MOST_CORRELATED:  # each class borrows one average row
-        scores = from_moments(moments(values, weights) + np.eye(p + 1), False).scores(values)
+    row_weights = sample.counts[:, None] / sample.counts.sum(axis=1)[:, None, None]
+    # The name is reused, so that each earlier copy of the data can be freed.
+    transformed = transformed - (transformed * row_weights).sum(axis=2, keepdims=True)
+    sd = np.sqrt((transformed**2 * row_weights).sum(axis=2, keepdims=True))
+    transformed = transformed / sd
+
+    p = transformed.shape[1]
+    if p <= _MAX_CORRELATED_FEATURES:
+        class_moments = moments(transformed, weights) + np.eye(p + 1)
+        scores = from_moments(class_moments, common=False).scores(transformed)
     else:
-        sizes = weights.sum(2, keepdims=True) + 1
-        mu = weights @ transposed(values) / sizes  # (S, g, p)
-        variances = (weights @ transposed(values**2) + 1) / sizes - mu**2
-        constant = (mu**2 / variances + np.log(variances)).sum(2, keepdims=True)
-        distances = (1 / variances) @ values**2 - 2 * (mu / variances) @ values + constant
-        scores = (np.log(sizes) - distances / 2).swapaxes(0, 1)
-    tau = posterior(scores)[1].swapaxes(0, 1)
-    return sample.labelled + sample.unlabelled[:, None] * tau
+        scores = _diagonal_gaussian_scores(transformed, weights)
+    tau = posterior(scores)[1]  # (g, S, n)
+    return sample.labelled + sample.unlabelled[:, None] * tau.swapaxes(0, 1)
+
+
+def _diagonal_gaussian_scores(rows: Array, weights: Array) -> Array:
+    """Fit Gaussian classes with independent features, and return their scores (g, S, n).
+
+    ``rows`` (S, p, n) are standardised, and ``weights`` is (S, g, n). Each class has one pseudo-row
+    of mean 0 and variance 1. Up to a constant,
+
+        a_k = log n_k − ½ Σ_j [(y_j − μ_kj)²/σ_kj² + log σ_kj²].
+    """
+    class_sizes = weights.sum(axis=2, keepdims=True) + 1
+    mu = weights @ transposed(rows) / class_sizes  # (S, g, p)
+    variances = (weights @ transposed(rows**2) + 1) / class_sizes - mu**2
+    # Expanding the square avoids an array of shape (S, g, p, n).
+    constant = (mu**2 / variances + np.log(variances)).sum(axis=2, keepdims=True)
+    deviances = (1 / variances) @ rows**2 - 2 * (mu / variances) @ rows + constant
+    return (np.log(class_sizes) - deviances / 2).swapaxes(0, 1)
 
 
 def choose_powers(sample: Sample) -> Powers:
-    """Each sample's own (S, p), by Newton steps on each column's likelihood, between EM steps."""
-    counts, shares = sample.counts[:, None], sample.labelled.astype(float)
-    median, edge = (_Columns(sample.rows, powers, counts) for powers in _centrings(sample))
+    """Choose the transform (S, p) of every column of every sample.
 
-    # Roughly, as if all rows were one class.
-    for _ in range(3):
-        at_edge = edge.improve(counts) > median.improve(counts) + _EDGE_MARGIN
-    # With classes, and still at both centres.
-    for _ in range(3):
-        values = np.where(at_edge[..., None], edge.transformed(), median.transformed())
-        shares = _class_shares(sample, values, shares)
-        at_edge = edge.improve(shares) > median.improve(shares) + _EDGE_MARGIN
-    # At each column's better centre.
-    chosen = _Columns(sample.rows, Powers(*np.where(at_edge, edge.powers, median.powers)), counts)
-    for _ in range(4):
-        shares = _class_shares(sample, chosen.transformed(), shares)
-        chosen.improve(shares)
-    return chosen.powers
+    Each power takes a fixed number of Newton steps on the likelihood of its own column, which has
+    one Gaussian distribution for each class. EM steps in between divide the unlabelled rows among
+    the classes. There are three stages:
+
+    1. Treat all rows as one class, and improve the powers for both candidate centres.
+    2. Use the classes, still for both centres.
+    3. Keep the better centre of each column, and improve its power further.
+    """
+    counts = sample.counts[:, None]  # (S, 1, n)
+    at_median, at_edge = _candidate_centrings(sample)
+    median_search = _PowerSearch(sample.rows, at_median, counts)
+    edge_search = _PowerSearch(sample.rows, at_edge, counts)
+
+    def step_at_both_centres(weights: Array) -> Array:
+        """Improve both sets of powers, and flag the columns (S, p) whose edge fits better."""
+        edge_loglik = edge_search.newton_step(weights)
+        median_loglik = median_search.newton_step(weights)
+        return edge_loglik > median_loglik + _EDGE_MARGIN
+
+    for _ in range(_POOLED_STEPS):
+        prefers_edge = step_at_both_centres(counts)
+
+    class_weights = sample.labelled.astype(float)
+    for _ in range(_CLASSWISE_STEPS):
+        transformed = np.where(
+            prefers_edge[..., None], edge_search.transformed(), median_search.transformed()
+        )
+        class_weights = _update_class_weights(sample, transformed, class_weights)
+        prefers_edge = step_at_both_centres(class_weights)
+
+    chosen = Powers._make(np.where(prefers_edge, edge_search.powers, median_search.powers))
+    search = _PowerSearch(sample.rows, chosen, counts)
+    for _ in range(_FINAL_STEPS):
+        class_weights = _update_class_weights(sample, search.transformed(), class_weights)
+        search.newton_step(class_weights)
+    return search.powers
 
 
-class _Columns:
-    """Centred and scaled columns (S, p, n), with a blank as 0, and their powers so far."""
+class _PowerSearch:
+    """Newton's method for the power of each column, with the centres and scales held fixed.
+
+    ``powers`` is the current transform. The other attributes do not depend on λ, and so are
+    computed only once.
+    """
 
     def __init__(self, rows: Array, powers: Powers, counts: Array) -> None:
+        """Start from ``powers`` (S, p), for rows (S or 1, p, n) with the counts (S, 1, n)."""
         self.powers = powers
-        _, centre, scale, low, high = (part[..., None] for part in powers)
-        self.seen = transposed(~np.isnan(rows)).astype(float)
-        inside = np.clip(rows, low, high)  # rows that a fold does not count may lie outside
-        x = np.nan_to_num((inside - centre) / scale)
-        self.sign, self.log_size = np.sign(x), np.log1p(np.abs(x))
-        self.signed_logs = (counts * self.sign * self.log_size).sum(2)
-        self.log_scales = (counts @ self.seen)[:, 0] * np.log(powers.scale)
-        below, above = (
-            np.log1p(np.abs(end - centre) / scale)[..., 0] + 1e-9 for end in (low, high)
-        )
-        # Two values are two values under any power.
-        is_free = ((inside > low) & (inside < high) & (counts > 0)).any(2)
-        least = np.clip(2 - _LARGEST_EXPONENT / below, _POWER_RANGE[0], 1)
-        most = np.clip(_LARGEST_EXPONENT / above, 1, _POWER_RANGE[1])
-        self.limits = np.where(is_free, least, 1), np.where(is_free, most, 1)
+        _, centre, scale, low, high = (field[..., None] for field in powers)
+        self.observed = transposed(~np.isnan(rows)).astype(float)  # (S or 1, n, p)
+        # Rows with a count of zero, such as those held out of a fold, may lie outside the range.
+        clipped = np.clip(rows, low, high)
+        # A missing value becomes x = 0, which adds nothing to any sum under any power.
+        x = np.nan_to_num((clipped - centre) / scale)
+        self.sign = np.sign(x)
+        self.log_size = np.log1p(np.abs(x))
+
+        # The log Jacobian of a column is (λ − 1)·signed_log_sum − log_scale_sum.
+        self.signed_log_sum = (counts * self.sign * self.log_size).sum(axis=2)
+        self.log_scale_sum = (counts @ self.observed)[:, 0] * np.log(powers.scale)
+
+        # The powers are limited so that the most extreme training values cannot overflow.
+        low_log_size = np.log1p(np.abs(low - centre) / scale)[..., 0] + _TOLERANCE
+        high_log_size = np.log1p(np.abs(high - centre) / scale)[..., 0] + _TOLERANCE
+        min_power = np.clip(2 - _MAX_EXPONENT / low_log_size, _MIN_POWER, 1)
+        max_power = np.clip(_MAX_EXPONENT / high_log_size, 1, _MAX_POWER)
+        # No power changes the shape of a column with only two values, so its power stays at 1.
+        has_inner_values = ((clipped > low) & (clipped < high) & (counts > 0)).any(axis=2)
+        self.min_power = np.where(has_inner_values, min_power, 1)
+        self.max_power = np.where(has_inner_values, max_power, 1)
 
     def transformed(self, change: float = 0.0) -> Array:
+        """Return the columns (S, p, n), transformed with the current powers plus ``change``."""
         return _yeo_johnson(self.sign, self.log_size, self.powers.power[..., None] + change)
 
-    def improve(self, weights: Array) -> Array:
-        """Take a Newton step of at most 1 in each power. Returns the log-likelihoods before it."""
-        step = _DIFFERENCE_STEP
-        below, here, above = (self._loglik(change, weights) for change in (-step, 0, step))
-        slope = (above - below) / (2 * step)
-        bend = np.maximum((2 * here - above - below) / step**2, np.abs(slope) + 1e-9)
-        power = np.clip(self.powers.power + slope / bend, *self.limits)
-        self.powers = self.powers._replace(power=power)
-        return here
+    def newton_step(self, weights: Array) -> Array:
+        """Improve each power by one step, and return the log-likelihoods (S, p) before the step.
 
-    def _loglik(self, change: float, weights: Array) -> Array:
-        """(S, p), with one Gaussian per class, whose means and variances are at their best."""
-        power, values = self.powers.power + change, transposed(self.transformed(change))
-        sizes = weights @ self.seen + 1e-12  # (S, k, p)
-        first, second = weights @ values, weights @ values**2
-        total = sizes.sum(1, keepdims=True)
-        overall = second.sum(1, keepdims=True) / total - (first.sum(1, keepdims=True) / total) ** 2
-        # A class of one row, or of tied rows, borrows a little of the overall variance.
-        variances = (second - first**2 / sizes + 0.1 * overall) / (sizes + 0.1)
-        log_jacobian = (power - 1) * self.signed_logs - self.log_scales
-        return log_jacobian - (sizes * np.log(np.maximum(variances, 1e-300))).sum(1) / 2
+        ``weights`` (S, classes, n) is each row's weight in each class.
+        """
+        h = _DIFFERENCE_STEP
+        below = self._profile_loglik(-h, weights)
+        current = self._profile_loglik(0, weights)
+        above = self._profile_loglik(h, weights)
+        slope = (above - below) / (2 * h)
+        information = (2 * current - above - below) / h**2
+        # This bound makes the step go uphill, and limits its length to 1.
+        information = np.maximum(information, np.abs(slope) + _TOLERANCE)
+        power = np.clip(self.powers.power + slope / information, self.min_power, self.max_power)
+        self.powers = self.powers._replace(power=power)
+        return current
+
+    def _profile_loglik(self, change: float, weights: Array) -> Array:
+        """Return each column's profile log-likelihood (S, p) at the current power plus ``change``.
+
+        Up to a constant it is log Jacobian − ½ Σ_k n_k log σ_k², where class k has n_k observed
+        values, and σ_k² is their variance after the transform.
+        """
+        power = self.powers.power + change
+        transformed = transposed(self.transformed(change))  # (S, n, p)
+        class_sizes = weights @ self.observed + _EMPTY_CLASS_SIZE  # (S, classes, p)
+        sums = weights @ transformed
+        sums_of_squares = weights @ transformed**2
+
+        n = class_sizes.sum(axis=1, keepdims=True)
+        overall_mean = sums.sum(axis=1, keepdims=True) / n
+        overall_variance = sums_of_squares.sum(axis=1, keepdims=True) / n - overall_mean**2
+        # A class with one row, or with tied rows, would otherwise have a variance of zero.
+        scatter = sums_of_squares - sums**2 / class_sizes + _VARIANCE_PSEUDO_ROWS * overall_variance
+        variances = scatter / (class_sizes + _VARIANCE_PSEUDO_ROWS)
+        log_variances = np.log(np.maximum(variances, _MIN_VARIANCE))
+
+        log_jacobian = (power - 1) * self.signed_log_sum - self.log_scale_sum
+        return log_jacobian - (class_sizes * log_variances).sum(axis=1) / 2
 
 
 class PowerRule(NamedTuple):
-    """A rule for the transformed features."""
+    """A fitted rule that transforms the features first, or a batch of such rules."""
 
+    # The `Rule` for the transformed features. It is None in the result of `with_powers_of`.
     inner: Any
     powers: Powers
 
     @property
     def has_density(self) -> bool:
+        """Whether the model describes the distribution of the features."""
         return self.inner.has_density
 
     @property
     def pi(self) -> Array:
+        """The class proportions (..., g)."""
         return self.inner.pi
 
     @property
     def p(self) -> int:
+        """The number of features."""
         return self.inner.p
 
     def select(self, index: Any) -> "PowerRule":
-        return PowerRule(self.inner.select(index), Powers(*(part[index] for part in self.powers)))
+        """Index the batch."""
+        powers = Powers._make(field[index] for field in self.powers)
+        return PowerRule(self.inner.select(index), powers)
 
     def scores(self, rows: Array) -> Array:
-        values, log_slopes = self.powers.forward(rows)
-        return self.inner.scores(values) + self.has_density * np.nansum(log_slopes, axis=-2)
+        """Return the scores (g, ..., n) of rows (..., p, n) that are in the original units.
+
+        A density includes the Jacobian of the transform of the row's observed values.
+        """
+        transformed, log_derivatives = self.powers.forward(rows)
+        scores = self.inner.scores(transformed)
+        if not self.has_density:
+            return scores
+        return scores + np.nansum(log_derivatives, axis=-2)
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Array, Array]:
-        values, classes = self.inner.draw(shape, rng)
-        return self.powers.backward(values), classes
+        """Draw rows and their classes from the inner rule, and undo the transform."""
+        transformed, classes = self.inner.draw(shape, rng)
+        return self.powers.backward(transformed), classes
 
     def blocks(self) -> list[Block]:
-        scales = ("linear", "linear", "log", "linear", "linear")
-        parts = zip(BLOCK_NAMES, self.powers, scales, strict=True)
-        own = [Block(name, x, ("feature",), scale, estimated=False) for name, x, scale in parts]
-        return [*self.inner.blocks(), *own]
+        """Return the inner rule's blocks, and then the transform's, which are treated as known."""
+        blocks = list(self.inner.blocks())
+        for name, values, scale in zip(BLOCK_NAMES, self.powers, _BLOCK_SCALES, strict=True):
+            blocks.append(Block(name, values, ("feature",), scale, estimated=False))
+        return blocks
 
-    def ellipses(self, rows: Array) -> Any:
-        return optional(self.inner, "ellipses", self.powers.forward(rows)[0])
+    def ellipses(self, rows: Array) -> tuple[Rule, Array] | None:
+        """Return the inner rule's elliptical classes, if it has any, and the transformed rows."""
+        transformed = self.powers.forward(rows)[0]
+        return optional(self.inner, "ellipses", transformed)
 
     def marginal(self, columns: list[int]) -> "PowerRule | None":
+        """Return the marginal rule of some columns, if the inner rule has one."""
         inner = optional(self.inner, "marginal", columns)
-        return inner and PowerRule(inner, Powers(*(part[columns] for part in self.powers)))
+        if inner is None:
+            return None
+        return PowerRule(inner, Powers._make(field[columns] for field in self.powers))
 
     def outlines(self, outside: float) -> Array | None:
-        curves = optional(self.inner, "outlines", outside)
-        return None if curves is None else self.powers.backward(curves)
+        """Return the inner rule's contours (g, 2, points) in the original units, if it has any."""
+        contours = optional(self.inner, "outlines", outside)
+        return None if contours is None else self.powers.backward(contours)
 
     def expected_cells(self, rows: Array, tau: Array) -> Array | None:
-        """The mean does not pass through a power, so integrate over each cell's distribution."""
-        nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
-        values = optional(self.inner, "cell_quantiles", self.powers.forward(rows)[0], nodes)
-        if values is None:
+        """Return the conditional means (p, n) of missing values, given the posteriors τ (g, n).
+
+        The mean in the original units is not the inverse transform of the transformed mean. So it
+        is computed as Σ_k τ_k E[ψ⁻¹(value) | row, class k], by Gauss–Hermite quadrature.
+        """
+        nodes, weights = np.polynomial.hermite_e.hermegauss(_QUADRATURE_NODES)
+        transformed = self.powers.forward(rows)[0]
+        quantiles = optional(self.inner, "cell_quantiles", transformed, nodes)  # (nodes, g, p, n)
+        if quantiles is None:
             return None
-        means = np.tensordot(weights / weights.sum(), self.powers.backward(values), 1)
-        return (tau[:, None] * means).sum(0)
+        class_means = np.tensordot(weights / weights.sum(), self.powers.backward(quantiles), axes=1)
+        return (tau[:, None] * class_means).sum(axis=0)
+
+
+def with_powers(family: type[FamilyT]) -> type[FamilyT]:
+    """Return a subclass of a family that transforms the features before it fits them."""
+    return _transforming_subclass(family)
 
 
 @cache
-def with_powers(family: Any) -> Any:
-    """A family's class, working on transformed features."""
+def _transforming_subclass(family: Any) -> Any:
+    """Define the subclass, once for each family. A type checker cannot follow a variable base."""
 
-    class Powered(family):
-        def standardise(self, sample: Sample, like: Any) -> Sample:
-            self.powers = choose_powers(sample) if like is None else like.powers
-            values, log_slopes = self.powers.forward(sample.rows)
-            white = super().standardise(sample._replace(rows=values), like and like.inner)
-            gained = (np.nansum(log_slopes, axis=1) * sample.counts).sum(1) / sample.counts.sum(1)
-            self.log_jacobian: Array = self.log_jacobian - gained
-            return white
+    class Transformed(family):
+        """The family on transformed features. Its rules are of the type `PowerRule`."""
 
-        def _wrapped(self, inner: Any) -> PowerRule:
+        def standardise(self, sample: Sample, like: PowerRule | None) -> Sample:
+            """Choose the powers or take those of ``like``, then transform and standardise."""
+            if like is None:
+                self.powers = choose_powers(sample)
+                inner_like = None
+            else:
+                self.powers = like.powers
+                inner_like = like.inner
+            transformed, log_derivatives = self.powers.forward(sample.rows)
+            standard_sample = super().standardise(sample._replace(rows=transformed), inner_like)
+
+            # The transform adds its log Jacobian to a row's log density, whereas `log_jacobian` is
+            # the mean amount to subtract.
+            counts = sample.counts
+            total = (np.nansum(log_derivatives, axis=1) * counts).sum(axis=1)
+            self.log_jacobian: Array = self.log_jacobian - total / counts.sum(axis=1)
+            return standard_sample
+
+        def _attach_powers(self, inner: Rule) -> PowerRule:
+            """Attach the transform to a batch of rules for the transformed features."""
             shape = (len(inner.pi), inner.p)
-            return PowerRule(inner, Powers(*(np.broadcast_to(x, shape) for x in self.powers)))
+            powers = Powers._make(np.broadcast_to(field, shape) for field in self.powers)
+            return PowerRule(inner, powers)
 
         def pack(self, rule: PowerRule) -> Array:
+            """Return θ for a batch of rules. The powers are not part of θ."""
             return super().pack(rule.inner)
 
         def rule(self, state: State) -> PowerRule:
-            return self._wrapped(super().rule(state))
+            """Return the rules with their transform."""
+            return self._attach_powers(super().rule(state))
 
         def closed_form(self) -> tuple[Rule, Array, Array] | None:
+            """Return the family's solution in closed form, if it has one, with the transform."""
             solution = super().closed_form()
-            return solution and (self._wrapped(solution[0]), *solution[1:])
+            if solution is None:
+                return None
+            rules, objective_values, has_failed = solution
+            return self._attach_powers(rules), objective_values, has_failed
 
-    return Powered
+    return Transformed
