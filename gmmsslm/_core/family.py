@@ -1,8 +1,14 @@
-"""The protocol of a family of classes: how rows become class scores a_k, given θ.
+"""The protocol of a family of class distributions, such as the Gaussian or Student's t.
 
-Shapes: B points, each on one of S samples of n rows; g classes; s entries in θ. Methods are called
-once for a chunk of rows of a whole batch. Most families need not implement all of this:
-``_families/rowwise.py`` builds it from scores and their Jacobian.
+Given the parameters θ, a family turns each row y into the class scores a_k = log π_k f_k(y),
+where π_k is the proportion of class k and f_k is its density. It also carries the derivatives of
+the objective F by the scores over to θ. ``_fitting/objective.py`` defines F.
+
+A *point* is one value of θ, which has s entries. The methods work on B points at once. Each point
+belongs to one of S samples of n rows and g classes. The rows are passed one chunk at a time.
+
+Most families need not implement all of this protocol. `RowwiseFamily`, in
+``_families/shared/rowwise.py``, builds it from the scores and their Jacobian.
 """
 
 import copy
@@ -19,132 +25,182 @@ from gmmsslm._core.spec import Spec
 
 
 class State(NamedTuple):
-    """B points of θ, decoded once for all chunks of rows."""
+    """B points, with the quantities that are computed once and used for every chunk of rows."""
 
-    theta: Array  # (B, s); a family may move it to an equivalent point
-    samples: Array  # (B,), the sample of each point
-    least_variance: Array  # (B,), relative to the data's; 0 where a point is improper
-    classes: Any  # the family's own description
+    # The points (B, s). A family may replace a point by another that gives the same classes.
+    theta: Array
+    # The index of the sample to which each point belongs (B,).
+    samples: Array
+    # The smallest variance of any class, relative to the variance of the data (B,). It is 0 for
+    # an invalid point, such as one whose covariance is not positive definite.
+    least_variance: Array
+    # The classes' parameters, in a form that each family chooses for itself.
+    classes: Any
 
 
 class ChunkScores(NamedTuple):
-    """A chunk of rows under a `State`."""
+    """The scores of a chunk of rows at the points of a `State`."""
 
     scores: Array  # a_k (g, B, n)
-    jacobian: Any = None  # as the family needs it
-    work: Any = None  # anything else worth keeping for the second derivatives
+    jacobian: Any = None  # the scores' derivatives, in a form that each family chooses
+    work: Any = None  # intermediate results that the second derivatives can use again
 
 
 class Products(NamedTuple):
-    """Curvature too large to form, for one point: with H the information and F the damping."""
+    """The curvature at one point, as products with a vector v, if its matrices are too large.
 
-    excess: Callable[[Array], Array]  # v to (H − F)v
-    precondition: Callable[[Array], Array]  # v to F⁻¹v
+    Write H for the information matrix and D for the damping matrix (see `Quadratic`).
+    """
+
+    excess: Callable[[Array], Array]  # returns (H − D)v
+    precondition: Callable[[Array], Array]  # returns D⁻¹v
 
 
 class Quadratic(NamedTuple):
-    """The objective to second order in θ."""
+    """The second-order expansion of the objective F in θ, at B points."""
 
-    value: Array  # (B,), of the terms that needed no pass over the rows
-    gradient: Array  # (B, m, s): ∂F/∂θ, then ∂²F/∂ξ∂θ
-    information: Array | Products  # −∂²F/∂θ² (B, s, s)
-    damping: Array | None  # positive definite, and of the information's scale (B, s, s)
+    # The terms of F that need no pass over the rows, such as the log prior (B,).
+    value: Array
+    # ∂F/∂θ, followed by ∂²F/∂ξ∂θ for each of the r entries of ξ (B, 1 + r, s).
+    gradient: Array
+    # The observed information −∂²F/∂θ² (B, s, s).
+    information: Array | Products
+    # A positive definite matrix on the scale of the information (B, s, s). Newton's method adds
+    # a multiple of it to shorten a step. It is not needed if the information is `Products`.
+    damping: Array | None
 
 
 class Family(ABC):
-    """A family on a batch of samples, whose rows it standardises. θ is unconstrained.
+    """A family of class distributions, attached to a batch of samples.
 
-    ``like`` is a rule whose preparation of the rows is to be kept.
+    The family standardises the rows, and θ describes the classes in those standard units. The
+    optimiser treats θ as unconstrained. If ``like`` is given, the family keeps the preparation
+    of the rows that this fitted rule has.
     """
 
-    size: int  # s
-    rule_size: int  # how many coefficients the differences of the scores have
-    entries_per_row: int  # of one problem's temporaries, which sets the size of a chunk
-    log_jacobian: Array  # (S or 1,), what standardising takes from a row's log density
-    has_density = True  # if not, only differences of scores mean anything
-    dense = True  # whether the information is formed, or given as `Products`
-    sums_labelled_rows = False  # whether `quadratic` adds Σ c_k a_k by itself
+    # The number of entries in θ, s.
+    size: int
+    # The number of coefficients in the differences of the scores, which define the classifier.
+    rule_size: int
+    # The number of temporary values for one row and one point. It sets the size of a chunk.
+    entries_per_row: int
+    # Subtracting this from a row's log density in standard units gives that in the user's units.
+    log_jacobian: Array  # (S or 1,)
+    # Whether the family models the features' density. If not, only differences of scores matter.
+    has_density = True
+    # Whether the information is a matrix. If not, it is given as `Products`.
+    dense = True
+    # Whether `quadratic` itself adds Σ c_k a_k, where c_k is a row's count labelled k.
+    sums_labelled_rows = False
 
     def __init__(self, spec: Spec, sample: Sample, like: Rule | None = None) -> None:
-        self.spec, self.g = spec, sample.labelled.shape[1]
+        """Standardise the sample and attach the family to it."""
+        self.spec = spec
+        self.g = sample.labelled.shape[1]
         self.adopt(self.standardise(sample, like))
 
     @abstractmethod
     def standardise(self, sample: Sample, like: Rule | None) -> Sample:
-        """Choose the units to work in, and set the sizes."""
+        """Choose the units to work in, set the sizes, and return the sample in those units."""
 
     def adopt(self, sample: Sample) -> None:
-        """Take a standardised sample, and work out what depends only on it."""
+        """Store a standardised sample, and compute the quantities that depend only on it."""
         self.sample = sample
-        self.labels_per_class = sample.labelled.sum(2, dtype=float)  # (S, g)
-        self.n = self.labels_per_class.sum(1) + sample.unlabelled.sum(1)  # (S,)
+        self.labels_per_class = sample.labelled.sum(axis=2, dtype=float)  # (S, g)
+        self.n = self.labels_per_class.sum(axis=1) + sample.unlabelled.sum(axis=1)  # (S,)
 
     def on(self, sample: Sample) -> "Family":
-        """The same family, in the same units, on a part of its standardised sample."""
-        other = copy.copy(self)
-        other.adopt(sample)
-        return other
+        """Return the same family, in the same units, on a subset of its standardised sample."""
+        family = copy.copy(self)
+        family.adopt(sample)
+        return family
 
     @property
     def standard_rows(self) -> Array:
-        """Finite rows (S or 1, p, n) of unit size, on which starts and subsamples are laid out."""
+        """Finite rows (S or 1, p, n) on a unit scale, from which to choose starts or subsamples."""
         return self.sample.rows
 
     @property
     def is_penalised(self) -> bool:
+        """Whether the family adds a prior or a penalty to the log-likelihood."""
         return self.spec.prior > 0 or self.spec.shrinkage > 0
 
     @abstractmethod
-    def start(self, shares: Array | None, samples: Array) -> Array:
-        """θ (B·k, s) from the labelled rows and k guesses (B, k, g, n) at the others' classes."""
+    def start(self, memberships: Array | None, samples: Array) -> Array:
+        """Return k starting values of θ for each of these B samples, with the shape (B·k, s).
+
+        Each start uses the labelled rows, and one guess at how each row's unlabelled count is
+        divided among the classes. ``memberships`` (B, k, g, n) holds these guesses. If it is None,
+        there is one start for each sample, from its labelled rows alone.
+        """
 
     def closed_form(self) -> tuple[Rule, Array, Array] | None:
-        """If every row is labelled: the rules, their objective values and which have failed."""
+        """Fit completely labelled samples directly, or return None if the family cannot.
+
+        The result is the batch of rules, their objective values (S,), and which fits failed (S,).
+        """
         return None
 
     def neutral(self) -> Array:
-        """A proper θ (s,), which stands in for a failed fit."""
+        """Return a valid θ (s,), which holds the place of a failed fit in a batch."""
         return np.zeros(self.size)
 
     @abstractmethod
     def pack(self, rule: Any) -> Array:
-        """θ (B, s) of a batch of rules."""
+        """Convert a batch of this family's rules, in the user's units, to θ (B, s)."""
 
     @abstractmethod
-    def unpack(self, theta: Array, samples: Array) -> State: ...
+    def unpack(self, theta: Array, samples: Array) -> State:
+        """Prepare the points θ (B, s) for scoring. ``samples`` (B,) gives each point's sample."""
 
     @abstractmethod
     def rule(self, state: State) -> Rule:
-        """The inverse of `pack`, for a point on each sample or any number on a single one."""
+        """Convert points to a batch of rules in the user's units. This is the inverse of `pack`.
+
+        There must be one point for each sample, or any number of points on a single sample.
+        """
 
     def rule_slopes(self, state: State) -> Rule | None:
-        """The derivatives of one point's `rule` by θ, as a batch of s, if they are known."""
+        """Return the derivatives of one point's `rule` by θ, as a batch of s rules.
+
+        The result is None if the family has no formula for them.
+        """
         return None
 
     def spikes(self, theta: Array, samples: Array) -> Array | None:
-        """Which maxima (B,) are meaningless, because they lie beside a pole of the likelihood."""
+        """Mark the spurious maxima (B,), or return None if there are none to look for.
+
+        A spurious maximum lies next to a point where the likelihood is infinite, because a class
+        has collapsed on a few rows.
+        """
         return None
 
     def expand(self, rows: Array) -> Any:
-        """A chunk (B or 1, p, n) as the other methods want their ``rows``; cached if shared."""
+        """Convert a chunk of rows (B or 1, p, n) to the ``rows`` that the methods below take.
+
+        The objective may cache the result if all samples have the same rows.
+        """
         return rows
 
     @abstractmethod
-    def scores(self, state: State, rows: Any) -> ChunkScores: ...
+    def scores(self, state: State, rows: Any) -> ChunkScores:
+        """Compute the class scores of a chunk of rows at each point."""
 
     @abstractmethod
     def row_sums(
         self, state: State, rows: Any, scored: ChunkScores, weights: Array, by_pair: Array
     ) -> tuple[Any, Any]:
-        """A chunk's part in the first and second derivatives, in any form that adds up.
+        """Return a chunk's contributions to the first and second derivatives of F.
 
-        ``weights`` (m, g, B, n) holds ∂F/∂a_k, then ∂²F/∂ξ∂a_k. ``by_pair`` is ∂²F/∂a_k∂a_l.
+        They may have any form that can be added up over the chunks. ``weights`` (1 + r, g, B, n)
+        holds ∂F/∂a_k, followed by ∂²F/∂ξ∂a_k. ``by_pair`` (pairs, B, n) holds ∂²F/∂a_k∂a_l for
+        the pairs of classes k < l.
         """
 
     @abstractmethod
     def quadratic(self, state: State, first: Any, second: Any) -> Quadratic:
-        """From the totals of `row_sums`, with the prior added."""
+        """Build the expansion of F from the totals of `row_sums`, and add the prior to it."""
 
     @abstractmethod
     def row_gradients(self, state: State, rows: Any, scored: ChunkScores, by_score: Array) -> Array:
-        """Σ_k by_score_k ∂a_k/∂θ of each row under one point: (n, s)."""
+        """Return each row's Σ_k by_score_k ∂a_k/∂θ at a single point, with the shape (n, s)."""

@@ -1,4 +1,4 @@
-"""Batches of partly labelled samples."""
+"""Batches of partly labelled samples, as arrays."""
 
 from typing import Any, NamedTuple
 
@@ -8,85 +8,149 @@ from gmmsslm._core.arrays import Array
 
 
 class Sample(NamedTuple):
-    """S samples, each a set of rows with how often every row was seen with and without a label.
+    """S samples of n rows, with how often each row was observed with each label and without one.
 
-    ``rows`` is (S, p, n), or (1, p, n) when all samples share their rows and differ in the
-    counts, as bootstrap resamples do. ``labelled`` is (S, g, n) and ``unlabelled`` is (S, n);
-    both may be boolean, and need not be whole numbers.
+    Weights, bootstrap resamples and folds are all expressed as these counts. The counts may be
+    boolean, and need not be whole numbers.
 
-    The rest are optional, and have S or 1 on their first axis. ``late`` (S, n) marks the labelled
-    rows that were gaps at first. ``covariates`` (S, c, n) bear on the chance of a gap.
-    ``evidence`` (S, g, n) is log P(a row's votes | class). ``unseen`` (S, n) marks the rows that
-    nobody was asked to label.
+    The features and the optional fields may have 1 in place of S. They are then common to all
+    samples, as they are for bootstrap resamples, which differ only in their counts.
     """
 
+    # The features (S, p, n).
     rows: Array
+    # Each row's count with each label (S, g, n).
     labelled: Array
+    # Each row's count without a label (S, n).
     unlabelled: Array
+    # Marks the labelled rows whose labels were missing at first and obtained later (S, n).
     late: Array | None = None
+    # The c covariates of the missingness mechanism (S, c, n).
     covariates: Array | None = None
+    # log P(the raters' votes on the row | class) (S, g, n).
     evidence: Array | None = None
+    # Marks the rows that nobody was asked to label (S, n).
     unseen: Array | None = None
 
     @classmethod
     def from_codes(cls, rows: Array, codes: Array, g: int, counts: Array | None = None) -> "Sample":
-        """From class codes (S or 1, n) in 0..g-1, with -1 for no label, and counts (S, n)."""
-        labelled, unlabelled = codes[:, None, :] == np.arange(g)[:, None], codes < 0
+        """Build samples from class codes (S or 1, n) and, optionally, the rows' counts (S, n).
+
+        The codes are 0 to g − 1 for the classes, and −1 for a missing label.
+        """
+        labelled = codes[:, None, :] == np.arange(g)[:, None]  # (S or 1, g, n)
+        unlabelled = codes < 0
         if counts is None:
             return cls(rows, labelled, unlabelled)
         return cls(rows, labelled * counts[:, None, :], unlabelled * counts)
 
     @property
     def counts(self) -> Array:
-        return self.labelled.sum(1, dtype=float) + self.unlabelled
+        """Each row's total count, with or without a label (S, n)."""
+        return self.labelled.sum(axis=1, dtype=float) + self.unlabelled
 
     def select(self, samples: Array) -> "Sample":
-        rows, labelled, unlabelled, *others = self
-        shared: Any = (x if x is None or len(x) == 1 else x[samples] for x in (rows, *others))
-        return Sample(next(shared), labelled[samples], unlabelled[samples], *shared)
+        """Keep only these samples. An array that is common to all samples is not copied."""
+
+        def selected(values: Array | None) -> Array | None:
+            """Index an optional field by sample, unless it is absent or common to all samples."""
+            if values is None or len(values) == 1:
+                return values
+            return values[samples]
+
+        return Sample(
+            rows=self.rows if len(self.rows) == 1 else self.rows[samples],
+            labelled=self.labelled[samples],
+            unlabelled=self.unlabelled[samples],
+            late=selected(self.late),
+            covariates=selected(self.covariates),
+            evidence=selected(self.evidence),
+            unseen=selected(self.unseen),
+        )
 
     def take(self, chosen: Array) -> "Sample":
-        """Only these rows of every sample."""
-        parts: Any = (None if part is None else part.take(chosen, axis=-1) for part in self)
-        return Sample(*parts)
+        """Keep only the rows at these positions, in every sample."""
+        fields: list[Any] = [
+            None if field is None else field.take(chosen, axis=-1) for field in self
+        ]
+        return Sample(*fields)
 
     def only_labelled(self) -> "Sample":
+        """Return the samples with every count of unlabelled rows set to zero."""
         return self._replace(unlabelled=np.zeros_like(self.unlabelled))
 
 
 class LabelData(NamedTuple):
-    """What is recorded about the rows' labels, laid out like scores: (g, S, n) or (S, n)."""
+    """What a `Sample` says about its labels, with the classes first as they are in the scores."""
 
-    labelled: Array  # c_k
+    # c_k, each row's count with each label (g, S, n).
+    labelled: Array
+    # Each row's count without a label (S, n).
     unlabelled: Array
-    missing: Array  # the gaps that a mechanism explains: the unlabelled rows and the late ones
+    # The missing labels that a mechanism explains: the unlabelled count plus the late one (S, n).
+    missing: Array
+    # Each row's total count (S, n).
     counts: Array
-    late: Array | None = None  # the part of c_k that came in a second round
-    covariates: Array | None = None  # (c, S, n)
-    evidence: Array | None = None  # (g, S, n)
-    asked: Array | None = None  # 0 for a row that nobody was asked to label, else 1
+    # How much of c_k was missing at first and obtained later (g, S, n).
+    late: Array | None = None
+    # The c covariates of the missingness mechanism (c, S, n).
+    covariates: Array | None = None
+    # log P(the raters' votes on the row | class) (g, S, n).
+    evidence: Array | None = None
+    # 0 for a row that nobody was asked to label, and 1 for any other row (S, n).
+    asked: Array | None = None
 
     @classmethod
     def of(cls, sample: Sample) -> "LabelData":
-        labelled, unlabelled = sample.labelled.swapaxes(0, 1), sample.unlabelled.astype(float)
-        late = None if sample.late is None else 1.0 * labelled * sample.late
-        missing = unlabelled if late is None else unlabelled + late.sum(0)
-        others = (
-            None if x is None else np.broadcast_to(x.swapaxes(0, 1), (x.shape[1], *missing.shape))
-            for x in (sample.covariates, sample.evidence)
+        """Extract the label data of a batch of samples."""
+        labelled = sample.labelled.swapaxes(0, 1)
+        unlabelled = sample.unlabelled.astype(float)
+
+        late = None
+        missing = unlabelled
+        if sample.late is not None:
+            late = 1.0 * labelled * sample.late  # the 1.0 converts boolean counts to numbers
+            missing = unlabelled + late.sum(axis=0)
+
+        asked = None
+        if sample.unseen is not None:
+            asked = ~sample.unseen * np.ones_like(missing)
+
+        return cls(
+            labelled=labelled,
+            unlabelled=unlabelled,
+            missing=missing,
+            counts=sample.counts,
+            late=late,
+            covariates=_samples_second(sample.covariates, missing.shape),
+            evidence=_samples_second(sample.evidence, missing.shape),
+            asked=asked,
         )
-        covariates, evidence = others
-        asked = None if sample.unseen is None else ~sample.unseen * np.ones_like(missing)
-        return cls(labelled, unlabelled, missing, sample.counts, late, covariates, evidence, asked)
 
     def for_mechanism(self) -> "LabelData":
-        """What a label model sees: only the rows that someone was asked to label."""
+        """Set the counts to zero for the rows that nobody was asked to label.
+
+        Those rows say nothing about why labels are missing, so a label model must not count them.
+        """
         if self.asked is None:
             return self
-        names = ("labelled", "unlabelled", "missing", "counts", "late")
-        parts = {name: x * self.asked for name in names if (x := getattr(self, name)) is not None}
-        return self._replace(asked=None, **parts)
+        return self._replace(
+            labelled=self.labelled * self.asked,
+            unlabelled=self.unlabelled * self.asked,
+            missing=self.missing * self.asked,
+            counts=self.counts * self.asked,
+            late=None if self.late is None else self.late * self.asked,
+            asked=None,
+        )
 
-    def take(self, samples: Any, rows: Any) -> "LabelData":
-        parts: Any = (None if part is None else part[..., samples, rows] for part in self)
-        return LabelData(*parts)
+    def take(self, samples: Array | slice, rows: Array | slice) -> "LabelData":
+        """Keep only these samples and these rows. At least one of the two must be a slice."""
+        fields: list[Any] = [None if field is None else field[..., samples, rows] for field in self]
+        return LabelData(*fields)
+
+
+def _samples_second(values: Array | None, shape: tuple[int, ...]) -> Array | None:
+    """View an optional array (S or 1, k, n) as (k, S, n), where ``shape`` is (S, n)."""
+    if values is None:
+        return None
+    return np.broadcast_to(values.swapaxes(0, 1), (values.shape[1], *shape))

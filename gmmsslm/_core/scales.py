@@ -1,7 +1,11 @@
-"""Scales on which a bounded parameter is free, for Newton steps and for Wald intervals."""
+"""Transformations that make a bounded parameter unconstrained, or "free".
+
+Newton steps are taken on the free scale, and Wald intervals are computed on it, so that neither
+can leave the parameter's range.
+"""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -10,25 +14,43 @@ from gmmsslm._core.arrays import Array
 
 
 class Scale(NamedTuple):
+    """A transformation between a parameter's natural scale and its free scale."""
+
     to_free: Callable[[Array], Array]
     from_free: Callable[[Array], Array]
-    slope: Callable[[Array], Array]  # of the parameter by its free form, given the parameter
+    # The derivative of the natural value by the free value, as a function of the natural value.
+    slope: Callable[[Array], Array]
 
 
 SCALES = {
-    "linear": Scale(np.asarray, np.asarray, np.ones_like),
-    "log": Scale(np.log, np.exp, np.asarray),
-    "log above 1": Scale(lambda x: np.log(x - 1), lambda x: 1 + np.exp(x), lambda x: x - 1),
-    "logit": Scale(logit, expit, lambda share: share * (1 - share)),
+    # For any real number.
+    "linear": Scale(to_free=np.asarray, from_free=np.asarray, slope=np.ones_like),
+    # For a positive number, such as a variance.
+    "log": Scale(to_free=np.log, from_free=np.exp, slope=np.asarray),
+    # For a number above 1.
+    "log above 1": Scale(
+        to_free=lambda value: np.log(value - 1),
+        from_free=lambda free: 1 + np.exp(free),
+        slope=lambda value: value - 1,
+    ),
+    # For a proportion or a probability.
+    "logit": Scale(to_free=logit, from_free=expit, slope=lambda value: value * (1 - value)),
 }
 
 
-def rescale(values: Array, scales: Sequence[str], way: str) -> Array:
-    """Apply one field of each entry's `Scale` along the last axis."""
+def rescale(
+    values: Array, scales: Sequence[str], function: Literal["to_free", "from_free", "slope"]
+) -> Array:
+    """Apply one function of a `Scale` to each entry along the last axis, and return a new array.
+
+    ``scales`` names the scale of each entry.
+    """
     result = np.array(values, dtype=float)
-    if way != "slope" and set(scales) <= {"linear"}:
+    distinct_scales = set(scales)
+    if function != "slope" and distinct_scales <= {"linear"}:
         return result
-    for name in set(scales):
-        chosen = np.array(scales) == name
-        result[..., chosen] = getattr(SCALES[name], way)(result[..., chosen])
+    for name in distinct_scales:
+        transform = getattr(SCALES[name], function)
+        has_scale = np.array(scales) == name
+        result[..., has_scale] = transform(result[..., has_scale])
     return result
