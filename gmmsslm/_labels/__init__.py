@@ -1,1 +1,5 @@
-"""Label models, a file each: how the recorded labels depend on the posteriors."""
+"""Models of how the observed labels arise from the posterior probabilities of the classes.
+
+Each missingness mechanism is a `LabelModel`, and ``table.py`` lists them by name. ``raters.py``
+models the votes of several raters, which take the place of a mechanism.
+"""

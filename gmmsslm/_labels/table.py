@@ -1,4 +1,4 @@
-"""The label models by name. An entry here is fitted, saved and tested with every family."""
+"""The missingness mechanisms by name. Each one is fitted, saved and tested with every family."""
 
 from gmmsslm._core.label_model import LabelModel
 from gmmsslm._core.spec import Spec
@@ -17,16 +17,20 @@ MECHANISMS: dict[str, type[LabelModel]] = {
     "agreement": Agreement,
 }
 
-
-AT_RANDOM = "constant"  # the null model of every other
-ONE_SIDED = "class"  # the simplest under which a class can have no label
+# The mechanism under which labels are missing completely at random, given any covariates. It is
+# the null model of every other mechanism.
+AT_RANDOM = "constant"
+# The simplest mechanism under which a class can have no labels, as in positive–unlabelled learning.
+ONE_SIDED = "class"
 
 
 def label_model(spec: Spec, g: int) -> LabelModel | None:
-    """None if the fit ignores why labels are missing."""
-    return None if spec.mechanism is None else MECHANISMS[spec.mechanism](spec, g)
+    """Return the label model for g classes, or None if the model ignores why labels are missing."""
+    if spec.mechanism is None:
+        return None
+    return mechanism_of(spec, g)
 
 
 def mechanism_of(spec: Spec, g: int) -> LabelModel:
-    """The label model of a spec that is known to have a mechanism."""
+    """Return the label model for g classes, for a model that is known to have a mechanism."""
     return MECHANISMS[str(spec.mechanism)](spec, g)
