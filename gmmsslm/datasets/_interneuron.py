@@ -14,7 +14,7 @@ from gmmsslm.datasets._dataset import Dataset
 from gmmsslm.datasets._downloads import Source, absent, fetch
 from gmmsslm.datasets._files import File, PathLike, data_folder, find_file, walk
 from gmmsslm.datasets._images import is_image
-from gmmsslm.datasets._neuron_images import SOURCE, neuron_names, neuron_pixels, read_metadata
+from gmmsslm.datasets._neuron_matching import SOURCE, neuron_names, neuron_pixels, read_metadata
 from gmmsslm.datasets._pca import pca
 from gmmsslm.datasets._reconstructions import is_swc, reconstructed
 

@@ -12,7 +12,7 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm.datasets._files import File, walk
 from gmmsslm.datasets._images import SIDE, pixel_table, stacked
-from gmmsslm.datasets._neuron_images import neurons_named, one_each
+from gmmsslm.datasets._neuron_matching import neurons_named, one_each
 
 _SOMA, _AXON = 1, 2
 _REMEDY = "Keep one version of each, such as the CNG version, named by its neuromorpho.name."
