@@ -1,4 +1,4 @@
-"""Loaders for real data sets, and the steps that prepare them: consensus and feature reduction."""
+"""Loaders for real data sets, and functions that derive consensus labels and reduce features."""
 
 from gmmsslm.datasets._consensus import Consensus, consensus_labels
 from gmmsslm.datasets._dataset import Dataset

@@ -1,4 +1,4 @@
-"""Public files: getting them, and saying how to."""
+"""Downloading the public files of a data set, and telling the user how to get missing ones."""
 
 import shutil
 from collections.abc import Iterable
@@ -10,11 +10,24 @@ from typing import NamedTuple
 from gmmsslm._extras import require
 
 GITHUB = "https://raw.githubusercontent.com"
+# The number of times that a failed download is tried again.
 _RETRIES = 3
 
 
 class Source(NamedTuple):
-    """A file's name here, its size in words, and where it is published."""
+    """A published file.
+
+    Attributes
+    ----------
+    name : str
+        The name under which the file is saved.
+    size : str
+        Its size as messages show it, such as "3 kB".
+    url : str
+        Where it is published.
+    checksum : str or None
+        Its hash, such as "md5:8f85...". With None the download is not checked.
+    """
 
     name: str
     size: str
@@ -22,38 +35,65 @@ class Source(NamedTuple):
     checksum: str | None
 
 
-def absent(folder: Path, sources: Iterable[Source], note: str = "") -> FileNotFoundError:
-    """One message for everything that a loader lacks."""
-    lines = "".join(f"  {source.name} ({source.size})\n    {source.url}\n" for source in sources)
+def missing_files_error(
+    folder: Path, sources: Iterable[Source], note: str = ""
+) -> FileNotFoundError:
+    """Make one error that lists all the files that a loader lacks, and ends with `note`."""
+    lines = [f"These files are not in {folder}:"]
+    for source in sources:
+        lines.append(f"  {source.name} ({source.size})")
+        lines.append(f"    {source.url}")
     remedy = (
         "Pass download=True to get them, or save them there. If you have them elsewhere, pass that "
         "folder as path, or set the environment variable GMMSSLM_DATA to a folder that has them "
         f"in a subfolder for each data set, such as skin_lesion or interneuron. {note}"
     )
-    return FileNotFoundError(f"These files are not in {folder}:\n{lines}{fill(remedy, 80)}")
+    lines.append(fill(remedy, width=80))
+    return FileNotFoundError("\n".join(lines))
 
 
 def fetch(source: Source, folder: Path, progress: bool = True) -> None:
-    """Download a file, unless it is there. It appears only once whole, with the right checksum."""
-    require("tqdm", "datasets")
-    pooch, name = require("pooch", "datasets"), source.name
-    # Harvard Dataverse refuses the default User-Agent of requests.
-    agent = {"User-Agent": f"gmmsslm/{version('gmmsslm')}"}
-    registry, urls = {name: source.checksum}, {name: source.url}
-    store = pooch.create(folder, "", registry=registry, urls=urls, retry_if_failed=_RETRIES)
-    log = pooch.get_logger()
-    was_disabled, log.disabled = log.disabled, log.disabled or not progress
+    """Download a file into `folder`, unless it is already there with the right checksum.
+
+    The file appears under its name only when it is complete and its checksum is right. `progress`
+    says whether to show a progress bar and pooch's messages.
+    """
+    require("tqdm", "datasets")  # pooch needs it for the progress bar.
+    pooch = require("pooch", "datasets")
+    store = pooch.create(
+        folder,
+        base_url="",
+        registry={source.name: source.checksum},
+        urls={source.name: source.url},
+        retry_if_failed=_RETRIES,
+    )
+    # Harvard Dataverse refuses the default User-Agent of the requests library.
+    headers = {"User-Agent": f"gmmsslm/{version('gmmsslm')}"}
+    downloader = pooch.HTTPDownloader(progressbar=progress, headers=headers)
+
+    logger = pooch.get_logger()
+    was_disabled = logger.disabled
+    if not progress:
+        logger.disabled = True
     try:
-        store.fetch(name, downloader=pooch.HTTPDownloader(progressbar=progress, headers=agent))
+        store.fetch(source.name, downloader=downloader)
     except OSError as error:
         raise OSError(
-            f"{name} could not be saved in {folder} from {source.url} ({error}). "
-            "The files that did arrive are kept: repeat the call to go on."
+            f"{source.name} could not be saved in {folder} from {source.url} ({error}). "
+            "The files that did arrive are kept, so repeat the call to continue."
         ) from error
     finally:
-        log.disabled = was_disabled
-    # pooch leaves its temporary file's private mode; a new file shows what the umask allows.
-    probe = folder / f".{name}.mode"
-    probe.touch()
-    shutil.copymode(probe, folder / name)
-    probe.unlink()
+        logger.disabled = was_disabled
+    _set_default_permissions(folder, source.name)
+
+
+def _set_default_permissions(folder: Path, name: str) -> None:
+    """Give a downloaded file the permissions that any new file in `folder` would get.
+
+    pooch leaves it with the private permissions of a temporary file. Creating an empty file shows
+    what the user's umask allows.
+    """
+    empty_file = folder / f".{name}.mode"
+    empty_file.touch()
+    shutil.copymode(empty_file, folder / name)
+    empty_file.unlink()

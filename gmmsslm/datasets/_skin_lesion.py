@@ -1,176 +1,282 @@
-"""Three classes of the HAM10000 dermatoscopic images."""
+"""Three classes of skin lesion from the HAM10000 dermatoscopic images."""
+
+from __future__ import annotations
 
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import choice, listing, whole
+from gmmsslm._types import FilePath
 from gmmsslm._warnings import warn
-from gmmsslm.datasets._cache import cached
+from gmmsslm.datasets._cache import cached, fingerprint
 from gmmsslm.datasets._csv import MISSING, read_table
 from gmmsslm.datasets._dataset import Dataset
-from gmmsslm.datasets._downloads import Source, absent, fetch
-from gmmsslm.datasets._files import PathLike, data_folder, find_file, fingerprint, walk
-from gmmsslm.datasets._images import SIDE, conflicts, is_image, pixel_table, read_pictures, stacked
+from gmmsslm.datasets._downloads import Source, fetch, missing_files_error
+from gmmsslm.datasets._files import File, contains_file, data_folder, find_file, walk
+from gmmsslm.datasets._images import (
+    SIDE,
+    describe_conflicts,
+    is_image,
+    pixel_table,
+    read_pictures,
+    stack_pixels,
+)
 from gmmsslm.datasets._sparse_lda import sparse_lda
 
-_ROWS = 1356
 _CLASSES = ("bkl", "df", "vasc")
+# The number of images of these classes in the published data set.
+_ROWS = 1356
+# The number of pixels that the paper selects, which is the default of n_features.
+_DEFAULT_N_FEATURES = 4
+
+# The values that the metadata may have in the columns dx (the diagnosis) and dx_type (how the
+# diagnosis was confirmed).
 _DIAGNOSES = (*_CLASSES, "akiec", "bcc", "mel", "nv")
 _CONFIRMATIONS = ("histo", "confocal", "consensus", "follow_up")
+# The categorical covariates. The column "dataset" names the clinic.
 _FACTORS = ["dataset", "sex", "localization"]
+_MISSING_AGES = (*MISSING, "NaN", "nan", "n/a", "N/A")
 
 _METADATA_NAMES = ("HAM10000_metadata.csv", "HAM10000_metadata.tab", "HAM10000_metadata")
 _SERVER = "https://dataverse.harvard.edu/api/access/datafile"
 _METADATA = Source(
-    _METADATA_NAMES[0],
-    "690 kB",
-    f"{_SERVER}/4338392?format=original",
-    "md5:8f85fb1aa29d80a2797247e434deb79d",
+    name=_METADATA_NAMES[0],
+    size="690 kB",
+    url=f"{_SERVER}/4338392?format=original",
+    checksum="md5:8f85fb1aa29d80a2797247e434deb79d",
 )
 _ARCHIVES = [
-    Source(f"HAM10000_images_part_{part}.zip", "1.4 GB", f"{_SERVER}/{number}", f"md5:{checksum}")
-    for part, number, checksum in [
-        (1, 3172585, "4639bfa73ab251610530a97c898e6e46"),
-        (2, 3172584, "da43d6cc50f6613013be07e8986b384b"),
-    ]
+    Source(
+        name="HAM10000_images_part_1.zip",
+        size="1.4 GB",
+        url=f"{_SERVER}/3172585",
+        checksum="md5:4639bfa73ab251610530a97c898e6e46",
+    ),
+    Source(
+        name="HAM10000_images_part_2.zip",
+        size="1.4 GB",
+        url=f"{_SERVER}/3172584",
+        checksum="md5:da43d6cc50f6613013be07e8986b384b",
+    ),
 ]
 _LICENCE = "HAM10000 (doi:10.7910/DVN/DBW86T) is for non-commercial use only (CC BY-NC 4.0)."
 
 
 def load_skin_lesion(
-    path: PathLike | None = None,
+    path: FilePath | None = None,
     *,
-    features: str = "pixels",
+    features: Literal["pixels", "colour"] = "pixels",
     n_features: int | None = 4,
     download: bool = False,
 ) -> Dataset:
     """Load 1356 skin lesion images, of which the 888 confirmed by histopathology are labelled.
 
     The images are from HAM10000 (Tschandl, Rosendahl and Kittler 2018,
-    doi:10.1038/sdata.2018.161), which is for non-commercial use only (CC BY-NC 4.0).
+    doi:10.1038/sdata.2018.161), which is for non-commercial use only (CC BY-NC 4.0). Each is
+    reduced to 32×32 pixels. The reduced images are kept in the user's cache, so that later calls
+    are fast.
 
     Parameters
     ----------
-    path : path, optional
-        The folder with ``HAM10000_metadata.csv`` and the images, loose or in zip archives, at any
-        depth. By default ``skin_lesion`` in ``GMMSSLM_DATA``, else in the user's cache.
-    features : {"pixels", "colour"}
-        "colour" gives the mean red, green and blue of the central 16×16 pixels and of the rim
-        around them. They use no label, and classify better than the paper's four pixels.
-    n_features : int or None
-        How many of the 32×32×3 pixels `sparse_lda` selects. As in the paper it sees every row's
-        true label, which flatters a later cross-validation. None gives all pixels, from 0 to 1,
-        in columns such as ``r03_c17_red``.
-    download : bool
-        Get absent files (2.8 GB in all) from Harvard Dataverse.
+    path : str or path, optional
+        The folder that holds ``HAM10000_metadata.csv`` and the images, at any depth and either
+        loose or in zip archives. By default it is the subfolder ``skin_lesion`` of
+        ``GMMSSLM_DATA`` or, if that environment variable is not set, of the user's cache.
+    features : {"pixels", "colour"}, default "pixels"
+        "pixels" gives the values of single pixels, as in the paper. "colour" gives six features:
+        the mean red, green and blue of the central 16×16 pixels, and of the rim around them.
+        These are computed without the labels, and classify better than the paper's four pixels.
+    n_features : int or None, default 4
+        The number of the 32×32×3 pixel values that `sparse_lda` selects. As in the paper, the
+        selection uses the true class of every row, so a later cross-validation is too optimistic.
+        None gives all the values, from 0 to 1, in columns such as ``r03_c17_red``. Leave this
+        argument out with ``features="colour"``.
+    download : bool, default False
+        Whether to download missing files (2.8 GB in all) from Harvard Dataverse.
 
     Returns
     -------
     Dataset
-        Indexed by image, with classes bkl, df and vasc. `groups` is the lesion that it shows.
-        `covariates` has the ``clinic``, which explains the missing labels, and the patient's
-        ``sex`` and ``age`` and the lesion's ``localization``.
+        One row for each image, with the classes bkl, df and vasc. `groups` is the lesion that the
+        image shows. `covariates` has the ``clinic``, which explains the missing labels, the
+        patient's ``sex`` and ``age``, and the lesion's ``localization``.
+
+    Raises
+    ------
+    FileNotFoundError
+        If files are missing and `download` is false. The message lists them.
+
+    See Also
+    --------
+    sparse_lda : The selection of pixels, which can be repeated within each fold.
 
     Examples
     --------
+    If the files are missing, the error says how to get them:
+
     >>> try:
     ...     skin = load_skin_lesion("an/empty/folder")
     ... except FileNotFoundError as error:
     ...     print(error)
     These files are not in ... HAM10000_metadata.csv (690 kB) ... Pass download=True ...
     """
-    if choice("features", features, ("pixels", "colour")) == "colour" and n_features != 4:
-        raise ValueError("n_features selects among the pixels. Leave it out with 'colour'.")
+    choice("features", features, ("pixels", "colour"))
+    if features == "colour" and n_features != _DEFAULT_N_FEATURES:
+        raise ValueError(
+            "n_features selects among the pixels. Leave it out with features='colour'."
+        )
     if n_features is not None:
         whole("n_features", n_features)
+
     folder = data_folder(path, "skin_lesion")
-    cases = _read_cases(folder, download)
+    metadata = _read_metadata(_find_metadata(folder, download))
     try:
-        prepared = _prepared(folder, cases.index)
+        pixels, sizes = _cached_pixels(folder, metadata.index)
     except FileNotFoundError:
         if not download:
             raise
         for archive in _ARCHIVES:
             fetch(archive, folder)
-        prepared = _prepared(folder, cases.index)
-    dat, clust = pixel_table(prepared["pixels"], cases.index, "RGB"), cases["dx"].rename("clust")
+        pixels, sizes = _cached_pixels(folder, metadata.index)
+
+    clust = metadata["dx"].rename("clust")
+    zm = clust.where(metadata["dx_type"] == "histo").rename("zm")
+    dat = pixel_table(pixels, metadata.index, "RGB")
     if features == "colour":
-        dat = _colours(dat)
+        dat = _mean_colours(dat)
     elif n_features is not None:
-        chosen = cached(
-            "skin_lesion_selection",
-            (fingerprint(folder.resolve()), n_features),
-            lambda: {"names": list(sparse_lda(dat, clust, n_features).features)},
-        )
-        dat = dat[chosen["names"]]
-    zm = clust.where(cases["dx_type"] == "histo").rename("zm")
-    source = f"the images ({prepared['sizes']} pixels) in {folder}"
-    return Dataset(dat, zm, clust, cases["lesion_id"], None, _covariates(cases), source)
+        dat = _select_pixels(dat, clust, n_features, folder)
+
+    return Dataset(
+        dat,
+        zm,
+        clust,
+        groups=metadata["lesion_id"],
+        covariates=_covariates(metadata),
+        source=f"the images ({sizes} pixels) in {folder}",
+    )
 
 
-def _read_cases(folder: Path, download: bool) -> pd.DataFrame:
+def _find_metadata(folder: Path, download: bool) -> File:
+    """Find the metadata file, after downloading it if that is needed and allowed."""
     if download and find_file(folder, _METADATA_NAMES) is None:
         fetch(_METADATA, folder)
     file = find_file(folder, _METADATA_NAMES)
     if file is None:
-        has_images = any(is_image(file.path) for file in walk(folder))
-        raise absent(folder, [_METADATA] if has_images else [_METADATA, *_ARCHIVES], _LICENCE)
-    table = read_table(file, ["lesion_id", "image_id", "dx", "dx_type"], [*_FACTORS, "age"])
-    cases = pd.DataFrame(
+        missing = [_METADATA]
+        if not contains_file(folder, is_image):
+            missing += _ARCHIVES
+        raise missing_files_error(folder, missing, _LICENCE)
+    return file
+
+
+def _read_metadata(file: File) -> pd.DataFrame:
+    """Read and check the metadata, and return the rows of the three classes, indexed by image."""
+    table = read_table(
+        file, ["lesion_id", "image_id", "dx", "dx_type"], optional=[*_FACTORS, "age"]
+    )
+    metadata = pd.DataFrame(
         {
-            "image_id": table.names("image_id").str.upper(),
-            "lesion_id": table.names("lesion_id").str.upper(),
+            "image_id": table.identifiers("image_id").str.upper(),
+            "lesion_id": table.identifiers("lesion_id").str.upper(),
             "dx": table.choices("dx", _DIAGNOSES),
             "dx_type": table.choices("dx_type", _CONFIRMATIONS),
         }
-    ).join(table.cells.filter(_FACTORS).replace(list(MISSING), np.nan))
+    )
+    factors = table.cells.filter(_FACTORS).replace(list(MISSING), np.nan)
+    metadata = metadata.join(factors)
     if "age" in table.cells:
-        cases["age"] = table.numbers("age", [*MISSING, "NaN", "nan", "n/a", "N/A"])
-    table.refuse_repeats(cases[["image_id"]])
-    cases = cases[cases["dx"].isin(_CLASSES)].set_index("image_id")
-    count = f"{file.path} lists {len(cases)} images of {listing(_CLASSES)}, not the usual {_ROWS}."
-    if cases.empty:
-        raise ValueError(f"{count} Get the file again.")
-    if len(cases) != _ROWS:
-        warn(f"{count} Unless you edited it, get the file again.")
-    return cases
+        metadata["age"] = table.numbers("age", missing=_MISSING_AGES)
+    table.refuse_repeats(metadata[["image_id"]])
+
+    metadata = metadata[metadata["dx"].isin(_CLASSES)].set_index("image_id")
+    wrong_count = (
+        f"{file.path} lists {len(metadata)} images of the classes {listing(_CLASSES)}, "
+        f"but the published file has {_ROWS}."
+    )
+    if metadata.empty:
+        raise ValueError(f"{wrong_count} Get the file again.")
+    if len(metadata) != _ROWS:
+        warn(f"{wrong_count} Unless you edited it, get the file again.")
+    return metadata
 
 
-def _covariates(cases: pd.DataFrame) -> pd.DataFrame:
-    table = cases.filter(_FACTORS).astype("category").join(cases.filter(["age"]))
-    return table.rename(columns={"dataset": "clinic"})
+def _covariates(metadata: pd.DataFrame) -> pd.DataFrame:
+    """Return those of the clinic, sex, localization and age that the metadata has."""
+    factors = metadata.filter(_FACTORS).astype("category")
+    covariates = factors.join(metadata.filter(["age"]))
+    return covariates.rename(columns={"dataset": "clinic"})
 
 
-def _colours(pixels: pd.DataFrame) -> pd.DataFrame:
-    images = pixels.to_numpy().reshape(-1, SIDE, SIDE, 3)
-    is_centre = np.pad(np.ones((SIDE // 2, SIDE // 2), bool), SIDE // 4)
-    means = np.hstack([images[:, is_centre].mean(1), images[:, ~is_centre].mean(1)])
-    names = [f"{part}_{hue}" for part in ("centre", "rim") for hue in ("red", "green", "blue")]
-    return pd.DataFrame(means, pixels.index, names)
+def _mean_colours(pixels: pd.DataFrame) -> pd.DataFrame:
+    """Average each colour channel over the central 16×16 pixels, and over the rim around them."""
+    channels = ("red", "green", "blue")
+    images = pixels.to_numpy().reshape(-1, SIDE, SIDE, len(channels))
+    centre = np.ones((SIDE // 2, SIDE // 2), dtype=bool)
+    is_centre = np.pad(centre, SIDE // 4)  # (SIDE, SIDE)
+
+    centre_means = images[:, is_centre].mean(axis=1)  # (n, 3)
+    rim_means = images[:, ~is_centre].mean(axis=1)  # (n, 3)
+    centre_names = [f"centre_{channel}" for channel in channels]
+    rim_names = [f"rim_{channel}" for channel in channels]
+    means = np.hstack([centre_means, rim_means])
+    return pd.DataFrame(means, index=pixels.index, columns=centre_names + rim_names)
 
 
-def _prepared(folder: Path, images: pd.Index) -> Any:
-    inputs = fingerprint(folder.resolve()), images.to_list()
-    return cached("skin_lesion", inputs, lambda: _read_pixels(folder, images))
+def _select_pixels(
+    pixels: pd.DataFrame, clust: pd.Series, n_features: int, folder: Path
+) -> pd.DataFrame:
+    """Keep the columns that `sparse_lda` selects. The selection is cached until a file changes."""
+
+    def select() -> dict[str, list[str]]:
+        """Compute the names of the selected columns."""
+        selection = sparse_lda(pixels, clust, n_features)
+        return {"names": list(selection.features)}
+
+    inputs = (fingerprint(folder.resolve()), n_features)
+    names = cached("skin_lesion_selection", inputs, select)["names"]
+    return pixels[names]
 
 
-def _read_pixels(folder: Path, images: pd.Index) -> dict[str, Any]:
-    def shown(path: Path) -> list[Hashable]:
-        name = path.stem.upper()
-        return [name] if is_image(path) and name in images else []
+def _cached_pixels(folder: Path, image_ids: pd.Index) -> tuple[Array, str]:
+    """Return the pixels and sizes of `_read_pixels`, which are cached until a file changes."""
+    inputs = (fingerprint(folder.resolve()), image_ids.to_list())
+    arrays = cached("skin_lesion", inputs, lambda: _read_pixels(folder, image_ids))
+    return arrays["pixels"], str(arrays["sizes"])
 
-    pictures, sizes = read_pictures(walk(folder), shown, "RGB")
-    if lacking := [image for image in images if image not in pictures]:
-        note = f"There is no image {listing(lacking, 5, str)}. {_LICENCE}"
-        archives = [archive for archive in _ARCHIVES if not (folder / archive.name).exists()]
-        raise absent(folder, archives or _ARCHIVES, note)
-    if different := conflicts(pictures):
+
+def _read_pixels(folder: Path, image_ids: pd.Index) -> dict[str, Array | str]:
+    """Read the images below `folder` that are named by `image_ids`.
+
+    The result has "pixels", of shape (n, 32·32·3) and from 0 to 255, and "sizes", a text that
+    lists the original sizes of the images.
+    """
+
+    def ids_shown(path: Path) -> list[Hashable]:
+        """Return the file's image ID in a list, or an empty list if the file is not wanted."""
+        image_id = path.stem.upper()
+        if is_image(path) and image_id in image_ids:
+            return [image_id]
+        return []
+
+    pictures, sizes = read_pictures(walk(folder), ids_shown, "RGB")
+
+    missing_ids = [image_id for image_id in image_ids if image_id not in pictures]
+    if missing_ids:
+        note = f"There is no image {listing(missing_ids, 5, str)}. {_LICENCE}"
+        missing_archives = [source for source in _ARCHIVES if not (folder / source.name).exists()]
+        # If both archives are there, then either may be the incomplete one.
+        raise missing_files_error(folder, missing_archives or _ARCHIVES, note)
+
+    conflicts = describe_conflicts(pictures)
+    if conflicts:
         raise ValueError(
-            f"Different files claim to be image {listing(different, 3, str)}. "
+            f"Different files claim to be image {listing(conflicts, 3, str)}. "
             f"Keep one edition of the images in {folder}."
         )
-    return {"pixels": stacked(pictures, images), "sizes": sizes}
+    return {"pixels": stack_pixels(pictures, image_ids), "sizes": sizes}

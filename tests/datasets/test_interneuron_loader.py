@@ -234,5 +234,5 @@ def test_a_reconstruction_is_drawn_and_measured(folder):
     np.testing.assert_allclose([*ink[16, 16:24], *ink[12:16, 16]], 1 / 8)
     assert ink.sum() == pytest.approx(12 / 8)
     (folder / "1.swc").write_text(SWC.replace("1 2\n", "1 7\n"))
-    with pytest.raises(ValueError, match=r"1\.swc is no SWC file"):
+    with pytest.raises(ValueError, match=r"1\.swc is not a valid SWC file"):
         load_interneuron(folder, reconstructions=folder)
