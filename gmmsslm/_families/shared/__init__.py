@@ -1,1 +1,1 @@
-"""The bases and parts that families are built from."""
+"""The base classes and building blocks that several families of class densities use."""

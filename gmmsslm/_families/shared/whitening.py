@@ -1,4 +1,9 @@
-"""The linear map that frees a fit from the features' units."""
+"""Standardising the features before a fit, so that their units do not affect the search.
+
+A fit works with standardised rows z, and its estimates are mapped back to the user's rows y at the
+end. In the shapes, S is the number of samples in a batch, p the number of features and n the
+number of rows. Samples that share their rows usually share one map, and S is then 1.
+"""
 
 from typing import NamedTuple
 
@@ -9,100 +14,152 @@ from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.shared.mixture import Mixture
 
-# A feature's standard deviation relative to its mean, and the share of it left by the others.
-CONSTANT_BELOW, COLLINEAR_BELOW = 1e-13, 1e-6
+# A feature is constant if its standard deviation is at most this fraction of its absolute mean.
+CONSTANT_BELOW = 1e-13
+# A feature is collinear with the earlier ones if, after a regression on them, its residual
+# standard deviation is below this fraction of its standard deviation.
+COLLINEAR_BELOW = 1e-6
+# The covariance forms that every invertible linear map of the features preserves.
 _AFFINE_FORMS = ("EEE", "VEE", "EVV", "VVV")
+# This floor avoids a division by zero when a feature is missing in every row of a sample.
+_MIN_OBSERVED_FRACTION = 1e-300
 
 
 class Whitening(NamedTuple):
-    """The map y = centre + factor·z, with ``centre`` (S, 1, p) and ``factor`` (S, 1, p, p)."""
+    """The map y = centre + factor·z from standardised rows z to the user's rows y."""
 
-    centre: Array
-    factor: Array
-    inverse: Array
+    centre: Array  # (S, 1, p)
+    factor: Array  # lower triangular (S, 1, p, p)
+    inverse: Array  # the inverse of ``factor`` (S, 1, p, p)
 
     @property
     def log_det(self) -> Array:
-        """What whitening adds to each row's log density: (S,)."""
-        return np.log(self.factor[:, 0].diagonal(0, 1, 2)).sum(-1)
+        """The log determinant (S,) of ``factor``, which is log f(z) − log f(y) for every row."""
+        diagonal = self.factor[:, 0].diagonal(axis1=1, axis2=2)
+        return np.log(diagonal).sum(axis=-1)
 
     def apply(self, mixture: Mixture) -> Mixture:
+        """Convert a mixture from the user's units to the standardised units."""
         mu = (mixture.mu - self.centre) @ transposed(self.inverse[:, 0])
         pi = np.broadcast_to(mixture.pi, mu.shape[:-1])
-        return Mixture(pi, mu, self.inverse @ mixture.sigma @ transposed(self.inverse))
+        sigma = self.inverse @ mixture.sigma @ transposed(self.inverse)
+        return Mixture(pi, mu, sigma)
 
     def undo(self, mixture: Mixture) -> Mixture:
-        sigma = self.factor @ mixture.sigma @ transposed(self.factor)
+        """Convert a mixture from the standardised units to the user's units."""
         mu = self.centre + mixture.mu @ transposed(self.factor[:, 0])
-        return Mixture(mixture.pi, mu, (sigma + transposed(sigma)) / 2)
+        sigma = self.factor @ mixture.sigma @ transposed(self.factor)
+        sigma = (sigma + transposed(sigma)) / 2  # rounding can leave it slightly asymmetric
+        return Mixture(mixture.pi, mu, sigma)
 
 
 def standardised(sample: Sample, spec: Spec) -> tuple[Sample, Whitening]:
-    """The sample under the widest kind of linear map that leaves the spec's model as it is."""
-    if (
-        spec.covariance in _AFFINE_FORMS
-        and not spec.shrinkage
-        and not has_missing_values(sample.rows)
-    ):
+    """Standardise a sample by the most general linear map that does not change the model.
+
+    The forms EEE, VEE, EVV and VVV allow any map, so the features are whitened. Shrinkage, missing
+    values and the forms EEI, VEI, EVI and VVI refer to the individual features, which can then only
+    be rescaled one by one. The remaining forms depend on the relative units of the features, so all
+    features get the same scale.
+    """
+    is_affine = spec.covariance in _AFFINE_FORMS
+    if is_affine and not spec.shrinkage and not has_missing_values(sample.rows):
         return whiten(sample)
-    by_column = spec.covariance in _AFFINE_FORMS or (spec.diagonal and not spec.spherical)
-    # A prior's rows are filled in where the data have blanks, so it depends on the units.
-    return rescale_columns(sample, by_column, bool(spec.prior) and has_missing_values(sample.rows))
+    by_column = is_affine or (spec.diagonal and not spec.spherical)
+    # The prior's pseudo-rows treat a missing value as having mean 0 and variance 1. The prior then
+    # depends on the units, so each sample must be standardised as it would be if fitted alone.
+    depends_on_units = bool(spec.prior) and has_missing_values(sample.rows)
+    return rescale_columns(sample, by_column=by_column, apart=depends_on_units)
 
 
 def has_missing_values(rows: Array) -> bool:
+    """Say whether rows (S, p, n) have a NaN. All samples have their NaNs in the same places."""
     return bool(np.isnan(rows[0].sum()))
 
 
-def _shares(sample: Sample, apart: bool = False) -> Array:
-    """Each row's share (S or 1, n, 1) of its sample, or of all samples if they share their rows."""
+def _row_weights(sample: Sample, apart: bool = False) -> Array:
+    """Return weights (S or 1, n, 1) that are proportional to the row counts and sum to one.
+
+    Samples that share their rows are pooled into one set of weights, unless ``apart`` is true.
+    """
     counts = sample.counts
-    if len(sample.rows) < len(counts) and not apart:
-        counts = counts.sum(0, keepdims=True)
-    return (counts / counts.sum(-1, keepdims=True))[..., None]
+    has_shared_rows = len(sample.rows) < len(counts)
+    if has_shared_rows and not apart:
+        counts = counts.sum(axis=0, keepdims=True)
+    weights = counts / counts.sum(axis=-1, keepdims=True)
+    return weights[..., None]
+
+
+def _refuse_constant_features(sd: Array, mean: Array) -> None:
+    """Raise a LinAlgError if a standard deviation is no larger than the mean's rounding error."""
+    if (sd <= CONSTANT_BELOW * np.abs(mean)).any():
+        raise np.linalg.LinAlgError("a feature is constant")
 
 
 def rescale_columns(
     sample: Sample, by_column: bool = True, apart: bool = False
 ) -> tuple[Sample, Whitening]:
-    """The sample centred, with unit variance in each column or on average. Blanks stay blank.
+    """Centre and rescale each feature, using its observed values. Missing values stay missing.
 
-    ``apart`` gives each sample its own units, for a model that depends on them.
+    If ``by_column`` is true, every feature gets variance 1. Otherwise all features are divided by
+    one number, so that their average variance is 1. If ``apart`` is true, samples that share their
+    rows still get separate maps, as a model that depends on the units requires.
+
+    A constant feature raises a LinAlgError.
     """
-    shares, rows, seen = _shares(sample, apart), sample.rows, 1.0
-    if blank := has_missing_values(rows):
-        seen = np.maximum(~np.isnan(rows) @ shares, 1e-300)
-    centre = (np.nan_to_num(rows) if blank else rows) @ shares / seen
-    rows = np.subtract(rows, centre, order="C")
-    sd = np.sqrt((np.nan_to_num(rows) if blank else rows) ** 2 @ shares / seen)  # (S, p, 1)
-    if (sd <= CONSTANT_BELOW * np.abs(centre)).any():
-        raise np.linalg.LinAlgError("a feature is constant")
+    weights = _row_weights(sample, apart)
+    if has_missing_values(sample.rows):
+        observed_fraction = ~np.isnan(sample.rows) @ weights  # (S, p, 1)
+        observed_fraction = np.maximum(observed_fraction, _MIN_OBSERVED_FRACTION)
+        centre = np.nan_to_num(sample.rows) @ weights / observed_fraction
+        rows = np.subtract(sample.rows, centre, order="C")
+        variance = np.nan_to_num(rows) ** 2 @ weights / observed_fraction
+    else:
+        centre = sample.rows @ weights
+        rows = np.subtract(sample.rows, centre, order="C")
+        variance = rows**2 @ weights
+    sd = np.sqrt(variance)  # (S, p, 1)
+    _refuse_constant_features(sd, centre)
+
     if not by_column and sd.size:
-        sd[:] = np.sqrt((sd**2).mean(1, keepdims=True))
+        sd[:] = np.sqrt((sd**2).mean(axis=1, keepdims=True))
     rows /= sd
     identity = np.eye(rows.shape[1])
-    whitening = Whitening(transposed(centre), (identity * sd)[:, None], (identity / sd)[:, None])
+    factor = identity * sd
+    inverse = identity / sd
+    whitening = Whitening(transposed(centre), factor[:, None], inverse[:, None])
     return sample._replace(rows=rows), whitening
 
 
 def whiten(sample: Sample) -> tuple[Sample, Whitening]:
-    """The sample with mean zero and unit covariance; shared rows are whitened once for all."""
-    shares = _shares(sample)
-    centre = sample.rows @ shares
+    """Transform the rows so that their mean is zero and their covariance is the identity.
+
+    The new rows are z = L⁻¹(y − ȳ), where LL' is the Cholesky decomposition of the covariance of
+    all rows. Samples that share their rows are pooled, and whitened once. Constant or collinear
+    features raise a LinAlgError.
+    """
+    weights = _row_weights(sample)
+    centre = sample.rows @ weights  # (S, p, 1)
     rows = np.subtract(sample.rows, centre, order="C")
-    count, p, n = rows.shape
-    parts = list(chunks(n, count * p + 1))
-    covariance = sum(rows[..., i] @ (transposed(rows[..., i]) * shares[:, i]) for i in parts)
-    # Inverting on the correlation scale keeps columns of very different size accurate.
-    sd = np.sqrt(np.diagonal(covariance, 0, 1, 2))
-    if (sd <= CONSTANT_BELOW * np.abs(centre[..., 0])).any():
-        raise np.linalg.LinAlgError("a feature is constant")
-    unit_factor = np.linalg.cholesky(covariance / outer(sd, sd))
-    if unit_factor.diagonal(0, 1, 2).min(initial=1) < COLLINEAR_BELOW:
+    sample_count, p, n = rows.shape
+
+    # Working in chunks, and in place, avoids a second copy of a large data set.
+    row_chunks = list(chunks(n, sample_count * p + 1))
+    covariance = sum(
+        rows[..., chunk] @ (transposed(rows[..., chunk]) * weights[:, chunk])
+        for chunk in row_chunks
+    )
+    sd = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))  # (S, p)
+    _refuse_constant_features(sd, centre[..., 0])
+
+    # Factoring the correlation matrix stays accurate when the features differ greatly in size.
+    correlation_factor = np.linalg.cholesky(covariance / outer(sd, sd))
+    relative_residual_sd = correlation_factor.diagonal(axis1=1, axis2=2)
+    if relative_residual_sd.min(initial=1) < COLLINEAR_BELOW:
         raise np.linalg.LinAlgError("the features are collinear")
-    inverse = np.linalg.inv(unit_factor) / sd[:, None, :]
-    for part in parts:
-        rows[..., part] = inverse @ rows[..., part]
-    factor = sd[:, :, None] * unit_factor
+    factor = sd[:, :, None] * correlation_factor
+    inverse = np.linalg.inv(correlation_factor) / sd[:, None, :]
+
+    for chunk in row_chunks:
+        rows[..., chunk] = inverse @ rows[..., chunk]
     whitening = Whitening(transposed(centre), factor[:, None], inverse[:, None])
     return sample._replace(rows=rows), whitening
