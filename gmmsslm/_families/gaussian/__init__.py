@@ -1,1 +1,5 @@
-"""The fast path of plain Gaussian classes, whose scores are linear in natural parameters."""
+"""A fast implementation of Gaussian classes, whose scores are linear in the natural parameters.
+
+``natural.py`` and ``diagonal.py`` define the natural parameters, ``terms.py`` computes sums over
+the rows, and ``family.py`` puts these together into the derivatives of the objective.
+"""

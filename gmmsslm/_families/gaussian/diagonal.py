@@ -1,114 +1,186 @@
-"""Natural parameters of the diagonal forms: T(y) = (1, y, y²), or (1, y, Σ_j y_j²) if spherical."""
+"""The natural parameters of Gaussian classes with diagonal covariance matrices.
+
+The notation is that of ``natural.py``. The terms are T(y) = (1, y, y²) for the forms EEI and VVI,
+with the square taken feature by feature. For the spherical forms EII and VII they are
+T(y) = (1, y, Σ_j y_j²).
+"""
 
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 
 from gmmsslm._core.arrays import LOG_2PI, Array, outer, transposed
-from gmmsslm._families.gaussian.natural import Components, Layout
+from gmmsslm._families.gaussian.natural import Components, Layout, ProductCover
 from gmmsslm._families.shared.mixture import Mixture
 
 
 class DiagonalLayout(Layout):
-    """EII, VII, EEI and VVI. It has no `forms`, and its T is narrow enough to expand always."""
+    """The `Layout` of the forms EII, VII, EEI and VVI.
+
+    It does not support `forms` or `paired_moments`. They are not needed, because T is short enough
+    to be computed for every row, and diagonal covariances are never shrunk.
+    """
 
     def __init__(self, p: int, g: int, common: bool, spherical: bool) -> None:
-        self.sums = np.ones((1, p)) if spherical else np.eye(p)  # which squares each term adds up
-        self._place(p, g, common, 1 + p + len(self.sums))
-        self._linear, self._squares = slice(1, p + 1), slice(p + 1, None)
+        """Lay out p features and g classes, whose covariance may be common or spherical."""
+        # The quadratic terms are this matrix (quadratic terms, p) times the squares y².
+        self._square_map = np.ones((1, p)) if spherical else np.eye(p)
+        self._set_positions(p, g, common, term_count=1 + p + len(self._square_map))
+        self._linear_terms = slice(1, p + 1)
+        self._quadratic_terms = slice(p + 1, None)
 
-    def _join(self, constant: Array, linear: Array, squares: Array) -> Array:
-        """Values by term (..., terms); ``squares`` may be common to the classes."""
-        squares = np.broadcast_to(squares, (*constant.shape, squares.shape[-1]))
-        return np.concatenate([constant[..., None], linear, squares], axis=-1)
+    def _join(self, constant: Array, linear: Array, quadratic: Array) -> Array:
+        """Join values for the three kinds of term into one array (..., g, terms).
 
-    def _evened(self, variances: Array) -> Array:
-        """Each variance as the mean of those that share its term."""
-        return variances @ self.sums.T / self.sums.sum(1) @ self.sums
+        ``quadratic`` may be common to the classes.
+        """
+        quadratic = np.broadcast_to(quadratic, (*constant.shape, quadratic.shape[-1]))
+        return np.concatenate([constant[..., None], linear, quadratic], axis=-1)
+
+    def _mean_by_term(self, values: Array) -> Array:
+        """Average values (..., p) over the features of each quadratic term."""
+        return values @ self._square_map.T / self._square_map.sum(axis=1)
+
+    def _equalise(self, values: Array) -> Array:
+        """Replace values (..., p) by their mean if the form is spherical, or else keep them."""
+        return self._mean_by_term(values) @ self._square_map
+
+    def _variances(self, mixture: Mixture) -> Array:
+        """Return the variances (B, g or 1, p) of a batch of mixtures, constrained to this form."""
+        return self._equalise(mixture.sigma.diagonal(axis1=-2, axis2=-1))
 
     def fill_squares(self, rows: Array, terms: Array) -> None:
-        if len(self.sums) == self.p:
-            np.square(rows, out=terms[:, self._squares])
+        """Write the squares of ``rows`` (B, p, n), or their sum, into ``terms`` (B, terms, n)."""
+        if len(self._square_map) == self.p:
+            np.square(rows, out=terms[:, self._quadratic_terms])
         else:
             terms[:, -1] = np.einsum("bin,bin->bn", rows, rows)
 
     def constrain(self, mixture: Mixture) -> Mixture:
-        variances = self._evened(mixture.sigma.diagonal(0, -2, -1))
-        return mixture._replace(sigma=variances[..., None] * np.eye(self.p))
+        """Set the correlations to zero, and average the variances if the form is spherical."""
+        sigma = self._variances(mixture)[..., None] * np.eye(self.p)
+        return mixture._replace(sigma=sigma)
 
-    def distinct(self, matrices: Array) -> Array:
-        squares = matrices.diagonal(0, -2, -1)[..., 1:] @ self.sums.T
-        return self._join(matrices[..., 0, 0], matrices[..., 0, 1:], squares)
+    def to_terms(self, matrices: Array) -> Array:
+        """Convert sums of (1, y)(1, y)', with shape (..., p + 1, p + 1), to sums of T(y)."""
+        squares = matrices.diagonal(axis1=-2, axis2=-1)[..., 1:]
+        quadratic = squares @ self._square_map.T
+        return self._join(matrices[..., 0, 0], matrices[..., 0, 1:], quadratic)
 
-    def _point(self, constant: Array, linear: Array, precisions: Array) -> Array:
+    def _assemble(self, constant: Array, linear: Array, precision: Array) -> Array:
+        """Return the points of c (B, g), b (B, g, p) and the diagonals of P (B, g or 1, p)."""
+        quadratic = self._mean_by_term(precision) / -2
         points = np.empty((len(constant), self.size))
-        squares = precisions @ self.sums.T / self.sums.sum(1) / -2
-        points[:, self.position] = self._join(constant, linear, squares)
+        points[:, self.position] = self._join(constant, linear, quadratic)
         return points
 
     def points(self, mixture: Mixture) -> Array:
-        variances = self._evened(mixture.sigma.diagonal(0, -2, -1))
+        """Return the points (B, size) of a batch of mixtures, after constraining them."""
+        variances = self._variances(mixture)
         if not variances.min() > 0:
             raise np.linalg.LinAlgError("a feature is constant")
         linear = mixture.mu / variances
-        spread = (linear * mixture.mu + np.log(variances) + LOG_2PI).sum(-1)
-        return self._point(np.log(mixture.pi) - spread / 2, linear, 1 / variances)
+        # This is −2 log N(0; μ_k, Σ_k).
+        deviance_at_zero = (linear * mixture.mu + np.log(variances) + LOG_2PI).sum(axis=-1)
+        constant = np.log(mixture.pi) - deviance_at_zero / 2
+        return self._assemble(constant, linear, 1 / variances)
 
     def components(self, points: Array) -> Components:
-        by_class = points[:, self.position]
-        precisions = -2 * by_class[:, : 1 if self.common else None, self._squares] @ self.sums
-        proper = (precisions > 0).all((1, 2))
-        precisions[~proper] = 1
-        mu = by_class[..., self._linear] / precisions
-        log_mass = (
-            by_class[..., 0] + (precisions * mu**2 + LOG_2PI - np.log(precisions)).sum(-1) / 2
+        """Return the classes of the points (B, size), as `Layout.components` does."""
+        coefficients = points[:, self.position]  # (B, g, terms)
+        covariance_count = 1 if self.common else self.g
+        quadratic = coefficients[:, :covariance_count, self._quadratic_terms]
+        precisions = -2 * quadratic @ self._square_map  # 1/σ² (B, g or 1, p)
+        is_proper = (precisions > 0).all(axis=(1, 2))
+        precisions[~is_proper] = 1
+
+        mu = coefficients[..., self._linear_terms] / precisions
+        deviance_at_zero = (precisions * mu**2 + LOG_2PI - np.log(precisions)).sum(axis=-1)
+        identity = np.eye(self.p)
+        return Components(
+            log_mass=coefficients[..., 0] + deviance_at_zero / 2,
+            mu=mu,
+            sigma=(1 / precisions)[..., None] * identity,
+            precision=precisions[..., None] * identity,
+            least_variance=is_proper / precisions.max(axis=(1, 2)),
         )
-        precision, sigma = (x[..., None] * np.eye(self.p) for x in (precisions, 1 / precisions))
-        return Components(log_mass, mu, sigma, precision, proper / precisions.max((1, 2)))
 
     def expected_terms(self, components: Components) -> tuple[Array, Array]:
-        """Each class's variances (B, g or 1, p), which `information` needs, and E[T]."""
-        variances, mu = components.sigma.diagonal(0, -2, -1), components.mu
-        return variances, self._join(np.ones(mu.shape[:2]), mu, (mu**2 + variances) @ self.sums.T)
+        """Return the extra moments that `information` needs, and E_k[T] (B, g, terms).
 
-    def information(self, at_mean: Array, expected: Array, counts: Array) -> Array:
-        variances, mu = at_mean[..., None], expected[..., self._linear, None]
-        linear, squares = self._linear, self._squares
-        blocks = outer(expected, expected)
+        In this layout the extra moments are the variances (B, g or 1, p).
+        """
+        mu = components.mu
+        variances = components.sigma.diagonal(axis1=-2, axis2=-1)
+        quadratic = (mu**2 + variances) @ self._square_map.T
+        return variances, self._join(np.ones(mu.shape[:2]), mu, quadratic)
+
+    def information(self, extra_moments: Array, expected: Array, counts: Array) -> Array:
+        """Return the complete-data information Σ_k n_k E_k[TT'], with shape (B, size, size).
+
+        E[TT'] = E[T]E[T]' + Cov(T). Within a class the features are independent, and each has
+
+            Var(y) = σ²,      Cov(y, y²) = 2μσ²,      Var(y²) = 2σ⁴ + 4μ²σ².
+        """
+        linear = self._linear_terms
+        quadratic = self._quadratic_terms
+        variances = extra_moments[..., None]  # (B, g or 1, p, 1)
+        mu = expected[..., linear, None]  # (B, g, p, 1)
+
+        blocks = outer(expected, expected)  # (B, g, terms, terms)
         blocks[..., linear, linear] += variances * np.eye(self.p)
-        cross = 2 * mu * variances * self.sums.T  # Cov(y, y²) = 2μσ²
-        blocks[..., linear, squares] += cross
-        blocks[..., squares, linear] += transposed(cross)
+        cross_covariance = 2 * mu * variances * self._square_map.T
+        blocks[..., linear, quadratic] += cross_covariance
+        blocks[..., quadratic, linear] += transposed(cross_covariance)
         square_variances = 2 * variances**2 + 4 * mu**2 * variances
-        blocks[..., squares, squares] += self.sums @ (square_variances * self.sums.T)
+        square_covariance = self._square_map @ (square_variances * self._square_map.T)
+        blocks[..., quadratic, quadratic] += square_covariance
         return self.pool_matrices(blocks * counts[..., None, None])
 
     def solve_information(
-        self, counts: Array, pseudo_rows: Any, mu: Array, precision: Array, vector: Array
+        self, vector: Array, counts: Array, pseudo_rows: Array | float, mu: Array, precision: Array
     ) -> Array:
-        by_class, sizes, precisions = (
-            vector[self.position],
-            counts[:, None],
-            precision.diagonal(0, 1, 2),
-        )
-        d_count, d_first = by_class[:, :1], by_class[:, self._linear]
-        d_second = by_class[:, self._squares] / self.sums.sum(1) @ self.sums
-        d_mu = (d_first - mu * d_count) / sizes
-        moved = self._evened((2 * d_first - mu * d_count) * mu)
+        """Follow the steps of `Layout.solve_information`, feature by feature.
+
+        ``pseudo_rows`` is not used, because diagonal covariances are never shrunk.
+        """
+        sizes = counts[:, None]  # (g, 1)
+        precisions = precision.diagonal(axis1=1, axis2=2)  # (g or 1, p)
+        d_sums = vector[self.position]  # (g, terms)
+        d_count = d_sums[:, :1]
+        d_sum = d_sums[:, self._linear_terms]
+        # A change in a sum of several squares is divided equally among its features.
+        d_per_square = d_sums[:, self._quadratic_terms] / self._square_map.sum(axis=1)
+        d_squares = d_per_square @ self._square_map
+
+        # μ = Σy / n
+        d_mu = (d_sum - mu * d_count) / sizes
+
+        # σ² = (Σy² − nμ²) / n
+        d_correction = self._equalise((2 * d_sum - mu * d_count) * mu)  # the change in nμ²
         if self.common:
-            relative = (precisions * (d_second[:1] - moved.sum(0)) - d_count.sum()) / counts.sum()
+            d_scatter = d_squares[:1] - d_correction.sum(axis=0)
+            d_log_variance = (precisions * d_scatter - d_count.sum()) / counts.sum()
         else:
-            relative = (precisions * (d_second - moved) - d_count) / sizes  # d log σ²
-        d_precisions = -relative * precisions
-        shift, turn = precisions * d_mu, d_precisions * mu
-        d_constant = (d_count / sizes)[:, 0] - (relative + mu * (2 * shift + turn)).sum(-1) / 2
-        return self._point(d_constant[None], (shift + turn)[None], d_precisions[None])[0]
+            d_scatter = d_squares - d_correction
+            d_log_variance = (precisions * d_scatter - d_count) / sizes
+        d_precisions = -d_log_variance * precisions
+
+        # b = μ / σ²
+        through_mu = precisions * d_mu
+        through_precision = d_precisions * mu
+        d_linear = through_mu + through_precision
+
+        # c = log n − ½ Σ_j (log σ_j² + μ_j² / σ_j²) + constant
+        d_deviance = (d_log_variance + mu * (2 * through_mu + through_precision)).sum(axis=-1)
+        d_constant = (d_count / sizes)[:, 0] - d_deviance / 2
+        return self._assemble(d_constant[None], d_linear[None], d_precisions[None])[0]
 
     @cached_property
-    def square_cover(self) -> tuple[Array, Array]:
-        own = self.terms_per_class
-        return np.arange(own), np.arange(own * own).reshape(own, own)
+    def product_cover(self) -> ProductCover:
+        """All the class-specific terms, because there are few of them."""
+        return self._full_cover()
 
 
+# Many small fits have the same dimensions, so the index arrays are kept between fits.
 diagonal_layout_of = lru_cache(maxsize=16)(DiagonalLayout)
