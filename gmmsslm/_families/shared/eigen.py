@@ -42,7 +42,7 @@ class EigenForm(CovarianceForm):
     def __init__(self, spec: Spec, p: int, g: int) -> None:
         """Build the design matrix that maps θ linearly to the q parameters of each class."""
         super().__init__(spec, p, g)
-        volume, shape, orientation = spec.covariance
+        volume, shape, orientation = tuple(spec.covariance)
         self.uses_rotation = spec.covariance not in _TRIANGULAR_FORMS
         self.has_common_axes = orientation != "V"
         self.below_diagonal = np.tril_indices(0 if spec.diagonal else p, k=-1)

@@ -64,8 +64,9 @@ class Blanks:
 
     def _group(self, members: Array, m: int) -> Group:
         """Find the distinct patterns among these rows, each of which has m missing values."""
-        _, columns = np.nonzero(self.mask.T[members])
-        columns = columns.reshape(-1, m).astype(np.uint8)
+        _, flat_columns = np.nonzero(self.mask.T[members])
+        # A column's position fits in one byte, because at most 200 features are accepted.
+        columns = flat_columns.reshape(-1, m).astype(np.uint8)
         # Viewing a row's m bytes as one value lets np.unique compare whole patterns at once.
         keys = columns.view(f"V{m}").ravel()
         _, first_rows, pattern_of = np.unique(keys, return_index=True, return_inverse=True)

@@ -55,7 +55,7 @@ class Mixture(NamedTuple):
         """The number of features."""
         return self.mu.shape[-1]
 
-    def select(self, index: int | slice | list[int] | Array | None) -> "Mixture":
+    def select(self, index: int | np.integer | slice | list[int] | Array | None) -> "Mixture":
         """Index the batch. The index ``None`` makes a batch of one."""
         return Mixture(self.pi[index], self.mu[index], self.sigma[index])
 
