@@ -1,5 +1,7 @@
 """`assess`: its figures against their definitions, and what an audit adds."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +16,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
+from wording import mentions, says, sentences_with
 
 import gmmsslm as gm
 from gmmsslm._inference.softmax_posterior import SoftmaxRegression
@@ -121,16 +124,21 @@ def test_the_figures_agree_with_each_other():
     assert_allclose(gm.tidy(RESULT).iloc[:, 1:], gm.tidy(gm.assess(FIT, audit=AUDIT)).iloc[:, 1:])
 
 
+CLAIMS_95 = re.compile(r"\b95\\?%\s+(confidence|interval)")  # LaTeX escapes the percent sign
+UNVERIFIED = ("may be wrong", "as given", "not verified", "unverified")
+
+
 def test_it_says_what_it_rests_on():
     unlabelled = gm.update(PLAIN, audit=AUDIT[ZM.isna()])
     for show in (said, gm.to_latex):
-        assert "plausible ranges" in show(PLAIN) and "95" not in show(PLAIN).split("The ends")[1]
-        assert "intervals. They rest on the labels as given" in show(unlabelled)
-        assert "intervals. They rest on the truth" in show(RESULT)
+        assert says(show(PLAIN), "range*", "imput*") and not CLAIMS_95.search(show(PLAIN))
+        assert CLAIMS_95.search(show(unlabelled)) and says(show(unlabelled), UNVERIFIED)
+        assert CLAIMS_95.search(show(RESULT)) and not says(show(RESULT), UNVERIFIED)
     assert np.isnan(table(unlabelled).estimate.wrong_labels)
-    promised = float(said(PLAIN).split("interval about ")[1].split()[0])
+    promised = float(re.search(r"(\d+) (percentage )?points", said(PLAIN))[1])
     assert 100 * (unlabelled.high - unlabelled.low) == pytest.approx(promised, rel=0.25)
-    assert "plausible range" in said(gm.update(PLAIN, audit=AUDIT[ZM.isna()][:5]))
+    too_small = said(gm.update(PLAIN, audit=AUDIT[ZM.isna()][:5]))
+    assert says(too_small, "range*") and not CLAIMS_95.search(too_small)
     lines = str(RESULT).splitlines()
     assert len(lines) <= 28 and max(map(len, lines)) <= 80
 
@@ -192,7 +200,7 @@ def test_unlabelled_rows_are_scored_as_predict_answers_them():
     result = gm.update(plain, audit=truth[200:])
     assert gm.predict(result).equals(gm.predict(fit))
     assert (result.probabilities.idxmax(axis=1)[200:] == gm.predict(fit)).mean() > 0.98
-    assert "By features alone" in said(result)
+    assert sentences_with(result, "features", "new rows", "error")
 
 
 def test_an_outside_classifier_is_scored_by_its_own_predict():
@@ -214,7 +222,7 @@ def test_a_classifier_without_probabilities_has_the_other_figures():
         lambda x: gm.update(x, threshold=0.2),
         lambda x: gm.predict(x, DAT, "set"),
     ):
-        with pytest.raises(ValueError, match="probabilities"):
+        with pytest.raises(ValueError, match=mentions("probabilities")):
             call(result)
 
 
@@ -231,9 +239,11 @@ def test_votes_stand_in_for_the_truth_and_never_answer():
     fit = gm.gmmsslm(DAT, votes=votes)
     plain = gm.assess(fit)
     error = (plain.probabilities.idxmax(axis=1) != CLUST).mean()
-    assert plain.error == pytest.approx(error, abs=0.03) and "held-out votes" in said(plain)
+    assert plain.error == pytest.approx(error, abs=0.03) and sentences_with(
+        plain, "imput*", "votes"
+    )
     result = gm.update(plain, audit=CLUST[gm.choose_rows(fit, 40)])
-    assert result.low < error < result.high and "With its votes" in said(result)
+    assert result.low < error < result.high and sentences_with(result, "votes", "predict", "error")
 
 
 def test_a_class_with_one_label_costs_one_row():
@@ -247,7 +257,7 @@ def test_leaving_one_out_does_not_rank_noise_backwards():
     rng, found = np.random.default_rng(0), []
     for _ in range(60):
         dat, zm = rng.normal(size=(40, 2)), rng.integers(2, size=40)
-        with pytest.warns(gm.DataWarning, match="folds and not 40"):
+        with pytest.warns(gm.DataWarning, match=mentions("folds", 40, "AUC")):
             found.append(gm.assess(dat, zm, method="labelled", ncov=1, folds=40).auc)
     assert np.mean(found) == pytest.approx(0.5, abs=0.05)
 
@@ -258,32 +268,32 @@ def test_a_class_that_only_the_audit_finds_counts_as_errors():
     assert result.low < (truth != ANSWERS).mean() < result.high
     low, high = table(result).loc["share[7]", ["low", "high"]]
     assert low < (truth == 7).mean() < high and result.by_class.sensitivity[7] == 0
-    assert "Only the audit found the class 7" in said(result)
+    assert sentences_with(result, ("audit*", "verif*"), "class", 7, "errors")
 
 
 @pytest.mark.parametrize(
-    ("audit", "message"),
+    ("audit", "names"),
     [
-        (AUDIT.rename({AUDIT.index[0]: -5}), "has the index -5"),
-        (pd.concat([AUDIT, AUDIT[:1]]), f"row {AUDIT.index[0]} more than once"),
-        (AUDIT.mask(np.arange(80) < 3), "no class for 3 of its 80"),
-        (AUDIT.astype(str), "differ only in case, spaces or type|share no class"),
-        (AUDIT.to_numpy(), "Say which rows"),
-        (AUDIT[:1], "two or more"),
+        (AUDIT.rename({AUDIT.index[0]: -5}), ["audit", -5]),
+        (pd.concat([AUDIT, AUDIT[:1]]), ["audit", "index", AUDIT.index[0]]),
+        (AUDIT.mask(np.arange(80) < 3), ["audit", 3, 80]),
+        (AUDIT.astype(str), ["audit", "'1'"]),
+        (AUDIT.to_numpy(), ["audit", 80, 400]),
+        (AUDIT[:1], ["audit", ("two", 2)]),
     ],
 )
-def test_an_audit_that_cannot_be_read_is_refused(audit, message):
-    with pytest.raises(ValueError, match=message):
+def test_an_audit_that_cannot_be_read_is_refused(audit, names):
+    with pytest.raises(ValueError, match=mentions(*names)):
         gm.update(PLAIN, audit=audit)
 
 
 def test_an_audit_that_looks_mistyped_draws_a_warning():
     zm = CLUST.map({1: "benign", 2: "malignant"}).reset_index(drop=True)
     result, audit = gm.assess(DAT.to_numpy(), zm, method="LDA"), zm[::10].copy()
-    with pytest.warns(gm.DataWarning, match="reset_index"):
+    with pytest.warns(gm.DataWarning, match=mentions("reset_index")):
         gm.update(result, audit=audit.reset_index(drop=True))
     audit[0] = "malignent"
-    with pytest.warns(gm.DataWarning, match="spelling of 'malignant'"):
+    with pytest.warns(gm.DataWarning, match=mentions("'malignent'", "'malignant'")):
         gm.update(result, audit=audit)
 
 
@@ -294,9 +304,9 @@ def test_thresholds_and_costs_are_scored_and_applied():
     assert costly.error == cut.error == pytest.approx(gm.update(cut, threshold={1: 0.8}).error)
     for result in (cut, costly):
         assert_array_equal(gm.predict(result, DAT) == 2, gm.predict(FIT, DAT, "prob")[2] >= 0.2)
-    with pytest.raises(ValueError, match="Give one"):
+    with pytest.raises(ValueError, match=mentions("threshold", "sensitivity")):
         gm.update(cut, threshold=0.2, sensitivity=0.9)
-    with pytest.raises(ValueError, match="call assess again"):
+    with pytest.raises(ValueError, match=mentions("folds", "assess")):
         gm.update(cut, folds=3)
 
 
@@ -314,7 +324,7 @@ def test_differences_are_paired():
     ends = gains.mean() + 1.96 * gains.sem() * np.array([0, -1, 1])
     assert_allclose(found[["difference", "difference_low", "difference_high"]], ends, atol=2e-3)
     assert max(map(len, str(result).splitlines())) <= 80
-    with pytest.raises(ValueError, match="different rows"):
+    with pytest.raises(ValueError, match=mentions("against", "rows")):
         gm.assess(FIT, against=gm.lda(DAT[:300], ZM[:300]))
 
 
@@ -323,9 +333,9 @@ def test_sets_hold_the_true_class_at_their_level():
     sets = gm.predict(RESULT, dat, "set", level=0.9)
     assert (sets & pd.get_dummies(clust)).any(axis=1).mean() == pytest.approx(0.9, abs=0.03)
     assert sets.any(axis=1).all() and not sets.all(axis=None)
-    with pytest.warns(gm.DataWarning, match="no audit"):
+    with pytest.warns(gm.DataWarning, match=mentions("audit", "level")):
         gm.predict(PLAIN, dat, "set")
-    with pytest.raises(ValueError, match="result of assess"):
+    with pytest.raises(ValueError, match=mentions("assess", "predict")):
         gm.predict(FIT, dat, "set")
 
 
@@ -340,7 +350,7 @@ def test_the_curves_are_those_of_all_rows():
     assert_allclose(
         result.calibration.observed, (CLUST == 2).groupby(pd.qcut(chance, 10), observed=True).mean()
     )
-    assert gm.plot_calibration(PLAIN, ax=Figure().subplots()).get_title().endswith("range")
+    assert says(gm.plot_calibration(PLAIN, ax=Figure().subplots()).get_title(), "range*")
 
 
 def test_calibration_never_splits_ties():
@@ -352,5 +362,5 @@ def test_choose_rows_samples_each_kind():
     assert ZM[AUDIT.index].isna().sum() == ZM[AUDIT.index].count() == 40 and AUDIT.index.is_unique
     again = gm.choose_rows(gm.update(FIT, late=AUDIT), 40, labelled=40)
     assert again.intersection(AUDIT.index).empty
-    with pytest.raises(ValueError, match="number of labelled rows"):
+    with pytest.raises(ValueError, match=mentions("labelled", 400)):
         gm.choose_rows(FIT, 40, labelled=400)

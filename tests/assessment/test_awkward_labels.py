@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from designs import simulate
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -12,7 +13,7 @@ FIT = gm.gmmsslm(DAT, ZM)
 
 def test_cross_validation_scores_the_rows_whose_class_is_known():
     audit = CLUST[gm.choose_rows(FIT, 30)]
-    with pytest.warns(gm.DataWarning, match=f"only the {ZM.count() + 30} labelled rows.*assess"):
+    with pytest.warns(gm.DataWarning, match=mentions(ZM.count() + 30, "assess")):
         assert gm.cross_validate(DAT, ZM, audit).failed.sum() == 0
 
 
@@ -24,5 +25,5 @@ def test_the_default_method_serves_with_one_gap_or_none():
 
 def test_a_fold_without_a_class_fails_alone():
     one_label = ZM.mask((ZM == 2) & ((ZM == 2).cumsum() > 1))
-    with pytest.warns(gm.ConvergenceWarning, match="failed in 1 of 5"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions("'labelled'", 1, 5)):
         assert gm.assess(DAT, one_label, method="labelled", ncov=1).failed == 1

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._resampling.folds import assign_folds
@@ -70,7 +71,7 @@ def test_leave_one_out_by_hand():
 def test_fixed_parameters_give_r_s_rate_if_they_name_the_classes(data):
     dat, _, clust = data
     fixed = {"pi": [0.2, 0.8], "mu": [[0, 2], [0, 1]], "sigma": np.eye(2)}
-    with pytest.raises(ValueError, match="give pi as a Series"):
+    with pytest.raises(ValueError, match=mentions("pi", "Series")):
         gm.cross_validate(*data, methods={"fixed": lambda dat, zm: fixed})
     named = fixed | {"pi": pd.Series(fixed["pi"], ["a", "b"])}
     table = gm.cross_validate(*data, methods={"fixed": lambda dat, zm: named})
@@ -142,7 +143,7 @@ def test_the_form_of_the_input_and_the_workers_do_not_matter(data):
 
 def test_without_clust_only_labelled_rows_are_scored(data):
     dat, zm, _ = data
-    with pytest.warns(gm.DataWarning, match="optimistic"):
+    with pytest.warns(gm.DataWarning, match=mentions("clust", "optimistic")):
         table = gm.cross_validate(dat, zm, prior=1)
     assert table.index.tolist() == ["ign", "full", "labelled", "majority"]
     assert table.error["majority"] == pytest.approx(zm.value_counts(normalize=True).min())
@@ -154,7 +155,7 @@ def test_a_failed_fold_counts_as_errors(data):
             raise ValueError("no luck")
         return SimpleNamespace(predict=lambda new: data[2][new.index])
 
-    with pytest.warns(gm.ConvergenceWarning, match="1 of 5 folds.*no luck"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions("'mine'", 1, 5, "no luck")):
         table = gm.cross_validate(*data, methods={"mine": perfect_but_once})
     assert table.loc["mine", ["error", "failed"]].tolist() == [0.2, 1]
 
@@ -180,31 +181,31 @@ def test_warnings_from_folds_come_once(data):
         gm.initialvalue(dat, zm.fillna("?"))
         return gm.initialvalue(dat, zm)
 
-    with pytest.warns(gm.DataWarning, match="looks like a code") as caught:
+    with pytest.warns(gm.DataWarning, match=mentions("'?'", "na_values")) as caught:
         gm.cross_validate(*data, methods={"noisy": noisy})
     assert len(caught) == 1
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("options", "names"),
     [
-        ({"ncov": 3}, "ncov must be"),
-        ({"fold": 3}, "'fold' is no option"),
-        ({"folds": 91}, "at most 90"),
-        ({"groups": [None, 1] * 45}, "groups is missing in 45"),
-        ({"methods": ["ful"]}, "methods is 'ful'"),
-        ({"methods": ["com"], "clust": None}, "Give clust"),
-        ({"methods": ["majority"], "prior": 1}, "would reach no fit"),
-        ({"methods": {"f": lambda x, z: gm.gmmsslm(x, z, ncov=3)}}, "ncov must be"),
-        ({"methods": {"f": lambda x, z: None}}, "returned a NoneType"),
-        ({"methods": {"f": answering(lambda new: [0] * len(new))}}, "answers 0"),
-        ({"methods": {"f": answering(lambda new: ["a"])}}, "1 values for 18 rows"),
-        ({"against": "mine"}, "against has 'mine'"),
-        ({"reduce": lambda x, z: x}, "returned a DataFrame"),
-        ({"reduce": lambda x, z: gm.datasets.pca(x, 5)}, "n_components"),
-        ({"clust": [1, 2] * 45}, "same labels in both"),
+        ({"ncov": 3}, ["ncov", 3]),
+        ({"fold": 3}, ["'fold'"]),
+        ({"folds": 91}, ["folds", 91, 90]),
+        ({"groups": [None, 1] * 45}, ["groups", 45]),
+        ({"methods": ["ful"]}, ["methods", "'ful'"]),
+        ({"methods": ["com"], "clust": None}, ["'com'", "clust"]),
+        ({"methods": ["majority"], "prior": 1}, ["'prior'"]),
+        ({"methods": {"f": lambda x, z: gm.gmmsslm(x, z, ncov=3)}}, ["ncov", 3]),
+        ({"methods": {"f": lambda x, z: None}}, ["'f'", "NoneType"]),
+        ({"methods": {"f": answering(lambda new: [0] * len(new))}}, ["'f'", 0, "'a'", "'b'"]),
+        ({"methods": {"f": answering(lambda new: ["a"])}}, ["'f'", 1, 18]),
+        ({"against": "mine"}, ["against", "'mine'"]),
+        ({"reduce": lambda x, z: x}, ["reduce", "DataFrame"]),
+        ({"reduce": lambda x, z: gm.datasets.pca(x, 5)}, ["n_components"]),
+        ({"clust": [1, 2] * 45}, ["zm", "clust", "'a'"]),
     ],
 )
-def test_mistakes_raise(data, options, message):
-    with pytest.raises(ValueError, match=message):
+def test_mistakes_raise(data, options, names):
+    with pytest.raises(ValueError, match=mentions(*names)):
         gm.cross_validate(*data[:2], **{"clust": data[2], **options})

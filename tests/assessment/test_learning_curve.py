@@ -10,6 +10,7 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose
 from scipy.stats import sem
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from wording import mentions, says
 
 import gmmsslm as gm
 
@@ -103,12 +104,12 @@ def test_draws_depend_on_the_seed_alone(table):
     assert curve() != curve(rng=1)
 
 
-@pytest.mark.filterwarnings("ignore:Row .* lies far outside")
+@pytest.mark.filterwarnings("ignore:(?s).*newdata:gmmsslm.DataWarning")
 def test_singular_draws_are_counted_and_left_out(table):
     seen, _ = training_sets(table, 5, [20], 60)
     usable = [(dat, zm) for dat, zm in seen[20] if dat.width[:5].is_unique]
     methods = ["nmc_supervised", "lda_supervised", "lda_constrained", "lda_self_learning"]
-    with pytest.warns(gm.ConvergenceWarning, match=f"failed in {60 - len(usable)} of 60 fits"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions(60 - len(usable), 60)):
         curve = gm.learning_curve(table, "kind", 5, 20, methods=methods, repeats=60)
     assert curve.failed.tolist() == [0, 60 - len(usable), 60 - len(usable), 0]
     lda, nmc = (
@@ -131,7 +132,7 @@ def test_a_feature_that_is_constant_in_some_draws_fails_only_those(table, method
 
 
 def test_a_method_that_always_fails_gives_nan(table):
-    with pytest.warns(gm.ConvergenceWarning, match="failed in 3 of 3"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions("'lda_constrained'", 3)):
         curve = gm.learning_curve(table, "kind", 3, 0, methods=["lda_constrained"], repeats=3)
     assert curve.filter(regex="error|loglik").isna().all(axis=None)
 
@@ -167,37 +168,37 @@ def test_unconverged_fits_are_counted_and_mistakes_raised(table):
     methods = {"hasty": lambda dat, zm: gm.nmc(dat, zm, "em", iter_max=1)}
     curve = gm.learning_curve(table, "kind", 10, 9, methods=methods, repeats=4)
     assert curve[["unconverged", "failed"]].to_numpy().tolist() == [[4, 0]]
-    with pytest.raises(ValueError, match="method must be one of"):
+    with pytest.raises(ValueError, match=mentions("method", "'EM'")):
         gm.learning_curve(table, "kind", 10, 9, methods={"typo": lambda *x: gm.nmc(*x, "EM")})
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("options", "names"),
     [
-        ({"labelled": 2}, "at least 3, not 2"),
-        ({"unlabelled": [4, -1]}, "Each of unlabelled must be a whole number"),
-        ({"unlabelled": []}, "unlabelled is empty"),
-        ({"methods": ["lda"]}, "the choices are .*'nmc_supervised'"),
-        ({"methods": {"mine": "lda"}}, r"methods\['mine'\]"),
-        ({"methods": []}, "methods is empty"),
-        ({"against": "full"}, "against must be one of 'lda_supervised'"),
-        ({"repeats": 0}, "repeats must be"),
+        ({"labelled": 2}, ["labelled", 3, 2]),
+        ({"unlabelled": [4, -1]}, ["unlabelled", -1]),
+        ({"unlabelled": []}, ["unlabelled", "empty"]),
+        ({"methods": ["lda"]}, ["'lda'", "'nmc_supervised'"]),
+        ({"methods": {"mine": "lda"}}, ["methods['mine']"]),
+        ({"methods": []}, ["methods", "empty"]),
+        ({"against": "full"}, ["against", "'full'", "'lda_supervised'"]),
+        ({"repeats": 0}, ["repeats", 0]),
     ],
 )
-def test_bad_arguments(table, options, message):
-    with pytest.raises(ValueError, match=message):
+def test_bad_arguments(table, options, names):
+    with pytest.raises(ValueError, match=mentions(*names)):
         gm.learning_curve(table, "kind", **{"labelled": 20, **options})
 
 
 def test_bad_data(table):
-    with pytest.raises(ValueError, match="clust must label every row"):
+    with pytest.raises(ValueError, match=mentions("clust", "label*")):
         gm.learning_curve(table.assign(kind=table.kind.mask(table.width < 1)), "kind", 20)
-    with pytest.raises(ValueError, match="clust has one class"):
+    with pytest.raises(ValueError, match=mentions("clust", ("one", 1, "single"), "class")):
         gm.learning_curve(table.assign(kind="ash"), "kind", 20)
-    with pytest.raises(ValueError, match="Raise labelled"):
+    with pytest.raises(ValueError, match=mentions("labelled=30")):
         gm.learning_curve(np.arange(90.0) ** 0.5, np.arange(90) // 3, 30)
     doubled = table.assign(span=2 * table.width)
-    with pytest.raises(gm.FitError, match="'span' of dat duplicates 'width'"):
+    with pytest.raises(gm.FitError, match=mentions("'span'", "'width'")):
         gm.learning_curve(doubled, "kind", 20)
     assert gm.learning_curve(doubled, "kind", 20, 2, methods=["nmc_em"], repeats=2).failed[0] == 0
 
@@ -215,15 +216,18 @@ def test_the_plot_shows_means_bands_and_failures(table, figures, measure):
     mean, se = curve.loc[5, [measure, measure + "_se"]]
     assert_allclose(np.unique(band[band[:, 0] == 64, 1]), [mean - se, mean + se])
     legend = [text.get_text() for text in ax.get_legend().get_texts()]
-    assert legend == [r" _cost in \$ or \$", "b (2 of 15 failed)"]
+    assert len(legend) == 2 and legend[0] == r" _cost in \$ or \$"
+    assert says(legend[1], "b", 2, 15, "fail*")
     assert ax.get_xlim()[0] < 0 < 64 < ax.get_xlim()[1]
 
 
 def test_the_plot_refuses_what_it_cannot_show(table, figures):
     curve = gm.learning_curve(table, "kind", 20, 2, methods=["majority"], repeats=2)
-    with pytest.raises(ValueError, match="one learning curve at a time"):
+    with pytest.raises(
+        ValueError, match=mentions("curve", "method", ("several", "duplicate*", "more than one"))
+    ):
         gm.plot_learning_curve(pd.concat([curve, curve]))
-    with pytest.raises(ValueError, match="result of learning_curve"):
+    with pytest.raises(ValueError, match=mentions("learning_curve")):
         gm.plot_learning_curve(table)
-    with pytest.raises(ValueError, match="no finite loglik"):
+    with pytest.raises(ValueError, match=mentions("loglik", "finite")):
         gm.plot_learning_curve(curve, "loglik")

@@ -8,6 +8,7 @@ import pytest
 from designs import simulate
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._core.arrays import with_intercept
@@ -141,7 +142,9 @@ def is_worth_fitting(options):
 def test_it_predicts_summarises_saves_and_reads_back(options, tmp_path, quick_calibration):
     dat, zm, clust, options = rows_for(options, 400, 3)
     if options["family"] == "logistic" and options["mechanism"] == "class+entropy":
-        with pytest.raises(gm.FitError, match="not identified"):
+        with pytest.raises(
+            gm.FitError, match=mentions("mechanism='class+entropy'", "family='logistic'")
+        ):
             gm.gmmsslm(dat, zm, **options)
         return
     fit = gm.gmmsslm(dat, zm, type=type_of(options), **options)
@@ -261,5 +264,5 @@ def test_a_family_with_only_the_protocols_methods_works_throughout(monkeypatch, 
         assert gm.plot_fit(fit, features=features, ax=Figure().subplots()).collections
     gm.write_fit(fit, tmp_path / "fit.json")
     assert_allclose(gm.coef(gm.read_fit(tmp_path / "fit.json")), gm.coef(fit))
-    with pytest.raises(ValueError, match="needs a density"):
+    with pytest.raises(ValueError, match=mentions("impute", "density")):
         gm.impute(fit)

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from designs import simulate
 from numpy.testing import assert_allclose
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._warnings import collecting
@@ -114,7 +115,7 @@ def test_a_part_has_its_effect_or_is_refused_by_name(name, part):
     plain = CLUST if name == "learning_curve" else ZM
     zm = plain.fillna(99) if part == "na_values" else plain
     if part in REFUSED.get(name, ()):
-        with pytest.raises(ValueError, match=part), collecting():
+        with pytest.raises(ValueError, match=mentions(part)), collecting():
             numbers(DAT, ZM, **given)
         return
 
@@ -146,12 +147,12 @@ def test_a_result_keeps_its_groups_for_resampling(function):
         gm.bootstrap_gmmsslm(x, B=100).mu_sd.to_numpy().sum() for x in (grouped, function(DAT, ZM))
     ]
     assert spreads[0] == pytest.approx(spreads[1], rel=0.2)
-    with pytest.raises(ValueError, match="rows of one group in different folds"):
+    with pytest.raises(ValueError, match=mentions("folds", "GroupKFold")):
         gm.assess(grouped, folds=np.arange(640) % 5)
 
 
 def test_a_study_takes_no_further_parts_and_a_slip_is_named():
-    with pytest.raises(ValueError, match="Give 'groups' to study"):
+    with pytest.raises(ValueError, match=mentions("'groups'", "study")):
         gm.autofit(gm.study(DAT, ZM), groups=FOLDS)
-    with pytest.raises(TypeError, match="'group' is an unexpected keyword"):
+    with pytest.raises(TypeError, match=mentions("'group'")):
         gm.lda(DAT, ZM, group=FOLDS)

@@ -8,6 +8,7 @@ import pytest
 from designs import simulate, truth
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._results.fitted import Fitted
@@ -25,8 +26,8 @@ MAKERS = {
     "t_mixture": (gm.t_mixture, {"df": 6}, {"prior": 2}),
     "assessment": (gm.assess, {"method": "LDA"}, {"threshold": 0.3}),
 }
-NO_COEFFICIENTS = "average of several models' probabilities"
-NO_LIKELIHOOD = "needs a result of gmmsslm"
+NO_COEFFICIENTS = ["autofit", "average"]
+NO_LIKELIHOOD = ["gmmsslm", "likelihood"]
 REFUSED = {
     ("average", "coef"): NO_COEFFICIENTS,
     ("average", "bootstrap"): NO_COEFFICIENTS,
@@ -35,10 +36,10 @@ REFUSED = {
     ("average", "likelihood"): NO_COEFFICIENTS,
     ("average", "start"): NO_COEFFICIENTS,
     **{
-        ("assessment", verb): "Use the model that was assessed"
+        ("assessment", verb): ["assessment", "model"]
         for verb in ("coef", "bootstrap", "confint", "impute", "likelihood", "start", "assess")
     },
-    ("assessment", "write_fit"): "cannot hold an assessment",
+    ("assessment", "write_fit"): ["assessment", "pickl*"],
     ("parameters", "confint"): NO_LIKELIHOOD,
     ("t_mixture", "confint"): NO_LIKELIHOOD,
 }
@@ -201,8 +202,9 @@ def kinds_below(base):
 def test_a_verb_gives_the_right_value_or_says_why_not(kind, verb, tmp_path):
     model = result_of(kind)
     assert model.kind == kind
-    if (reason := REFUSED.get((kind, verb.__name__))) is None:
+    names = REFUSED.get((kind, verb.__name__))
+    if names is None:
         verb(model, kind=kind, tmp_path=tmp_path)
     else:
-        with pytest.raises(ValueError, match=reason):
+        with pytest.raises(ValueError, match=mentions(*names)):
             verb(model, kind=kind, tmp_path=tmp_path)

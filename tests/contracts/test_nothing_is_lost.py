@@ -7,6 +7,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -27,14 +28,14 @@ fit, on_noise = gm.gmmsslm(X, z), gm.gmmsslm(X[["u"]], z, type="ign")
     ],
 )
 def test_a_result_as_a_method_keeps_its_columns_and_parts(call):
-    with pytest.raises(ValueError, match="other columns"):
+    with pytest.raises(ValueError, match=mentions("columns")):
         call(on_noise)
-    with pytest.raises(ValueError, match="a study with weights"):
+    with pytest.raises(ValueError, match=mentions("weights")):
         call(gm.update(fit, weights=1 + y))
 
 
 def test_a_bare_classifier_among_results_of_different_columns():
-    with pytest.raises(ValueError, match="different columns"):
+    with pytest.raises(ValueError, match=mentions("columns", "'LogisticRegression'")):
         gm.cross_validate([on_noise, fit, LogisticRegression()], clust=y)
     assert len(gm.cross_validate([on_noise, fit, "majority"], clust=y)) == 3
 
@@ -42,7 +43,7 @@ def test_a_bare_classifier_among_results_of_different_columns():
 def test_renamed_columns_must_still_belong_to_their_rows():
     renamed = X.rename(columns=str.upper)
     assert gm.update(fit, dat=renamed).loglik == pytest.approx(fit.loglik)
-    with pytest.raises(ValueError, match="same rows"):
+    with pytest.raises(ValueError, match=mentions("dat", "reset_index")):
         gm.update(fit, dat=renamed.sort_values("X", ignore_index=True))
 
 
@@ -62,7 +63,7 @@ def test_given_folds_keep_identical_rows_together():
     noise, labels = rng.normal(size=(60, 6))[rows], y.to_numpy()[rows]
     splitter = KFold(5, shuffle=True, random_state=0)
     for folds in (splitter, list(splitter.split(noise))):
-        with pytest.warns(gm.DataWarning, match="parts identical rows"):
+        with pytest.warns(gm.DataWarning, match=mentions("folds", ("identical", "duplicate*"))):
             table = gm.cross_validate(noise, labels, methods=[neighbour], folds=folds)
         assert table.error.iloc[0] > 0.3
 
@@ -78,7 +79,7 @@ def test_an_unseeded_classifier_repeats():
 def test_a_stray_label_costs_only_its_own_row():
     stray = y.mask(y.index == z.first_valid_index(), 2)
     clean = gm.cross_validate(X, z, y, methods=["full", "labelled"])
-    with pytest.warns(gm.DataWarning, match="too few labels of the class 2"):
+    with pytest.warns(gm.DataWarning, match=mentions(2, "prior=1")):
         table = gm.cross_validate(X, stray.where(z.notna()), stray, methods=["full", "labelled"])
     assert table.error.to_numpy() == pytest.approx(clean.error.to_numpy(), abs=0.02)
     assert not table.failed.any()
@@ -97,7 +98,7 @@ def test_votes_after_the_fit():
     assert gm.update(voted, votes=None, zm=z).loglik == pytest.approx(fit.loglik)
     alone = gm.predict(voted, X[:1], "prob")
     assert np.allclose(gm.predict(voted, X[:1], "prob", votes=V[:1] * np.nan), alone)
-    with pytest.raises(ValueError, match="column names"):
+    with pytest.raises(ValueError, match=mentions("votes", "column*", "'a'")):
         gm.predict(voted, X[:3], votes=V[:3].to_numpy())
 
     counts = pd.DataFrame({"no": (V == 0).sum(axis=1), "yes": V.sum(axis=1)})
@@ -111,7 +112,7 @@ def test_votes_after_the_fit():
 
 def test_a_column_that_is_nearly_always_zero_is_named():
     rare = np.random.default_rng(1).choice(3, 400, p=[0.96, 0.03, 0.01])
-    with pytest.warns(gm.ModelWarning, match="Column 'b' is 0 in 9"):
+    with pytest.warns(gm.ModelWarning, match=mentions("'b'", 0, "pandas.cut")):
         gm.gmmsslm(X.assign(b=rare), z, prior=1)
     mended = gm.gmmsslm(X.assign(b=pd.Categorical(rare)), z)
     assert (gm.predict(mended) != y[z.isna()]).mean() < 0.22

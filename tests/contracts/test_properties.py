@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from designs import random_problem
 from numpy.testing import assert_allclose, assert_array_equal
+from wording import says
 
 import gmmsslm as gm
 
@@ -112,5 +113,5 @@ def test_studies_of_rough_problems_raise_no_other_librarys_error(quick_calibrati
             studies[seed % len(studies)](*random_problem(rng, rng.integers(12, 70), rough=True))
             finished += 1
         except ValueError as error:
-            assert type(error) is gm.FitError or "Label rows" in str(error), seed
+            assert type(error) is gm.FitError or says(error, "label*", "rows", "class*"), seed
     assert finished > PROBLEMS / 10

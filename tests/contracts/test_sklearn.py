@@ -9,6 +9,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm.sklearn import GMMSSLMClassifier, LabelledKFold, labelled_scorer
@@ -65,7 +66,7 @@ def test_classes_keep_their_own_type(y, classes):
 
 def test_minus_one_beside_gaps_warns_until_it_is_settled():
     y = ZM.mask(np.arange(200) % 4 == 0, 0) - 1
-    with pytest.warns(gm.DataWarning, match="both -1 and NaN.*na_values"):
+    with pytest.warns(gm.DataWarning, match=mentions(-1, "NaN", "na_values")):
         GMMSSLMClassifier("ign").fit(DAT, y)
     assert GMMSSLMClassifier("ign", na_values=[]).fit(DAT, y).classes_.tolist() == [-1, 0, 1]
     assert GMMSSLMClassifier("ign", na_values=-1).fit(DAT, y).classes_.tolist() == [0, 1]
@@ -87,7 +88,7 @@ def test_sample_weights_are_frequencies():
 def test_groups_and_weights_reach_the_folds_the_fit_and_the_score():
     dat, zm, clust, _ = two_classes()
     groups, weights = np.arange(400) // 4, np.where(clust == 1, 9, 1)
-    with pytest.raises(ValueError, match="at most 3, the number of groups"):
+    with pytest.raises(ValueError, match=mentions(3, "groups")):
         next(LabelledKFold(5).split(dat, zm, groups % 3))
 
     expected = []

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
+from wording import mentions
 
 from gmmsslm.datasets import Dataset, load_lung_nodules, load_uci
 
@@ -31,9 +32,9 @@ def test_dataset_is_frozen_and_indexed_like_an_r_list():
     assert data["groups"] is None
     with pytest.raises(dataclasses.FrozenInstanceError):
         data.zm = None
-    with pytest.raises(KeyError, match="'dat', 'zm', 'clust', 'groups'"):
+    with pytest.raises(KeyError, match=mentions("'data'", "'dat'", "'zm'", "'clust'", "'groups'")):
         data["data"]
-    with pytest.raises(ValueError, match="zm is not on the index"):
+    with pytest.raises(ValueError, match=mentions("zm.loc[dat.index]")):
         Dataset(data.dat, data.zm[::-1], data.clust)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from wording import mentions
 
 from gmmsslm import DataWarning
 from gmmsslm.datasets import consensus_labels
@@ -41,30 +42,30 @@ def test_types_of_label(dtype):
 
 
 def test_ties_and_empty_rows_have_no_truth():
-    with pytest.warns(DataWarning, match="row 0, 2"):
+    with pytest.warns(DataWarning, match=mentions("0, 2", "clust")):
         labels = consensus_labels([["x", "y"], ["y", "y"], [None, None]])
     assert labels.clust.dropna().to_dict() == {1: "y"}
 
 
 def test_a_code_for_missing_is_reported():
-    with pytest.warns(DataWarning, match=r"'\?', which looks like a code"):
+    with pytest.warns(DataWarning, match=mentions("'?'", "na_values")):
         consensus_labels(VOTES.replace("z", "?"))
 
 
 @pytest.mark.parametrize(
-    ("votes", "options", "message"),
+    ("votes", "options", "names"),
     [
-        (VOTES.replace("z", "X "), {}, "'X ', 'x'"),
-        (VOTES, {"panel": ["a", "f"]}, "names 'f'"),
-        (VOTES, {"panel": ["a", "a"]}, "each once"),
-        (VOTES, {"panel": "ab"}, "a list of raters"),
-        (VOTES, {"min_votes": 2}, "Use at least 3"),
-        (VOTES, {"min_votes": 6}, "at most 5"),
-        (VOTES, {"min_votes": 0.8}, "whole number"),
-        (VOTES["a"], {}, "two-dimensional"),
-        (VOTES[:0], {}, "no vote"),
+        (VOTES.replace("z", "X "), {}, ["'X '", "'x'"]),
+        (VOTES, {"panel": ["a", "f"]}, ["panel", "'f'"]),
+        (VOTES, {"panel": ["a", "a"]}, ["panel", "['a', 'a']"]),
+        (VOTES, {"panel": "ab"}, ["panel", "'ab'"]),
+        (VOTES, {"min_votes": 2}, ["min_votes", 2, 3]),
+        (VOTES, {"min_votes": 6}, ["min_votes", 6, 5]),
+        (VOTES, {"min_votes": 0.8}, ["min_votes", "0.8"]),
+        (VOTES["a"], {}, ["votes", "DataFrame"]),
+        (VOTES[:0], {}, ["votes", ("no", "empty")]),
     ],
 )
-def test_bad_input(votes, options, message):
-    with pytest.raises(ValueError, match=message):
+def test_bad_input(votes, options, names):
+    with pytest.raises(ValueError, match=mentions(*names)):
         consensus_labels(votes, **options)

@@ -6,8 +6,9 @@ import pytest
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import ElasticNet, lars_path
+from wording import mentions
 
-from gmmsslm import DataWarning
+from gmmsslm import DataWarning, FitError
 from gmmsslm.datasets import load_uci, pca, sparse_lda
 
 WDBC = load_uci("wdbc")
@@ -43,7 +44,7 @@ def test_pca_is_scikit_learns(scale):
 def test_pca_stops_at_the_rank():
     dat = pd.DataFrame({"a": [1.0, 2, 4], "b": [2.0, 4, 8], "c": 1e8 + 0.1})
     assert pca(dat, 1, scale=True).scree[1] == pytest.approx(2)
-    with pytest.raises(ValueError, match="n_components is 2, but can be at most 1"):
+    with pytest.raises(ValueError, match=mentions("n_components", 2, 1)):
         pca(dat, 2)
 
 
@@ -116,16 +117,16 @@ def test_transform_matches_columns_by_name_and_keeps_the_index(reduce):
     pd.testing.assert_frame_equal(result.transform(rows.iloc[:, ::-1].assign(note="x")), expected)
     np.testing.assert_allclose(result.transform(rows.to_numpy()), expected)
     assert result.transform(rows[:0]).shape == (0, 3)
-    with pytest.raises(ValueError, match="no column 'worst_radius'"):
+    with pytest.raises(ValueError, match=mentions("'worst_radius'")):
         result.transform(rows.drop(columns="worst_radius"))
-    with pytest.raises(ValueError, match="has 29 feature columns"):
+    with pytest.raises(ValueError, match=mentions(29, 30)):
         result.transform(rows.to_numpy()[:, 1:])
 
 
 @pytest.mark.parametrize("reduce", REDUCTIONS)
 def test_bad_columns_are_named(reduce):
-    for value, message in [("a", "'x' of dat is not numeric"), (np.inf, "'x' of dat has missing")]:
-        with pytest.raises(ValueError, match=message):
+    for value, cause in [("a", "numeric"), (np.inf, "infinite")]:
+        with pytest.raises(ValueError, match=mentions("'x'", cause)):
             reduce(WDBC.dat.assign(x=value))
 
 
@@ -134,21 +135,27 @@ def test_tables_are_read_as_a_fit_reads_them(reduce):
     result = reduce(WDBC.dat)
     retyped = WDBC.dat.astype("Float64").rename(columns=lambda name: f" {name.upper()}")
     np.testing.assert_allclose(result.transform(retyped).astype(float), result.transform(WDBC.dat))
-    with pytest.warns(DataWarning, match="'Unnamed: 0' of dat looks like row numbers"):
+    with pytest.warns(DataWarning, match=mentions("'Unnamed: 0'", "index_col=0")):
         reduce(WDBC.dat.reset_index(names="Unnamed: 0"))
 
 
 @pytest.mark.parametrize(
-    ("dat", "labels", "n_features", "message"),
+    ("dat", "labels", "n_features", "error", "names"),
     [
-        (WDBC.dat, WDBC.zm, 31, "at most 30"),
-        (WDBC.dat, WDBC.zm[1:], 2, "568 values but dat has 569 rows"),
-        (WDBC.dat, WDBC.zm.set_axis(range(1, 570)), 2, "index of labels"),
-        (WDBC.dat, WDBC.zm.where(WDBC.zm == "benign"), 2, "at least two"),
-        (WDBC.dat, "kind", 2, "no column 'kind'"),
-        (np.outer(WDBC.dat["mean_area"], [1, 2]), WDBC.zm, 2, "Only 1 features"),
+        (WDBC.dat, WDBC.zm, 31, ValueError, ["n_features", 31, 30]),
+        (WDBC.dat, WDBC.zm[1:], 2, ValueError, ["labels", 568, 569]),
+        (WDBC.dat, WDBC.zm.set_axis(range(1, 570)), 2, ValueError, ["index", "labels.to_numpy()"]),
+        (
+            WDBC.dat,
+            WDBC.zm.where(WDBC.zm == "benign"),
+            2,
+            FitError,
+            ["labels", (1, "one"), ("two", 2)],
+        ),
+        (WDBC.dat, "kind", 2, ValueError, ["'kind'"]),
+        (np.outer(WDBC.dat["mean_area"], [1, 2]), WDBC.zm, 2, FitError, [1, "n_features", "ridge"]),
     ],
 )
-def test_sparse_lda_refuses(dat, labels, n_features, message):
-    with pytest.raises(ValueError, match=message):
+def test_sparse_lda_refuses(dat, labels, n_features, error, names):
+    with pytest.raises(error, match=mentions(*names)):
         sparse_lda(dat, labels, n_features)

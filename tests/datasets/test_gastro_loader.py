@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rdata
+from wording import mentions
 
 from gmmsslm.datasets import _gastro, load_gastro
 
@@ -36,7 +37,7 @@ def test_download(tmp_path, small_table, file_server, monkeypatch):
     content = file_server.files["/gastro"] = (tmp_path / "source.rda").read_bytes()
     source = _gastro._SOURCE._replace(url=file_server.url + "/gastro")
     monkeypatch.setattr(_gastro, "_SOURCE", source)
-    with pytest.raises(ValueError, match="SHA256"):
+    with pytest.raises(ValueError, match=mentions("SHA256")):
         load_gastro(tmp_path / "new", download=True)
     assert list((tmp_path / "new").iterdir()) == []
     checksum = hashlib.sha256(content).hexdigest()
@@ -47,17 +48,17 @@ def test_download(tmp_path, small_table, file_server, monkeypatch):
 
 
 def test_wrong_columns_are_named(tmp_path, small_table):
-    for table, message in [
-        (small_table.drop(columns="feature 441"), "no column 'feature 441'"),
-        (small_table.assign(class_agreement=3.0), "3.0 in column 'class_agreement'"),
+    for table, names in [
+        (small_table.drop(columns="feature 441"), ["'feature 441'"]),
+        (small_table.assign(class_agreement=3.0), ["3.0", "'class_agreement'"]),
     ]:
         rdata.write_rda(tmp_path / "gastro_data.rda", {"gastro_data": table})
-        with pytest.raises(ValueError, match=message):
+        with pytest.raises(ValueError, match=mentions(*names)):
             load_gastro(tmp_path)
 
 
 @pytest.mark.filterwarnings("ignore:Unknown file type", "ignore:Wrong extension")
 def test_a_saved_web_page_is_named(tmp_path):
     (tmp_path / "gastro_data.rda").write_text("<!DOCTYPE html>")
-    with pytest.raises(ValueError, match=r"gastro_data\.rda is not an R data file"):
+    with pytest.raises(ValueError, match=mentions("gastro_data.rda", "download=True")):
         load_gastro(tmp_path)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm.datasets import consensus_labels, load_interneuron, load_interneuron_votes
@@ -128,15 +129,15 @@ def test_unmatched_and_ambiguous_neurons_are_listed_and_a_mapping_settles_them(
     folder, draw, encode
 ):
     draw({"1.png": 1, "fig2N7.png": 0, "2.png": 2, "5.png": 5, "x.png": 3})
-    with pytest.raises(ValueError, match=r"Different.* 1 \(.*fig2N7"):
+    with pytest.raises(ValueError, match=mentions(1, "fig2N7")):
         load_interneuron(folder)
     with zipfile.ZipFile(folder / "more.zip", "w") as archive:
         archive.writestr("y.png", encode(PIXELS[6]))
     images = {1: "1.png", 3: folder / "x.png", 6: "more.zip/y.png"}
     assert_pixels(load_interneuron(folder, images=images, n_components=None))
-    with pytest.raises(ValueError, match="One image matches neurons 3, 6"):
+    with pytest.raises(ValueError, match=mentions("3, 6")):
         load_interneuron(folder, images=images | {6: "x.png"})
-    with pytest.raises(FileNotFoundError, match=r"no file .*z\.png"):
+    with pytest.raises(FileNotFoundError, match=mentions("z.png")):
         load_interneuron(folder, images=images | {6: "z.png"})
 
 
@@ -151,7 +152,7 @@ def test_deep_and_transparent_images_show_what_a_viewer_shows(folder, draw, enco
 
 def test_images_that_show_no_neuron(folder, draw):
     draw({"logo.png": 0})
-    with pytest.raises(FileNotFoundError, match=r"no image of a neuron.*figshare.*features"):
+    with pytest.raises(FileNotFoundError, match=mentions("figshare", "features")):
         load_interneuron(folder)
 
 
@@ -165,7 +166,7 @@ def test_the_published_folder_takes_precedence_and_names_its_images(folder, draw
     data = load_interneuron(folder, n_components=None)
     assert_pixels(data)
     assert data.covariates.species.to_dict() == {1: "Rat", 2: "Rat", 3: "Rat", 5: "Rat", 6: "Cat"}
-    with pytest.warns(gm.DataWarning, match="reconstructions of 1 of the 5"):
+    with pytest.warns(gm.DataWarning, match=mentions("reconstruction*", 1, 5)):
         assert list(load_interneuron(folder, measure="spread").dat) == ["log_width", "log_x_sd"]
 
 
@@ -177,33 +178,36 @@ def test_own_features_keep_the_neurons_they_cover(folder):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("arguments", "names"),
     [
-        ({"features": pd.DataFrame({"x": [1, 2]})}, "index of features holds 0"),
-        ({"features": pd.DataFrame({"neuron": [2]}, index=[1])}, "set_index"),
-        ({"features": pd.DataFrame({"x": [1, 2]}, index=[2, 2])}, "repeats 2"),
-        ({"features": pd.DataFrame({"x": [1]}, index=[4])}, "covers none"),
-        ({"features": pd.DataFrame(), "images": {}}, "only one"),
-        ({"images": {"fig2N7": "a.png"}}, "images holds 'fig2N7'"),
-        ({"annotators": [1, 43]}, "annotators names 43"),
-        ({"n_components": 0}, "n_components must be"),
+        ({"features": pd.DataFrame({"x": [1, 2]})}, ["features", 0]),
+        ({"features": pd.DataFrame({"neuron": [2]}, index=[1])}, ["features", "set_index"]),
+        (
+            {"features": pd.DataFrame({"x": [1, 2]}, index=[2, 2])},
+            ["features", ("repeat*", "duplicate*", "more than once"), 2],
+        ),
+        ({"features": pd.DataFrame({"x": [1]}, index=[4])}, ["features", 5]),
+        ({"features": pd.DataFrame(), "images": {}}, ["features", "images"]),
+        ({"images": {"fig2N7": "a.png"}}, ["images", "'fig2N7'"]),
+        ({"annotators": [1, 43]}, ["annotators", 43]),
+        ({"n_components": 0}, ["n_components", 0]),
     ],
 )
-def test_bad_arguments(folder, draw, arguments, message):
+def test_bad_arguments(folder, draw, arguments, names):
     draw({"1.png": 1})
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match=mentions(*names)):
         load_interneuron(folder, **arguments)
 
 
 def test_not_applicable_saved_as_a_gap(folder):
     annotations().replace("None", "").to_csv(folder / "annotations.csv")
-    with pytest.raises(ValueError, match=r"20 annotators rated all 6.*saved as a missing value"):
+    with pytest.raises(ValueError, match=mentions(20, 6, "'F2'")):
         load_interneuron_votes(folder)
 
 
 def test_images_of_some_neurons_are_enough(folder, draw):
     draw({"1.png": 1, "5.png": 5})
-    with pytest.warns(gm.DataWarning, match="images of 2 of the 5 neurons"):
+    with pytest.warns(gm.DataWarning, match=mentions("image*", 2, 5)):
         assert load_interneuron(folder, images=folder, n_components=None).clust.index.tolist() == [
             1,
             5,
@@ -222,7 +226,7 @@ def test_a_deliberate_subset_of_the_votes_is_read(folder, subset, shape):
 SWC = "# a cell\n1 1 50 20 0 5 -1\n2 2 200 20 0 1 1\n3 2 350 20 9 1 2\n4 3 50 170 0 1 1\n"
 
 
-@pytest.mark.filterwarnings("ignore:Found reconstructions of 1 of the 5")
+@pytest.mark.filterwarnings("ignore:(?s).*reconstruction:gmmsslm.DataWarning")
 def test_a_reconstruction_is_drawn_and_measured(folder):
     with zipfile.ZipFile(folder / "cells.zip", "w") as archive:
         archive.writestr("0304-5.CNG.swc", "  # indented\n" + SWC.replace("\n", " 0\r\n"))
@@ -234,5 +238,5 @@ def test_a_reconstruction_is_drawn_and_measured(folder):
     np.testing.assert_allclose([*ink[16, 16:24], *ink[12:16, 16]], 1 / 8)
     assert ink.sum() == pytest.approx(12 / 8)
     (folder / "1.swc").write_text(SWC.replace("1 2\n", "1 7\n"))
-    with pytest.raises(ValueError, match=r"1\.swc is not a valid SWC file"):
+    with pytest.raises(ValueError, match=mentions("1.swc")):
         load_interneuron(folder, reconstructions=folder)

@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 import pooch
 import pytest
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm.datasets import _skin_lesion, load_skin_lesion
@@ -95,7 +96,7 @@ def test_colours_of_the_centre_and_the_rim(loose, encode):
     dat = load_skin_lesion(save(loose, {f"{NAMES[0]}.png": encode(pixels)}), features="colour").dat
     np.testing.assert_allclose(255 * dat.iloc[0], [40, 50, 60, 10, 20, 30])
     assert list(dat)[2:4] == ["centre_blue", "rim_red"]
-    with pytest.raises(ValueError, match="n_features selects among the pixels"):
+    with pytest.raises(ValueError, match=mentions("n_features", "'colour'")):
         load_skin_lesion(loose, features="colour", n_features=2)
 
 
@@ -145,26 +146,32 @@ def test_archives_at_any_depth_with_copies_and_clutter(tmp_path, images, name):
 
 def test_absent_image(loose):
     (loose / f"{NAMES[2]}.png").unlink()
-    with pytest.raises(FileNotFoundError, match=rf"(?s)1\.4 GB.*download=True.*{NAMES[2]}.*CC"):
+    with pytest.raises(
+        FileNotFoundError, match=mentions("1.4 GB", "download=True", NAMES[2], "CC BY-NC")
+    ):
         load_skin_lesion(loose)
 
 
 def test_faulty_files_are_named(loose, images):
     first, second = list(images)[:2]
-    for name, content, message in [
-        (f"x/{first}", images[first][:500], f"{first} cannot be read as an image"),
-        (f"x/{first}", images[second], f"Different files claim to be image {NAMES[0]}"),
-        ("part.zip", zipped(images)[:500], "part.zip cannot be read"),
-        ("HAM10000_metadata.csv", METADATA.replace("dx_type", "how").encode(), "'dx_type'"),
-        ("HAM10000_metadata.csv", METADATA.replace("histo", "hist").encode(), "holds 'hist'"),
-        ("HAM10000_metadata.csv", METADATA.replace("ISIC_9", NAMES[0]).encode(), "listed again"),
+    for name, content, names in [
+        (f"x/{first}", images[first][:500], [first, "read"]),
+        (f"x/{first}", images[second], [NAMES[0], ("different", "differ")]),
+        ("part.zip", zipped(images)[:500], ["part.zip"]),
+        ("HAM10000_metadata.csv", METADATA.replace("dx_type", "how").encode(), ["'dx_type'"]),
+        ("HAM10000_metadata.csv", METADATA.replace("histo", "hist").encode(), ["'hist'"]),
+        (
+            "HAM10000_metadata.csv",
+            METADATA.replace("ISIC_9", NAMES[0]).encode(),
+            [NAMES[0], "line"],
+        ),
     ]:
-        with pytest.raises(ValueError, match=message):
+        with pytest.raises(ValueError, match=mentions(*names)):
             load_skin_lesion(save(loose, {name: content}))
         (loose / name).unlink()
 
 
 def test_lost_rows_are_reported(loose):
     save(loose, {"HAM10000_metadata.csv": "\n".join(METADATA.split()[:-1]).encode()})
-    with pytest.warns(gm.DataWarning, match="lists 5 images"):
+    with pytest.warns(gm.DataWarning, match=mentions("HAM10000_metadata.csv", 5, 6)):
         load_skin_lesion(loose, n_features=None)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pooch
 import pytest
+from wording import mentions
 
 from gmmsslm import DataWarning
 from gmmsslm.datasets import load_uci
@@ -45,40 +46,42 @@ def test_files_as_people_save_them(tmp_path, form):
     assert data.dat.index.equals(pd.RangeIndex(748))
 
 
+# For each fault: the file's content, and what the message must name. A number is a line or a count.
 FAULTY = {
-    "no column 'time'": CLEAN.replace("time", "months"),
-    "2 columns named 'time'": CLEAN.replace("class", "class,Time"),
-    "line 2: column 'recency' holds '0,5'": CLEAN.replace(",", ";").replace(".", ",", 1),
-    "line 5: column 'recency' holds ''": "Title\n\n" + CLEAN.replace("\n1.5,", "\n,"),
-    "line 3: column 'class' holds 'yes'": CLEAN.replace("\n1.5,1,2,1", "\n1.5,1,2,yes"),
-    "line 749: column 'class' holds ''": CLEAN[:-3],
-    "not a regular table.*line 3": CLEAN.replace("\n1.5,", "\n1,5,"),
-    "must be UTF-8": CLEAN.encode("utf-16"),
-    "a header and no rows": CLEAN.split()[0],
-    "no column 'recency'": "",
+    "absent column": (CLEAN.replace("time", "months"), ["'time'", "header"]),
+    "repeated column": (CLEAN.replace("class", "class,Time"), [2, "'time'"]),
+    "decimal comma": (CLEAN.replace(",", ";").replace(".", ",", 1), [2, "'recency'", "'0,5'"]),
+    "empty cell": ("Title\n\n" + CLEAN.replace("\n1.5,", "\n,"), [5, "'recency'", "''"]),
+    "unknown class": (CLEAN.replace("\n1.5,1,2,1", "\n1.5,1,2,yes"), [3, "'class'", "'yes'"]),
+    "truncated": (CLEAN[:-3], [749, "'class'", "''"]),
+    "extra field": (CLEAN.replace("\n1.5,", "\n1,5,"), ["line 3", "fields"]),
+    "wrong encoding": (CLEAN.encode("utf-16"), ["UTF-8"]),
+    "only a header": (CLEAN.split()[0], ["header", "rows"]),
+    "empty file": ("", ["'recency'"]),
 }
 
 
-@pytest.mark.parametrize("message", FAULTY)
-def test_faults_are_named(tmp_path, message):
-    with pytest.raises(ValueError, match=f"transfusion.csv.*{message}"):
-        load(tmp_path, FAULTY[message])
+@pytest.mark.parametrize("fault", FAULTY)
+def test_faults_are_named(tmp_path, fault):
+    content, names = FAULTY[fault]
+    with pytest.raises(ValueError, match=mentions("transfusion.csv", *names)):
+        load(tmp_path, content)
 
 
 def test_lost_rows_are_reported(tmp_path):
-    with pytest.warns(DataWarning, match="99 rows, but the published transfusion set has 748"):
+    with pytest.warns(DataWarning, match=mentions("transfusion", 99, 748)):
         load(tmp_path, "\n".join(CLEAN.split()[:100]))
 
 
 def test_wrong_name_or_place(tmp_path):
-    with pytest.raises(ValueError, match=r"no UCI set 'iris'\. Choose from haberman"):
+    with pytest.raises(ValueError, match=mentions("'iris'", "haberman")):
         load_uci("iris")
-    with pytest.raises(FileNotFoundError, match=r"no pima\.csv.*download=True"):
+    with pytest.raises(FileNotFoundError, match=mentions("pima.csv", "download=True")):
         load_uci("pima", tmp_path)
-    with pytest.raises(FileNotFoundError, match="omit path"):
+    with pytest.raises(FileNotFoundError, match=mentions("wdbc.csv", "bundled")):
         load_uci("wdbc", tmp_path)
     (tmp_path / "pima.csv").touch()
-    with pytest.raises(ValueError, match=r"is a file\. Give the folder"):
+    with pytest.raises(ValueError, match=mentions("pima.csv", "folder")):
         load_uci("pima", tmp_path / "pima.csv")
 
 
@@ -89,7 +92,7 @@ def test_default_folder_is_the_variable_and_then_the_cache(tmp_path, monkeypatch
     monkeypatch.setenv("GMMSSLM_DATA", str(tmp_path))
     assert load_uci("transfusion").dat["time"].iloc[-1] == 1494
     monkeypatch.delenv("GMMSSLM_DATA")
-    with pytest.raises(FileNotFoundError, match=r"gmmsslm.uci\. "):
+    with pytest.raises(FileNotFoundError, match=mentions(tmp_path / "gmmsslm" / "uci")):
         load_uci("transfusion")
 
 

@@ -6,6 +6,7 @@ from designs import random_problem, simulate
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
+from wording import NO_DIFFERENCE, mentions, says, sentences_with
 
 import gmmsslm as gm
 from gmmsslm._estimators.autofit import stacking
@@ -27,9 +28,9 @@ def test_it_is_the_weighted_average_of_its_members():
     assert gm.predict(AUTO).index.equals(ZM.index[ZM.isna()])
     assert gm.erate(DAT, paralist=AUTO, clust=CLUST) < 0.2
     assert np.isfinite(gm.confint(AUTO.best)).all().all()
-    assert "Most weight went to" in repr(gm.summary(AUTO))
+    assert says(gm.summary(AUTO), "weight", repr(weights.index[0]), f"{weights.iloc[0]:.0%}")
     assert gm.plot_fit(AUTO, features=["y0", "y2"], ax=Figure().subplots()).get_ylabel() == "y2"
-    with pytest.raises(ValueError, match="average of several models"):
+    with pytest.raises(ValueError, match=mentions("autofit", "gmmsslm")):
         gm.vcov(AUTO)
 
 
@@ -74,7 +75,7 @@ def test_it_finds_a_class_that_hides_among_the_gaps():
     auto = gm.autofit(dat, zm)
     errors = [(gm.predict(x, dat) != clust).mean() for x in (auto, gm.lda(dat, zm, "supervised"))]
     assert errors[0] < 0.2 < 0.25 < errors[1]
-    assert "class-dependent missingness" in " ".join(repr(auto).split())
+    assert says(auto, "class-dependent", "assess")
 
 
 RNG = np.random.default_rng(2)
@@ -126,7 +127,7 @@ def test_own_candidates_are_named_and_failures_shown():
     candidates = {"t": {"family": "t"}, "bare": {"type": "labelled", "prior": 0}}
     auto = gm.autofit(DAT, CLUST.where(np.arange(300) < 5), candidates=candidates)
     assert auto.table.weight.to_dict() == {"t": 1, "bare": 0}
-    assert "No fit for bare" in repr(auto)
+    assert sentences_with(auto, "bare", "singular")
     assert gm.autofit(DAT, ZM, candidates=["LDA", {"covariance": "VEI"}]).table.weight.size == 2
 
 
@@ -143,7 +144,7 @@ def test_votes_studies_and_the_estimator():
 @pytest.mark.parametrize("convert", [pd.DataFrame, pd.DataFrame.to_numpy])
 def test_a_constant_column_is_left_out_in_fitting_and_predicting(convert, tmp_path):
     wider = convert(pd.concat([pd.Series(1.0, DAT.index, name="one"), DAT], axis=1))
-    with pytest.warns(gm.DataWarning, match="do not vary"):
+    with pytest.warns(gm.DataWarning, match=mentions(("vary", "constant"))):
         gm.write_fit(gm.autofit(wider, ZM), tmp_path / "fit.json")
     auto = gm.read_fit(tmp_path / "fit.json")
     assert_allclose(gm.predict(auto, wider, "prob"), gm.predict(AUTO, DAT, "prob"))
@@ -162,9 +163,9 @@ def test_missing_labels_are_said_to_help_only_where_held_out_rows_show_it():
     dat, _, clust = simulate(600)
     uniform = np.random.default_rng(5).random(600)
     at_random = repr(gm.autofit(dat, clust.mask(uniform < 0.4)))
-    assert "missing labels made no clear difference" in at_random
+    assert sentences_with(at_random, "missing labels", NO_DIFFERENCE)
     by_class = gm.autofit(dat, clust.mask(uniform < np.where(clust == 1, 0.8, 0.2)))
-    assert "missing labels helped" in repr(by_class)
+    assert sentences_with(by_class, "missing labels", ("help*", "improv*"), "standard errors")
     assert by_class.table.behind_z.idxmin() == by_class.table.score.idxmin()
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from designs import simulate
 from numpy.testing import assert_allclose
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._families.shared.covariance import FORMS
@@ -103,5 +104,5 @@ def test_select_by_held_out_score_finds_the_columns_that_matter():
     found = gm.select(dat, clust, family=families, criterion="cv", features="forward")
     assert list(found.best.features) == ["y0", "y1"]
     assert found.path.chosen.tolist() == [True, True, False]
-    with pytest.raises(ValueError, match="criterion='cv'"):
+    with pytest.raises(ValueError, match=mentions("criterion='cv'")):
         gm.select(dat, clust, family=families)

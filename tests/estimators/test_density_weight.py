@@ -7,6 +7,7 @@ from designs import assert_same_model, simulate
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._resampling.folds import make_folds
@@ -30,7 +31,7 @@ def test_a_vanishing_weight_gives_logistic_regression():
 
 def test_a_misleading_model_warns_and_its_remedy_works():
     dat, zm, clust = misleading()
-    with pytest.warns(gm.ModelWarning, match='Try density_weight="cv"'):
+    with pytest.warns(gm.ModelWarning, match=mentions("density_weight='cv'")):
         plain = gm.gmmsslm(dat, zm, type="ign")
     robust = gm.gmmsslm(dat, zm, type="ign", density_weight="cv")
     assert (gm.predict(plain, dat) != clust).mean() > 0.3

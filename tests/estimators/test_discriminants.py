@@ -11,6 +11,7 @@ from scipy.special import softmax
 from scipy.stats import chi2, multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import NearestCentroid
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._core.sample import Sample
@@ -182,16 +183,16 @@ def test_unlabelled_rows_make_up_for_one_label_per_class(estimator, method):
 @pytest.mark.parametrize("method", ["self_learning", "em"])
 def test_stopping_early_warns(estimator, method):
     x, zm, _ = skewed_classes()
-    with pytest.warns(gm.ConvergenceWarning, match="Raise iter_max"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions("iter_max")):
         estimator(x, zm, method, iter_max=1)
 
 
 @both
 @every_method
 def test_undetermined_data_are_refused(estimator, method):
-    with pytest.raises(gm.FitError, match="only the class 'a'"):
+    with pytest.raises(gm.FitError, match=mentions("'a'", "zm")):
         estimator([1, 2, 4], ["a", "a", None], method)
-    with pytest.raises(gm.FitError, match=r"within the(ir)? classes"):
+    with pytest.raises(gm.FitError, match=mentions("within", ("variance", "covariance"))):
         estimator([0.1, 0.1, 0.7, 0.7, 0.1, 0.7], [1, 1, 2, 2, None, None], method)
     with pytest.raises(gm.FitError):
         estimator([0.1] * 7, [1, 1, 2, 2, 2, None, None], method)
@@ -201,7 +202,7 @@ def test_undetermined_data_are_refused(estimator, method):
 def test_lda_names_a_collinear_column(method):
     x, zm, _ = skewed_classes()
     table = pd.DataFrame(x, columns=list("abcd")).assign(e=2 * x[:, 1])
-    with pytest.raises(gm.FitError, match="'e' of dat duplicates 'b'"):
+    with pytest.raises(gm.FitError, match=mentions("'e'", "'b'")):
         gm.lda(table, zm, method)
 
 
@@ -209,13 +210,13 @@ def test_lda_names_a_collinear_column(method):
 @pytest.mark.parametrize("labelled", [3, 6])
 def test_lda_says_how_many_labels_it_needs(method, labelled):
     x, zm, _ = skewed_classes(labelled=labelled)
-    with pytest.raises(gm.FitError, match=f"at least 7 labelled rows, and zm has {labelled}"):
+    with pytest.raises(gm.FitError, match=mentions(7, "zm", labelled)):
         gm.lda(x, zm, method)
 
 
 @both
 def test_an_unknown_method_is_refused(estimator):
-    with pytest.raises(ValueError, match="method must be one of 'supervised'"):
+    with pytest.raises(ValueError, match=mentions("method", "'EM'", "'supervised'")):
         estimator([1, 2, 4, 7], [1, 1, 2, 2], "EM")
 
 
@@ -228,7 +229,7 @@ def test_mean_loglik_is_the_joint_density_of_row_and_label():
     assert gm.mean_loglik(x[one_class], clust[one_class], fit) == pytest.approx(
         expected[one_class].mean(), abs=1e-10
     )
-    with pytest.raises(ValueError, match="clust must label every row"):
+    with pytest.raises(ValueError, match=mentions("clust", "label*")):
         gm.mean_loglik(x, zm, fit)
 
 

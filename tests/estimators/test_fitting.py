@@ -9,6 +9,7 @@ import pytest
 from designs import MODELS, assert_same_model, gastro, simulate, truth
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
+from wording import mentions, says
 
 import gmmsslm as gm
 
@@ -52,14 +53,12 @@ def test_the_fit_has_the_slots_of_r():
         fit.loglik = 0
 
 
-@pytest.mark.parametrize(("ncov", "words"), [(2, "xi1 > 0"), (1, "xi1 < 0")])
-def test_printing_explains_the_sign_of_xi1(ncov, words):
+@pytest.mark.parametrize(("ncov", "sign"), [(2, "xi1 > 0"), (1, "xi1 < 0")])
+def test_printing_explains_the_sign_of_xi1(ncov, sign):
     dat, zm, clust = simulate(ncov=ncov)
-    assert f"{words}: rows that are hard to classify are more" in repr(
-        gm.gmmsslm(dat, zm, ncov=ncov)
-    )
+    assert says(gm.gmmsslm(dat, zm, ncov=ncov), sign, "more likely")
     reverse = gm.gmmsslm(dat, clust.where(zm.isna()), paralist=truth(ncov=ncov) | {"xi": None})
-    assert "hard to classify are less likely" in repr(reverse)
+    assert says(reverse, "less likely")
 
 
 def test_closed_forms_are_the_sample_moments():
@@ -77,10 +76,10 @@ def test_closed_forms_are_the_sample_moments():
 
 
 def test_initialvalue_with_one_label_in_a_class_or_none():
-    with pytest.warns(gm.DataWarning, match="class 2 give a singular"):
+    with pytest.warns(gm.DataWarning, match=mentions(2, "singular")):
         start = gm.initialvalue([0, 2, 5, 9], [1, 1, 2, None], 2)
     assert_allclose(start.sigma.ravel(), [1, np.var([0, 2, 5, 9]) / 2])
-    with pytest.raises(gm.FitError, match="No row is labelled 3"):
+    with pytest.raises(gm.FitError, match=mentions(3, "label*")):
         gm.initialvalue([0, 2, 5, 9], [1, 1, 2, 2], 3)
 
 
@@ -125,21 +124,21 @@ def test_exploring_a_subsample_ends_at_the_maximum_of_all_rows():
 
 def test_wide_data_end_soon_and_say_why():
     dat, zm, _ = simulate(600, p=30)
-    with pytest.warns(gm.ConvergenceWarning, match="xi may be infinite.*fewer features"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions("xi", "infinite", "features")):
         assert gm.gmmsslm(dat, zm, starts=1).iteration < 60
     assert gm.gmmsslm(dat, zm, ncov=1).convergence == 0
 
 
 def test_a_saddle_is_not_reported_as_a_maximum():
     rows = np.concatenate([np.linspace(-4, -2, 20), np.linspace(2, 4, 20)])
-    with pytest.warns(gm.ConvergenceWarning, match="no maximum"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions("saddle")):
         fit = gm.gmmsslm(rows, [None] * 40, [0.5, 0.5], [0, 0], [rows.var()] * 2, type="ign")
     assert fit.convergence == 1
 
 
 def test_iter_max_and_the_tolerance_of_r():
     dat, zm, _ = simulate()
-    with pytest.warns(gm.ConvergenceWarning, match="iter_max"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions("iter_max")):
         fit = gm.gmmsslm(dat, zm, iter_max=1)
     assert (fit.convergence, fit.iteration) == (1, 1)
     assert fit.loglik == pytest.approx(gm.loglk_full(dat, zm, paralist=fit))
@@ -150,7 +149,7 @@ def test_iter_max_and_the_tolerance_of_r():
 def test_perfect_separation_warns(ncov):
     dat, _, clust = simulate(ncov=ncov)
     entropy = gm.get_entropy(dat, paralist=truth(ncov=ncov))
-    with pytest.warns(gm.ConvergenceWarning, match="xi may be infinite"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions("xi", "infinite")):
         fit = gm.gmmsslm(dat, clust.mask(entropy > 0.5), ncov=ncov)
     assert fit.convergence == 1
     assert np.isfinite([fit.loglik, *fit.xi]).all()
@@ -163,7 +162,7 @@ def test_a_row_a_thousand_standard_deviations_away(g, ncov, label):
     dat.iloc[0], zm.iloc[0] = [1000, -1000], label
     assert np.isfinite(gm.loglk_full(dat, zm, paralist=truth(2, g, ncov)))
     for start in (None, truth(2, g, ncov)):
-        with pytest.warns(gm.ModelWarning, match="far from every class in row 7"):
+        with pytest.warns(gm.ModelWarning, match=mentions(7, "family='t'")):
             fit = gm.gmmsslm(dat, zm, paralist=start, ncov=ncov)
         assert fit.convergence == 0
         assert fit.loglik == pytest.approx(gm.loglk_full(dat, zm, paralist=fit), abs=1e-5)
@@ -173,7 +172,7 @@ def test_collapsed_starts_are_counted_and_all_collapsing_is_an_error():
     rng = np.random.default_rng(0)
     rows = np.vstack([rng.normal(size=(40, 2)), [[9, 9], [9.5, 9.2]]])
     zm = [1] * 30 + [None] * 10 + [2, 2]
-    with pytest.raises(gm.FitError, match=r"Every start collapsed.*2 2\. Try prior=1"):
+    with pytest.raises(gm.FitError, match=mentions("singular", 2, "prior=1")):
         gm.gmmsslm(rows, zm, type="ign", starts=1)
     assert gm.gmmsslm(rows, zm, type="ign", prior=1).convergence == 0
     fits = []

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from designs import simulate, truth
 from numpy.testing import assert_allclose
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -46,15 +47,15 @@ def test_being_unseen_says_nothing_of_the_class_and_survives_saving(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("unseen", "message"),
+    ("unseen", "error", "names"),
     [
-        (~UNSEEN, "rows that zm labels"),
-        (UNSEEN * 2, "true or false"),
-        (TABLE.label.isna(), "type='ign'"),
+        (~UNSEEN, ValueError, ["unseen", "zm", "late"]),
+        (UNSEEN * 2, ValueError, ["unseen", "true", "false"]),
+        (TABLE.label.isna(), gm.FitError, ["xi", "type='ign'"]),
     ],
 )
-def test_unseen_that_cannot_be_is_refused(unseen, message):
-    with pytest.raises(ValueError, match=message):
+def test_unseen_that_cannot_be_is_refused(unseen, error, names):
+    with pytest.raises(error, match=mentions(*names)):
         gm.gmmsslm(DAT, TABLE.label, unseen=unseen)
 
 
@@ -90,16 +91,16 @@ def test_it_is_validated_and_audited():
 def test_the_refusals_name_the_remedy():
     dat, zm, _ = positives_only(0)
     for function in (gm.gmmsslm, gm.autofit):
-        with pytest.raises(gm.FitError, match=r"classes=\['ill', 'other'\]"):
+        with pytest.raises(gm.FitError, match=mentions("classes=['ill', 'other']")):
             function(dat, zm)
     for options in ({"type": "ign"}, {"mechanism": "entropy"}):
-        with pytest.raises(ValueError, match="mechanism='class'"):
+        with pytest.raises(ValueError, match=mentions("mechanism='class'")):
             gm.gmmsslm(dat, zm, classes=["ill", "well"], **options)
-    with pytest.raises(ValueError, match="No row is labelled 'well'"):
+    with pytest.raises(gm.FitError, match=mentions("'well'")):
         gm.lda(dat, zm, classes=["ill", "well"])
-    with pytest.raises(ValueError, match="nothing tells them apart"):
+    with pytest.raises(ValueError, match=mentions("classes", "'well'", "'dead'")):
         gm.study(dat, zm, classes=["ill", "well", "dead"])
-    with pytest.raises(ValueError, match="'ill', which classes does not list"):
+    with pytest.raises(ValueError, match=mentions("zm", "'ill'", "classes")):
         gm.study(dat, zm, classes=["Ill ", "well"])
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -36,7 +37,7 @@ def test_late_corrects_a_label_and_update_remembers_the_first():
 
 def test_corrections_alone_are_not_taken_for_a_sample():
     wrong = TRUTH[ZM.notna() & (ZM != TRUTH)][:20]
-    with pytest.warns(gm.DataWarning, match="corrections"):
+    with pytest.warns(gm.DataWarning, match=mentions("late", "correction*")):
         assert error(gm.update(AUTO, late=wrong)) < error(AUTO)
 
 

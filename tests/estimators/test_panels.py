@@ -6,6 +6,7 @@ import pytest
 from designs import two_classes
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from wording import mentions, says, sentences_with
 
 import gmmsslm as gm
 
@@ -19,7 +20,7 @@ def test_a_line_for_each_rater_and_the_worst_in_the_summary():
     table = gm.rater_table(FIT, by="rater").set_index("rater")
     assert table.index[0] == "t"
     assert_allclose(table.accuracy[list(VOTES)], VOTES[:300].eq(Y[:300], axis=0).mean(), atol=0.03)
-    assert "agree least with the panel: t (" in " ".join(repr(gm.summary(FIT)).split())
+    assert sentences_with(gm.summary(FIT), "agree*", "t")
 
 
 def test_krippendorffs_alpha_of_his_own_example(tmp_path):
@@ -28,7 +29,7 @@ def test_krippendorffs_alpha_of_his_own_example(tmp_path):
     votes = pd.DataFrame([list(row) for row in rows]).T.replace(".", None)
     fit = gm.gmmsslm(np.arange(12.0) ** 0.5, votes=votes, ncov=1, prior=1)
     gm.write_fit(fit, tmp_path / "fit.json")
-    assert "alpha is 0.743" in repr(gm.summary(gm.read_fit(tmp_path / "fit.json")))
+    assert says(gm.summary(gm.read_fit(tmp_path / "fit.json")), "alpha", 0.743)
 
 
 def test_a_new_rows_votes_multiply_its_odds():
@@ -45,7 +46,7 @@ def test_votes_on_new_rows_help_every_result_and_survive_saving(function, tmp_pa
     fit = gm.read_fit(tmp_path / "fit.json")
     errors = [(gm.predict(fit, X[300:], votes=x) != Y[300:]).mean() for x in (VOTES[300:], None)]
     assert errors[0] < 0.06 < 0.1 < errors[1]
-    with pytest.raises(ValueError, match="knows no rater 'z'"):
+    with pytest.raises(ValueError, match=mentions("rater*", "'z'")):
         gm.predict(fit, X[300:], votes=VOTES[300:].assign(z=1))
 
 

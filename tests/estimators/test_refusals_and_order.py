@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from designs import assert_same_model, simulate
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._warnings import collecting
@@ -22,16 +23,26 @@ def test_row_order_does_not_matter_where_starts_use_a_subsample(seed):
 
 
 @pytest.mark.parametrize(
-    ("dat", "zm", "message"),
+    ("dat", "zm", "error", "names"),
     [
-        (DAT, ["a"] * 5 + [None] * 295, r"only the class 'a' \(5 of 300 rows\)"),
-        (simulate(300, 4)[0], ["a"] * 3 + ["b"] * 297, r"class 'a' has 3: prior=1 or ncov=1"),
-        (DAT * [1, 3e103], ZM, "'y1'.*overflow: change the units"),
-        (DAT * [1, 1e-170], ZM, "'y1'.*underflows"),
-        (DAT.assign(y0=DAT.y0 + 1e5 * CLUST), ZM, "'y0' varies.*too far apart"),
-        (np.random.default_rng(0).random((300, 200)), np.arange(300) % 30, "limited to 100,000"),
+        (DAT, ["a"] * 5 + [None] * 295, gm.FitError, ["'a'", 5, 300]),
+        (
+            simulate(300, 4)[0],
+            ["a"] * 3 + ["b"] * 297,
+            gm.FitError,
+            ["'a'", 3, "prior=1", "ncov=1"],
+        ),
+        (DAT * [1, 3e103], ZM, ValueError, ["'y1'", "overflow*"]),
+        (DAT * [1, 1e-170], ZM, gm.FitError, ["'y1'", "underflow*"]),
+        (DAT.assign(y0=DAT.y0 + 1e5 * CLUST), ZM, gm.FitError, ["'y0'", "outlier*", "type='com'"]),
+        (
+            np.random.default_rng(0).random((300, 200)),
+            np.arange(300) % 30,
+            gm.FitError,
+            ["100,000"],
+        ),
     ],
 )
-def test_a_refusal_gives_the_true_cause(dat, zm, message):
-    with pytest.raises(ValueError, match=message):
+def test_a_refusal_gives_the_true_cause(dat, zm, error, names):
+    with pytest.raises(error, match=mentions(*names)):
         gm.gmmsslm(dat, zm, type="ign")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import integrate, stats
+from wording import mentions, says
 
 import gmmsslm as gm
 from gmmsslm._families.skew_t import SkewMixture, log_t_cdf
@@ -104,7 +105,7 @@ def test_units_do_not_matter_and_names_are_kept():
     np.testing.assert_allclose(fit.entropy, gm.t_mixture(rows, zm, skew=True).entropy, atol=1e-3)
     assert fit["entropy"].index.equals(dat.index)
     assert fit.alpha.index.tolist() == ["u", "v"]
-    assert "slant v" in repr(fit)
+    assert says(fit, "slant v")
 
 
 def test_a_huge_df_gives_the_gaussian_fit():
@@ -115,14 +116,14 @@ def test_a_huge_df_gives_the_gaussian_fit():
 
 def test_a_collapse_is_an_error_whose_remedy_works():
     rows, zm = draw(40, ALPHA)[0], ["a"] * 38 + ["b"] * 2
-    with pytest.raises(gm.FitError, match="prior=1"):
+    with pytest.raises(gm.FitError, match=mentions("prior=1")):
         gm.t_mixture(rows, zm)
     assert gm.t_mixture(rows, zm, prior=1).convergence == 0
 
 
 @pytest.mark.parametrize("option", [{"df": 0}, {"prior": -1}, {"skew": "no"}])
 def test_bad_options_are_named(option):
-    with pytest.raises(ValueError, match=f"{next(iter(option))} must be"):
+    with pytest.raises(ValueError, match=mentions(*option, *option.values())):
         gm.t_mixture(*draw(40, ALPHA), **option)
 
 

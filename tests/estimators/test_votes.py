@@ -6,6 +6,7 @@ import pytest
 from designs import assert_same_model, simulate
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, logit, ndtri
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -127,7 +128,7 @@ def test_the_three_formats_agree_in_any_order():
 @pytest.mark.parametrize("answers", ["xxx", "xy", "yx"])
 def test_a_raters_repeats_are_reported_and_count_once(answers):
     long = pd.DataFrame({"row": 0, "rater": "a", "vote": list(answers)})
-    with pytest.warns(gm.DataWarning, match="more than once.*row 0 by 'a'"):
+    with pytest.warns(gm.DataWarning, match=mentions(0, "'a'")):
         votes = gm.as_votes(long, "long")
     assert votes.table["count"].tolist() == ([1] if answers == "xxx" else [0.5, 0.5])
 
@@ -135,9 +136,9 @@ def test_a_raters_repeats_are_reported_and_count_once(answers):
 def test_certain_labels_stay_and_votes_must_find_their_rows():
     certain = (3 - CLUST)[:1].reindex(DAT.index)
     assert gm.predict(gm.gmmsslm(DAT, certain, votes=WIDE)).iloc[0] == certain.iloc[0]
-    with pytest.raises(ValueError, match="not in the index of dat"):
+    with pytest.raises(ValueError, match=mentions("votes", "index", "dat")):
         gm.gmmsslm(DAT, votes=WIDE.set_axis(-WIDE.index))
-    with pytest.raises(ValueError, match="share no class"):
+    with pytest.raises(ValueError, match=mentions("zm", "votes", "'a'", "'b'")):
         gm.gmmsslm(DAT, CLUST.map({1: "a", 2: "b"}), votes=WIDE)
 
 
@@ -160,7 +161,7 @@ def test_a_fit_to_votes_is_bootstrapped_and_saved(options, tmp_path):
 def test_an_incomplete_panel_needs_the_rule_over_votes_cast():
     seen = (np.arange(6)[:, None] - np.arange(6)) % 6 < 3
     votes = pd.DataFrame(np.where(seen, np.array(list("xyxyxy"))[:, None], None))
-    with pytest.warns(gm.DataWarning, match="incomplete.*rule='cast'"):
+    with pytest.warns(gm.DataWarning, match=mentions("rule='cast'")):
         assert gm.datasets.consensus_labels(votes).zm.count() == 0
     for given in (votes, gm.as_votes(votes)):
         assert gm.datasets.consensus_labels(given, rule="cast").zm.tolist() == list("xyxyxy")
@@ -171,7 +172,7 @@ def test_a_long_table_is_not_taken_for_three_raters(columns):
     long = pd.DataFrame(
         [(task, worker, task % 2) for task in range(4) for worker in range(3)], columns=columns
     )
-    with pytest.raises(ValueError, match=r"looks like a long table.*format='long'"):
+    with pytest.raises(ValueError, match=mentions("format='long'")):
         gm.datasets.consensus_labels(long)
 
 
@@ -184,7 +185,7 @@ def four_raters(n=200):
 def test_counts_are_not_taken_for_raters():
     dat, votes = four_raters()
     counts = pd.DataFrame({k: (votes == k).sum(axis=1) for k in (1, 2)})
-    with pytest.raises(ValueError, match="format='counts'"):
+    with pytest.raises(ValueError, match=mentions("format='counts'")):
         gm.gmmsslm(dat, votes=counts)
     assert gm.as_votes(votes - 1).classes.tolist() == [0, 1]
 

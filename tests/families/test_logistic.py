@@ -6,6 +6,7 @@ import pytest
 from designs import simulate
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -42,7 +43,7 @@ def test_the_logistic_family_is_the_limit_of_a_low_density_weight():
     limit = gm.gmmsslm(dat, zm, density_weight=1e-5)
     fit = gm.gmmsslm(dat, zm, family="logistic", prior=0)
     assert_allclose(gm.predict(fit, dat, "prob"), gm.predict(limit, dat, "prob"), atol=1e-3)
-    with pytest.raises(ValueError, match="leaves out the features"):
+    with pytest.raises(ValueError, match=mentions("logistic", "cross_validate")):
         gm.compare(fit, gm.gmmsslm(dat, zm))
 
 

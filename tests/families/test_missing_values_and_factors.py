@@ -6,6 +6,7 @@ import pytest
 from designs import assert_same_model, simulate
 from numpy.testing import assert_allclose
 from scipy import stats
+from wording import mentions, sentences_with
 
 import gmmsslm as gm
 from gmmsslm.sklearn import GMMSSLMClassifier
@@ -19,7 +20,7 @@ def test_blanks_are_neither_dropped_nor_filled():
     first = pd.DataFrame({"u": np.arange(1, 9), "v": [1, 3, 2, 5, 4, None, None, None]})
     fit = gm.gmmsslm(pd.concat([first, first + 20]), list("a" * 8 + "b" * 8), type="com")
     assert_allclose([fit.mu.loc["v", "a"], *fit.sigma[1, :, 0]], [4.2, 4.2, 4.08], atol=1e-5)
-    assert "6 values taken as missing" in repr(gm.summary(fit))
+    assert sentences_with(gm.summary(fit), 6, "values", "missing at random")
 
 
 def test_a_row_is_classified_by_what_it_has():
@@ -54,7 +55,7 @@ def test_weights_repeat_rows_of_every_kind(options):
 
 
 def test_an_empty_row_is_refused_in_a_fit():
-    with pytest.raises(ValueError, match="Those rows are empty"):
+    with pytest.raises(ValueError, match=mentions("dropna(how='all')")):
         gm.gmmsslm(HOLES.assign(y0=DAT.y0.shift()).mask(DAT.y0.shift().isna(), axis=0), ZM)
 
 
@@ -63,7 +64,7 @@ def test_a_factor_is_matched_by_value_and_an_unseen_level_is_blank():
         pd.DataFrame({"f": pd.Categorical(list("AAACCCCA"))}), list("aaaabbbb"), type="com"
     )
     new = pd.DataFrame({"f": pd.Categorical(list("ABC"), list("CBA"))})
-    with pytest.warns(gm.DataWarning, match="level 'B'"):
+    with pytest.warns(gm.DataWarning, match=mentions("'f'", "'B'")):
         # Half a row of smoothing for each level turns 3/4 into 3.5/5.
         assert_allclose(gm.predict(fit, new, "prob")["a"], [0.7, 0.5, 0.3], atol=1e-6)
     assert gm.predict(fit, pd.DataFrame({"f": ["A", " c"]})).tolist() == ["a", "b"]
@@ -71,7 +72,7 @@ def test_a_factor_is_matched_by_value_and_an_unseen_level_is_blank():
 
 
 def test_text_is_refused_with_the_remedy():
-    with pytest.raises(ValueError, match=r"'site'.*astype\('category'\)"):
+    with pytest.raises(ValueError, match=mentions("'site'", "astype('category')")):
         gm.gmmsslm(DAT.assign(site=["x", "y"] * 150), ZM)
 
 
@@ -90,14 +91,14 @@ def test_mixed_tables_reach_the_studies_and_the_estimator():
 
 def test_blanks_that_leave_an_estimate_without_rows_draw_a_warning():
     dat, _, clust = simulate(200)
-    with pytest.warns(gm.DataWarning, match="'y1' is missing in every row labelled 1"):
+    with pytest.warns(gm.DataWarning, match=mentions("'y1'", "missing", 1)):
         gm.gmmsslm(dat.assign(y1=dat.y1.mask(clust == 1)), clust, type="com", ncov=1)
-    with pytest.warns(gm.DataWarning, match="No row has both of the columns 'y0', 'y1'"):
+    with pytest.warns(gm.DataWarning, match=mentions("'y0'", "'y1'", "covariance='VVI'")):
         gm.gmmsslm(dat.mask(np.tile(np.eye(2, dtype=bool), (100, 1))), clust, type="com", prior=1)
 
 
 @pytest.mark.parametrize("form", ["VEV", "EVE", "EEV", "VVE"])
 def test_a_duplicated_column_is_named_under_any_full_form(form):
     dat, zm, _ = simulate(200)
-    with pytest.raises(gm.FitError, match="'twice' of dat duplicates 'y0'"):
+    with pytest.raises(gm.FitError, match=mentions("'twice'", "'y0'")):
         gm.gmmsslm(dat.assign(twice=2 * dat.y0), zm, covariance=form)

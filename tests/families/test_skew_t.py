@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
+from wording import mentions
 
 from gmmsslm._core.rule import flatten
 from gmmsslm._core.sample import Sample
@@ -83,5 +84,5 @@ def test_missing_values_are_refused():
     sample = half_labelled(50)
     sample.rows[0, 0, 3] = np.nan
     for attempt in (lambda: estimate(sample, SKEW), lambda: RULE.scores(sample.rows)):
-        with pytest.raises(ValueError, match="skew-t classes cannot take missing values"):
+        with pytest.raises(ValueError, match=mentions("skew-t", "missing values")):
             attempt()

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import expit
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -66,5 +67,5 @@ def test_draws_are_t_and_their_ellipses_hold_95_percent():
     "function", [gm.are, gm.simulate_efficiency, gm.list2par, gm.discriminant_beta, gm.missing_rate]
 )
 def test_formulas_for_gaussian_classes_refuse_others(function):
-    with pytest.raises(ValueError, match=r"needs plain Gaussian classes.*Student t"):
+    with pytest.raises(ValueError, match=mentions("Gaussian", "Student")):
         function(paralist=TRUTH)

@@ -6,6 +6,7 @@ import pytest
 from designs import simulate
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
+from wording import mentions, says, sentences_with
 
 import gmmsslm as gm
 from gmmsslm._inference import calibration
@@ -46,9 +47,8 @@ def test_every_verb_gives_the_calibrated_results_and_summary_says_so():
     assert table.p_value["xi1"] == pytest.approx(test.pvalue, abs=1e-3)
     assert abs(gm.confint(FIT, "xi1", 1 - test.pvalue)).min(axis=None) < 0.02 * table.std_error.xi1
     assert test.pvalue > stats.chi2.sf(test.statistic, 1)
-    text = " ".join(repr(report).split())
-    assert "profile likelihood, calibrated by a parametric bootstrap" in text
-    assert "Bootstrap-calibrated likelihood-ratio test" in text
+    assert sentences_with(report, "profile", "parametric bootstrap")
+    assert says(test, "bootstrap", "likelihood", "ratio") and says(report, test.method)
     assert "ootstrap" not in repr(gm.summary(gm.gmmsslm(DAT, ZM)))
 
 
@@ -76,7 +76,7 @@ def test_the_calibration_depends_on_neither_the_order_of_rows_nor_their_merging(
 
 
 def test_a_separated_fit_has_a_table_and_open_intervals():
-    with pytest.warns(gm.ConvergenceWarning, match="xi may be infinite"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions("xi", "infinite")):
         fit = gm.gmmsslm(DAT, CLUST.mask(abs(DAT.y0 - 1) < 0.6), ncov=1)
     table = gm.tidy(fit, conf_int=True).set_index("term")
     assert table.std_error.isna().all()
@@ -86,7 +86,7 @@ def test_a_separated_fit_has_a_table_and_open_intervals():
 
 def test_intervals_are_open_where_a_chance_may_be_zero_or_the_tails_gaussian():
     site = pd.Series(np.where(ZM.notna() & (np.arange(120) < 40), "b", "a"), DAT.index, name="site")
-    with pytest.warns(gm.DataWarning, match="may be infinite"):
+    with pytest.warns(gm.DataWarning, match=mentions("'site'", "infinite")):
         ends = gm.confint(gm.gmmsslm(DAT, ZM, covariates=site), "xi[site=b]").iloc[0]
     assert ends.lower == -np.inf < ends.upper < 0
     apart, zm = DAT.add(6 * CLUST, axis=0), FEW.fillna(CLUST.where(CLUST == 2))
@@ -102,10 +102,10 @@ def test_confint_takes_the_terms_or_the_level_second():
     pd.testing.assert_frame_equal(gm.confint(fit, "xi", 0.9), gm.confint(fit, 0.9).iloc[-2:])
     assert gm.confint(fit, 0.9).equals(gm.confint(fit, level=0.9))
     assert gm.confint(fit, "xi", level=0.9).equals(gm.confint(fit, 0.9, parm="xi"))
-    with pytest.raises(ValueError, match="as a fraction"):
+    with pytest.raises(ValueError, match=mentions("confint", "'xi'", 90)):
         gm.confint(fit, "xi", 90)
     assert list(gm.confint(fit, 1).index) == ["pi[2]"]
-    with pytest.raises(ValueError, match="level must be"):
+    with pytest.raises(ValueError, match=mentions("level", "95.0")):
         gm.confint(fit, 95.0)
 
 
@@ -117,7 +117,7 @@ def test_a_saved_fit_keeps_its_profiles_or_says_that_it_lacks_the_rows(tmp_path)
     fit = gm.gmmsslm(DAT, ZM)
     for data in (False, True):
         gm.write_fit(fit, tmp_path / f"{data}.json", data=data)
-    with pytest.raises(ValueError, match=r"A profile interval needs the training rows.*data=True"):
+    with pytest.raises(ValueError, match=mentions("profile", "data=True")):
         gm.confint(gm.read_fit(tmp_path / "False.json"), method="profile")
     ends = gm.confint(gm.read_fit(tmp_path / "True.json"), method="profile")
     assert_allclose(ends, gm.confint(fit, method="profile"))

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from designs import MODELS, simulate
 from scipy import special
+from wording import NO_DIFFERENCE, mentions, says, sentences_with
 
 import gmmsslm as gm
 
@@ -30,7 +31,7 @@ def flat(text):
 def test_a_far_row_is_named_with_its_column_and_each_remedy_works():
     row = Z.index[Z.isna()][0]
     dat = X.assign(x=X.x.mask(X.index == row, 60.3))
-    with pytest.warns(gm.ModelWarning, match=rf"Column 'x' .* row {row}, .* 60\.3.*family=\"t\""):
+    with pytest.warns(gm.ModelWarning, match=mentions("'x'", row, "60.3", "family='t'")):
         assert error(gm.gmmsslm(dat, Z)) > 0.35
     assert error(gm.gmmsslm(dat, Z, family="t")) < 0.18
     assert error(gm.gmmsslm(dat.drop(row), Z.drop(row))) < 0.18
@@ -38,21 +39,23 @@ def test_a_far_row_is_named_with_its_column_and_each_remedy_works():
 
 
 def test_a_wrong_shape_warns_once_and_is_repeated_wherever_the_fit_is_shown(tmp_path):
-    with pytest.warns(gm.ModelWarning, match="column 'log_diameter'.*density_weight=") as caught:
+    with pytest.warns(
+        gm.ModelWarning, match=mentions("'log_diameter'", "density_weight=")
+    ) as caught:
         fit = gm.gmmsslm(LUNG.dat, LUNG.zm)
     assert len(caught) == 1
     assert gm.summary(fit).cautions == [f"Caution: {caught[0].message}"]
     gm.write_fit(fit, tmp_path / "fit.json")
     for shown in (fit, gm.read_fit(tmp_path / "fit.json")):
         assert flat(caught[0].message) in flat(repr(shown))
-    assert "does not fit the labelled rows" in flat(gm.to_latex(fit))
-    assert "does not fit the labelled rows" in fit._repr_html_()
+    assert says(gm.to_latex(fit), "Caution", r"log\_diameter", r"compare\_mechanisms")
+    assert says(fit._repr_html_(), "Caution", "log_diameter", "compare_mechanisms")
     mended = gm.gmmsslm(LUNG.dat, LUNG.zm, density_weight="cv")
     assert error(mended, LUNG.dat, LUNG.clust) < error(fit, LUNG.dat, LUNG.clust) - 0.04
 
 
 def test_labels_missing_by_class_warn_and_the_table_of_mechanisms_leads_to_the_remedy():
-    with pytest.warns(gm.ModelWarning, match='class-dependent.*mechanism="class"'):
+    with pytest.warns(gm.ModelWarning, match=mentions("mechanism='class'")):
         fit = gm.gmmsslm(X, BY_CLASS)
     assert gm.confint(fit, "pi[0]").upper.item() < (Y == 0).mean() - 0.1
     table = gm.compare_mechanisms(X, BY_CLASS)
@@ -97,13 +100,13 @@ def test_copies_of_rows_are_no_further_evidence_within_groups():
 
 def test_a_claim_about_hard_rows_needs_the_test():
     dat, zm, clust = simulate()
-    assert "no clear difference" in flat(repr(gm.gmmsslm(X, Z)))
-    assert "hard to classify are more likely" in flat(repr(gm.gmmsslm(dat, zm)))
+    assert says(gm.gmmsslm(X, Z), NO_DIFFERENCE)
+    assert says(gm.gmmsslm(dat, zm), "xi1 > 0", "more likely")
     reversed_fit = gm.gmmsslm(dat, clust.where(zm.isna()))
-    assert "are less likely" in flat(repr(reversed_fit))
+    assert says(reversed_fit, "xi1 < 0", "less likely")
     for caution in gm.summary(reversed_fit).cautions:
         assert flat(caution) in flat(repr(reversed_fit))
-    assert "wrong sign" in flat(repr(reversed_fit))
+    assert sentences_with(reversed_fit, "Caution", "xi1", "sign")
 
 
 def test_hausmans_test_matches_its_definition():
@@ -121,13 +124,13 @@ def test_hausmans_test_matches_its_definition():
 
 
 def test_labels_missing_off_the_boundary_are_a_misfit():
-    with pytest.warns(gm.ModelWarning, match="mechanism is wrong"):
+    with pytest.warns(gm.ModelWarning, match=mentions("mechanism", "compare_mechanisms")):
         fit = gm.gmmsslm(X, OFF_BOUNDARY)
     assert gm.missingness_test(fit).misfit_pvalue < 0.001
 
 
 def test_classes_that_a_rule_without_a_ridge_separates():
     options = {"type": "com", "family": "logistic", "ncov": 1, "prior": 0}
-    with pytest.warns(gm.ModelWarning, match="separates the labelled classes"):
+    with pytest.warns(gm.ModelWarning, match=mentions("separat*", "prior=1")):
         gm.gmmsslm(np.arange(8.0), list("aaaabbbb"), **options)
     assert "Caution" not in repr(gm.gmmsslm(np.arange(8.0), list("aaababbb"), **options))

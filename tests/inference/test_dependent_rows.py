@@ -5,6 +5,7 @@ import pytest
 from designs import simulate
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
+from wording import mentions, says
 
 import gmmsslm as gm
 
@@ -30,16 +31,19 @@ def test_copies_within_groups_are_worth_one_row(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("groups", "message"),
-    [(["a"] * 400, "one group"), (["a", "b", " ", "c"] * 100, "missing in 100")],
+    ("groups", "names"),
+    [
+        (["a"] * 400, ["groups", ("one", 1, "single")]),
+        (["a", "b", " ", "c"] * 100, ["groups", 100]),
+    ],
 )
-def test_groups_that_cannot_serve_are_refused(groups, message):
-    with pytest.raises(ValueError, match=message):
+def test_groups_that_cannot_serve_are_refused(groups, names):
+    with pytest.raises(ValueError, match=mentions(*names)):
         gm.gmmsslm(DAT, ZM, groups=groups)
 
 
 def test_fewer_groups_than_parameters_warn():
-    with pytest.warns(gm.DataWarning, match="only 8 groups for 13 parameters") as caught:
+    with pytest.warns(gm.DataWarning, match=mentions(8, "groups", 13)) as caught:
         gm.summary(gm.gmmsslm(DAT, ZM, groups=np.arange(400) % 8))
     assert len(caught) == 1
 
@@ -71,5 +75,5 @@ def test_a_profile_ends_where_a_general_optimiser_has_lost_1_92():
 
 
 def test_few_labels_draw_a_caution_with_the_remedy():
-    assert "all but xi are" in "".join(gm.summary(gm.gmmsslm(*simulate(60)[:2])).cautions)
+    assert says(gm.summary(gm.gmmsslm(*simulate(60)[:2])).cautions, "xi", "bootstrap_gmmsslm")
     assert gm.summary(FIT).cautions == []

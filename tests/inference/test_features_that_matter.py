@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from designs import simulate
 from numpy.testing import assert_allclose
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -31,7 +32,7 @@ def test_odds_ratios_and_their_intervals_are_those_of_glm_and_multinom(tmp_path)
 
 @pytest.mark.parametrize("options", [{}, {"family": "logistic", "ncov": 2}])
 def test_other_models_have_no_odds_ratios(options):
-    with pytest.raises(ValueError, match="family='logistic' and ncov=1"):
+    with pytest.raises(ValueError, match=mentions("family='logistic'", "ncov=1")):
         gm.tidy(gm.gmmsslm(DAT, ZM, **options), exponentiate=True)
 
 
@@ -42,7 +43,7 @@ def test_likelihood_ratios_are_those_of_rs_drop1_and_of_compare():
     fits = gm.compare(FIT, narrow)
     assert fits.aic[2] - fits.aic[1] == pytest.approx(table.statistic["era"] - 4, abs=1e-5)
     shifted = gm.gmmsslm(ROWS[["nodes", "age"]], np.roll(ROWS["class"], 1), **LINEAR)
-    with pytest.raises(ValueError, match="different data"):
+    with pytest.raises(ValueError, match=mentions(2, "cross_validate")):
         gm.compare(FIT, shifted)
 
 

@@ -6,6 +6,7 @@ import pytest
 from designs import MODELS, assert_same_model, gastro, simulate
 from numpy.testing import assert_allclose
 from scipy import special, stats
+from wording import mentions, says
 
 import gmmsslm as gm
 
@@ -83,9 +84,9 @@ def test_intervals_stay_in_range():
 def test_no_maximum_gives_an_explanation():
     with pytest.warns(gm.ConvergenceWarning):
         fit = gm.gmmsslm(DAT, ZM, iter_max=1)
-    with pytest.raises(gm.FitError, match=r"positive definite.*iter_max"):
+    with pytest.raises(gm.FitError, match=mentions("positive definite", "iter_max")):
         gm.vcov(fit)
-    assert "positive definite" in " ".join(repr(gm.summary(fit)).split())
+    assert says(gm.summary(fit), "positive definite")
     assert "nan" not in repr(gm.summary(fit)).lower()
 
 
@@ -121,7 +122,7 @@ def test_the_test_and_compare_give_the_ignorable_fit_its_bernoulli_term():
     ],
 )
 def test_fits_of_different_data_are_refused(other):
-    with pytest.raises(ValueError, match="Fit 2 is of different data"):
+    with pytest.raises(ValueError, match=mentions(2, "cross_validate")):
         gm.compare(FIT, other())
 
 
@@ -176,9 +177,9 @@ def test_a_density_weight_replaces_or_refuses_likelihood_inference():
     fit = gm.gmmsslm(DAT, ZM, density_weight=0.5)
     test = gm.missingness_test(fit)
     assert test.statistic == pytest.approx((fit.xi[1] / errors(fit, sandwich=True)["xi1"]) ** 2)
-    assert "Sandwich Wald" in repr(gm.summary(fit))
+    assert says(gm.summary(fit), "sandwich", "Wald")
     for refused in (gm.aic, gm.bic, gm.compare, lambda x: gm.vcov(x, sandwich=False)):
-        with pytest.raises(ValueError, match="density_weight < 1"):
+        with pytest.raises(ValueError, match=mentions("density_weight")):
             refused(fit)
 
 

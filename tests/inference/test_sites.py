@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
+from wording import mentions, says
 
 import gmmsslm as gm
 
@@ -37,7 +38,7 @@ def test_it_is_the_score_test_of_a_logistic_regression():
     for by in ("site", table.site, table.site.iloc[::-1]):
         test = gm.missingness_test(fit, by=by)
         assert (test.statistic, test.df) == (pytest.approx(expected, rel=1e-4), 2)
-    assert "every site" in repr(test)
+    assert says(test, "site*")
 
 
 def test_it_tells_slopes_from_intercepts():
@@ -62,9 +63,9 @@ def test_copies_of_a_row_are_one_unit():
 def test_refusals():
     table = sample([1, 1], 300)
     fit = gm.gmmsslm(table[["y"]], table.label)
-    with pytest.raises(ValueError, match="no covariate"):
+    with pytest.raises(ValueError, match=mentions("by='site'", "covariate*")):
         gm.missingness_test(fit, by="site")
-    with pytest.raises(gm.FitError, match="two or more sites"):
+    with pytest.raises(gm.FitError, match=mentions("by", "sites")):
         gm.missingness_test(fit, by=["a"] * 300)
-    with pytest.raises(ValueError, match="has none"):
+    with pytest.raises(ValueError, match=mentions("mechanism='constant'")):
         gm.missingness_test(gm.update(fit, mechanism="constant"), by=table.site)

@@ -1,7 +1,6 @@
 """Codes for a missing value, IDs and spellings are named, and ordinary input is left alone."""
 
 import os
-import re
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow
 import pytest
 from designs import assert_same_model, simulate
 from numpy.testing import assert_array_equal
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._inputs.tables import read_training
@@ -33,7 +33,7 @@ def test_other_libraries_tables_are_read_as_pandas(convert):
 def test_codes_among_measurements_are_named(codes):
     dat = DAT + 12
     dat.iloc[: len(codes), 1] = codes
-    with pytest.warns(gm.DataWarning, match=re.escape(f"'y1' of dat holds {codes[0]:.10g}")):
+    with pytest.warns(gm.DataWarning, match=mentions("'y1'", f"{codes[0]:.10g}")):
         read_training(dat, ZM)
 
 
@@ -52,7 +52,7 @@ TAKING_LABELS = [
 @pytest.mark.parametrize("code", CODES)
 def test_codes_among_labels_are_named_and_can_be_declared(code):
     zm = ZM.astype(object).where(ZM.notna(), code)
-    with pytest.warns(gm.DataWarning, match=re.escape(f"na_values=[{code!r}]")):
+    with pytest.warns(gm.DataWarning, match=mentions(f"na_values=[{code!r}]")):
         gm.initialvalue(DAT, zm)
     for function in TAKING_LABELS:
         assert_array_equal(function(zm, na_values=code), function(ZM))
@@ -65,9 +65,9 @@ def test_ordinary_classes_draw_no_warning(classes):
 
 @pytest.mark.parametrize("pair", [("1", "1.0"), ("1", "01"), ("é", "e\u0301"), ("a", "\ufeffa")])
 def test_two_spellings_of_a_label_are_refused(pair):
-    with pytest.raises(ValueError, match="differ only in"):
+    with pytest.raises(ValueError, match=mentions(*map(repr, pair), "Categorical")):
         gm.gmmsslm(DAT, np.resize([*pair, "2"], 300))
-    with pytest.raises(ValueError, match="differ only in"):
+    with pytest.raises(ValueError, match=mentions(*map(repr, pair), "Categorical")):
         gm.datasets.consensus_labels(pd.DataFrame([pair]))
 
 
@@ -80,7 +80,7 @@ def test_two_spellings_of_a_label_are_refused(pair):
     ],
 )
 def test_identifiers_are_named(name, values):
-    with pytest.warns(gm.DataWarning, match=f"'{name}' of dat looks like row numbers or an ID"):
+    with pytest.warns(gm.DataWarning, match=mentions(repr(name), "index_col=0")):
         gm.cross_validate(DAT.assign(**{name: values}), ZM, CLUST, methods=["labelled"])
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from designs import assert_same_model, simulate, truth
 from numpy.testing import assert_allclose, assert_array_equal
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -65,7 +66,7 @@ def test_named_parts_in_another_order_are_aligned():
     expected = gm.loglk_full(DAT, ZM, pi[[1, 2]].values, mu.values, DAT.cov().values, [1, -2])
     xi = pd.Series({"xi1": -2, "xi0": 1})
     assert gm.loglk_full(DAT, ZM, pi, mu, DAT.cov().iloc[::-1, ::-1], xi) == expected
-    with pytest.raises(ValueError, match="in the same order"):
+    with pytest.raises(ValueError, match=mentions("mu", "pi", "order")):
         gm.loglk_ig(DAT, ZM, pi, mu, FIT.sigma)
     weights = CLUST.sample(frac=1, random_state=0)
     assert_same_model(
@@ -75,19 +76,19 @@ def test_named_parts_in_another_order_are_aligned():
 
 def test_a_feature_that_is_constant_within_a_class_is_named():
     dat = DAT.assign(dose=(CLUST - 1) * DAT.y0**2)
-    with pytest.raises(gm.FitError, match="'dose' is constant in the rows labelled 1"):
+    with pytest.raises(gm.FitError, match=mentions("'dose'", "constant", 1)):
         gm.gmmsslm(dat, ZM, type="ign")
-    with pytest.warns(gm.ConvergenceWarning, match="Column 'dose' is constant"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions("'dose'", "constant")):
         gm.gmmsslm(dat, ZM, ncov=1, iter_max=1)
 
 
 def test_cross_validate_checks_its_input_as_a_fit_does():
     options = {"methods": ["ign"], "folds": 2}
-    with pytest.raises(ValueError, match="'unit' of dat is constant"):
+    with pytest.raises(gm.FitError, match=mentions("'unit'", "constant")):
         gm.cross_validate(DAT.assign(unit=1), ZM, CLUST, **options)
-    with pytest.warns(gm.DataWarning, match="row numbers"):
+    with pytest.warns(gm.DataWarning, match=mentions("'X'", "index_col=0")):
         gm.cross_validate(DAT.assign(X=range(200)), ZM, CLUST, **options)
-    with pytest.warns(gm.DataWarning, match="100% of the labels in zm contradict clust"):
+    with pytest.warns(gm.DataWarning, match=mentions("100%", "zm", "clust")):
         gm.cross_validate(DAT, ZM, 3 - CLUST, **options)
     shuffled = gm.cross_validate(
         DAT.to_numpy(), ZM, CLUST.sample(frac=1, random_state=0), **options
@@ -114,7 +115,7 @@ def test_labels_and_weights_by_column_name():
 @pytest.mark.parametrize("code", [-1, -999, "NA", "?", "n/a", "nan", "None", "-1"])
 def test_a_code_for_missing_is_never_silent(code):
     labels = (TEXT if isinstance(code, str) else ZM).fillna(code)
-    with pytest.warns(gm.DataWarning, match="looks like a code for a missing") as caught:
+    with pytest.warns(gm.DataWarning, match=mentions("na_values")) as caught:
         assert gm.gmmsslm(DAT, labels, type="ign").g == 3
     assert repr(code) in str(caught[0].message)
     assert caught[0].filename == __file__
@@ -123,15 +124,15 @@ def test_a_code_for_missing_is_never_silent(code):
 @pytest.mark.parametrize("variant", ["A", " a", "a\xa0"])
 def test_labels_that_differ_in_spelling_are_never_silent(variant):
     labels = TEXT.mask((TEXT == "a") & (DAT.y1 > 0), variant)
-    with pytest.raises(ValueError, match="differ only in case") as caught:
+    with pytest.raises(ValueError, match=mentions("'a'", "Categorical")) as caught:
         gm.gmmsslm(DAT, labels)
     assert repr(variant) in str(caught.value)
-    with pytest.warns(gm.DataWarning, match="treated as different classes"):
+    with pytest.warns(gm.DataWarning, match=mentions(repr(variant), "'a'")):
         assert gm.gmmsslm(DAT, labels.astype("category"), type="ign").g == 3
 
 
 def test_an_unused_category_is_named():
-    with pytest.warns(gm.DataWarning, match="category 'c'"):
+    with pytest.warns(gm.DataWarning, match=mentions("'c'", "categor*")):
         assert_same_model(gm.gmmsslm(DAT, pd.Categorical(TEXT, ["a", "c", "b"])), FIT)
 
 
@@ -164,30 +165,30 @@ def one_value(value):
 
 
 @pytest.mark.parametrize(
-    ("dat", "message"),
+    ("dat", "error", "names"),
     [
-        (DAT.assign(site="north"), "'site' of dat is not numeric: it holds 'north'"),
-        (DAT.assign(dose="1,5"), "'dose'.*'1,5'.*decimal"),
-        (DAT.assign(grade=pd.Categorical(["a"] * 200)), "'grade' of dat is constant"),
-        (DAT.assign(name=pd.Categorical(range(200))), "'name' of dat has 200 levels"),
-        (DAT.assign(day=pd.Timestamp(0)), "'day' of dat is not numeric"),
-        (DAT.assign(z=1j), "'z' of dat is not numeric"),
-        (DAT.assign(unit=0.1), "'unit' of dat is constant"),
-        (DAT.assign(zero=0), "'zero' of dat is constant"),
-        (DAT.assign(copy=DAT.y0), "'copy' of dat duplicates 'y0'"),
-        (DAT.assign(sum=DAT.y0 + DAT.y1).astype("float32"), "'sum'.*combination of 'y0', 'y1'"),
-        (DAT[["y0", "y1", "y0"]], "more than one column called 'y0'"),
-        (one_value(np.inf), "'y1' of dat has missing, infinite"),
-        (DAT.mask(DAT.y0 > 3), "rows are empty; dropna"),
-        (DAT.assign(spare=np.nan), "'spare'.*columns that are empty"),
-        (DAT[[]], "0 feature columns"),
-        (np.zeros((200, 3072)), "3072 feature columns.*datasets.pca"),
-        (np.random.default_rng(0).normal(size=(200, 200)), "200 features but only 200 rows"),
-        ("table.csv", "must be a DataFrame or a matrix"),
+        (DAT.assign(site="north"), ValueError, ["'site'", "'north'"]),
+        (DAT.assign(dose="1,5"), ValueError, ["'dose'", "'1,5'", "decimal"]),
+        (DAT.assign(grade=pd.Categorical(["a"] * 200)), gm.FitError, ["'grade'", "constant"]),
+        (DAT.assign(name=pd.Categorical(range(200))), ValueError, ["'name'", 200]),
+        (DAT.assign(day=pd.Timestamp(0)), ValueError, ["'day'", "numeric"]),
+        (DAT.assign(z=1j), ValueError, ["'z'", "numeric"]),
+        (DAT.assign(unit=0.1), gm.FitError, ["'unit'", "constant"]),
+        (DAT.assign(zero=0), gm.FitError, ["'zero'", "constant"]),
+        (DAT.assign(copy=DAT.y0), gm.FitError, ["'copy'", "'y0'"]),
+        (DAT.assign(sum=DAT.y0 + DAT.y1).astype("float32"), gm.FitError, ["'sum'", "'y0'", "'y1'"]),
+        (DAT[["y0", "y1", "y0"]], ValueError, ["'y0'", "renam*"]),
+        (one_value(np.inf), ValueError, ["'y1'", "infinite"]),
+        (DAT.mask(DAT.y0 > 3), ValueError, ["dropna(how='all')"]),
+        (DAT.assign(spare=np.nan), ValueError, ["'spare'", "dropna(axis=1, how='all')"]),
+        (DAT[[]], ValueError, ["dat", 0, "column*"]),
+        (np.zeros((200, 3072)), ValueError, [3072, "datasets.pca"]),
+        (np.random.default_rng(0).normal(size=(200, 200)), gm.FitError, [200, "shrinkage"]),
+        ("table.csv", ValueError, ["dat", "DataFrame", "str"]),
     ],
 )
-def test_bad_features_are_named(dat, message):
-    with pytest.raises(ValueError, match=message):
+def test_bad_features_are_named(dat, error, names):
+    with pytest.raises(error, match=mentions(*names)):
         gm.gmmsslm(dat, ZM)
 
 
@@ -195,7 +196,7 @@ def test_row_numbers_from_a_file_draw_a_warning():
     saved = pd.read_csv(io.StringIO(DAT.to_csv()))
     numbered = DAT.assign(X=np.random.default_rng(0).permutation(200) + 1)
     for dat, name in [(saved, "Unnamed: 0"), (numbered, "X")]:
-        with pytest.warns(gm.DataWarning, match=f"'{name}' of dat looks like row numbers"):
+        with pytest.warns(gm.DataWarning, match=mentions(repr(name), "index_col=0")):
             gm.gmmsslm(dat, ZM.to_numpy())
 
 
@@ -208,7 +209,7 @@ def test_newdata_is_matched_by_name():
     assert_allclose(gm.predict(FIT, DAT.iloc[3].tolist(), "prob"), expected.iloc[[3]])
     for type, shape in [("class", (0,)), ("prob", (0, 2)), ("entropy", (0,))]:
         assert gm.predict(FIT, DAT.iloc[:0], type).shape == shape
-    with pytest.raises(ValueError, match="newdata has no column 'y1'"):
+    with pytest.raises(ValueError, match=mentions("newdata", "'y1'")):
         gm.predict(FIT, DAT[["y0"]])
 
 
@@ -220,62 +221,67 @@ def test_a_named_start_is_matched_by_name():
 
 
 @pytest.mark.parametrize(
-    ("zm", "options", "message"),
+    ("zm", "options", "error", "names"),
     [
-        (ZM[:-1].to_numpy(), {}, "199 values but dat has 200 rows"),
-        (ZM.reset_index(drop=True), {}, "not a reordering.*to_numpy"),
-        (CLUST, {}, "no label in zm is missing. Use type='com'"),
-        (ZM * np.nan, {}, "no labels.*give pi, mu and sigma"),
-        (ZM * np.nan, {"paralist": truth()}, "Every label.*Use type='ign'"),
-        (ZM.where(ZM == 1), {}, "only the class 1"),
-        (ZM, {"type": "com"}, "must label every row.*Use type='full' or 'ign'"),
-        (ZM, {"type": "ig"}, "type must be one of"),
-        (ZM, {"ncov": 3}, "ncov must be one of"),
-        (ZM, {"ncov": 1, "paralist": truth()}, "shape of sigma means ncov=2"),
-        (ZM, {"starts": 0}, "starts must be a whole number"),
-        (ZM, {"starts": 4, "paralist": truth()}, "one run"),
-        (ZM, {"prior": -1}, "prior must be a number"),
-        (ZM, {"density_weight": 0}, "density_weight"),
-        (ZM, {"weights": -np.ones(200)}, "none may be negative"),
-        (ZM, {"weights": ZM != 2}, "No row is labelled 2"),
-        (ZM, {"pi": [0.5, 0.5]}, "mu and sigma not given"),
-        (np.arange(200), {}, "200 different values.*looks like an ID"),
-        ("label", {}, "dat has no column 'label'"),
+        (ZM[:-1].to_numpy(), {}, ValueError, ["zm", 199, 200]),
+        (ZM.reset_index(drop=True), {}, ValueError, ["index", "zm.to_numpy()"]),
+        (CLUST, {}, gm.FitError, ["zm", "type='com'"]),
+        (ZM * np.nan, {}, gm.FitError, ["zm", "pi", "mu", "sigma"]),
+        (ZM * np.nan, {"paralist": truth()}, gm.FitError, ["zm", "xi", "type='ign'"]),
+        (ZM.where(ZM == 1), {}, gm.FitError, [1, "classes=[1, 'other']"]),
+        (ZM, {"type": "com"}, ValueError, ["zm", "type='full'", "'ign'"]),
+        (ZM, {"type": "ig"}, ValueError, ["type", "'ig'"]),
+        (ZM, {"ncov": 3}, ValueError, ["ncov", 3]),
+        (ZM, {"ncov": 1, "paralist": truth()}, ValueError, ["sigma", "ncov=1", "ncov=2"]),
+        (ZM, {"starts": 0}, ValueError, ["starts", 0]),
+        (
+            ZM,
+            {"starts": 4, "paralist": truth()},
+            ValueError,
+            ["starts", ("parameters", "paralist")],
+        ),
+        (ZM, {"prior": -1}, ValueError, ["prior", -1]),
+        (ZM, {"density_weight": 0}, ValueError, ["density_weight"]),
+        (ZM, {"weights": -np.ones(200)}, ValueError, ["weights", "negative"]),
+        (ZM, {"weights": ZM != 2}, gm.FitError, [2, "label*"]),
+        (ZM, {"pi": [0.5, 0.5]}, ValueError, ["mu", "sigma", "paralist"]),
+        (np.arange(200), {}, ValueError, ["zm", 200, "ID"]),
+        ("label", {}, ValueError, ["dat", "'label'"]),
     ],
 )
-def test_fits_that_cannot_be_had_say_why(zm, options, message):
-    with pytest.raises(ValueError, match=message):
+def test_fits_that_cannot_be_had_say_why(zm, options, error, names):
+    with pytest.raises(error, match=mentions(*names)):
         gm.gmmsslm(DAT, zm, **options)
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("change", "names"),
     [
-        ({"pi": [0.5, 0.3, 0.3]}, "pi must be.*sum 1.1"),
-        ({"mu": np.zeros((3, 2))}, "mu must be p×g.*transposed"),
-        ({"sigma": [[1, 2], [2, 1]]}, "sigma is not positive definite"),
-        ({"sigma": [[1, 0.5], [0, 1]]}, "sigma is not symmetric"),
-        ({"sigma": np.array([np.eye(2)] * 3)}, "sigma must have shape.*classes last"),
-        ({"sigma": np.dstack([np.eye(2), np.eye(2), -np.eye(2)])}, r"sigma\[:, :, 2\] is not"),
-        ({"xi": [1, 2, 3]}, "xi must be a vector of length 2"),
-        ({"xi": None}, "xi is required"),
+        ({"pi": [0.5, 0.3, 0.3]}, ["pi", "1.1"]),
+        ({"mu": np.zeros((3, 2))}, ["mu", "transpos*"]),
+        ({"sigma": [[1, 2], [2, 1]]}, ["sigma", "positive definite"]),
+        ({"sigma": [[1, 0.5], [0, 1]]}, ["sigma", "symmetric"]),
+        ({"sigma": np.array([np.eye(2)] * 3)}, ["sigma", "shape", "np.dstack"]),
+        ({"sigma": np.dstack([np.eye(2), np.eye(2), -np.eye(2)])}, ["sigma[:, :, 2]"]),
+        ({"xi": [1, 2, 3]}, ["xi", "length", 2]),
+        ({"xi": None}, ["xi", "required"]),
     ],
 )
-def test_bad_parameters_are_named(change, message):
-    with pytest.raises(ValueError, match=message):
+def test_bad_parameters_are_named(change, names):
+    with pytest.raises(ValueError, match=mentions(*names)):
         gm.loglk_full(DAT, ZM, **truth(g=3) | change)
 
 
 @pytest.mark.parametrize("labels", [ZM - 1, ZM + 1, ZM.fillna(-1), TEXT])
 def test_labels_outside_the_classes_never_drop_out(labels):
-    with pytest.raises(ValueError, match="the classes of the parameters are 1, 2"):
+    with pytest.raises(ValueError, match=mentions("zm", "1, 2", "na_values")):
         gm.loglk_ig(DAT, labels, paralist=truth())
 
 
 def test_stated_sizes_are_checked():
-    with pytest.raises(ValueError, match="p is given as 3 but is 2"):
+    with pytest.raises(ValueError, match=mentions("p", 3, 2)):
         gm.get_entropy(DAT, 200, 3, 2, paralist=FIT)
-    with pytest.raises(ValueError, match="Pass the model as paralist"):
+    with pytest.raises(ValueError, match=mentions("paralist=")):
         gm.bayesclassifier(DAT, FIT)
 
 
@@ -290,7 +296,7 @@ def test_caller_and_fit_share_no_memory():
 
 @pytest.mark.parametrize("function", [gm.lda, gm.nmc, gm.initialvalue])
 def test_methods_without_a_model_of_blanks_or_factors_refuse_them(function):
-    with pytest.raises(ValueError, match=r"'y1' of dat has missing.*row 10"):
+    with pytest.raises(ValueError, match=mentions("'y1'", "missing", 10)):
         function(one_value(np.nan).astype("Float64"), ZM)
-    with pytest.raises(ValueError, match="'grade' of dat is a factor"):
+    with pytest.raises(ValueError, match=mentions("'grade'", "factor")):
         function(DAT.assign(grade=pd.cut(DAT.y0, 3)), ZM)

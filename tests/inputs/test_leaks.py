@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -18,7 +19,7 @@ C = pd.DataFrame({"no": (V == 0).sum(axis=1), "yes": V.sum(axis=1)})
     "column", [V.c, V.c.map({0: "n", 1: "y"}).astype("category"), C.yes > 2, C.yes, C.no / 5]
 )
 def test_votes_are_no_features(column):
-    with pytest.raises(ValueError, match="'leak' of dat holds a rater's votes"):
+    with pytest.raises(ValueError, match=mentions("'leak'", "vote*")):
         gm.study(X.assign(leak=column), votes=V)
 
 
@@ -28,23 +29,23 @@ def test_a_further_rater_is_a_feature():
 
 def test_a_raw_label_column_beside_a_corrected_one():
     raw = z.mask(z.index.isin(z.dropna().index[:3]), 1 - z)
-    with pytest.raises(ValueError, match="'raw' of dat holds the labels"):
+    with pytest.raises(ValueError, match=mentions("'raw'", "zm")):
         gm.study(X.assign(raw=raw), z)
 
 
 def test_an_indicator_of_one_label():
     three = z.mask((z == 1) & (X.u > 0), 2)
-    with pytest.raises(ValueError, match="'flag' of dat holds the labels"):
+    with pytest.raises(ValueError, match=mentions("'flag'", "zm")):
         gm.study(X.assign(flag=three == 1), three)
-    with pytest.raises(ValueError, match="'flag' of dat holds the labels"):
+    with pytest.raises(ValueError, match=mentions("'flag'", "zm")):
         gm.study(X.assign(flag=z == 1), z.where(z == 1), classes=[0, 1])
 
 
 def test_a_good_feature_can_agree_with_a_few_labels():
     test, few = y.mask((y.index % 25 == 24) & (y.index >= 40), 1 - y), y.where(y.index < 40)
-    with pytest.warns(gm.DataWarning, match="agrees with all 40 labels"):
+    with pytest.warns(gm.DataWarning, match=mentions("'test'", 40, "zm")):
         assert gm.study(X.assign(test=test), few).features.p == 3
-    with pytest.raises(ValueError, match="holds the labels"):
+    with pytest.raises(ValueError, match=mentions("'truth'", "zm")):
         gm.study(X.assign(truth=y), few)
 
 
@@ -52,7 +53,7 @@ def test_a_good_feature_can_agree_with_a_few_labels():
 @pytest.mark.parametrize("column", [rng.integers(30, 80, 400), np.arange(400) // 4 + 9, 6])
 def test_another_column_among_counts(column, is_even):
     counts = C if is_even else C.assign(no=C.no + rng.integers(2, size=400))
-    with pytest.raises(ValueError, match="'other', which looks like"):
+    with pytest.raises(ValueError, match=mentions("'other'", "set_index")):
         gm.as_votes(counts.assign(other=column), "counts")
 
 

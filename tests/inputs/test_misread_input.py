@@ -6,6 +6,7 @@ import pytest
 from designs import two_classes
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
+from wording import mentions, sentences_with
 
 import gmmsslm as gm
 from gmmsslm.sklearn import GMMSSLMClassifier
@@ -25,15 +26,15 @@ CODINGS = {
     "function", [gm.gmmsslm, gm.autofit, gm.lda, gm.select, gm.assess, gm.cross_validate]
 )
 def test_the_labels_are_refused_as_a_feature(function, coding):
-    with pytest.raises(ValueError, match="'label' of dat holds the labels"):
+    with pytest.raises(ValueError, match=mentions("'label'", "zm")):
         function(X.assign(label=CODINGS[coding]), Z)
 
 
 def test_so_are_their_dummies_and_their_text_beside_an_outside_method():
     three = Z.mask(X.u > 1, 2)
-    with pytest.raises(ValueError, match=r"'k_1\.0', 'k_2\.0' of dat holds the labels"):
+    with pytest.raises(ValueError, match=mentions("'k_1.0'", "'k_2.0'", "zm")):
         gm.study(X.join(pd.get_dummies(three, prefix="k", drop_first=True)), three)
-    with pytest.raises(ValueError, match="'label' of dat holds the labels"):
+    with pytest.raises(ValueError, match=mentions("'label'", "zm")):
         gm.cross_validate(X.assign(label=Y.map({0: "a", 1: "b"})), Z, methods=LogisticRegression())
     marks_one = (three == 2) | (three.isna() & (X.x > 1))  # as an honest feature might
     assert gm.study(X.assign(marks_one=marks_one), three).features.p == 3
@@ -48,7 +49,7 @@ def test_a_rare_column_of_two_values_is_a_factor_and_does_no_harm(ncov):
         fit = gm.gmmsslm(dat, zm, ncov=ncov, type="ign")
         errors.append((gm.predict(fit, dat) != clust).mean())
     assert max(errors) < 0.2
-    assert "two values: flag" in repr(fit)
+    assert sentences_with(repr(fit), "factor*", "flag")
     as_category = gm.gmmsslm(dat.astype({"flag": "category"}), zm, ncov=ncov, type="ign")
     pd.testing.assert_series_equal(gm.coef(fit), gm.coef(as_category))
     assert_allclose(
@@ -74,12 +75,12 @@ def test_it_stays_numeric_with_a_mean_and_in_lda_and_nmc(tmp_path):
     [VOTES[:300].set_axis(range(1, 301)), VOTES.set_axis(range(1, 401)), VOTES[50:].shift(-1)[:-1]],
 )
 def test_votes_on_a_shifted_index_are_refused(votes):
-    with pytest.raises(ValueError, match="shifted by one"):
+    with pytest.raises(ValueError, match=mentions("index", ("shift*", "neighbour*"))):
         gm.study(X, votes=votes)
 
 
 def test_votes_of_other_rows_draw_a_warning_and_a_true_part_does_not():
-    with pytest.warns(gm.DataWarning, match="no better than chance"):
+    with pytest.warns(gm.DataWarning, match=mentions("votes", "dat", "index")):
         gm.study(X, votes=VOTES.sample(frac=1, random_state=0).reset_index(drop=True))
     assert gm.study(X, votes=VOTES[1:301]).unlabelled.sum() == 100
 
@@ -88,7 +89,7 @@ def test_votes_of_other_rows_draw_a_warning_and_a_true_part_does_not():
 def test_counts_of_votes_with_an_id_or_a_total_are_refused(name):
     counts = pd.DataFrame({"a": 5 - VOTES.sum(axis=1), "b": VOTES.sum(axis=1)})
     column = 5 if name in ("total", "n") else np.arange(400)
-    with pytest.raises(ValueError, match=f"column {name!r}"):
+    with pytest.raises(ValueError, match=mentions(repr(name), "set_index")):
         gm.as_votes(counts.assign(**{name: column}), "counts")
 
 
@@ -110,16 +111,16 @@ def test_costs_are_read_by_the_names_of_their_axes_and_gains_are_refused():
     expected = 1 * (gm.predict(fit, X, "prob")[1] > 1 / 11)
     for table in (costs, costs.T, costs.T.rename_axis(index=None, columns="Actual class")):
         assert gm.predict(fit, X, costs=table).tolist() == expected.tolist()
-    with pytest.raises(ValueError, match="right answer costs most"):
+    with pytest.raises(ValueError, match=mentions("costs", "gain*")):
         gm.predict(fit, X, costs=10 - costs)
     assert gm.predict(fit, X, costs=-(10 - costs)).tolist() == expected.tolist()
 
 
 def test_rounding_noise_is_a_constant():
     dat = X.assign(c=0.3 + 1e-16 * np.random.default_rng(1).integers(3, size=400))
-    with pytest.raises(gm.FitError, match="'c' of dat is constant"):
+    with pytest.raises(gm.FitError, match=mentions("'c'", "constant")):
         gm.gmmsslm(dat, Z, covariance="VVI")
-    with pytest.warns(gm.DataWarning, match="left out: 'c'"):
+    with pytest.warns(gm.DataWarning, match=mentions("'c'", ("vary", "constant"))):
         auto = gm.autofit(dat, Z)
     assert auto.features.tolist() == ["x", "u"]
 

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from designs import simulate
 from numpy.testing import assert_allclose
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -39,7 +40,7 @@ def test_votes_and_covariates_follow_the_order_unless_both_sides_have_an_index(c
         (convert(DAT), gm.as_votes(VOTES)),
     ]:
         assert gm.gmmsslm(dat, votes=votes).loglik == pytest.approx(expected)
-    with pytest.raises(ValueError, match="199 rows and no index"):
+    with pytest.raises(ValueError, match=mentions("votes", 199, 200)):
         gm.gmmsslm(DAT, votes=convert(VOTES[1:]))
     site = (ZM.isna() + RNG.normal(size=200)).to_frame("site")
     fits = [gm.gmmsslm(DAT, ZM, covariates=x) for x in (site.sort_index(), convert(site))]
@@ -49,7 +50,7 @@ def test_votes_and_covariates_follow_the_order_unless_both_sides_have_an_index(c
 def test_update_notices_an_index_that_was_reset():
     fit = gm.gmmsslm(DAT, ZM, type="ign")
     for moved in (DAT, DAT.sort_index()[1:]):
-        with pytest.raises(ValueError, match="reset_index"):
+        with pytest.raises(ValueError, match=mentions("reset_index")):
             gm.update(fit, dat=moved.reset_index(drop=True))
     assert gm.update(fit, dat=2 * DAT.sort_index()).loglik == pytest.approx(
         fit.loglik - 400 * np.log(2)

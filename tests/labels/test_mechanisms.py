@@ -7,6 +7,7 @@ from designs import simulate, truth
 from numpy.testing import assert_allclose
 from scipy.special import expit, xlogy
 from sklearn.linear_model import LogisticRegression
+from wording import mentions, sentences_with
 
 import gmmsslm as gm
 
@@ -14,13 +15,13 @@ DAT, ZM, CLUST = simulate(300, 2, 3)
 
 
 def test_a_constant_chance_of_a_gap_changes_nothing_but_the_likelihood():
-    with pytest.warns(gm.ModelWarning, match="Missing labels depend on"):
+    with pytest.warns(gm.ModelWarning, match=mentions("missing", "column", "compare_mechanisms")):
         fit = gm.gmmsslm(DAT, ZM, mechanism="constant")
     ignorable = gm.gmmsslm(DAT, ZM, type="ign")
     assert_allclose(fit.mu, ignorable.mu, atol=1e-6)
     assert expit(fit.xi) == pytest.approx([ZM.isna().mean()])
     assert gm.compare(fit, ignorable).delta_aic.max() < 1e-6
-    with pytest.raises(gm.FitError, match="itself the null"):
+    with pytest.raises(gm.FitError, match=mentions("mechanism='constant'", "null")):
         gm.missingness_test(fit)
 
 
@@ -48,7 +49,7 @@ def test_the_margin_is_the_squared_discriminant_where_a_third_class_is_far():
 
 
 def test_a_mechanism_needs_a_full_fit():
-    with pytest.raises(ValueError, match="Use type='full'"):
+    with pytest.raises(ValueError, match=mentions("mechanism='entropy'", "type='full'")):
         gm.gmmsslm(DAT, ZM, type="ign", mechanism="entropy")
 
 
@@ -94,7 +95,7 @@ def test_each_mechanism_has_its_formula_and_is_recovered(mechanism):
 
 
 def test_labels_missing_by_class_cannot_be_drawn_without_the_classes():
-    with pytest.raises(ValueError, match="Give clust"):
+    with pytest.raises(ValueError, match=mentions("mechanism='class'", "clust")):
         gm.rlabel([[0, 0]], paralist=MODEL, xi=[1, 0], mechanism="class")
 
 
@@ -112,12 +113,12 @@ def test_covariates_alone_are_a_logistic_regression_of_the_gaps():
     )
     assert gm.loglk_full(table, CLUST.mask(hidden), paralist=fit) == pytest.approx(fit.loglik)
     assert gm.cross_validate(table, CLUST.mask(hidden), CLUST, **options).failed.sum() == 0
-    with pytest.raises(ValueError, match="no column 'site'"):
+    with pytest.raises(ValueError, match=mentions("'site'")):
         gm.rlabel(DAT, paralist=fit)
 
 
 def test_late_labels_are_checked_against_the_first_round():
-    with pytest.raises(ValueError, match="which dat has not"):
+    with pytest.raises(ValueError, match=mentions("late", -5)):
         gm.gmmsslm(DAT, ZM, late=pd.Series([1], [-5]))
     assert gm.gmmsslm(DAT, ZM, late=CLUST).n_late == ZM.isna().sum()
 
@@ -126,16 +127,16 @@ def test_late_labels_are_checked_against_the_first_round():
 def test_doubtful_covariates_are_named():
     dat, zm, _ = simulate(200)
     dose = pd.Series(np.random.default_rng(0).normal(size=200), dat.index, name="dose")
-    with pytest.warns(gm.DataWarning, match="'dose' of covariates holds -999"):
+    with pytest.warns(gm.DataWarning, match=mentions("'dose'", "covariates", -999)):
         gm.gmmsslm(dat, zm, covariates=dose.mask(dose > 1.5, -999))
     site = pd.Series(np.where(zm.isna() & (dose > 0), "a", "b"), dat.index, name="site")
-    with pytest.warns(gm.DataWarning, match="'site' has only labelled .* level 'a'"):
+    with pytest.warns(gm.DataWarning, match=mentions("'site'", "'a'", "infinite")):
         gm.gmmsslm(dat, zm, covariates=site)
-    with pytest.warns(gm.DataWarning, match="'dose' has only labelled"):
+    with pytest.warns(gm.DataWarning, match=mentions("'dose'", "infinite")):
         gm.gmmsslm(dat, zm, covariates=dose.mask(zm.isna(), dose + 9))
-    with pytest.raises(ValueError, match="holds dates"):
+    with pytest.raises(ValueError, match=mentions("'dose'", "date*")):
         gm.gmmsslm(dat, zm, covariates=pd.to_datetime(dose, unit="D"))
-    with pytest.raises(ValueError, match="depends on covariates"):
+    with pytest.raises(ValueError, match=mentions("covariates", "simulate")):
         gm.are(gm.gmmsslm(dat, zm, covariates=dose))
 
 
@@ -145,5 +146,4 @@ def test_a_chance_that_runs_to_zero_is_called_not_identified(chance, is_at_edge)
     hidden = np.random.default_rng(1).random(400) < np.where(rows.clust == 1, 0.6, chance)
     fit = gm.gmmsslm(rows.Y, np.where(hidden, np.nan, rows.clust), mechanism="class")
     for shown in (fit, gm.summary(fit)):
-        words = " ".join(repr(shown).split())
-        assert ("class 2 ran to 0, so it is not identified" in words) == is_at_edge
+        assert bool(sentences_with(shown, "class 2", "identifi*")) == is_at_edge

@@ -7,6 +7,7 @@ import pytest
 from matplotlib import pyplot
 from scipy import special, stats
 from sklearn.linear_model import LogisticRegression
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -109,22 +110,22 @@ def test_the_panels_show_the_table_and_the_quartiles(data):
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("options", "names"),
     [
-        ({"g": 3}, "g is given as 3"),
-        ({"g": TRUTH}, "second argument is g"),
-        ({"parlist": None}, "Give a fit alone"),
-        ({"parlist": None, "dat": np.arange(200.0)}, "entropies in nats"),
-        ({"zm": [1] * 200}, "No label in zm is missing"),
-        ({"bandwidth": 0}, "bandwidth must be"),
-        ({"range_x": (3, 1)}, "range_x must run"),
-        ({"kernel": "tent"}, "kernel must be"),
-        ({"kind": "violin"}, "kind must be"),
-        ({"ax": [None]}, "two axes"),
+        ({"g": 3}, ["g", 3, 2]),
+        ({"g": TRUTH}, ["g", "parlist="]),
+        ({"parlist": None}, ["parlist=", "zm=", ("entropies", "entropy")]),
+        ({"parlist": None, "dat": np.arange(200.0)}, ["parlist", "nats"]),
+        ({"zm": [1] * 200}, ["zm", "missing", "'com'"]),
+        ({"bandwidth": 0}, ["bandwidth"]),
+        ({"range_x": (3, 1)}, ["range_x"]),
+        ({"kernel": "tent"}, ["kernel", "'tent'"]),
+        ({"kind": "violin"}, ["kind", "'violin'"]),
+        ({"ax": [None]}, ["ax", "axes"]),
     ],
 )
-def test_bad_input_opens_no_figure(data, options, message):
-    with pytest.raises(ValueError, match=message):
+def test_bad_input_opens_no_figure(data, options, names):
+    with pytest.raises(ValueError, match=mentions(*names)):
         gm.plot_missingness(**{"dat": data[0], "zm": data[1], "parlist": TRUTH, **options})
     assert not pyplot.get_fignums()
 
@@ -172,17 +173,17 @@ def test_names_stay_text(data):
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("options", "names"),
     [
-        ({"features": "x1"}, "two different"),
-        ({"features": ["x1", "y"]}, "no column 'y'"),
-        ({"features": [0, 3]}, "no column"),
-        ({"zm": [1]}, "Give dat too"),
-        ({"paralist": {"pi": [0.5, 0.5], "mu": [0, 1], "sigma": 1}}, "fewer than two numeric"),
+        ({"features": "x1"}, ["features", "'x1'"]),
+        ({"features": ["x1", "y"]}, ["'y'"]),
+        ({"features": [0, 3]}, ["column", 3]),
+        ({"zm": [1]}, ["zm", "dat"]),
+        ({"paralist": {"pi": [0.5, 0.5], "mu": [0, 1], "sigma": 1}}, ["numeric", "dat"]),
     ],
 )
-def test_plot_fit_refuses(options, message):
-    with pytest.raises(ValueError, match=message):
+def test_plot_fit_refuses(options, names):
+    with pytest.raises(ValueError, match=mentions(*names)):
         gm.plot_fit(**{"paralist": TRUTH, **options})
 
 
@@ -191,5 +192,5 @@ def test_scree_shows_shares_of_all_the_variance(data):
     variances = np.linalg.eigvalsh(np.cov(data[0].T))[::-1]
     np.testing.assert_allclose(ax.lines[0].get_ydata(), variances[:2] / variances.sum())
     assert ax.lines[1].get_xdata().tolist() == [1]
-    with pytest.raises(ValueError, match=r"datasets\.pca"):
+    with pytest.raises(ValueError, match=mentions("datasets.pca")):
         gm.plot_scree(data[0])

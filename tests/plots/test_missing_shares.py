@@ -7,6 +7,7 @@ from designs import simulate
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -31,5 +32,5 @@ def test_the_table_is_a_grouped_mean_and_the_plot_draws_it(by, values):
 
 
 def test_an_unknown_column_is_named():
-    with pytest.raises(ValueError, match=r"no column 'age'. It has 'y0', 'y1', 'site'"):
+    with pytest.raises(ValueError, match=mentions("'age'", "'y0'", "'y1'", "'site'")):
         gm.missingness_table(FIT, by="age")

@@ -6,6 +6,7 @@ import pytest
 from designs import MODELS, truth
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -15,9 +16,9 @@ LINE = {"pi": [0.2, 0.3, 0.5], "mu": [-10, 0, 10], "sigma": 1}
 def test_erate_weights_by_the_model_and_renormalises():
     rows = [-10, 0, 0, 0, 10]
     assert gm.erate(rows, **LINE, clust=[1, 1, 2, 3, 3]) == pytest.approx(0.2 / 2 + 0.5 / 2)
-    with pytest.warns(gm.DataWarning, match="no row of class 3"):
+    with pytest.warns(gm.DataWarning, match=mentions("clust", 3)):
         assert gm.erate(rows[:3], **LINE, clust=[1, 1, 2]) == pytest.approx(0.2 / 2 / 0.5)
-    with pytest.raises(ValueError, match="clust must label every row"):
+    with pytest.raises(ValueError, match=mentions("clust", "label*")):
         gm.erate(rows[:2], **LINE, clust=[1, None])
 
 
@@ -60,29 +61,29 @@ def test_logsumexp_and_normalise_at_the_extremes():
     assert gm.logsumexp([-np.inf, -np.inf]) == -np.inf
     assert gm.logsumexp(np.log([1, 2, 3]) + 900) == pytest.approx(900 + np.log(6))
     assert_allclose(gm.normalise_logprob([900, 900 + np.log(3), -np.inf]), [0.25, 0.75, 0])
-    with pytest.raises(ValueError, match="must be finite"):
+    with pytest.raises(ValueError, match=mentions("x", "finite")):
         gm.normalise_logprob([-np.inf])
 
 
 def test_makelabelmatrix():
     found = gm.makelabelmatrix(pd.Series(["b", "a"], index=[5, 6]))
     assert found.to_dict("index") == {5: {"a": 0, "b": 1}, 6: {"a": 1, "b": 0}}
-    with pytest.raises(ValueError, match="must label every row"):
+    with pytest.raises(ValueError, match=mentions("clust", "label*")):
         gm.makelabelmatrix([1, None])
 
 
 @pytest.mark.parametrize(
-    ("call", "message"),
+    ("call", "names"),
     [
-        (lambda: gm.vec2cov([1, 2]), "length p\\(p\\+1\\)/2"),
-        (lambda: gm.vec2cov([900]), "infinite"),
-        (lambda: gm.vec2cov([0, -30, 1]), "not positive definite"),
-        (lambda: gm.par2list(np.zeros(7), 2, 2), "fits no model"),
-        (lambda: gm.discriminant_beta(**LINE), "needs two classes"),
+        (lambda: gm.vec2cov([1, 2]), ["par", "p(p+1)/2"]),
+        (lambda: gm.vec2cov([900]), ["infinite"]),
+        (lambda: gm.vec2cov([0, -30, 1]), ["positive definite"]),
+        (lambda: gm.par2list(np.zeros(7), 2, 2), ["par", 7, "g=2", "p=2"]),
+        (lambda: gm.discriminant_beta(**LINE), ["discriminant_beta", "ncov=1"]),
     ],
 )
-def test_refusals(call, message):
-    with pytest.raises(ValueError, match=message):
+def test_refusals(call, names):
+    with pytest.raises(ValueError, match=mentions(*names)):
         call()
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from wording import mentions, says
 
 import gmmsslm as gm
 from gmmsslm._reproductions import tables
@@ -18,6 +19,7 @@ from gmmsslm.datasets import _neuron_files, _skin_lesion
 
 VIGNETTES = Path(__file__).parents[2] / "vignettes"
 FITS = ["com", "ign", "full"]
+NOT_COMPARABLE = ("not comparable", "cannot be compared")
 NEURONS = np.arange(1, 61)
 # Negative for a narrow neuron, which raters mostly call intracolumnar.
 WIDTHS = np.where(NEURONS % 2, 1, -1) * np.random.default_rng(0).uniform(0.7, 1.5, len(NEURONS))
@@ -104,22 +106,31 @@ def server(home, file_server, encode, monkeypatch):
 @pytest.mark.parametrize(
     ("table", "files"),
     [
-        (gm.table5, ["annotations.csv (1.3 MB)", "metadata.csv (53 kB)", "18 MB", "figshare"]),
-        (gm.table6, ["metadata.csv (690 kB)", "part_1.zip (1.4 GB)", "part_2.zip", "CC BY-NC"]),
+        (gm.table5, ["annotations.csv", "1.3 MB", "metadata.csv", "53 kB", "18 MB", "figshare"]),
+        (
+            gm.table6,
+            [
+                "HAM10000_metadata.csv",
+                "690 kB",
+                "HAM10000_images_part_1.zip",
+                "1.4 GB",
+                "HAM10000_images_part_2.zip",
+                "CC BY-NC",
+            ],
+        ),
     ],
 )
 def test_one_message_names_all_that_is_absent(home, table, files):
     with pytest.raises(FileNotFoundError) as error:
         table()
-    message = " ".join(str(error.value).split())
-    for words in [*files, "https://", "download=True", "GMMSSLM_DATA", str(home)]:
-        assert words in message
+    for name in [*files, "https://", "download=True", "GMMSSLM_DATA", home]:
+        assert says(error.value, name), name
     assert not list(home.iterdir())
 
 
 @pytest.mark.parametrize("name", ["interneuron", "raters", "skin_lesion", "gastro"])
 def test_a_vignette_without_its_data_fails_and_writes_nothing(home, name):
-    with pytest.raises(FileNotFoundError, match="download=True"):
+    with pytest.raises(FileNotFoundError, match=mentions("download=True")):
         runpy.run_path(str(VIGNETTES / f"{name}.py"))
     assert not list(home.glob("output/*"))
 
@@ -135,7 +146,7 @@ def test_an_interrupted_download_goes_on_where_it_stopped(
     server, table, broken, still_to_get, rows, capsys
 ):
     server.cut_short = {broken}
-    with pytest.raises(OSError, match=f"{broken[1:]} could not be saved.*repeat the call"):
+    with pytest.raises(OSError, match=mentions(broken[1:], ("repeat*", "again"))):
         table(download=True)
     with pytest.raises(FileNotFoundError):
         table()
@@ -145,14 +156,14 @@ def test_an_interrupted_download_goes_on_where_it_stopped(
     assert server.requests == [broken, *still_to_get]
     assert "100%" in capsys.readouterr().err
     assert (result.table.ours[FITS] < 0.15).all() and result.table.ours["majority"] > 0.4
-    assert f"{rows} rows" in result.data and result.notes[0].startswith("NOT COMPARABLE")
+    assert says(result.data, rows) and says(result.notes[0], NOT_COMPARABLE)
     assert max(map(len, repr(result).splitlines())) <= 80
     assert "majority &" in gm.to_latex(result)
 
 
 def test_a_changed_reconstruction_is_refused(server):
     sound, server.files["/C07.CNG.swc"] = server.files["/C07.CNG.swc"], server.files["/C08.CNG.swc"]
-    with pytest.raises(ValueError, match="wrong checksum"):
+    with pytest.raises(ValueError, match=mentions("checksum")):
         gm.datasets.load_interneuron(download=True)
     server.files["/C07.CNG.swc"] = sound
     assert len(gm.datasets.load_interneuron(download=True).dat) == 60
@@ -181,7 +192,7 @@ def test_the_vignette_finds_published_images_where_the_loader_looks(server, home
         (folder / f"{neuron}.png").write_bytes(encode(pixels.astype(np.uint8)))
     result = runpy.run_path(str(VIGNETTES / "interneuron.py"))["table5"]
     for table in (result, gm.table5(protocol="honest", repeats=1)):
-        assert "the images (40×40 pixels)" in table.data
+        assert says(table.data, "images", "40×40")
         assert (table.table.ours[FITS] < 0.1).all()
 
 
@@ -190,7 +201,7 @@ def test_table_6_is_near_the_papers(outside):
     assert result.table.paper.dropna().to_dict() == {"com": 0.1998, "ign": 0.2005, "full": 0.1969}
     np.testing.assert_allclose(result.table.ours[FITS], result.table.paper[FITS], atol=0.015)
     assert result.table.ours["majority"] == pytest.approx((115 + 142) / 1356)
-    assert result.notes[0].startswith("Comparable")
+    assert says(result.notes[0], "compar*") and not says(result.notes[0], NOT_COMPARABLE)
 
 
 def test_the_pinned_checksums_are_those_of_the_real_files(outside):

@@ -6,6 +6,7 @@ import joblib
 import numpy as np
 import pytest
 from designs import simulate
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -19,7 +20,7 @@ def with_a_rare_value(n):
 
 def test_a_column_that_is_constant_in_one_fold_fails_that_fold_alone():
     dat, zm, clust = with_a_rare_value(400)
-    with pytest.warns(gm.ConvergenceWarning, match="1 of 5 folds.*training rows: Column 'rare'"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions(1, 5, "'rare'")):
         gm.cross_validate(dat, zm, clust, methods=["lda_em"])
 
 
@@ -27,7 +28,7 @@ def test_a_column_that_is_constant_in_one_fold_fails_that_fold_alone():
 @pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
 def test_a_resample_without_the_rare_value_is_counted_as_failed(n):
     fit = gm.lda(*with_a_rare_value(n)[:2], "em")
-    with pytest.warns(gm.ConvergenceWarning, match="refits reached no maximum"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions(20, ("maximum", "converg*"))):
         assert 2 <= gm.bootstrap_gmmsslm(fit, B=20).failed <= 14
 
 
@@ -43,7 +44,7 @@ def test_a_fold_that_loses_a_class_gets_only_that_row_wrong():
 @pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
 def test_a_bootstrap_of_a_hundred_million_rows_is_refused():
     fit = gm.gmmsslm(DAT, ZM, weights=np.full(300, 1e6))
-    with pytest.raises(ValueError, match="300,000,000 rows"):
+    with pytest.raises(ValueError, match=mentions("300,000,000", "parametric=False")):
         gm.bootstrap_gmmsslm(fit, parametric=True)
 
 

@@ -17,6 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.semi_supervised import SelfTrainingClassifier
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._estimators.methods import METHODS_BY_NAME
@@ -46,7 +47,7 @@ def test_rows_that_match_by_chance_are_dealt_apart():
 
 def test_fewer_groups_than_folds_make_fewer_folds():
     groups = np.arange(200) % 4
-    with pytest.warns(gm.DataWarning, match="only 4 groups, so there are 4 folds"):
+    with pytest.warns(gm.DataWarning, match=mentions(4, "groups", "folds")):
         assert gm.cross_validate(X, Z, Y, groups=groups).fits.max() == 4
     assert gm.select(X, Z, ncov=1, criterion="cv", groups=groups).table.cv.notna().all()
     assert not gm.gmmsslm(X, Z, density_weight="cv", groups=groups).density_path.failed.any()
@@ -88,16 +89,16 @@ def test_other_splitters():
     assert fits(RepeatedKFold(n_splits=3, n_repeats=2)) == 6
     assert fits(LabelledKFold(4)) == 4
     assert fits(GroupKFold(3), groups=np.arange(200) % 9) == 3
-    with pytest.raises(ValueError, match="this ShuffleSplit does not"):
+    with pytest.raises(ValueError, match=mentions("folds", "ShuffleSplit")):
         fits(ShuffleSplit())
-    with pytest.raises(ValueError, match="one group in different folds"):
+    with pytest.raises(ValueError, match=mentions("folds", "GroupKFold")):
         fits(KFold(), groups=np.arange(200) % 9)
-    with pytest.raises(ValueError, match="missing values or -1"):
+    with pytest.raises(ValueError, match=mentions("folds", -1)):
         fits(np.arange(200) % 3 - 1)
 
 
 def test_votes_without_a_truth_are_the_yardstick():
-    with pytest.warns(gm.DataWarning, match="against the held-out votes"):
+    with pytest.warns(gm.DataWarning, match=mentions("clust", "votes")):
         result = gm.cross_validate(X, votes=VOTES, ncov=1, details=True)
     contradicted = VOTES.ne(result.answers.ign, axis=0).to_numpy().mean()
     assert result.table.error.ign == pytest.approx(contradicted)
@@ -106,7 +107,7 @@ def test_votes_without_a_truth_are_the_yardstick():
 def test_results_with_other_columns_share_folds_but_other_rows_do_not():
     table = gm.cross_validate({"both": gm.lda(X, Y), "noise": gm.lda(X[["u"]], Y), "x": "majority"})
     assert table.minus_both.noise > 3 * table.minus_both_se.noise
-    with pytest.raises(ValueError, match="different rows"):
+    with pytest.raises(ValueError, match=mentions("rows", "study")):
         gm.cross_validate([gm.lda(X, Y), gm.lda(X[:150], Y[:150])])
 
 

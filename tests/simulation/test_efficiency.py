@@ -10,6 +10,7 @@ from designs import truth
 from distributed import Client
 from numpy.testing import assert_allclose
 from scipy import stats
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._families.gaussian.natural import layout_of
@@ -48,7 +49,7 @@ def test_are_does_not_depend_on_coordinates_and_takes_a_fit():
     rows = gm.rmix(20_000, paralist=model, rng=0)
     zm = np.where(gm.rlabel(rows.Y, **model, rng=1), np.nan, rows.clust)
     assert_allclose(values(gm.are(gm.gmmsslm(rows.Y, zm))), values(gm.are(**model)), rtol=0.1)
-    with pytest.raises(ValueError, match="xi is required"):
+    with pytest.raises(ValueError, match=mentions("xi")):
         gm.are(gm.gmmsslm(rows.Y, zm, xi=[1, 1], type="ign"))
 
 
@@ -147,7 +148,7 @@ def test_an_interrupted_grid_resumes(tmp_path, monkeypatch):
 
 
 def test_a_design_cannot_carry_an_option_that_would_be_ignored():
-    with pytest.raises(ValueError, match="cannot have the key 'starts'"):
+    with pytest.raises(ValueError, match=mentions("'starts'")):
         gm.simulate_grid([DESIGNS[0] | {"starts": 1}])
 
 
@@ -170,5 +171,5 @@ def test_a_design_is_simulated_under_its_own_mechanism():
     ]
     assert table.missing.tolist() == pytest.approx(expected, abs=0.04)
     assert np.diff(sorted(expected)).min() > 0.2
-    with pytest.raises(ValueError, match="'family', which would not be simulated"):
+    with pytest.raises(ValueError, match=mentions("'family'")):
         gm.simulate_grid([model | {"xi": [1, 1], "family": "t"}])

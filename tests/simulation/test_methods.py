@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -55,7 +56,7 @@ def test_a_grid_has_each_methods_figures_and_no_checkpoint_of_a_function(tmp_pat
     pd.testing.assert_frame_equal(first, again)
     assert first.missing.tolist() == pytest.approx([0.2, 0.8], abs=0.04)
     assert first["pi_bias_se[ign]"].min() > 0
-    with pytest.raises(ValueError, match="checkpoint cannot tell"):
+    with pytest.raises(ValueError, match=mentions("checkpoint", "function")):
         gm.simulate_grid(designs, missing=lambda x: 0.5, checkpoint=tmp_path)
 
 

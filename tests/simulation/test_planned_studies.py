@@ -3,6 +3,7 @@
 import pytest
 from designs import simulate, truth
 from numpy.testing import assert_allclose
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -22,7 +23,7 @@ def test_a_simulated_study_has_the_models_gaps_and_errors():
 
 @pytest.mark.parametrize("tool", [gm.simulate, gm.missing_rate, lambda fit: gm.power(fit, 100, 2)])
 def test_planning_from_a_fit_that_describes_only_the_rule_warns(tool):
-    with pytest.warns(gm.DataWarning, match="may not be the classes"):
+    with pytest.warns(gm.DataWarning, match=mentions("density_weight")):
         tool(gm.gmmsslm(DAT, ZM, density_weight=0.1))
 
 

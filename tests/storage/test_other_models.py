@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from designs import simulate
 from numpy.testing import assert_array_equal
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -59,5 +60,5 @@ def test_other_models_keep_their_facts_in_a_file_and_warn_of_far_rows(function, 
     again = gm.read_fit(tmp_path / "fit.json")
     assert repr(gm.summary(again)) == repr(gm.summary(model))
     assert gm.citation(again).text == gm.citation(model).text
-    with pytest.warns(gm.DataWarning, match="far outside"):
+    with pytest.warns(gm.DataWarning, match=mentions("newdata", "extrapolat*")):
         gm.predict(model, dat[:2] + 870)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from designs import simulate
 from numpy.testing import assert_allclose, assert_array_equal
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -56,7 +57,7 @@ def test_rows_are_stored_only_on_request(path):
     assert repr(float(DAT.iloc[5, 0])) not in path.read_text()
     copy = gm.read_fit(path)
     for needs_rows in (gm.predict, gm.augment, gm.bootstrap_gmmsslm, lambda x: x.obs):
-        with pytest.raises(ValueError, match=r"saved without them.*data=True"):
+        with pytest.raises(ValueError, match=mentions("write_fit", "data=True")):
             needs_rows(copy)
     assert gm.compare(copy, fit).delta_aic.tolist() == [0, 0]
     assert len(gm.bootstrap_gmmsslm(copy, B=5, parametric=True).replicates) == 5
@@ -65,7 +66,7 @@ def test_rows_are_stored_only_on_request(path):
 def test_a_fit_without_standard_errors_keeps_the_reason(path):
     with pytest.warns(gm.ConvergenceWarning):
         gm.write_fit(gm.gmmsslm(DAT, ZM, iter_max=1), path)
-    with pytest.raises(gm.FitError, match="iter_max"):
+    with pytest.raises(gm.FitError, match=mentions("iter_max")):
         gm.vcov(gm.read_fit(path))
 
 
@@ -81,20 +82,20 @@ def test_the_version_1_file_opens_whole():
 
 
 @pytest.mark.parametrize(
-    ("damage", "message"),
+    ("damage", "names"),
     [
-        (lambda text: text[:500], "truncated"),
-        (lambda text: "", "truncated"),
-        (lambda text: "\x80\x04a,b", "not written by write_fit"),
-        (lambda text: "[1, 2]", "not a fit written by write_fit"),
-        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*upgrade"),
-        (lambda text: text.replace('"loglik"', '"other"'), "damaged.*loglik"),
-        (lambda text: text.replace('"low", ', ""), "damaged.*names do not match"),
+        (lambda text: text[:500], ["JSON", "truncated"]),
+        (lambda text: "", ["JSON", "truncated"]),
+        (lambda text: "\x80\x04a,b", ["JSON", "write_fit"]),
+        (lambda text: "[1, 2]", ["JSON", "write_fit"]),
+        (lambda text: text.replace('"version": 1', '"version": 3'), ["version", 3, "upgrad*"]),
+        (lambda text: text.replace('"loglik"', '"other"'), ["damaged", "'loglik'"]),
+        (lambda text: text.replace('"low", ', ""), ["damaged", "'classes'"]),
     ],
 )
-def test_bad_files_are_explained(damage, message, path):
+def test_bad_files_are_explained(damage, names, path):
     path.write_bytes(damage(VERSION_1.read_text()).encode("latin-1"))
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match=mentions(*names)):
         gm.read_fit(path)
 
 
@@ -154,14 +155,14 @@ def test_large_fits_make_small_files(p, path):
     assert path.stat().st_size < 5e6
     assert repr(gm.summary(gm.read_fit(path))) == repr(gm.summary(fit))
     if p == 30:
-        with pytest.raises(gm.FitError, match="covariances=True"):
+        with pytest.raises(gm.FitError, match=mentions("covariances=True")):
             gm.vcov(gm.read_fit(path))
         gm.write_fit(fit, path, covariances=True)
     assert_array_equal(gm.vcov(gm.read_fit(path)), gm.vcov(fit))
 
 
 def test_a_name_of_another_format_warns(tmp_path):
-    with pytest.warns(gm.DataWarning, match="holds JSON.*jsonlite"):
+    with pytest.warns(gm.DataWarning, match=mentions("fit.RDS", "JSON", "jsonlite")):
         gm.write_fit(gm.gmmsslm(DAT, ZM), tmp_path / "fit.RDS")
 
 
@@ -193,12 +194,12 @@ def test_an_edited_file_is_damaged_at_that_key(sample, key, edit, path):
     stored = json.loads(VERSION_1.with_name(sample).read_text())
     edit(stored)
     path.write_text(json.dumps(stored))
-    with pytest.raises(ValueError, match=f"damaged.*'{key}'"):
+    with pytest.raises(ValueError, match=mentions("damaged", repr(key))):
         gm.read_fit(path)
 
 
 def test_version_2_refuses_a_key_that_it_does_not_know(path):
     stored = json.loads(VERSION_1.with_name("version_2_t.json").read_text())
     path.write_text(json.dumps(stored | {"spec": stored["spec"] | {"skew": True}}))
-    with pytest.raises(ValueError, match="'skew' is unknown"):
+    with pytest.raises(ValueError, match=mentions("'skew'")):
         gm.read_fit(path)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from designs import simulate, truth
 from numpy.testing import assert_allclose
+from wording import mentions, says
 
 import gmmsslm as gm
 from gmmsslm._resampling.runner import spawn_seeds
@@ -45,9 +46,9 @@ def test_workers_change_nothing():
 
 
 def test_failed_refits_are_counted_and_shown():
-    with pytest.warns(gm.ConvergenceWarning, match="of 200 refits reached no maximum"):
+    with pytest.warns(gm.ConvergenceWarning, match=mentions(200, ("maximum", "converg*"))):
         result = gm.bootstrap_gmmsslm(np.arange(9.0) ** 2, [1] * 7 + [2] * 2, type="com", B=200)
     assert result.failed == result.replicates.isna().all(axis=1).sum()
     both_rows_drawn = 1 - 2 * (8 / 9) ** 9 + (7 / 9) ** 9
     assert result.failed / 200 == pytest.approx(1 - both_rows_drawn, abs=0.1)
-    assert f"{result.failed} failed" in repr(result)
+    assert says(result, result.failed, "fail*")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from designs import simulate
 from numpy.testing import assert_allclose, assert_array_equal
+from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm.sklearn import GMMSSLMClassifier
@@ -32,7 +33,7 @@ def test_a_far_row_draws_a_warning(options, tmp_path):
     gm.write_fit(gm.gmmsslm(DAT, ZM, **options), tmp_path / "fit.json")
     far = DAT.copy()
     far.iloc[3, 0] = -999
-    with pytest.warns(gm.DataWarning, match="Row 16 of newdata lies far outside"):
+    with pytest.warns(gm.DataWarning, match=mentions(16, "newdata")):
         gm.predict(gm.read_fit(tmp_path / "fit.json"), far)
 
 

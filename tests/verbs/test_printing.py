@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from designs import simulate, truth, two_classes
 from matplotlib.figure import Figure
+from wording import sentences_with
 
 import gmmsslm as gm
 
@@ -56,7 +57,7 @@ def test_long_results_print_in_a_screenful():
     dat, _, clust = simulate(400, 12, 3)
     report = gm.summary(gm.gmmsslm(dat, clust, type="com"))
     assert len(repr(report).splitlines()) < 40
-    assert "terms of sigma, mu are in .coefficients" in repr(report)
+    assert sentences_with(report, "sigma", "mu", ".coefficients")
     assert len(report.coefficients) == 3 + 36 + 234
 
 

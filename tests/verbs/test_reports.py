@@ -2,6 +2,7 @@
 
 import pytest
 from designs import simulate
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -20,7 +21,7 @@ def test_tidy_tests_only_what_can_be_zero_and_takes_other_results():
 
 
 def test_a_method_call_gets_a_hint():
-    with pytest.raises(AttributeError, match=r"gm\.summary\(fit\)"):
+    with pytest.raises(AttributeError, match=mentions("gm.summary(fit)")):
         FIT.summary()
 
 

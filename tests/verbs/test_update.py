@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import two_classes
+from wording import mentions
 
 import gmmsslm as gm
 
@@ -42,9 +43,9 @@ def test_rows_that_cannot_be_matched_are_refused(transform):
     moved = transform(X).iloc[SHUFFLED].reset_index(drop=True)
     zm, weights = Z.iloc[SHUFFLED].reset_index(drop=True), TABLE.w.to_numpy()
     fit = gm.gmmsslm(X, Z, weights=weights, type="ign")
-    with pytest.raises(ValueError, match="give weights anew"):
+    with pytest.raises(ValueError, match=mentions("weights", "dat", "index")):
         gm.update(fit, dat=moved, zm=zm)
-    with pytest.raises(ValueError, match="give zm anew"):
+    with pytest.raises(ValueError, match=mentions("zm", "dat", "index")):
         gm.update(gm.lda(X.to_numpy(), Z.to_numpy()), dat=moved.to_numpy())
 
     expected = gm.update(fit, dat=transform(X))
@@ -61,5 +62,5 @@ def test_votes_follow_their_rows():
 
 
 def test_an_option_of_another_function_is_refused_by_name():
-    with pytest.raises((TypeError, ValueError), match="ncov"):
+    with pytest.raises(ValueError, match=mentions("ncov")):
         gm.update(gm.lda(X, Z), ncov=2)
