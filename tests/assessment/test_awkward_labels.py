@@ -8,11 +8,15 @@ from wording import mentions
 import gmmsslm as gm
 
 DAT, ZM, CLUST = simulate(400)
-FIT = gm.gmmsslm(DAT, ZM)
 
 
-def test_cross_validation_scores_the_rows_whose_class_is_known():
-    audit = CLUST[gm.choose_rows(FIT, 30)]
+@pytest.fixture(scope="module")
+def fit():
+    return gm.gmmsslm(DAT, ZM)
+
+
+def test_cross_validation_scores_the_rows_whose_class_is_known(fit):
+    audit = CLUST[gm.choose_rows(fit, 30)]
     with pytest.warns(gm.DataWarning, match=mentions(ZM.count() + 30, "assess")):
         assert gm.cross_validate(DAT, ZM, audit).failed.sum() == 0
 

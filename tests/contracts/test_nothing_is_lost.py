@@ -16,7 +16,16 @@ y = pd.Series(rng.integers(2, size=400))
 X = pd.DataFrame({"x": rng.normal(2 * y), "u": rng.normal(size=400)})
 z = y.mask(rng.random(400) < 0.5)
 V = pd.DataFrame({name: y.mask(rng.random(400) < 0.2, 1 - y) for name in "abcde"})
-fit, on_noise = gm.gmmsslm(X, z), gm.gmmsslm(X[["u"]], z, type="ign")
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return gm.gmmsslm(X, z)
+
+
+@pytest.fixture(scope="module")
+def on_noise():
+    return gm.gmmsslm(X[["u"]], z, type="ign")
 
 
 @pytest.mark.parametrize(
@@ -27,20 +36,20 @@ fit, on_noise = gm.gmmsslm(X, z), gm.gmmsslm(X[["u"]], z, type="ign")
         lambda x: gm.autofit(X, z, candidates=[x, "LDA"]),
     ],
 )
-def test_a_result_as_a_method_keeps_its_columns_and_parts(call):
+def test_a_result_as_a_method_keeps_its_columns_and_parts(call, fit, on_noise):
     with pytest.raises(ValueError, match=mentions("columns")):
         call(on_noise)
     with pytest.raises(ValueError, match=mentions("weights")):
         call(gm.update(fit, weights=1 + y))
 
 
-def test_a_bare_classifier_among_results_of_different_columns():
+def test_a_bare_classifier_among_results_of_different_columns(fit, on_noise):
     with pytest.raises(ValueError, match=mentions("columns", "'LogisticRegression'")):
         gm.cross_validate([on_noise, fit, LogisticRegression()], clust=y)
     assert len(gm.cross_validate([on_noise, fit, "majority"], clust=y)) == 3
 
 
-def test_renamed_columns_must_still_belong_to_their_rows():
+def test_renamed_columns_must_still_belong_to_their_rows(fit):
     renamed = X.rename(columns=str.upper)
     assert gm.update(fit, dat=renamed).loglik == pytest.approx(fit.loglik)
     with pytest.raises(ValueError, match=mentions("dat", "reset_index")):
@@ -85,7 +94,7 @@ def test_a_stray_label_costs_only_its_own_row():
     assert not table.failed.any()
 
 
-def test_unseen_rows_after_the_fit():
+def test_unseen_rows_after_the_fit(fit):
     unseen = z.isna() & (rng.random(400) < 0.4)
     marked = gm.update(fit, unseen=unseen)
     assert (gm.augment(marked)._missing_prob[unseen] == 1).all()
@@ -93,7 +102,7 @@ def test_unseen_rows_after_the_fit():
     assert drawn.zm.isna().mean() == pytest.approx(z.isna().mean(), abs=0.02)
 
 
-def test_votes_after_the_fit():
+def test_votes_after_the_fit(fit):
     voted = gm.gmmsslm(X, votes=V)
     assert gm.update(voted, votes=None, zm=z).loglik == pytest.approx(fit.loglik)
     alone = gm.predict(voted, X[:1], "prob")
@@ -118,7 +127,7 @@ def test_a_column_that_is_nearly_always_zero_is_named():
     assert (gm.predict(mended) != y[z.isna()]).mean() < 0.22
 
 
-def test_a_row_of_values_for_the_shares_of_missing_labels():
+def test_a_row_of_values_for_the_shares_of_missing_labels(fit):
     by_name, by_values = (gm.missingness_table(fit, by=by) for by in ("u", X.u[::-1]))
     assert by_values.equals(by_name)
 

@@ -16,22 +16,26 @@ from gmmsslm._warnings import collecting
 from gmmsslm.sklearn import GMMSSLMClassifier
 
 DAT, ZM, CLUST = simulate(300, 3)
-AUTO = gm.autofit(DAT, ZM)
 
 
-def test_it_is_the_weighted_average_of_its_members():
-    weights = AUTO.table.weight
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.autofit(DAT, ZM)
+
+
+def test_it_is_the_weighted_average_of_its_members(base_fit):
+    weights = base_fit.table.weight
     assert weights.sum() == pytest.approx(1) and weights.is_monotonic_decreasing
-    members = zip(weights, AUTO.members, strict=False)
+    members = zip(weights, base_fit.members, strict=False)
     expected = sum(weight * gm.predict(member, DAT, "prob") for weight, member in members)
-    assert_allclose(gm.predict(AUTO, DAT, "prob"), expected)
-    assert gm.predict(AUTO).index.equals(ZM.index[ZM.isna()])
-    assert gm.erate(DAT, paralist=AUTO, clust=CLUST) < 0.2
-    assert np.isfinite(gm.confint(AUTO.best)).all().all()
-    assert says(gm.summary(AUTO), "weight", repr(weights.index[0]), f"{weights.iloc[0]:.0%}")
-    assert gm.plot_fit(AUTO, features=["y0", "y2"], ax=Figure().subplots()).get_ylabel() == "y2"
+    assert_allclose(gm.predict(base_fit, DAT, "prob"), expected)
+    assert gm.predict(base_fit).index.equals(ZM.index[ZM.isna()])
+    assert gm.erate(DAT, paralist=base_fit, clust=CLUST) < 0.2
+    assert np.isfinite(gm.confint(base_fit.best)).all().all()
+    assert says(gm.summary(base_fit), "weight", repr(weights.index[0]), f"{weights.iloc[0]:.0%}")
+    assert gm.plot_fit(base_fit, features=["y0", "y2"], ax=Figure().subplots()).get_ylabel() == "y2"
     with pytest.raises(ValueError, match=mentions("autofit", "gmmsslm")):
-        gm.vcov(AUTO)
+        gm.vcov(base_fit)
 
 
 def test_the_weights_minimise_the_penalised_brier_score():
@@ -131,23 +135,23 @@ def test_own_candidates_are_named_and_failures_shown():
     assert gm.autofit(DAT, ZM, candidates=["LDA", {"covariance": "VEI"}]).table.weight.size == 2
 
 
-def test_votes_studies_and_the_estimator():
+def test_votes_studies_and_the_estimator(base_fit):
     votes = pd.DataFrame({j: CLUST.mask(RNG.random(300) < 0.25, 3 - CLUST) for j in range(3)})
     assert (gm.predict(gm.autofit(DAT, votes=votes)) != CLUST).mean() < 0.12
     assert gm.cross_validate(DAT, ZM, CLUST, methods=["auto"], folds=2).error["auto"] < 0.25
     assert gm.learning_curve(DAT, CLUST, 40, [60], methods=["auto"], repeats=2).error[0] < 0.3
     assert_allclose(
-        GMMSSLMClassifier("auto").fit(DAT, ZM).predict_proba(DAT), gm.predict(AUTO, DAT, "prob")
+        GMMSSLMClassifier("auto").fit(DAT, ZM).predict_proba(DAT), gm.predict(base_fit, DAT, "prob")
     )
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pd.DataFrame.to_numpy])
-def test_a_constant_column_is_left_out_in_fitting_and_predicting(convert, tmp_path):
+def test_a_constant_column_is_left_out_in_fitting_and_predicting(convert, tmp_path, base_fit):
     wider = convert(pd.concat([pd.Series(1.0, DAT.index, name="one"), DAT], axis=1))
     with pytest.warns(gm.DataWarning, match=mentions(("vary", "constant"))):
         gm.write_fit(gm.autofit(wider, ZM), tmp_path / "fit.json")
     auto = gm.read_fit(tmp_path / "fit.json")
-    assert_allclose(gm.predict(auto, wider, "prob"), gm.predict(AUTO, DAT, "prob"))
+    assert_allclose(gm.predict(auto, wider, "prob"), gm.predict(base_fit, DAT, "prob"))
 
 
 def test_tied_rows_in_groups_leave_the_result_free_of_their_order():

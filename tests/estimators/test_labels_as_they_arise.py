@@ -12,34 +12,40 @@ import gmmsslm as gm
 DAT, ZM, CLUST = simulate(1200)
 UNSEEN = pd.Series(np.random.default_rng(7).random(1200) < 0.5, DAT.index)
 TABLE = DAT.assign(label=ZM.mask(UNSEEN), skipped=UNSEEN.map({True: "Yes", False: "no"}))
-FIT = gm.gmmsslm(TABLE, "label", unseen="skipped")
 
 
-def test_unseen_rows_inform_the_classes_and_not_the_mechanism():
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(TABLE, "label", unseen="skipped")
+
+
+def test_unseen_rows_inform_the_classes_and_not_the_mechanism(base_fit):
     asked = DAT[~UNSEEN], ZM[~UNSEEN]
-    expected = gm.loglk_ig(DAT, TABLE.label, paralist=FIT) + gm.loglk_miss(*asked, paralist=FIT)
-    assert FIT.loglik == pytest.approx(expected)
-    assert_allclose(FIT.xi, truth()["xi"], atol=0.5)
+    expected = gm.loglk_ig(DAT, TABLE.label, paralist=base_fit) + gm.loglk_miss(
+        *asked, paralist=base_fit
+    )
+    assert base_fit.loglik == pytest.approx(expected)
+    assert_allclose(base_fit.xi, truth()["xi"], atol=0.5)
     assert gm.gmmsslm(DAT, TABLE.label).xi[1] < 0.5  # if they are taken for hard rows
-    assert (FIT.n_unseen, FIT.n_missing) == (UNSEEN.sum(), asked[1].isna().sum())
+    assert (base_fit.n_unseen, base_fit.n_missing) == (UNSEEN.sum(), asked[1].isna().sum())
 
 
-def test_tests_and_resamples_count_only_the_rows_that_were_asked():
+def test_tests_and_resamples_count_only_the_rows_that_were_asked(base_fit):
     alone = gm.gmmsslm(DAT[~UNSEEN], ZM[~UNSEEN])
-    statistics = [gm.missingness_test(x).statistic for x in (FIT, alone)]
+    statistics = [gm.missingness_test(x).statistic for x in (base_fit, alone)]
     assert statistics[0] == pytest.approx(statistics[1], rel=0.1)
-    table = gm.compare(FIT, gm.update(FIT, type="ign"))
+    table = gm.compare(base_fit, gm.update(base_fit, type="ign"))
     assert 2 * (table.loglik[1] - table.loglik[2]) == pytest.approx(statistics[0], abs=1e-4)
     for parametric in (False, True):
-        result = gm.bootstrap_gmmsslm(FIT, B=60, parametric=parametric)
-        assert_allclose(result.xi_mean, FIT.xi, atol=0.15)
-        assert_allclose(result.xi_sd, gm.tidy(FIT).std_error[-2:], rtol=0.3)
-    assert gm.missingness_table(FIT, by="class").rows.sum() == (~UNSEEN).sum()
+        result = gm.bootstrap_gmmsslm(base_fit, B=60, parametric=parametric)
+        assert_allclose(result.xi_mean, base_fit.xi, atol=0.15)
+        assert_allclose(result.xi_sd, gm.tidy(base_fit).std_error[-2:], rtol=0.3)
+    assert gm.missingness_table(base_fit, by="class").rows.sum() == (~UNSEEN).sum()
 
 
 @pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
-def test_being_unseen_says_nothing_of_the_class_and_survives_saving(tmp_path):
-    gm.write_fit(gm.update(FIT, mechanism="class"), tmp_path / "fit.json", data=True)
+def test_being_unseen_says_nothing_of_the_class_and_survives_saving(tmp_path, base_fit):
+    gm.write_fit(gm.update(base_fit, mechanism="class"), tmp_path / "fit.json", data=True)
     fit = gm.read_fit(tmp_path / "fit.json")
     change = (gm.predict(fit, type="prob") - gm.predict(fit, DAT, "prob"))[1].abs().dropna()
     assert change[UNSEEN].max() < 1e-12 < change[~UNSEEN].min()

@@ -13,14 +13,18 @@ import gmmsslm as gm
 X, _, Y, VOTES = two_classes()
 RNG = np.random.default_rng(3)
 VOTES["t"] = Y.where(RNG.random(400) < 0.55, 1 - Y)
-FIT = gm.gmmsslm(X[:300], votes=VOTES[:300], ncov=1)
 
 
-def test_a_line_for_each_rater_and_the_worst_in_the_summary():
-    table = gm.rater_table(FIT, by="rater").set_index("rater")
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(X[:300], votes=VOTES[:300], ncov=1)
+
+
+def test_a_line_for_each_rater_and_the_worst_in_the_summary(base_fit):
+    table = gm.rater_table(base_fit, by="rater").set_index("rater")
     assert table.index[0] == "t"
     assert_allclose(table.accuracy[list(VOTES)], VOTES[:300].eq(Y[:300], axis=0).mean(), atol=0.03)
-    assert sentences_with(gm.summary(FIT), "agree*", "t")
+    assert sentences_with(gm.summary(base_fit), "agree*", "t")
 
 
 def test_krippendorffs_alpha_of_his_own_example(tmp_path):
@@ -32,10 +36,10 @@ def test_krippendorffs_alpha_of_his_own_example(tmp_path):
     assert says(gm.summary(gm.read_fit(tmp_path / "fit.json")), "alpha", 0.743)
 
 
-def test_a_new_rows_votes_multiply_its_odds():
-    accuracy = gm.rater_table(FIT).set_index(["rater", "class"]).accuracy
+def test_a_new_rows_votes_multiply_its_odds(base_fit):
+    accuracy = gm.rater_table(base_fit).set_index(["rater", "class"]).accuracy
     votes = pd.DataFrame({"q": [1, None], "p": [0, None]}, [300, 301])
-    alone, both = (gm.predict(FIT, X[300:302], "prob", votes=x) for x in (None, votes))
+    alone, both = (gm.predict(base_fit, X[300:302], "prob", votes=x) for x in (None, votes))
     ratio = accuracy["q", 1] / (1 - accuracy["q", 0]) * (1 - accuracy["p", 1]) / accuracy["p", 0]
     assert_allclose((both[1] / both[0]) / (alone[1] / alone[0]), [ratio, 1])
 

@@ -21,7 +21,11 @@ def panel(accuracies, clust, seen=1.0, seed=1):
 
 
 WIDE = panel([0.9, 0.8, 0.65], CLUST, 0.7)
-FIT = gm.gmmsslm(DAT, votes=WIDE)
+
+
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(DAT, votes=WIDE)
 
 
 def slow_joint(pi, mu, variance, confusion):
@@ -34,14 +38,16 @@ def slow_joint(pi, mu, variance, confusion):
     return joint
 
 
-def test_likelihood_classes_and_errors_against_the_model_written_out():
-    confusion, strength = FIT.raters
-    joint = slow_joint(FIT.pi.to_numpy(), FIT.mu.to_numpy(), FIT.sigma.ravel(), confusion)
-    assert FIT.loglik == pytest.approx(np.log(joint.sum(1)).sum())
+def test_likelihood_classes_and_errors_against_the_model_written_out(base_fit):
+    confusion, strength = base_fit.raters
+    joint = slow_joint(
+        base_fit.pi.to_numpy(), base_fit.mu.to_numpy(), base_fit.sigma.ravel(), confusion
+    )
+    assert base_fit.loglik == pytest.approx(np.log(joint.sum(1)).sum())
     # Leaving a row's own votes out of the raters' tables changes its posterior only a little.
-    ours, plain = gm.predict(FIT, type="prob").to_numpy(), joint / joint.sum(1, keepdims=True)
+    ours, plain = gm.predict(base_fit, type="prob").to_numpy(), joint / joint.sum(1, keepdims=True)
     assert 1e-4 < np.abs(ours - plain).mean() < 0.005
-    assert FIT.n_unlabelled == WIDE.isna().all(axis=1).sum() > 0
+    assert base_fit.n_unlabelled == WIDE.isna().all(axis=1).sum() > 0
 
     def penalised(x):
         right = expit(x[5:]).reshape(3, 2)
@@ -53,29 +59,30 @@ def test_likelihood_classes_and_errors_against_the_model_written_out():
         pooled = (binding * moves).sum(0) ** 2 / (binding.sum(0) * (1 + 1.5 / strength))
         return np.log(joint.sum(1)).sum() - ((binding * moves**2).sum() - pooled.sum()) / 2
 
-    table = gm.rater_table(FIT)
-    centre, steps = np.append(gm.coef(FIT)[1:], logit(table.accuracy)), 1e-4 * np.eye(11)
+    table = gm.rater_table(base_fit)
+    centre, steps = np.append(gm.coef(base_fit)[1:], logit(table.accuracy)), 1e-4 * np.eye(11)
     corners = [(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]
     hessian = [
         [sum(s * penalised(centre + i * a + j * b) for i, j, s in corners) / 4e-8 for a in steps]
         for b in steps
     ]
     errors = np.sqrt(np.diag(np.linalg.inv(-np.array(hessian))))
-    assert_allclose(np.sqrt(np.diag(gm.vcov(FIT)))[1:], errors[:5], rtol=2e-3)
+    assert_allclose(np.sqrt(np.diag(gm.vcov(base_fit)))[1:], errors[:5], rtol=2e-3)
     assert_allclose(
         (logit(table.upper) - logit(table.accuracy)) / ndtri(0.975), errors[5:], rtol=2e-3
     )
 
 
-def test_the_sandwich_is_how_the_estimates_follow_each_rows_weight():
+def test_the_sandwich_is_how_the_estimates_follow_each_rows_weight(base_fit):
     def moved(row):
         weights = 1 + 0.5 * (np.arange(200) == row)
         return 2 * (
-            gm.coef(gm.gmmsslm(DAT, votes=WIDE, weights=weights, paralist=FIT)) - gm.coef(FIT)
+            gm.coef(gm.gmmsslm(DAT, votes=WIDE, weights=weights, paralist=base_fit))
+            - gm.coef(base_fit)
         )
 
     influence = np.array([moved(row) for row in range(200)])
-    assert_allclose(np.diag(gm.vcov(FIT, sandwich=True)), 200 * influence.var(0), rtol=0.15)
+    assert_allclose(np.diag(gm.vcov(base_fit, sandwich=True)), 200 * influence.var(0), rtol=0.15)
 
 
 def test_good_raters_outweigh_a_stubborn_majority():
@@ -112,12 +119,12 @@ def test_two_thousand_raters_leave_the_posteriors_finite():
     assert gm.rater_table(fit).accuracy.between(0.65, 0.75).all()
 
 
-def test_the_three_formats_agree_in_any_order():
+def test_the_three_formats_agree_in_any_order(base_fit):
     long = WIDE.rename_axis("id").reset_index().melt("id").dropna().sample(frac=1, random_state=0)
     votes = gm.as_votes(long, "long", row="id", rater="variable", vote="value")
     again = gm.gmmsslm(DAT[::-1], votes=votes)
-    assert_same_model(again, FIT, 1e-5)
-    assert gm.compare(again, FIT).delta_aic.max() < 1e-3
+    assert_same_model(again, base_fit, 1e-5)
+    assert gm.compare(again, base_fit).delta_aic.max() < 1e-3
     counts = pd.crosstab(long.id, long.value)
     assert gm.as_votes(counts, "counts").ties.equals(votes.ties)
     assert votes.ties.tolist() == counts.index[counts[1] == counts[2]].tolist()

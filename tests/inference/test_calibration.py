@@ -14,7 +14,11 @@ from gmmsslm._inference import calibration
 DAT, ZM, CLUST = simulate(120, 1)
 RNG = np.random.default_rng(1)
 FEW = CLUST.mask(RNG.random(120) < 0.85)
-FIT = gm.gmmsslm(DAT, FEW)
+
+
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(DAT, FEW)
 
 
 def test_the_calibration_finds_nothing_to_correct_with_many_labels(monkeypatch):
@@ -38,31 +42,38 @@ def test_the_calibration_is_the_mean_ratio_of_separate_fits(monkeypatch):
     assert test.pvalue == pytest.approx(stats.f.sf(test.statistic / np.mean(ratios), 1, 12), 0.02)
 
 
-def test_every_verb_gives_the_calibrated_results_and_summary_says_so():
-    ends, test, report = gm.confint(FIT, "xi"), gm.missingness_test(FIT), gm.summary(FIT)
-    table = gm.tidy(FIT, conf_int=True).set_index("term")
+def test_every_verb_gives_the_calibrated_results_and_summary_says_so(base_fit):
+    ends, test, report = (
+        gm.confint(base_fit, "xi"),
+        gm.missingness_test(base_fit),
+        gm.summary(base_fit),
+    )
+    table = gm.tidy(base_fit, conf_int=True).set_index("term")
     assert_allclose(table.loc[ends.index, ["conf_low", "conf_high"]], ends)
     assert_allclose(report.coefficients.loc[ends.index, ["lower", "upper"]], ends)
-    assert_allclose(gm.confint(FIT, method="profile"), ends)
+    assert_allclose(gm.confint(base_fit, method="profile"), ends)
     assert table.p_value["xi1"] == pytest.approx(test.pvalue, abs=1e-3)
-    assert abs(gm.confint(FIT, "xi1", 1 - test.pvalue)).min(axis=None) < 0.02 * table.std_error.xi1
+    assert (
+        abs(gm.confint(base_fit, "xi1", 1 - test.pvalue)).min(axis=None)
+        < 0.02 * table.std_error.xi1
+    )
     assert test.pvalue > stats.chi2.sf(test.statistic, 1)
     assert sentences_with(report, "profile", "parametric bootstrap")
     assert says(test, "bootstrap", "likelihood", "ratio") and says(report, test.method)
     assert "ootstrap" not in repr(gm.summary(gm.gmmsslm(DAT, ZM)))
 
 
-def test_a_calibrated_interval_ends_where_a_general_optimiser_has_lost_that_much():
-    inflation = calibration.inflation_of_profiles(FIT, [1, 1])[0]
-    par = gm.list2par(paralist=FIT)
-    for end in gm.confint(FIT, "xi0").iloc[0]:
+def test_a_calibrated_interval_ends_where_a_general_optimiser_has_lost_that_much(base_fit):
+    inflation = calibration.inflation_of_profiles(base_fit, [1, 1])[0]
+    par = gm.list2par(paralist=base_fit)
+    for end in gm.confint(base_fit, "xi0").iloc[0]:
 
         def loss(x, end=end):
             return gm.neg_objective_function(
                 DAT.to_numpy(), FEW.to_numpy(), 2, np.insert(x, -1, end)
             )
 
-        drop = optimize.minimize(loss, np.delete(par, -2), tol=1e-2).fun - FIT.objective
+        drop = optimize.minimize(loss, np.delete(par, -2), tol=1e-2).fun - base_fit.objective
         assert 2 * drop == pytest.approx(inflation * stats.f.isf(0.05, 1, 100), rel=0.02)
 
 
@@ -109,11 +120,11 @@ def test_confint_takes_the_terms_or_the_level_second():
         gm.confint(fit, 95.0)
 
 
-def test_a_saved_fit_keeps_its_profiles_or_says_that_it_lacks_the_rows(tmp_path):
+def test_a_saved_fit_keeps_its_profiles_or_says_that_it_lacks_the_rows(tmp_path, base_fit):
     gm.write_fit(gm.gmmsslm(DAT, FEW), tmp_path / "few.json")
     saved = gm.read_fit(tmp_path / "few.json")
-    assert_allclose(gm.confint(saved, 0.8, method="profile"), gm.confint(FIT, "xi", 0.8))
-    assert repr(gm.summary(saved)) == repr(gm.summary(FIT))
+    assert_allclose(gm.confint(saved, 0.8, method="profile"), gm.confint(base_fit, "xi", 0.8))
+    assert repr(gm.summary(saved)) == repr(gm.summary(base_fit))
     fit = gm.gmmsslm(DAT, ZM)
     for data in (False, True):
         gm.write_fit(fit, tmp_path / f"{data}.json", data=data)

@@ -10,10 +10,14 @@ from wording import mentions, says
 import gmmsslm as gm
 
 DAT, ZM, CLUST = simulate(400)
-FIT = gm.gmmsslm(DAT, ZM)
 
 
-def test_copies_within_groups_are_worth_one_row(tmp_path):
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(DAT, ZM)
+
+
+def test_copies_within_groups_are_worth_one_row(tmp_path, base_fit):
     dat, zm, _ = simulate(40, 1, seed=3)
     single, copies = gm.gmmsslm(dat, zm, ncov=1), np.arange(40).repeat(5)
     fit = gm.gmmsslm(dat.to_numpy()[copies], zm.to_numpy()[copies], ncov=1, groups=copies)
@@ -26,7 +30,7 @@ def test_copies_within_groups_are_worth_one_row(tmp_path):
     grouped = gm.gmmsslm(
         DAT.iloc[np.arange(400).repeat(5)], ZM.repeat(5), groups=np.arange(400).repeat(5)
     )
-    spread = [gm.bootstrap_gmmsslm(x, B=100).mu_sd for x in (grouped, FIT)]
+    spread = [gm.bootstrap_gmmsslm(x, B=100).mu_sd for x in (grouped, base_fit)]
     assert_allclose(*spread, rtol=0.3)  # without groups it is 0.45 of this
 
 
@@ -74,6 +78,6 @@ def test_a_profile_ends_where_a_general_optimiser_has_lost_1_92():
     assert list(gm.confint(fit, parm=["xi", 0]).index) == ["xi0", "xi1", "pi[1]"]
 
 
-def test_few_labels_draw_a_caution_with_the_remedy():
+def test_few_labels_draw_a_caution_with_the_remedy(base_fit):
     assert says(gm.summary(gm.gmmsslm(*simulate(60)[:2])).cautions, "xi", "bootstrap_gmmsslm")
-    assert gm.summary(FIT).cautions == []
+    assert gm.summary(base_fit).cautions == []

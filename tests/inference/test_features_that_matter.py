@@ -16,13 +16,17 @@ FROM_R = pd.read_csv(TESTS / "golden" / "logistic.csv", index_col="model")
 ROWS = pd.read_csv(TESTS.parent / "data" / "haberman.csv")
 ROWS["era"] = pd.cut(ROWS.year, [0, 60, 64, 99], labels=["early", "middle", "late"])
 LINEAR = {"type": "com", "family": "logistic", "ncov": 1, "prior": 0}
-FIT = gm.gmmsslm(ROWS[["age", "era", "nodes"]], ROWS["class"], **LINEAR)
 DAT, ZM, CLUST = simulate(150)
 
 
-def test_odds_ratios_and_their_intervals_are_those_of_glm_and_multinom(tmp_path):
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(ROWS[["age", "era", "nodes"]], ROWS["class"], **LINEAR)
+
+
+def test_odds_ratios_and_their_intervals_are_those_of_glm_and_multinom(tmp_path, base_fit):
     three = gm.gmmsslm(ROWS[["age", "nodes"]], ROWS.era, **LINEAR)
-    for name, fit in (("multinom", three), ("glm", FIT)):
+    for name, fit in (("multinom", three), ("glm", base_fit)):
         gm.write_fit(fit, tmp_path / "fit.json")
         table = gm.tidy(gm.read_fit(tmp_path / "fit.json"), True, exponentiate=True)
         assert_allclose(table[["estimate", "conf_low", "conf_high"]], FROM_R.loc[name], rtol=1e-4)
@@ -36,15 +40,15 @@ def test_other_models_have_no_odds_ratios(options):
         gm.tidy(gm.gmmsslm(DAT, ZM, **options), exponentiate=True)
 
 
-def test_likelihood_ratios_are_those_of_rs_drop1_and_of_compare():
-    table = gm.drop1(FIT)
+def test_likelihood_ratios_are_those_of_rs_drop1_and_of_compare(base_fit):
+    table = gm.drop1(base_fit)
     assert_allclose(table[["df", "statistic", "p_value"]], FROM_R.loc["drop1"], rtol=1e-5)
     narrow = gm.gmmsslm(ROWS[["nodes", "age"]][::-1], ROWS["class"], **LINEAR)
-    fits = gm.compare(FIT, narrow)
+    fits = gm.compare(base_fit, narrow)
     assert fits.aic[2] - fits.aic[1] == pytest.approx(table.statistic["era"] - 4, abs=1e-5)
     shifted = gm.gmmsslm(ROWS[["nodes", "age"]], np.roll(ROWS["class"], 1), **LINEAR)
     with pytest.raises(ValueError, match=mentions(2, "cross_validate")):
-        gm.compare(FIT, shifted)
+        gm.compare(base_fit, shifted)
 
 
 @pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")  # the weights are no real repeats

@@ -11,7 +11,11 @@ from wording import mentions, says
 import gmmsslm as gm
 
 DAT, ZM, CLUST = simulate()
-FIT = gm.gmmsslm(DAT, ZM)
+
+
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(DAT, ZM)
 
 
 def errors(fit, **options):
@@ -100,16 +104,16 @@ def test_parameter_counts(ncov, count):
         assert gm.glance(fit).loc[0, "df"] == df == len(gm.coef(fit)) - 1
 
 
-def test_the_test_and_compare_give_the_ignorable_fit_its_bernoulli_term():
+def test_the_test_and_compare_give_the_ignorable_fit_its_bernoulli_term(base_fit):
     ignorable = gm.gmmsslm(DAT.iloc[::-1, ::-1], ZM, type="ign")
     null = ignorable.loglik + stats.bernoulli.logpmf(ZM.isna(), ZM.isna().mean()).sum()
-    test, table = gm.missingness_test(FIT), gm.compare(FIT, ign=ignorable)
-    assert test["statistic"] == pytest.approx(2 * (FIT.loglik - null))
+    test, table = gm.missingness_test(base_fit), gm.compare(base_fit, ign=ignorable)
+    assert test["statistic"] == pytest.approx(2 * (base_fit.loglik - null))
     assert np.log(test.pvalue) == pytest.approx(stats.chi2.logsf(test.statistic, test.df))
     assert table.loc["ign", ["loglik", "df"]].tolist() == pytest.approx([null, 12])
     assert table.loc["ign", "delta_aic"] == pytest.approx(test.statistic - 2)
     assert gm.compare(ignorable).loc[1, "aic"] == gm.aic(ignorable)
-    assert gm.summary(FIT).test == test
+    assert gm.summary(base_fit).test == test
 
 
 @pytest.mark.parametrize(
@@ -121,9 +125,9 @@ def test_the_test_and_compare_give_the_ignorable_fit_its_bernoulli_term():
         lambda: gm.gmmsslm(DAT.assign(y1=DAT.y1.to_numpy()[::-1]), ZM),
     ],
 )
-def test_fits_of_different_data_are_refused(other):
+def test_fits_of_different_data_are_refused(other, base_fit):
     with pytest.raises(ValueError, match=mentions(2, "cross_validate")):
-        gm.compare(FIT, other())
+        gm.compare(base_fit, other())
 
 
 @pytest.mark.parametrize("options", [{}, {"prior": 2}, {"ncov": 1}, {"type": "ign"}])
@@ -157,19 +161,21 @@ def test_posterior_intervals_match_a_numerical_delta_method(g, ncov):
     assert_allclose(np.ravel(found["upper"]), special.expit(log_odds(par) + reach), rtol=1e-4)
 
 
-def test_tidy_and_augment():
-    tidy = gm.tidy(FIT, conf_int=True).set_index("term")
-    assert_allclose(tidy[["conf_low", "conf_high"]], gm.confint(FIT))
+def test_tidy_and_augment(base_fit):
+    tidy = gm.tidy(base_fit, conf_int=True).set_index("term")
+    assert_allclose(tidy[["conf_low", "conf_high"]], gm.confint(base_fit))
     tested = tidy.p_value.dropna()  # a proportion or a variance of zero is no hypothesis
     assert [name[:2] for name in tested.index] == ["mu"] * 4 + ["si"] * 2 + ["xi"] * 2
-    assert_allclose(tested, 2 * stats.norm.sf(abs(gm.coef(FIT) / errors(FIT))[tested.index]))
-    table = gm.augment(FIT)
+    assert_allclose(
+        tested, 2 * stats.norm.sf(abs(gm.coef(base_fit) / errors(base_fit))[tested.index])
+    )
+    table = gm.augment(base_fit)
     assert table.index.equals(DAT.index)
     assert_allclose(table["_label"], ZM)
-    assert_allclose(table[["_prob_1", "_prob_2"]], gm.predict(FIT, DAT, "prob"))
+    assert_allclose(table[["_prob_1", "_prob_2"]], gm.predict(base_fit, DAT, "prob"))
     # The score equation of the intercept.
     assert table["_missing_prob"].sum() == pytest.approx(ZM.isna().sum())
-    new = gm.augment(FIT, DAT.assign(note="kept"))
+    new = gm.augment(base_fit, DAT.assign(note="kept"))
     assert (new["note"].iloc[0], new["_class"].tolist()) == ("kept", table["_class"].tolist())
 
 

@@ -17,16 +17,20 @@ from gmmsslm._inputs.tables import read_training
 from gmmsslm._warnings import collecting
 
 DAT, ZM, CLUST = simulate(300)
-FIT = gm.gmmsslm(DAT, ZM)
 NODULES = gm.datasets.load_lung_nodules()
 
 
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(DAT, ZM)
+
+
 @pytest.mark.parametrize("convert", [polars.from_pandas, pyarrow.table])
-def test_other_libraries_tables_are_read_as_pandas(convert):
+def test_other_libraries_tables_are_read_as_pandas(convert, base_fit):
     table = DAT.assign(z=ZM).reset_index(drop=True)
     for fit in (gm.gmmsslm(convert(table), "z"), gm.gmmsslm(DAT, convert(table)["z"])):
-        assert_same_model(fit, FIT)
-        assert_array_equal(gm.predict(fit, convert(table[["y1", "y0"]])), gm.predict(FIT, DAT))
+        assert_same_model(fit, base_fit)
+        assert_array_equal(gm.predict(fit, convert(table[["y1", "y0"]])), gm.predict(base_fit, DAT))
 
 
 @pytest.mark.parametrize("codes", [[-999] * 4, [9999], [98, 99] * 2, [-1] * 3, [-99.9], [1e30] * 2])
@@ -38,23 +42,23 @@ def test_codes_among_measurements_are_named(codes):
 
 
 CODES = [98, 99, -8, 9, 888, ".a", "Refused", "Don't know", "N.A.", "99"]
-TAKING_LABELS = [
-    lambda zm, **x: gm.coef(gm.gmmsslm(DAT, zm, **x)),
-    lambda zm, **x: gm.initialvalue(DAT, zm, **x).mu,
-    lambda zm, **x: gm.lda(DAT, zm, **x).mu,
-    lambda zm, **x: gm.loglk_full(DAT, zm, paralist=FIT, **x),
-    lambda zm, **x: gm.cross_validate(DAT, zm, CLUST, methods=["ign"], **x),
-    lambda zm, **x: gm.missingness_table(DAT, parlist=FIT, zm=zm, **x),
-    lambda zm, **x: gm.datasets.consensus_labels(pd.DataFrame({0: zm, 1: CLUST}), **x).zm,
-]
 
 
 @pytest.mark.parametrize("code", CODES)
-def test_codes_among_labels_are_named_and_can_be_declared(code):
+def test_codes_among_labels_are_named_and_can_be_declared(code, base_fit):
     zm = ZM.astype(object).where(ZM.notna(), code)
     with pytest.warns(gm.DataWarning, match=mentions(f"na_values=[{code!r}]")):
         gm.initialvalue(DAT, zm)
-    for function in TAKING_LABELS:
+    taking_labels = [
+        lambda zm, **x: gm.coef(gm.gmmsslm(DAT, zm, **x)),
+        lambda zm, **x: gm.initialvalue(DAT, zm, **x).mu,
+        lambda zm, **x: gm.lda(DAT, zm, **x).mu,
+        lambda zm, **x: gm.loglk_full(DAT, zm, paralist=base_fit, **x),
+        lambda zm, **x: gm.cross_validate(DAT, zm, CLUST, methods=["ign"], **x),
+        lambda zm, **x: gm.missingness_table(DAT, parlist=base_fit, zm=zm, **x),
+        lambda zm, **x: gm.datasets.consensus_labels(pd.DataFrame({0: zm, 1: CLUST}), **x).zm,
+    ]
+    for function in taking_labels:
         assert_array_equal(function(zm, na_values=code), function(ZM))
 
 

@@ -12,8 +12,12 @@ from wording import mentions
 import gmmsslm as gm
 
 DAT, ZM, CLUST = simulate()
-FIT = gm.gmmsslm(DAT, ZM)
 TEXT = ZM.map({1: "a", 2: "b"})
+
+
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(DAT, ZM)
 
 
 @pytest.mark.parametrize(
@@ -41,33 +45,33 @@ TEXT = ZM.map({1: "a", 2: "b"})
         (ZM.sample(frac=1, random_state=0), [1, 2]),
     ],
 )
-def test_every_coding_of_labels_gives_one_fit(labels, classes):
+def test_every_coding_of_labels_gives_one_fit(labels, classes, base_fit):
     fit = gm.gmmsslm(DAT, labels)
-    assert_same_model(fit, FIT, 1e-12)
+    assert_same_model(fit, base_fit, 1e-12)
     assert [(x, type(x)) for x in fit.classes.tolist()] == [(x, type(x)) for x in classes]
-    assert gm.predict(fit).tolist() == [classes[k - 1] for k in gm.predict(FIT)]
-    assert gm.loglk_full(DAT, labels, paralist=fit) == pytest.approx(FIT.loglik)
-    assert_same_model(gm.gmmsslm(DAT, labels, paralist=truth()), FIT)
+    assert gm.predict(fit).tolist() == [classes[k - 1] for k in gm.predict(base_fit)]
+    assert gm.loglk_full(DAT, labels, paralist=fit) == pytest.approx(base_fit.loglik)
+    assert_same_model(gm.gmmsslm(DAT, labels, paralist=truth()), base_fit)
 
 
 @pytest.mark.parametrize("labels", [ZM - 1, TEXT, pd.Series(pd.Categorical(ZM, [2, 1]))])
-def test_the_parts_of_an_array_fit_keep_its_classes(labels):
+def test_the_parts_of_an_array_fit_keep_its_classes(labels, base_fit):
     rows = DAT.to_numpy()
     fit = gm.gmmsslm(rows, labels)
     assert_array_equal(
         gm.bayesclassifier(rows, 2, 2, fit.pi, fit.mu, fit.sigma), gm.predict(fit, rows)
     )
-    assert gm.loglk_full(rows, labels, **gm.paraextract(fit)) == pytest.approx(FIT.loglik)
+    assert gm.loglk_full(rows, labels, **gm.paraextract(fit)) == pytest.approx(base_fit.loglik)
 
 
-def test_named_parts_in_another_order_are_aligned():
+def test_named_parts_in_another_order_are_aligned(base_fit):
     pi, mu = CLUST.value_counts(normalize=True), DAT.groupby(CLUST).mean().T
     assert list(pi.index) != list(mu.columns)
     expected = gm.loglk_full(DAT, ZM, pi[[1, 2]].values, mu.values, DAT.cov().values, [1, -2])
     xi = pd.Series({"xi1": -2, "xi0": 1})
     assert gm.loglk_full(DAT, ZM, pi, mu, DAT.cov().iloc[::-1, ::-1], xi) == expected
     with pytest.raises(ValueError, match=mentions("mu", "pi", "order")):
-        gm.loglk_ig(DAT, ZM, pi, mu, FIT.sigma)
+        gm.loglk_ig(DAT, ZM, pi, mu, base_fit.sigma)
     weights = CLUST.sample(frac=1, random_state=0)
     assert_same_model(
         gm.gmmsslm(DAT.to_numpy(), ZM, weights=weights), gm.gmmsslm(DAT, ZM, weights=CLUST)
@@ -102,12 +106,14 @@ def test_every_estimator_predicts_its_unlabelled_rows(estimator):
     pd.testing.assert_series_equal(gm.predict(fit), gm.predict(fit, DAT)[ZM.isna()])
 
 
-def test_labels_and_weights_by_column_name():
+def test_labels_and_weights_by_column_name(base_fit):
     table = DAT.assign(label=TEXT, count=1)
     fit = gm.gmmsslm(table, " Label", weights="count")
-    assert_same_model(fit, FIT, 1e-12)
+    assert_same_model(fit, base_fit, 1e-12)
     table["label"] = CLUST.map({1: "a", 2: "b"})
-    assert gm.erate(table, paralist=fit, clust="label") == gm.erate(DAT, paralist=FIT, clust=CLUST)
+    assert gm.erate(table, paralist=fit, clust="label") == gm.erate(
+        DAT, paralist=base_fit, clust=CLUST
+    )
     by_parts = gm.bayesclassifier(table, pi=fit.pi, mu=fit.mu, sigma=fit.sigma)
     pd.testing.assert_series_equal(by_parts, gm.predict(fit, DAT))
 
@@ -131,9 +137,9 @@ def test_labels_that_differ_in_spelling_are_never_silent(variant):
         assert gm.gmmsslm(DAT, labels.astype("category"), type="ign").g == 3
 
 
-def test_an_unused_category_is_named():
+def test_an_unused_category_is_named(base_fit):
     with pytest.warns(gm.DataWarning, match=mentions("'c'", "categor*")):
-        assert_same_model(gm.gmmsslm(DAT, pd.Categorical(TEXT, ["a", "c", "b"])), FIT)
+        assert_same_model(gm.gmmsslm(DAT, pd.Categorical(TEXT, ["a", "c", "b"])), base_fit)
 
 
 WHOLE = (DAT * 1000).round()
@@ -200,24 +206,24 @@ def test_row_numbers_from_a_file_draw_a_warning():
             gm.gmmsslm(dat, ZM.to_numpy())
 
 
-def test_newdata_is_matched_by_name():
-    expected = gm.predict(FIT, DAT, "prob")
+def test_newdata_is_matched_by_name(base_fit):
+    expected = gm.predict(base_fit, DAT, "prob")
     for newdata in (DAT[["y1", "y0"]], DAT.assign(note="x"), DAT.rename(columns={"y0": "Y0 "})):
-        pd.testing.assert_frame_equal(gm.predict(FIT, newdata, "prob"), expected)
+        pd.testing.assert_frame_equal(gm.predict(base_fit, newdata, "prob"), expected)
     for one in (DAT.iloc[[3]], DAT.iloc[3][::-1]):
-        pd.testing.assert_frame_equal(gm.predict(FIT, one, "prob"), expected.iloc[[3]])
-    assert_allclose(gm.predict(FIT, DAT.iloc[3].tolist(), "prob"), expected.iloc[[3]])
+        pd.testing.assert_frame_equal(gm.predict(base_fit, one, "prob"), expected.iloc[[3]])
+    assert_allclose(gm.predict(base_fit, DAT.iloc[3].tolist(), "prob"), expected.iloc[[3]])
     for type, shape in [("class", (0,)), ("prob", (0, 2)), ("entropy", (0,))]:
-        assert gm.predict(FIT, DAT.iloc[:0], type).shape == shape
+        assert gm.predict(base_fit, DAT.iloc[:0], type).shape == shape
     with pytest.raises(ValueError, match=mentions("newdata", "'y1'")):
-        gm.predict(FIT, DAT[["y0"]])
+        gm.predict(base_fit, DAT[["y0"]])
 
 
-def test_a_named_start_is_matched_by_name():
+def test_a_named_start_is_matched_by_name(base_fit):
     start = gm.gmmsslm(DAT[["y1", "y0"]], ZM)
     fit = gm.gmmsslm(DAT, ZM, paralist=start)
     assert fit.iteration <= 2
-    assert_same_model(fit, FIT)
+    assert_same_model(fit, base_fit)
 
 
 @pytest.mark.parametrize(
@@ -278,20 +284,20 @@ def test_labels_outside_the_classes_never_drop_out(labels):
         gm.loglk_ig(DAT, labels, paralist=truth())
 
 
-def test_stated_sizes_are_checked():
+def test_stated_sizes_are_checked(base_fit):
     with pytest.raises(ValueError, match=mentions("p", 3, 2)):
-        gm.get_entropy(DAT, 200, 3, 2, paralist=FIT)
+        gm.get_entropy(DAT, 200, 3, 2, paralist=base_fit)
     with pytest.raises(ValueError, match=mentions("paralist=")):
-        gm.bayesclassifier(DAT, FIT)
+        gm.bayesclassifier(DAT, base_fit)
 
 
-def test_caller_and_fit_share_no_memory():
+def test_caller_and_fit_share_no_memory(base_fit):
     dat, zm = np.asfortranarray(DAT).copy(order="F"), ZM.to_numpy().copy()
     fit = gm.gmmsslm(dat, zm)
     assert_array_equal(dat, DAT)
     assert_array_equal(zm, ZM)
     dat[:], fit.mu[:], fit.obs[:] = 0, 0, 0
-    assert_array_equal(gm.predict(fit), gm.predict(FIT))
+    assert_array_equal(gm.predict(fit), gm.predict(base_fit))
 
 
 @pytest.mark.parametrize("function", [gm.lda, gm.nmc, gm.initialvalue])

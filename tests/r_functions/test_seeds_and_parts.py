@@ -8,7 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gmmsslm as gm
 
 DAT, ZM, CLUST = simulate(300)
-FIT = gm.gmmsslm(DAT, ZM)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return gm.gmmsslm(DAT, ZM)
 
 
 @pytest.mark.parametrize("seed", [0, np.int64(5), [1, 2], np.random.SeedSequence(3)])
@@ -19,15 +23,16 @@ def test_one_seed_for_rows_and_gaps_leaves_them_independent(seed):
     assert abs(np.corrcoef(hidden, rows.clust)[0, 1]) < 0.08
 
 
-def test_a_generator_is_used_as_it_is():
-    hidden = gm.rlabel(DAT, paralist=FIT, xi=[0, 0], rng=np.random.default_rng(1))
+def test_a_generator_is_used_as_it_is(fit):
+    hidden = gm.rlabel(DAT, paralist=fit, xi=[0, 0], rng=np.random.default_rng(1))
     assert_array_equal(hidden, np.random.default_rng(1).random(300) < 0.5)
 
 
-@pytest.mark.parametrize("model", [FIT, dict(gm.paraextract(FIT))])
+@pytest.mark.parametrize("as_dict", [False, True])
 @pytest.mark.parametrize("part", [{"pi": [0.99, 0.01]}, {"mu": np.eye(2)}, {"sigma": np.eye(2)}])
-def test_a_part_beside_paralist_replaces_that_part(model, part):
-    whole = {name: np.asarray(FIT[name]) for name in ("pi", "mu", "sigma")} | part
+def test_a_part_beside_paralist_replaces_that_part(as_dict, part, fit):
+    model = dict(gm.paraextract(fit)) if as_dict else fit
+    whole = {name: np.asarray(fit[name]) for name in ("pi", "mu", "sigma")} | part
     assert_allclose(
         gm.get_clusterprobs(DAT, paralist=model, **part), gm.get_clusterprobs(DAT, **whole)
     )

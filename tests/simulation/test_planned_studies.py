@@ -8,7 +8,11 @@ from wording import mentions
 import gmmsslm as gm
 
 DAT, ZM, CLUST = simulate(400)
-FIT = gm.gmmsslm(DAT, ZM)
+
+
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(DAT, ZM)
 
 
 def test_a_simulated_study_has_the_models_gaps_and_errors():

@@ -1,6 +1,7 @@
 """Discriminant coordinates, and the views of `plot_fit`."""
 
 import numpy as np
+import pytest
 from designs import simulate
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
@@ -9,7 +10,11 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 import gmmsslm as gm
 
 DAT, ZM, CLUST = simulate(240, 4, 3)
-FIT = gm.gmmsslm(DAT, ZM)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return gm.gmmsslm(DAT, ZM)
 
 
 def test_discriminant_coordinates_are_fishers():
@@ -28,11 +33,11 @@ def test_a_further_coordinate_goes_where_the_covariances_differ():
     assert_allclose(np.abs(found), [[0, 2]], atol=1e-12)
 
 
-def test_the_views_of_a_fit():
-    assert gm.plot_fit(FIT).get_xlabel() == "LD1"
-    assert gm.plot_fit(FIT, kind="pairs")[2, 1].get_xlabel() == "y1"
+def test_the_views_of_a_fit(fit):
+    assert gm.plot_fit(fit).get_xlabel() == "LD1"
+    assert gm.plot_fit(fit, kind="pairs")[2, 1].get_xlabel() == "y1"
     sizes = np.concatenate(
-        [x.get_sizes() for x in gm.plot_fit(FIT, kind="uncertainty").collections[:3]]
+        [x.get_sizes() for x in gm.plot_fit(fit, kind="uncertainty").collections[:3]]
     )
     pyplot.close("all")
-    assert_allclose(np.sort(sizes), np.sort(7 + 110 * gm.augment(FIT)["_uncertainty"]))
+    assert_allclose(np.sort(sizes), np.sort(7 + 110 * gm.augment(fit)["_uncertainty"]))

@@ -11,16 +11,20 @@ import gmmsslm as gm
 from gmmsslm.sklearn import GMMSSLMClassifier
 
 DAT, ZM, CLUST = simulate(400)
-FIT = gm.gmmsslm(DAT, ZM)
 
 
-def test_costs_and_prevalence_move_the_threshold():
-    tau = gm.predict(FIT, DAT, "prob")
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(DAT, ZM)
+
+
+def test_costs_and_prevalence_move_the_threshold(base_fit):
+    tau = gm.predict(base_fit, DAT, "prob")
     costs = pd.DataFrame([[0, 4], [1, 0]], index=[2, 1], columns=[2, 1])
-    assert_array_equal(gm.predict(FIT, DAT, costs=costs) == 2, tau[2] > 0.2)
-    moved = gm.get_clusterprobs(DAT, pi=[0.9, 0.1], paralist=FIT)
-    assert_allclose(gm.predict(FIT, DAT, "prob", prevalence={2: 0.1, 1: 0.9}), moved)
-    assert_allclose(np.exp(gm.predict(FIT, DAT, "log_prob")), tau)
+    assert_array_equal(gm.predict(base_fit, DAT, costs=costs) == 2, tau[2] > 0.2)
+    moved = gm.get_clusterprobs(DAT, pi=[0.9, 0.1], paralist=base_fit)
+    assert_allclose(gm.predict(base_fit, DAT, "prob", prevalence={2: 0.1, 1: 0.9}), moved)
+    assert_allclose(np.exp(gm.predict(base_fit, DAT, "log_prob")), tau)
 
 
 def test_log_odds_rank_rows_whose_probabilities_round_to_one():

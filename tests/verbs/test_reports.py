@@ -7,22 +7,26 @@ from wording import mentions
 import gmmsslm as gm
 
 DAT, ZM, CLUST = simulate(240, 4, 3)
-FIT = gm.gmmsslm(DAT, ZM)
 
 
-def test_tidy_tests_only_what_can_be_zero_and_takes_other_results():
-    table = gm.tidy(FIT).set_index("term")
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(DAT, ZM)
+
+
+def test_tidy_tests_only_what_can_be_zero_and_takes_other_results(base_fit):
+    table = gm.tidy(base_fit).set_index("term")
     assert table.p_value.isna()[
         ["pi[1]", "sigma[y0, y0, 1]", "sigma[y0, y1, 1]", "xi1"]
     ].tolist() == [True, True, False, False]
-    bootstrap = gm.bootstrap_gmmsslm(FIT, B=20)
+    bootstrap = gm.bootstrap_gmmsslm(base_fit, B=20)
     assert gm.tidy(bootstrap).std_error.iloc[-1] == pytest.approx(bootstrap.xi_sd[1])
-    assert gm.tidy(gm.missingness_test(FIT)).p_value[0] == gm.missingness_test(FIT).pvalue
+    assert gm.tidy(gm.missingness_test(base_fit)).p_value[0] == gm.missingness_test(base_fit).pvalue
 
 
-def test_a_method_call_gets_a_hint():
+def test_a_method_call_gets_a_hint(base_fit):
     with pytest.raises(AttributeError, match=mentions("gm.summary(fit)")):
-        FIT.summary()
+        base_fit.summary()
 
 
 def test_names_stay_text_in_latex():
@@ -36,7 +40,7 @@ def test_names_stay_text_in_latex():
     assert r"a\&b" in text
 
 
-def test_citations_follow_the_fit():
-    assert "Yeo" in gm.citation(gm.update(FIT, transform="power")).text
-    assert "Yeo" not in gm.citation(FIT).text
+def test_citations_follow_the_fit(base_fit):
+    assert "Yeo" in gm.citation(gm.update(base_fit, transform="power")).text
+    assert "Yeo" not in gm.citation(base_fit).text
     assert gm.citation(gm.lda(DAT, ZM)).bibtex.startswith("@incollection{loog2016,")

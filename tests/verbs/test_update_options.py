@@ -8,9 +8,13 @@ from designs import assert_same_model, simulate
 import gmmsslm as gm
 
 DAT, ZM, CLUST = simulate(240, 4, 3)
-FIT = gm.gmmsslm(DAT, ZM)
 VOTES = pd.DataFrame({j: CLUST.mask(np.arange(240) % (4 + j) == 0, 1) for j in range(3)})
 SITE = pd.Series(np.resize(list("uvw"), 240), DAT.index, name="site")
+
+
+@pytest.fixture(scope="module")
+def base_fit():
+    return gm.gmmsslm(DAT, ZM)
 
 
 @pytest.mark.parametrize(
@@ -31,10 +35,10 @@ def test_update_keeps_the_data_and_the_other_options(options):
     assert repr(updated) == repr(direct)
 
 
-def test_update_takes_fewer_rows_and_another_type():
+def test_update_takes_fewer_rows_and_another_type(base_fit):
     part = DAT.iloc[::-2, :2]
     assert_same_model(
-        gm.update(FIT, dat=part, type="ign"), gm.gmmsslm(part, ZM[part.index], type="ign")
+        gm.update(base_fit, dat=part, type="ign"), gm.gmmsslm(part, ZM[part.index], type="ign")
     )
 
 
