@@ -23,7 +23,7 @@ def truth(p=2, g=2, ncov=2):
 
 
 def simulate(n=200, p=2, g=2, ncov=2, seed=0):
-    """A DataFrame of features, labels 1..g with NaN gaps, and the true labels."""
+    """A DataFrame of features, labels 1..g with NaN where missing, and the true labels."""
     rng, model = np.random.default_rng(seed), truth(p, g, ncov)
     rows = gm.rmix(n, paralist=model, rng=rng)
     dat = pd.DataFrame(rows.Y, columns=[f"y{j}" for j in range(p)], index=np.arange(n) * 3 + 7)
@@ -58,7 +58,7 @@ def random_problem(rng, n, rough):
             dat[:, -1] = awkward[rng.integers(3)]
         dat[0] *= rng.choice([1, 1, 1e3, 1e6])
         dat = dat * 10.0 ** rng.integers(-8, 9, p)
-    chance = rng.choice([0.05, 0.4, 0.9]) if rough else 0.4
+    probability = rng.choice([0.05, 0.4, 0.9]) if rough else 0.4
     options = {
         "type": rng.choice(["full", "full", "ign", "com"]),
         "ncov": rng.choice([1, 2]),
@@ -66,7 +66,7 @@ def random_problem(rng, n, rough):
         "density_weight": rng.choice([1, 1, 0.1]),
         "iter_max": 100,
     }
-    hidden = (rng.random(n) < chance) & (options["type"] != "com")
+    hidden = (rng.random(n) < probability) & (options["type"] != "com")
     return pd.DataFrame(dat), pd.Series(clust).mask(hidden), options
 
 

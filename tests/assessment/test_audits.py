@@ -1,4 +1,4 @@
-"""`assess`: its figures against their definitions, and what an audit adds."""
+"""`assess`: its metrics against their definitions, and what an audit adds."""
 
 import re
 
@@ -81,18 +81,20 @@ def test_the_auc_and_delongs_error_by_hand():
 
 
 @pytest.mark.parametrize("g", [2, 3])
-def test_with_every_class_known_the_figures_are_scikit_learns(g):
+def test_with_every_class_known_the_metrics_are_scikit_learns(g):
     dat, _, clust = simulate(200, g=g)
     weights = np.random.default_rng(0).uniform(1, 3, 200)
     result = gm.assess(dat, clust, method="LDA", sampling_weights=weights)
     tau, found = result.probabilities, table(result).estimate
-    weighted, answers = {"sample_weight": weights}, tau.idxmax(axis=1)
-    ppv, sensitivity, f1, _ = metrics.precision_recall_fscore_support(clust, answers, **weighted)
+    weighted, predictions = {"sample_weight": weights}, tau.idxmax(axis=1)
+    ppv, sensitivity, f1, _ = metrics.precision_recall_fscore_support(
+        clust, predictions, **weighted
+    )
     assert_allclose(result.by_class[["ppv", "sensitivity", "f1"]].T, [ppv, sensitivity, f1])
     squares = (tau - pd.get_dummies(clust)).pow(2).sum(axis=1) / (2 if g == 2 else 1)
     expected = {
-        "error": 1 - metrics.accuracy_score(clust, answers, **weighted),
-        "balanced_accuracy": metrics.balanced_accuracy_score(clust, answers, **weighted),
+        "error": 1 - metrics.accuracy_score(clust, predictions, **weighted),
+        "balanced_accuracy": metrics.balanced_accuracy_score(clust, predictions, **weighted),
         "auc": metrics.roc_auc_score(
             clust, tau[2] if g == 2 else tau, multi_class="ovr", **weighted
         ),
@@ -112,8 +114,8 @@ def test_with_every_class_known_the_intervals_are_wilsons(unaudited, predicted):
         "wrong_labels": (ZM != CLUST)[ZM.notna()],
     }
     for term, event in events.items():
-        ends = binomtest(event.sum(), len(event)).proportion_ci(method="wilson")
-        assert_allclose(found.loc[term], [event.mean(), *ends], atol=1e-9)
+        limits = binomtest(event.sum(), len(event)).proportion_ci(method="wilson")
+        assert_allclose(found.loc[term], [event.mean(), *limits], atol=1e-9)
 
 
 def test_frequencies_are_repeated_rows_and_copies_in_a_group_are_one_row():
@@ -132,7 +134,7 @@ def test_frequencies_are_repeated_rows_and_copies_in_a_group_are_one_row():
     assert_allclose(grouped, once, atol=0.006)
 
 
-def test_the_figures_agree_with_each_other(base_fit, audit_sample, audited):
+def test_the_metrics_agree_with_each_other(base_fit, audit_sample, audited):
     found, classes = table(audited).estimate, audited.by_class
     assert found.error == pytest.approx(1 - classes.share @ classes.sensitivity)
     left = ZM.isna().mean()
@@ -150,7 +152,7 @@ CLAIMS_95 = re.compile(r"\b95\\?%\s+(confidence|interval)")  # LaTeX escapes the
 UNVERIFIED = ("may be wrong", "as given", "not verified", "unverified")
 
 
-def test_it_says_what_it_rests_on(unaudited, audit_sample, audited):
+def test_the_printout_states_its_reference_standard(unaudited, audit_sample, audited):
     unlabelled = gm.update(unaudited, audit=audit_sample[ZM.isna()])
     for show in (said, gm.to_latex):
         assert says(show(unaudited), "range*", "imput*") and not CLAIMS_95.search(show(unaudited))
@@ -211,7 +213,7 @@ def test_order_and_names_do_not_matter(audit_sample, audited):
     assert_allclose(other.loc[table(audited).index], table(audited), atol=1e-6)
 
 
-def test_unlabelled_rows_are_scored_as_predict_answers_them():
+def test_unlabelled_rows_are_scored_by_the_classes_that_predict_gives():
     rng = np.random.default_rng(0)
     truth = pd.Series(np.r_[np.repeat([0, 1], 100), rng.random(800) < 0.1].astype(int))
     dat = pd.DataFrame(rng.normal(size=(1000, 2)) + np.outer(truth, [2, 0]))
@@ -236,7 +238,7 @@ def test_an_outside_classifier_is_scored_by_its_own_predict():
     assert gm.predict(result, dat).mean() == pytest.approx(0.41, abs=0.03)
 
 
-def test_a_classifier_without_probabilities_has_the_other_figures(audit_sample):
+def test_a_classifier_without_probabilities_has_the_other_metrics(audit_sample):
     result = gm.assess(DAT, ZM, method=LinearSVC(), audit=audit_sample)
     assert table(result).estimate.isna().loc[lambda x: x].index.tolist() == ["auc", "brier"]
     for call in (
@@ -255,7 +257,7 @@ def test_a_classifier_of_text_is_its_own_imputation_model(audit_sample):
     assert result.low < (gm.predict(result, words) != CLUST).mean() < result.high
 
 
-def test_votes_stand_in_for_the_truth_and_never_answer():
+def test_votes_are_the_reference_standard_and_predictions_do_not_use_them():
     rng = np.random.default_rng(0)
     votes = pd.DataFrame({j: CLUST.where(rng.random(400) < 0.9, 3 - CLUST) for j in "pqr"})
     fit = gm.gmmsslm(DAT, votes=votes)
@@ -343,14 +345,14 @@ def test_differences_are_paired(base_fit, predicted):
     result = gm.assess(base_fit, audit=CLUST, against="nmc_supervised")
     second = gm.assess(DAT, ZM, method="nmc_supervised").probabilities.idxmax(axis=1)
     gains, found = 1 * (predicted != CLUST) - (second != CLUST), table(result).loc["error"]
-    ends = gains.mean() + 1.96 * gains.sem() * np.array([0, -1, 1])
-    assert_allclose(found[["difference", "difference_low", "difference_high"]], ends, atol=2e-3)
+    limits = gains.mean() + 1.96 * gains.sem() * np.array([0, -1, 1])
+    assert_allclose(found[["difference", "difference_low", "difference_high"]], limits, atol=2e-3)
     assert max(map(len, str(result).splitlines())) <= 80
     with pytest.raises(ValueError, match=mentions("against", "rows")):
         gm.assess(base_fit, against=gm.lda(DAT[:300], ZM[:300]))
 
 
-def test_sets_hold_the_true_class_at_their_level(base_fit, unaudited, audited):
+def test_prediction_sets_cover_the_true_class_at_their_level(base_fit, unaudited, audited):
     dat, _, clust = simulate(4000, seed=1)
     sets = gm.predict(audited, dat, "set", level=0.9)
     assert (sets & pd.get_dummies(clust)).any(axis=1).mean() == pytest.approx(0.9, abs=0.03)
@@ -362,15 +364,16 @@ def test_sets_hold_the_true_class_at_their_level(base_fit, unaudited, audited):
 
 
 def test_the_curves_are_those_of_all_rows(unaudited):
-    result, chance = gm.update(unaudited, audit=CLUST), unaudited.probabilities[2]
+    result, probability = gm.update(unaudited, audit=CLUST), unaudited.probabilities[2]
     roc = gm.plot_roc(result, ax=Figure().subplots())
-    expected = metrics.roc_curve(CLUST == 2, chance, drop_intermediate=False)
+    expected = metrics.roc_curve(CLUST == 2, probability, drop_intermediate=False)
     assert_allclose(roc.lines[-1].get_data(), expected[:2])
-    precision, recall, _ = metrics.precision_recall_curve(CLUST == 2, chance)
+    precision, recall, _ = metrics.precision_recall_curve(CLUST == 2, probability)
     drawn = gm.plot_precision_recall(result, ax=Figure().subplots()).lines[-1].get_data()
     assert_allclose(drawn, [recall[-2::-1], precision[-2::-1]])
     assert_allclose(
-        result.calibration.observed, (CLUST == 2).groupby(pd.qcut(chance, 10), observed=True).mean()
+        result.calibration.observed,
+        (CLUST == 2).groupby(pd.qcut(probability, 10), observed=True).mean(),
     )
     assert says(gm.plot_calibration(unaudited, ax=Figure().subplots()).get_title(), "range*")
 

@@ -21,9 +21,9 @@ def test_cross_validation_scores_the_rows_whose_class_is_known(fit):
         assert gm.cross_validate(DAT, ZM, audit).failed.sum() == 0
 
 
-def test_the_default_method_serves_with_one_gap_or_none():
-    one_gap = CLUST.mask(np.arange(400) == 0)
-    complete, nearly = (gm.assess(DAT, x, prior=1) for x in (CLUST, one_gap))
+def test_the_default_method_serves_with_one_missing_label_or_none():
+    one_missing = CLUST.mask(np.arange(400) == 0)
+    complete, nearly = (gm.assess(DAT, x, prior=1) for x in (CLUST, one_missing))
     assert complete.error == complete.labelled_error == pytest.approx(nearly.error, abs=0.03)
 
 

@@ -21,7 +21,7 @@ def data():
     return dat, clust.mask(gm.rlabel(rows.Y, **truth, xi=[0.5, 1], rng=2) == 1), clust
 
 
-def answering(rule):
+def predicting(rule):
     return lambda dat, zm: SimpleNamespace(predict=rule)
 
 
@@ -80,7 +80,7 @@ def test_fixed_parameters_give_r_s_rate_if_they_name_the_classes(data):
 
 
 def test_repeats_and_copies_within_groups_do_not_shrink_the_standard_error(data):
-    methods = {"rule": answering(lambda new: np.where(new.u > 1, "b", "a"))}
+    methods = {"rule": predicting(lambda new: np.where(new.u > 1, "b", "a"))}
     once = gm.cross_validate(*data, methods=methods).iloc[0]
     tripled = [pd.concat([part] * 3) for part in data]
     often = gm.cross_validate(*tripled, groups=tripled[0].index, repeats=4, methods=methods).iloc[0]
@@ -91,11 +91,13 @@ def test_repeats_and_copies_within_groups_do_not_shrink_the_standard_error(data)
 
 
 def test_spread_over_repeats(data):
-    answers = iter("aabbaa")
-    methods = {"rule": answering(lambda new: [next(answers)] * len(new))}
-    share = (data[2] == "b").mean()
+    predictions = iter("aabbaa")
+    methods = {"rule": predicting(lambda new: [next(predictions)] * len(new))}
+    proportion = (data[2] == "b").mean()
     table = gm.cross_validate(*data, folds=2, repeats=3, methods=methods)
-    assert table.repeat_sd["rule"] == pytest.approx(np.std([share, 1 - share, share], ddof=1))
+    assert table.repeat_sd["rule"] == pytest.approx(
+        np.std([proportion, 1 - proportion, proportion], ddof=1)
+    )
 
 
 def test_reduce_and_methods_see_only_training_rows_and_zm(data):
@@ -198,8 +200,8 @@ def test_warnings_from_folds_come_once(data):
         ({"methods": ["majority"], "prior": 1}, ["'prior'"]),
         ({"methods": {"f": lambda x, z: gm.gmmsslm(x, z, ncov=3)}}, ["ncov", 3]),
         ({"methods": {"f": lambda x, z: None}}, ["'f'", "NoneType"]),
-        ({"methods": {"f": answering(lambda new: [0] * len(new))}}, ["'f'", 0, "'a'", "'b'"]),
-        ({"methods": {"f": answering(lambda new: ["a"])}}, ["'f'", 1, 18]),
+        ({"methods": {"f": predicting(lambda new: [0] * len(new))}}, ["'f'", 0, "'a'", "'b'"]),
+        ({"methods": {"f": predicting(lambda new: ["a"])}}, ["'f'", 1, 18]),
         ({"against": "mine"}, ["against", "'mine'"]),
         ({"reduce": lambda x, z: x}, ["reduce", "DataFrame"]),
         ({"reduce": lambda x, z: gm.datasets.pca(x, 5)}, ["n_components"]),

@@ -90,8 +90,8 @@ def test_draws_are_nested_rows_of_the_set_with_replacement(table):
 def test_draws_that_lack_a_class_are_replaced_and_counted(table):
     seen, curve = training_sets(table, 3, [0], 150)
     assert all(zm.nunique() == 3 for _, zm in seen[0])
-    chance = 6 * (45 * 30 * 15) / 90**3
-    mean, sd = 150 * (1 - chance) / chance, np.sqrt(150 * (1 - chance)) / chance
+    probability = 6 * (45 * 30 * 15) / 90**3
+    mean, sd = 150 * (1 - probability) / probability, np.sqrt(150 * (1 - probability)) / probability
     assert abs(curve.redrawn[0] - mean) < 3 * sd
 
 

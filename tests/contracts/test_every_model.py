@@ -155,8 +155,8 @@ def test_it_predicts_summarises_saves_and_reads_back(options, tmp_path, quick_ca
     assert (table.std_error > 0).all()
     assert table.index.equals(gm.coef(fit).index)
     assert np.isfinite([*table.std_error, gm.aic(fit)]).all()
-    ends = gm.predict(fit, dat[:5], "prob", interval=True)
-    assert ((ends.lower < ends.prob) & (ends.prob < ends.upper)).all().all()
+    limits = gm.predict(fit, dat[:5], "prob", interval=True)
+    assert ((limits.lower < limits.prob) & (limits.prob < limits.upper)).all().all()
     for parametric in (False, True):
         with collecting():  # a wrong mechanism may fail on one of so few
             replicates = gm.bootstrap_gmmsslm(fit, B=4, parametric=parametric).replicates

@@ -51,13 +51,15 @@ def result_of(kind):
     return function(STUDY, **options)
 
 
-def chances(model):
+def probabilities_of(model):
     return gm.predict(model, DAT, "prob")
 
 
 def predict(model, **_):
-    assert_allclose(chances(model), gm.get_clusterprobs(DAT, paralist=model))
-    assert gm.predict(model).equals(chances(model).idxmax(axis=1)[ZM.isna()].rename("class"))
+    assert_allclose(probabilities_of(model), gm.get_clusterprobs(DAT, paralist=model))
+    assert gm.predict(model).equals(
+        probabilities_of(model).idxmax(axis=1)[ZM.isna()].rename("class")
+    )
     assert (gm.predict(model, DAT) != CLUST).mean() < 0.25
 
 
@@ -82,7 +84,7 @@ def glance(model, **_):
 
 def augment(model, **_):
     table = gm.augment(model)
-    assert_allclose(table._prob_2, chances(model)[2])
+    assert_allclose(table._prob_2, probabilities_of(model)[2])
     in_sample = np.where(ZM == 2, table._prob_2, table._prob_1)[ZM.notna()]
     assert np.corrcoef(table._label_prob.dropna(), in_sample)[0, 1] > 0.95
 
@@ -98,14 +100,16 @@ def confint(model, **_):
 
 def update(model, kind, **_):
     function, options, change = MAKERS[kind]
-    assert_allclose(chances(gm.update(model)), chances(model))
+    assert_allclose(probabilities_of(gm.update(model)), probabilities_of(model))
     if kind == "assessment":  # it refits nothing, and its threshold reaches the other verbs
         moved = gm.update(model, **change)
         assert moved.error == function(STUDY, **options | change).error != model.error
         erate(moved)
         return true_error(moved)
     expected = function(DAT[:200], ZM[:200], **options | change)
-    assert_allclose(chances(gm.update(model, dat=DAT[:200], **change)), chances(expected))
+    assert_allclose(
+        probabilities_of(gm.update(model, dat=DAT[:200], **change)), probabilities_of(expected)
+    )
 
 
 def erate(model, **_):
@@ -121,7 +125,7 @@ def true_error(model, **_):
 
 def choose_rows(model, **_):
     assert ZM[gm.choose_rows(model, 10)].isna().all()
-    least_sure = chances(model)[ZM.isna()].max(axis=1).idxmin()
+    least_sure = probabilities_of(model)[ZM.isna()].max(axis=1).idxmin()
     assert gm.choose_rows(model, 1, "learn").tolist() == [least_sure]
 
 
@@ -139,8 +143,8 @@ def assess(model, kind, **_):
     )
     found = gm.assess(model, folds=folds).probabilities
     assert_allclose(found, expected.loc[DAT.index], atol=1e-4)
-    answers = gm.cross_validate([model], clust=CLUST, folds=folds, details=True).answers
-    assert answers.iloc[:, 0].tolist() == found.idxmax(axis=1).tolist()
+    predictions = gm.cross_validate([model], clust=CLUST, folds=folds, details=True).answers
+    assert predictions.iloc[:, 0].tolist() == found.idxmax(axis=1).tolist()
 
 
 def drop1(model, **_):
@@ -174,8 +178,8 @@ def write_fit(model, tmp_path, **_):
         assert type(copy) is type(model)
         assert copy.recipe == model.recipe
         assert repr(gm.summary(copy)) == repr(gm.summary(model))
-        assert_allclose(chances(copy), chances(model), rtol=1e-12)
-    assert_allclose(chances(gm.update(copy)), chances(model))
+        assert_allclose(probabilities_of(copy), probabilities_of(model), rtol=1e-12)
+    assert_allclose(probabilities_of(gm.update(copy)), probabilities_of(model))
 
 
 def to_latex(model, **_):

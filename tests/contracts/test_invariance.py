@@ -1,4 +1,4 @@
-"""No estimator's answers depend on how a table happens to be laid out."""
+"""No estimator's predictions depend on how a table happens to be laid out."""
 
 from functools import cache
 
@@ -41,7 +41,7 @@ def changed(seed, keeps_units):
     return (dat, zm.map(names), clust.map(names), parts), names
 
 
-def chances(function, **options):
+def probabilities_of(function, **options):
     return lambda dat, zm, clust, parts: gm.predict(
         function(dat, zm, **parts, **options), dat, "prob"
     )
@@ -52,13 +52,15 @@ def assessed(dat, zm, clust, parts):
 
 
 ESTIMATORS = {
-    "gmmsslm": chances(gm.gmmsslm, prior=1),
-    "density weight": chances(gm.gmmsslm, prior=1, ncov=1, density_weight="cv"),
-    "autofit": chances(gm.autofit),
-    "select": chances(gm.select, covariance=["EEE", "VVI"], criterion="cv", features="forward"),
-    "lda": chances(gm.lda),
-    "nmc": chances(gm.nmc),  # which measures plain distances, and so depends on the units
-    "t_mixture": chances(gm.t_mixture, prior=1),
+    "gmmsslm": probabilities_of(gm.gmmsslm, prior=1),
+    "density weight": probabilities_of(gm.gmmsslm, prior=1, ncov=1, density_weight="cv"),
+    "autofit": probabilities_of(gm.autofit),
+    "select": probabilities_of(
+        gm.select, covariance=["EEE", "VVI"], criterion="cv", features="forward"
+    ),
+    "lda": probabilities_of(gm.lda),
+    "nmc": probabilities_of(gm.nmc),  # which measures plain distances, and so depends on the units
+    "t_mixture": probabilities_of(gm.t_mixture, prior=1),
     "assess": assessed,
 }
 

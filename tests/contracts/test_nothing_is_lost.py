@@ -123,11 +123,11 @@ def test_a_column_that_is_nearly_always_zero_is_named():
     rare = np.random.default_rng(1).choice(3, 400, p=[0.96, 0.03, 0.01])
     with pytest.warns(gm.ModelWarning, match=mentions("'b'", 0, "pandas.cut")):
         gm.gmmsslm(X.assign(b=rare), z, prior=1)
-    mended = gm.gmmsslm(X.assign(b=pd.Categorical(rare)), z)
-    assert (gm.predict(mended) != y[z.isna()]).mean() < 0.22
+    remedied = gm.gmmsslm(X.assign(b=pd.Categorical(rare)), z)
+    assert (gm.predict(remedied) != y[z.isna()]).mean() < 0.22
 
 
-def test_a_row_of_values_for_the_shares_of_missing_labels(fit):
+def test_a_row_of_values_for_the_proportions_of_missing_labels(fit):
     by_name, by_values = (gm.missingness_table(fit, by=by) for by in ("u", X.u[::-1]))
     assert by_values.equals(by_name)
 

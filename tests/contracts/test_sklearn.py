@@ -64,7 +64,7 @@ def test_classes_keep_their_own_type(y, classes):
     assert_allclose(model.predict_proba(DAT), gm.predict(gm.gmmsslm(DAT, ZM), DAT, "prob"))
 
 
-def test_minus_one_beside_gaps_warns_until_it_is_settled():
+def test_minus_one_beside_nan_warns_until_it_is_settled():
     y = ZM.mask(np.arange(200) % 4 == 0, 0) - 1
     with pytest.warns(gm.DataWarning, match=mentions(-1, "NaN", "na_values")):
         GMMSSLMClassifier("ign").fit(DAT, y)

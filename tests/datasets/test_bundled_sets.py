@@ -38,7 +38,7 @@ def test_dataset_is_frozen_and_indexed_like_an_r_list():
         Dataset(data.dat, data.zm[::-1], data.clust)
 
 
-def test_hiding_a_label_leaves_the_truth_alone():
+def test_hiding_a_label_leaves_the_true_class_alone():
     data = load_uci("wdbc")
     data.zm.iloc[0] = None
     assert data.clust.iloc[0] == "malignant"

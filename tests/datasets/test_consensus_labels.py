@@ -41,7 +41,7 @@ def test_types_of_label(dtype):
     assert labels.zm.dropna().to_dict() == {0: 0}
 
 
-def test_ties_and_empty_rows_have_no_truth():
+def test_ties_and_empty_rows_have_no_reference_class():
     with pytest.warns(DataWarning, match=mentions("0, 2", "clust")):
         labels = consensus_labels([["x", "y"], ["y", "y"], [None, None]])
     assert labels.clust.dropna().to_dict() == {1: "y"}

@@ -98,7 +98,7 @@ def test_the_count_is_exact_even_with_ties():
     assert len(sparse_lda(tied, [0] * 4 + [1] * 4, 2).features) == 2
 
 
-def test_labels_with_gaps_reordered_or_in_a_column():
+def test_labels_partly_missing_reordered_or_in_a_column():
     zm = WDBC.zm.where(WDBC.zm.index % 3 == 0)
     expected = sparse_lda(WDBC.dat[::3], WDBC.zm[::3], 4).coefficients
     for dat, labels in [

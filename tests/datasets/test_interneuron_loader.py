@@ -199,7 +199,7 @@ def test_bad_arguments(folder, draw, arguments, names):
         load_interneuron(folder, **arguments)
 
 
-def test_not_applicable_saved_as_a_gap(folder):
+def test_not_applicable_saved_as_a_missing_value(folder):
     annotations().replace("None", "").to_csv(folder / "annotations.csv")
     with pytest.raises(ValueError, match=mentions(20, 6, "'F2'")):
         load_interneuron_votes(folder)

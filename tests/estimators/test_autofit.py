@@ -73,7 +73,7 @@ def test_folds_keep_groups_together():
     assert np.ptp(np.bincount(folds)) <= 8
 
 
-def test_it_finds_a_class_that_hides_among_the_gaps():
+def test_it_finds_a_class_that_hides_among_the_unlabelled_rows():
     dat, _, clust = simulate(1500, 2, ncov=1)
     zm = clust.mask(np.random.default_rng(1).random(1500) < np.where(clust == 2, 0.95, 0.2))
     auto = gm.autofit(dat, zm)
@@ -84,8 +84,11 @@ def test_it_finds_a_class_that_hides_among_the_gaps():
 
 RNG = np.random.default_rng(2)
 AWKWARD = {
-    "no gaps": (DAT, CLUST),
-    "blanks and factors": (DAT.assign(y1=DAT.y1.shift(20), f=(DAT.y2 > 0).astype("category")), ZM),
+    "no missing labels": (DAT, CLUST),
+    "missing values and factors": (
+        DAT.assign(y1=DAT.y1.shift(20), f=(DAT.y2 > 0).astype("category")),
+        ZM,
+    ),
     "wide": (
         RNG.normal(size=(300, 80)) + CLUST.to_numpy()[:, None] / 2,
         CLUST.where(np.arange(300) < 30),
@@ -166,8 +169,8 @@ def test_tied_rows_in_groups_leave_the_result_free_of_their_order():
 def test_missing_labels_are_said_to_help_only_where_held_out_rows_show_it():
     dat, _, clust = simulate(600)
     uniform = np.random.default_rng(5).random(600)
-    at_random = repr(gm.autofit(dat, clust.mask(uniform < 0.4)))
-    assert sentences_with(at_random, "missing labels", NO_DIFFERENCE)
+    mcar = repr(gm.autofit(dat, clust.mask(uniform < 0.4)))
+    assert sentences_with(mcar, "missing labels", NO_DIFFERENCE)
     by_class = gm.autofit(dat, clust.mask(uniform < np.where(clust == 1, 0.8, 0.2)))
     assert sentences_with(by_class, "missing labels", ("help*", "improv*"), "standard errors")
     assert by_class.table.behind_z.idxmin() == by_class.table.score.idxmin()

@@ -51,12 +51,12 @@ def test_each_form_keeps_its_constraints(form):
 
 
 @pytest.mark.parametrize("options", [{}, {"density_weight": 1 - 1e-9}, {"ncov": 1}])
-@pytest.mark.parametrize("share", [0.3, 1])
-def test_shrinkage_mixes_a_covariance_with_its_diagonal(share, options):
+@pytest.mark.parametrize("shrinkage", [0.3, 1])
+def test_shrinkage_mixes_a_covariance_with_its_diagonal(shrinkage, options):
     dat, _, clust = simulate(100, 3)
     plain = np.atleast_3d(gm.gmmsslm(dat, clust, type="com", **options).sigma)
-    shrunk = np.atleast_3d(gm.gmmsslm(dat, clust, type="com", shrinkage=share, **options).sigma)
-    assert_allclose(shrunk, plain * (1 - share + share * np.eye(3)[..., None]), atol=1e-5)
+    shrunk = np.atleast_3d(gm.gmmsslm(dat, clust, type="com", shrinkage=shrinkage, **options).sigma)
+    assert_allclose(shrunk, plain * (1 - shrinkage + shrinkage * np.eye(3)[..., None]), atol=1e-5)
 
 
 @pytest.mark.parametrize(

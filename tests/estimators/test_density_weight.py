@@ -25,8 +25,8 @@ def misleading(n=600, seed=0):
 def test_a_vanishing_weight_gives_logistic_regression():
     dat, zm, _ = simulate(ncov=1)
     fit = gm.gmmsslm(dat, zm, type="ign", ncov=1, density_weight=1e-5, rel_tol=1e-14)
-    peer = LogisticRegression(C=1e12, tol=1e-10).fit(dat[zm.notna()], zm.dropna())
-    assert_allclose(gm.predict(fit, dat, "prob"), peer.predict_proba(dat), atol=1e-3)
+    reference = LogisticRegression(C=1e12, tol=1e-10).fit(dat[zm.notna()], zm.dropna())
+    assert_allclose(gm.predict(fit, dat, "prob"), reference.predict_proba(dat), atol=1e-3)
 
 
 def test_a_misleading_model_warns_and_its_remedy_works():

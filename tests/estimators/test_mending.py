@@ -33,7 +33,7 @@ def error(fit):
     return (gm.predict(fit, DAT) != TRUTH).mean()
 
 
-def test_mending_gains_more_than_the_added_rows_do(base_fit, audit, recalibrated):
+def test_recalibration_gains_more_than_the_added_rows_do(base_fit, audit, recalibrated):
     added = gm.update(base_fit, zm=audit.combine_first(ZM))
     assert error(recalibrated) < 0.14 and error(added) > 0.18
     before, after = (
@@ -55,7 +55,7 @@ def test_corrections_alone_are_not_taken_for_a_sample(base_fit):
         assert error(gm.update(base_fit, late=wrong)) < error(base_fit)
 
 
-def test_a_mended_fit_survives_a_file(tmp_path, recalibrated):
+def test_a_recalibrated_fit_survives_a_file(tmp_path, recalibrated):
     gm.write_fit(recalibrated, tmp_path / "fit.json", data=True)
     read = gm.read_fit(tmp_path / "fit.json")
     for fit in (read, gm.update(read)):
@@ -63,7 +63,7 @@ def test_a_mended_fit_survives_a_file(tmp_path, recalibrated):
             assert_allclose(gm.predict(fit, rows, "prob"), gm.predict(recalibrated, rows, "prob"))
 
 
-def test_a_rows_own_late_class_never_reaches_its_held_out_answer(base_fit, audit, recalibrated):
+def test_a_rows_own_late_class_never_reaches_its_held_out_prediction(base_fit, audit, recalibrated):
     row = audit.index[ZM[audit.index].isna()][0]
     flipped = audit.mask(audit.index == row, 1 - audit)
     result = gm.assess(recalibrated, audit=audit, against=base_fit)

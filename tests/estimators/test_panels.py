@@ -54,7 +54,7 @@ def test_votes_on_new_rows_help_every_result_and_survive_saving(function, tmp_pa
         gm.predict(fit, X[300:], votes=VOTES[300:].assign(z=1))
 
 
-def test_the_silence_of_a_rule_counts_on_a_single_new_row(tmp_path):
+def test_the_missing_vote_of_a_rule_counts_on_a_single_new_row(tmp_path):
     fires = {
         f"{k}{j}": RNG.random(400) < np.where(k == Y, 0.6, 0.05) for k in (0, 1) for j in "abc"
     }

@@ -1,4 +1,4 @@
-"""Fits to raters' votes, against the likelihood written out and cases with a known answer."""
+"""Fits to raters' votes, against the likelihood written out and cases with a known result."""
 
 import numpy as np
 import pandas as pd
@@ -51,8 +51,8 @@ def test_likelihood_classes_and_errors_against_the_model_written_out(base_fit):
 
     def penalised(x):
         right = expit(x[5:]).reshape(3, 2)
-        chances = np.stack([right * [1, -1] + [0, 1], right * [-1, 1] + [1, 0]], axis=-1)
-        joint = slow_joint(np.array([1 - x[0], x[0]]), x[1:3], x[3:5], chances)
+        probabilities = np.stack([right * [1, -1] + [0, 1], right * [-1, 1] + [1, 0]], axis=-1)
+        joint = slow_joint(np.array([1 - x[0], x[0]]), x[1:3], x[3:5], probabilities)
         # To second order, shrinkage ties each rater's logits to their free pooled value. The
         # two habits of a rater take back two thirds of that tie.
         moves, binding = (x - centre)[5:].reshape(3, 2), strength * confusion.prod(2) / 3
@@ -93,11 +93,11 @@ def test_good_raters_outweigh_a_stubborn_majority():
 
 
 @pytest.mark.parametrize("g", [2, 3])
-def test_raters_with_one_answer_do_as_well_as_their_majority(g):
-    rng, answers = np.random.default_rng(0), np.arange(3 * g) // 3
+def test_raters_who_report_one_class_do_as_well_as_their_majority(g):
+    rng, reported = np.random.default_rng(0), np.arange(3 * g) // 3
     truth = rng.integers(g, size=400)
-    fires = rng.random((400, 3 * g)) < np.where(truth[:, None] == answers, 0.6, 0.05)
-    votes = pd.DataFrame(np.where(fires, answers, np.nan))
+    fires = rng.random((400, 3 * g)) < np.where(truth[:, None] == reported, 0.6, 0.05)
+    votes = pd.DataFrame(np.where(fires, reported, np.nan))
     fit = gm.gmmsslm(rng.normal(size=400) + truth, votes=votes)
     tallies = fires.reshape(400, g, 3).sum(2)
     has_majority = (tallies == tallies.max(1, keepdims=True)).sum(1) == 1
@@ -105,7 +105,7 @@ def test_raters_with_one_answer_do_as_well_as_their_majority(g):
     assert ours <= theirs + 0.005 < 0.05
 
 
-def test_intervals_hold_for_many_unequal_raters_with_few_votes():
+def test_intervals_cover_for_many_unequal_raters_with_few_votes():
     dat, _, clust = simulate(500, 1)
     accuracies = np.random.default_rng(0).uniform(0.5, 0.95, 40)
     table = gm.rater_table(gm.gmmsslm(dat, votes=panel(accuracies, clust, seen=0.08)))
@@ -132,12 +132,12 @@ def test_the_three_formats_agree_in_any_order(base_fit):
     assert gm.rater_table(pooled).rater.tolist() == ["all"] * 2
 
 
-@pytest.mark.parametrize("answers", ["xxx", "xy", "yx"])
-def test_a_raters_repeats_are_reported_and_count_once(answers):
-    long = pd.DataFrame({"row": 0, "rater": "a", "vote": list(answers)})
+@pytest.mark.parametrize("reported", ["xxx", "xy", "yx"])
+def test_a_raters_repeats_are_reported_and_count_once(reported):
+    long = pd.DataFrame({"row": 0, "rater": "a", "vote": list(reported)})
     with pytest.warns(gm.DataWarning, match=mentions(0, "'a'")):
         votes = gm.as_votes(long, "long")
-    assert votes.table["count"].tolist() == ([1] if answers == "xxx" else [0.5, 0.5])
+    assert votes.table["count"].tolist() == ([1] if reported == "xxx" else [0.5, 0.5])
 
 
 def test_certain_labels_stay_and_votes_must_find_their_rows():

@@ -17,11 +17,11 @@ DAT, ZM, CLUST = simulate(300, 3)
 def test_the_logistic_family_is_multinomial_regression(ridge, inverse):
     dat, zm, _ = simulate(300, 2, 3)
     scaled = ((dat - dat.mean()) / dat.std(ddof=0)).to_numpy()
-    peer = LogisticRegression(C=inverse, tol=1e-10, max_iter=1000).fit(
+    reference = LogisticRegression(C=inverse, tol=1e-10, max_iter=1000).fit(
         scaled[zm.notna()], zm.dropna()
     )
     fit = gm.gmmsslm(dat, zm, type="ign", family="logistic", ncov=1, prior=ridge)
-    assert_allclose(gm.predict(fit, dat, "prob"), peer.predict_proba(scaled), atol=1e-5)
+    assert_allclose(gm.predict(fit, dat, "prob"), reference.predict_proba(scaled), atol=1e-5)
     assert_allclose(fit.pi, gm.predict(fit, dat, "prob").mean())
 
 
@@ -33,7 +33,7 @@ def test_a_logistic_fit_takes_a_missing_value_from_its_correlated_column():
     dat["x"] = dat.x.mask(rng.random(4000) < 0.3)
     fit = gm.gmmsslm(dat, zm, type="com", family="logistic", ncov=1)
     new = pd.DataFrame({"x": [np.nan, 59.5, np.nan], "twin": [1, 1, np.nan]})
-    # E[x | twin] is 0.95 standard deviations, where the true chance is 0.87.
+    # E[x | twin] is 0.95 standard deviations, where the true probability is 0.87.
     assert_allclose(gm.predict(fit, new, "prob")[True], [0.87, 0.87, 0.5], atol=0.025)
     assert fit.n == 4000
 

@@ -16,7 +16,7 @@ HOLES = DAT.mask((np.random.default_rng(1).random(DAT.shape) < 0.3) & [False, Tr
 CORRELATED = {"pi": [0.25, 0.75], "mu": [[0, 2], [0, 2]], "sigma": [[1, 0.8], [0.8, 1]]}
 
 
-def test_blanks_are_neither_dropped_nor_filled():
+def test_missing_values_are_neither_dropped_nor_filled():
     first = pd.DataFrame({"u": np.arange(1, 9), "v": [1, 3, 2, 5, 4, None, None, None]})
     fit = gm.gmmsslm(pd.concat([first, first + 20]), list("a" * 8 + "b" * 8), type="com")
     assert_allclose([fit.mu.loc["v", "a"], *fit.sigma[1, :, 0]], [4.2, 4.2, 4.08], atol=1e-5)
@@ -30,7 +30,7 @@ def test_a_row_is_classified_by_what_it_has():
 
 
 @pytest.mark.parametrize("family", ["gaussian", "t"])
-def test_the_likelihood_with_blanks_is_that_of_each_rows_marginal(family):
+def test_the_likelihood_with_missing_values_is_that_of_each_rows_marginal(family):
     fit, total = gm.gmmsslm(HOLES, CLUST, type="com", family=family), 0
     for row, k in zip(HOLES.to_numpy(), CLUST - 1, strict=True):
         seen = ~np.isnan(row)
@@ -59,7 +59,7 @@ def test_an_empty_row_is_refused_in_a_fit():
         gm.gmmsslm(HOLES.assign(y0=DAT.y0.shift()).mask(DAT.y0.shift().isna(), axis=0), ZM)
 
 
-def test_a_factor_is_matched_by_value_and_an_unseen_level_is_blank():
+def test_a_factor_is_matched_by_value_and_an_unseen_level_is_missing():
     fit = gm.gmmsslm(
         pd.DataFrame({"f": pd.Categorical(list("AAACCCCA"))}), list("aaaabbbb"), type="com"
     )
@@ -89,7 +89,7 @@ def test_mixed_tables_reach_the_studies_and_the_estimator():
     assert gm.impute(fit, dat.assign(flag=dat.flag.shift())).notna().all().all()
 
 
-def test_blanks_that_leave_an_estimate_without_rows_draw_a_warning():
+def test_missing_values_that_leave_an_estimate_without_rows_draw_a_warning():
     dat, _, clust = simulate(200)
     with pytest.warns(gm.DataWarning, match=mentions("'y1'", "missing", 1)):
         gm.gmmsslm(dat.assign(y1=dat.y1.mask(clust == 1)), clust, type="com", ncov=1)

@@ -45,7 +45,7 @@ def test_a_transformed_fit_is_a_density_in_the_users_units():
     assert table.df.tolist() == [5, 6]
     on_logs = gm.gmmsslm(rows.Y, rows.clust, type="com").loglik - rows.Y.sum()
     assert raw.loglik + 100 < fit.loglik == pytest.approx(on_logs, abs=5)
-    # With nothing else known, a blank is filled by the mean of the two log-normal classes.
+    # With nothing else known, a missing value is filled by the mean of the two log-normal classes.
     assert gm.impute(fit, [[np.nan]])[0, 0] == pytest.approx(skewed.mean(), rel=0.1)
 
 

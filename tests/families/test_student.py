@@ -20,7 +20,9 @@ ZM = np.where(HIDDEN, np.nan, ROWS.clust)
 
 def slow_loglik(pi, mu, sigma, df, xi):
     classes = [stats.multivariate_t(mu[:, k], sigma[..., k], df[k]) for k in range(2)]
-    joint = np.array([share * x.pdf(ROWS.Y) for share, x in zip(pi, classes, strict=True)])
+    joint = np.array(
+        [proportion * x.pdf(ROWS.Y) for proportion, x in zip(pi, classes, strict=True)]
+    )
     own = np.where(HIDDEN, joint.sum(0), joint[ROWS.clust - 1, np.arange(600)])
     q = expit(xi[0] + xi[1] * np.log(stats.entropy(joint)))
     return np.log(own).sum() + stats.bernoulli.logpmf(HIDDEN, q).sum()
@@ -54,7 +56,7 @@ def test_it_agrees_with_t_mixture(type, zm):
     assert gm.aic(ours) == pytest.approx(2 * 13 - 2 * ours.loglik)
 
 
-def test_draws_are_t_and_their_ellipses_hold_95_percent():
+def test_draws_are_t_and_their_ellipses_cover_95_percent():
     rows = gm.rmix(20_000, paralist=TRUTH, rng=0)
     first = rows.Y[rows.clust == 1]
     assert stats.kstest(first[:, 0], stats.t(4).cdf).pvalue > 0.001

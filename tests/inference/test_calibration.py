@@ -43,15 +43,15 @@ def test_the_calibration_is_the_mean_ratio_of_separate_fits(monkeypatch):
 
 
 def test_every_verb_gives_the_calibrated_results_and_summary_says_so(base_fit):
-    ends, test, report = (
+    limits, test, report = (
         gm.confint(base_fit, "xi"),
         gm.missingness_test(base_fit),
         gm.summary(base_fit),
     )
     table = gm.tidy(base_fit, conf_int=True).set_index("term")
-    assert_allclose(table.loc[ends.index, ["conf_low", "conf_high"]], ends)
-    assert_allclose(report.coefficients.loc[ends.index, ["lower", "upper"]], ends)
-    assert_allclose(gm.confint(base_fit, method="profile"), ends)
+    assert_allclose(table.loc[limits.index, ["conf_low", "conf_high"]], limits)
+    assert_allclose(report.coefficients.loc[limits.index, ["lower", "upper"]], limits)
+    assert_allclose(gm.confint(base_fit, method="profile"), limits)
     assert table.p_value["xi1"] == pytest.approx(test.pvalue, abs=1e-3)
     assert (
         abs(gm.confint(base_fit, "xi1", 1 - test.pvalue)).min(axis=None)
@@ -63,14 +63,14 @@ def test_every_verb_gives_the_calibrated_results_and_summary_says_so(base_fit):
     assert "ootstrap" not in repr(gm.summary(gm.gmmsslm(DAT, ZM)))
 
 
-def test_a_calibrated_interval_ends_where_a_general_optimiser_has_lost_that_much(base_fit):
+def test_a_calibrated_limit_is_where_a_general_optimiser_has_lost_that_much(base_fit):
     inflation = calibration.inflation_of_profiles(base_fit, [1, 1])[0]
     par = gm.list2par(paralist=base_fit)
-    for end in gm.confint(base_fit, "xi0").iloc[0]:
+    for limit in gm.confint(base_fit, "xi0").iloc[0]:
 
-        def loss(x, end=end):
+        def loss(x, limit=limit):
             return gm.neg_objective_function(
-                DAT.to_numpy(), FEW.to_numpy(), 2, np.insert(x, -1, end)
+                DAT.to_numpy(), FEW.to_numpy(), 2, np.insert(x, -1, limit)
             )
 
         drop = optimize.minimize(loss, np.delete(par, -2), tol=1e-2).fun - base_fit.objective
@@ -95,16 +95,16 @@ def test_a_separated_fit_has_a_table_and_open_intervals():
     assert fit.xi[1] < table.conf_high.xi1 < 0 < table.conf_low.xi0 < fit.xi[0]
 
 
-def test_intervals_are_open_where_a_chance_may_be_zero_or_the_tails_gaussian():
+def test_intervals_are_open_where_a_probability_may_be_zero_or_the_tails_gaussian():
     site = pd.Series(np.where(ZM.notna() & (np.arange(120) < 40), "b", "a"), DAT.index, name="site")
     with pytest.warns(gm.DataWarning, match=mentions("'site'", "infinite")):
-        ends = gm.confint(gm.gmmsslm(DAT, ZM, covariates=site), "xi[site=b]").iloc[0]
-    assert ends.lower == -np.inf < ends.upper < 0
+        limits = gm.confint(gm.gmmsslm(DAT, ZM, covariates=site), "xi[site=b]").iloc[0]
+    assert limits.lower == -np.inf < limits.upper < 0
     apart, zm = DAT.add(6 * CLUST, axis=0), FEW.fillna(CLUST.where(CLUST == 2))
-    ends = gm.confint(gm.gmmsslm(apart, zm, mechanism="class"), "xi0[2]").iloc[0]
+    limits = gm.confint(gm.gmmsslm(apart, zm, mechanism="class"), "xi0[2]").iloc[0]
     # With no missing label among n rows, the ratio is −2n log(1 − q).
     q = -np.expm1(-stats.chi2.isf(0.05, 1) / 2 / (CLUST == 2).sum())
-    assert list(ends) == pytest.approx([-np.inf, np.log(q / (1 - q))], abs=0.03)
+    assert list(limits) == pytest.approx([-np.inf, np.log(q / (1 - q))], abs=0.03)
     assert (gm.confint(gm.gmmsslm(DAT, ZM, family="t"), "df").upper == np.inf).all()
 
 
@@ -130,5 +130,5 @@ def test_a_saved_fit_keeps_its_profiles_or_says_that_it_lacks_the_rows(tmp_path,
         gm.write_fit(fit, tmp_path / f"{data}.json", data=data)
     with pytest.raises(ValueError, match=mentions("profile", "data=True")):
         gm.confint(gm.read_fit(tmp_path / "False.json"), method="profile")
-    ends = gm.confint(gm.read_fit(tmp_path / "True.json"), method="profile")
-    assert_allclose(ends, gm.confint(fit, method="profile"))
+    limits = gm.confint(gm.read_fit(tmp_path / "True.json"), method="profile")
+    assert_allclose(limits, gm.confint(fit, method="profile"))

@@ -50,8 +50,8 @@ def test_a_wrong_shape_warns_once_and_is_repeated_wherever_the_fit_is_shown(tmp_
         assert flat(caught[0].message) in flat(repr(shown))
     assert says(gm.to_latex(fit), "Caution", r"log\_diameter", r"compare\_mechanisms")
     assert says(fit._repr_html_(), "Caution", "log_diameter", "compare_mechanisms")
-    mended = gm.gmmsslm(LUNG.dat, LUNG.zm, density_weight="cv")
-    assert error(mended, LUNG.dat, LUNG.clust) < error(fit, LUNG.dat, LUNG.clust) - 0.04
+    remedied = gm.gmmsslm(LUNG.dat, LUNG.zm, density_weight="cv")
+    assert error(remedied, LUNG.dat, LUNG.clust) < error(fit, LUNG.dat, LUNG.clust) - 0.04
 
 
 def test_labels_missing_by_class_warn_and_the_table_of_mechanisms_leads_to_the_remedy():

@@ -66,14 +66,16 @@ def test_sampling_weights_have_no_scale_and_fractional_weights_are_such():
     assert_allclose(gm.vcov(gm.gmmsslm(DAT, ZM, weights=weights / 7)), gm.vcov(fits[0]), atol=1e-10)
 
 
-def test_a_profile_ends_where_a_general_optimiser_has_lost_1_92():
+def test_a_profile_limit_is_where_a_general_optimiser_has_lost_1_92():
     dat, zm, _ = simulate(120, 1)
     fit = gm.gmmsslm(dat, zm)
-    ends = gm.confint(fit, method="profile")
-    assert list(ends.index) == ["xi0", "xi1"]
-    for end in ends.loc["xi1"]:
+    limits = gm.confint(fit, method="profile")
+    assert list(limits.index) == ["xi0", "xi1"]
+    for limit in limits.loc["xi1"]:
         start = gm.list2par(paralist=fit)[:-1]
-        best = minimize(lambda x, end=end: gm.neg_objective_function(dat, zm, 2, [*x, end]), start)
+        best = minimize(
+            lambda x, limit=limit: gm.neg_objective_function(dat, zm, 2, [*x, limit]), start
+        )
         assert best.fun - fit.objective == pytest.approx(1.92, abs=0.01)
     assert list(gm.confint(fit, parm=["xi", 0]).index) == ["xi0", "xi1", "pi[1]"]
 

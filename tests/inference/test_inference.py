@@ -37,8 +37,8 @@ def row_objectives(par, dat, zm, g, ncov, alpha):
     tau, missing = joint / joint.sum(0), zm.isna().to_numpy()
     t = np.log(tau[0] / tau[1]) ** 2 if (g, ncov) == (2, 1) else np.log(stats.entropy(tau))
     own = tau[zm.fillna(1).astype(int) - 1, np.arange(len(zm))]
-    gaps = special.log_expit((model.xi[0] + model.xi[1] * t) * np.where(missing, 1, -1))
-    return np.where(missing, 0, np.log(own)) + gaps + alpha * np.log(joint.sum(0))
+    missingness_term = special.log_expit((model.xi[0] + model.xi[1] * t) * np.where(missing, 1, -1))
+    return np.where(missing, 0, np.log(own)) + missingness_term + alpha * np.log(joint.sum(0))
 
 
 @pytest.mark.parametrize("alpha", [1, 0.3])
@@ -154,11 +154,13 @@ def test_posterior_intervals_match_a_numerical_delta_method(g, ncov):
 
     jacobian = derivative(lambda x: gm.coef(gm.par2list(x, g, 2, ncov)).to_numpy(), par)
     slopes = np.linalg.pinv(jacobian) @ derivative(log_odds, par)
-    reach = stats.norm.ppf(0.95) * np.sqrt(np.diag(slopes.T @ gm.vcov(fit).to_numpy() @ slopes))
+    half_width = stats.norm.ppf(0.95) * np.sqrt(
+        np.diag(slopes.T @ gm.vcov(fit).to_numpy() @ slopes)
+    )
     found = gm.predict(fit, rows, "prob", interval=True, level=0.9)
     pd.testing.assert_frame_equal(found.prob, gm.predict(fit, rows, "prob"))
-    assert_allclose(np.ravel(found.lower), special.expit(log_odds(par) - reach), rtol=1e-4)
-    assert_allclose(np.ravel(found["upper"]), special.expit(log_odds(par) + reach), rtol=1e-4)
+    assert_allclose(np.ravel(found.lower), special.expit(log_odds(par) - half_width), rtol=1e-4)
+    assert_allclose(np.ravel(found["upper"]), special.expit(log_odds(par) + half_width), rtol=1e-4)
 
 
 def test_tidy_and_augment(base_fit):

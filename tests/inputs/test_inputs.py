@@ -301,7 +301,7 @@ def test_caller_and_fit_share_no_memory(base_fit):
 
 
 @pytest.mark.parametrize("function", [gm.lda, gm.nmc, gm.initialvalue])
-def test_methods_without_a_model_of_blanks_or_factors_refuse_them(function):
+def test_methods_without_a_model_of_missing_values_or_factors_refuse_them(function):
     with pytest.raises(ValueError, match=mentions("'y1'", "missing", 10)):
         function(one_value(np.nan).astype("Float64"), ZM)
     with pytest.raises(ValueError, match=mentions("'grade'", "factor")):

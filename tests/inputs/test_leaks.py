@@ -1,4 +1,4 @@
-"""The answers among the features, and other columns in a table of counts."""
+"""Labels or votes among the features, and other columns in a table of counts."""
 
 import numpy as np
 import pandas as pd
@@ -58,6 +58,6 @@ def test_another_column_among_counts(column, is_even):
 
 
 def test_a_dominant_class_is_a_class():
-    chances = np.where(rng.random((400, 1)) < 0.95, [0.8, 0.1, 0.1], [0.1, 0.8, 0.1])
-    counts = rng.multinomial(rng.integers(45, 55, 400), chances)
+    probabilities = np.where(rng.random((400, 1)) < 0.95, [0.8, 0.1, 0.1], [0.1, 0.8, 0.1])
+    counts = rng.multinomial(rng.integers(45, 55, 400), probabilities)
     assert len(gm.as_votes(pd.DataFrame(counts, columns=list("abc")), "counts").classes) == 3

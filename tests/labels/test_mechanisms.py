@@ -14,7 +14,7 @@ import gmmsslm as gm
 DAT, ZM, CLUST = simulate(300, 2, 3)
 
 
-def test_a_constant_chance_of_a_gap_changes_nothing_but_the_likelihood():
+def test_a_constant_probability_of_a_missing_label_changes_nothing_but_the_likelihood():
     with pytest.warns(gm.ModelWarning, match=mentions("missing", "column", "compare_mechanisms")):
         fit = gm.gmmsslm(DAT, ZM, mechanism="constant")
     ignorable = gm.gmmsslm(DAT, ZM, type="ign")
@@ -44,8 +44,10 @@ def test_the_margin_is_the_squared_discriminant_where_a_third_class_is_far():
         "mu": np.column_stack([two["mu"], [0, 90]]),
         "sigma": two["sigma"],
     }
-    chances = [gm.augment(x | {"xi": [1, -0.7], "mechanism": "margin"}, DAT) for x in (two, three)]
-    assert_allclose(chances[0]["_missing_prob"], chances[1]["_missing_prob"], rtol=1e-9)
+    augmented = [
+        gm.augment(x | {"xi": [1, -0.7], "mechanism": "margin"}, DAT) for x in (two, three)
+    ]
+    assert_allclose(augmented[0]["_missing_prob"], augmented[1]["_missing_prob"], rtol=1e-9)
 
 
 def test_a_mechanism_needs_a_full_fit():
@@ -57,8 +59,8 @@ MODEL = {"pi": [0.2, 0.8], "mu": [[0, 2], [0, 1]], "sigma": np.dstack([np.eye(2)
 XI = {"class": [1.5, -1], "class+entropy": [2, 0, 1], "mixed": [3, 5, 0.3], "agreement": [0.8, 4]}
 
 
-def chance_by_class(mechanism, xi, tau):
-    """P(gap | row, class), written out: (n, g)."""
+def missing_probability_by_class(mechanism, xi, tau):
+    """P(label missing | row, class), written out: (n, g)."""
     log_entropy = np.log(-xlogy(tau, tau).sum(1, keepdims=True))
     formulas = {
         "class": lambda: expit(xi[:2]) + 0 * tau,
@@ -83,14 +85,16 @@ def test_each_mechanism_has_its_formula_and_is_recovered(mechanism):
     is_late = np.isnan(zm) & (np.arange(3000) % 10 == 0)
     fit = gm.gmmsslm(dat, zm, mechanism=mechanism, late=np.where(is_late, clust, np.nan))
     tau = gm.predict(fit, dat, "prob")
-    q, own = chance_by_class(mechanism, fit.xi, tau), (np.arange(3000), clust - 1)
-    chance = np.select([is_late, np.isnan(zm)], [q[own], (tau * q).sum(1)], 1 - q[own])
+    q, own = missing_probability_by_class(mechanism, fit.xi, tau), (np.arange(3000), clust - 1)
+    probability = np.select([is_late, np.isnan(zm)], [q[own], (tau * q).sum(1)], 1 - q[own])
     labelled = gm.loglk_ig(dat, np.where(is_late, clust, zm), paralist=fit)
-    assert fit.loglik == pytest.approx(labelled + np.log(chance).sum())
-    given_gap = (tau * q)[np.isnan(zm) & ~is_late]
-    assert_allclose(gm.predict(fit, type="prob"), given_gap / given_gap.sum(1, keepdims=True))
-    ends = gm.confint(fit, 0.999).iloc[[0, *range(-len(fit.xi), 0)]]
-    assert pd.Series([0.2, *XI[mechanism]], ends.index).between(ends.lower, ends.upper).all()
+    assert fit.loglik == pytest.approx(labelled + np.log(probability).sum())
+    given_missing = (tau * q)[np.isnan(zm) & ~is_late]
+    assert_allclose(
+        gm.predict(fit, type="prob"), given_missing / given_missing.sum(1, keepdims=True)
+    )
+    limits = gm.confint(fit, 0.999).iloc[[0, *range(-len(fit.xi), 0)]]
+    assert pd.Series([0.2, *XI[mechanism]], limits.index).between(limits.lower, limits.upper).all()
     assert gm.compare_mechanisms(dat, zm).index[0] == mechanism
 
 
@@ -99,17 +103,17 @@ def test_labels_missing_by_class_cannot_be_drawn_without_the_classes():
         gm.rlabel([[0, 0]], paralist=MODEL, xi=[1, 0], mechanism="class")
 
 
-def test_covariates_alone_are_a_logistic_regression_of_the_gaps():
+def test_covariates_alone_are_a_logistic_regression_of_the_missingness():
     rng = np.random.default_rng(3)
     table = DAT.assign(site=rng.choice(["north", "south"], 300), year=rng.integers(2010, 2021, 300))
     design = np.column_stack([table.site == "south", table.year - 2015])
     hidden = rng.random(300) < expit(design @ [1, 0.3] - 1)
     options = {"mechanism": "constant", "covariates": ["site", "year"]}
     fit = gm.gmmsslm(table, CLUST.mask(hidden), **options)
-    peer = LogisticRegression(C=1e12, tol=1e-10).fit(design, hidden)
+    reference = LogisticRegression(C=1e12, tol=1e-10).fit(design, hidden)
     assert list(gm.coef(fit).index[-3:]) == ["xi0", "xi[site=south]", "xi[year - 2015]"]
     assert_allclose(
-        gm.augment(fit, table)["_missing_prob"], peer.predict_proba(design)[:, 1], atol=1e-5
+        gm.augment(fit, table)["_missing_prob"], reference.predict_proba(design)[:, 1], atol=1e-5
     )
     assert gm.loglk_full(table, CLUST.mask(hidden), paralist=fit) == pytest.approx(fit.loglik)
     assert gm.cross_validate(table, CLUST.mask(hidden), CLUST, **options).failed.sum() == 0
@@ -140,10 +144,10 @@ def test_doubtful_covariates_are_named():
         gm.are(gm.gmmsslm(dat, zm, covariates=dose))
 
 
-@pytest.mark.parametrize(("chance", "is_at_edge"), [(0.0, True), (0.3, False)])
-def test_a_chance_that_runs_to_zero_is_called_not_identified(chance, is_at_edge):
+@pytest.mark.parametrize(("probability", "is_at_edge"), [(0.0, True), (0.3, False)])
+def test_a_probability_that_runs_to_zero_is_called_not_identified(probability, is_at_edge):
     rows = gm.rmix(400, [0.5, 0.5], [0, 6], [1, 1], rng=0)
-    hidden = np.random.default_rng(1).random(400) < np.where(rows.clust == 1, 0.6, chance)
+    hidden = np.random.default_rng(1).random(400) < np.where(rows.clust == 1, 0.6, probability)
     fit = gm.gmmsslm(rows.Y, np.where(hidden, np.nan, rows.clust), mechanism="class")
     for shown in (fit, gm.summary(fit)):
         assert bool(sentences_with(shown, "class 2", "identifi*")) == is_at_edge

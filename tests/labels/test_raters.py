@@ -8,29 +8,29 @@ from scipy.sparse import csr_array
 from gmmsslm._labels.raters import fit_raters, single_class_raters, with_implied_votes
 
 
-def matrix(answers, g):
+def matrix(reported, g):
     """From (n, raters), with −1 for no vote."""
-    return csr_array(1.0 * (answers[..., None] == np.arange(g)).reshape(len(answers), -1))
+    return csr_array(1.0 * (reported[..., None] == np.arange(g)).reshape(len(reported), -1))
 
 
 def panel(accuracies, n, g, seen=1.0):
     rng, shape = np.random.default_rng(0), (n, len(accuracies))
     truth = rng.integers(g, size=(n, 1))
     wrong = (truth + rng.integers(1, g, shape)) % g
-    answers = np.where(rng.random(shape) < accuracies, truth, wrong)
-    return np.where(rng.random(shape) < seen, answers, -1), np.eye(g)[truth[:, 0]].T
+    reported = np.where(rng.random(shape) < accuracies, truth, wrong)
+    return np.where(rng.random(shape) < seen, reported, -1), np.eye(g)[truth[:, 0]].T
 
 
 def test_a_bad_rater_is_not_pulled_towards_good_ones():
-    answers, weights = panel([0.07, *[0.8] * 15], 300, 10)
-    observed = (answers[:, 0] == weights.argmax(0)).mean()
-    accuracy = fit_raters(matrix(answers, 10), weights).confusion[0].diagonal().mean()
+    reported, weights = panel([0.07, *[0.8] * 15], 300, 10)
+    observed = (reported[:, 0] == weights.argmax(0)).mean()
+    accuracy = fit_raters(matrix(reported, 10), weights).confusion[0].diagonal().mean()
     assert accuracy == pytest.approx(observed, abs=0.02)
 
 
 def test_held_out_evidence_is_that_of_tables_fitted_without_the_row():
-    answers, weights = panel([0.9, 0.7, 0.5, 0.8], 150, 3, seen=0.7)
-    votes, weights = matrix(answers, 3), 0.85 * weights + 0.05
+    reported, weights = panel([0.9, 0.7, 0.5, 0.8], 150, 3, seen=0.7)
+    votes, weights = matrix(reported, 3), 0.85 * weights + 0.05
     raters, others = fit_raters(votes, weights, 4.0), 1 - np.eye(150)
     refits = [fit_raters(votes, weights * others[i], 4.0).evidence(votes)[:, i] for i in range(150)]
     # The habits stay as they are, which leaves a small part of the difference.
@@ -38,10 +38,10 @@ def test_held_out_evidence_is_that_of_tables_fitted_without_the_row():
     assert left < 0.15 * np.abs(raters.evidence(votes).T - refits).mean()
 
 
-def test_only_a_rater_with_one_answer_by_design_speaks_by_silence():
-    answers = np.full((40, 3), -1)
-    answers[:36, 0], answers[:15, 1], answers[:2, 2] = np.arange(36) % 3, 1, 2
-    expected = matrix(answers, 3).toarray()
+def test_a_missing_vote_counts_only_if_the_rater_reports_one_class_by_design():
+    reported = np.full((40, 3), -1)
+    reported[:36, 0], reported[:15, 1], reported[:2, 2] = np.arange(36) % 3, 1, 2
+    expected = matrix(reported, 3).toarray()
     expected[15:36, [3, 5]] = 0.5  # but not on the four rows that nobody saw
-    votes = matrix(answers, 3)
+    votes = matrix(reported, 3)
     assert_allclose(with_implied_votes(votes, 3, single_class_raters(votes, 3)).toarray(), expected)

@@ -187,7 +187,7 @@ def test_plot_fit_refuses(options, names):
         gm.plot_fit(**{"paralist": TRUTH, **options})
 
 
-def test_scree_shows_shares_of_all_the_variance(data):
+def test_scree_shows_proportions_of_all_the_variance(data):
     ax = gm.plot_scree(gm.datasets.pca(data[0], 1), most=2)
     variances = np.linalg.eigvalsh(np.cov(data[0].T))[::-1]
     np.testing.assert_allclose(ax.lines[0].get_ydata(), variances[:2] / variances.sum())

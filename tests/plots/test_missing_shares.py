@@ -1,4 +1,4 @@
-"""The share of missing labels by class, by a feature and by a covariate."""
+"""The proportion of missing labels by class, by a feature and by a covariate."""
 
 import numpy as np
 import pandas as pd

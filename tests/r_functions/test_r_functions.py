@@ -87,5 +87,5 @@ def test_refusals(call, names):
         call()
 
 
-def test_a_rule_without_slopes_gives_one_answer():
+def test_a_rule_without_slopes_predicts_one_class():
     assert gm.errorrate(1, [0], [0.3, 0.7], [0, 1], 1) == 0.7

@@ -16,7 +16,7 @@ def fit():
 
 
 @pytest.mark.parametrize("seed", [0, np.int64(5), [1, 2], np.random.SeedSequence(3)])
-def test_one_seed_for_rows_and_gaps_leaves_them_independent(seed):
+def test_one_seed_for_rows_and_missing_labels_leaves_them_independent(seed):
     model = {"pi": [0.5, 0.5], "mu": [0, 2], "sigma": [1, 1]}
     rows = gm.rmix(2000, **model, rng=seed)
     hidden = gm.rlabel(rows.Y, **model, xi=[0, 0], rng=seed)

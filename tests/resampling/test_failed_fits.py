@@ -48,7 +48,7 @@ def test_a_bootstrap_of_a_hundred_million_rows_is_refused():
         gm.bootstrap_gmmsslm(fit, parametric=True)
 
 
-def test_threads_and_forked_workers_count_the_same_trouble():
+def test_threads_and_forked_workers_count_the_same_unconverged_fits():
     def count(n_jobs=1):
         return gm.cross_validate(DAT, ZM, CLUST, iter_max=1, n_jobs=n_jobs).unconverged.tolist()
 

@@ -53,7 +53,7 @@ def test_fewer_groups_than_folds_make_fewer_folds():
     assert not gm.gmmsslm(X, Z, density_weight="cv", groups=groups).density_path.failed.any()
 
 
-def test_a_classifier_and_a_splitter_give_scikit_learns_answers():
+def test_a_classifier_and_a_splitter_give_scikit_learns_predictions():
     model, splitter = make_pipeline(StandardScaler(), LogisticRegression()), KFold(4)
     result = gm.cross_validate(X, Y, methods=[model], folds=splitter, details=True)
     expected = cross_val_predict(model, X, Y, cv=splitter)
@@ -97,7 +97,7 @@ def test_other_splitters():
         fits(np.arange(200) % 3 - 1)
 
 
-def test_votes_without_a_truth_are_the_yardstick():
+def test_without_true_classes_the_votes_are_the_reference_standard():
     with pytest.warns(gm.DataWarning, match=mentions("clust", "votes")):
         result = gm.cross_validate(X, votes=VOTES, ncov=1, details=True)
     contradicted = VOTES.ne(result.answers.ign, axis=0).to_numpy().mean()

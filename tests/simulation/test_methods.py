@@ -48,7 +48,7 @@ def test_the_rate_of_missing_labels_is_met(how):
     assert result.methods.excess.majority == pytest.approx(0.5 - stats.norm.cdf(-1), abs=1e-3)
 
 
-def test_a_grid_has_each_methods_figures_and_no_checkpoint_of_a_function(tmp_path):
+def test_a_grid_has_each_methods_metrics_and_no_checkpoint_of_a_function(tmp_path):
     designs = [MODEL | {"missing_rate": rate} for rate in (0.2, 0.8)]
     first, again = (
         gm.simulate_grid(designs, B=10, methods=["ign"], checkpoint=tmp_path) for _ in "12"

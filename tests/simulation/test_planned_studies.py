@@ -15,7 +15,7 @@ def base_fit():
     return gm.gmmsslm(DAT, ZM)
 
 
-def test_a_simulated_study_has_the_models_gaps_and_errors():
+def test_a_simulated_study_has_the_models_missing_labels_and_errors():
     data = gm.simulate(truth(), 5000, rng=0)
     assert data.zm.isna().mean() == pytest.approx(gm.missing_rate(**truth()), abs=0.02)
     table = gm.power(truth(), n=[150, 600], B=40)
@@ -31,5 +31,5 @@ def test_planning_from_a_fit_that_describes_only_the_rule_warns(tool):
         tool(gm.gmmsslm(DAT, ZM, density_weight=0.1))
 
 
-def test_purely_random_gaps_leave_no_test_to_have_power():
+def test_labels_missing_completely_at_random_leave_no_test_to_have_power():
     assert gm.power(gm.gmmsslm(DAT, ZM, type="ign"), n=[100], B=5).power.isna().all()
