@@ -178,7 +178,7 @@ def audit_one_set(name, labelled):
             "QuaPy": quapy_shares(log_tau, given, given >= 0, left),
         }
         line |= {(x, "shares' miss"): np.abs(own - shares).mean() for x, own in estimates.items()}
-        sets = result.possible(plain._case.scored[0].mean_log_tau(1), 0.9, are_new=True)
+        sets = result.abilities.prediction_sets(plain._case.scored[0].mean_log_tau(1), 0.9, True)
         line["sets", "coverage"], line["sets", "size"] = (
             sets[codes, places].mean(),
             sets.sum(0).mean(),

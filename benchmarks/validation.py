@@ -3,6 +3,7 @@
 import itertools
 import sys
 import warnings
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -225,6 +226,7 @@ def false_alarms():
 def check_time():
     """The checks' CPU time, as a share of that of the rest of the call."""
     from gmmsslm._inference.model_checks import sign_of_misfit
+    from gmmsslm._results.derived import Derived
 
     def share(n, type):
         whole = checks = 0.0
@@ -232,7 +234,7 @@ def check_time():
             model, rng = SETTINGS["g 2, distinct (log entropy)"], np.random.default_rng(seed)
             rows, zm, _ = simulate(model, n, rng)
             seconds, (fit, _) = cpu_seconds(partial(with_warning, rows, zm, type=type), 1e-9)
-            fit.derived.clear()
+            fit = replace(fit, derived=Derived())
             whole += seconds
             checks += cpu_seconds(partial(sign_of_misfit, fit), 1e-9)[0]
         return f"{checks / (whole - checks):.0%}"

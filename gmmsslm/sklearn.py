@@ -58,9 +58,9 @@ def _read_target(y: Any, na_values: Any) -> Labels:
 def _labelled_rows(y: Any, na_values: Any) -> tuple[Array, Array]:
     """The positions of the labelled rows, and their labels in their own type."""
     with collecting():  # fitting has warned already
-        codes, classes = _read_target(y, na_values)
-    rows = np.flatnonzero(codes >= 0)
-    return rows, classes.to_numpy()[codes[rows]]
+        labels = _read_target(y, na_values)
+    rows = np.flatnonzero(labels.codes >= 0)
+    return rows, labels.classes.to_numpy()[labels.codes[rows]]
 
 
 def _fit(dat: Any, zm: Any, **options: Any) -> Any:

@@ -1,5 +1,6 @@
 """``assess``: hold every row out in turn, and gather what the classifiers make of it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import split_columns
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, read_folds
+from gmmsslm._results.derived import Lazy
 from gmmsslm._results.fitted import Fitted, model_columns
 from gmmsslm._types import Seed
 from gmmsslm._warnings import warn
@@ -124,7 +126,7 @@ def assess(
     pairs += [] if against is None else [_second_method(against, study)]
     methods = [own for _, own in pairs]
     for recipe, own in methods:
-        if getattr(recipe, "needs_true_classes", False):
+        if recipe.needs_true_classes:
             raise ValueError("The method 'com' needs every row's true class. Use cross_validate.")
         recipe.check(own)
     require_two_classes(study)
@@ -141,7 +143,7 @@ def assess(
     case = CrossValidated(
         methods[0], scored, _imputed([*starts, held[0]], study), held[0].fit_log, seed
     )
-    return assessment_of(case, found, aim, {"model": dat} if isinstance(dat, Fitted) else {})
+    return assessment_of(case, found, aim, Lazy(dat if isinstance(dat, Fitted) else None))
 
 
 def _second_method(against: Any, study: Study) -> tuple[str, Method]:
@@ -160,7 +162,7 @@ def _folds(folds: Any, study: Study, repeats: int, seed: int) -> Array:
 
     If each holds one row, that row's class is the rarer in its training set, and is ranked lower.
     """
-    sizes = np.sort(np.bincount(study.leading + 1, minlength=3)[1:])
+    sizes = np.sort(np.bincount(study.labels.leading + 1, minlength=3)[1:])
     most = max(FOLDS, int(sizes[-2]) // _FEWEST_IN_FOLD)
     if isinstance(folds, int | np.integer) and most < folds <= study.n:
         warn(
@@ -185,10 +187,7 @@ def _imputation_model(methods: list[Method]) -> list[Method]:
 
 def _with_record(model: Fitted, rows: Study) -> Array:
     """The scores of rows without a label: given that, or given their votes."""
-    blank = rows.labels._replace(codes=np.full(rows.n, -1))
-    return model.scores(
-        model_columns(model, rows), rows._replace(labels=blank, late=None, checked=None)
-    )
+    return model.scores(model_columns(model, rows), replace(rows, labels=rows.labels.withheld()))
 
 
 def _scored(name: str, held: HeldOut, study: Study) -> HeldOutScores:
@@ -201,18 +200,20 @@ def _scored(name: str, held: HeldOut, study: Study) -> HeldOutScores:
     is_moved = np.abs(np.exp(with_record) - np.exp(alone)).max(0) > 1e-12
     moved = np.where(is_moved, with_record.argmax(0), predictions.answers)
     # The other rule is that for new rows; or with votes, the one that counts them.
-    other = (given.labels.codes < 0) & (study.votes is not None)
+    other = (given.labels.codes < 0) & (study.labels.votes is not None)
     return HeldOutScores(
         name,
-        np.array([np.where(x, with_record, alone) for x in (given.unlabelled, other)]),
-        np.array([np.where(x, moved, predictions.answers) for x in (given.unlabelled, other)]),
+        np.array([np.where(x, with_record, alone) for x in (given.labels.unlabelled, other)]),
+        np.array(
+            [np.where(x, moved, predictions.answers) for x in (given.labels.unlabelled, other)]
+        ),
     )
 
 
 def _imputed(models: list[HeldOut], study: Study) -> Array:
     """The probabilities (g, n) of the first of the models that has some for the row."""
     labelled, imputed = study.as_given().labels.codes >= 0, np.full((study.g, study.n), 1 / study.g)
-    power = _SHARPER if study.votes is None else 1
+    power = _SHARPER if study.labels.votes is None else 1
     for predictions, _ in reversed(models):
         tau = posterior(np.where(labelled, predictions.scores, power * predictions.measured))[
             1

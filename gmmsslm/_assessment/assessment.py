@@ -1,6 +1,6 @@
 """The result of `assess`: its figures, what they rest on, and the rule that was assessed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,17 +31,16 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels
-from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.votes import VoteMatrix
 from gmmsslm._record import as_text
 from gmmsslm._resampling.cross_fit import Method
-from gmmsslm._results.fitted import Fitted, model_columns, names_of
+from gmmsslm._results.derived import Derived, Lazy
+from gmmsslm._results.fitted import Abilities, Fitted, Wrapper, model_columns, names_of
 from gmmsslm._results.report import Summary
 from gmmsslm._warnings import warn
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Assessment(Fitted):
+class Assessment(Wrapper):
     """The result of `assess`. Print it to see what the figures rest on; `tidy` has them all.
 
     `predict` applies the assessed rule, and gives sets of classes. `update` takes another audit,
@@ -70,9 +69,8 @@ class Assessment(Fitted):
         Numbers of folds. A failed fold's rows count as errors.
     """
 
-    kind: ClassVar[str] = "assessment"
     title: ClassVar[str] = "an assessment"
-    lacks: ClassVar[str] = "an assessment has none. Use the model that was assessed."
+    why_no_parameters: ClassVar[str] = "an assessment has none. Use the model that was assessed."
 
     error: float
     low: float
@@ -92,6 +90,7 @@ class Assessment(Fitted):
     fits: int
     failed: int
     unconverged: int
+    _model: Lazy[Fitted]
     _case: CrossValidated
     _audit: Labels
     _aim: DecisionTarget
@@ -104,45 +103,42 @@ class Assessment(Fitted):
     @property
     def model(self) -> Fitted:
         """The classifier on all rows. If `assess` was given none, it is fitted when first used."""
-        if "model" not in self.derived:
-            self.derived["model"] = self._case.method.recipe.fit(self._case.method.study)
-        return self.derived["model"]
+        recipe, study = self._case.method
+        return self._model.get(lambda: recipe.fit(study))
+
+    @property
+    def inner(self) -> Fitted:
+        return self.model
 
     @property
     def p(self) -> int:
         return self._case.method.study.features.p
 
-    @property
-    def shares(self) -> Array:
-        return self.model.shares
+    def _inner_rows(self, rows: Features) -> Features:
+        return model_columns(self.model, replace(self._case.method.study, features=rows))
 
-    @property
-    def panel(self) -> VoteMatrix | None:
-        return self.model.panel
-
-    def _for_model(self, rows: Features) -> Features:
-        return model_columns(self.model, self._case.method.study._replace(features=rows))
-
-    def scores(self, rows: Features, records: Study | None = None) -> Array:
-        return self.model.scores(self._for_model(rows), records)
-
-    def answers(self, rows: Features, scores: Array) -> Array:
-        own = self.model.answers(self._for_model(rows), scores)
+    def classify(self, rows: Features, scores: Array) -> Array:
+        own = self.model.classify(self._inner_rows(rows), scores)
         return self._decision.answers(posterior(scores)[1], own)
 
     @property
-    def yardstick(self) -> Fitted:
-        is_alike = self.model.p == self.p and len(self.model.levels) == len(self.levels)
-        return self.model.yardstick if is_alike else self
+    def abilities(self) -> Abilities:
+        inner = self.model.abilities
+        has_same_columns = self.model.p == self.p and len(self.model.levels) == len(self.levels)
+        return Abilities(
+            raters=inner.raters,
+            distances=inner.distances if has_same_columns else None,
+            prediction_sets=self._prediction_sets,
+        )
 
-    def possible(self, scores: Array, level: float, are_new: bool) -> Array:
+    def _prediction_sets(self, scores: Array, level: float, are_new: bool) -> Array:
         scored, tally = self._scored[0], self._tally
         if not scored.has_probabilities:
             raise ValueError(f"Sets of classes need probabilities, and {scored.name} gives none.")
         if not has_intervals(self):
             warn("With no audit, or too small a one, the sets may cover far less than level.")
         # Calibrate on the held-out rows that are like these: all, or those that predict answers.
-        rule = int(are_new == (self._case.method.study.votes is None))
+        rule = int(are_new == (self._case.method.study.labels.votes is None))
         weights = tally.rows.weights * (are_new | (tally.rows.labels < 0))
         masses = np.array([(tally.truths == k).mean(0) for k in range(len(tally.chances))])
         cut = cut_for_sets(np.exp(scored.mean_log_tau(rule)), masses * weights, level)
@@ -151,7 +147,7 @@ class Assessment(Fitted):
     def origin(self, purpose: str) -> Method:
         return self._case.method
 
-    def updated(self, changes: dict[str, Any]) -> "Assessment":
+    def _update(self, changes: dict[str, Any]) -> "Assessment":
         if others := [name for name in changes if name not in ("audit", *DECISION_OPTIONS)]:
             accepted = listing(["audit", *DECISION_OPTIONS], 7)
             raise ValueError(
@@ -163,17 +159,17 @@ class Assessment(Fitted):
             audit = read_audit(changes.pop("audit"), self._case.method.study)
         if changes:
             aim = read_decision_target(self.classes, **changes)
-        return assessment_of(self._case, audit, aim, self.derived)
+        return assessment_of(self._case, audit, aim, self._model)
 
     def keys(self) -> list[str]:
         """The names of the parts."""
         return [name for name in super().keys() if name not in Fitted.__dataclass_fields__]  # noqa: SIM118
 
-    def facts(self) -> dict[str, Any]:
+    def _glance(self) -> dict[str, Any]:
         facts = {name: self[name] for name in self.keys() if np.ndim(self[name]) == 0}
         return {"nobs" if name == "n" else name: value for name, value in facts.items()}
 
-    def report(self, level: float, sandwich: bool | None) -> Summary:
+    def _summary(self, level: float, sandwich: bool | None) -> Summary:
         table = self._coefficients(True, level, sandwich).set_index("term")
         return Summary(table, None, notes(self), heading(self), [])
 
@@ -195,16 +191,16 @@ class Assessment(Fitted):
         return as_text(heading(self), printed(self), notes(self))
 
     def _repr_html_(self) -> str:
-        return self.report(0.95, None)._repr_html_()
+        return self._summary(0.95, None)._repr_html_()
 
 
 def assessment_of(
-    case: CrossValidated, audit: Labels, aim: DecisionTarget, derived: dict[str, Any]
+    case: CrossValidated, audit: Labels, aim: DecisionTarget, model: Lazy[Fitted]
 ) -> Assessment:
     study, fit_log = case.method.study, case.fit_log
     tally, scored = imputed_totals_of(case, audit, aim.value if aim.name == "costs" else None)
     # One threshold serves the unlabelled rows and new ones, so it must meet a target for both.
-    decisions = [decide(aim, own, tally, 2 if study.votes is None else 1) for own in scored]
+    decisions = [decide(aim, own, tally, 2 if study.labels.votes is None else 1) for own in scored]
     table = table_of(tally, scored, decisions)
     error, auc = table.loc["error", -1], table.loc["auc", -1]
     by_class = pd.DataFrame({name: table.estimate[name] for name in BY_CLASS})
@@ -212,10 +208,11 @@ def assessment_of(
     tau = np.exp(case.scored[0].mean_log_tau()) * unknown
     calibration = calibration_table(tally, np.exp(scored[0].mean_log_tau()))
     other_error = tally.interval(error_rate(tally, scored[0].view(decisions[0], study.g, 1)))
+    label_probabilities = np.where(codes < 0, np.nan, tau[codes, range(study.n)])
     return Assessment(
         **names_of(study),
         study=study,
-        derived=derived | {"label_prob": np.where(codes < 0, np.nan, tau[codes, range(study.n)])},
+        derived=Derived(label_probabilities=Lazy(label_probabilities)),
         error=float(error.estimate),
         low=float(error.low),
         high=float(error.high),
@@ -234,6 +231,7 @@ def assessment_of(
         fits=fit_log.fits,
         failed=len(fit_log.failures),
         unconverged=fit_log.unconverged,
+        _model=model,
         _case=case,
         _audit=audit,
         _aim=aim,

@@ -25,7 +25,7 @@ def read_audit(audit: Any, study: Study) -> Labels:
         audit = audit.iloc[:, 0]
     audit = pd.Series(audit) if isinstance(audit, Mapping) else audit
     on_all_rows = on_some_rows(audit, study.features, "audit")
-    found = read_labels(on_all_rows, "audit", study.sources.get("na_values"))
+    found = read_labels(on_all_rows, "audit", study.source.na_values)
     answers = int((found.codes >= 0).sum())
     if answers < len(audit) < study.n:
         raise ValueError(

@@ -47,7 +47,7 @@ def choose_rows(
     choice("purpose", purpose, ("audit", "learn"))
     fit = as_fitted(fit)
     data = training_data(fit, "choose_rows")
-    is_open, has_label = (data.counts > 0) & ~data.verified, data.labels.codes >= 0
+    is_open, has_label = (data.counts > 0) & ~data.labels.verified, data.labels.codes >= 0
     rows, others = np.flatnonzero(is_open & ~has_label), np.flatnonzero(is_open & has_label)
     labelled = whole("labelled", labelled, 0, len(others), "the number of labelled rows")
     size = whole("size", size, 0 if labelled else 1, len(rows), "the number of unlabelled rows")

@@ -204,11 +204,11 @@ class CrossValidation(Record):
 
 
 def _default_methods(study: Study, has_clust: bool) -> list[str]:
-    is_one_sided = study.hidden_class is not None
+    is_one_sided = study.labels.hidden_class is not None
     applies = {
         "com": has_clust,
         "ign": not is_one_sided,
-        "full": study.votes is None,
+        "full": study.labels.votes is None,
         "labelled": not is_one_sided,
         "majority": True,
     }
@@ -229,19 +229,17 @@ def _read_against(against: Any, names: list[str]) -> list[str]:
 def _with_clust(methods: dict[str, Method], clust: Any, zm: Any) -> tuple[dict[str, Method], Truth]:
     """The methods with every class of clust, which reaches only "com"."""
     study = next(iter(methods.values())).study
-    needs_true_classes = [
-        name for name, x in methods.items() if getattr(x.recipe, "needs_true_classes", False)
-    ]
+    needs_true_classes = [name for name, x in methods.items() if x.recipe.needs_true_classes]
     if clust is None:
         if needs_true_classes:
             raise ValueError("The method 'com' needs every row's true label. Give clust.")
         require_two_classes(study)
-        return methods, Truth(study, study.targets, study.leading)
+        return methods, Truth(study, study.labels.targets, study.labels.leading)
 
     rows = (
         study.features if study.features.own_index is not None else pairing(np.empty(study.n), zm)
     )
-    truth = read_labels(on_some_rows(clust, rows, "clust"), "clust", study.sources.get("na_values"))
+    truth = read_labels(on_some_rows(clust, rows, "clust"), "clust", study.source.na_values)
     classes = study.labels.classes
     strange = [x for x in classes.tolist() if x not in truth.classes.tolist()]
     if strange and truth.codes.min() >= 0:
@@ -265,12 +263,12 @@ def _with_clust(methods: dict[str, Method], clust: Any, zm: Any) -> tuple[dict[s
     codes = np.where(codes < 0, given, codes)
     for name in needs_true_classes:
         methods[name] = Method(methods[name].recipe, with_true_classes(methods[name].study, codes))
-    return methods, Truth(study, with_true_classes(study, codes).targets, codes)
+    return methods, Truth(study, with_true_classes(study, codes).labels.targets, codes)
 
 
 def _warn_of_what_is_scored(truth: Truth, has_clust: bool) -> None:
     scored = truth.targets.any(0)
-    if truth.study.votes is not None and not has_clust:
+    if truth.study.labels.votes is not None and not has_clust:
         warn(
             "Without clust the answers are scored against the held-out votes. An error is then a "
             "vote that the answer contradicts, and the raters' own mistakes count too."

@@ -120,7 +120,7 @@ def learning_curve(
     if study.g < 2:
         raise ValueError("clust has one class. Give rows of two or more.")
     for recipe in recipes.values():
-        recipe.check(study._replace(weights=None))
+        recipe.check(study.with_weights(None))
     labelled = whole("labelled, to hold a row of every class,", labelled, study.g)
     sizes = _read_sizes(unlabelled)
 
@@ -149,7 +149,9 @@ class Outcome(NamedTuple):
 def _draw(study: Study, labelled: int, unlabelled: int, seed: Any) -> tuple[Array, Array, int]:
     """The positions of the labelled rows and of the others, and how many draws lacked a class."""
     rng = np.random.default_rng(seed)
-    shares = None if study.weights is None else study.weights / study.weights.sum()
+    shares = (
+        None if study.design.weights is None else study.design.weights / study.design.weights.sum()
+    )
     for redrawn in range(_MOST_TRIES):
         rows = rng.choice(study.n, labelled, p=shares)
         if np.bincount(study.labels.codes[rows], minlength=study.g).all():
@@ -175,16 +177,18 @@ def _score_block(
         counts = np.array(
             [np.bincount(x, minlength=len(used)) for x in places.reshape(drawn.shape)], float
         )
-        whole_rows = study._replace(weights=None, is_survey=False).take(used % study.n)
+        whole_rows = replace(
+            study, design=replace(study.design, weights=None, is_survey=False)
+        ).take(used % study.n)
         if whole_rows.features.index is not None:
-            whole_rows = whole_rows._replace(
-                features=replace(whole_rows.features, index=pd.RangeIndex(len(used)))
+            whole_rows = replace(
+                whole_rows, features=replace(whole_rows.features, index=pd.RangeIndex(len(used)))
             )
         partly = with_true_classes(
             whole_rows, np.where(used < study.n, whole_rows.labels.codes, -1)
         )
         for name, recipe in recipes.items():
-            seen = whole_rows if getattr(recipe, "needs_true_classes", False) else partly
+            seen = whole_rows if recipe.needs_true_classes else partly
             outcomes[name, size] = [_outcome(x, study) for x in recipe.fit_many(seen, counts)]
     return outcomes, int(redrawn.sum())
 

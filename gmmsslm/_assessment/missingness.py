@@ -1,6 +1,7 @@
 """How the chance of a missing label varies with entropy: the numbers of `plot_missingness`."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import log_entropy, posterior
 from gmmsslm._inference.intervals import covariance_of
 from gmmsslm._inputs.arguments import check_sizes, choice, number, vector, whole
+from gmmsslm._inputs.covariates import Covariates
 from gmmsslm._inputs.features import as_table, read_features
 from gmmsslm._inputs.input_warnings import warn_of_doubtful_classes
 from gmmsslm._inputs.labels import per_row, read_labels
@@ -20,7 +22,14 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_judged
 from gmmsslm._labels.logistic import logistic
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.fitted import Fitted, model_columns, training_data
+from gmmsslm._results.fitted import (
+    Fitted,
+    missing_probabilities,
+    model_columns,
+    require_likelihood_fit,
+    require_parameters,
+    training_data,
+)
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._results.parameters import covariates_in
 
@@ -111,13 +120,15 @@ def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any, na_values: Any) -> E
         if parlist is not None or zm is not None:
             raise ValueError("A fit brings its own rows. For others, pass dat, parlist= and zm=.")
         data = training_data(dat, "The missingness plot")
-        rows = _under_model(dat, data._replace(features=model_columns(dat, data)), g)
+        rows = _under_model(dat, replace(data, features=model_columns(dat, data)), g)
     elif parlist is None:
         rows = _as_given(dat, zm, g, na_values)
     else:
         model = as_fitted(parlist)
         data = read_judged(dat, zm, model, "zm", na_values)
-        rows = _under_model(model, data._replace(covariates=covariates_in(dat, model)), g)
+        rows = _under_model(
+            model, replace(data, covariates=Covariates(covariates_in(dat, model))), g
+        )
     if rows.missing.all() or not rows.missing.any():
         raise ValueError(
             f"{'Every' if rows.missing.any() else 'No'} label in zm is missing, so there is "
@@ -129,15 +140,15 @@ def read_entropies(dat: Any, g: Any, parlist: Any, zm: Any, na_values: Any) -> E
 
 def _under_model(model: Fitted, data: Study, g: Any) -> Entropies:
     check_sizes(g=(g, model.g))
-    data = data.take((data.counts > 0) & data.asked)
+    data = data.take((data.counts > 0) & data.labels.asked)
     scores = model.scores(data.features)
     _, tau, log_tau = posterior(scores)
-    rows = Entropies(-log_entropy(log_tau), data.missing, data.counts)
-    if (chances := model.missing_probabilities(scores, data.covariates)) is None:
+    rows = Entropies(-log_entropy(log_tau), data.labels.missing, data.counts)
+    if (chances := missing_probabilities(model, scores, data.covariates.terms)) is None:
         return rows
-    single, covariance = model.parameters("A mechanism"), None
+    single, covariance = require_parameters(model, "A mechanism"), None
     with suppress(ValueError):  # then the curve has no band
-        covariance = covariance_of(model.likelihood_fit("A band"), None)[-2:, -2:]
+        covariance = covariance_of(require_likelihood_fit(model, "A band"), None)[-2:, -2:]
     return rows._replace(
         chances=(tau * chances).sum(0),
         design=mechanism_of(single.spec, model.g).design_by_ease,

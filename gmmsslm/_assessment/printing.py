@@ -93,7 +93,7 @@ def _basis(result: "Assessment", has_votes: bool) -> str:
 
 
 def notes(result: "Assessment") -> list[str]:
-    has_votes = result._case.method.study.votes is not None
+    has_votes = result._case.method.study.labels.votes is not None
     lines = [_basis(result, has_votes)]
     if result._other_error:
         rule = (

@@ -148,7 +148,6 @@ def lda(
 
 @dataclass(frozen=True)
 class DiscriminantAnalysis(Recipe):
-    kind: ClassVar[str] = "discriminant"
     references: ClassVar[tuple[str, ...]] = ("loog",)
     batches: ClassVar[bool] = True
 
@@ -203,7 +202,7 @@ class DiscriminantAnalysis(Recipe):
             with suppress(np.linalg.LinAlgError, FitError):  # each alone then names its own cause
                 solved = self._solve(self._numbers(study).sample(counts[chosen]))
                 for i in np.flatnonzero(solved.status == Status.CONVERGED):
-                    own = study._replace(weights=counts[chosen[i]])
+                    own = study.with_weights(counts[chosen[i]])
                     fits[chosen[i]] = self._result(own, solved.mixture.select(i))
         return fits
 

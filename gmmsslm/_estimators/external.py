@@ -16,7 +16,7 @@ from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import per_row, read_labels
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_rows
-from gmmsslm._results.fitted import Fitted, names_of, recipe_of
+from gmmsslm._results.fitted import Abilities, Fitted, Wrapper, names_of, recipe_of
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._results.recipe import EVERY_PART, Recipe
 from gmmsslm._warnings import FitError
@@ -28,9 +28,10 @@ _MOST_REPEATED = 10**7  # rows, where frequencies are given as repeats
 class ExternalFit(Fitted):
     """Whatever an outside recipe returned. It is given the table, and answers in the classes."""
 
-    kind: ClassVar[str] = "outside"
     title: ClassVar[str] = "a classifier from outside the package"
-    lacks: ClassVar[str] = "a classifier from outside the package has none that it can read."
+    why_no_parameters: ClassVar[str] = (
+        "a classifier from outside the package has none that it can read."
+    )
 
     model: Any
     width: int
@@ -41,21 +42,22 @@ class ExternalFit(Fitted):
         return self.width
 
     @property
-    def shares(self) -> Array:
+    def proportions(self) -> Array:
         return np.full(self.g, np.nan)
 
-    def scores(self, rows: Features, records: Study | None = None) -> Array:
+    def scores(self, rows: Features, observed: Study | None = None) -> Array:
         if not hasattr(self.model, "predict_proba"):
             return np.full((self.g, rows.n), np.nan)
         with np.errstate(divide="ignore"):
             log_tau = np.log(np.asarray(self.model.predict_proba(self._table(rows)), dtype=float)).T
         return self._in_classes(log_tau, getattr(self.model, "classes_", self.classes), -np.inf)
 
-    def answers(self, rows: Features, scores: Array) -> Array:
+    def classify(self, rows: Features, scores: Array) -> Array:
         if not hasattr(self.model, "predict"):
             return bayes_codes(scores)
         what = f"The prediction of {self._method}"
-        codes, names = read_labels(per_row(self.model.predict(self._table(rows)), None, what), what)
+        labels = read_labels(per_row(self.model.predict(self._table(rows)), None, what), what)
+        codes, names = labels.codes, labels.classes
         if len(codes) != rows.n:
             raise ValueError(
                 f"{what} has {len(codes)} values for {rows.n} rows. It needs one per row."
@@ -87,31 +89,37 @@ class ExternalFit(Fitted):
         return found
 
 
-class ReturnedFit(ExternalFit):
+class ReturnedFit(Wrapper, ExternalFit):
     """One of the package's own results, as the caller's function returned it."""
 
     @property
-    def shares(self) -> Array:
-        return self._in_classes(self.model.shares, self.model.classes, 0.0)
+    def inner(self) -> Fitted:
+        return self.model
+
+    def _inner_rows(self, rows: Features) -> Features:
+        return read_rows(rows.table(), self.inner)
+
+    def _in_outer_classes(self, values: Array, for_absent_class: float) -> Array:
+        return self._in_classes(values, self.inner.classes, for_absent_class)
 
     @property
-    def has_density(self) -> bool:
-        return self.model.has_density
+    def p(self) -> int:
+        return self.width
 
     @property
-    def has_converged(self) -> bool:
-        return self.model.has_converged
+    def abilities(self) -> Abilities:
+        # Its parameters may be in another order of classes, or of other columns.
+        return Abilities(has_density=self.inner.abilities.has_density)
 
-    def scores(self, rows: Features, records: Study | None = None) -> Array:
-        scores = self.model.scores(read_rows(rows.table(), self.model))
-        return self._in_classes(scores, self.model.classes, -np.inf)
+    def scores(self, rows: Features, observed: Study | None = None) -> Array:
+        return super().scores(rows)  # the function was given only features and labels
 
-    def answers(self, rows: Features, scores: Array) -> Array:
+    def classify(self, rows: Features, scores: Array) -> Array:
         return bayes_codes(scores)
 
 
 class ConstantClassifier(ExternalFit):
-    def answers(self, rows: Features, scores: Array) -> Array:
+    def classify(self, rows: Features, scores: Array) -> Array:
         return np.full(rows.n, self.model)
 
 
@@ -119,7 +127,6 @@ class ConstantClassifier(ExternalFit):
 class Majority(Recipe):
     """Always the commonest class of the labels, or of the votes."""
 
-    kind: ClassVar[str] = "majority"
     reads: ClassVar[str] = "nothing"
 
     @property
@@ -131,9 +138,9 @@ class Majority(Recipe):
         return EVERY_PART - {"covariates"}
 
     def fit(self, study: Study) -> Fitted:
-        if study.unlabelled.all():
+        if study.labels.unlabelled.all():
             raise FitError("No training row is labelled. Use more folds, or label more rows.")
-        answer = (study.targets @ study.counts).argmax()
+        answer = (study.labels.targets @ study.counts).argmax()
         return ConstantClassifier(
             **names_of(study), recipe=self, model=answer, width=study.features.p
         )
@@ -143,7 +150,6 @@ class Majority(Recipe):
 class ExternalMethod(Recipe):
     """A scikit-learn classifier, or a function ``f(dat, zm)`` that returns a model."""
 
-    kind: ClassVar[str] = "outside"
     reads: ClassVar[str] = "table"
     failures: ClassVar[type[ValueError]] = ValueError
 
@@ -180,7 +186,7 @@ class ExternalMethod(Recipe):
 
     def fit(self, study: Study) -> Fitted:
         named: Any = names_of(study) | {"recipe": self, "width": study.features.p}
-        if study.weights is not None and not self._weights_keyword:
+        if study.design.weights is not None and not self._weights_keyword:
             study = _repeated(study)
         if hasattr(self.method, "fit"):
             return ExternalFit(**named, **self._fit_estimator(study))
@@ -201,10 +207,14 @@ class ExternalMethod(Recipe):
         last = self._last_step[1]
         inner = getattr(last, "estimator", last) if hasattr(last, "refit") else last  # of a search
         is_coded = type(inner).__module__.startswith(("sklearn.semi_supervised", "gmmsslm"))
-        study = study if is_coded else study.take(~study.unlabelled)
+        study = study if is_coded else study.take(~study.labels.unlabelled)
         codes = study.labels.codes
         labels = codes.astype(int) if is_coded else np.array(study.labels.classes.tolist())[codes]
-        weights = {} if study.weights is None else {str(self._weights_keyword): study.weights}
+        weights = (
+            {}
+            if study.design.weights is None
+            else {str(self._weights_keyword): study.design.weights}
+        )
         model = require("sklearn.base", "sklearn").clone(self.method)
         unseeded = [x for x, value in model.get_params().items() if value is None]
         model.set_params(**{x: 0 for x in unseeded if x.rpartition("__")[2] == "random_state"})
@@ -226,8 +236,8 @@ def _repeated(study: Study) -> Study:
     if study.counts.sum() > _MOST_REPEATED:
         raise ValueError(f"weights would repeat the rows past {_MOST_REPEATED:,} for this method.")
     rows = np.repeat(np.arange(study.n), study.counts.astype(int))
-    study = study._replace(weights=None).take(rows)
+    study = study.with_weights(None).take(rows)
     index = None if study.features.index is None else pd.RangeIndex(study.n)  # or it would repeat
     raw = study.features.raw
     raw = raw.set_axis(index) if isinstance(raw, pd.DataFrame) else raw
-    return study._replace(features=replace(study.features, index=index, raw=raw))
+    return replace(study, features=replace(study.features, index=index, raw=raw))

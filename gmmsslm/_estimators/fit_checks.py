@@ -41,12 +41,12 @@ def require_every_class(data: Study, remedy: str) -> None:
 
 def require_two_classes(data: Study) -> None:
     """Each has labels, unless the caller named it."""
-    if data.hidden_class is None:
+    if data.labels.hidden_class is None:
         require_every_class(data, "Label rows of every class.")
 
 
 def require_more_rows_than_features(data: Study) -> None:
-    n = data.features.n if data.weights is None else np.count_nonzero(data.weights)
+    n = data.features.n if data.design.weights is None else np.count_nonzero(data.design.weights)
     if n <= data.features.p - len(data.features.levels):
         raise FitError(
             f"dat has {data.features.p} features but only {n} rows, too few for a class's "
@@ -92,10 +92,10 @@ def check_labels(data: Study, type: str, has_start: bool) -> None:
     unlabelled = label_counts(data)[0]
     if type == "com" and unlabelled:
         require_complete(data.labels, "With type='com', zm", "Use type='full' or 'ign'.")
-    if not ((has_start or data.hidden_class is not None) and unlabelled):
+    if not ((has_start or data.labels.hidden_class is not None) and unlabelled):
         require_every_class(data, "Label rows of every class, or give pi, mu and sigma as a start.")
-    gaps = data.counts @ data.missing
-    if type == "full" and not gaps and data.unseen is not None and unlabelled:
+    gaps = data.counts @ data.labels.missing
+    if type == "full" and not gaps and data.labels.unseen is not None and unlabelled:
         raise FitError("Every unlabelled row is unseen, so no row informs xi. Use type='ign'.")
     if type == "full" and not gaps:
         raise FitError(
@@ -103,7 +103,7 @@ def check_labels(data: Study, type: str, has_start: bool) -> None:
             f"type='com', or if one of {listing(data.labels.classes)} is a code for a missing "
             "label, replace it by NaN."
         )
-    if type == "full" and not data.counts[data.asked & ~data.missing].any():
+    if type == "full" and not data.counts[data.labels.asked & ~data.labels.missing].any():
         raise FitError("Every label in zm is missing, so xi cannot be estimated. Use type='ign'.")
 
 
@@ -115,7 +115,7 @@ def warn_of_unseen_cells(data: Study, spec: Spec) -> None:
     seen = ~np.isnan(features.rows) & (data.counts > 0)  # (p, n)
     for k, name in enumerate(data.labels.classes.tolist()):
         mine = data.labels.codes == k
-        if mine.any() and data.votes is None and (unseen := ~seen[:, mine].any(1)).any():
+        if mine.any() and data.labels.votes is None and (unseen := ~seen[:, mine].any(1)).any():
             warn(
                 f"Column {features.names(np.flatnonzero(unseen))} is missing in every row labelled "
                 f"{name!r}, so no label informs its estimates in that class. Drop it."
@@ -165,7 +165,12 @@ def _too_few_labels(data: Study, spec: Spec) -> str:
     """A sentence to append that names such classes, or nothing."""
     codes, p = data.labels.codes[data.counts > 0], data.features.p
     rows = np.bincount(codes + 1, minlength=len(data.labels.classes) + 1)[1:]
-    if spec.prior or data.votes is not None or not needs_full_rank(spec) or not (rows <= p).any():
+    if (
+        spec.prior
+        or data.labels.votes is not None
+        or not needs_full_rank(spec)
+        or not (rows <= p).any()
+    ):
         return ""
     scarce = [
         f"{k!r} has {n}" for k, n in zip(data.labels.classes.tolist(), rows, strict=True) if n <= p

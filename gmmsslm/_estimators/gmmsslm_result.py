@@ -55,7 +55,7 @@ class Fit(LikelihoodFit):
         The held-out score of each weight under ``density_weight="cv"``, else None.
     """
 
-    def facts(self) -> dict[str, Any]:
+    def _glance(self) -> dict[str, Any]:
         row = {"type": self.type, "ncov": self.ncov, "df": count_all_parameters(self)}
         row["logLik"] = self.loglik
         if self.density_weight == 1:
@@ -70,10 +70,10 @@ class Fit(LikelihoodFit):
         tidied = table[["term", "estimate", "std_error", "statistic"]].assign(p_value=p_value)
         return tidied.assign(conf_low=table.lower, conf_high=table.upper) if conf_int else tidied
 
-    def updated(self, changes: dict[str, Any]) -> Fitted:
+    def _update(self, changes: dict[str, Any]) -> Fitted:
         if self.raters is not None and changes.get("votes", True) is None:
             changes = {"type": "full"} | changes  # the votes, not the caller, made it "ign"
-        return super().updated(changes)
+        return super()._update(changes)
 
     def _notes(self) -> list[str]:
         return cautions(self)
@@ -87,15 +87,15 @@ class Fit(LikelihoodFit):
     def _repr_html_(self) -> str:
         return as_html(heading(self), class_frame(self), self._remarks())
 
-    def report(self, level: float, sandwich: bool | None) -> Summary:
+    def _summary(self, level: float, sandwich: bool | None) -> Summary:
         with collecting() as notices:
             report = _summary_of_fit(self, level, sandwich)
         for notice in dict.fromkeys(notices):
             warn(*notice)
         return report
 
-    def references(self) -> list[str]:
-        keys = [*super().references(), *FAMILIES[self.family].references]
+    def _citation(self) -> list[str]:
+        keys = [*super()._citation(), *FAMILIES[self.family].references]
         keys += mechanism_of(self.spec, self.g).references if self.type == "full" else ()
         uses = {
             "dawid": self.raters is not None,

@@ -40,7 +40,6 @@ class TMixture(Parameters):
         0 at a local maximum, else 1.
     """
 
-    kind: ClassVar[str] = "t_mixture"
     title: ClassVar[str] = "one of t_mixture; gmmsslm(type='ign', family='t') fits the same model"
 
     loglik: float
@@ -64,8 +63,8 @@ class TMixture(Parameters):
         rows = read_rows(newdata, self, "newdata")
         return OUTPUTS[choice("type", type, tuple(OUTPUTS))](self, rows, self.scores(rows))
 
-    def facts(self) -> dict[str, Any]:
-        return super().facts() | {"logLik": self.loglik, "converged": self.has_converged}
+    def _glance(self) -> dict[str, Any]:
+        return super()._glance() | {"logLik": self.loglik, "converged": self.has_converged}
 
     def keys(self) -> list[str]:
         """The names of the parts."""
@@ -134,8 +133,6 @@ def t_mixture(
 
 @dataclass(frozen=True)
 class HeavyTails(Recipe):
-    kind: ClassVar[str] = "t_mixture"
-
     skew: bool = False
     df: float | None = None
     prior: float | None = None

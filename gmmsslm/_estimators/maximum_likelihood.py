@@ -183,7 +183,6 @@ def gmmsslm(
 class Likelihood(Recipe):
     """`gmmsslm`'s options as they were given. The type "labelled" fits the labelled rows alone."""
 
-    kind: ClassVar[str] = "gmmsslm"
     batches: ClassVar[bool] = True
 
     type: str = "full"
@@ -211,21 +210,21 @@ class Likelihood(Recipe):
         return self.type
 
     def check_parts(self, study: Study) -> None:
-        if study.votes is not None and (
-            self.mechanism or study.described or study.late is not None
+        if study.labels.votes is not None and (
+            self.mechanism or study.covariates or study.labels.late is not None
         ):
             raise ValueError(
                 "With votes, the raters' model takes the place of a mechanism. Leave out mechanism "
                 "and covariates, and put late labels in zm."
             )
         hides = self._type_for(study) == "full" and MECHANISMS.get(self._mechanism_for(study))
-        if study.hidden_class is not None and not (hides and hides.is_nonignorable):
+        if study.labels.hidden_class is not None and not (hides and hides.is_nonignorable):
             raise ValueError(
-                f"No label in zm is {study.hidden_class!r}, so labels are missing "
+                f"No label in zm is {study.labels.hidden_class!r}, so labels are missing "
                 f"by class. So only type='full' with mechanism={ONE_SIDED!r}, the default here, "
                 "can be fitted."
             )
-        if study.described and self.type != "full":
+        if study.covariates and self.type != "full":
             raise ValueError(
                 "covariates enter the chance of a missing label, which "
                 f"type={self.type!r} does not model."
@@ -255,11 +254,11 @@ class Likelihood(Recipe):
         return {"type": self.type} | {name: getattr(spec, name) for name in SPEC_OPTIONS[1:]}
 
     def _mechanism_for(self, study: Study) -> Any:
-        is_by_class = study.hidden_class is not None and self.type == "full"
+        is_by_class = study.labels.hidden_class is not None and self.type == "full"
         return self.mechanism or (ONE_SIDED if is_by_class else None)
 
     def _type_for(self, study: Study) -> str:
-        return "ign" if study.votes is not None else self.type.replace("labelled", "com")
+        return "ign" if study.labels.votes is not None else self.type.replace("labelled", "com")
 
     def call(self, study: Study, **changes: Any) -> Fit:
         options = arguments_of(self)
@@ -284,8 +283,8 @@ class Likelihood(Recipe):
         return replace(self, iter_max=min(self.iter_max, 30), rel_tol=1e-3, like=powers)
 
     def fit(self, study: Study) -> Fit:
-        if self.type == "labelled" and study.unlabelled.any():
-            study = study.take(~study.unlabelled)
+        if self.type == "labelled" and study.labels.unlabelled.any():
+            study = study.take(~study.labels.unlabelled)
         spec, path = self.spec(study), None
         check_features(study, spec)
         check_labels(study, self._type_for(study), has_start=self.start is not None)
@@ -296,17 +295,17 @@ class Likelihood(Recipe):
 
         raters, control = None, self._control
         with naming_degenerate_columns(study):
-            if study.votes is None or study.evidence is not None:
+            if study.labels.votes is None or study.labels.evidence is not None:
                 found = estimate(study.sample(), spec, control, *self._start_for(study, spec))
             else:
                 rule = self._start_for(study, spec)[0]
-                votes = study.votes.matrix
+                votes = study.labels.votes.matrix
                 found, raters = estimate_with_votes(study.sample(), votes, spec, control, rule)
         check_ending(ending_of(found, 0, study, spec), study, spec)
         return self._result(study, spec, found, 0, raters, path)
 
     def refit(self, part: Study) -> Fitted:
-        if self.type == "full" and not part.missing.any():  # then no mechanism adds anything
+        if self.type == "full" and not part.labels.missing.any():  # then no mechanism adds anything
             ignoring = replace(self, type="ign", mechanism=None, xi=None)
             return ignoring.refit(part.without_covariates())
         if self.start is not None:
@@ -316,7 +315,7 @@ class Likelihood(Recipe):
         except FitError:
             sizes = np.bincount(part.labels.codes + 1, minlength=part.g + 1)[1:]
             is_scarce = (sizes > 0) & (sizes <= part.features.p)
-            if part.votes or not is_scarce.any() or (sizes > part.features.p).sum() < 2:
+            if part.labels.votes or not is_scarce.any() or (sizes > part.features.p).sum() < 2:
                 raise
         names = listing(part.labels.classes[is_scarce])
         warn(
@@ -327,7 +326,7 @@ class Likelihood(Recipe):
 
     def fit_batch(self, study: Study, counts: Array) -> Sequence[Fit | None]:
         fits: list[Fit | None] = [None] * len(counts)
-        needs_raters = study.votes is not None and study.evidence is None
+        needs_raters = study.labels.votes is not None and study.labels.evidence is None
         if (
             needs_raters
             or self.density_weight == "cv"
@@ -335,11 +334,14 @@ class Likelihood(Recipe):
         ):
             return fits
         if self.type == "labelled":
-            study, counts = study.take(~study.unlabelled), counts[:, ~study.unlabelled]
+            study, counts = (
+                study.take(~study.labels.unlabelled),
+                counts[:, ~study.labels.unlabelled],
+            )
         is_regular = has_every_class(study, counts) if self.start is None else counts.any(1)
         if self._type_for(study) == "full":
-            is_regular &= counts[:, study.missing].any(1) & counts[
-                :, study.asked & ~study.missing
+            is_regular &= counts[:, study.labels.missing].any(1) & counts[
+                :, study.labels.asked & ~study.labels.missing
             ].any(1)
         if not len(chosen := np.flatnonzero(is_regular)):
             return fits
@@ -351,7 +353,7 @@ class Likelihood(Recipe):
             start = self._start_for(study, spec)
             found = estimate(samples, spec, self._control, *start, with_loglik=False)
             for i in np.flatnonzero(found.status != Status.COLLAPSED):
-                own = study._replace(weights=counts[chosen[i]])
+                own = study.with_weights(counts[chosen[i]])
                 fits[chosen[i]] = self._result(own, spec, found, i)
         return fits
 
@@ -387,23 +389,21 @@ class Likelihood(Recipe):
             **names_of(study),
             recipe=replace(self, type=type, start=None, xi=None, like=None),
             study=study,
-            covariates=study.described,
+            covariates=study.covariates.described,
             type=type,
             loglik=float(found.loglik[i]),
             iteration=int(found.iterations[i]),
             starts=int(found.starts[i]),
             collapsed=int(found.collapsed[i]),
             n=total_count(counts),
-            n_unlabelled=total_count(counts[study.unlabelled]),
-            n_late=0 if study.late is None else total_count(counts[study.late]),
-            n_unseen=total_count(counts[~study.asked]),
+            n_unlabelled=total_count(counts[study.labels.unlabelled]),
+            n_late=0 if study.labels.late is None else total_count(counts[study.labels.late]),
+            n_unseen=total_count(counts[~study.labels.asked]),
             n_blank=total_count(counts[np.nonzero(np.isnan(study.features.rows))[1]]),
             n_units=None if units is None else int(np.count_nonzero(np.bincount(units, counts))),
             density_path=path,
             raters=raters,
-            voters=None
-            if raters is None or study.votes is None
-            else study.votes._replace(matrix=None),
+            panel=None if raters is None else study.labels.require_votes().panel,
             status=ending_of(found, i, study, spec),
             objective_value=float(found.objective_value[i]),
             control=self._control,

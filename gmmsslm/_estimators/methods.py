@@ -18,6 +18,7 @@ from gmmsslm._estimators.named import (
     refuse_other_views,
 )
 from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.observed_labels import ObservedLabels
 from gmmsslm._inputs.options import check_options
 from gmmsslm._inputs.reading import read_study, split_keywords
 from gmmsslm._inputs.study import Study
@@ -72,14 +73,7 @@ def views_of(recipes: dict[str, Recipe], study: Study) -> dict[str, Method]:
 
 def with_true_classes(study: Study, truth: Array) -> Study:
     """The view of the method "com": the rows' true classes, where known, and no record."""
-    return study._replace(
-        labels=study.labels._replace(codes=truth),
-        late=None,
-        checked=None,
-        votes=None,
-        unseen=None,
-        hidden_class=None,
-    )
+    return replace(study, labels=ObservedLabels(truth, study.labels.classes))
 
 
 def results_in(dat: Any) -> dict[str, Any] | None:
@@ -124,9 +118,10 @@ def difference(one: Study, other: Study) -> str:
         return "rows"
     same = {
         "labels": one.labels.classes.tolist() == other.labels.classes.tolist()
-        and np.array_equal(one.targets, other.targets),
-        "weights": np.allclose(one.counts, other.counts) and one.is_survey == other.is_survey,
-        "groups": np.array_equal(one.groups, other.groups),  # type: ignore[arg-type]
+        and np.array_equal(one.labels.targets, other.labels.targets),
+        "weights": np.allclose(one.counts, other.counts)
+        and one.design.is_survey == other.design.is_survey,
+        "groups": np.array_equal(one.design.groups, other.design.groups),  # type: ignore[arg-type]
     }
     return next((name for name, is_same in same.items() if not is_same), "")
 

@@ -118,10 +118,10 @@ def refuse_other_views(given: dict[str, Any], study: Study) -> None:
 
 def has_columns(result: Fitted, study: Study) -> bool:
     """Whether it was given the study's columns, of which it may have left some out."""
-    width, columns = study.features.p + len(study.ignored), study.features.columns
+    width, columns = study.features.p + len(study.source.ignored), study.features.columns
     if columns is UNREAD:
         return True  # and the result's own reading of them says what is wrong
-    is_named = columns is not None and result.features is not None and not study.ignored
+    is_named = columns is not None and result.features is not None and not study.source.ignored
     return result.p + len(result.ignored) == width and (
         not is_named or bool(result.features.isin(columns).all())  # type: ignore[union-attr]
     )

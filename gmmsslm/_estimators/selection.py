@@ -16,16 +16,14 @@ from gmmsslm._families.table import FAMILIES, has_density
 from gmmsslm._inference.comparison import criteria
 from gmmsslm._inference.model_checks import sign_of_misfit
 from gmmsslm._inputs.arguments import choice, listing, seed_of
-from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.options import TYPES, check_options
 from gmmsslm._inputs.reading import read_study, split_keywords
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.votes import VoteMatrix
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._resampling.cross_fit import Method, cross_fit
 from gmmsslm._resampling.folds import independent_units, make_folds
 from gmmsslm._resampling.scoring import mean_and_error, observed_data_scores
-from gmmsslm._results.fitted import Fitted, names_of
+from gmmsslm._results.fitted import Wrapper, names_of
 from gmmsslm._results.recipe import Recipe, arguments_of
 from gmmsslm._results.report import Summary
 from gmmsslm._types import Seed
@@ -35,7 +33,7 @@ _CHOICES = ("covariance", "family", "transform", "mechanism")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Selection(Fitted):
+class Selection(Wrapper):
     """The result of `select`. It answers as ``best`` does, but `assess` and `update` select again.
 
     Attributes
@@ -50,7 +48,6 @@ class Selection(Fitted):
         With ``features="forward"``, the column added at each step and its held-out score.
     """
 
-    kind: ClassVar[str] = "selection"
     title: ClassVar[str] = "one of select"
 
     table: pd.DataFrame
@@ -59,45 +56,14 @@ class Selection(Fitted):
     path: pd.DataFrame | None
 
     @property
-    def single(self) -> Fit:
+    def inner(self) -> Fit:
         return self.best
 
-    yardstick = single
+    def _glance(self) -> dict[str, Any]:
+        return self.best._glance()
 
-    @property
-    def p(self) -> int:
-        return self.best.p
-
-    @property
-    def shares(self) -> Array:
-        return self.best.shares
-
-    @property
-    def has_density(self) -> bool:
-        return self.best.has_density
-
-    @property
-    def has_converged(self) -> bool:
-        return self.best.has_converged
-
-    def scores(self, rows: Features, records: Study | None = None) -> Array:
-        return self.best.scores(rows, records)
-
-    def missing_probabilities(self, scores: Array, covariates: Array | None) -> Array | None:
-        return self.best.missing_probabilities(scores, covariates)
-
-    @property
-    def panel(self) -> VoteMatrix | None:
-        return self.best.panel
-
-    def distances(self, rows: Array) -> Array:
-        return self.best.distances(rows)
-
-    def facts(self) -> dict[str, Any]:
-        return self.best.facts()
-
-    def report(self, level: float, sandwich: bool | None) -> Summary:
-        report = self.best.report(level, sandwich)
+    def _summary(self, level: float, sandwich: bool | None) -> Summary:
+        report = self.best._summary(level, sandwich)
         choice = (
             f"Best of {len(self.table)} fits by {self.criterion}. Errors take that choice as given."
         )
@@ -106,8 +72,8 @@ class Selection(Fitted):
     def _notes(self) -> list[str]:
         return self.best._notes()
 
-    def references(self) -> list[str]:
-        return self.best.references()
+    def _citation(self) -> list[str]:
+        return self.best._citation()
 
     def keys(self) -> list[str]:
         """The names of the parts."""
@@ -199,8 +165,6 @@ def select(
 
 @dataclass(frozen=True)
 class Best(Recipe):
-    kind: ClassVar[str] = "select"
-
     covariance: list[str] | None
     family: list[str]
     transform: list[str | None]
@@ -248,9 +212,13 @@ class Best(Recipe):
 
     def _recipes(self, study: Study) -> list[Likelihood]:
         type = self.type or (
-            "full" if study.missing.any() else "ign" if study.unlabelled.any() else "com"
+            "full"
+            if study.labels.missing.any()
+            else "ign"
+            if study.labels.unlabelled.any()
+            else "com"
         )
-        type = "ign" if study.votes is not None else choice("type", type, TYPES)
+        type = "ign" if study.labels.votes is not None else choice("type", type, TYPES)
         recipes, numeric = {}, study.features.p - len(study.features.levels)
         # With one numeric column there are only two forms, and with none there is one.
         distinct = list(FORMS) if numeric > 1 else ["EEE", "VVV"]

@@ -13,7 +13,7 @@ from gmmsslm._families.shared.whitening import whiten
 from gmmsslm._families.table import rule_from
 from gmmsslm._inputs.arguments import check_sizes, choice, listing, whole
 from gmmsslm._inputs.features import Features, locate_columns
-from gmmsslm._inputs.labels import recoded
+from gmmsslm._inputs.labels import Labels, recoded
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import naming_degenerate_columns, read_training
 from gmmsslm._results.fitted import feature_names
@@ -40,7 +40,8 @@ def starting_rule(start: Parameters, spec: Spec) -> Rule:
 def align_start(data: Study, start: Parameters) -> tuple[Study, Parameters]:
     """The data coded by the start's classes, and the start in the data's column order."""
     data = data if start.levels else data.numeric()  # a mean makes its column numeric
-    features, labels = data.features, data.labels
+    features = data.features
+    labels: Labels = data.labels
     if start.p != features.p:
         raise ValueError(f"mu has {start.p} rows, but dat has {features.p} feature columns.")
     if start.levels or features.levels:
@@ -56,13 +57,15 @@ def align_start(data: Study, start: Parameters) -> tuple[Study, Parameters]:
     # A start without class names serves any g labels, taken in their sorted order.
     unnamed = start.classes.equals(numbered_classes(start.g))
     fits_as_is = set(labels.classes) <= set(start.classes)
-    if data.votes is not None and not (
+    if data.labels.votes is not None and not (
         unnamed or start.classes.tolist() == labels.classes.tolist()
     ):
         raise ValueError("With votes, a start needs their classes, in their order.")
-    if data.votes is None and (fits_as_is or not (unnamed and len(labels.classes) == start.g)):
+    if data.labels.votes is None and (
+        fits_as_is or not (unnamed and len(labels.classes) == start.g)
+    ):
         labels = recoded(labels, start.classes, "zm")
-    return data._replace(labels=labels), start
+    return data.with_codes(labels), start
 
 
 def initialvalue(
@@ -102,7 +105,7 @@ def initialvalue(
     data = read_training(dat, zm, na_values=na_values)
     common = choice("ncov", ncov, (1, 2)) == 1
     if g is not None and set(data.labels.classes) <= set(range(1, whole("g", g, 2) + 1)):
-        data = data._replace(labels=recoded(data.labels, numbered_classes(int(g)), "zm"))
+        data = data.with_codes(recoded(data.labels, numbered_classes(int(g)), "zm"))
     require_every_class(data, "Label rows of every class.")
     check_sizes(g=(g, len(data.labels.classes)))
     require_more_rows_than_features(data)

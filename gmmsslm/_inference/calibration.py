@@ -19,7 +19,7 @@ from gmmsslm._fitting.profile import climb, held
 from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._labels.table import AT_RANDOM, mechanism_of
 from gmmsslm._resampling.replicates import draw_like
-from gmmsslm._results.fitted import derived, training_data
+from gmmsslm._results.fitted import training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.paralist import require_xi
 from gmmsslm._warnings import FitError
@@ -46,7 +46,7 @@ def count_draws(fit: LikelihoodFit) -> int:
 def _samples(fit: LikelihoodFit) -> Sample:
     """Drawn from the fit, whatever the order of its rows. Other data get other random numbers."""
     study = training_data(fit, "The calibration")
-    covariates = () if study.covariates is None else tuple(study.covariates)
+    covariates = () if study.covariates.terms is None else tuple(study.covariates.terms)
     ordered = study.take(np.lexsort([*study.features.rows, *covariates]))
     counts = np.bincount(study.labels.codes + 1, study.counts)
     rng = np.random.default_rng(np.sort(counts).round().astype(int))
@@ -94,7 +94,7 @@ def count_tested(fit: LikelihoodFit) -> int:
 
 def inflation_of_test(fit: LikelihoodFit) -> float:
     """The mean likelihood ratio against `null_fit`, where that is true."""
-    return float(derived(fit, "inflation", lambda: _under_null(fit, null_fit(fit))))
+    return float(fit.derived.bartlett_factor.get(lambda: _under_null(fit, null_fit(fit))))
 
 
 @_refitting()

@@ -14,7 +14,6 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._families.table import has_density
 from gmmsslm._inference.calibration import count_draws, count_tested, inflation_of_test, null_fit
 from gmmsslm._inference.intervals import (
-    can_derive,
     coefficient_table,
     covariance_of,
     free_parameters,
@@ -28,7 +27,7 @@ from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._labels.logistic import bernoulli_loglik
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import Record
-from gmmsslm._results.fitted import derived, training_data
+from gmmsslm._results.fitted import can_derive, training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
 from gmmsslm._warnings import FitError, collecting
 
@@ -163,15 +162,15 @@ def _against_chance(fit: LikelihoodFit) -> MissingnessTest:
         raise FitError(f"mechanism={fit.mechanism!r} is itself the null model of the test.")
     if fit.density_weight < 1:
         method = "Sandwich Wald"
-        statistic = derived(fit, "wald", lambda: _wald(fit, contrasts, null))
+        statistic = fit.derived.wald.get(lambda: _wald(fit, contrasts, null))
     else:
         method, df = "Likelihood-ratio", count_tested(fit)
-        statistic = derived(fit, "likelihood_ratio", lambda: _likelihood_ratio(fit))
+        statistic = fit.derived.likelihood_ratio.get(lambda: _likelihood_ratio(fit))
         if fit.n_units is not None:
             method = "Rao–Scott likelihood-ratio"
-            statistic /= derived(fit, "design_effect", lambda: _design_effect(fit, contrasts))
+            statistic /= fit.derived.design_effect.get(lambda: _design_effect(fit, contrasts))
     pvalue = chdtrc(df, statistic)
-    if (draws := count_draws(fit)) and can_derive(fit, "inflation"):
+    if (draws := count_draws(fit)) and can_derive(fit, fit.derived.bartlett_factor):
         method = f"Bootstrap-calibrated {method.replace('Likelihood', 'likelihood')}"
         pvalue = fdtrc(df, df * draws, statistic / df / inflation_of_test(fit))
     return MissingnessTest(
@@ -217,16 +216,18 @@ def rows_per_unit(fit: LikelihoodFit) -> float:
     """How many rows are worth one independent row. It is the same for all fits of one study."""
     if fit.n_units is None:
         return 1.0
-    if not can_derive(fit, "rows_per_unit"):
+    if not can_derive(fit, fit.derived.rows_per_unit):
         return fit.n / fit.n_units
-    return float(derived(fit, "rows_per_unit", lambda: _mean_design_effect(fit)))
+    return float(fit.derived.rows_per_unit.get(lambda: _mean_design_effect(fit)))
 
 
 def _mean_design_effect(fit: LikelihoodFit) -> float:
     """Over the means of the numeric columns, of their squares, and of the labels' indicators."""
     study: Any = training_data(fit, "AIC")
     counts, numeric = study.counts, np.delete(study.features.rows, list(fit.levels), 0)
-    terms = np.vstack([with_squares(numeric, counts), study.targets, study.unlabelled])
+    terms = np.vstack(
+        [with_squares(numeric, counts), study.labels.targets, study.labels.unlabelled]
+    )
     terms = centred(terms, counts)
     terms = terms[np.ptp(terms, 1) > 1e-9]
     between = [(np.bincount(study.units, counts * x) ** 2).sum() for x in terms]
@@ -294,13 +295,13 @@ def _digest(fit: LikelihoodFit, shared: set[bytes] | None = None) -> str:
     columns = [values for key, values in _columns(fit) if shared is None or key in shared]
     ranks = np.append(np.argsort(np.argsort([str(label) for label in fit.classes])), -1)
     table = np.array([*columns, ranks[data.labels.codes[used]]])
-    if data.late is not None:
-        table[-1] += fit.g * data.late[used]
-    if data.unseen is not None:
-        table[-1] += 2 * (fit.g + 1) * data.unseen[used]
-    if data.votes is not None:
-        marks = np.sqrt(np.arange(2, data.votes.matrix.shape[1] + 2))
-        table = np.vstack([table, (data.votes.matrix @ marks)[used].round(9)])
+    if data.labels.late is not None:
+        table[-1] += fit.g * data.labels.late[used]
+    if data.labels.unseen is not None:
+        table[-1] += 2 * (fit.g + 1) * data.labels.unseen[used]
+    if data.labels.votes is not None:
+        marks = np.sqrt(np.arange(2, data.labels.votes.matrix.shape[1] + 2))
+        table = np.vstack([table, (data.labels.votes.matrix @ marks)[used].round(9)])
     order = np.lexsort(table)
     firsts = np.flatnonzero(np.append(True, np.diff(table[:, order]).any(0)))
     counts = np.add.reduceat(data.counts[used][order], firsts)
@@ -309,7 +310,7 @@ def _digest(fit: LikelihoodFit, shared: set[bytes] | None = None) -> str:
 
 def fingerprint(fit: LikelihoodFit) -> str:
     """A hash of the rows and labels, whatever their order, with weights as repeats."""
-    return str(derived(fit, "fingerprint", lambda: _digest(fit)))
+    return str(fit.derived.fingerprint.get(lambda: _digest(fit)))
 
 
 def _own_options(fit: LikelihoodFit) -> dict[str, bool]:

@@ -45,12 +45,14 @@ class ClassData(NamedTuple):
 def rows_of(study: Study, units: Array | None) -> ClassData:
     """Its late classes are known, and none is audited. Sampling weights sum to Kish's size."""
     weights, n = study.counts, study.n
-    copies = np.maximum(weights, 1) if units is None and not study.is_survey else np.ones(n)
+    copies = np.maximum(weights, 1) if units is None and not study.design.is_survey else np.ones(n)
     return ClassData(
         labels=study.as_given().labels.codes,
-        known=np.where(study.verified, study.labels.codes, -1),
+        known=np.where(study.labels.verified, study.labels.codes, -1),
         audited=np.zeros(n, dtype=bool),
-        weights=weights * weights.sum() / (weights @ weights) if study.is_survey else weights,
+        weights=weights * weights.sum() / (weights @ weights)
+        if study.design.is_survey
+        else weights,
         units=np.arange(n) if units is None else units,
         copies=copies,
     )

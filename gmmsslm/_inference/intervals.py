@@ -25,7 +25,7 @@ from gmmsslm._inference.calibration import (
 )
 from gmmsslm._inputs.arguments import choice, listing, number
 from gmmsslm._labels.table import label_model, mechanism_of
-from gmmsslm._results.fitted import derived, training_data
+from gmmsslm._results.fitted import can_derive, training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit, infinite_terms, require_fit, sample_of
 from gmmsslm._results.paralist import paraextract, require_xi
 from gmmsslm._results.parameters import xi_names
@@ -48,18 +48,13 @@ def scales_of(fit: LikelihoodFit) -> list[str]:
     return coefficient_scales(fit.rule, fit.spec) + (labels.scales if labels else [])
 
 
-def can_derive(fit: LikelihoodFit, name: str) -> bool:
-    """An older file may hold neither this result nor the rows."""
-    return fit.study is not None or name in fit.derived
-
-
 def require_maximum(fit: LikelihoodFit, what: str) -> None:
     if fit.convergence:
         raise FitError(f"{what} a maximum of the likelihood, and this fit has none: {fit.message}.")
 
 
 def information_of(fit: LikelihoodFit) -> tuple[Information, RaterInformation | None]:
-    sample, votes = sample_of(fit, "This inference"), training_data(fit, "vcov").votes
+    sample, votes = sample_of(fit, "This inference"), training_data(fit, "vcov").labels.votes
     information = Information(sample, fit.spec, fit.rule, fit.estimated_xi)
     if votes is None or fit.raters is None:
         return information, None
@@ -108,8 +103,8 @@ def _stored_covariance(fit: LikelihoodFit, sandwich: bool | None) -> Array:
             "With density_weight < 1 the objective is no likelihood, so only the sandwich "
             "covariance is valid. Leave out sandwich=False."
         )
-    name = "sandwich" if sandwich else "vcov"
-    return np.array(derived(fit, name, lambda: _compute_covariance(fit, bool(sandwich))))
+    matrix = fit.derived.sandwich if sandwich else fit.derived.vcov
+    return np.array(matrix.get(lambda: _compute_covariance(fit, bool(sandwich))))
 
 
 def covariance_of(fit: LikelihoodFit, sandwich: bool | None) -> Array:
@@ -220,7 +215,7 @@ def uses_profile(fit: LikelihoodFit) -> bool:
         return False
     limit = _NEAR_EDGE if mechanism_of(fit.spec, fit.g).is_penalised else _VAGUE
     is_vague = not _free_errors(fit, False).max() < limit
-    return can_derive(fit, "profiles") and (is_vague or count_draws(fit) > 0)
+    return can_derive(fit, fit.derived.profiles) and (is_vague or count_draws(fit) > 0)
 
 
 def _profile_lines(
@@ -229,7 +224,7 @@ def _profile_lines(
     """For each entry of ξ, the ends of its interval and its normal score against zero."""
     from scipy.interpolate import PchipInterpolator
 
-    curves = derived(fit, "profiles", lambda: _trace_profiles(fit))
+    curves = fit.derived.profiles.get(lambda: _trace_profiles(fit))
     scales = mechanism_of(fit.spec, fit.g).scales
     for (values, scores), scale, widening in zip(
         curves, scales, _widening(fit, sandwich), strict=True

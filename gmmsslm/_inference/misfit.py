@@ -14,9 +14,9 @@ from gmmsslm._fitting.information import Information
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._inference.calibration import count_draws, mean_misfit
-from gmmsslm._inference.intervals import can_derive, free_parameters, information_of
+from gmmsslm._inference.intervals import free_parameters, information_of
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.fitted import derived, training_data
+from gmmsslm._results.fitted import can_derive, training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._warnings import FitError
 
@@ -63,6 +63,6 @@ def misfit_test(fit: LikelihoodFit, quick: bool = False) -> list[float]:
     with suppress(np.linalg.LinAlgError, FitError):
         if quick:
             return _hausman(fit, False)
-        if can_derive(fit, "hausman"):
-            return [float(x) for x in derived(fit, "hausman", lambda: _hausman(fit, True))]
+        if can_derive(fit, fit.derived.hausman):
+            return [float(x) for x in fit.derived.hausman.get(lambda: _hausman(fit, True))]
     return []

@@ -12,13 +12,12 @@ from gmmsslm._families.shared.class_sums import few_labels
 from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inference.calibration import count_draws
 from gmmsslm._inference.comparison import clear_slope
-from gmmsslm._inference.intervals import can_derive
 from gmmsslm._inference.misfit import misfit_test
 from gmmsslm._inference.terms import with_squares
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.fitted import derived, feature_names, training_data
+from gmmsslm._results.fitted import can_derive, feature_names, training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
 from gmmsslm._warnings import ModelWarning, is_collecting, warn
 
@@ -142,17 +141,17 @@ def _departure(fit: LikelihoodFit, study: Study, tau: Array, log_tau: Array) -> 
     # Does a missing label depend on a column, or on the class, beyond what the mechanism says?
     missing_by_column = missing_by_class = np.ones(0)
     if xi is not None:
-        chances = missing_probabilities_by_class(fit.spec, xi, log_tau, study.covariates)
+        chances = missing_probabilities_by_class(fit.spec, xi, log_tau, study.covariates.terms)
         q = (tau * chances).sum(0).clip(1e-9, 1 - 1e-9)
         added = terms if len(chances) > 1 else np.vstack([terms, tau[classes]])
         known = np.vstack([one, logit(q)])
-        pvalues = _score_tests(study, study.missing, q * study.asked, known, added)
+        pvalues = _score_tests(study, study.labels.missing, q * study.labels.asked, known, added)
         missing_by_column, missing_by_class = pvalues[: len(terms)], pvalues[len(terms) :]
         if len(chances) > 1:  # a label is then judged given that it was kept, or came late
-            tau = tau * np.where(study.missing, chances, 1 - chances) + 1e-300
+            tau = tau * np.where(study.labels.missing, chances, 1 - chances) + 1e-300
             tau /= tau.sum(0)
     # Do the labels depend on a column, or have shares, other than as the rule says?
-    events = [(study.labels.codes == k, tau[k] * ~study.unlabelled) for k in classes]
+    events = [(study.labels.codes == k, tau[k] * ~study.labels.unlabelled) for k in classes]
     labels_by_column = np.array([_score_tests(study, *x, one, terms) for x in events])
     shares = _least([_score_tests(study, *x, one[:0], one) for x in events])
 
@@ -197,11 +196,13 @@ def sign_of_misfit(fit: LikelihoodFit) -> str:
     """What the first check to fail has found, with its remedy; or nothing."""
     if not (fit.rule.has_density or fit.prior) and fit.loglik > _CERTAIN:
         return _SEPARABLE
-    if not can_derive(fit, "sign"):
-        return _OLDER * any(fit.derived.get(name) for name in ("misfit", "gain", "by_class"))
+    if not can_derive(fit, fit.derived.misfit_message):
+        return _OLDER * any(
+            fit.derived.older_checks.get(name) for name in ("misfit", "gain", "by_class")
+        )
     if not fit.n_unlabelled or fit.raters is not None:
         return ""
-    return str(derived(fit, "sign", lambda: _check(fit)))
+    return str(fit.derived.misfit_message.get(lambda: _check(fit)))
 
 
 def warn_of_misfit(fit: LikelihoodFit) -> None:
@@ -217,12 +218,14 @@ def _labels_by_class(fit: LikelihoodFit) -> list[float]:
 
 def _few_labels(fit: LikelihoodFit) -> str:
     """Wald intervals rest on a quadratic likelihood, which so few labels do not give."""
-    if not fit.n_unlabelled or fit.convergence or not can_derive(fit, "labels"):
+    if not fit.n_unlabelled or fit.convergence or not can_derive(fit, fit.derived.labels_per_class):
         return ""
-    counts = derived(fit, "labels", lambda: _labels_by_class(fit))
+    counts = fit.derived.labels_per_class.get(lambda: _labels_by_class(fit))
     if min(counts) >= few_labels(fit.p) and sum(counts) >= _FEW_IN_ALL:
         return ""
-    is_calibrated = fit.type == "full" and count_draws(fit) and can_derive(fit, "profiles")
+    is_calibrated = (
+        fit.type == "full" and count_draws(fit) and can_derive(fit, fit.derived.profiles)
+    )
     return (
         f"With {sum(counts):.0f} labels, and {min(counts):.0f} in the smallest class, the "
         f"intervals{' of all but xi' if is_calibrated else ''} are likely too short. Compare "

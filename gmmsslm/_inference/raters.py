@@ -18,8 +18,8 @@ from gmmsslm._inference.intervals import (
 )
 from gmmsslm._inputs.arguments import choice
 from gmmsslm._labels.raters import per_rater_sums
-from gmmsslm._results.fitted import derived, training_data, training_scores
-from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
+from gmmsslm._results.fitted import training_data, training_scores
+from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
@@ -52,9 +52,8 @@ def _logit_errors(fit: LikelihoodFit) -> Array:
 
 def _expected_votes(fit: LikelihoodFit) -> Array:
     data = training_data(fit, "rater_table")
-    assert data.votes is not None
     weights = posterior(training_scores(fit))[1] * data.counts
-    return per_rater_sums(data.votes.matrix, weights.T).sum(2)
+    return per_rater_sums(data.labels.require_votes().matrix, weights.T).sum(2)
 
 
 def rater_table(fit: Any, level: float = 0.95, *, by: str = "class") -> pd.DataFrame:
@@ -99,15 +98,15 @@ def rater_table(fit: Any, level: float = 0.95, *, by: str = "class") -> pd.DataF
     >>> list(gm.rater_table(gm.gmmsslm(nodules.dat, votes=nodules.votes)))
     ['rater', 'class', 'votes', 'accuracy', 'lower', 'upper', 'confused_with']
     """
-    fit = require_fit(as_fitted(fit).rater_model, "rater_table")
-    raters, quantile = fit.raters, normal_quantile(level)
-    if raters is None or fit.panel is None:
+    fit = as_fitted(fit).abilities.raters
+    if fit is None:
         raise ValueError("rater_table needs a fit to votes, as gmmsslm(dat, votes=...) gives.")
+    raters, quantile = fit.raters, normal_quantile(level)
     if choice("by", by, ("class", "rater")) == "rater":
         return _by_rater(fit, raters.confusion.diagonal(0, 1, 2), fit.panel.raters)
     names, accuracy = fit.panel.raters, raters.confusion.diagonal(0, 1, 2).ravel()
     try:
-        errors = np.ravel(derived(fit, "rater_errors", lambda: _logit_errors(fit)))
+        errors = np.ravel(fit.derived.rater_errors.get(lambda: _logit_errors(fit)))
     except FitError as reason:
         warn(str(reason), ConvergenceWarning)
         errors = np.full(len(accuracy), np.nan)
@@ -115,7 +114,7 @@ def rater_table(fit: Any, level: float = 0.95, *, by: str = "class") -> pd.DataF
         {
             "rater": names.repeat(fit.g),
             "class": fit.classes.take(np.tile(np.arange(fit.g), len(names))),
-            "votes": np.ravel(derived(fit, "rater_votes", lambda: _expected_votes(fit))),
+            "votes": np.ravel(fit.derived.rater_votes.get(lambda: _expected_votes(fit))),
             "accuracy": accuracy,
             "lower": expit(logit(accuracy) - quantile * errors),
             "upper": expit(logit(accuracy) + quantile * errors),
@@ -125,7 +124,7 @@ def rater_table(fit: Any, level: float = 0.95, *, by: str = "class") -> pd.DataF
 
 
 def _by_rater(fit: LikelihoodFit, accuracy: Array, names: pd.Index) -> pd.DataFrame:
-    votes = np.asarray(derived(fit, "rater_votes", lambda: _expected_votes(fit)))  # (raters, g)
+    votes = np.asarray(fit.derived.rater_votes.get(lambda: _expected_votes(fit)))  # (raters, g)
     columns = {
         "rater": names,
         "votes": votes.sum(1).round(6),
@@ -139,10 +138,8 @@ def krippendorff_alpha(fit: LikelihoodFit) -> float:
     """One less the share of pairs of votes that differ within rows, over that among all votes."""
 
     def compute() -> float:
-        study: Any = training_data(fit, "Krippendorff's alpha")
-        tallies = study.votes.matrix @ np.tile(
-            np.eye(fit.g), (len(study.votes.raters), 1)
-        )  # (n, g)
+        study = training_data(fit, "Krippendorff's alpha")
+        tallies = study.labels.require_votes().tallies().T  # (n, g)
         is_paired = tallies.sum(1) > 1.5
         tallies, counts = tallies[is_paired], study.counts[is_paired]
         sizes, totals = tallies.sum(1), counts @ tallies
@@ -153,7 +150,7 @@ def krippendorff_alpha(fit: LikelihoodFit) -> float:
             )
         return float(1 - (totals.sum() - 1) * within / among)
 
-    return derived(fit, "krippendorff", compute)
+    return fit.derived.krippendorff_alpha.get(compute)
 
 
 def panel_notes(fit: LikelihoodFit) -> list[str]:

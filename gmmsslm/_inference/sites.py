@@ -17,7 +17,6 @@ from scipy.special import expit
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
-from gmmsslm._inputs.covariates import covariate_table
 from gmmsslm._inputs.factors import MOST_LEVELS
 from gmmsslm._inputs.features import locate_columns
 from gmmsslm._inputs.labels import per_row
@@ -46,16 +45,21 @@ def slopes_by_site(fit: LikelihoodFit, by: Any) -> tuple[float, int]:
         )
     sites = _read_sites(by, study)
     # A site with no missing label, or no other, says nothing of a slope.
-    is_used = study.asked & (study.counts > 0)
+    is_used = study.labels.asked & (study.counts > 0)
     is_used &= (
-        pd.Series(study.missing).where(is_used).groupby(sites).transform("nunique").to_numpy() > 1
+        pd.Series(study.labels.missing)
+        .where(is_used)
+        .groupby(sites)
+        .transform("nunique")
+        .to_numpy()
+        > 1
     )
     study, (sites, names) = study.take(is_used), pd.factorize(sites[is_used])
     if len(names) < 2:
         raise FitError("by needs two or more sites that have both labels and missing labels.")
 
     log_tau = posterior(fit.scores(study.features))[2][:, None]
-    covariates = None if study.covariates is None else study.covariates[:, None]
+    covariates = None if study.covariates.terms is None else study.covariates.terms[:, None]
     design = labels.design(log_tau, covariates)[0][:, 0]  # 1, hardness and any covariates
     indicators = sites == np.arange(1, len(names))[:, None]
     null, tested = np.vstack([design, indicators]).T, (design[1] * indicators).T
@@ -65,13 +69,14 @@ def slopes_by_site(fit: LikelihoodFit, by: Any) -> tuple[float, int]:
         q = expit(log_odds)
         information = (null.T * counts * q * (1 - q)) @ null
         step = (
-            null @ np.linalg.lstsq(information, null.T @ (counts * (study.missing - q)), 1e-12)[0]
+            null
+            @ np.linalg.lstsq(information, null.T @ (counts * (study.labels.missing - q)), 1e-12)[0]
         )
         log_odds = log_odds + step / max(1, np.average(np.abs(step), weights=counts * q * (1 - q)))
 
     variances = counts * q * (1 - q)
     tested = tested - null @ np.linalg.lstsq(information, (null.T * variances) @ tested, 1e-12)[0]
-    scores = tested * (counts * (study.missing - q))[:, None]
+    scores = tested * (counts * (study.labels.missing - q))[:, None]
     covariance = (tested.T * variances) @ tested
     if study.units is not None:
         by_unit = pd.DataFrame(scores).groupby(study.units).sum().to_numpy()
@@ -81,9 +86,9 @@ def slopes_by_site(fit: LikelihoodFit, by: Any) -> tuple[float, int]:
 
 def _read_sites(by: Any, study: Study) -> Array:
     if isinstance(by, str):
-        if study.covariates is None:
+        if study.covariates.terms is None:
             raise ValueError(f"by={by!r} is no covariate of this fit. Give each row's site.")
-        table = covariate_table(study.covariates, study.described)
+        table = study.covariates.table()
         by = table.iloc[:, locate_columns(table, [by], "The table of covariates")[0]].to_numpy()
     codes, names = pd.factorize(per_row(by, study.features, "by"))
     if codes.min() < 0 or len(names) > MOST_LEVELS:

@@ -1,5 +1,6 @@
 """Columns that bear on the chance of a gap, but not on the classes."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +13,13 @@ from gmmsslm._inputs.features import (
     Features,
     from_other_library,
     locate_columns,
+    numbered,
     own_index,
     read_features,
     require_unique,
 )
 from gmmsslm._inputs.input_warnings import warn_of_codes
+from gmmsslm._inputs.json_section import Section, shaped
 from gmmsslm._inputs.labels import per_row
 from gmmsslm._warnings import FitError, collecting, warn
 
@@ -36,6 +39,61 @@ class Covariate(NamedTuple):
         if self.levels is not None:
             return [f"{self.name}={level}" for level in self.levels[1:]]
         return [f"{self.name} - {self.centre:.15g}" if self.centre else str(self.name)]
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """The covariates of a study's missingness model. By default there are none.
+
+    Attributes
+    ----------
+    terms : (c, n) array, or None
+        The columns that the covariates add to the design matrix of that model.
+    described : tuple of Covariate
+        How each of the user's columns became terms.
+    """
+
+    terms: Array | None = None
+    described: tuple[Covariate, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.described)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the terms."""
+        return tuple(term for covariate in self.described for term in covariate.terms)
+
+    def take(self, chosen: Array) -> "Covariates":
+        """Keep the chosen rows."""
+        if self.terms is None:
+            return self
+        return Covariates(self.terms[:, chosen], self.described)
+
+    def table(self) -> pd.DataFrame:
+        """Return the user's columns again, with the rows numbered from 0."""
+        if self.terms is None:
+            return pd.DataFrame()
+        return covariate_table(self.terms, self.described)
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the argument of `study` that gives these covariates."""
+        return {"covariates": numbered(self.table()) if self.described else None}
+
+    def stored(self) -> dict[str, Any]:
+        """Return its key of a saved fit."""
+        return {"covariates": self.terms}
+
+    @classmethod
+    def from_stored(
+        cls, section: Section, n: int, described: tuple[Covariate, ...]
+    ) -> "Covariates":
+        """Read the terms of n rows from a saved fit, whose model describes them."""
+        if not described:
+            section.read("covariates", absent=None)
+            return cls()
+        n_terms = sum(len(covariate.terms) for covariate in described)
+        return cls(section.read("covariates", shaped, n_terms, n), described)
 
 
 def split_covariates(table: Any, covariates: Any, rows: Features) -> tuple[Any, pd.DataFrame]:

@@ -12,6 +12,8 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._families.shared.whitening import COLLINEAR_BELOW, CONSTANT_BELOW
 from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.json_names import decode_index, decode_unique_index, encode_index
+from gmmsslm._inputs.json_section import DamageError, Section, count, or_null, shaped
 from gmmsslm._warnings import FitError
 
 MOST_FEATURES = 200
@@ -93,6 +95,31 @@ class Features:
             table.isetitem(j, pd.Categorical.from_codes(codes, levels))
         return table
 
+    def stored(self) -> dict[str, Any]:
+        """Return its keys of a saved fit. JSON has no NaN, so a missing value is null."""
+        rows: Any = self.rows.T
+        if np.isnan(rows.sum()):
+            rows = np.where(np.isnan(rows), None, rows)
+        return {
+            "rows": rows,
+            "index": encode_index(self.index),
+            "columns": encode_index(self.columns),
+            "levels": [[j, encode_index(levels)] for j, levels in self.levels.items()],
+        }
+
+    @classmethod
+    def from_stored(
+        cls, section: Section, p: int, columns: pd.Index | None, levels: dict[int, pd.Index]
+    ) -> "Features":
+        """Read p features from a saved fit. The model's columns and levels serve as defaults."""
+        columns = section.read("columns", or_null, decode_unique_index, absent=columns)
+        levels = section.read("levels", _read_levels, absent=levels)
+        rows = section.read("rows", _read_rows, p, levels)  # (n, p)
+        index = section.read("index", or_null, decode_index)
+        if index is not None and len(index) != len(rows):
+            raise DamageError("the key 'index' does not have a value for each row")
+        return cls(np.ascontiguousarray(rows.T), columns, index, levels)
+
     def by_row(self, values: Any, name: str | None = None, columns: Any = None) -> Any:
         """One value or one row of values per row, as pandas if the caller gave pandas."""
         if self.index is None:
@@ -100,6 +127,21 @@ class Features:
         if values.ndim == 1:
             return pd.Series(values, index=self.index, name=name)
         return pd.DataFrame(values, index=self.index, columns=columns)
+
+
+def _read_levels(pairs: Any) -> dict[int, pd.Index]:
+    """Decode stored pairs of a factor's position and its levels."""
+    return {count(position): decode_unique_index(levels) for position, levels in pairs}
+
+
+def _read_rows(stored: Any, p: int, factors: dict[int, pd.Index]) -> Array:
+    """Check stored rows of p values, in which a factor holds positions among its levels."""
+    rows = np.array(stored, dtype=float)  # null becomes NaN
+    filled = shaped(np.where(np.isnan(rows), 0, rows), len(rows), p)
+    for j, levels in factors.items():
+        if not np.isin(filled[:, j], np.arange(len(levels))).all():
+            raise ValueError(f"column {j} holds no position among its levels")
+    return rows
 
 
 def numbered(table: pd.DataFrame) -> pd.DataFrame:

@@ -51,6 +51,13 @@ def encode_index(index: pd.Index | None) -> Any:
     return {"values": values, "names": names, "ordered": ordered}
 
 
+def decode_unique_index(stored: Any) -> pd.Index:
+    names = decode_index(stored)
+    if not names.is_unique:
+        raise ValueError("a name is repeated")
+    return names
+
+
 def decode_index(stored: Any) -> Any:
     if stored is None:
         return None

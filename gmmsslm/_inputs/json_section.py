@@ -57,6 +57,10 @@ def count(value: Any) -> int:
     return whole("it", value, 0)
 
 
+def positions(values: Any) -> tuple[int, ...]:
+    return tuple(count(value) for value in values)
+
+
 def one_of(value: Any, options: Iterable[Any]) -> Any:
     return choice("it", value, tuple(options))
 

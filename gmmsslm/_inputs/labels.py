@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,8 @@ from gmmsslm._warnings import warn
 MOST_CLASSES = 30
 
 
-class Labels(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Labels:
     codes: Array
     classes: pd.Index
 

@@ -56,13 +56,13 @@ def refuse_labels_as_features(features: Features, labels: Labels, name: str) -> 
 
 def refuse_votes_as_features(study: Study) -> None:
     """A rater's own column, the majority, or a class's count or share of the votes."""
-    assert study.votes is not None
-    rows, g, matrix = _numbers(study.features), study.g, study.votes.matrix
+    votes = study.labels.require_votes()
+    rows, g, matrix = _numbers(study.features), study.g, votes.matrix
     voted = np.flatnonzero(np.diff(matrix.indptr))
     if len(voted) < 2 * _FEWEST_ROWS:
         return
-    tallies = study.votes.tallies(g)[:, voted]
-    majority = study.leading[:, None] == np.arange(g)  # (n, g)
+    tallies = votes.tallies()[:, voted]
+    majority = study.labels.leading[:, None] == np.arange(g)  # (n, g)
     summaries = np.vstack([tallies, tallies / tallies.sum(0)])
     found = []
     for j, values in enumerate(rows):

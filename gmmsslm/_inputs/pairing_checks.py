@@ -16,10 +16,10 @@ _LEVEL = 0.01
 
 
 def check_votes_belong(study: Study) -> None:
-    voted = np.flatnonzero(~study.unlabelled & (study.labels.codes < 0))
+    voted = np.flatnonzero(~study.labels.unlabelled & (study.labels.codes < 0))
     if len(voted) < _FEWEST_VOTED or study.features.columns is UNREAD:
         return
-    terms, shares = _terms(study.features), study.targets[:, voted]
+    terms, shares = _terms(study.features), study.labels.targets[:, voted]
     # Under no association, the largest of these chi-squared statistics rarely passes this bound.
     bound = chdtri(1, _LEVEL / (len(terms) * study.g))
     own = _association(terms[:, voted], shares)

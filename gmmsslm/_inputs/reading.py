@@ -1,6 +1,7 @@
 """``study``: all that can be given about the rows, read and checked in one place."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing, vector
 from gmmsslm._inputs.covariates import (
+    Covariates,
     covariate_terms,
     describe_covariates,
     require_distinct_terms,
@@ -16,6 +18,7 @@ from gmmsslm._inputs.covariates import (
     warn_of_separation,
     with_finite_reference,
 )
+from gmmsslm._inputs.design import Design
 from gmmsslm._inputs.factors import read_table
 from gmmsslm._inputs.features import Features, as_table
 from gmmsslm._inputs.labels import (
@@ -29,7 +32,7 @@ from gmmsslm._inputs.labels import (
 )
 from gmmsslm._inputs.leaks import refuse_labels_as_features, refuse_votes_as_features
 from gmmsslm._inputs.pairing_checks import check_votes_belong
-from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.study import Source, Study
 from gmmsslm._inputs.tables import split_columns, with_labels
 from gmmsslm._inputs.votes import Votes, match_votes, read_votes
 
@@ -162,9 +165,7 @@ def read_study(
     found = with_labels(features, [None] * len(table) if zm is None else zm, name, na_values)
     refuse_labels_as_features(features, found.labels, name)
     sources = {key: column for key, column in columns.items() if isinstance(column, str)}
-    found = found._replace(
-        sources=sources | {"na_values": na_values, "classes": "classes" in about}
-    )
+    found = replace(found, source=Source(sources, na_values, "classes" in about))
     if weights is not None:
         found = _with_weights(
             found, vector(weighting, per_row(weights, rows, weighting)), weighting
@@ -190,14 +191,14 @@ def _with_weights(study: Study, weights: Array, name: str) -> Study:
     if weights.min() < 0 or not weights.any():
         raise ValueError(f"{name} say how much rows count: none may be negative, nor all zero.")
     if name == "weights" and not (weights % 1).any():
-        return study._replace(weights=weights)
-    return study._replace(weights=weights / weights[weights > 0].mean(), is_survey=True)
+        return study.with_weights(weights)
+    return replace(study, design=Design(weights / weights[weights > 0].mean(), is_survey=True))
 
 
 def _with_groups(study: Study, groups: Array) -> Study:
     if len(np.unique(groups[study.counts > 0])) < 2:
         raise ValueError("groups has one group, from which no variation between groups can be had.")
-    return study._replace(groups=groups)
+    return replace(study, design=replace(study.design, groups=groups))
 
 
 def _with_unseen(study: Study, values: Any) -> Study:
@@ -214,7 +215,7 @@ def _with_unseen(study: Study, values: Any) -> Study:
             f"unseen marks {labelled} rows that zm labels. It must be true only where nobody was "
             "asked for a label; give labels that came afterwards as late."
         )
-    return study._replace(unseen=unseen)
+    return replace(study, labels=replace(study.labels, unseen=unseen))
 
 
 def _with_named_classes(study: Study, names: Any) -> Study:
@@ -239,27 +240,29 @@ def _with_named_classes(study: Study, names: Any) -> Study:
 
 def _with_hidden_class(study: Study) -> Study:
     """Late labels do not change that the first round never named it."""
-    unnamed = study.labels.classes[~study.as_given().targets.any(1)].tolist()
-    return study._replace(hidden_class=unnamed[0] if len(unnamed) == 1 else None)
+    unnamed = study.labels.classes[~study.as_given().labels.targets.any(1)].tolist()
+    hidden_class = unnamed[0] if len(unnamed) == 1 else None
+    return replace(study, labels=replace(study.labels, hidden_class=hidden_class))
 
 
 def _with_covariates(study: Study, table: pd.DataFrame) -> Study:
-    described, used = describe_covariates(table), (study.counts > 0) & study.asked
+    described, used = describe_covariates(table), (study.counts > 0) & study.labels.asked
     described = tuple(
-        with_finite_reference(x, table.iloc[used, j], study.missing[used])
+        with_finite_reference(x, table.iloc[used, j], study.labels.missing[used])
         for j, x in enumerate(described)
     )
     terms = covariate_terms(table, described)
     require_distinct_terms(terms, described, study.counts * used)
-    if study.votes is None:
-        warn_of_separation(table[used], study.missing[used])
-    return study._replace(covariates=terms, described=described)
+    if study.labels.votes is None:
+        warn_of_separation(table[used], study.labels.missing[used])
+    return replace(study, covariates=Covariates(terms, described))
 
 
 def _with_votes(study: Study, votes: Votes, rows: Features) -> Study:
     classes = all_classes(votes.classes, study.labels.classes, "votes")
     labels = recoded(study.labels, classes, "zm")
-    study = study._replace(labels=labels, votes=match_votes(votes, rows, classes))
+    study = study.with_codes(labels)
+    study = replace(study, labels=replace(study.labels, votes=match_votes(votes, rows, classes)))
     refuse_votes_as_features(study)
     check_votes_belong(study)
     return study
@@ -306,8 +309,11 @@ def _with_late(data: Study, late: Labels) -> Study:
     classes = all_classes(data.labels.classes, late.classes, "late")
     first, second = recoded(data.labels, classes, "zm").codes, recoded(late, classes, "late").codes
     is_late, is_checked = (first < 0) & (second >= 0), (first >= 0) & (second >= 0)
-    return data._replace(
-        labels=Labels(np.where(second >= 0, second, first), classes),
+    labels = replace(
+        data.labels,
+        codes=np.where(second >= 0, second, first),
+        classes=classes,
         late=is_late if is_late.any() or not is_checked.any() else None,
-        checked=np.where(is_checked, first, -1) if is_checked.any() else None,
+        first_codes=np.where(is_checked, first, -1) if is_checked.any() else None,
     )
+    return replace(data, labels=labels)

@@ -1,25 +1,21 @@
 """A study with some parts given anew. A part that is kept must still belong to its rows."""
 
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.covariates import covariate_table
 from gmmsslm._inputs.features import (
     as_table,
     from_other_library,
     locate_columns,
-    numbered,
     own_index,
     plain,
 )
-from gmmsslm._inputs.labels import pairing
 from gmmsslm._inputs.reading import read_study
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import without_columns
-from gmmsslm._inputs.votes import Votes
 
 
 def revised(study: Study, changes: dict[str, Any]) -> Study:
@@ -32,29 +28,30 @@ def revised(study: Study, changes: dict[str, Any]) -> Study:
         dat = as_table(dat, "dat")
         # The columns that held a part before hold it again, and are still no features.
         columns = [plain(name) for name in getattr(dat, "columns", ())]
-        named = {
-            key: x
-            for key, x in study.sources.items()
-            if key not in ("na_values", "classes") and plain(x) in columns
-        }
+        named = {key: x for key, x in study.source.columns.items() if plain(x) in columns}
         replaced = [x for key, x in named.items() if key in changes and not _names(changes[key], x)]
         if replaced:
             dat = without_columns(dat, locate_columns(dat, replaced, "dat"))
         changes = named | changes
-    if dat is not None and (kept := [name for name in _parts_of(study) if name not in changes]):
+    if dat is not None and (kept := [name for name in study.arguments() if name not in changes]):
         study = _matched(study, dat, kept)
 
-    arguments = _parts_of(study) | {"na_values": study.sources.get("na_values")}
-    if study.sources.get("classes") and (study.hidden_class is not None or "zm" not in changes):
+    arguments = study.arguments() | {"na_values": study.source.na_values}
+    if study.source.has_named_classes and (
+        study.labels.hidden_class is not None or "zm" not in changes
+    ):
         arguments["classes"] = study.labels.classes.tolist()
-    if study.described:
+    if study.covariates:
         dat = _carry_covariates(arguments["covariates"], changes, dat)
     arguments |= changes
     found = read_study(
         study.features.table() if dat is None else dat, arguments.pop("zm"), arguments
     )
-    found = found._replace(sources={**study.sources, **found.sources})
-    return found._replace(ignored=study.ignored, folds=study.folds) if dat is None else found
+    source = replace(found.source, columns={**study.source.columns, **found.source.columns})
+    if dat is not None:
+        return replace(found, source=source)
+    source = replace(source, ignored=study.source.ignored)
+    return replace(found, source=source).with_folds(study.design.folds)
 
 
 def _names(value: Any, column: str) -> bool:
@@ -132,27 +129,3 @@ def _carry_covariates(table: pd.DataFrame, changes: dict[str, Any], dat: Any) ->
     if is_by_name and set(names) <= set(table.columns):
         changes["covariates"] = table[names]
     return dat
-
-
-def _parts_of(study: Study) -> dict[str, Any]:
-    """Its parts as `study`'s arguments, by position."""
-    labels = study.labels.values()
-    parts = {"zm": labels.array, "groups": study.groups, "unseen": study.unseen}
-    parts["sampling_weights" if study.is_survey else "weights"] = study.weights
-    if study.late is not None or study.checked is not None:
-        parts["zm"] = study.as_given().labels.values().array
-        parts["late"] = labels.where(study.verified).array
-    if study.covariates is not None:
-        parts["covariates"] = numbered(covariate_table(study.covariates, study.described))
-    if study.votes is not None:
-        cast, classes, raters = study.votes.matrix.tocoo(), study.labels.classes, study.votes.raters
-        rater, vote = np.divmod(cast.col, study.g)
-        lines = {"row": cast.row, "rater": raters[rater], "vote": classes[vote], "count": cast.data}
-        table, only = (
-            pd.DataFrame(lines),
-            pd.Series(rater).map(dict(study.votes.single_class_raters)),
-        )
-        table = table[only.isna() | (only == table.vote.astype(object))]  # without the silences
-        rows = pairing(numbered(pd.DataFrame(index=range(study.n))))
-        parts["votes"] = Votes(table, classes, raters, raters[:0], pd.DataFrame(), rows)
-    return {name: part for name, part in parts.items() if part is not None}

@@ -1,225 +1,268 @@
-"""The `Study`: everything that is known of the rows, checked once."""
+"""The `Study`: everything that is known about the rows, checked once.
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+A study has five parts. Each part that has a value for every row can subset itself (``take``), give
+the arguments of `study` that would make it again (``arguments``), and write itself to a saved fit
+and read itself back (``stored`` and ``from_stored``).
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.covariates import Covariate
+from gmmsslm._inputs.covariates import Covariates
+from gmmsslm._inputs.design import Design
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.labels import Labels, recoded
-from gmmsslm._inputs.votes import VoteMatrix
+from gmmsslm._inputs.json_names import decode_name, encode_name
+from gmmsslm._inputs.json_section import Section, positions
+from gmmsslm._inputs.labels import Labels
+from gmmsslm._inputs.observed_labels import ObservedLabels
 
 
-class Study(NamedTuple):
-    """The result of `study`: checked features, their labels and all else known of each row.
+@dataclass(frozen=True, eq=False)
+class Source:
+    """How a study was read from the user's table, so that `update` can read a new one alike.
+
+    Attributes
+    ----------
+    columns : dict
+        For each argument of `study` that named a column, that column's name.
+    na_values
+        The user's further codes for a missing label.
+    has_named_classes : bool
+        Whether the user listed the classes.
+    ignored : tuple of int
+        The positions of the feature columns that were left out.
+    """
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    na_values: Any = None
+    has_named_classes: bool = False
+    ignored: tuple[int, ...] = ()
+
+    def stored(self) -> dict[str, Any]:
+        """Return its keys of a saved fit."""
+        na_values = self.na_values
+        if pd.api.types.is_list_like(na_values):
+            na_values = tuple(na_values)
+        sources = {
+            **self.columns,
+            "na_values": encode_name(na_values),
+            "classes": self.has_named_classes,
+        }
+        return {"sources": sources, "ignored": self.ignored}
+
+    @classmethod
+    def from_stored(cls, section: Section, ignored: tuple[int, ...]) -> "Source":
+        """Read it from a saved fit. ``ignored`` is the model's, for a file that has no other."""
+        columns = section.read("sources", _decode_values, absent={})
+        na_values = columns.pop("na_values", None)
+        has_named_classes = bool(columns.pop("classes", False))
+        ignored = section.read("ignored", positions, absent=ignored)
+        return cls(columns, na_values, has_named_classes, ignored)
+
+
+def _decode_values(stored: dict[str, Any]) -> dict[str, Any]:
+    """Decode every value of a JSON object as a name."""
+    return {key: decode_name(value) for key, value in stored.items()}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """The result of `study`: the checked features, their labels, and how the rows were sampled.
 
     Pass it to any function that fits or resamples, in place of ``dat`` and ``zm``.
+
+    Attributes
+    ----------
+    n : int
+        The number of rows.
+    g : int
+        The number of classes.
     """
 
     features: Features
-    labels: Labels
-    weights: Array | None = None  # frequencies, unless `is_survey`
-    late: Array | None = None  # whether a row's label came in a second round
-    covariates: Array | None = None  # (c, n)
-    described: tuple[Covariate, ...] = ()  # how columns became those
-    votes: VoteMatrix | None = None
-    groups: Array | None = None  # codes from 0, of rows that are not independent
-    ignored: tuple[int, ...] = ()  # the positions of the columns of dat that were left out
-    is_survey: bool = False  # whether the weights are sampling weights, scaled to a mean of 1
-    evidence: Array | None = None  # log P(a row's votes | class) (g, n), if the raters are known
-    folds: Array | None = None  # the caller's own, for a recipe that resamples
-    checked: Array | None = None  # a label as given, where the true class came late; else −1
-    unseen: Array | None = None  # whether nobody was asked to label a row
-    hidden_class: Any = None  # a class that the caller named, and no label of the first round does
-    sources: Mapping[str, Any] = {}  # the parts that were columns; na_values; if classes were named
+    labels: ObservedLabels
+    design: Design = field(default_factory=Design)
+    covariates: Covariates = field(default_factory=Covariates)
+    source: Source = field(default_factory=Source)
+
+    def __dir__(self) -> list[str]:
+        """List the documented attributes, for tab completion."""
+        return ["g", "n"]
 
     def __repr__(self) -> str:
-        counts = np.bincount(self.labels.codes + 1, minlength=self.g + 1)
-        classes = (f"{k} {count}" for k, count in zip(self.labels.classes, counts[1:], strict=True))
-        return (
-            f"Study: {self.n} rows, {self.features.p} features, {self.unlabelled.sum()} unlabelled"
-            f"\n  labelled: {listing(classes, 10, str)}"
-            + f"\n  with {', '.join(self.parts)}"
-            * bool(self.parts)
-        )
+        labels = self.labels
+        sizes = np.bincount(labels.codes + 1, minlength=self.g + 1)[1:]
+        classes = [f"{name} {size}" for name, size in zip(labels.classes, sizes, strict=True)]
+        n_unlabelled = labels.unlabelled.sum()
+        lines = [
+            f"Study: {self.n} rows, {self.features.p} features, {n_unlabelled} unlabelled",
+            f"  labelled: {listing(classes, 10, str)}",
+        ]
+        if self.parts:
+            lines.append(f"  with {', '.join(self.parts)}")
+        return "\n".join(lines)
 
     @property
     def n(self) -> int:
+        """The number of rows."""
         return self.features.n
 
     @property
     def g(self) -> int:
+        """The number of classes."""
         return len(self.labels.classes)
 
     @property
     def parts(self) -> list[str]:
-        """The keywords of `study` that it has."""
-        parts = {
-            "sampling_weights" if self.is_survey else "weights": self.weights,
-            "groups": self.groups,
-            "late": self.late,
-            "covariates": self.covariates,
-            "votes": self.votes,
-            "unseen": self.unseen,
+        """The keywords of `study` that were given, and that a method must use or refuse."""
+        parts = self.design.arguments() | {
+            "late": self.labels.late,
+            "covariates": self.covariates.terms,
+            "votes": self.labels.votes,
+            "unseen": self.labels.unseen,
         }
-        return [name for name, part in parts.items() if part is not None]
+        return [keyword for keyword, part in parts.items() if part is not None]
 
     @property
     def counts(self) -> Array:
-        return np.ones(self.n) if self.weights is None else self.weights
+        """How much each row counts, (n,): its weight, or 1."""
+        if self.design.weights is None:
+            return np.ones(self.n)
+        return self.design.weights
 
     @property
     def units(self) -> Array | None:
-        """What was sampled independently, where that is not one row of each frequency."""
-        return np.arange(self.n) if self.groups is None and self.is_survey else self.groups
+        """The code of each row's independently sampled unit, (n,).
 
-    @property
-    def unlabelled(self) -> Array:
-        """The rows with neither a label nor a vote."""
-        gaps = self.labels.codes < 0
-        return gaps if self.votes is None else gaps & (np.diff(self.votes.matrix.indptr) == 0)
-
-    @property
-    def asked(self) -> Array:
-        """The rows that inform a mechanism."""
-        return np.ones(self.n, dtype=bool) if self.unseen is None else ~self.unseen
-
-    @property
-    def missing(self) -> Array:
-        """The missing labels that a mechanism explains."""
-        return self.asked & (self.unlabelled if self.late is None else self.unlabelled | self.late)
-
-    @property
-    def is_hidden(self) -> Array:
-        """For each class, whether it is the `hidden_class`."""
-        return np.array([name == self.hidden_class for name in self.labels.classes.tolist()], bool)
-
-    @property
-    def verified(self) -> Array:
-        """The rows whose true class came late, whether or not they had a label."""
-        late = np.zeros(self.n, dtype=bool) if self.late is None else self.late
-        return late if self.checked is None else late | (self.checked >= 0)
-
-    def as_given(self) -> "Study":
-        """As it was before any late class came."""
-        first = -1 if self.checked is None else self.checked
-        codes = np.where(self.verified, first, self.labels.codes).astype(np.int8)
-        return self._replace(labels=Labels(codes, self.labels.classes), late=None, checked=None)
-
-    @property
-    def targets(self) -> Array:
-        """(g, n): a row's label, or else its shares of votes; zero if it has neither."""
-        certain = 1.0 * (self.labels.codes == np.arange(self.g)[:, None])
-        if self.votes is None:
-            return certain
-        tallies = self.votes.tallies(self.g)
-        return np.where(certain.any(0), certain, tallies / np.maximum(tallies.sum(0), 1e-300))
-
-    @property
-    def leading(self) -> Array:
-        """Each row's label, or else the class with most votes; −1 if there is none, or a tie."""
-        if self.votes is None:
-            return self.labels.codes
-        targets = self.targets
-        is_top = np.isclose(targets, targets.max(0))
-        return np.where(is_top.sum(0) == 1, is_top.argmax(0), -1)
-
-    def take(self, chosen: Array) -> "Study":
-        """Only these rows, by position or by a mask, of every part."""
-        by_row = ("weights", "late", "covariates", "groups", "evidence", "folds", "checked")
-        given = {name: getattr(self, name) for name in (*by_row, "unseen")}
-        parts = {name: x[..., chosen] for name, x in given.items() if x is not None}
-        if "groups" in parts:
-            parts["groups"] = pd.factorize(parts["groups"])[0]
-        return self._replace(
-            features=self.features.take(chosen),
-            labels=self.labels._replace(codes=self.labels.codes[chosen]),
-            votes=self.votes and self.votes._replace(matrix=self.votes.matrix[chosen]),
-            **parts,
-        )
-
-    def counted(self, counts: Array) -> "Study":
-        """The rows that have a count, with that as their weight."""
-        used = np.flatnonzero(counts)
-        is_plain = self.weights is None and (counts[used] == 1).all()
-        return self.take(used)._replace(weights=None if is_plain else counts[used])
-
-    def without_columns(self, positions: Any) -> "Study":
-        kept = [j for j in range(self.features.p) if j not in positions]
-        dropped = self.original_columns[list(positions)].tolist()
-        ignored = tuple(sorted([*self.ignored, *dropped]))
-        return self._replace(features=self.features.keep(kept), ignored=ignored)
+        The units are the groups or, in a survey without groups, the rows. This is None for a
+        simple random sample, in which a row with frequency w stands for w independent rows.
+        """
+        if self.design.groups is None and self.design.is_survey:
+            return np.arange(self.n)
+        return self.design.groups
 
     @property
     def original_columns(self) -> Array:
-        """Where its columns were in dat."""
-        return np.delete(np.arange(self.features.p + len(self.ignored)), list(self.ignored))
+        """The position that each feature had before any columns were left out, (p,)."""
+        ignored = list(self.source.ignored)
+        return np.delete(np.arange(self.features.p + len(ignored)), ignored)
 
-    def without_covariates(self) -> "Study":
-        return self._replace(covariates=None, described=())
-
-    def without_absent_classes(self) -> "Study":
-        """Only the classes that some label or vote names, or that the caller did."""
-        seen = self.targets.any(1) | self.is_hidden
-        places = np.append(np.where(seen, seen.cumsum() - 1, -1), -1).astype(np.int8)
-        votes = self.votes and self.votes._replace(
-            matrix=self.votes.matrix[:, np.flatnonzero(np.tile(seen, len(self.votes.raters)))]
-        )
-        return self._replace(
-            labels=Labels(places[self.labels.codes], self.labels.classes[seen]),
-            checked=None if self.checked is None else places[self.checked],
-            votes=votes,
-            evidence=None if self.evidence is None else self.evidence[seen],
+    def take(self, chosen: Array) -> "Study":
+        """Keep the chosen rows of every part. ``chosen`` holds positions, or is a mask."""
+        return Study(
+            features=self.features.take(chosen),
+            labels=self.labels.take(chosen),
+            design=self.design.take(chosen),
+            covariates=self.covariates.take(chosen),
+            source=self.source,
         )
 
-    def numeric(self) -> "Study":
-        return self._replace(features=self.features.numeric())
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments of `study`, other than ``dat``, that would make this study."""
+        arguments = self.labels.arguments() | self.design.arguments() | self.covariates.arguments()
+        return {keyword: value for keyword, value in arguments.items() if value is not None}
+
+    def stored(self) -> dict[str, Any]:
+        """Return the ``data`` object of a saved fit."""
+        stored: dict[str, Any] = {}
+        for part in (self.features, self.labels, self.design, self.covariates, self.source):
+            stored |= part.stored()
+        return stored
+
+    def with_weights(self, weights: Array | None) -> "Study":
+        """Replace the weights, (n,)."""
+        return replace(self, design=replace(self.design, weights=weights))
+
+    def with_folds(self, folds: Array | None) -> "Study":
+        """Replace the user's folds, (1, n)."""
+        return replace(self, design=replace(self.design, folds=folds))
+
+    def with_codes(self, labels: Labels) -> "Study":
+        """Replace the class codes and the names of the classes."""
+        observed = replace(self.labels, codes=labels.codes, classes=labels.classes)
+        return replace(self, labels=observed)
 
     def with_classes(self, classes: pd.Index) -> "Study":
-        """Coded by these classes, among which are its own."""
-        votes = self.votes
-        if votes is not None:
-            cast, places = (
-                votes.matrix.tocoo(),
-                recoded(Labels(np.arange(self.g), self.labels.classes), classes, "votes").codes,
-            )
-            columns = cast.col // self.g * len(classes) + places[cast.col % self.g]
-            shape = (self.n, len(votes.raters) * len(classes))
-            votes = votes._replace(
-                matrix=coo_array((cast.data, (cast.row, columns)), shape).tocsr()
-            )
-        checked = self.checked
-        if checked is not None:
-            checked = recoded(Labels(checked, self.labels.classes), classes, "zm").codes
-        labels = recoded(self.labels, classes, "zm")
-        return self._replace(labels=labels, votes=votes, checked=checked)
+        """Code the labels by these classes, which must include the study's own."""
+        return replace(self, labels=self.labels.with_classes(classes))
+
+    def as_given(self) -> "Study":
+        """Return the study as it was before any class came late."""
+        return replace(self, labels=self.labels.as_given())
+
+    def counted(self, counts: Array) -> "Study":
+        """Keep the rows with a count (n,) above zero, and make that count their weight."""
+        used = np.flatnonzero(counts)
+        is_unweighted = self.design.weights is None and (counts[used] == 1).all()
+        return self.take(used).with_weights(None if is_unweighted else counts[used])
+
+    def without_columns(self, positions: Sequence[int]) -> "Study":
+        """Leave out the features at these positions."""
+        kept = [j for j in range(self.features.p) if j not in positions]
+        dropped = self.original_columns[list(positions)].tolist()
+        ignored = tuple(sorted([*self.source.ignored, *dropped]))
+        source = replace(self.source, ignored=ignored)
+        return replace(self, features=self.features.keep(kept), source=source)
+
+    def without_covariates(self) -> "Study":
+        """Leave out the covariates of the missingness model."""
+        return replace(self, covariates=Covariates())
+
+    def without_absent_classes(self) -> "Study":
+        """Keep the classes that a label or a vote names, and the hidden class."""
+        return replace(self, labels=self.labels.without_absent_classes())
+
+    def numeric(self) -> "Study":
+        """Treat the numeric columns with two values as numbers, and not as factors."""
+        return replace(self, features=self.features.numeric())
 
     def sample(self, counts: Array | None = None) -> Sample:
-        """A batch of one, or of as many reweightings as ``counts`` has rows."""
-        if counts is None and self.weights is not None:
-            counts = self.weights[None]
-        rows, codes = self.features.rows[None], self.labels.codes[None]
-        names = ("late", "covariates", "evidence", "unseen")
-        parts = {name: x[None] for name in names if (x := getattr(self, name)) is not None}
-        return Sample.from_codes(rows, codes, self.g, counts)._replace(**parts)
+        """Return the arrays that the fitting code works on.
+
+        The result is a batch of one sample or, given ``counts`` (S, n) in place of the weights, of
+        S samples that share their rows.
+        """
+        if counts is None:
+            counts = _as_batch(self.design.weights)
+        rows = self.features.rows[None]  # (1, p, n)
+        codes = self.labels.codes[None]  # (1, n)
+        return Sample.from_codes(rows, codes, self.g, counts)._replace(
+            late=_as_batch(self.labels.late),
+            covariates=_as_batch(self.covariates.terms),
+            evidence=_as_batch(self.labels.evidence),
+            unseen=_as_batch(self.labels.unseen),
+        )
 
     def for_spec(self, spec: Spec) -> Spec:
-        """The spec, with what it must know of these columns."""
-        terms = tuple(term for covariate in self.described for term in covariate.terms)
-        return spec._replace(levels=self.features.level_counts, covariates=terms)
+        """Add the study's factors and covariates to the description of a model."""
+        return spec._replace(levels=self.features.level_counts, covariates=self.covariates.names)
 
 
-def label_counts(data: Study) -> Array:
-    """The weight of the unlabelled rows, then of each class's labelled rows and votes."""
-    g = len(data.labels.classes)
-    counts = np.bincount(data.labels.codes + 1, data.weights, g + 1)
-    if data.votes is None:
+def _as_batch(values: Array | None) -> Array | None:
+    """Add a leading axis of length one."""
+    return None if values is None else values[None]
+
+
+def plain_study(features: Features, labels: Labels) -> Study:
+    """Make a study of features and labels alone."""
+    return Study(features, ObservedLabels(labels.codes, labels.classes))
+
+
+def label_counts(study: Study) -> Array:
+    """Sum the weights of the rows without a label, then those of each class, (1 + g,).
+
+    A class counts its labelled rows and its votes.
+    """
+    counts = np.bincount(study.labels.codes + 1, study.design.weights, study.g + 1)
+    if study.labels.votes is None:
         return counts
-    return counts + np.append(0, (data.counts @ data.votes.matrix).reshape(-1, g).sum(0))
+    votes_by_rater = (study.counts @ study.labels.votes.matrix).reshape(-1, study.g)
+    return counts + np.append(0, votes_by_rater.sum(axis=0))

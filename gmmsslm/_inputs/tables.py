@@ -19,7 +19,7 @@ from gmmsslm._inputs.features import (
 )
 from gmmsslm._inputs.input_warnings import warn_of_doubtful_classes, warn_of_doubtful_columns
 from gmmsslm._inputs.labels import Labels, per_row, read_labels, recoded
-from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.study import Study, plain_study
 
 
 class Names(Protocol):
@@ -75,7 +75,7 @@ def with_labels(features: Features, zm: Any, name: str, na_values: Any) -> Study
     values = per_row(zm, features, name)
     labels = read_labels(values, name, na_values)
     warn_of_doubtful_classes(labels, values, name, na_values)
-    return Study(features, labels)
+    return plain_study(features, labels)
 
 
 def read_rows(dat: Any, model: Names, name: str = "dat") -> Features:
@@ -98,7 +98,7 @@ def read_judged(dat: Any, labels: Any, model: Names, name: str, na_values: Any =
     table, (labels,) = split_columns(as_table(dat, "dat", model.p), **{name: labels})
     features = read_rows(table, model)
     found = read_labels(per_row(labels, features, name), name, na_values)
-    return Study(features, recoded(found, model.classes, name))
+    return plain_study(features, recoded(found, model.classes, name))
 
 
 @contextmanager

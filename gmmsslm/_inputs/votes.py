@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,7 @@ from gmmsslm._inputs.labels import (
     read_labels,
     refuse_alike_names,
 )
+from gmmsslm._inputs.vote_matrix import Panel, VoteMatrix
 from gmmsslm._labels.raters import single_class_raters, with_implied_votes
 from gmmsslm._record import Record
 from gmmsslm._warnings import warn
@@ -265,18 +266,18 @@ def _coded(names: Any, what: str) -> tuple[Array, pd.Index]:
     return codes, found
 
 
-class VoteMatrix(NamedTuple):
-    """Votes on the rows of a `Study`: ``matrix`` is sparse, (n, raters·g)."""
-
-    matrix: Any
-    raters: pd.Index
-    single_class_raters: tuple[
-        tuple[int, Any], ...
-    ] = ()  # a rater by position, and their one class
-
-    def tallies(self, g: int) -> Array:
-        """Each row's votes for each class (g, n), over all raters."""
-        return np.asarray(self.matrix @ np.tile(np.eye(g), (len(self.raters), 1))).T
+def votes_by_position(votes: VoteMatrix, classes: pd.Index) -> Votes:
+    """Turn a study's votes back into `Votes` that are paired with a table by position."""
+    raters = votes.panel.raters
+    row_numbers = numbered(pd.DataFrame(index=range(votes.matrix.shape[0])))
+    return Votes(
+        table=votes.long_table(classes),
+        classes=classes,
+        raters=raters,
+        ties=raters[:0],
+        duplicates=pd.DataFrame(),
+        _rows=pairing(row_numbers),
+    )
 
 
 def _row_names(votes: Votes, rows: Features) -> pd.Index:
@@ -299,7 +300,7 @@ def _is_numbered_from_one(names: pd.Series, index: pd.Index) -> bool:
 
 
 def match_votes(
-    votes: Votes, rows: Features, classes: pd.Index, panel: VoteMatrix | None = None
+    votes: Votes, rows: Features, classes: pd.Index, panel: Panel | None = None
 ) -> VoteMatrix:
     """``panel`` is that of a fit, for votes on new rows."""
     index = _row_names(votes, rows)
@@ -336,17 +337,17 @@ def match_votes(
     else:
         only = {rater: names.index(name) for rater, name in panel.single_class_raters}
     named = tuple((rater, names[answer]) for rater, answer in only.items())
-    return VoteMatrix(with_implied_votes(matrix, g, only), raters, named)
+    return VoteMatrix(with_implied_votes(matrix, g, only), Panel(raters, named))
 
 
 def votes_for(
-    panel: VoteMatrix, votes: Any, rows: Features, classes: pd.Index, na_values: Any
+    panel: Panel, votes: Any, rows: Features, classes: pd.Index, na_values: Any
 ) -> VoteMatrix:
     """Votes on new rows, laid out as the fit's were. A row may have none."""
     if not isinstance(votes, Votes):
         table = vote_table(votes)
         if len(table) == rows.n and table.isna().all(axis=None):
-            return panel._replace(matrix=csr_array((rows.n, len(panel.raters) * len(classes))))
+            return VoteMatrix(csr_array((rows.n, len(panel.raters) * len(classes))), panel)
         if table.columns.isin(classes).all() and panel.raters.tolist() == [_POOLED]:
             votes = as_votes(votes, "counts", na_values=na_values)
         elif not hasattr(votes, "columns") and not table.columns.isin(panel.raters).all():

@@ -92,7 +92,9 @@ def plot_fit(
         return _draw_pairs(model, rows, codes, _read_columns(features, model, _MOST_PAIRS), ax)
 
     pair = _read_columns(features, model, 2)
-    has_ellipses = model.single and optional(model.single.rule, "ellipses", rows.rows)
+    has_ellipses = model.abilities.parameters and optional(
+        model.abilities.parameters.rule, "ellipses", rows.rows
+    )
     if features is None and len(numeric) > 2 and (has_ellipses or rows.n):
         classes, coordinates = project(model, rows, 2)
         title = "boundary in this plane" if has_ellipses else "approximate boundary"
@@ -114,13 +116,14 @@ def plot_fit(
 def _read_points(model: Fitted, dat: Any, zm: Any, na_values: Any) -> tuple[Features, Array]:
     """Rows, and the class of their label or of most of their votes."""
     if dat is not None and zm is not None:
-        rows, labels, *_ = read_judged(dat, zm, model, "zm", na_values)
+        study = read_judged(dat, zm, model, "zm", na_values)
+        rows, labels = study.features, study.labels
         return rows, labels.codes
     if zm is not None:
         raise ValueError("zm labels the rows of dat. Give dat too, or neither.")
     if dat is None and model.study is not None:
         study = model.study.take(model.study.counts > 0)
-        return model_columns(model, study), study.leading
+        return model_columns(model, study), study.labels.leading
     rows = Features(np.empty((model.p, 0)), model.features, None, model.levels)
     rows = rows if dat is None else read_rows(dat, model)
     return rows, np.full(rows.n, -1)
@@ -143,7 +146,9 @@ def _draw_chances(ax: Any, model: Fitted, rows: Features, codes: Array, numeric:
 
 def _on_features(model: Fitted, rows: Features, pair: list[int]) -> Projection:
     names = [literal(feature_names(model)[j]) for j in pair]
-    if rule := model.single and optional(model.single.rule, "marginal", pair):
+    if rule := model.abilities.parameters and optional(
+        model.abilities.parameters.rule, "marginal", pair
+    ):
         title = "boundary" if model.p == 2 else "marginal boundary"
         return Projection(
             rule.scores, optional(rule, "outlines", _OUTSIDE), rows.rows[pair], names, title
@@ -159,7 +164,7 @@ def _on_features(model: Fitted, rows: Features, pair: list[int]) -> Projection:
         index = None if rows.index is None else pd.RangeIndex(points.shape[1])
         grid = replace(rows, rows=whole, index=index)
         own = model.scores(grid)
-        answered = model.answers(grid, own) == np.arange(model.g)[:, None]
+        answered = model.classify(grid, own) == np.arange(model.g)[:, None]
         # A threshold or costs move the boundary from where the scores are equal.
         return own if (answered.argmax(0) == own.argmax(0)).all() else 1.0 * answered
 

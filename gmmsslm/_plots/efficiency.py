@@ -115,7 +115,8 @@ def plot_overlap(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['unlabelled', 'a', 'b']
     """
-    features, labels, *_ = read_training(dat, zm, na_values=na_values)
+    study = read_training(dat, zm, na_values=na_values)
+    features, labels = study.features, study.labels
     if features.p != 1:
         raise ValueError(f"plot_overlap shows one feature, and dat has {features.p}. Choose one.")
     ax = axes_for(ax)

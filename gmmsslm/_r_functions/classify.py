@@ -234,7 +234,8 @@ def erate(
     0.25
     """
     parameters = _read_model(p, pi, mu, sigma, paralist)
-    features, labels, *_ = read_judged(dat, clust, parameters, "clust", na_values)
+    study = read_judged(dat, clust, parameters, "clust", na_values)
+    features, labels = study.features, study.labels
     check_sizes(p=(p, features.p), g=(g, parameters.g))
     require_complete(labels, "clust")
     if not features.n:
@@ -245,8 +246,8 @@ def erate(
             f"clust has no row of class {listing(parameters.classes[absent])}; the error rate "
             "is over the other classes, with their weights renormalised."
         )
-    wrong = parameters.answers(features, parameters.scores(features)) != labels.codes
-    return weighted_error(parameters.shares, labels.codes, wrong)
+    wrong = parameters.classify(features, parameters.scores(features)) != labels.codes
+    return weighted_error(parameters.proportions, labels.codes, wrong)
 
 
 @dataclass(frozen=True, eq=False)

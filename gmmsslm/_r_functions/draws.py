@@ -159,7 +159,8 @@ def rlabel(
             )
         features, codes = read_rows(dat, parameters), None
     else:
-        features, labels, *_ = read_judged(dat, clust, parameters, "clust")
+        study = read_judged(dat, clust, parameters, "clust")
+        features, labels = study.features, study.labels
         require_complete(labels, "clust")
         codes = labels.codes
     log_tau = posterior(parameters.rule.scores(features.rows))[2]

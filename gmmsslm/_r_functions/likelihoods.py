@@ -1,14 +1,17 @@
 """Log-likelihoods at given parameters, with all constants kept."""
 
+from dataclasses import replace
 from typing import Any
 
 from gmmsslm._fitting.likelihoods import LogLikelihoods, log_likelihoods
 from gmmsslm._inputs.arguments import choice
+from gmmsslm._inputs.covariates import Covariates
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.options import TYPES
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_judged, require_complete, split_columns
 from gmmsslm._r_functions.packing import par2list
+from gmmsslm._results.fitted import require_parameters
 from gmmsslm._results.paralist import as_fitted, read_parameters, require_xi
 from gmmsslm._results.parameters import Parameters, covariates_in
 
@@ -20,7 +23,7 @@ def _parts(data: Study, parameters: Parameters, mechanism: bool) -> LogLikelihoo
 
 def _with_covariates(dat: Any, zm: Any, parameters: Parameters, na_values: Any) -> Study:
     data = read_judged(dat, zm, parameters, "zm", na_values)
-    return data._replace(covariates=covariates_in(dat, parameters))
+    return replace(data, covariates=Covariates(covariates_in(dat, parameters)))
 
 
 def _total(data: Study, parameters: Parameters, mechanism: bool) -> float:
@@ -245,7 +248,7 @@ def mean_loglik(dat: Any, clust: Any, paralist: Any, *, na_values: Any = None) -
     >>> round(gm.mean_loglik([-1, 1], [1, 2], {"pi": [0.5, 0.5], "mu": [-1, 1], "sigma": 1}), 4)
     -1.6121
     """
-    parameters = as_fitted(paralist).parameters("mean_loglik")
+    parameters = require_parameters(as_fitted(paralist), "mean_loglik")
     if not parameters.has_density:
         raise ValueError(
             "mean_loglik needs a density of the features, and a logistic fit has none."

@@ -1,6 +1,7 @@
 """The one loop over folds: fit every recipe without each fold's rows, then score those rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, product
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.replicates import replicates_per_block
 from gmmsslm._resampling.runner import run
-from gmmsslm._results.fitted import Fitted, model_columns
+from gmmsslm._results.fitted import Fitted, missing_probabilities, model_columns
 from gmmsslm._results.recipe import Attempt, Recipe
 from gmmsslm._warnings import ConvergenceWarning, FitError, Notice, collecting, warn
 
@@ -161,7 +162,7 @@ def _fit_reduced(
         if isinstance(reduced, ValueError):
             attempt = recipe.attempt(train) if recipe.reads == "nothing" else Attempt(None, reduced)
         else:
-            train, test = train._replace(features=reduced[0]), test._replace(features=reduced[1])
+            train, test = replace(train, features=reduced[0]), replace(test, features=reduced[1])
             recipe.check_readable(train)
             attempt = recipe.attempt(train)
         attempt = attempt._replace(notices=(*notices, *attempt.notices))
@@ -184,13 +185,13 @@ def predict_fold(
     features, known = model_columns(model, rows), rows.labels.classes.tolist()
     places = np.array([known.index(name) for name in model.classes.tolist()])
     scores = model.scores(features)
-    answers = model.answers(features, scores)
+    answers = model.classify(features, scores)
     found.answers[:] = np.where(answers < 0, -1, places[answers])
     parts = [
         (found.scores, scores, -np.inf),
-        (found.densities, scores if model.has_density else None, -np.inf),
-        (found.shares, model.shares[:, None], 0),
-        (found.missing, model.missing_probabilities(scores, rows.covariates), 0),
+        (found.densities, scores if model.abilities.has_density else None, -np.inf),
+        (found.shares, model.proportions[:, None], 0),
+        (found.missing, missing_probabilities(model, scores, rows.covariates.terms), 0),
         (found.measured, measure and measure(model, rows), -np.inf),
     ]
     for whole, part, for_lacking in parts:

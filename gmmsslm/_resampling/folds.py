@@ -25,11 +25,11 @@ def make_folds(
     study: Study, count: int = FOLDS, repeats: int = 1, rng: Seed = 0, codes: Array | None = None
 ) -> Array:
     """Each row's fold (repeats, n), stratified by class (or ``codes``) and by a missing label."""
-    codes = study.leading if codes is None else codes
+    codes = study.labels.leading if codes is None else codes
     keys = row_keys(study, codes)
     # Classes are ranked by their rows' keys, since their names must not matter.
     class_ranks = sums_by(codes + 1, keys).argsort().argsort()
-    strata = 3 * class_ranks[codes + 1] + study.missing + 2 * ~study.asked
+    strata = 3 * class_ranks[codes + 1] + study.labels.missing + 2 * ~study.labels.asked
     strata = np.where(study.counts > 0, strata, -1)
     units = independent_units(study)
     units = np.arange(study.n) if units is None else units
@@ -47,14 +47,14 @@ def make_folds(
 def independent_units(study: Study) -> Array | None:
     """The study's units from 0, joined where they hold copies of one row; None if it has none."""
     copies = _copies(study.features)
-    if copies is None or study.groups is None:
+    if copies is None or study.design.groups is None:
         return study.units if copies is None else copies
     from scipy.sparse.csgraph import connected_components
 
-    size = study.groups.max() + 1
-    links = (np.ones(study.n), (study.groups, size + copies))
+    size = study.design.groups.max() + 1
+    links = (np.ones(study.n), (study.design.groups, size + copies))
     graph = coo_array(links, shape=(size + study.n,) * 2)
-    return pd.factorize(connected_components(graph, directed=False)[1][study.groups])[0]
+    return pd.factorize(connected_components(graph, directed=False)[1][study.design.groups])[0]
 
 
 def _copies(features: Features) -> Array | None:
@@ -92,7 +92,10 @@ def read_folds(
     for own in assigned:
         if not own.any():
             raise ValueError("folds has one fold, which leaves no rows to fit to.")
-        if study.groups is not None and pd.Series(own).groupby(study.groups).nunique().max() > 1:
+        if (
+            study.design.groups is not None
+            and pd.Series(own).groupby(study.design.groups).nunique().max() > 1
+        ):
             raise ValueError(
                 "folds puts rows of one group in different folds, so the held-out rows would not "
                 "be new. Give a number of folds, or a splitter such as GroupKFold."
@@ -132,7 +135,7 @@ def _split(splitter: Any, study: Study) -> Array:
     repeats, assigned = [], np.full(study.n, -1)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")  # we check them
-        arguments = study.features.table(), study.leading, study.groups
+        arguments = study.features.table(), study.labels.leading, study.design.groups
         splits = splitter if isinstance(splitter, list) else list(splitter.split(*arguments))
     for train, _ in splits:
         held_out = np.setdiff1d(np.arange(study.n), train)

@@ -74,7 +74,11 @@ def draw_like(fit: LikelihoodFit, count: int, rng: np.random.Generator) -> tuple
             fit, "A parametric bootstrap with missing values, covariates or no density"
         )
         observed = data.features.rows[:, row_places(fit, data)]
-        covariates = None if data.covariates is None else data.covariates[:, row_places(fit, data)]
+        covariates = (
+            None
+            if data.covariates.terms is None
+            else data.covariates.terms[:, row_places(fit, data)]
+        )
     partial, complete = draw_samples(
         fit.rule, spec, xi, count, round(fit.n), rng, observed, covariates
     )

@@ -53,10 +53,11 @@ def row_keys(study: Study, strata: Array) -> Array:
         columns.append((codes, own))
 
     keys = _mixed(
-        (2 * _codes(study.counts) + study.missing) * np.where(study.asked, 1, -1) - ~study.asked
+        (2 * _codes(study.counts) + study.labels.missing) * np.where(study.labels.asked, 1, -1)
+        - ~study.labels.asked
     )
-    if study.votes is not None:
-        keys += _mixed(np.rint(study.targets * 2**20)).sum(0)
+    if study.labels.votes is not None:
+        keys += _mixed(np.rint(study.labels.targets * 2**20)).sum(0)
     # A value is known by the rows that hold it, and a column by all its values. Each round of
     # that tells apart more of the rows, where names alone differ.
     for _ in range(3):

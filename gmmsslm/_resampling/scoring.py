@@ -22,11 +22,13 @@ from gmmsslm._results.fitted import Fitted, recipe_of, training_data
 def observed_data_scores(held: HeldOut, study: Study) -> tuple[Array, Array]:
     """Each row's held-out Brier score and log-likelihood, for one repeat."""
     tau = np.exp(held.log_tau[:, 0])
-    chances = np.where(study.asked, held.predictions.missing[:, 0], np.nan)
-    targets, is_labelled = study.targets, ~study.unlabelled
+    chances = np.where(study.labels.asked, held.predictions.missing[:, 0], np.nan)
+    targets, is_labelled = study.labels.targets, ~study.labels.unlabelled
 
-    brier = np.nan_to_num(((tau * chances).sum(0) - study.missing) ** 2)
-    joint = tau * np.nan_to_num(np.where(study.missing, chances, 1 - chances), nan=1) + 1e-300
+    brier = np.nan_to_num(((tau * chances).sum(0) - study.labels.missing) ** 2)
+    joint = (
+        tau * np.nan_to_num(np.where(study.labels.missing, chances, 1 - chances), nan=1) + 1e-300
+    )
     brier += is_labelled * ((joint / joint.sum(0) - targets) ** 2).sum(0) / 2
     loglik = np.where(is_labelled, (targets * np.log(joint)).sum(0), np.log(joint.sum(0)))
 

@@ -1,9 +1,14 @@
-"""The protocol of a fitted classifier. Every verb is written in its terms, or is refused by it."""
+"""The protocol of a fitted classifier.
+
+A kind of result must give ``p``, ``proportions`` and ``scores``. Whatever else it can do is listed
+in its `Abilities`. A function such as `coef` or `rater_table` asks for the ability that it needs,
+and refuses a result that lacks it. No function asks for a result's type.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,160 +19,228 @@ from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.reading import STUDY_KEYWORDS
 from gmmsslm._inputs.revising import revised
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.votes import VoteMatrix
 from gmmsslm._record import Record
+from gmmsslm._results.derived import Derived, Lazy
 from gmmsslm._results.recipe import Recipe
 from gmmsslm._results.report import Summary
-from gmmsslm._warnings import FitError
 
 if TYPE_CHECKING:
     from gmmsslm._results.likelihood_fit import LikelihoodFit
     from gmmsslm._results.parameters import Parameters
 
 
+@dataclass(frozen=True, eq=False)
+class Abilities:
+    """What a fitted classifier can do besides giving class scores.
+
+    Attributes
+    ----------
+    has_density : bool
+        Whether its scores are log π_k f_k(y). Otherwise only their differences mean anything.
+    parameters : Parameters or None
+        The parametric model that it is. An average of models is none.
+    likelihood : LikelihoodFit or None
+        The same model, if it is a maximum likelihood fit with standard errors.
+    raters : LikelihoodFit or None
+        The fit that holds the raters' confusion matrices, if it was fitted to votes.
+    distances : Parameters or None
+        The model whose Mahalanobis distances say how far a row is from the training data.
+    prediction_sets : function or None
+        From scores (g, n), a level, and whether the rows are new, to whether each class is in each
+        row's prediction set, (g, n).
+    """
+
+    has_density: bool = False
+    parameters: "Parameters | None" = None
+    likelihood: "LikelihoodFit | None" = None
+    raters: "LikelihoodFit | None" = None
+    distances: "Parameters | None" = None
+    prediction_sets: Callable[[Array, float, bool], Array] | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fitted(Record, ABC):
-    """A rule, with the recipe and the study that it came from."""
+    """A classifier, with the recipe and the study that it came from."""
 
-    kind: ClassVar[str]  # in saved files
-    title: ClassVar[str]  # in messages
-    lacks: ClassVar[str] = ""  # why it has no coefficients
+    title: ClassVar[str]  # how a message refers to this kind of result
+    why_no_parameters: ClassVar[str] = ""  # the end of the sentence that refuses `coef`
 
     classes: pd.Index
     features: pd.Index | None
-    levels: dict[int, pd.Index] = field(default_factory=dict)  # of the factors
-    ignored: tuple[int, ...] = ()  # as in `Study`
+    levels: dict[int, pd.Index] = field(default_factory=dict)  # of each factor, by its position
+    ignored: tuple[int, ...] = ()  # the positions of the columns of dat that were left out
     recipe: Recipe | None = None
     study: Study | None = None
-    # Results that need the rows, by name: computed once, and saved when the rows are not.
-    derived: dict[str, Any] = field(default_factory=dict)
+    derived: Derived = field(default_factory=Derived)
 
     @property
     @abstractmethod
-    def p(self) -> int: ...
+    def p(self) -> int:
+        """The number of features."""
 
     @property
     def g(self) -> int:
+        """The number of classes."""
         return len(self.classes)
 
     @property
     @abstractmethod
-    def shares(self) -> Array:
-        """The classes' proportions (g,)."""
-
-    @property
-    def has_density(self) -> bool:
-        """If not, only differences of scores mean anything."""
-        return False
+    def proportions(self) -> Array:
+        """The class proportions π, (g,)."""
 
     @property
     def has_converged(self) -> bool:
+        """Whether the search that fitted it reached a maximum."""
         return True
 
-    @abstractmethod
-    def scores(self, rows: Features, records: Study | None = None) -> Array:
-        """log P(class | row) (g, n), up to a constant of the row; log π_k f_k(y) for a density.
+    @property
+    def abilities(self) -> Abilities:
+        """What it can do besides giving class scores."""
+        return Abilities()
 
-        ``records`` is the study of the same rows. A row's votes then count too, or that it was
-        left unlabelled.
+    @abstractmethod
+    def scores(self, rows: Features, observed: Study | None = None) -> Array:
+        """Return log P(class | row), (g, n), up to a constant for each row.
+
+        ``observed`` is the study of the same rows. If it is given, the probabilities also condition
+        on a row's votes, or on the fact that the row was left unlabelled.
         """
 
-    def answers(self, rows: Features, scores: Array) -> Array:
-        """Each row's class, from 0."""
+    def classify(self, rows: Features, scores: Array) -> Array:
+        """Return the code of each row's predicted class, (n,). By default this is Bayes' rule."""
         return bayes_codes(scores)
 
-    def possible(self, scores: Array, level: float, are_new: bool) -> Array:
-        """Whether each class (g, n) cannot be ruled out at this level."""
-        raise ValueError(
-            "Sets of classes are calibrated on held-out rows and an audit. Give predict the "
-            "result of assess."
-        )
-
     def origin(self, purpose: str) -> tuple[Recipe, Study]:
-        """How its classifier was made, and from what."""
+        """Return how its classifier was fitted, and to what, or refuse ``purpose``."""
         return recipe_of(self, purpose), training_data(self, purpose)
 
-    def updated(self, changes: dict[str, Any]) -> "Fitted":
-        """For `update`."""
-        study, recipe = training_data(self, "update"), recipe_of(self, "update")
-        rows = {
-            name: changes.pop(name) for name in ("dat", "zm", *STUDY_KEYWORDS) if name in changes
-        }
-        return recipe.call(revised(study, rows) if rows else study, **changes)
+    # Like `Record._tidy`, each of the following gives the result of one public function.
 
-    def missing_probabilities(self, scores: Array, covariates: Array | None) -> Array | None:
-        """P(missing label | row, class) (g or 1, n), if it has a mechanism."""
-        return None
+    def _update(self, changes: dict[str, Any]) -> "Fitted":
+        """Fit again, with some arguments changed."""
+        study = training_data(self, "update")
+        recipe = recipe_of(self, "update")
+        data_keywords = ("dat", "zm", *STUDY_KEYWORDS)
+        new_data = {name: changes.pop(name) for name in data_keywords if name in changes}
+        if new_data:
+            study = revised(study, new_data)
+        return recipe.call(study, **changes)
 
-    @property
-    def panel(self) -> VoteMatrix | None:
-        """The raters that it knows, without their votes."""
-        return None
-
-    @property
-    def rater_model(self) -> "Fitted":
-        """The model that holds their confusion matrices."""
-        return self
-
-    def distances(self, rows: Array) -> Array:
-        """Each row's Mahalanobis distance from the nearest class, on its numeric cells."""
-        return np.full(rows.shape[1], np.nan)
-
-    @property
-    def yardstick(self) -> "Fitted":
-        """The model whose distances say that a new row is far from the training rows."""
-        return self
-
-    @property
-    def single(self) -> "Parameters | None":
-        """The one parametric model that it is, if it is one."""
-        return None
-
-    def parameters(self, purpose: str) -> "Parameters":
-        if self.single is None:
-            raise ValueError(f"{purpose} needs one model's parameters, and {self.lacks}")
-        return self.single
-
-    def likelihood_fit(self, purpose: str) -> "LikelihoodFit":
-        single = self.parameters(purpose)
-        if single is self:
-            raise ValueError(
-                f"{purpose} needs a result of gmmsslm, with its likelihood and standard errors, "
-                f"and not {self.title}."
-            )
-        return single.likelihood_fit(purpose)
-
-    def facts(self) -> dict[str, Any]:
-        """For `glance`."""
+    def _glance(self) -> dict[str, Any]:
+        """Return the columns of `glance`."""
         return {"p": self.p, "g": self.g}
 
-    def report(self, level: float, sandwich: bool | None) -> Summary:
-        """For `summary`."""
-        raise ValueError(f"There is nothing to summarise: {self.lacks}")
+    def _summary(self, level: float, sandwich: bool | None) -> Summary:
+        """Return the report of `summary`."""
+        raise ValueError(f"summary needs one model's parameters, and {self.why_no_parameters}")
 
-    def references(self) -> list[str]:
-        """Keys of the works to cite."""
+    def _citation(self) -> list[str]:
+        """Return the keys of the works to cite."""
         return list((self.recipe or Recipe).references)
 
 
+class Wrapper(Fitted):
+    """A result that classifies through another fitted model, its ``inner`` one."""
+
+    @property
+    @abstractmethod
+    def inner(self) -> Fitted:
+        """The model that gives the scores."""
+
+    def _inner_rows(self, rows: Features) -> Features:
+        """Return the rows with the columns that the inner model expects."""
+        return rows
+
+    def _in_outer_classes(self, values: Array, for_absent_class: float) -> Array:
+        """Put values that have the inner model's classes on their first axis in its own order."""
+        return values
+
+    @property
+    def p(self) -> int:
+        return self.inner.p
+
+    @property
+    def proportions(self) -> Array:
+        return self._in_outer_classes(self.inner.proportions, 0.0)
+
+    @property
+    def has_converged(self) -> bool:
+        return self.inner.has_converged
+
+    @property
+    def abilities(self) -> Abilities:
+        return self.inner.abilities
+
+    def scores(self, rows: Features, observed: Study | None = None) -> Array:
+        scores = self.inner.scores(self._inner_rows(rows), observed)
+        return self._in_outer_classes(scores, -np.inf)
+
+
+def require_parameters(model: Fitted, purpose: str) -> "Parameters":
+    """Return the parametric model that a result is, or say why ``purpose`` cannot be had."""
+    parameters = model.abilities.parameters
+    if parameters is None:
+        raise ValueError(f"{purpose} needs one model's parameters, and {model.why_no_parameters}")
+    return parameters
+
+
+def require_likelihood_fit(model: Fitted, purpose: str) -> "LikelihoodFit":
+    """Return the maximum likelihood fit that a result is, or say why ``purpose`` cannot be had."""
+    parameters = require_parameters(model, purpose)
+    fit = parameters.abilities.likelihood
+    if fit is None:
+        raise ValueError(
+            f"{purpose} needs a result of gmmsslm, with its likelihood and standard errors, "
+            f"and not {parameters.title}."
+        )
+    return fit
+
+
+def missing_probabilities(model: Fitted, scores: Array, covariates: Array | None) -> Array | None:
+    """Return P(the label is missing | row, class), or None if the model has no mechanism.
+
+    The shape is (g, n), or (1, n) if the probability does not depend on the class.
+    """
+    parameters = model.abilities.parameters
+    if parameters is None:
+        return None
+    return parameters.missing_probabilities(scores, covariates)
+
+
 def names_of(study: Study) -> dict[str, Any]:
-    """What a `Fitted` keeps of the study's classes and columns."""
-    features = study.features
-    named = {"features": features.columns, "levels": features.levels, "ignored": study.ignored}
-    return named | {"classes": study.labels.classes}
+    """Return the fields of a `Fitted` that name the study's classes and columns."""
+    return {
+        "classes": study.labels.classes,
+        "features": study.features.columns,
+        "levels": study.features.levels,
+        "ignored": study.source.ignored,
+    }
 
 
 def model_columns(model: Fitted, study: Study) -> Features:
-    """The columns that a model has kept of the study that it was fitted to, or of a part of it."""
+    """Return the features that a model uses, from its training study or a subset of its rows."""
     features = study.features
-    if len(model.ignored) > len(study.ignored):
-        kept = ~np.isin(study.original_columns, model.ignored)
-        features = features.keep(np.flatnonzero(kept).tolist())
-    return features if len(features.levels) == len(model.levels) else features.numeric()
+    if len(model.ignored) > len(study.source.ignored):
+        is_kept = ~np.isin(study.original_columns, model.ignored)
+        features = features.keep(np.flatnonzero(is_kept).tolist())
+    if len(features.levels) == len(model.levels):
+        return features
+    return features.numeric()
+
+
+def can_derive(model: Fitted, result: Lazy[Any]) -> bool:
+    """Whether one of its `Derived` results can be had. A file may lack both it and the rows."""
+    return model.study is not None or result.is_known
+
+
+def was_fitted(model: Fitted) -> bool:
+    """Whether the model came from data, unlike parameters that the user typed."""
+    return model.study is not None or model.recipe is not None or not model.derived.is_empty
 
 
 def training_data(model: Fitted, purpose: str) -> Study:
-    if model.study is None and model.recipe is None and not model.derived:
+    """Return the study that a model was fitted to, or say why ``purpose`` cannot be had."""
+    if not was_fitted(model):
         raise ValueError(f"{purpose} needs training rows, and these parameters hold none.")
     if model.study is None:
         raise ValueError(
@@ -178,41 +251,27 @@ def training_data(model: Fitted, purpose: str) -> Study:
 
 
 def training_scores(model: Fitted) -> Array:
-    """The training rows' scores (g, n), with all that is recorded of an unlabelled or voted row."""
+    """Score the training rows, (g, n), given also their votes or that they were left unlabelled."""
     study = training_data(model, "predict without newdata")
     return model.scores(model_columns(model, study), study)
 
 
 def recipe_of(model: Fitted, purpose: str) -> Recipe:
-    if model.recipe is None and model.study is not None and model.single is None:
-        raise ValueError(f"{purpose} needs a recipe to fit again, and {model.lacks}")
-    if model.recipe is None:
+    """Return how a model was fitted, or say why ``purpose`` cannot be had."""
+    if model.recipe is not None:
+        return model.recipe
+    if model.study is not None and model.why_no_parameters:
         raise ValueError(
-            f"{purpose} must know how the model was fitted, which these parameters do not say. "
-            "Fit it again."
+            f"{purpose} needs a method that it can fit again, and {model.why_no_parameters}"
         )
-    return model.recipe
+    raise ValueError(
+        f"{purpose} must know how the model was fitted, which these parameters do not say. "
+        "Fit it again."
+    )
 
 
 def feature_names(model: Fitted) -> list[Any]:
+    """Return the names of the features, or x1, x2, … if the data had none."""
     if model.features is None:
         return [f"x{j + 1}" for j in range(model.p)]
     return model.features.tolist()
-
-
-class Unavailable(NamedTuple):
-    """Why a derived result cannot be had."""
-
-    reason: str
-
-
-def derived(fit: Fitted, name: str, compute: Callable[[], Any]) -> Any:
-    """A result that needs the rows, or its FitError: worked out once, and saved with the fit."""
-    if name not in fit.derived:
-        try:
-            fit.derived[name] = compute()
-        except FitError as error:
-            fit.derived[name] = Unavailable(str(error))
-    if isinstance(result := fit.derived[name], Unavailable):
-        raise FitError(result.reason)
-    return result

@@ -1,7 +1,7 @@
 """A maximum of the likelihood, with the record of how it was found."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,16 @@ from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.covariates import is_one_sided
 from gmmsslm._inputs.features import TWO_NUMBERS, Features
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.votes import VoteMatrix
+from gmmsslm._inputs.vote_matrix import Panel
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.fitted import derived, feature_names, training_data
+from gmmsslm._results.fitted import (
+    Abilities,
+    can_derive,
+    feature_names,
+    require_likelihood_fit,
+    training_data,
+)
 from gmmsslm._results.paralist import as_fitted, require_xi
 from gmmsslm._results.parameters import (
     Parameters,
@@ -57,8 +63,6 @@ _TYPES = {
 class LikelihoodFit(Parameters):
     """What inference needs of a `Fit`, which documents the attributes."""
 
-    kind: ClassVar[str] = "fit"
-
     type: str
     loglik: float
     iteration: int
@@ -75,7 +79,7 @@ class LikelihoodFit(Parameters):
     objective_value: float
     control: Control
     raters: Raters | None
-    voters: VoteMatrix | None  # without the votes
+    panel: Panel | None
 
     @property
     def estimated_xi(self) -> Array | None:
@@ -87,21 +91,24 @@ class LikelihoodFit(Parameters):
         return self.status == Status.CONVERGED
 
     @property
-    def panel(self) -> VoteMatrix | None:
-        return self.voters
+    def abilities(self) -> Abilities:
+        return Abilities(
+            has_density=self.has_density,
+            parameters=self,
+            likelihood=self,
+            raters=None if self.raters is None else self,
+            distances=self,
+        )
 
-    def likelihood_fit(self, purpose: str) -> "LikelihoodFit":
-        return self
-
-    def scores(self, rows: Features, records: Study | None = None) -> Array:
-        scores = super().scores(rows, records)
-        if self.raters is None or records is None or records.votes is None:
+    def scores(self, rows: Features, observed: Study | None = None) -> Array:
+        scores = super().scores(rows, observed)
+        if self.raters is None or observed is None or observed.labels.votes is None:
             return scores
-        codes = records.labels.codes
+        codes = observed.labels.codes
         ruled_out = (codes >= 0) & (codes != np.arange(self.g)[:, None])
-        votes, own = records.votes.matrix, self.study and self.study.votes
+        votes, own = observed.labels.votes.matrix, self.study and self.study.labels.votes
         if own and np.array_equal(own.matrix.indices, votes.indices):  # the training rows
-            scores = scores + own_evidence(records.sample(), votes, self.raters, scores)
+            scores = scores + own_evidence(observed.sample(), votes, self.raters, scores)
         else:
             scores = scores + self.raters.evidence(votes)
         return np.where(ruled_out, scores.min(0) - _CERTAIN, scores)
@@ -150,7 +157,7 @@ class LikelihoodFit(Parameters):
     @property
     def m(self) -> Any:
         data = training_data(self, "m")
-        return data.features.by_row(data.missing, "missing")
+        return data.features.by_row(data.labels.missing, "missing")
 
     def keys(self) -> list[str]:
         """R's slots, then the attributes that R lacks."""
@@ -173,15 +180,15 @@ class LikelihoodFit(Parameters):
 
 
 def require_fit(fit: Any, purpose: str = "This function") -> LikelihoodFit:
-    return as_fitted(fit).likelihood_fit(purpose)
+    return require_likelihood_fit(as_fitted(fit), purpose)
 
 
 def sample_of(fit: LikelihoodFit, purpose: str) -> Sample:
     """The training rows as the fit saw them, with the evidence of their votes."""
     data = training_data(fit, purpose)
-    if fit.raters is None or data.votes is None:
+    if fit.raters is None or data.labels.votes is None:
         return data.sample()
-    return data.sample()._replace(evidence=fit.raters.evidence(data.votes.matrix)[None])
+    return data.sample()._replace(evidence=fit.raters.evidence(data.labels.votes.matrix)[None])
 
 
 def heading(fit: LikelihoodFit) -> list[str]:
@@ -245,18 +252,19 @@ def infinite_terms(fit: LikelihoodFit) -> list[str]:
 
     def find() -> list[str]:
         study = training_data(fit, "summary")
-        assert study.covariates is not None
-        used = (study.counts > 0) & study.asked
+        assert study.covariates.terms is not None
+        used = (study.counts > 0) & study.labels.asked
         is_level = [x.levels is not None for x in fit.covariates for _ in x.terms]
-        terms = zip(fit.spec.covariates, is_level, study.covariates == 1, strict=True)
+        terms = zip(fit.spec.covariates, is_level, study.covariates.terms == 1, strict=True)
         return [
             f"xi[{name}]"
             for name, level, members in terms
-            if level and is_one_sided(members & used, study.missing)
+            if level and is_one_sided(members & used, study.labels.missing)
         ]
 
-    is_known = fit.study is not None or "infinite" in fit.derived  # an older file has neither
-    return derived(fit, "infinite", find) if is_known else []
+    return (
+        fit.derived.infinite_terms.get(find) if can_derive(fit, fit.derived.infinite_terms) else []
+    )
 
 
 def mechanism_note(fit: LikelihoodFit) -> list[str]:
@@ -264,7 +272,7 @@ def mechanism_note(fit: LikelihoodFit) -> list[str]:
         return []
     labels = mechanism_of(fit.spec, fit.g)
     formula = labels.formula + ", with covariates" * bool(fit.covariates)
-    remarks = labels.remark(require_xi(fit), fit.classes.tolist(), fit.n * fit.shares)
+    remarks = labels.remark(require_xi(fit), fit.classes.tolist(), fit.n * fit.proportions)
     if infinite := infinite_terms(fit):
         remarks.append(
             f"No finite estimate or standard error exists for {listing(infinite, 20, str)}: a "

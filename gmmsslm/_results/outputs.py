@@ -23,7 +23,7 @@ def entropies(model: Fitted, features: Features, scores: Array) -> Any:
 
 
 def classes(model: Fitted, features: Features, scores: Array) -> Any:
-    return features.by_row(model.classes.take(model.answers(features, scores)), "class")
+    return features.by_row(model.classes.take(model.classify(features, scores)), "class")
 
 
 OUTPUTS = {

@@ -15,7 +15,7 @@ from gmmsslm._inputs.arguments import listing, numbers, vector
 from gmmsslm._inputs.options import default_mechanism, plain_spec, read_mechanism
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import Record
-from gmmsslm._results.fitted import Fitted
+from gmmsslm._results.fitted import Fitted, require_parameters
 from gmmsslm._results.parameters import Parameters, axis_labels, numbered_classes
 
 # Wide enough for proportions typed to four decimals.
@@ -55,7 +55,7 @@ def read_parameters(
     if paralist is None:
         parameters = _from_parts(parts)
     elif isinstance(paralist, Fitted):
-        parameters = _replaced(paralist.parameters("This function")._changed(), parts)
+        parameters = _replaced(require_parameters(paralist, "This function")._changed(), parts)
     elif isinstance(paralist, Mapping) and {"pi", "mu", "sigma"} <= {*paralist, *parts}:
         complete = {"pi", "mu", "sigma"} <= set(paralist)
         parameters = _from_parts(paralist if complete else {**paralist, **parts})
@@ -253,5 +253,5 @@ def paraextract(object: Any) -> Parameters:
     >>> list(gm.paraextract(gm.gmmsslm([0, 2, 5, 9], [1, 1, 2, 2], type="com")))
     ['pi', 'mu', 'sigma']
     """
-    single = as_fitted(object).parameters("paraextract")
+    single = require_parameters(as_fitted(object), "paraextract")
     return read_parameters(paralist=single)._changed(_xi=single.estimated_xi)

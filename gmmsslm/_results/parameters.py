@@ -1,6 +1,6 @@
 """The parameters type that every estimator returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -14,13 +14,20 @@ from gmmsslm._families.shared.mixture import Mixture, squared_distances
 from gmmsslm._families.table import FAMILIES, rule_from
 from gmmsslm._fitting.likelihoods import log_likelihoods, missing_probabilities_by_class
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.covariates import Covariate, covariate_table, covariate_terms
+from gmmsslm._inputs.covariates import Covariate, covariate_terms
 from gmmsslm._inputs.features import Features, from_other_library
 from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS, mechanism_of
 from gmmsslm._record import as_html, no_such_part
-from gmmsslm._results.fitted import Fitted, derived, feature_names, model_columns, training_data
+from gmmsslm._results.fitted import (
+    Abilities,
+    Fitted,
+    can_derive,
+    feature_names,
+    model_columns,
+    training_data,
+)
 from gmmsslm._results.report import Summary
 
 
@@ -74,7 +81,6 @@ class Parameters(Fitted):
         The numbers of features and classes; 1 for a common covariance, else 2.
     """
 
-    kind: ClassVar[str] = "parameters"
     title: ClassVar[str] = "bare parameters, such as those of lda or nmc"
 
     spec: Spec
@@ -133,7 +139,7 @@ class Parameters(Fitted):
         return self.rule.p
 
     @property
-    def shares(self) -> Array:
+    def proportions(self) -> Array:
         return self.rule.pi
 
     @property
@@ -141,8 +147,8 @@ class Parameters(Fitted):
         return self.rule.has_density
 
     @property
-    def single(self) -> "Parameters":
-        return self
+    def abilities(self) -> Abilities:
+        return Abilities(self.has_density, parameters=self, distances=self)
 
     @property
     def estimated_xi(self) -> Array | None:
@@ -165,12 +171,14 @@ class Parameters(Fitted):
     def mechanism(self) -> str | None:
         return None if self._xi is None else self.spec.mechanism
 
-    def scores(self, rows: Features, records: Study | None = None) -> Array:
+    def scores(self, rows: Features, observed: Study | None = None) -> Array:
         scores = self.rule.scores(rows.rows)
-        if records is None or not has_class_dependent_missingness(self):
+        if observed is None or not has_class_dependent_missingness(self):
             return scores
-        chances: Any = self.missing_probabilities(scores, records.covariates)
-        return scores + (records.unlabelled & records.asked) * np.log(np.maximum(chances, 1e-300))
+        chances: Any = self.missing_probabilities(scores, observed.covariates.terms)
+        return scores + (observed.labels.unlabelled & observed.labels.asked) * np.log(
+            np.maximum(chances, 1e-300)
+        )
 
     def missing_probabilities(self, scores: Array, covariates: Array | None) -> Array | None:
         if self.estimated_xi is None:
@@ -182,9 +190,10 @@ class Parameters(Fitted):
     def distances(self, rows: Array) -> Array:
         if ellipses := optional(self.rule, "ellipses", rows):
             return np.sqrt(squared_distances(*ellipses).min(0))
-        if self.study is None and "spread" not in self.derived:
-            return super().distances(rows)
-        centre, sd = np.array(derived(self, "spread", self._spread))[..., None]
+        moments = self.derived.feature_moments
+        if not can_derive(self, moments):
+            return np.full(rows.shape[1], np.nan)
+        centre, sd = np.array(moments.get(self._spread))[..., None]
         numeric = np.delete(rows, list(self.levels), axis=0)
         return np.sqrt(np.nansum(((numeric - centre) / sd) ** 2, axis=0))
 
@@ -202,20 +211,20 @@ class Parameters(Fitted):
         values = flatten(self.rule, self.spec, self.estimated_xi)
         return pd.Series(values, pd.Index(terms, name="term"), name="estimate")
 
-    def facts(self) -> dict[str, Any]:
-        if self.study is None and "facts" not in self.derived:
-            return super().facts()
-        return super().facts() | derived(self, "facts", self._facts_of_rows)
+    def _glance(self) -> dict[str, Any]:
+        if not can_derive(self, self.derived.glance):
+            return super()._glance()
+        return super()._glance() | self.derived.glance.get(self._facts_of_rows)
 
     def _facts_of_rows(self) -> dict[str, Any]:
         study = training_data(self, "glance")
-        sample = study._replace(features=model_columns(self, study)).sample()
+        sample = replace(study, features=model_columns(self, study)).sample()
         parts = log_likelihoods(self.rule.select(None), self.spec, None, sample)
-        sizes = {"nobs": study.counts, "n_unlabelled": study.counts[study.unlabelled]}
+        sizes = {"nobs": study.counts, "n_unlabelled": study.counts[study.labels.unlabelled]}
         return {"logLik": float(parts.total[0])} | {k: total_count(x) for k, x in sizes.items()}
 
-    def report(self, level: float, sandwich: bool | None) -> Summary:
-        facts = ", ".join(f"{name} = {value:.10g}" for name, value in self.facts().items())
+    def _summary(self, level: float, sandwich: bool | None) -> Summary:
+        facts = ", ".join(f"{name} = {value:.10g}" for name, value in self._glance().items())
         note = "This model has no standard errors. gmmsslm fits Gaussian and t classes with them."
         above = [repr(self).splitlines()[0], facts]
         return Summary(self.estimates().to_frame(), None, [], above, [note])
@@ -331,10 +340,10 @@ def reordered(parameters: Parameters, axis: str, order: Array) -> Parameters:
 
 def covariates_in(table: Any, model: Fitted) -> Array | None:
     """The mechanism's further terms (c, n), from their columns in a table."""
-    if (parameters := model.single) is None or not parameters.covariates:
+    if (parameters := model.abilities.parameters) is None or not parameters.covariates:
         return None
-    if isinstance(table, Study) and table.covariates is not None:
-        table = covariate_table(table.covariates, table.described)
+    if isinstance(table, Study) and table.covariates.terms is not None:
+        table = table.covariates.table()
     table = from_other_library(table)
     if not isinstance(table, pd.DataFrame):
         names = listing(covariate.name for covariate in parameters.covariates)

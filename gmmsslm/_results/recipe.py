@@ -38,11 +38,12 @@ class Attempt(NamedTuple):
 class Recipe(ABC):
     """A frozen dataclass of options and a seed, named as its function's keywords, and no rows."""
 
-    kind: ClassVar[str]  # in saved files
     references: ClassVar[tuple[str, ...]] = ("lyu", "gmmsslm")  # keys of the works to cite
     reads: ClassVar[str] = "numbers"  # or "table", as the caller gave it; or "nothing"
     batches: ClassVar[bool] = False  # whether it has a `fit_batch` of its own
     failures: ClassVar[type[ValueError]] = FitError  # any other error is a mistake in the call
+
+    needs_true_classes: bool = False  # whether it is fitted to every row's true class
 
     @property
     @abstractmethod
@@ -120,7 +121,7 @@ def arguments_of(recipe: Any) -> dict[str, Any]:
 
 def has_every_class(study: Study, counts: Array) -> Array:
     """For each sample (S,), whether all classes have a label or a vote in it."""
-    return np.asarray(((counts @ study.targets.T > 0) | study.is_hidden).all(1))
+    return np.asarray(((counts @ study.labels.targets.T > 0) | study.labels.is_hidden).all(1))
 
 
 def with_options(recipe: Any, changes: dict[str, Any]) -> Any:

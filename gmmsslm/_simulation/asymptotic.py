@@ -310,7 +310,7 @@ def error_on(nodes: Nodes, model: Fitted, truth: Parameters) -> float:
             f"rule has p = {model.p} and g = {model.g}, but truth has {truth.p} and {truth.g}."
         )
     classes = _order(truth.classes, model.classes, "classes")
-    single = model.single
+    single = model.abilities.parameters
     if (
         single
         and isinstance(single.rule, Mixture)
@@ -328,6 +328,6 @@ def error_on(nodes: Nodes, model: Fitted, truth: Parameters) -> float:
     rows = read_rows(
         Features(nodes.rows, truth.features, index, truth.levels).table(), model, "truth"
     )
-    answers = model.answers(rows, model.scores(rows))
+    answers = model.classify(rows, model.scores(rows))
     is_right = np.where(answers < 0, 0, nodes.tau[classes[answers], np.arange(rows.n)])
     return float(1 - is_right @ nodes.weights)

@@ -11,7 +11,7 @@ from gmmsslm._estimators.methods import with_true_classes
 from gmmsslm._inference.intervals import confint
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels
-from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.study import plain_study
 from gmmsslm._resampling.cross_fit import FitLog
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.parameters import Parameters, xi_names
@@ -29,12 +29,10 @@ def score_methods(
     for i, rows in enumerate(partly.rows):
         index = None if truth.features is None else pd.RangeIndex(rows.shape[1])
         codes = whole.labelled[i].argmax(0)
-        complete = Study(Features(rows, truth.features, index), Labels(codes, truth.classes))
+        complete = plain_study(Features(rows, truth.features, index), Labels(codes, truth.classes))
         study = with_true_classes(complete, np.where(partly.unlabelled[i], -1, codes))
         for name, recipe in recipes.items():
-            attempt = recipe.attempt(
-                complete if getattr(recipe, "needs_true_classes", False) else study
-            )
+            attempt = recipe.attempt(complete if recipe.needs_true_classes else study)
             model = attempt.model
             # Without a fit there are only guesses.
             error = 1 - 1 / truth.g if model is None else error_on(nodes, model, truth)
@@ -45,7 +43,7 @@ def score_methods(
 
 def _estimates(model: Fitted | None, truth: Parameters, true_values: pd.Series) -> dict[str, Any]:
     """Each term's error, and whether its default interval holds it, where it means the same."""
-    single = None if model is None else model.single
+    single = None if model is None else model.abilities.parameters
     if single is None or type(single.rule) is not type(truth.rule):
         return {}
     errors = (single.estimates() - true_values).dropna()

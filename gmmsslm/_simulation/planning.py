@@ -26,7 +26,7 @@ from gmmsslm._labels.table import AT_RANDOM, mechanism_of
 from gmmsslm._r_functions.draws import rlabel, rmix
 from gmmsslm._resampling.replicates import draw_samples, replicates_per_block
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
-from gmmsslm._results.fitted import feature_names, training_data
+from gmmsslm._results.fitted import feature_names, require_parameters, training_data
 from gmmsslm._results.paralist import as_fitted, paraextract, read_parameters, require_xi
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._simulation.asymptotic import read_design
@@ -40,8 +40,8 @@ _MOST_VALUES = 10**8
 
 def _design(model: Any) -> Parameters:
     """The model with a mechanism; an ignorable fit loses labels at its own constant rate."""
-    single = as_fitted(model).parameters("Simulating")
-    if single.estimated_xi is None and "nobs" in (facts := single.facts()):
+    single = require_parameters(as_fitted(model), "Simulating")
+    if single.estimated_xi is None and "nobs" in (facts := single._glance()):
         warn_if_not_the_classes(model)
         xi = logit([np.clip(facts["n_unlabelled"] / facts["nobs"], 1e-300, 1 - 1e-16)])
         return read_parameters(paralist=paraextract(model), xi=xi, mechanism=AT_RANDOM)
@@ -75,7 +75,7 @@ def simulate(fit: Any, n: int | None = None, *, rng: Seed = None) -> Dataset:
     (50, 1)
     """
     design, generator = _design(fit), np.random.default_rng(rng)
-    n = round(as_fitted(fit).facts().get("nobs", 0)) or None if n is None else n
+    n = round(as_fitted(fit)._glance().get("nobs", 0)) or None if n is None else n
     rows = rmix(
         whole("n", n, 1, _MOST_VALUES // design.p, "which fills memory"),
         paralist=design,
@@ -85,12 +85,12 @@ def simulate(fit: Any, n: int | None = None, *, rng: Seed = None) -> Dataset:
     if design.covariates:
         data = training_data(fit, "Simulating covariates")
         places = generator.choice(data.features.n, len(dat), p=data.counts / data.counts.sum())
-        dat = dat.join(covariate_table(data.covariates[:, places], design.covariates))  # type: ignore[index]
+        dat = dat.join(covariate_table(data.covariates.terms[:, places], design.covariates))  # type: ignore[index]
     clust = pd.Series(rows.clust, name="clust")
     hidden = rlabel(dat, paralist=design, clust=clust, rng=generator)
-    single = as_fitted(fit).parameters("Simulating")
-    if single.estimated_xi is not None and (unseen := single.facts().get("n_unseen")):
-        hidden = hidden | (generator.random(len(dat)) < unseen / single.facts()["nobs"])
+    single = require_parameters(as_fitted(fit), "Simulating")
+    if single.estimated_xi is not None and (unseen := single._glance().get("n_unseen")):
+        hidden = hidden | (generator.random(len(dat)) < unseen / single._glance()["nobs"])
     return Dataset(dat, clust.mask(hidden == 1).rename("zm"), clust)
 
 

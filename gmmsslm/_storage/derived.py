@@ -14,7 +14,7 @@ from gmmsslm._inference.intervals import coefficient_table, covariance_of
 from gmmsslm._inference.model_checks import cautions
 from gmmsslm._inference.raters import panel_notes, rater_table
 from gmmsslm._inputs.json_section import Section, one_of, real, shaped
-from gmmsslm._results.fitted import Unavailable
+from gmmsslm._results.derived import Derived, Lazy
 from gmmsslm._results.likelihood_fit import infinite_terms
 from gmmsslm._verbs.distances import reach
 from gmmsslm._warnings import FitError, collecting
@@ -22,9 +22,16 @@ from gmmsslm._warnings import FitError, collecting
 MATRICES = ("vcov", "sandwich")
 
 
-class Derived(NamedTuple):
-    compute: Callable[[Fit], Any]  # leaves it in ``fit.derived``, where it applies
-    check: Callable[[Any, Fit], Any]  # of its stored value
+# Up to this many coefficients, a covariance matrix is written as numbers that people can read.
+_MOST_READABLE = 60
+
+
+class StoredResult(NamedTuple):
+    """How one of a fit's `Derived` results is saved."""
+
+    of: Callable[[Derived], Lazy[Any]]  # finds it among the others
+    compute: Callable[[Fit], Any]  # any call that computes it, where it applies to the fit
+    check: Callable[[Any, Fit], Any]  # checks and decodes its stored value
 
 
 def _size(value: Any, fit: Fit) -> float:
@@ -73,50 +80,128 @@ def _raters(fit: Fit) -> Any:
     return fit.raters and rater_table(fit)
 
 
-DERIVED = {
-    "vcov": Derived(lambda fit: fit.density_weight < 1 or covariance_of(fit, False), _read_matrix),
-    "sandwich": Derived(lambda fit: covariance_of(fit, True), _read_matrix),
-    "likelihood_ratio": Derived(_test, _size),
-    "wald": Derived(_test, _size),
-    "design_effect": Derived(_test, _size),
-    "inflation": Derived(_test, lambda x, fit: real(x, 1, np.inf, "[)")),
-    "rows_per_unit": Derived(rows_per_unit, lambda x, fit: real(x, 1, np.inf, "[)")),
-    "hausman": Derived(_test, lambda x, fit: x if x == [] else shaped(x, 2).tolist()),
-    "profiles": Derived(lambda fit: coefficient_table(fit, 0.95, None), _read_profiles),
-    "sign": Derived(cautions, _read_sentence),
-    "infinite": Derived(infinite_terms, lambda x, fit: [_read_sentence(name, fit) for name in x]),
-    "labels": Derived(cautions, lambda x, fit: shaped(x, fit.g).tolist()),
-    # Only older files have these four; the last three in place of "sign".
-    "fractional": Derived(lambda fit: None, lambda x, fit: one_of(x, (False, True))),
-    "misfit": Derived(cautions, lambda x, fit: x if x == [] else shaped(x, 2).tolist()),
-    "gain": Derived(cautions, _size),
-    "by_class": Derived(cautions, _size),
-    "rater_errors": Derived(_raters, _by_rater),
-    "rater_votes": Derived(_raters, _by_rater),
-    "krippendorff": Derived(panel_notes, lambda x, fit: real(x, -np.inf, 1, "(]")),
-    "reach": Derived(reach, _size),
-    "spread": Derived(reach, lambda x, fit: shaped(x, 2, fit.p - len(fit.levels)).tolist()),
-    "fingerprint": Derived(fingerprint, lambda x, fit: bytes.fromhex(x).hex()),
+def _vcov(fit: Fit) -> Any:
+    return fit.density_weight < 1 or covariance_of(fit, False)
+
+
+def _sandwich(fit: Fit) -> Any:
+    return covariance_of(fit, True)
+
+
+def _intervals(fit: Fit) -> Any:
+    return coefficient_table(fit, 0.95, None)
+
+
+def _factor(value: Any, fit: Fit) -> float:
+    return real(value, 1, np.inf, "[)")
+
+
+def _pair_or_nothing(value: Any, fit: Fit) -> list[float]:
+    return value if value == [] else shaped(value, 2).tolist()
+
+
+def _names(value: Any, fit: Fit) -> list[str]:
+    return [_read_sentence(name, fit) for name in value]
+
+
+def _by_class(value: Any, fit: Fit) -> list[float]:
+    return shaped(value, fit.g).tolist()
+
+
+def _agreement(value: Any, fit: Fit) -> float:
+    return real(value, -np.inf, 1, "(]")
+
+
+def _moments(value: Any, fit: Fit) -> list[list[float]]:
+    return shaped(value, 2, fit.p - len(fit.levels)).tolist()
+
+
+def _digest(value: Any, fit: Fit) -> str:
+    return bytes.fromhex(value).hex()
+
+
+def _flag(value: Any, fit: Fit) -> bool:
+    return one_of(value, (False, True))
+
+
+# By their keys in the file.
+RESULTS = {
+    "vcov": StoredResult(lambda derived: derived.vcov, _vcov, _read_matrix),
+    "sandwich": StoredResult(lambda derived: derived.sandwich, _sandwich, _read_matrix),
+    "likelihood_ratio": StoredResult(lambda derived: derived.likelihood_ratio, _test, _size),
+    "wald": StoredResult(lambda derived: derived.wald, _test, _size),
+    "design_effect": StoredResult(lambda derived: derived.design_effect, _test, _size),
+    "inflation": StoredResult(lambda derived: derived.bartlett_factor, _test, _factor),
+    "rows_per_unit": StoredResult(lambda derived: derived.rows_per_unit, rows_per_unit, _factor),
+    "hausman": StoredResult(lambda derived: derived.hausman, _test, _pair_or_nothing),
+    "profiles": StoredResult(lambda derived: derived.profiles, _intervals, _read_profiles),
+    "sign": StoredResult(lambda derived: derived.misfit_message, cautions, _read_sentence),
+    "infinite": StoredResult(lambda derived: derived.infinite_terms, infinite_terms, _names),
+    "labels": StoredResult(lambda derived: derived.labels_per_class, cautions, _by_class),
+    "rater_errors": StoredResult(lambda derived: derived.rater_errors, _raters, _by_rater),
+    "rater_votes": StoredResult(lambda derived: derived.rater_votes, _raters, _by_rater),
+    "krippendorff": StoredResult(
+        lambda derived: derived.krippendorff_alpha, panel_notes, _agreement
+    ),
+    "reach": StoredResult(lambda derived: derived.largest_distance, reach, _size),
+    "spread": StoredResult(lambda derived: derived.feature_moments, reach, _moments),
+    "fingerprint": StoredResult(lambda derived: derived.fingerprint, fingerprint, _digest),
 }
+# Only older files have these keys. The last three stand in place of "sign".
+_OLDER_CHECKS = {"fractional": _flag, "misfit": _pair_or_nothing, "gain": _size, "by_class": _size}
 
 
-def worked_out(fit: Fit) -> dict[str, Any]:
-    """All that applies to a fit. One without its rows has only what it was saved with."""
-    for compute, _ in DERIVED.values() if fit.study is not None else ():
-        with collecting(), suppress(FitError):  # saving is no time to warn
-            compute(fit)
-    return {name: value for name, value in fit.derived.items() if name in DERIVED}
+def encode_derived(fit: Fit) -> dict[str, Any]:
+    """Encode every result that applies. A fit without its rows has only those it was saved with."""
+    if fit.study is not None:
+        for result in RESULTS.values():
+            with collecting(), suppress(FitError):  # saving is no time to warn
+                result.compute(fit)
+    stored = dict(fit.derived.older_checks)
+    for key, result in RESULTS.items():
+        lazy = result.of(fit.derived)
+        if lazy.failure is not None:
+            stored[key] = {"unavailable": lazy.failure}
+        elif lazy.value is not None:
+            stored[key] = _encode_matrix(lazy.value) if key in MATRICES else lazy.value
+    return stored
 
 
-def read_derived(stored: Any, fit: Fit) -> dict[str, Any]:
-    section, found = Section(stored), {}
-    for name in [name for name in stored if name in DERIVED]:
-        if isinstance(stored[name], dict) and "unavailable" in stored[name]:
-            found[name] = Unavailable(str(section.read(name)["unavailable"]))
-        else:
-            found[name] = section.read(name, DERIVED[name].check, fit)
-        # With the rows at hand, the whole matrix can be worked out again.
-        if name in MATRICES and fit.study is not None and getattr(found[name], "ndim", 0) == 1:
-            del found[name]
+def _encode_matrix(matrix: Array) -> Any:
+    """Encode a covariance matrix, or its diagonal if that is all there is."""
+    if matrix.ndim == 1:
+        return {"variances": matrix}
+    if len(matrix) <= _MOST_READABLE:
+        return matrix
+    triangle = matrix[np.triu_indices(len(matrix))].astype("<f8")
+    return {"triangle": base64.b64encode(triangle.tobytes()).decode()}
+
+
+def _is_unavailable(stored: Any) -> bool:
+    """Whether a stored value says why the result could not be computed."""
+    return isinstance(stored, dict) and "unavailable" in stored
+
+
+def read_derived(stored: Any, fit: Fit) -> Derived:
+    """Check and decode the derived results of a saved fit."""
+    section = Section(stored)
+    derived = Derived()
+    for key, result in RESULTS.items():
+        if key not in stored:
+            continue
+        lazy = result.of(derived)
+        if _is_unavailable(stored[key]):
+            lazy.failure = str(section.read(key)["unavailable"])
+            continue
+        value = section.read(key, result.check, fit)
+        # With the rows at hand, the whole matrix can be computed again.
+        is_superseded = key in MATRICES and value.ndim == 1 and fit.study is not None
+        if not is_superseded:
+            lazy.value = value
+    for key, check in _OLDER_CHECKS.items():
+        if _is_unavailable(stored.get(key)):
+            derived.older_checks[key] = section.read(key)
+        elif key in stored:
+            derived.older_checks[key] = section.read(key, check, fit)
     section.finish()
-    return found
+    return derived

@@ -19,14 +19,20 @@ from gmmsslm._results.parameters import Parameters
 from gmmsslm._results.recipe import Recipe, arguments_of
 from gmmsslm._verbs.broom import coef
 
-_KINDS: dict[str, Any] = {
-    recipe.kind: recipe for recipe in (Likelihood, DiscriminantAnalysis, HeavyTails, Stack, Best)
+# What the key "function" of a saved recipe holds.
+_KINDS: dict[str, type[Recipe]] = {
+    "gmmsslm": Likelihood,
+    "discriminant": DiscriminantAnalysis,
+    "t_mixture": HeavyTails,
+    "autofit": Stack,
+    "select": Best,
 }
+_FUNCTIONS = {kind: function for function, kind in _KINDS.items()}
 
 
 def encode_recipe(recipe: Recipe | None) -> dict[str, Any] | None:
     """None for one that holds the caller's own function or classifier."""
-    if recipe is None or recipe.kind not in _KINDS:
+    if recipe is None or type(recipe) not in _FUNCTIONS:
         return None
     arguments = arguments_of(recipe)
     if arguments.get("candidates"):
@@ -34,7 +40,7 @@ def encode_recipe(recipe: Recipe | None) -> dict[str, Any] | None:
         if None in candidates.values():
             return None
         arguments["candidates"] = candidates
-    return {"function": recipe.kind, **arguments}
+    return {"function": _FUNCTIONS[type(recipe)], **arguments}
 
 
 def decode_recipe(stored: Any) -> Recipe:
@@ -63,7 +69,7 @@ def inferred_for_average(table: pd.DataFrame) -> Recipe:
 def inferred_for_discriminant(model: Parameters) -> Recipe | None:
     """The method of `lda` or `nmc` that gives these estimates again."""
     for recipe in NAMED.values():
-        if model.study is not None and recipe.kind == DiscriminantAnalysis.kind:
+        if model.study is not None and isinstance(recipe, DiscriminantAnalysis):
             again = recipe.attempt(model.study).model
             if again and np.allclose(coef(again), coef(model), rtol=1e-9, atol=0):
                 return recipe

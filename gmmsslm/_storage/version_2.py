@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Block
@@ -21,16 +20,27 @@ from gmmsslm._families.shared.covariance import FORMS
 from gmmsslm._families.table import FAMILIES, rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.arguments import listing, numbers
-from gmmsslm._inputs.covariates import Covariate
+from gmmsslm._inputs.covariates import Covariate, Covariates
+from gmmsslm._inputs.design import Design
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.json_names import decode_index, decode_name
-from gmmsslm._inputs.json_section import DamageError, Section, count, one_of, or_null, real, shaped
-from gmmsslm._inputs.labels import Labels
+from gmmsslm._inputs.json_names import decode_name, decode_unique_index
+from gmmsslm._inputs.json_section import (
+    DamageError,
+    Section,
+    count,
+    one_of,
+    or_null,
+    positions,
+    real,
+    shaped,
+)
+from gmmsslm._inputs.observed_labels import ObservedLabels
 from gmmsslm._inputs.options import TYPES, read_control
-from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.votes import VoteMatrix
+from gmmsslm._inputs.study import Source, Study
+from gmmsslm._inputs.vote_matrix import Panel
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import MECHANISMS
+from gmmsslm._results.derived import Derived, Lazy
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.paralist import read_covariance, read_proportions, read_xi
 from gmmsslm._results.parameters import Parameters, axis_labels
@@ -70,11 +80,12 @@ def _read_other(stored: dict[str, Any]) -> Parameters:
     file = _opened(stored)
     model = _read_parameters(file)
     facts = file.read("facts", _read_facts, absent={})
-    model.derived["facts"] = {name: x for name, x in facts.items() if name not in ("p", "g")}
-    model.derived["reach"] = file.read("reach", real, 0, np.inf, "[)", absent=0.0)
-    model = replace(model, study=file.read("data", or_null, _read_data, model, None))
-    if model.study is not None:
-        model.derived.clear()
+    derived = Derived(
+        glance=Lazy({name: x for name, x in facts.items() if name not in ("p", "g")}),
+        largest_distance=Lazy(file.read("reach", real, 0, np.inf, "[)", absent=0.0)),
+    )
+    study = file.read("data", or_null, _read_data, model, None)
+    model = replace(model, study=study, derived=derived if study is None else Derived())
     if mixture := file.read("t_mixture", or_null, _read_t_mixture, model):
         return _with_recipe(mixture, file, lambda: None)
     return _with_recipe(model, file, lambda: inferred_for_discriminant(model))
@@ -107,7 +118,7 @@ def _read_selection(stored: dict[str, Any]) -> Selection:
     best = file.read("best", read_single_fit)
     selection = Selection(
         **_parts_of(best, Fitted)
-        | {"derived": {}, "study": file.read("data", or_null, _read_data, best, best.panel)},
+        | {"derived": Derived(), "study": file.read("data", or_null, _read_data, best, best.panel)},
         table=file.read("table", pd.DataFrame),
         best=best,
         criterion=file.read("criterion", one_of, ("bic", "aic", "cv")),
@@ -128,10 +139,12 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
         raise DamageError("the fits in the key 'members' differ in their classes or features")
     n = file.read("n", real, 0)
     named = max(members, key=lambda member: len(member.levels))
-    study = file.read("data", or_null, _read_data, named, named.panel)
+    raters = named.abilities.raters
+    study = file.read("data", or_null, _read_data, named, raters and raters.panel)
     chances = file.read("label_prob", or_null, np.array, float)
     average = AutoFit(
-        **_parts_of(named, Fitted) | {"derived": {"label_prob": chances}, "study": study},
+        **_parts_of(named, Fitted)
+        | {"derived": Derived(label_probabilities=Lazy(chances)), "study": study},
         table=file.read("table", _read_candidates),
         n=n,
         n_unlabelled=file.read("n_unlabelled", real, 0, n, "[]"),
@@ -179,13 +192,13 @@ def read_single_fit(stored: dict[str, Any]) -> Fit:
         n_unseen=file.read("n_unseen", real, 0, n * (1 + 1e-12), "[]", absent=0),
         n_units=file.read("n_units", or_null, count, absent=None),
         raters=raters,
-        voters=names,
+        panel=names,
         density_path=file.read("density_path", or_null, pd.DataFrame),
         status=_ENDINGS[file.read("status", one_of, _ENDINGS)],
         objective_value=file.read("objective_value", real, -np.inf),
         control=file.read("control", lambda options: read_control(**options)),
     )
-    fit.derived.update(file.read("derived", read_derived, fit))
+    fit = replace(fit, derived=file.read("derived", read_derived, fit))
     return _with_recipe(fit, file, lambda: inferred_for_fit(fit))
 
 
@@ -207,17 +220,10 @@ def _read_spec(stored: Any) -> Spec:
     return spec
 
 
-def read_names(stored: Any) -> pd.Index:
-    names = decode_index(stored)
-    if not names.is_unique:
-        raise ValueError("a name is repeated")
-    return names
-
-
 def _read_parameters(file: Section) -> Parameters:
     spec = file.read("spec", _read_spec)
-    classes = file.read("classes", read_names)
-    features = file.read("features", or_null, read_names)
+    classes = file.read("classes", decode_unique_index)
+    features = file.read("features", or_null, decode_unique_index)
     section = file.read("blocks", Section)
     section = section if section.stored else file
     keys = [key for key in section.stored if section is not file or key in ("pi", "mu", "sigma")]
@@ -252,7 +258,7 @@ def _read_parameters(file: Section) -> Parameters:
         features=features,
         levels=levels,
         covariates=file.read("covariates", _read_covariates, spec, absent=()),
-        ignored=file.read("ignored", lambda places: tuple(map(count, places)), absent=()),
+        ignored=file.read("ignored", positions, absent=()),
     )
     for block in blocks:
         section.read(block.name, _check_block, block, parameters)
@@ -260,7 +266,7 @@ def _read_parameters(file: Section) -> Parameters:
 
 
 def _read_levels(stored: Any, spec: Spec) -> dict[int, pd.Index]:
-    levels = [read_names(names) for names in stored]
+    levels = [decode_unique_index(names) for names in stored]
     if [len(names) for names in levels] != [count for count in spec.levels if count]:
         raise ValueError("the levels are not as many as the spec says")
     return dict(zip(np.flatnonzero(spec.levels).tolist(), levels, strict=True))
@@ -268,7 +274,7 @@ def _read_levels(stored: Any, spec: Spec) -> dict[int, pd.Index]:
 
 def _read_covariates(stored: Any, spec: Spec) -> tuple[Covariate, ...]:
     described = tuple(
-        Covariate(decode_name(name), or_null(levels, read_names), real(centre, -np.inf))
+        Covariate(decode_name(name), or_null(levels, decode_unique_index), real(centre, -np.inf))
         for name, levels, centre in stored
     )
     if tuple(term for covariate in described for term in covariate.terms) != spec.covariates:
@@ -276,9 +282,9 @@ def _read_covariates(stored: Any, spec: Spec) -> tuple[Covariate, ...]:
     return described
 
 
-def _read_raters(stored: Any, g: int) -> tuple[Raters, VoteMatrix]:
+def _read_raters(stored: Any, g: int) -> tuple[Raters, Panel]:
     section = Section(stored)
-    names = section.read("names", read_names)
+    names = section.read("names", decode_unique_index)
     raters = Raters(
         section.read("confusion", shaped, len(names), g, g), section.read("strength", real, 0)
     )
@@ -286,13 +292,7 @@ def _read_raters(stored: Any, g: int) -> tuple[Raters, VoteMatrix]:
         raise DamageError("the key 'confusion' does not hold probabilities")
     only = section.read("only_answers", decode_name, absent=())
     section.finish()
-    return raters, VoteMatrix(None, names, only)
-
-
-def _read_votes(stored: Any, n: int, g: int, panel: VoteMatrix) -> VoteMatrix:
-    rows, columns, counts = shaped(stored, 3, len(stored[0]))
-    places = rows.astype(int), columns.astype(int)
-    return panel._replace(matrix=coo_array((counts, places), (n, len(panel.raters) * g)).tocsr())
+    return raters, Panel(names, only)
 
 
 def _classes_first(name: str, values: Array, spec: Spec) -> Array:
@@ -319,67 +319,18 @@ def _free_values(block: Block) -> Array:
         return SCALES[block.scale].to_free(block.values)
 
 
-def _read_data(stored: Any, model: Any, raters: VoteMatrix | None) -> Study:
-    """Its columns are the model's, unless it names its own."""
+def _read_data(stored: Any, model: Any, panel: Panel | None) -> Study:
+    """Read the training rows. Their columns are the model's, unless the file names others."""
     section = Section(stored)
-    n, terms = section.read("rows", len), len(model.spec.covariates)
-    columns = section.read("columns", or_null, read_names, absent=model.features)
-    ignored = section.read(
-        "ignored", lambda places: tuple(map(count, places)), absent=model.ignored
-    )
-    levels = section.read(
-        "levels", lambda pairs: {count(j): read_names(x) for j, x in pairs}, absent=model.levels
-    )
-    rows = section.read("rows", _read_rows, model.p + len(model.ignored) - len(ignored), levels)
-    index = section.read("index", or_null, decode_index)
-    if index is not None and len(index) != n:
-        raise DamageError("the key 'index' does not have a value for each row")
-    groups = section.read("groups", or_null, shaped, n, absent=None)
+    source = Source.from_stored(section, model.ignored)
+    p = model.p + len(model.ignored) - len(source.ignored)
+    features = Features.from_stored(section, p, model.features, model.levels)
     study = Study(
-        Features(np.ascontiguousarray(rows.T), columns, index, levels),
-        Labels(section.read("codes", _read_codes, n, model.g), model.classes),
-        weights=section.read("weights", or_null, _read_weights, n),
-        late=section.read("late", or_null, lambda late: shaped(late, n) > 0, absent=None),
-        checked=section.read("checked", or_null, _read_codes, n, model.g, absent=None),
-        covariates=section.read("covariates", shaped, terms, n)
-        if terms
-        else section.read("covariates", absent=None),
-        described=model.covariates,
-        votes=section.read("votes", absent=None)
-        if raters is None
-        else section.read("votes", _read_votes, n, model.g, raters),
-        groups=None if groups is None else pd.factorize(groups)[0],
-        ignored=ignored,
-        unseen=section.read("unseen", or_null, lambda x: shaped(x, n) > 0, absent=None),
-        hidden_class=section.read("hidden_class", decode_name, absent=None),
-        is_survey=section.read("is_survey", one_of, (False, True), absent=False),
-        folds=section.read("folds", or_null, lambda x: shaped(x, 1, n).astype(int), absent=None),
-        sources=section.read(
-            "sources", lambda x: {k: decode_name(v) for k, v in x.items()}, absent={}
-        ),
+        features=features,
+        labels=ObservedLabels.from_stored(section, features.n, model.classes, panel),
+        design=Design.from_stored(section, features.n),
+        covariates=Covariates.from_stored(section, features.n, model.covariates),
+        source=source,
     )
     section.finish()
     return study
-
-
-def _read_rows(stored: Any, p: int, factors: dict[int, pd.Index]) -> Array:
-    rows = np.array(stored, dtype=float)  # null becomes NaN
-    filled = shaped(np.where(np.isnan(rows), 0, rows), len(rows), p)
-    for j, levels in factors.items():
-        if not np.isin(filled[:, j], np.arange(len(levels))).all():
-            raise ValueError(f"column {j} holds no position among its levels")
-    return rows
-
-
-def _read_codes(stored: Any, n: int, g: int) -> Array:
-    codes = shaped(stored, n)
-    if not np.isin(codes, np.arange(-1, g)).all():
-        raise ValueError(f"each must be a whole number from -1 to {g - 1}")
-    return codes.astype(np.int8)
-
-
-def _read_weights(stored: Any, n: int) -> Array:
-    weights = shaped(stored, n)
-    if weights.min() < 0:
-        raise ValueError("one is negative")
-    return weights

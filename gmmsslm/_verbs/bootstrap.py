@@ -22,7 +22,13 @@ from gmmsslm._record import Record
 from gmmsslm._resampling.cross_fit import FitLog
 from gmmsslm._resampling.replicates import draw_like, replicates_per_block, row_places
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
-from gmmsslm._results.fitted import Fitted, recipe_of, training_data
+from gmmsslm._results.fitted import (
+    Fitted,
+    recipe_of,
+    require_likelihood_fit,
+    require_parameters,
+    training_data,
+)
 from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._types import Seed
@@ -81,11 +87,10 @@ def _refit_drawn(fit: LikelihoodFit, count: int, seed: np.random.SeedSequence) -
 
     # Who voted on which row stays as it is.
     data = training_data(fit, "A bootstrap of votes")
-    assert data.votes is not None
     for line in values:
         places, complete = row_places(fit, data), draw_like(fit, 1, rng)[1]
         classes = complete.labelled[0].argmax(0)
-        votes = draw_votes(data.votes.matrix[places], fit.raters, classes, rng)
+        votes = draw_votes(data.labels.require_votes().matrix[places], fit.raters, classes, rng)
         codes = np.where(data.labels.codes[places] >= 0, classes, -1)
         sample = Sample.from_codes(complete.rows, codes[None], fit.g)
         with suppress(np.linalg.LinAlgError):
@@ -109,7 +114,7 @@ def _refit_resampled(fit: Parameters, count: int, seed: np.random.SeedSequence) 
     recipe = recipe_of(fit, "The bootstrap").starting_at(fit)
     values = np.full((count, len(fit.estimates())), np.nan)
     for line, attempt in zip(values, recipe.fit_many(study, counts), strict=True):
-        refit: Any = attempt.model and attempt.model.single
+        refit: Any = attempt.model and attempt.model.abilities.parameters
         if (
             refit
             and not FitLog.of(attempt).unconverged
@@ -196,9 +201,9 @@ def bootstrap_gmmsslm(
     if isinstance(dat, Fitted) and (arguments or options):
         raise ValueError("A fit is refitted as it was fitted. Give only B=, parametric= and so on.")
     model = dat if isinstance(dat, Fitted) else gmmsslm(dat, *arguments, **options)
-    fit = model.parameters("The bootstrap")
+    fit = require_parameters(model, "The bootstrap")
     if parametric:
-        rows = _rows_to_draw(model.likelihood_fit("A parametric bootstrap"))
+        rows = _rows_to_draw(require_likelihood_fit(model, "A parametric bootstrap"))
     else:
         rows = training_data(fit, "The nonparametric bootstrap").n
 

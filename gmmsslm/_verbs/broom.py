@@ -12,7 +12,13 @@ from gmmsslm._inputs.features import from_other_library
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._record import Record
 from gmmsslm._resampling.scoring import held_out_label_probabilities
-from gmmsslm._results.fitted import feature_names, model_columns, training_data
+from gmmsslm._results.fitted import (
+    feature_names,
+    missing_probabilities,
+    model_columns,
+    require_parameters,
+    training_data,
+)
 from gmmsslm._results.likelihood_fit import require_fit
 from gmmsslm._results.outputs import classes
 from gmmsslm._results.paralist import as_fitted
@@ -96,7 +102,7 @@ def glance(fit: Any) -> pd.DataFrame:
     >>> list(gm.glance(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")))
     ['type', 'ncov', 'df', 'logLik', 'AIC', 'BIC', 'nobs', 'n_unlabelled', 'converged']
     """
-    return pd.DataFrame([as_fitted(fit).facts()])
+    return pd.DataFrame([as_fitted(fit)._glance()])
 
 
 def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
@@ -133,29 +139,30 @@ def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
     added: dict[str, Any] = {}
     if newdata is None:
         study = training_data(model, "augment without newdata")
-        features, records, covariates = model_columns(model, study), study, study.covariates
+        features, observed, covariates = model_columns(model, study), study, study.covariates.terms
         added["_label"] = study.labels.values().array
     else:
-        features, records = read_rows(newdata, model, "newdata"), None
+        features, observed = read_rows(newdata, model, "newdata"), None
         covariates = covariates_in(newdata, model)
     table = from_other_library(newdata)
     if not isinstance(table, pd.DataFrame):
         table = pd.DataFrame(features.table()).set_axis(feature_names(model), axis=1)
 
-    scores = model.scores(features, records)
+    scores = model.scores(features, observed)
     _, tau, log_tau = posterior(scores)
     added["_class"] = pd.Series(classes(model, features, scores)).array
     added |= {"_uncertainty": 1 - tau.max(0), "_entropy": np.exp(log_entropy(log_tau))}
     added |= {f"_prob_{label}": tau[k] for k, label in enumerate(model.classes)}
     alone = model.scores(features)
-    if (chances := model.missing_probabilities(alone, covariates)) is not None:
-        is_asked = True if records is None else records.asked
+    if (chances := missing_probabilities(model, alone, covariates)) is not None:
+        is_asked = True if observed is None else observed.labels.asked
         added["_missing_prob"] = np.where(is_asked, (posterior(alone)[1] * chances).sum(0), 1)
-    added["_distance"] = model.distances(features.rows)
-    if newdata is None and "label_prob" in model.derived:
-        added["_label_prob"] = model.derived["label_prob"]
+    nearest = model.abilities.distances
+    added["_distance"] = np.nan if nearest is None else nearest.distances(features.rows)
+    if newdata is None and model.derived.label_probabilities.is_known:
+        added["_label_prob"] = model.derived.label_probabilities.value
     elif newdata is None and model.recipe is not None:
-        added["_label_prob"] = held_out_label_probabilities(model.single or model)
+        added["_label_prob"] = held_out_label_probabilities(model.abilities.parameters or model)
     if taken := [name for name in added if name in table.columns]:
         raise ValueError(f"The data already have a column {listing(taken)}. Drop or rename it.")
     return table.assign(**added)
@@ -190,7 +197,7 @@ def summary(object: Any, *, level: float = 0.95, sandwich: bool | None = None) -
     mu[x1, b]                7      1.414   4.228  9.772
     ...
     """
-    return as_fitted(object).report(level, sandwich)
+    return as_fitted(object)._summary(level, sandwich)
 
 
 def coef(fit: Any) -> pd.Series:
@@ -217,4 +224,4 @@ def coef(fit: Any) -> pd.Series:
     >>> gm.coef(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com", ncov=1)).round(3).to_dict()
     {'pi[a]': 0.5, 'pi[b]': 0.5, 'mu[x1, a]': 1.0, 'mu[x1, b]': 7.0, 'sigma[x1, x1]': 2.5}
     """
-    return as_fitted(fit).parameters("coef").estimates()
+    return require_parameters(as_fitted(fit), "coef").estimates()

@@ -115,7 +115,7 @@ def citation(fit: Any = None) -> Citation:
     (True, 4)
     """
     texts, entries = [], []
-    keys = ["lyu", "ahfock", "gmmsslm", "loog"] if fit is None else as_fitted(fit).references()
+    keys = ["lyu", "ahfock", "gmmsslm", "loog"] if fit is None else as_fitted(fit)._citation()
     for key in dict.fromkeys(keys):
         kind, author, year, title, source = _WORKS[key]
         authors = author.replace(" and others", " et al.").replace(" and ", "; ")

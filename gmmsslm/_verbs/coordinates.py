@@ -17,7 +17,9 @@ from gmmsslm._results.paralist import as_fitted
 
 def _on_model_scale(model: Fitted, rows: Features) -> tuple[Any, Array]:
     """Elliptical classes, and the numeric rows on their scale with missing values filled in."""
-    ellipses = model.single and optional(model.single.rule, "ellipses", rows.rows)
+    ellipses = model.abilities.parameters and optional(
+        model.abilities.parameters.rule, "ellipses", rows.rows
+    )
     tau = posterior(model.scores(rows))[1]
     if ellipses:
         classes, numeric = ellipses

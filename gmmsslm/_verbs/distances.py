@@ -5,16 +5,17 @@ import numpy as np
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
-from gmmsslm._results.fitted import Fitted, derived, model_columns, training_data
+from gmmsslm._results.fitted import Fitted, can_derive, model_columns, training_data, was_fitted
+from gmmsslm._results.parameters import Parameters
 from gmmsslm._warnings import warn
 
 _LEAST_FAR = 10.0  # standard deviations beyond a typical row's √p
 _SUSPECTS = 20
 
 
-def reach(model: Fitted) -> float:
+def reach(model: Parameters) -> float:
     """The largest distance of a training row; 0 if a file holds neither it nor the rows."""
-    if model.study is None and "reach" not in model.derived:
+    if not can_derive(model, model.derived.largest_distance):
         return 0.0
 
     def largest() -> float:
@@ -22,14 +23,14 @@ def reach(model: Fitted) -> float:
         distances = model.distances(model_columns(model, study).rows[:, study.counts > 0])
         return float(np.nan_to_num(distances).max())
 
-    return float(derived(model, "reach", largest))
+    return float(model.derived.largest_distance.get(largest))
 
 
 def warn_of_far_rows(model: Fitted, features: Features, scores: Array) -> None:
-    fit = model.yardstick
-    if not features.n or (fit.study is None and fit.recipe is None and not fit.derived):
+    fit = model.abilities.distances
+    if fit is None or not features.n or not was_fitted(fit):
         return  # bare parameters have no training rows to be far from
-    limit, single = _LEAST_FAR + np.sqrt(fit.p), model.single
+    limit, single = _LEAST_FAR + np.sqrt(fit.p), model.abilities.parameters
     if single and single.has_density and not single.spec.transform and features.n > _SUSPECTS:
         # A far row has a low density, so a few rows clear all the others.
         suspects = np.argpartition(scores.max(0), _SUSPECTS)[:_SUSPECTS]

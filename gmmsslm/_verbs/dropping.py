@@ -65,7 +65,7 @@ def drop1(
     )
     whole.fit_log.report(recipe.name, "folds")
 
-    counts, units, lines = study.counts * ~study.unlabelled, independent_units(study), []
+    counts, units, lines = study.counts * ~study.labels.unlabelled, independent_units(study), []
     with_all = _losses(whole, study)
     for name, part, held in zip(names, parts, others, strict=True):
         held.fit_log.report(f"{recipe.name} without {name}", "folds")
@@ -79,7 +79,7 @@ def drop1(
 
 def _losses(held: HeldOut, study: Study) -> Array:
     """Each row's error and log loss (2, n), averaged over the repeats."""
-    answers, targets = held.predictions.answers, study.targets
+    answers, targets = held.predictions.answers, study.labels.targets
     is_right = np.where(answers < 0, 0, targets[answers, np.arange(study.n)])
     log_tau = np.where(answers < 0, -np.log(study.g), held.log_tau.clip(np.log(_LEAST_CHANCE)))
     return np.array([1 - is_right.mean(0), -(targets * log_tau.mean(1)).sum(0)])
@@ -87,7 +87,11 @@ def _losses(held: HeldOut, study: Study) -> Array:
 
 def _likelihood_ratio(model: Fitted, part: Study) -> dict[str, float]:
     """Nothing, unless both are maxima of one likelihood: that of the labels given the features."""
-    if model.single is not model or model.has_density or part.units is not None:
+    if (
+        model.abilities.parameters is not model
+        or model.abilities.has_density
+        or part.units is not None
+    ):
         return {}
     wide = require_fit(model)
     line = dict.fromkeys(("df", "statistic", "p_value"), np.nan)

@@ -12,6 +12,7 @@ from gmmsslm._extras import require
 from gmmsslm._inference.intervals import term_positions
 from gmmsslm._inputs.arguments import whole
 from gmmsslm._record import Record
+from gmmsslm._results.fitted import require_parameters
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._results.parameters import xi_names
 from gmmsslm._verbs.broom import tidy
@@ -72,7 +73,7 @@ def to_latex(
     if "term" in table:
         table = table.drop(columns=["statistic", "p_value"], errors="ignore")
     if parm is not None:
-        single = as_fitted(fit).parameters("parm")
+        single = require_parameters(as_fitted(fit), "parm")
         if "term" not in table:
             raise ValueError("parm chooses among the terms of a fit, and this table has none.")
         table = table.iloc[term_positions(parm, pd.Index(table.term), xi_names(single))]

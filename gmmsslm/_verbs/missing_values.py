@@ -11,7 +11,7 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import optional
 from gmmsslm._inputs.features import from_other_library
 from gmmsslm._inputs.tables import read_judged, read_rows
-from gmmsslm._results.fitted import model_columns, training_data
+from gmmsslm._results.fitted import model_columns, require_parameters, training_data
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._results.parameters import describe
 
@@ -45,12 +45,12 @@ def impute(fit: Any, dat: Any = None, zm: Any = None, *, na_values: Any = None) 
     >>> gm.impute(model, [[1, np.nan]]).round(6)
     array([[1. , 0.8]])
     """
-    parameters = as_fitted(fit).parameters("impute")
+    parameters = require_parameters(as_fitted(fit), "impute")
     if not parameters.has_density:
         raise ValueError("impute needs a density of the features, and a logistic fit has none.")
     if dat is None:
         data = training_data(parameters, "impute without dat")
-        data = data._replace(features=model_columns(parameters, data))
+        data = replace(data, features=model_columns(parameters, data))
         features, codes = data.features, data.labels.codes
     elif zm is None:
         features = read_rows(dat, parameters)

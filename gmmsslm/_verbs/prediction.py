@@ -18,12 +18,12 @@ from gmmsslm._inference.intervals import (
 from gmmsslm._inputs.arguments import choice, number
 from gmmsslm._inputs.by_class import read_by_class, read_costs
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.labels import Labels
+from gmmsslm._inputs.observed_labels import ObservedLabels
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._inputs.votes import votes_for
 from gmmsslm._record import Record
-from gmmsslm._results.fitted import Fitted, training_data, training_scores
+from gmmsslm._results.fitted import Fitted, require_likelihood_fit, training_data, training_scores
 from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.outputs import OUTPUTS
 from gmmsslm._results.paralist import as_fitted, read_proportions
@@ -111,7 +111,7 @@ def predict(
     if interval:
         if type != "prob":
             raise ValueError("Intervals are for posterior probabilities. Add type='prob'.")
-        fit = model.likelihood_fit("An interval")
+        fit = require_likelihood_fit(model, "An interval")
         has_record = votes is not None or (
             newdata is None and (fit.raters or has_class_dependent_missingness(fit))
         )
@@ -125,7 +125,7 @@ def predict(
         shares = read_proportions(
             "prevalence", read_by_class("prevalence", prevalence, model.classes, 1)
         )
-        scores = scores + np.log(shares / model.shares)[:, None]
+        scores = scores + np.log(shares / model.proportions)[:, None]
     if costs is not None:
         expected = read_costs(costs, model.classes).T @ posterior(scores)[1]
         return features.by_row(model.classes.take(expected.argmin(0)), "class")
@@ -134,7 +134,13 @@ def predict(
             raise ValueError(
                 "Sets for new rows are calibrated on the features alone. Leave out votes."
             )
-        possible = model.possible(scores, number("level", level, 0, 1), newdata is not None)
+        prediction_sets = model.abilities.prediction_sets
+        if prediction_sets is None:
+            raise ValueError(
+                "Prediction sets are calibrated on held-out rows and an audit. Give predict the "
+                "result of assess."
+            )
+        possible = prediction_sets(scores, number("level", level, 0, 1), newdata is not None)
         return features.by_row(possible.T, columns=model.classes)
     return OUTPUTS[type](model, features, scores)
 
@@ -146,16 +152,17 @@ def _scored_rows(model: Fitted, newdata: Any) -> tuple[Features, Array]:
         warn_of_far_rows(model, features, scores)
         return features, scores
     study = training_data(model, "predict without newdata")
-    chosen = study.unlabelled | (study.votes is not None)
+    chosen = study.labels.unlabelled | (study.labels.votes is not None)
     return study.features.take(chosen), training_scores(model)[:, chosen]
 
 
 def _with_votes(model: Fitted, rows: Features, votes: Any, are_new: bool) -> Study:
-    if model.panel is None or not are_new:
+    fit = model.abilities.raters
+    if fit is None or fit.panel is None or not are_new:
         raise ValueError("votes needs newdata, and a model that was fitted to votes.")
-    na_values = model.study and model.study.sources.get("na_values")
-    ballots = votes_for(model.panel, votes, rows, model.classes, na_values)
-    return Study(rows, Labels(np.full(rows.n, -1), model.classes), votes=ballots)
+    na_values = model.study and model.study.source.na_values
+    ballots = votes_for(fit.panel, votes, rows, model.classes, na_values)
+    return Study(rows, ObservedLabels(np.full(rows.n, -1), model.classes, votes=ballots))
 
 
 def _intervals(

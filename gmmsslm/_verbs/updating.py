@@ -33,4 +33,4 @@ def update(fit: Any, **changes: Any) -> Any:
     >>> common.ncov, common.type, common.prior
     (1, 'com', 1.0)
     """
-    return as_fitted(fit).updated(changes)
+    return as_fitted(fit)._update(changes)

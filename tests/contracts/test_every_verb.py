@@ -114,7 +114,7 @@ def update(model, kind, **_):
 
 def erate(model, **_):
     by_class = (gm.predict(model, DAT) != CLUST).groupby(CLUST).mean()
-    pi = model.shares
+    pi = model.proportions
     assert gm.erate(DAT, paralist=model, clust=CLUST) == pytest.approx(by_class @ pi)
 
 
@@ -197,15 +197,26 @@ VERBS = [
 ]
 
 
-def kinds_below(base):
-    return {kind for x in base.__subclasses__() for kind in (x.kind, *kinds_below(x))}
+KINDS = {
+    gm.Fit: "fit",
+    gm.Parameters: "parameters",
+    gm.TMixture: "t_mixture",
+    gm.AutoFit: "average",
+    gm.Selection: "selection",
+    gm.Assessment: "assessment",
+}
+
+
+def test_every_public_kind_of_fitted_result_is_tried():
+    classes = [getattr(gm, name) for name in gm.__all__ if isinstance(getattr(gm, name), type)]
+    assert {kind for kind in classes if issubclass(kind, Fitted)} == set(KINDS)
 
 
 @pytest.mark.parametrize("verb", VERBS)
-@pytest.mark.parametrize("kind", sorted(kinds_below(Fitted) - {"outside"}))
+@pytest.mark.parametrize("kind", sorted(KINDS.values()))
 def test_a_verb_gives_the_right_value_or_says_why_not(kind, verb, tmp_path):
     model = result_of(kind)
-    assert model.kind == kind
+    assert KINDS[type(model)] == kind
     names = REFUSED.get((kind, verb.__name__))
     if names is None:
         verb(model, kind=kind, tmp_path=tmp_path)

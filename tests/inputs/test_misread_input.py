@@ -82,7 +82,7 @@ def test_votes_on_a_shifted_index_are_refused(votes):
 def test_votes_of_other_rows_draw_a_warning_and_a_true_part_does_not():
     with pytest.warns(gm.DataWarning, match=mentions("votes", "dat", "index")):
         gm.study(X, votes=VOTES.sample(frac=1, random_state=0).reset_index(drop=True))
-    assert gm.study(X, votes=VOTES[1:301]).unlabelled.sum() == 100
+    assert gm.study(X, votes=VOTES[1:301]).labels.unlabelled.sum() == 100
 
 
 @pytest.mark.parametrize("name", ["id", "total", "Unnamed: 0", "n", "song", "Patient ID"])

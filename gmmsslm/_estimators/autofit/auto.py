@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,7 @@ from gmmsslm._labels.raters import Raters
 from gmmsslm._resampling.folds import FOLDS, make_folds, read_folds
 from gmmsslm._resampling.row_keys import row_keys
 from gmmsslm._resampling.runner import run
+from gmmsslm._results.derived import Derived, Lazy
 from gmmsslm._results.fitted import Fitted, names_of
 from gmmsslm._results.parameters import total_count
 from gmmsslm._results.recipe import EVERY_PART, Attempt, Recipe, arguments_of
@@ -104,10 +105,10 @@ def autofit(
     study = read_study(dat, zm, about_rows)
     seed = 0 if rng is None else seed_of(rng)
     if isinstance(folds, Real):
-        study, count = study._replace(folds=None), whole("folds", folds, 2)
+        study, count = study.with_folds(None), whole("folds", folds, 2)
     else:
-        study, count = study._replace(folds=read_folds(folds, study)), FOLDS
-        if len(study.folds) > 1:  # type: ignore[arg-type]
+        study, count = study.with_folds(read_folds(folds, study)), FOLDS
+        if len(study.design.folds) > 1:  # type: ignore[arg-type]
             raise ValueError("autofit holds each row out once, and folds has several repeats.")
     listed = None if candidates is None else read_candidates(candidates, study)
     recipe = Stack(listed, count, seed, n_jobs, progress)
@@ -117,8 +118,6 @@ def autofit(
 
 @dataclass(frozen=True)
 class Stack(Recipe):
-    kind: ClassVar[str] = "autofit"
-
     candidates: dict[str, Recipe] | None = None
     folds: int = FOLDS  # unless the study has its own
     rng: int = 0
@@ -134,21 +133,29 @@ class Stack(Recipe):
         return EVERY_PART - {"covariates"}
 
     def call(self, study: Study, **changes: Any) -> AutoFit:
-        own = {} if study.folds is None else {"folds": study.folds[0]}
+        own = {} if study.design.folds is None else {"folds": study.design.folds[0]}
         return autofit(study, **(arguments_of(self) | own | changes))
 
     def fit(self, study: Study) -> AutoFit:
         require_two_classes(study)
         whole = _without_constant_columns(study)
         # Beside votes there is no mechanism, and a late class is a label like any other.
-        study = whole if study.votes is None else whole._replace(late=None)
+        study = (
+            whole
+            if study.labels.votes is None
+            else replace(whole, labels=replace(whole.labels, late=None))
+        )
         listed = self.candidates or default_candidates(study)
         listed = {name: adapted(recipe, study) for name, recipe in listed.items()}
         table = pd.DataFrame([x.settings(study) for x in listed.values()], list(listed))
         table = table.reindex(columns=["type", *SPEC_OPTIONS[1:]]).rename_axis("candidate")
 
-        folds = make_folds(study, self.folds, 1, self.rng) if study.folds is None else study.folds
-        tried, chosen = _trial_rows(study._replace(folds=None), whole.verified)
+        folds = (
+            make_folds(study, self.folds, 1, self.rng)
+            if study.design.folds is None
+            else study.design.folds
+        )
+        tried, chosen = _trial_rows(study.with_folds(None), whole.labels.verified)
         with naming_degenerate_columns(study):
             has_powers = table["transform"].notna().any()
             powers = (
@@ -164,18 +171,18 @@ class Stack(Recipe):
         chances = np.full(study.n, np.nan)
         chances[chosen] = np.where(tried.labels.codes >= 0, (found.tau * targets).sum(0), np.nan)
         recalibration = None
-        if whole.verified.any():
-            rows = whole.take(chosen)._replace(weights=tried.weights)
+        if whole.labels.verified.any():
+            rows = whole.take(chosen).with_weights(tried.design.weights)
             recalibration = fit_recalibration(rows, found.tau, found.tau_left)
         return AutoFit(
             **names_of(study),
             recipe=replace(self, n_jobs=1, progress=False),
             study=whole,
             recalibration=recalibration,
-            derived={"label_prob": chances},
+            derived=Derived(label_probabilities=Lazy(chances)),
             table=_with_results(table, trials, found, weights),
             n=total_count(study.counts),
-            n_unlabelled=total_count(study.counts[study.unlabelled]),
+            n_unlabelled=total_count(study.counts[study.labels.unlabelled]),
             members=tuple(members[name] for name in weights.index),
             weights=weights.to_numpy(),
         )
@@ -183,7 +190,7 @@ class Stack(Recipe):
 
 def _without_constant_columns(study: Study) -> Study:
     """No label can be learnt from those. All stay if that would leave none."""
-    rows = study.features.rows[:, ~study.unlabelled]
+    rows = study.features.rows[:, ~study.labels.unlabelled]
     constant = np.flatnonzero(~(np.fmax.reduce(rows, 1) > np.fmin.reduce(rows, 1)))
     if len(constant) in (0, len(rows)):
         return study
@@ -229,18 +236,16 @@ def _weigh_and_fit(
 
 def _final_fit(recipe: Recipe, study: Study, raters: Raters | None) -> Attempt:
     """With votes, the members share the raters under which they were tried."""
-    study = study._replace(folds=None)
-    if raters is None or study.votes is None or not isinstance(recipe, Likelihood):
+    study = study.with_folds(None)
+    if raters is None or study.labels.votes is None or not isinstance(recipe, Likelihood):
         return recipe.attempt(study)
-    final: Any = recipe.attempt(study._replace(evidence=raters.evidence(study.votes.matrix)))
+    labels = study.labels.with_evidence(raters.evidence(study.labels.votes.matrix))
+    final: Any = recipe.attempt(replace(study, labels=labels))
     if final.model is None:
         return final
-    own = final.model.study._replace(evidence=None)
-    return final._replace(
-        model=replace(
-            final.model, study=own, raters=raters, voters=study.votes._replace(matrix=None)
-        )
-    )
+    own = replace(final.model.study, labels=final.model.study.labels.with_evidence(None))
+    panel = study.labels.votes.panel
+    return final._replace(model=replace(final.model, study=own, raters=raters, panel=panel))
 
 
 def _with_results(
@@ -272,18 +277,18 @@ def _trial_rows(data: Study, verified: Array) -> tuple[Study, Array]:
         chosen.append(members[::step])
         counts[members[::step]] *= counts[members].sum() / (counts[members[::step]].sum() or 1)
     rows = np.concatenate(chosen)
-    return data._replace(weights=counts).take(rows), rows
+    return data.with_weights(counts).take(rows), rows
 
 
 def _with_verdicts(study: Study) -> tuple[Study, Array, Raters | None]:
     """The study with any votes' evidence, what is known of each row's class (g, n), and raters."""
-    if study.votes is None:
-        return study, study.targets, None
+    if study.labels.votes is None:
+        return study, study.labels.targets, None
     # One plain fit weighs the raters. The verdict then leaves out the features, which are on trial.
     spec = study.for_spec(Spec(covariance="EEE", prior=1.0, shrinkage=0.1, transform="power"))
-    sample, votes = study.sample(), study.votes.matrix
+    sample, votes = study.sample(), study.labels.votes.matrix
     found, raters = estimate_with_votes(sample, votes, spec, Control(iter_max=60, rel_tol=1e-4))
     evidence = own_evidence(sample, votes, raters, found.rule.scores(sample.rows)[:, 0])
-    verdict = posterior(np.log(found.rule.pi.T) + evidence)[1] * ~study.unlabelled
-    targets = np.where(study.labels.codes >= 0, study.targets, verdict)
-    return study._replace(evidence=evidence), targets, raters
+    verdict = posterior(np.log(found.rule.pi.T) + evidence)[1] * ~study.labels.unlabelled
+    targets = np.where(study.labels.codes >= 0, study.labels.targets, verdict)
+    return replace(study, labels=study.labels.with_evidence(evidence)), targets, raters

@@ -14,9 +14,8 @@ from gmmsslm._families.table import FAMILIES
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.votes import VoteMatrix
 from gmmsslm._labels.table import MECHANISMS
-from gmmsslm._results.fitted import Fitted
+from gmmsslm._results.fitted import Abilities, Fitted
 from gmmsslm._results.report import Summary
 
 _CLEAR = 2.0  # standard errors
@@ -47,9 +46,8 @@ class AutoFit(Fitted):
         The numbers of rows and of unlabelled rows.
     """
 
-    kind: ClassVar[str] = "average"
     title: ClassVar[str] = "one of autofit"
-    lacks: ClassVar[str] = (
+    why_no_parameters: ClassVar[str] = (
         "the result of autofit is an average of several models' probabilities, with no "
         "coefficients, density or likelihood of its own. For those, fit one model with gmmsslm; "
         "for how sure its error is, use assess."
@@ -71,61 +69,55 @@ class AutoFit(Fitted):
         return self.best.p
 
     @property
-    def shares(self) -> Array:
-        shares = np.array([member.shares for member in self.members])
+    def proportions(self) -> Array:
+        shares = np.array([member.proportions for member in self.members])
         known = ~np.isnan(shares[:, 0])  # an outside classifier has none
         return np.average(shares[known], 0, self.weights[known]) if known.any() else shares[0]
 
     @property
     def pi(self) -> Any:
         return (
-            self.shares
+            self.proportions
             if self.features is None
-            else pd.Series(self.shares, self.classes, name="pi")
+            else pd.Series(self.proportions, self.classes, name="pi")
         )
 
-    def scores(self, rows: Features, records: Study | None = None) -> Array:
+    def scores(self, rows: Features, observed: Study | None = None) -> Array:
         """log Σ w_m τ_m, mended if there were late classes."""
         mean = np.array(-np.inf)
         for member, weight in zip(self.members, self.weights, strict=True):
             own = rows if len(member.levels) == len(rows.levels) else rows.numeric()
-            mean = np.logaddexp(mean, np.log(weight) + posterior(member.scores(own, records))[2])
+            mean = np.logaddexp(mean, np.log(weight) + posterior(member.scores(own, observed))[2])
         if self.recalibration is None:
             return mean
-        is_left = np.asarray(records is not None and (records.labels.codes < 0) & records.asked)
+        is_left = np.asarray(
+            observed is not None and (observed.labels.codes < 0) & observed.labels.asked
+        )
         return self.recalibration.scores(mean, rows.rows, is_left)
 
     @property
-    def panel(self) -> VoteMatrix | None:
-        return self.best.panel
-
-    @property
-    def rater_model(self) -> Fitted:
-        return self.best
-
-    def distances(self, rows: Array) -> Array:
-        return self.yardstick.distances(rows)
-
-    @property
-    def yardstick(self) -> Fitted:
+    def abilities(self) -> Abilities:
         def has_raw_classes(member: Fitted) -> tuple[bool, ...]:
-            single = member.single
+            single = member.abilities.parameters
             is_raw = single is not None and not single.spec.transform
-            return len(member.levels) == len(self.levels), member.has_density, is_raw
+            return len(member.levels) == len(self.levels), member.abilities.has_density, is_raw
 
-        return max(self.members, key=has_raw_classes)
+        nearest_to_data = max(self.members, key=has_raw_classes)
+        return Abilities(
+            raters=self.best.abilities.raters, distances=nearest_to_data.abilities.distances
+        )
 
-    def facts(self) -> dict[str, Any]:
+    def _glance(self) -> dict[str, Any]:
         sizes = {"members": len(self.members), "nobs": self.n, "n_unlabelled": self.n_unlabelled}
-        return super().facts() | sizes
+        return super()._glance() | sizes
 
-    def report(self, level: float, sandwich: bool | None) -> Summary:
+    def _summary(self, level: float, sandwich: bool | None) -> Summary:
         return Summary(
             shown_table(self), None, [], average_heading(self), [_COLUMNS, *findings(self)]
         )
 
-    def references(self) -> list[str]:
-        return [key for member in self.members for key in member.references()]
+    def _citation(self) -> list[str]:
+        return [key for member in self.members for key in member._citation()]
 
     def keys(self) -> list[str]:
         """The names of the parts."""
@@ -135,10 +127,10 @@ class AutoFit(Fitted):
         return self.table.reset_index()
 
     def __repr__(self) -> str:
-        return repr(self.report(0.95, None))
+        return repr(self._summary(0.95, None))
 
     def _repr_html_(self) -> str:
-        return self.report(0.95, None)._repr_html_()
+        return self._summary(0.95, None)._repr_html_()
 
 
 def shown_table(average: AutoFit) -> pd.DataFrame:

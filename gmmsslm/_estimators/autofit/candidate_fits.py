@@ -36,7 +36,7 @@ def fit_candidate(recipe: Recipe, study: Study, folds: Array, powers: Any) -> Ca
     except ValueError as reason:
         return CandidateFit(message=str(reason))
     mechanism, rough = recipe.settings(study).get("mechanism"), recipe.rough(powers)
-    if mechanism and not study.missing.any():
+    if mechanism and not study.labels.missing.any():
         return CandidateFit(message="it models missing labels, and there are none.")
     # A poor maximum only costs a candidate its weight, so few starts will do.
     if isinstance(rough, Likelihood) and not rough.starts:

@@ -56,9 +56,13 @@ def adapted(recipe: Recipe, study: Study) -> Recipe:
     if not isinstance(recipe, Likelihood):
         return recipe
     type = recipe.type
-    if type == "full" and not recipe.mechanism and (study.votes or not study.missing.any()):
+    if (
+        type == "full"
+        and not recipe.mechanism
+        and (study.labels.votes or not study.labels.missing.any())
+    ):
         type = "ign"
-    if type == "com" or (type == "ign" and not study.unlabelled.any()):
+    if type == "com" or (type == "ign" and not study.labels.unlabelled.any()):
         type = "labelled"
     return replace(recipe, type=type)
 
@@ -66,14 +70,18 @@ def adapted(recipe: Recipe, study: Study) -> Recipe:
 def default_candidates(study: Study) -> dict[str, Recipe]:
     p, g = study.features.p, study.g
     blanks = has_missing_values(study.features.rows[None])
-    has_gaps = study.votes is None and study.missing.any()
+    has_gaps = study.labels.votes is None and study.labels.missing.any()
     is_wide = p >= _WIDE_FROM or label_counts(study)[1:].sum() < 2 * (p + g)
-    if study.hidden_class is not None:
+    if study.labels.hidden_class is not None:
         return {name: _candidate(name) for name in _ONE_SIDED}
     chosen: dict[str, Recipe] = {}
     for name in DEFAULTS + _WITHOUT_GAPS * (not has_gaps) + _WIDE * bool(is_wide):
         recipe: Any = _candidate(name)
-        if recipe.type == "full" and not has_gaps and (recipe.mechanism or study.asked.all()):
+        if (
+            recipe.type == "full"
+            and not has_gaps
+            and (recipe.mechanism or study.labels.asked.all())
+        ):
             continue
         spec = recipe.spec(study)
         is_cheap = is_fast(spec, blanks) and (spec.common or recipe.type == "labelled")

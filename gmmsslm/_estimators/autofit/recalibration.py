@@ -63,7 +63,7 @@ def _fit_map(tau: Array, terms: Array, counts: Array) -> tuple[float, Array]:
 
 def fit_recalibration(study: Study, tau: Array, tau_left: Array) -> Recalibration | None:
     """From held-out probabilities (g, n): by the features alone, and given the row's record."""
-    rows, values = rows_of(study, study.groups), study.features.rows
+    rows, values = rows_of(study, study.design.groups), study.features.rows
     labelled, audited = rows.labels >= 0, rows.known >= 0
     if 2 * (rows.known != rows.labels)[audited & labelled].sum() > (audited & labelled).sum():
         warn(
@@ -79,7 +79,7 @@ def fit_recalibration(study: Study, tau: Array, tau_left: Array) -> Recalibratio
     scales = is_used * 2 / np.where(is_used, high - low, 1)
     terms = _terms(values, centres, scales)
 
-    is_left = ~labelled & study.asked
+    is_left = ~labelled & study.labels.asked
     rows, start = rows._replace(audited=audited), np.where(is_left, tau_left, tau)
     view = Predictions(start, one_hot(bayes_codes(start), study.g))
     extra = terms[1:][is_used] * _FEATURES_SD / np.sqrt(max(is_used.sum(), 1))

@@ -57,7 +57,7 @@ def _kept_by_entropy(tau: Array, missing: Array, counts: Array) -> Array:
 
 def _z_score(differences: Array, study: Study) -> float:
     """The rows' mean difference in Brier score, in standard errors."""
-    mean, error = mean_and_error(differences, study.counts * study.asked, study.units)
+    mean, error = mean_and_error(differences, study.counts * study.labels.asked, study.units)
     return float(mean / error) if error else 0.0
 
 
@@ -65,7 +65,7 @@ def stack(
     trials: list[CandidateFit], is_nonignorable: Array, targets: Array, study: Study
 ) -> Weighting:
     """``targets`` (g, n) is each row's label, or its votes' verdict, and zero for a gap."""
-    missing, labelled, counts = study.missing, ~study.unlabelled, study.counts
+    missing, labelled, counts = study.labels.missing, ~study.labels.unlabelled, study.counts
     tau = np.array([trial.tau for trial in trials])  # (m, g, n)
     unscored = np.isnan(tau[:, :1])
     # Where a candidate has no say, the others speak for it, as they will in predicting.
@@ -80,8 +80,10 @@ def stack(
     )
 
     share = counts @ missing / counts.sum()
-    share = 1.0 if study.hidden_class is not None else share  # labels of one side show nothing
-    counts = counts * study.asked
+    share = (
+        1.0 if study.labels.hidden_class is not None else share
+    )  # labels of one side show nothing
+    counts = counts * study.labels.asked
     by_record, observed_data_scores, gap_z = by_labels, label_scores, np.full(len(tau), np.nan)
     behind_z = gap_z.copy()
     if share:
@@ -104,7 +106,7 @@ def stack(
     weights = (1 - share) * by_labels + share * by_record
     weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
     weights /= weights.sum()
-    record = 1 if study.evidence is None else posterior(study.evidence)[1]
+    record = 1 if study.labels.evidence is None else posterior(study.labels.evidence)[1]
     left = np.zeros(tau.shape[1:])
     for weight, own_tau, trial in zip(weights, tau, trials, strict=True):
         joint = own_tau * (record if trial.kept is None else 1 - np.nan_to_num(trial.kept)) + 1e-300
