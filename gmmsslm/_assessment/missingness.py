@@ -44,7 +44,7 @@ class Entropies(NamedTuple):
     missing: Array
     counts: Array
     chances: Array | None = None  # of a gap in each row, if the model has a mechanism
-    design: Any = None  # the label model's `design_by_ease`
+    design: Any = None  # the label model's `design_from_entropy`
     xi: Array | None = None
     xi_covariance: Array | None = None
 
@@ -151,7 +151,7 @@ def _under_model(model: Fitted, data: Study, g: Any) -> Entropies:
         covariance = covariance_of(require_likelihood_fit(model, "A band"), None)[-2:, -2:]
     return rows._replace(
         chances=(tau * chances).sum(0),
-        design=mechanism_of(single.spec, model.g).design_by_ease,
+        design=mechanism_of(single.spec, model.g).design_from_entropy,
         xi=single.xi,
         xi_covariance=covariance,
     )

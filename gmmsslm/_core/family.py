@@ -33,7 +33,7 @@ class State(NamedTuple):
     samples: Array
     # The smallest variance of any class, relative to the variance of the data (B,). It is 0 for
     # an invalid point, such as one whose covariance is not positive definite.
-    least_variance: Array
+    min_variance: Array
     # The classes' parameters, in a form that each family chooses for itself.
     classes: Any
 
@@ -167,7 +167,7 @@ class Family(ABC):
         """
         return None
 
-    def spikes(self, theta: Array, samples: Array) -> Array | None:
+    def spurious_maxima(self, theta: Array, samples: Array) -> Array | None:
         """Mark the spurious maxima (B,), or return None if there are none to look for.
 
         A spurious maximum lies next to a point where the likelihood is infinite, because a class

@@ -48,7 +48,7 @@ class LabelModel(ABC):
     formula: str
     # The sign that xi1 has when the rows that are hard to classify lose their labels more often.
     # It is 0 if the mechanism has no xi1.
-    hard_sign = 0
+    expected_xi1_sign = 0
     # Whether `log_prior` penalises ξ. The optimiser then does not assume that ℓ is concave in ξ.
     is_penalised = False
     # Whether the mechanism is identified only if the family models the density of the features.
@@ -82,7 +82,7 @@ class LabelModel(ABC):
 
     def null_contrasts(self) -> tuple[Array, Array]:
         """Return C (df, r) and c (df,) such that `hypothesis` is Cξ = c, on ξ's natural scales."""
-        df = abs(self.hard_sign)
+        df = abs(self.expected_xi1_sign)
         selects_xi1 = np.eye(df, self.size, k=1)
         return selects_xi1, np.zeros(df)
 
@@ -127,7 +127,7 @@ class LabelModel(ABC):
         The shape is (g, B, n), or (1, B, n) if the probability does not depend on the class.
         """
 
-    def design_by_ease(self, ease: Array) -> Array | None:
+    def design_from_entropy(self, ease: Array) -> Array | None:
         """Return the design (r, n) of the log odds of a missing label, given −log entropy (n,).
 
         The log odds are ξ times this design. The result is None if the mechanism has no such

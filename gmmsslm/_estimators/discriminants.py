@@ -11,7 +11,13 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.sample import Sample
 from gmmsslm._estimators.fit_checks import require_every_class, require_more_rows_than_features
 from gmmsslm._families.shared.mixture import Mixture
-from gmmsslm._fitting.discriminants import ITER_MAX, METHODS, Solved, fit_lda, fit_nmc
+from gmmsslm._fitting.discriminants import (
+    ITER_MAX,
+    METHODS,
+    DiscriminantEstimates,
+    fit_lda,
+    fit_nmc,
+)
 from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.arguments import choice, whole
 from gmmsslm._inputs.features import read_features
@@ -214,7 +220,7 @@ class DiscriminantAnalysis(Recipe):
             require_more_rows_than_features(study)
         return study
 
-    def _solve(self, sample: Sample) -> Solved:
+    def _solve(self, sample: Sample) -> DiscriminantEstimates:
         return (fit_lda if self.rule == "lda" else fit_nmc)(sample, self.method, int(self.iter_max))
 
     def _result(self, study: Study, mixture: Mixture) -> Parameters:

@@ -7,7 +7,12 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._core.sample import LabelData
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.shared.whitening import has_missing_values
-from gmmsslm._families.table import count_coordinates, count_rule_parameters, has_density, is_fast
+from gmmsslm._families.table import (
+    count_coordinates,
+    count_rule_parameters,
+    has_density,
+    has_fast_path,
+)
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Estimates
 from gmmsslm._inputs.arguments import listing
@@ -60,7 +65,7 @@ def needs_full_rank(spec: Spec) -> bool:
 
 def check_size(data: Study, spec: Spec) -> None:
     p, g = data.features.p, max(len(data.labels.classes), 2)
-    if is_fast(spec, has_missing_values(data.features.rows[None])):
+    if has_fast_path(spec, has_missing_values(data.features.rows[None])):
         size, most, what = count_rule_parameters(spec, p, g), _MOST_PARAMETERS, "parameters"
     else:
         size, most = count_coordinates(spec, p, g), _MOST_COORDINATES

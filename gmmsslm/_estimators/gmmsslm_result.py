@@ -12,7 +12,7 @@ from gmmsslm._inference.comparison import aic, bic, count_all_parameters, criter
 from gmmsslm._inference.intervals import coefficient_table, interval_note
 from gmmsslm._inference.model_checks import cautions, slope_note
 from gmmsslm._inference.raters import panel_notes
-from gmmsslm._labels.table import AT_RANDOM, mechanism_of
+from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
 from gmmsslm._record import as_html, as_text
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.likelihood_fit import LikelihoodFit, heading, mechanism_note
@@ -117,7 +117,7 @@ def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
     if fit.density_weight < 1:
         below.append("With density_weight < 1, mu and sigma describe the rule, not the classes.")
     below += mechanism_note(fit) + panel_notes(fit)
-    if fit.type == "full" and not fit.convergence and fit.mechanism != AT_RANDOM:
+    if fit.type == "full" and not fit.convergence and fit.mechanism != MCAR_MECHANISM:
         try:
             test = missingness_test(fit)
             below += test.lines()

@@ -33,7 +33,7 @@ from gmmsslm._inputs.options import SPEC_OPTIONS, TYPES, default_mechanism, read
 from gmmsslm._inputs.reading import read_study
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import naming_degenerate_columns, require_full_rank
-from gmmsslm._labels.table import MECHANISMS, ONE_SIDED
+from gmmsslm._labels.table import MECHANISMS, POSITIVE_UNLABELLED_MECHANISM
 from gmmsslm._results.fitted import Fitted, names_of
 from gmmsslm._results.paralist import read_parameters, read_xi
 from gmmsslm._results.parameters import (
@@ -221,7 +221,8 @@ class Likelihood(Recipe):
         if study.labels.hidden_class is not None and not (hides and hides.is_nonignorable):
             raise ValueError(
                 f"No label in zm is {study.labels.hidden_class!r}, so labels are missing "
-                f"by class. So only type='full' with mechanism={ONE_SIDED!r}, the default here, "
+                f"by class. Only type='full' with mechanism={POSITIVE_UNLABELLED_MECHANISM!r}, "
+                "the default here, "
                 "can be fitted."
             )
         if study.covariates and self.type != "full":
@@ -255,7 +256,7 @@ class Likelihood(Recipe):
 
     def _mechanism_for(self, study: Study) -> Any:
         is_by_class = study.labels.hidden_class is not None and self.type == "full"
-        return self.mechanism or (ONE_SIDED if is_by_class else None)
+        return self.mechanism or (POSITIVE_UNLABELLED_MECHANISM if is_by_class else None)
 
     def _type_for(self, study: Study) -> str:
         return "ign" if study.labels.votes is not None else self.type.replace("labelled", "com")

@@ -34,7 +34,7 @@ from gmmsslm._families.shared.covariance import (
     entries_of,
 )
 from gmmsslm._families.shared.eigen import EigenForm
-from gmmsslm._families.shared.missing_values import Blanks, no_blanks
+from gmmsslm._families.shared.missing_values import MissingPatterns, missing_values_message
 from gmmsslm._families.shared.mixture import Mixture, gaussian_kernel
 from gmmsslm._families.shared.rowwise import Classes, RowwiseFamily
 from gmmsslm._families.shared.ties import Free, Proportions, Tie
@@ -107,8 +107,8 @@ class Elliptical(RowwiseFamily):
         self.p = sample.rows.shape[1]
         self.has_missing_values = has_missing_values(sample.rows)
         if self.has_missing_values:
-            if not self.takes_blanks:
-                raise ValueError(no_blanks(self.title))
+            if not self.allows_missing_values:
+                raise ValueError(missing_values_message(self.title))
             self.log_jacobian = self._log_jacobian_of_observed(sample)
         self.entries = entries_of(self.p, self.spec.diagonal)
         _, self.at_mu, self.at_precision = consecutive([1, self.p, self.entries.count])
@@ -139,9 +139,9 @@ class Elliptical(RowwiseFamily):
         """The standardised rows, with 0 in place of a missing value."""
         return self.sums.rows
 
-    def expand(self, rows: Array) -> Array | Blanks:
+    def expand(self, rows: Array) -> Array | MissingPatterns:
         """Locate the missing values of a chunk of rows, if the sample has any."""
-        return Blanks(rows) if self.has_missing_values else rows
+        return MissingPatterns(rows) if self.has_missing_values else rows
 
     def _theta_from_mixture(self, mixture: Mixture) -> Array:
         """Return the part of θ that holds π, μ and P, for B mixtures in standardised units."""
@@ -159,7 +159,7 @@ class Elliptical(RowwiseFamily):
 
     def start(self, memberships: Array | None, samples: Array) -> Array:
         """Return starting values of θ, from the mean and covariance of each class."""
-        return self._theta_from_mixture(self.sums.guess(memberships, samples))
+        return self._theta_from_mixture(self.sums.starting_mixtures(memberships, samples))
 
     def pack(self, rule: Any) -> Array:
         """Return θ for a batch of rules: a `Mixture` here, and a subclass's own type there."""
@@ -169,14 +169,14 @@ class Elliptical(RowwiseFamily):
         """Return the mixtures in the user's units."""
         return self.whitening.undo(self._standardised_mixture(state))
 
-    def spikes(self, theta: Array, samples: Array) -> Array | None:
+    def spurious_maxima(self, theta: Array, samples: Array) -> Array | None:
         """Flag the spurious maxima, at which a class has almost collapsed on a few rows."""
 
         def mixture() -> Mixture:
             """Decode θ. This is deferred, because most fits can be cleared without it."""
             return self._standardised_mixture(self.unpack(theta, samples))
 
-        return self.sums.spikes(samples, mixture)
+        return self.sums.spurious_maxima(samples, mixture)
 
     def decode(self, coordinates: Array) -> Classes:
         """Compute the parameters of each class from its coordinates (B, g, d).
@@ -196,8 +196,8 @@ class Elliptical(RowwiseFamily):
             log_det=np.log(eigenvalues).sum(axis=-1),
         )
         relative_precisions = np.abs(precision.diagonal(axis1=2, axis2=3)) * self.column_variances
-        least_variance = is_proper / relative_precisions.max(axis=(1, 2), initial=_TINY)
-        return Classes(coordinates, least_variance, classes)
+        min_variance = is_proper / relative_precisions.max(axis=(1, 2), initial=_TINY)
+        return Classes(coordinates, min_variance, classes)
 
     def kernel(
         self, state: State, squared_distances: Array, dimension: int | Array
@@ -205,7 +205,7 @@ class Elliptical(RowwiseFamily):
         """Return ρ(Q) and ω = −2ρ'(Q), each (B, g, n), for rows with ``dimension`` features."""
         return gaussian_kernel(squared_distances, dimension), np.ones_like(squared_distances)
 
-    def scores(self, state: State, rows: Array | Blanks) -> ChunkScores:
+    def scores(self, state: State, rows: Array | MissingPatterns) -> ChunkScores:
         """Return the scores (g, B, n) and their Jacobian (B, g, d, n) by the coordinates.
 
         The derivatives of a class's score are
@@ -221,7 +221,7 @@ class Elliptical(RowwiseFamily):
         log_det = classes.log_det[..., None]
         sigma_entries = entries.of(classes.sigma)[..., None]  # (B, g, entries, 1)
         dimension: int | Array
-        if isinstance(rows, Blanks):
+        if isinstance(rows, MissingPatterns):
             completed = rows.complete(classes.mu, classes.precision)
             missing = MissingCovariances(
                 by_group=completed.covariances,
@@ -280,12 +280,12 @@ class Elliptical(RowwiseFamily):
         hessian[..., at_mu, at_mu] = -weight_sum[..., None, None] * classes.precision
         hessian[..., at_mu, at_precision] = self.entries.times(residual_sum)
         hessian[..., at_precision, at_mu] = transposed(hessian[..., at_mu, at_precision])
-        half_traces = self.entries.pairing(classes.sigma)
+        half_traces = self.entries.trace_products(classes.sigma)
         hessian[..., at_precision, at_precision] = -log_det_weight[..., None, None] * half_traces
         return hessian
 
     def curvature(
-        self, state: State, rows: Array | Blanks, scored: ChunkScores, weights: Array
+        self, state: State, rows: Array | MissingPatterns, scored: ChunkScores, weights: Array
     ) -> Array:
         """Return the sum (B, g, d, d) of the scores' Hessians, with weights w (B, g, n).
 
@@ -300,7 +300,7 @@ class Elliptical(RowwiseFamily):
             weight_sum=omega_weights.sum(axis=-1),
             residual_sum=(terms.residuals @ omega_weights[..., None])[..., 0],
         )
-        if isinstance(rows, Blanks) and terms.missing is not None:
+        if isinstance(rows, MissingPatterns) and terms.missing is not None:
             # Missing values lose information, which makes the Hessian less negative.
             at_precision = self.at_precision
             at_both = slice(1, at_precision.stop)  # μ and P
@@ -336,7 +336,7 @@ class Elliptical(RowwiseFamily):
     def _add_missing_distance_hessian(
         self,
         hessian: Array,
-        rows: Blanks,
+        rows: MissingPatterns,
         *,
         precision: Array,
         residuals: Array,

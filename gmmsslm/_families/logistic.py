@@ -26,7 +26,7 @@ from gmmsslm._families.gaussian.natural import layout_of
 from gmmsslm._families.gaussian.terms import TermBasis
 from gmmsslm._families.shared.class_sums import ClassSums
 from gmmsslm._families.shared.covariance import entries_of
-from gmmsslm._families.shared.missing_values import Blanks
+from gmmsslm._families.shared.missing_values import MissingPatterns
 from gmmsslm._families.shared.rowwise import RowwiseFamily
 from gmmsslm._families.shared.ties import Tie
 from gmmsslm._families.shared.whitening import has_missing_values, rescale_columns
@@ -122,7 +122,7 @@ def _impute(centred: Array, covariance: Array | None) -> Array:
     # These are the conditional means in a single Gaussian class whose mean is zero.
     precision = np.linalg.inv(covariance)[..., None, :, :]
     mean = np.zeros((1, centred.shape[-2]))
-    completed = Blanks(centred).complete(mean, precision)
+    completed = MissingPatterns(centred).complete(mean, precision)
     return completed.residuals[..., 0, :, :]
 
 
@@ -162,7 +162,7 @@ class Contrasts(Tie):
         """Return the coordinates H'θ (B, g, width)."""
         return self.basis.T @ theta.reshape(len(theta), -1, self.width)
 
-    def pull(self, theta: Array, slopes: Array) -> Array:
+    def chain_rule(self, theta: Array, slopes: Array) -> Array:
         """Convert derivatives by the coordinates (B, m, g, width) to derivatives by θ."""
         return (self.basis @ slopes).reshape(*slopes.shape[:2], self.size)
 
@@ -223,7 +223,7 @@ class LogisticFamily(RowwiseFamily):
         so that the coefficients of a refit have the same meaning as its own.
         """
         # The ridge depends on the units, so each sample is standardised as if it were alone.
-        standard_sample, whitening = rescale_columns(sample, apart=True)
+        standard_sample, whitening = rescale_columns(sample, per_sample=True)
         self.centre = whitening.centre[:, 0]  # (S, p)
         self.sd = whitening.factor[:, 0].diagonal(axis1=1, axis2=2)  # (S, p)
         sd_products = outer(self.sd, self.sd)
@@ -266,7 +266,7 @@ class LogisticFamily(RowwiseFamily):
         the slopes moderate, even if the classes are well separated.
         """
         sums = ClassSums(self.sample.rows, self.sample, Spec(covariance="EEE"))
-        pi, mu, sigma = sums.guess(memberships, samples)
+        pi, mu, sigma = sums.starting_mixtures(memberships, samples)
         slope = mu @ np.linalg.inv(sigma[:, 0] + np.eye(self.p))
         intercept = np.log(pi) - (slope * mu).sum(axis=-1) / 2
         return self._theta_from_coefficients(intercept, slope, quadratic=None)

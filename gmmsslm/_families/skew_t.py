@@ -19,7 +19,7 @@ from gmmsslm._core.family import ChunkScores, State
 from gmmsslm._core.rule import Block
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.elliptical import RowTerms
-from gmmsslm._families.shared.missing_values import Blanks, no_blanks
+from gmmsslm._families.shared.missing_values import MissingPatterns, missing_values_message
 from gmmsslm._families.shared.mixture import squared_distances
 from gmmsslm._families.shared.ties import Free, Tie
 from gmmsslm._families.student import (
@@ -102,7 +102,7 @@ class SkewMixture(NamedTuple):
     def scores(self, rows: Array) -> Array:
         """Return the t scores plus log 2T_m(x) for rows (..., p, n), as (g, ..., n)."""
         if np.isnan(rows.sum()):
-            raise ValueError(no_blanks(SkewStudent.title))
+            raise ValueError(missing_values_message(SkewStudent.title))
         mu = self.student.mu
         df = self.student.df[..., None]
         m = df + self.p
@@ -233,7 +233,7 @@ class SkewStudent(Student):
     """The family of skew-t classes. It adds the log skewing factor to the scores of `Student`."""
 
     title = "skew-t classes"
-    takes_blanks = False
+    allows_missing_values = False
     block_titles: ClassVar = Student.block_titles | {"alpha": "slant"}
 
     @classmethod
@@ -261,7 +261,9 @@ class SkewStudent(Student):
         class's rows and has u'Pu = 1.
         """
         sample = self.sample.select(samples)
-        gaussian = self.sums.guess(memberships, samples)  # a batch of B·k, for k guesses
+        gaussian = self.sums.starting_mixtures(
+            memberships, samples
+        )  # a batch of B·k, for k guesses
         guessed = 0.0 if memberships is None else memberships
         weights = sample.labelled[:, None] + guessed  # (B, k, g, n)
         rows = sample.rows
@@ -293,7 +295,7 @@ class SkewStudent(Student):
         slant = state.classes.coordinates[..., self.at_slant] @ self.whitening.inverse[:, 0]
         return SkewMixture(student, _feature_scales(student.sigma) * slant)
 
-    def scores(self, state: State, rows: Array | Blanks) -> ChunkScores:
+    def scores(self, state: State, rows: Array | MissingPatterns) -> ChunkScores:
         """Add log 2 + L to the t scores, and the gradient of L = log T_m(x) to their Jacobian."""
         symmetric = super().scores(state, rows)
         terms: RowTerms = symmetric.work
@@ -316,7 +318,7 @@ class SkewStudent(Student):
         return ChunkScores(scores, jacobian, skew_terms)
 
     def curvature(
-        self, state: State, rows: Array | Blanks, scored: ChunkScores, weights: Array
+        self, state: State, rows: Array | MissingPatterns, scored: ChunkScores, weights: Array
     ) -> Array:
         """Return the weighted sum (B, g, d, d) of the scores' Hessians.
 

@@ -19,10 +19,10 @@ from gmmsslm._core.family import ChunkScores, State
 from gmmsslm._core.rule import Block, Rule
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.elliptical import Elliptical, RowTerms
-from gmmsslm._families.shared.missing_values import Blanks
+from gmmsslm._families.shared.missing_values import MissingPatterns
 from gmmsslm._families.shared.mixture import (
     Mixture,
-    blank_moments,
+    conditional_moments,
     elliptical_scores,
     outlines_at,
     squared_distances,
@@ -120,7 +120,7 @@ class StudentMixture(NamedTuple):
         mean, and its squared scale is the Gaussian conditional variance times (ν + Q)/(ν + d).
         The quantiles are at the probabilities Φ(z), for the k ``normal_scores`` z.
         """
-        means, variances = blank_moments(self.gaussian, rows)  # (g, p, n)
+        means, variances = conditional_moments(self.gaussian, rows)  # (g, p, n)
         n_observed = (~np.isnan(rows)).sum(axis=0)
         conditional_df = self.df[:, None, None] + n_observed  # (g, 1, n)
         inflation = (self.df[:, None] + squared_distances(self, rows))[:, None] / conditional_df
@@ -185,7 +185,7 @@ class Student(Elliptical):
 
     def start(self, memberships: Array | None, samples: Array) -> Array:
         """Return starting values of θ, from the mean and covariance of each class."""
-        gaussian = self.sums.guess(memberships, samples)
+        gaussian = self.sums.starting_mixtures(memberships, samples)
         # A t class has the covariance Σν/(ν − 2).
         scale = gaussian.sigma * (1 - 2 / _STARTING_DF)
         theta = self._theta_from_mixture(gaussian._replace(sigma=scale))
@@ -214,7 +214,7 @@ class Student(Elliptical):
         omega = (df + dimension) / (df + squared_distances)
         return rho, omega
 
-    def scores(self, state: State, rows: Array | Blanks) -> ChunkScores:
+    def scores(self, state: State, rows: Array | MissingPatterns) -> ChunkScores:
         """Return the scores and their Jacobian, including the derivative by log ν.
 
         With the digamma function ψ,
@@ -232,7 +232,7 @@ class Student(Elliptical):
         return scored
 
     def curvature(
-        self, state: State, rows: Array | Blanks, scored: ChunkScores, weights: Array
+        self, state: State, rows: Array | MissingPatterns, scored: ChunkScores, weights: Array
     ) -> Array:
         """Return the weighted sum (B, g, d, d) of the scores' Hessians.
 

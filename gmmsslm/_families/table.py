@@ -42,7 +42,7 @@ def has_density(spec: Spec) -> bool:
     return FAMILIES[spec.family].has_density
 
 
-def is_fast(spec: Spec, has_missing: bool) -> bool:
+def has_fast_path(spec: Spec, has_missing: bool) -> bool:
     """Return whether the model can use the fast implementation in ``gaussian/``.
 
     That implementation needs scores that are linear in the natural parameters. So the classes must
@@ -68,7 +68,7 @@ def make_family(spec: Spec, sample: Sample, like: Rule | None = None) -> Family:
         return wrapper(numeric_family, spec, sample, like)
 
     family: type[Family] = FAMILIES[spec.family]
-    if is_fast(spec, has_missing_values(sample.rows)):
+    if has_fast_path(spec, has_missing_values(sample.rows)):
         family = Gaussian
     if spec.transform:
         family = with_powers(family)
@@ -88,7 +88,7 @@ def rule_from(spec: Spec, values: dict[str, Array]) -> Rule:
     return FactorRule(rule, np.exp(values["level_effect"]), spec.levels)
 
 
-def with_powers_of(sample: Sample, levels: tuple[int, ...]) -> Rule:
+def shared_transform(sample: Sample, levels: tuple[int, ...]) -> Rule:
     """Estimate the power transform of a sample once, so that several fits can use it.
 
     The result holds the transform but no classes. Its only use is as the argument ``like`` of

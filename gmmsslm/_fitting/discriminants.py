@@ -41,7 +41,7 @@ _PROBABILITY_TOLERANCE = 1e-8
 Step = Callable[[Array, Array], Array]
 
 
-class Solved(NamedTuple):
+class DiscriminantEstimates(NamedTuple):
     """One mixture for each sample. Where ``status`` is ``COLLAPSED``, it is a placeholder."""
 
     mixture: Mixture
@@ -56,7 +56,7 @@ class _SphericalFit(NamedTuple):
     mean_square: Array  # of the rows' entries (S,), which sets the rounding error of σ²
 
 
-def fit_nmc(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Solved:
+def fit_nmc(sample: Sample, method: str, iter_max: int = ITER_MAX) -> DiscriminantEstimates:
     """Fit the nearest mean classifier, with equal priors and the covariance σ²I in every class.
 
     Every class must have a labelled row.
@@ -88,10 +88,10 @@ def fit_nmc(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Solved:
     n_samples, g, p = mu.shape
     pi = np.full((n_samples, g), 1 / g)
     sigma = variance[:, None, None, None] * np.eye(p)  # (S, 1, p, p)
-    return Solved(Mixture(pi, mu + centre[:, None], sigma), status)
+    return DiscriminantEstimates(Mixture(pi, mu + centre[:, None], sigma), status)
 
 
-def fit_lda(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Solved:
+def fit_lda(sample: Sample, method: str, iter_max: int = ITER_MAX) -> DiscriminantEstimates:
     """Fit LDA, with estimated priors and one full covariance for all classes.
 
     The method "em" uses Newton steps, as `estimate` does. Constant or collinear features raise
@@ -101,14 +101,14 @@ def fit_lda(sample: Sample, method: str, iter_max: int = ITER_MAX) -> Solved:
         if method == "supervised":
             sample = sample.only_labelled()
         estimates = estimate(sample, _LDA, Control(starts=1, iter_max=iter_max))
-        return Solved(estimates.rule, estimates.status)
+        return DiscriminantEstimates(estimates.rule, estimates.status)
 
     whitened, whitening = whiten(sample)
     if method == "constrained":
         mixture, status = _constrained_lda(whitened)
     else:
         mixture, status = _self_learning_lda(whitened, iter_max)
-    return Solved(whitening.undo(mixture), status)
+    return DiscriminantEstimates(whitening.undo(mixture), status)
 
 
 # Steps that both classifiers use.
@@ -266,7 +266,7 @@ def _supervised_weights(whitened: Sample, second_moments: Array) -> Array:
     return whitened.labelled + whitened.unlabelled[:, None] * indicators
 
 
-def _self_learning_lda(whitened: Sample, iter_max: int) -> Solved:
+def _self_learning_lda(whitened: Sample, iter_max: int) -> DiscriminantEstimates:
     """Fit LDA by self-learning, starting from the supervised fit."""
     # Relabelling does not change the second moments of all rows, so they are computed once.
     second_moments = _second_moments(whitened.rows, whitened.counts)
@@ -286,10 +286,10 @@ def _self_learning_lda(whitened: Sample, iter_max: int) -> Solved:
     failed = _is_singular(sigma)
     status[failed] = Status.COLLAPSED
     sigma[failed] = np.eye(mu.shape[2])
-    return Solved(Mixture(pi, mu, sigma[:, None]), status)
+    return DiscriminantEstimates(Mixture(pi, mu, sigma[:, None]), status)
 
 
-def _constrained_lda(whitened: Sample) -> Solved:
+def _constrained_lda(whitened: Sample) -> DiscriminantEstimates:
     """Fit LDA to the labelled rows after the map y → A(y − m) + m*.
 
     The labelled rows have the mean m and covariance T, and all rows have m* and T*. The matrix A
@@ -319,4 +319,4 @@ def _constrained_lda(whitened: Sample) -> Solved:
 
     mu = deviations @ transposed(linear_map) + overall_mean
     sigma = linear_map @ within @ transposed(linear_map)
-    return Solved(Mixture(pi, mu, sigma[:, None]), status)
+    return DiscriminantEstimates(Mixture(pi, mu, sigma[:, None]), status)

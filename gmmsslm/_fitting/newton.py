@@ -135,14 +135,14 @@ def maximise(
             active = list(requested_points)
             points = np.array(list(requested_points.values()))  # (active runs, size)
             state = objective.family.unpack(points[:, :theta_size], samples.take(active))
-            all_proper = all(state.least_variance.tolist())
+            all_proper = all(state.min_variance.tolist())
             if all_proper:
                 evaluations = objective.evaluate(state, points[:, theta_size:])
                 for index, evaluation in zip(active, evaluations, strict=True):
                     advance(index, evaluation)
             else:
                 # The other runs keep their points until the whole batch can be evaluated.
-                for position in np.flatnonzero(state.least_variance == 0):
+                for position in np.flatnonzero(state.min_variance == 0):
                     advance(active[position], None)
     return [results[index] for index in range(len(runs))]
 
@@ -292,7 +292,7 @@ def _reason_to_stop(
 ) -> Status | None:
     """Return the reason why no step may be taken from this point, or None if there is none."""
     is_finite = abs(current.value) < np.inf
-    if current.least_variance < LEAST_VARIANCE or not is_finite:
+    if current.min_variance < LEAST_VARIANCE or not is_finite:
         return Status.COLLAPSED
     if current.label_value > separation_bound:
         return Status.SEPARATED
@@ -335,6 +335,6 @@ def _has_stalled(gain: float, damping: float, tolerance: float) -> bool:
 
 def _unconverged(current: Evaluation, status: Status, iteration: int) -> RunResult:
     """End a run at this point. Unless it is separated, a tiny variance makes it a collapse."""
-    if status != Status.SEPARATED and current.least_variance < _NEARLY_COLLAPSED_VARIANCE:
+    if status != Status.SEPARATED and current.min_variance < _NEARLY_COLLAPSED_VARIANCE:
         status = Status.COLLAPSED
     return RunResult(current.point, current.value, status, iteration)

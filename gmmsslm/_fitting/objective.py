@@ -61,7 +61,7 @@ class Evaluation(NamedTuple):
     point: Array  # (size,)
     value: float
     label_value: float  # Σℓ, or −inf without a label model
-    least_variance: float  # of any class in any direction, relative to the variance of all rows
+    min_variance: float  # of any class in any direction, relative to the variance of all rows
     gradient: Array  # (size,)
     curvature: Curvature
 
@@ -186,7 +186,7 @@ class Objective:
 
         # The optimiser's arithmetic is quicker on Python's floats than on NumPy's.
         values = value.tolist()
-        least_variances = state.least_variance.tolist()
+        least_variances = state.min_variance.tolist()
         fields = (points, values, label_values, least_variances, gradient, curvatures)
         return list(map(Evaluation, *fields))
 

@@ -44,7 +44,9 @@ _MOST_STEPS = 40
 _FARTHEST = 25.0
 
 
-def held(family: Family, labels: LabelModel, entry: int, centre: float, error: float) -> Objective:
+def objective_with_fixed_xi(
+    family: Family, labels: LabelModel, entry: int, centre: float, error: float
+) -> Objective:
     """Return an objective under which Newton steps leave one entry of ξ at its starting value.
 
     The entry gets a huge second derivative, in proportion to 1 / ``error``², which does not change
@@ -75,7 +77,7 @@ def held(family: Family, labels: LabelModel, entry: int, centre: float, error: f
     return Objective(family, constrained_labels)
 
 
-def climb(objective: Objective, points: Array, samples: Array) -> tuple[Array, Array]:
+def refit_from(objective: Objective, points: Array, samples: Array) -> tuple[Array, Array]:
     """Maximise from each point (B, size), and return the last points and their values (B,).
 
     A run that collapses has the value −inf.
@@ -126,7 +128,9 @@ class _Profile:
         largest_scale = max(abs(self.estimate), 1) / 2
         self.scale = min(error or np.inf, largest_scale)
         self.farthest = _FARTHEST * (abs(self.estimate) + (error or 1))
-        self.objective = held(family, labels, entry, centre=self.estimate, error=self.scale)
+        self.objective = objective_with_fixed_xi(
+            family, labels, entry, centre=self.estimate, error=self.scale
+        )
 
         # Far from the estimate, another local maximum may be the higher one.
         sample = np.zeros(1, dtype=int)
@@ -138,7 +142,7 @@ class _Profile:
         starts = np.vstack([nearby_starts, self.fresh_starts])
         starts[:, self.position] = value
         samples = np.zeros(len(starts), dtype=int)
-        points, heights = climb(self.objective, starts, samples)
+        points, heights = refit_from(self.objective, starts, samples)
 
         # The floor keeps the height finite if every run collapses. Its root is over 2·max_root.
         squared_distance = (value - self.estimate) ** 2 / self.scale**2

@@ -13,7 +13,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._families.shared.class_sums import few_labels
+from gmmsslm._families.shared.class_sums import min_reliable_labels
 from gmmsslm._families.table import make_family, rule_from
 from gmmsslm._fitting.likelihoods import log_likelihoods
 from gmmsslm._fitting.newton import RunResult, Status, maximise
@@ -314,14 +314,14 @@ class _Search:
     def _has_many_labels(self) -> bool:
         """Tell whether every class of every sample has enough labels for its own covariance."""
         p = self.family.sample.rows.shape[1]
-        return bool(self.family.labels_per_class.min() >= few_labels(p))
+        return bool(self.family.labels_per_class.min() >= min_reliable_labels(p))
 
     def _needs_more_starts(self) -> list[bool]:
         """Tell for each sample whether a class has few labels, or its runs failed or disagree."""
         family = self.family
         p = family.sample.rows.shape[1]
         fewest_labels = family.labels_per_class.min(axis=1) + family.spec.prior  # (S,)
-        has_few_labels = (fewest_labels < few_labels(p) - _COUNT_ROUNDING).tolist()
+        has_few_labels = (fewest_labels < min_reliable_labels(p) - _COUNT_ROUNDING).tolist()
 
         needs_more = []
         for index, n in enumerate(family.n.tolist()):
@@ -343,7 +343,7 @@ def _run_from(
     runs = maximise(objective, points, samples, control.rel_tol, control.iter_max)
     last_points = np.array([run.point for run in runs])
     thetas = last_points[:, : objective.family.size]
-    is_spurious = objective.family.spikes(thetas, samples)
+    is_spurious = objective.family.spurious_maxima(thetas, samples)
     if is_spurious is not None:
         for index in np.flatnonzero(is_spurious):
             runs[index] = runs[index]._replace(status=Status.COLLAPSED)
@@ -412,7 +412,7 @@ def _best_estimates(objective: Objective, runs_by_sample: RunsBySample) -> Estim
 
     samples = np.arange(len(best_runs))
     state = family.unpack(theta, samples)
-    status[state.least_variance == 0] = Status.COLLAPSED
+    status[state.min_variance == 0] = Status.COLLAPSED
     failed = status == Status.COLLAPSED
     if failed.any():
         # A proper placeholder lets the batch be converted as a whole.

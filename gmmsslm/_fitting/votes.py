@@ -95,7 +95,7 @@ def class_weights(sample: Sample, scores: Array) -> Array:
     return sample.labelled[0] + sample.unlabelled[0] * probabilities
 
 
-def own_evidence(sample: Sample, votes: csr_array, raters: Raters, scores: Array) -> Array:
+def training_evidence(sample: Sample, votes: csr_array, raters: Raters, scores: Array) -> Array:
     """Return the evidence (g, n) for the training rows, whose scores (g, n) do not include it.
 
     The raters were fitted to these rows, so each row's votes are left out of the confusion

@@ -12,12 +12,12 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.sample import Sample
-from gmmsslm._families.table import count_rule_parameters, is_fast, make_family
+from gmmsslm._families.table import count_rule_parameters, has_fast_path, make_family
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.objective import Objective
-from gmmsslm._fitting.profile import climb, held
+from gmmsslm._fitting.profile import objective_with_fixed_xi, refit_from
 from gmmsslm._fitting.search import Control, estimate
-from gmmsslm._labels.table import AT_RANDOM, mechanism_of
+from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
 from gmmsslm._resampling.replicates import draw_like
 from gmmsslm._results.fitted import training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit
@@ -37,7 +37,7 @@ def count_draws(fit: LikelihoodFit) -> int:
     """How many samples calibrate this fit: none if it has enough labels, or is too large."""
     size = count_rule_parameters(fit.spec, fit.p, fit.g)
     labels = (fit.n - fit.n_unlabelled) * (fit.n_units or fit.n) / fit.n
-    work = fit.n * size * (1 if is_fast(fit.spec, fit.n_blank > 0) else _SLOWER)
+    work = fit.n * size * (1 if has_fast_path(fit.spec, fit.n_blank > 0) else _SLOWER)
     draws = int(np.clip(_WORK / work, _FEWEST_DRAWS, _MOST_DRAWS))
     is_wanted = labels < _ENOUGH_LABELS * size and fit.density_weight == 1 and not fit.convergence
     return draws if is_wanted and draws * work <= _MOST_WORK else 0
@@ -73,7 +73,7 @@ def _mean(ratios: Array, df: int) -> float:
 def null_fit(fit: LikelihoodFit) -> LikelihoodFit:
     """The fit under a constant chance of a missing label."""
     sample = training_data(fit, "The test").sample()
-    spec = fit.spec._replace(mechanism=AT_RANDOM)
+    spec = fit.spec._replace(mechanism=MCAR_MECHANISM)
     control = fit.control._replace(starts=None, iter_max=max(fit.control.iter_max, 500))
     nulls = []
     for start in (None, fit.rule.select(None)):
@@ -136,9 +136,18 @@ def inflation_of_profiles(fit: LikelihoodFit, errors: Array) -> list[float]:
     truth = np.empty((len(each), family.size + labels.size))
     truth[:, : family.size] = family.pack(fit.rule.select(None))
     truth[:, family.size :] = xi
-    _, top = climb(Objective(family, labels), truth, each)
+    _, top = refit_from(Objective(family, labels), truth, each)
     top[np.isinf(top)] = np.nan
     return [
-        _mean(2 * (top - climb(held(family, labels, j, xi[j], errors[j]), truth, each)[1]), 1)
+        _mean(
+            2
+            * (
+                top
+                - refit_from(
+                    objective_with_fixed_xi(family, labels, j, xi[j], errors[j]), truth, each
+                )[1]
+            ),
+            1,
+        )
         for j in range(labels.size)
     ]

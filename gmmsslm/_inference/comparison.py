@@ -180,7 +180,7 @@ def _against_chance(fit: LikelihoodFit) -> MissingnessTest:
 
 def clear_slope(fit: LikelihoodFit) -> int | None:
     """The sign of ξ₁ where a 5% test shows it, and else 0. None without that term, or a test."""
-    if fit.type != "full" or not (labels := mechanism_of(fit.spec, fit.g)).hard_sign:
+    if fit.type != "full" or not (labels := mechanism_of(fit.spec, fit.g)).expected_xi1_sign:
         return None
     with suppress(ValueError), collecting():  # printing is no time to fail or to warn
         if labels.depends_on_class:  # the test is then of the classes' chances too

@@ -194,7 +194,7 @@ def _trace_profiles(fit: LikelihoodFit) -> list[Array]:
     labels, draws = mechanism_of(fit.spec, fit.g), count_draws(fit)
     at_estimate = inflation_of_profiles(fit, errors) if draws else np.ones(labels.size)
     at_zero = np.array(at_estimate)
-    if draws and labels.hard_sign and count_tested(fit) == 1:
+    if draws and labels.expected_xi1_sign and count_tested(fit) == 1:
         with suppress(FitError):  # ξ₁'s interval then holds zero just when the test does not reject
             at_zero[1] = inflation_of_test(fit)
     reaches = _REACH * np.sqrt(np.maximum(at_zero, at_estimate)) * _widening(fit, True).clip(1)

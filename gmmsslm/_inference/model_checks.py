@@ -8,7 +8,7 @@ from scipy.special import chdtrc, logit, ndtri
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import optional
-from gmmsslm._families.shared.class_sums import few_labels
+from gmmsslm._families.shared.class_sums import min_reliable_labels
 from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inference.calibration import count_draws
 from gmmsslm._inference.comparison import clear_slope
@@ -221,7 +221,7 @@ def _few_labels(fit: LikelihoodFit) -> str:
     if not fit.n_unlabelled or fit.convergence or not can_derive(fit, fit.derived.labels_per_class):
         return ""
     counts = fit.derived.labels_per_class.get(lambda: _labels_by_class(fit))
-    if min(counts) >= few_labels(fit.p) and sum(counts) >= _FEW_IN_ALL:
+    if min(counts) >= min_reliable_labels(fit.p) and sum(counts) >= _FEW_IN_ALL:
         return ""
     is_calibrated = (
         fit.type == "full" and count_draws(fit) and can_derive(fit, fit.derived.profiles)
@@ -239,7 +239,7 @@ def slope_note(fit: LikelihoodFit) -> list[str]:
         return []
     if not sign:
         return ["Hard and easy rows show no clear difference in how often they are unlabelled."]
-    side = "more" if sign == mechanism_of(fit.spec, fit.g).hard_sign else "less"
+    side = "more" if sign == mechanism_of(fit.spec, fit.g).expected_xi1_sign else "less"
     slope = "xi1 > 0" if sign > 0 else "xi1 < 0"
     return [f"{slope}: rows that are hard to classify are {side} likely to be unlabelled."]
 
@@ -247,7 +247,7 @@ def slope_note(fit: LikelihoodFit) -> list[str]:
 def cautions(fit: LikelihoodFit) -> list[str]:
     """All that `print` and `summary` tell the reader to be wary of."""
     sign = clear_slope(fit)
-    is_reversed = sign and sign != mechanism_of(fit.spec, fit.g).hard_sign
+    is_reversed = sign and sign != mechanism_of(fit.spec, fit.g).expected_xi1_sign
     found = [sign_of_misfit(fit), _WRONG_SIGN if is_reversed else "", _few_labels(fit)]
     return [f"Caution: {text}" for text in found if text]
 

@@ -38,7 +38,7 @@ def slopes_by_site(fit: LikelihoodFit, by: Any) -> tuple[float, int]:
         labels.depends_on_class
         or labels.is_penalised
         or not isinstance(labels, Logistic)
-        or not labels.hard_sign
+        or not labels.expected_xi1_sign
     ):
         raise ValueError(
             f"by compares xi1 in a logistic link, and mechanism={fit.mechanism!r} has none."

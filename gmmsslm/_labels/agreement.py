@@ -29,7 +29,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.label_model import LabelModel, RowTerms
 from gmmsslm._core.posterior import pair_products, posterior
 from gmmsslm._core.sample import LabelData
-from gmmsslm._labels.logistic import EDGE_WEIGHT, Logistic, edge_penalty, weighted_products
+from gmmsslm._labels.logistic import EDGE_WEIGHT, Logistic, cross_products, edge_penalty
 
 # The value of R − 1 at which its weak log prior is largest.
 _TYPICAL_OTHER_RATERS = 10.0
@@ -230,7 +230,7 @@ class Agreement(LabelModel):
         factor = one_minus_s * totals.by_s_s - (1 - one_minus_s) * totals.by_s
         by_coefficient_r = (s_by_xi * totals.by_s_r).sum(axis=2).T  # (B, size − 1)
         by_xi_xi = np.empty((len(xi), self.size, self.size))
-        by_xi_xi[:, :-1, :-1] = weighted_products(s_by_xi * factor, design)
+        by_xi_xi[:, :-1, :-1] = cross_products(s_by_xi * factor, design)
         by_xi_xi[:, :-1, -1] = by_coefficient_r
         by_xi_xi[:, -1, :-1] = by_coefficient_r
         by_xi_xi[:, -1, -1] = totals.by_r_r.sum(axis=1)

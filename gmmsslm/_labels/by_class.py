@@ -23,7 +23,7 @@ from gmmsslm._core.label_model import LabelModel, RowTerms
 from gmmsslm._core.posterior import pair_products, posterior
 from gmmsslm._core.sample import LabelData
 from gmmsslm._labels.hardness import Hardness, entropy_hardness
-from gmmsslm._labels.logistic import edge_penalty, logistic_separation_bound, weighted_products
+from gmmsslm._labels.logistic import cross_products, edge_penalty, logistic_separation_bound
 
 # A class's probability q_k has reached the boundary if fewer than this many of the class's rows
 # are expected to have a label, or fewer than this many are expected to lack one.
@@ -44,25 +44,25 @@ class ByClass(LabelModel):
     @property
     def scales(self) -> list[str]:
         """The coefficients are unconstrained as they are."""
-        return ["linear"] * (self.g + self.hard_sign + len(self.spec.covariates))
+        return ["linear"] * (self.g + self.expected_xi1_sign + len(self.spec.covariates))
 
     def names(self, classes: Sequence[Hashable]) -> list[str]:
         """Name the intercepts, any coefficient of t, and the coefficients of the covariates."""
         names = [f"xi0[{name}]" for name in classes]
-        if self.hard_sign:
+        if self.expected_xi1_sign:
             names.append("xi1")
         return names + self.covariate_names
 
     def null_contrasts(self) -> tuple[Array, Array]:
         """Compare each later intercept with the first, and any ξ₁ with zero."""
-        df = self.g - 1 + self.hard_sign
+        df = self.g - 1 + self.expected_xi1_sign
         contrasts = np.eye(df, self.size, k=1)
         contrasts[: self.g - 1, 0] = -1
         return contrasts, np.zeros(df)
 
     def remark(self, xi: Array, classes: Sequence[Hashable], sizes: Array) -> list[str]:
         """Report each class's probability of a missing label, and any that has reached 0 or 1."""
-        if self.hard_sign:
+        if self.expected_xi1_sign:
             return []
         probabilities = expit(xi[: self.g])
 
@@ -86,11 +86,11 @@ class ByClass(LabelModel):
         """Return η_k (g, B, n or 1), the design of s (r − g, B, n), and t if there is one."""
         design = np.empty((self.size - self.g, *log_tau.shape[1:]))
         hardness = None
-        if self.hard_sign:
+        if self.expected_xi1_sign:
             hardness = entropy_hardness(log_tau)
             design[0] = hardness.value
         if self.spec.covariates:
-            design[self.hard_sign :] = covariates
+            design[self.expected_xi1_sign :] = covariates
 
         intercepts = xi.T[: self.g, :, None]  # (g, B, 1)
         s = np.einsum("bj,jbn->bn", xi[:, self.g :], design) if len(design) else 0
@@ -154,7 +154,7 @@ class ByClass(LabelModel):
         diagonal_term = (u_rho_slope - class_counts * q) * (1 - q)
         by_xi_xi = np.zeros((len(xi), self.size, self.size))
         by_xi_xi[:, diagonal, diagonal] = diagonal_term.sum(axis=2).T
-        by_xi_xi[:, :g, :g] -= weighted_products(u_rho_slope, rho_slope)
+        by_xi_xi[:, :g, :g] -= cross_products(u_rho_slope, rho_slope)
 
         terms = RowTerms(value, by_score, by_pair, by_eta, by_xi_score, by_xi_xi)
         if not len(design):
@@ -199,9 +199,9 @@ class ByClass(LabelModel):
         by_xi_score[g:] = design[:, None] * by_s_score
         if hardness is not None:
             by_xi_score[g] += by_s * hardness.by_score  # since ∂²s/∂ξ₁∂a_k = ∂t/∂a_k
-        by_xi_xi[:, :g, g:] = weighted_products(by_eta_s, design)
+        by_xi_xi[:, :g, g:] = cross_products(by_eta_s, design)
         by_xi_xi[:, g:, :g] = transposed(by_xi_xi[:, :g, g:])
-        by_xi_xi[:, g:, g:] = weighted_products(by_s_s * design, design)
+        by_xi_xi[:, g:, g:] = cross_products(by_s_s * design, design)
         return RowTerms(value, by_score, by_pair, by_xi, by_xi_score, by_xi_xi)
 
     def log_prior(self, xi: Array) -> tuple[Array, Array, Array]:
@@ -217,7 +217,7 @@ class ByClassAndEntropy(ByClass):
     link = "class and log entropy"
     formula = "logit P(label missing) = xi0[class] + xi1 * log entropy"
     hypothesis = "equal xi0 and xi1 = 0"
-    hard_sign = 1
+    expected_xi1_sign = 1
     needs_density = True
     references = ("ahfock", "sportisse")
 

@@ -100,7 +100,7 @@ def edge_penalty(log_odds: Array, applies: Array) -> tuple[Array, Array, Array]:
     return value * applies, slope * applies, curvature * applies
 
 
-def weighted_products(left: Array, right: Array) -> Array:
+def cross_products(left: Array, right: Array) -> Array:
     """Sum left_i · right_j over the rows, from arrays (a, B, n) and (b, B, n) to (B, a, b)."""
     return left.transpose(1, 0, 2) @ right.transpose(1, 2, 0)
 
@@ -132,7 +132,7 @@ class Logistic(LabelModel):
     @property
     def width(self) -> int:
         """The number of entries of ξ that are coefficients of the log odds."""
-        return 1 + abs(self.hard_sign) + len(self.spec.covariates)
+        return 1 + abs(self.expected_xi1_sign) + len(self.spec.covariates)
 
     @property
     def scales(self) -> list[str]:
@@ -141,7 +141,7 @@ class Logistic(LabelModel):
 
     def names(self, classes: Sequence[Hashable]) -> list[str]:
         """Name the intercept, any coefficient of t, and the coefficients of the covariates."""
-        if self.hard_sign:
+        if self.expected_xi1_sign:
             return ["xi0", "xi1", *self.covariate_names]
         return ["xi0", *self.covariate_names]
 
@@ -195,7 +195,7 @@ class Logistic(LabelModel):
         """Apply the chain rule through η = ξ·design, given ℓ, ∂ℓ/∂η and ∂²ℓ/∂η², each (B, n)."""
         by_xi = residual * design  # (r, B, n)
         by_xi_eta = curvature * design  # (r, B, n)
-        by_xi_xi = weighted_products(by_xi_eta, design)  # (B, r, r)
+        by_xi_xi = cross_products(by_xi_eta, design)  # (B, r, r)
 
         if hardness is None:
             # Without t, ℓ does not depend on the scores.
@@ -235,7 +235,7 @@ class Entropy(Logistic):
 
     link = "log entropy"
     formula = "logit P(label missing) = xi0 + xi1 * log entropy"
-    hard_sign = 1
+    expected_xi1_sign = 1
     rivals: tuple[str, ...] = ("class", "class+entropy")
     references = ("ahfock",)
 
@@ -243,7 +243,7 @@ class Entropy(Logistic):
         """Return the log entropy with its derivatives."""
         return entropy_hardness(log_tau)
 
-    def design_by_ease(self, ease: Array) -> Array | None:
+    def design_from_entropy(self, ease: Array) -> Array | None:
         """Return the terms 1 and log entropy, or None if ξ has further entries."""
         if self.size != 2:
             return None
@@ -255,7 +255,7 @@ class Margin(Logistic):
 
     link = "squared discriminant"
     formula = "logit P(label missing) = xi0 + xi1 * squared discriminant"
-    hard_sign = -1
+    expected_xi1_sign = -1
     rivals = ("class",)
     references = ("ahfock",)
 
@@ -263,7 +263,7 @@ class Margin(Logistic):
         """Return the squared discriminant with its derivatives."""
         return margin_hardness(log_tau)
 
-    def design_by_ease(self, ease: Array) -> Array | None:
+    def design_from_entropy(self, ease: Array) -> Array | None:
         """Return the terms 1 and d², or None if there are covariates or more than two classes.
 
         For two classes, −log entropy is an increasing function of the size |d| of the

@@ -18,7 +18,7 @@ from gmmsslm._core.arrays import Array, transposed
 from gmmsslm._core.label_model import RowTerms
 from gmmsslm._core.posterior import log_entropy
 from gmmsslm._core.sample import LabelData
-from gmmsslm._labels.logistic import EDGE_WEIGHT, Entropy, edge_penalty, weighted_products
+from gmmsslm._labels.logistic import EDGE_WEIGHT, Entropy, cross_products, edge_penalty
 
 # The weight of the ridge penalty on ξ₀ and ξ₁.
 _RIDGE = EDGE_WEIGHT / 100
@@ -97,7 +97,7 @@ class Mixed(Entropy):
         by_e_eta = by_l_l * epsilon * q_entropy  # (B, n)
         by_e_score = by_e_eta * xi[:, 1:2] * hardness.by_score  # (g, B, n)
         by_e_e = (by_l_l * epsilon**2 - by_l * epsilon * (1 - epsilon)).sum(axis=1)  # (B,)
-        by_coefficient_e = weighted_products(design, by_e_eta[None])  # (B, r − 1, 1)
+        by_coefficient_e = cross_products(design, by_e_eta[None])  # (B, r − 1, 1)
         by_xi_xi = np.block(
             [
                 [through_eta.by_xi_xi, by_coefficient_e],

@@ -19,9 +19,9 @@ MECHANISMS: dict[str, type[LabelModel]] = {
 
 # The mechanism under which labels are missing completely at random, given any covariates. It is
 # the null model of every other mechanism.
-AT_RANDOM = "constant"
+MCAR_MECHANISM = "constant"
 # The simplest mechanism under which a class can have no labels, as in positive–unlabelled learning.
-ONE_SIDED = "class"
+POSITIVE_UNLABELLED_MECHANISM = "class"
 
 
 def label_model(spec: Spec, g: int) -> LabelModel | None:

@@ -10,7 +10,7 @@ from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inputs.study import Study
-from gmmsslm._labels.table import AT_RANDOM
+from gmmsslm._labels.table import MCAR_MECHANISM
 from gmmsslm._results.fitted import training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit
 
@@ -65,7 +65,7 @@ def draw_like(fit: LikelihoodFit, count: int, rng: np.random.Generator) -> tuple
     spec, xi, gaps = fit.spec, fit.estimated_xi, fit.n_unlabelled + fit.n_late
     if xi is None:
         spec, xi = (
-            spec._replace(mechanism=AT_RANDOM),
+            spec._replace(mechanism=MCAR_MECHANISM),
             logit([fit.n_missing / (fit.n - fit.n_unseen)]),
         )
     observed = covariates = None

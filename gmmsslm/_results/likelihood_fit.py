@@ -11,7 +11,7 @@ from gmmsslm._core.sample import Sample
 from gmmsslm._families.table import has_density
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control
-from gmmsslm._fitting.votes import own_evidence
+from gmmsslm._fitting.votes import training_evidence
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.covariates import is_one_sided
 from gmmsslm._inputs.features import TWO_NUMBERS, Features
@@ -108,7 +108,7 @@ class LikelihoodFit(Parameters):
         ruled_out = (codes >= 0) & (codes != np.arange(self.g)[:, None])
         votes, own = observed.labels.votes.matrix, self.study and self.study.labels.votes
         if own and np.array_equal(own.matrix.indices, votes.indices):  # the training rows
-            scores = scores + own_evidence(observed.sample(), votes, self.raters, scores)
+            scores = scores + training_evidence(observed.sample(), votes, self.raters, scores)
         else:
             scores = scores + self.raters.evidence(votes)
         return np.where(ruled_out, scores.min(0) - _CERTAIN, scores)

@@ -22,7 +22,7 @@ from gmmsslm._inference.model_checks import warn_if_not_the_classes
 from gmmsslm._inputs.arguments import number, whole
 from gmmsslm._inputs.covariates import covariate_table
 from gmmsslm._labels.logistic import bernoulli_loglik
-from gmmsslm._labels.table import AT_RANDOM, mechanism_of
+from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
 from gmmsslm._r_functions.draws import rlabel, rmix
 from gmmsslm._resampling.replicates import draw_samples, replicates_per_block
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
@@ -44,7 +44,7 @@ def _design(model: Any) -> Parameters:
     if single.estimated_xi is None and "nobs" in (facts := single._glance()):
         warn_if_not_the_classes(model)
         xi = logit([np.clip(facts["n_unlabelled"] / facts["nobs"], 1e-300, 1 - 1e-16)])
-        return read_parameters(paralist=paraextract(model), xi=xi, mechanism=AT_RANDOM)
+        return read_parameters(paralist=paraextract(model), xi=xi, mechanism=MCAR_MECHANISM)
     return read_design(None, None, None, None, model)
 
 
@@ -139,7 +139,7 @@ def _block(
             )
             right = 1 / design.g if answers is None else tau[answers, np.arange(_TEST_ROWS)].mean()
             line[f"error_{method}"] = 1 - right
-    has_test = spec.mechanism != AT_RANDOM  # which is the test's null model
+    has_test = spec.mechanism != MCAR_MECHANISM  # which is the test's null model
     for i, line in enumerate(lines):
         line["pvalue"] = 1.0 if has_test else np.nan
         if line["failed_full"] or "ign" not in found:

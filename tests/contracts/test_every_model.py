@@ -46,7 +46,7 @@ OPTIONS = PAIRS + [
     for family in FAMILIES
     for extra in EXTRAS
     if FAMILIES[family].has_density or not ("covariance" in extra or "shrinkage" in extra)
-    if FAMILIES[family].takes_blanks or "blanks" not in extra.get("table", "")
+    if FAMILIES[family].allows_missing_values or "blanks" not in extra.get("table", "")
 ]
 
 

@@ -21,9 +21,9 @@ from gmmsslm._estimators.autofit.recalibration import fit_recalibration
 from gmmsslm._estimators.autofit.stacking import Weighting, stack
 from gmmsslm._estimators.fit_checks import require_two_classes
 from gmmsslm._estimators.maximum_likelihood import Likelihood
-from gmmsslm._families.table import with_powers_of
+from gmmsslm._families.table import shared_transform
 from gmmsslm._fitting.search import Control
-from gmmsslm._fitting.votes import estimate_with_votes, own_evidence
+from gmmsslm._fitting.votes import estimate_with_votes, training_evidence
 from gmmsslm._inputs.arguments import seed_of, whole
 from gmmsslm._inputs.options import SPEC_OPTIONS
 from gmmsslm._inputs.reading import read_study
@@ -159,7 +159,9 @@ class Stack(Recipe):
         with naming_degenerate_columns(study):
             has_powers = table["transform"].notna().any()
             powers = (
-                with_powers_of(tried.sample(), tried.features.level_counts) if has_powers else None
+                shared_transform(tried.sample(), tried.features.level_counts)
+                if has_powers
+                else None
             )
             tried, targets, raters = _with_verdicts(tried)
         jobs = [(recipe, tried, folds[:, chosen], powers) for recipe in listed.values()]
@@ -288,7 +290,7 @@ def _with_verdicts(study: Study) -> tuple[Study, Array, Raters | None]:
     spec = study.for_spec(Spec(covariance="EEE", prior=1.0, shrinkage=0.1, transform="power"))
     sample, votes = study.sample(), study.labels.votes.matrix
     found, raters = estimate_with_votes(sample, votes, spec, Control(iter_max=60, rel_tol=1e-4))
-    evidence = own_evidence(sample, votes, raters, found.rule.scores(sample.rows)[:, 0])
+    evidence = training_evidence(sample, votes, raters, found.rule.scores(sample.rows)[:, 0])
     verdict = posterior(np.log(found.rule.pi.T) + evidence)[1] * ~study.labels.unlabelled
     targets = np.where(study.labels.codes >= 0, study.labels.targets, verdict)
     return replace(study, labels=study.labels.with_evidence(evidence)), targets, raters

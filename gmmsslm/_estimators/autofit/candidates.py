@@ -7,7 +7,12 @@ from typing import Any
 from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._estimators.named import NAMED, by_name, read_recipe, refuse_other_views
 from gmmsslm._families.shared.whitening import has_missing_values
-from gmmsslm._families.table import as_logistic, count_coordinates, count_rule_parameters, is_fast
+from gmmsslm._families.table import (
+    as_logistic,
+    count_coordinates,
+    count_rule_parameters,
+    has_fast_path,
+)
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._results.recipe import Recipe
 
@@ -84,7 +89,7 @@ def default_candidates(study: Study) -> dict[str, Recipe]:
         ):
             continue
         spec = recipe.spec(study)
-        is_cheap = is_fast(spec, blanks) and (spec.common or recipe.type == "labelled")
+        is_cheap = has_fast_path(spec, blanks) and (spec.common or recipe.type == "labelled")
         if name == "LDA" or is_cheap or count_coordinates(spec, p, g) <= _MOST_COORDINATES:
             chosen[name] = recipe
     return _within_means(chosen, study)

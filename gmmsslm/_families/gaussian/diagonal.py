@@ -102,7 +102,7 @@ class DiagonalLayout(Layout):
             mu=mu,
             sigma=(1 / precisions)[..., None] * identity,
             precision=precisions[..., None] * identity,
-            least_variance=is_proper / precisions.max(axis=(1, 2)),
+            min_variance=is_proper / precisions.max(axis=(1, 2)),
         )
 
     def expected_terms(self, components: Components) -> tuple[Array, Array]:

@@ -95,7 +95,7 @@ class Gaussian(Family):
 
     def start(self, memberships: Array | None, samples: Array) -> Array:
         """Return θ of the closed-form fit to each provisional classification of the rows."""
-        return self.layout.points(self.sums.guess(memberships, samples))
+        return self.layout.points(self.sums.starting_mixtures(memberships, samples))
 
     def closed_form(self) -> tuple[Rule, Array, Array]:
         """Fit samples in which every row is labelled.
@@ -142,7 +142,7 @@ class Gaussian(Family):
         np.subtract(classes.log_mass, log_total, out=classes.log_mass)
         theta = theta.copy()
         theta[:, self.layout.intercepts] -= log_total
-        return State(theta, samples, classes.least_variance, classes)
+        return State(theta, samples, classes.min_variance, classes)
 
     def rule(self, state: State) -> Mixture:
         """Return the mixtures in the user's units."""
@@ -175,9 +175,9 @@ class Gaussian(Family):
         factor = self.whitening.factor[0, 0]  # converts to the user's units
         return Mixture(pi=d_pi, mu=d_mu[..., 0] @ factor.T, sigma=factor @ d_sigma @ factor.T)
 
-    def spikes(self, theta: Array, samples: Array) -> Array | None:
+    def spurious_maxima(self, theta: Array, samples: Array) -> Array | None:
         """Say which maxima are spurious, by the rule of `ClassSums.spikes`."""
-        return self.sums.spikes(samples, lambda: self.layout.components(theta).mixture())
+        return self.sums.spurious_maxima(samples, lambda: self.layout.components(theta).mixture())
 
     def expand(self, rows: Array) -> Basis:
         """Compute the terms T(y) of a chunk of rows, unless there would be too many of them."""

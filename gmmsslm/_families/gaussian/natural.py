@@ -36,7 +36,7 @@ class Components(NamedTuple):
     mu: Array  # (B, g, p)
     sigma: Array  # (B, g or 1, p, p)
     precision: Array  # (B, g or 1, p, p)
-    least_variance: Array  # over all classes and directions; 0 if the point is improper (B,)
+    min_variance: Array  # over all classes and directions; 0 if the point is improper (B,)
 
     def mixture(self) -> Mixture:
         """Return the mixtures whose class proportions are proportional to the masses."""
@@ -189,18 +189,18 @@ class Layout:
         covariance_count = 1 if self.common else self.g
         precision = forms[:, :covariance_count, 1:, 1:] * -2
         eigenvalues, eigenvectors = np.linalg.eigh(precision)
-        least_variance = 1 / eigenvalues.max(axis=(1, 2))
+        min_variance = 1 / eigenvalues.max(axis=(1, 2))
         if not eigenvalues.min() > 0:  # written in this way so that NaN counts as improper
             is_improper = ~(eigenvalues > 0).all(axis=(1, 2))
             eigenvalues[is_improper] = 1
-            least_variance[is_improper] = 0
+            min_variance[is_improper] = 0
 
         sigma = (eigenvectors / eigenvalues[..., None, :]) @ transposed(eigenvectors)
         half_linear = forms[..., 0, 1:]
         mu = (sigma @ half_linear[..., None])[..., 0] * 2
         log_normaliser = (self.p * LOG_2PI - np.log(eigenvalues).sum(axis=-1)) / 2
         log_mass = forms[..., 0, 0] + (half_linear * mu).sum(axis=-1) + log_normaliser
-        return Components(log_mass, mu, sigma, precision, least_variance)
+        return Components(log_mass, mu, sigma, precision, min_variance)
 
     def expected_terms(self, components: Components) -> tuple[Array, Array]:
         """Return the extra moments that `information` needs, and E_k[T] (B, g, terms).

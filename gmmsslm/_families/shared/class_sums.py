@@ -36,7 +36,7 @@ _PILOT_ROWS_IN_LAST_STEP = 1e-12
 _PILOT_MIN_VARIANCE = 1e-30
 
 
-def few_labels(p: int) -> int:
+def min_reliable_labels(p: int) -> int:
     """Return the number of labels that a class needs for a reliable p×p covariance.
 
     This is the package's own rule of thumb: three times the p + 1 rows that are needed for a
@@ -166,7 +166,7 @@ class ClassSums:
         sigma = (1 - shrinkage) * mixture.sigma + shrinkage * self.target[samples]
         return mixture._replace(sigma=sigma)
 
-    def guess(self, memberships: Array | None, samples: Array) -> Mixture:
+    def starting_mixtures(self, memberships: Array | None, samples: Array) -> Mixture:
         """Return starting values for the B samples whose positions are ``samples``.
 
         ``memberships`` (B, k, g, n) holds k provisional classifications of the unlabelled rows, as
@@ -174,7 +174,7 @@ class ClassSums:
         None, B mixtures are fitted to the labelled rows alone.
         """
         labelled = self.labelled[samples]
-        has_few_labels = labelled[..., :1, :1] < few_labels(self.p)
+        has_few_labels = labelled[..., :1, :1] < min_reliable_labels(self.p)
         added_rows = np.where(has_few_labels, _START_ROWS_IF_FEW_LABELS, _START_ROWS_OTHERWISE)
         sums = labelled + added_rows * self.average_row[samples]
         if memberships is None:
@@ -187,7 +187,7 @@ class ClassSums:
         sums = sums.repeat(start_count, axis=0) + unlabelled_sums
         return self.fit(sums, samples.repeat(start_count))
 
-    def spikes(self, samples: Array, get_mixture: Callable[[], Mixture]) -> Array | None:
+    def spurious_maxima(self, samples: Array, get_mixture: Callable[[], Mixture]) -> Array | None:
         """Say which of B fits are spurious maxima, or return None if none of them can be.
 
         With unconstrained covariances, the likelihood is unbounded as a class collapses onto p
@@ -205,9 +205,9 @@ class ClassSums:
             return None
         mixture = get_mixture()
         class_sizes = mixture.pi * self.total[samples, :1, 0]
-        is_small = class_sizes < few_labels(self.p)
-        least_variance = np.linalg.eigvalsh(mixture.sigma)[..., 0]
-        is_nearly_singular = least_variance < _SPURIOUS_VARIANCE
+        is_small = class_sizes < min_reliable_labels(self.p)
+        min_variance = np.linalg.eigvalsh(mixture.sigma)[..., 0]
+        is_nearly_singular = min_variance < _SPURIOUS_VARIANCE
         return (can_collapse & is_small & is_nearly_singular).any(axis=1)
 
 

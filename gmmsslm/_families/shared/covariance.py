@@ -75,7 +75,7 @@ class Entries:
         products[..., self.second, entry] = vectors[..., self.first]
         return products
 
-    def pairing(self, matrices: Array) -> Array:
+    def trace_products(self, matrices: Array) -> Array:
         """Return ½ tr(A E_e A E_f) for symmetric A (..., p, p), as (..., count, count).
 
         With A = Σ, this is minus the Hessian of ½ log det P with respect to the free entries of
@@ -150,7 +150,7 @@ class LinearForm(CovarianceForm):
         precision_entries = by_matrix + self.entries.on_diagonal
         return precision_entries.repeat(self.g // self.matrix_count, axis=1)
 
-    def pull(self, theta: Array, derivatives: Array) -> Array:
+    def chain_rule(self, theta: Array, derivatives: Array) -> Array:
         """Add up the derivatives of the coordinates that have the same parameter."""
         if self.spec.common:
             derivatives = derivatives.sum(axis=2, keepdims=True)

@@ -112,14 +112,14 @@ class EigenForm(CovarianceForm):
         by_axis_parameter = by_lower[(..., *self.below_diagonal)]
         return np.concatenate([by_log_variance, by_axis_parameter], axis=-1)
 
-    def pull(self, theta: Array, derivatives: Array) -> Array:
+    def chain_rule(self, theta: Array, derivatives: Array) -> Array:
         """Apply the chain rule, first to each class's parameters and then to θ."""
         parameters = self._class_parameters(theta)[:, None]  # (B, 1, g, q)
         by_parameter = self._class_gradient(parameters, derivatives)  # (B, m, g, q)
         by_parameter = by_parameter.reshape(*derivatives.shape[:2], -1)
         return by_parameter @ self.design.reshape(-1, self.size)
 
-    def bend(self, theta: Array, derivatives: Array) -> Array:
+    def second_order_term(self, theta: Array, derivatives: Array) -> Array:
         """Find the second-order term by central differences of the exact first derivatives."""
         parameters = self._class_parameters(theta)[:, :, None]  # (B, g, 1, q)
         derivatives = derivatives[:, :, None]

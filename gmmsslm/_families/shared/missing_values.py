@@ -22,7 +22,7 @@ import numpy as np
 from gmmsslm._core.arrays import Array
 
 
-def no_blanks(title: str) -> str:
+def missing_values_message(title: str) -> str:
     """Return the error message of a family, named by ``title``, that needs complete rows."""
     return (
         f"A model of {title} cannot take missing values in numeric features. Use another family, "
@@ -30,7 +30,7 @@ def no_blanks(title: str) -> str:
     )
 
 
-class Group(NamedTuple):
+class PatternGroup(NamedTuple):
     """The n_m rows that have exactly m missing values, whose m×m matrices fit in one array."""
 
     rows: Array  # the positions of the rows (n_m,)
@@ -39,15 +39,15 @@ class Group(NamedTuple):
     pattern_of: Array  # the position of each row's pattern in ``patterns`` (n_m,)
 
 
-class Completed(NamedTuple):
+class CompletedRows(NamedTuple):
     """Rows whose missing values are replaced by their conditional means in each class."""
 
     residuals: Array  # r = y − μ_k (..., g, p, n)
     log_det: Array  # log det C, or 0 for a complete row (..., g or 1, n)
-    covariances: list[Array]  # C (..., g or 1, n_m, m, m), for each `Group`
+    covariances: list[Array]  # C (..., g or 1, n_m, m, m), for each `PatternGroup`
 
 
-class Blanks:
+class MissingPatterns:
     """A chunk of rows, with the positions of its missing values."""
 
     def __init__(self, rows: Array) -> None:
@@ -57,12 +57,12 @@ class Blanks:
         self.mask = np.isnan(rows[first_sample])  # (p, n)
         missing_counts = self.mask.sum(axis=0)  # (n,)
         self.dimension = len(self.mask) - missing_counts  # the observed features of each row (n,)
-        self.groups: list[Group] = []
+        self.groups: list[PatternGroup] = []
         for m in np.unique(missing_counts[missing_counts > 0]):
             members = np.flatnonzero(missing_counts == m)
             self.groups.append(self._group(members, m))
 
-    def _group(self, members: Array, m: int) -> Group:
+    def _group(self, members: Array, m: int) -> PatternGroup:
         """Find the distinct patterns among these rows, each of which has m missing values."""
         _, flat_columns = np.nonzero(self.mask.T[members])
         # A column's position fits in one byte, because at most 200 features are accepted.
@@ -70,9 +70,9 @@ class Blanks:
         # Viewing a row's m bytes as one value lets np.unique compare whole patterns at once.
         keys = columns.view(f"V{m}").ravel()
         _, first_rows, pattern_of = np.unique(keys, return_index=True, return_inverse=True)
-        return Group(members, columns, columns[first_rows], pattern_of)
+        return PatternGroup(members, columns, columns[first_rows], pattern_of)
 
-    def complete(self, mu: Array, precision: Array) -> Completed:
+    def complete(self, mu: Array, precision: Array) -> CompletedRows:
         """Replace each missing residual by its conditional mean, −C P_mo r_o, in every class.
 
         ``mu`` is (..., g, p), and ``precision`` is (..., g or 1, p, p).
@@ -94,9 +94,9 @@ class Blanks:
             residuals[cells] = -np.einsum(
                 "...ij,...j->...i", covariance, precision_residuals[cells]
             )
-        return Completed(residuals, log_det, covariances)
+        return CompletedRows(residuals, log_det, covariances)
 
-    def by_entry(self, completed: Completed, positions: Array, count: int) -> Array:
+    def by_entry(self, completed: CompletedRows, positions: Array, count: int) -> Array:
         """Return chosen entries of each row's conditional covariance: (..., g or 1, count + 1, n).
 
         The conditional covariance of all p features is C for the missing ones, and zero elsewhere.

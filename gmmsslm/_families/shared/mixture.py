@@ -13,7 +13,7 @@ from scipy.special import ndtr
 
 from gmmsslm._core.arrays import LOG_2PI, Array, chunks, outer, transposed
 from gmmsslm._core.rule import Block
-from gmmsslm._families.shared.missing_values import Blanks
+from gmmsslm._families.shared.missing_values import MissingPatterns
 
 # The log density of a standardised row, from its squared length and its number of features.
 Kernel: TypeAlias = Callable[[Array, int | Array], Array]
@@ -107,7 +107,7 @@ class Mixture(NamedTuple):
 
         ``tau`` (g, n) holds the posterior class probabilities.
         """
-        means, _ = blank_moments(self, rows)  # (g, p, n)
+        means, _ = conditional_moments(self, rows)  # (g, p, n)
         return (tau[:, None] * means).sum(axis=0)
 
     def cell_quantiles(self, rows: Array, normal_scores: Array) -> Array:
@@ -116,7 +116,7 @@ class Mixture(NamedTuple):
         ``normal_scores`` (q,) holds the corresponding quantiles of the standard normal
         distribution. The result is (q, g, p, n).
         """
-        means, variances = blank_moments(self, rows)
+        means, variances = conditional_moments(self, rows)
         return means + normal_scores[:, None, None, None] * np.sqrt(variances)
 
 
@@ -131,14 +131,14 @@ def outlines_at(mixture: Mixture, squared_radii: Array) -> Array:
     return mixture.mu[..., None] + np.linalg.cholesky(mixture.sigma) @ circles
 
 
-def blank_moments(mixture: Mixture, rows: Array) -> tuple[Array, Array]:
+def conditional_moments(mixture: Mixture, rows: Array) -> tuple[Array, Array]:
     """Return the mean and variance of each value, given its class and its row's observed values.
 
     For rows (p, n), the means are (g, p, n) and the variances are (g or 1, p, n). An observed
     value is its own mean, and has variance zero.
     """
     p = mixture.p
-    missing = Blanks(rows)
+    missing = MissingPatterns(rows)
     completed = missing.complete(mixture.mu, np.linalg.inv(mixture.sigma))
     # Only the diagonal of the conditional covariance is wanted. Position p discards an entry.
     positions = np.where(np.eye(p, dtype=bool), np.arange(p), p)
@@ -184,7 +184,7 @@ def elliptical_scores(mixture: Mixture, rows: Array, kernel: Kernel) -> Array:
     for chunk in chunks(n, offset.size * max(p, 1)):
         chunk_rows = rows[..., chunk]
         if np.isnan(chunk_rows.sum()):
-            missing = Blanks(chunk_rows)
+            missing = MissingPatterns(chunk_rows)
             precision = transposed(inverse_factor) @ inverse_factor
             residuals, log_det, _ = missing.complete(mixture.mu, precision)
             distances = ((inverse_factor @ residuals) ** 2).sum(axis=-2)

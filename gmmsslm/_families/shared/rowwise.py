@@ -41,7 +41,7 @@ class Classes(NamedTuple):
     """The classes at B values of θ, as `RowwiseFamily.decode` describes them."""
 
     coordinates: Array  # u (B, g, d)
-    least_variance: Array  # relative to the data's variance; 0 if the classes are invalid (B,)
+    min_variance: Array  # relative to the data's variance; 0 if the classes are invalid (B,)
     parts: Any = None  # whatever else the family computes once for all rows; its type varies
 
 
@@ -55,7 +55,7 @@ class RowwiseFamily(Family):
     """
 
     title = "classes"  # the name of the family in reports
-    takes_blanks = True  # whether numeric features may have missing values
+    allows_missing_values = True  # whether numeric features may have missing values
     references: tuple[str, ...] = ()  # the keys of the works to cite
     # What reports call each block of parameters.
     block_titles: ClassVar[dict[str, str]] = {"pi": "proportion", "mu": "mean", "sigma": "sd"}
@@ -98,7 +98,7 @@ class RowwiseFamily(Family):
 
     def decode(self, coordinates: Array) -> Classes:
         """Describe the classes with the coordinates (B, g, d). By default they are always valid."""
-        return Classes(coordinates, least_variance=np.ones(len(coordinates)))
+        return Classes(coordinates, min_variance=np.ones(len(coordinates)))
 
     def curvature(
         self, state: State, rows: Any, scored: ChunkScores, weights: Array
@@ -150,8 +150,8 @@ class RowwiseFamily(Family):
         is_finite = np.isfinite(coordinates).all(axis=(1, 2))
         coordinates[~is_finite] = 0
         classes = self.decode(coordinates)
-        least_variance = is_finite * classes.least_variance
-        return State(theta, samples, least_variance, classes)
+        min_variance = is_finite * classes.min_variance
+        return State(theta, samples, min_variance, classes)
 
     def row_sums(
         self, state: State, rows: Any, scored: ChunkScores, weights: Array, by_pair: Array
@@ -188,7 +188,7 @@ class RowwiseFamily(Family):
         for tie, theta_part, coordinate_part in zip(
             self.ties, self.theta_parts, self.coordinate_parts, strict=True
         ):
-            by_tie.append(tie.pull(theta[:, theta_part], derivatives[..., coordinate_part]))
+            by_tie.append(tie.chain_rule(theta[:, theta_part], derivatives[..., coordinate_part]))
         return np.concatenate(by_tie, axis=2)
 
     def quadratic(self, state: State, gradient: Array, hessian: Array) -> Quadratic:
@@ -225,7 +225,9 @@ class RowwiseFamily(Family):
         for tie, theta_part, coordinate_part in zip(
             self.ties, self.theta_parts, self.coordinate_parts, strict=True
         ):
-            second_order = tie.bend(theta[:, theta_part], gradient[:, 0, :, coordinate_part])
+            second_order = tie.second_order_term(
+                theta[:, theta_part], gradient[:, 0, :, coordinate_part]
+            )
             information[:, theta_part, theta_part] -= second_order
         damping += _DAMPING_RIDGE * self.n[state.samples, None, None] * np.eye(self.size)
         return Quadratic(value, theta_gradient, information, damping)

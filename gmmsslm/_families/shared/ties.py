@@ -28,13 +28,13 @@ class Tie(ABC):
         """Return the coordinates u (B, g, width) for this tie's part of θ (B, size)."""
 
     @abstractmethod
-    def pull(self, theta: Array, derivatives: Array) -> Array:
+    def chain_rule(self, theta: Array, derivatives: Array) -> Array:
         """Apply the chain rule: ∂F/∂θ = Σ_u (∂F/∂u)(∂u/∂θ).
 
         ``derivatives`` (B, m, g, width) holds ∂F/∂u for m functions F. The result is (B, m, size).
         """
 
-    def bend(self, theta: Array, derivatives: Array) -> Array | float:
+    def second_order_term(self, theta: Array, derivatives: Array) -> Array | float:
         """Return Σ_u (∂F/∂u)(∂²u/∂θ²), the term that a nonlinear tie adds to the Hessian of F.
 
         ``derivatives`` (B, g, width) holds ∂F/∂u, and the result is (B, size, size). The default
@@ -56,7 +56,7 @@ class Free(Tie):
         """Split θ into the coordinates of each class."""
         return theta.reshape(len(theta), self.g, self.width)
 
-    def pull(self, theta: Array, derivatives: Array) -> Array:
+    def chain_rule(self, theta: Array, derivatives: Array) -> Array:
         """Join the derivatives of the classes into one vector."""
         return derivatives.reshape(*derivatives.shape[:2], self.size)
 
@@ -75,7 +75,7 @@ class Fixed(Tie):
         """Return the known value for every class."""
         return np.full((len(theta), self.g, 1), self.value)
 
-    def pull(self, theta: Array, derivatives: Array) -> Array:
+    def chain_rule(self, theta: Array, derivatives: Array) -> Array:
         """Return an empty array (B, m, 0), because there is no free parameter."""
         return derivatives[:, :, 0, :0]
 
@@ -109,13 +109,13 @@ class Proportions(Tie):
         """Return π_2, …, π_g, with shape (B, g − 1)."""
         return np.exp(self.values(theta)[:, 1:, 0])
 
-    def pull(self, theta: Array, derivatives: Array) -> Array:
+    def chain_rule(self, theta: Array, derivatives: Array) -> Array:
         """Apply the chain rule with ∂ log π_k / ∂θ_l = [k = l] − π_l."""
         pi = self._later_proportions(theta)
         total = derivatives.sum(axis=2)  # (B, m, 1)
         return derivatives[:, :, 1:, 0] - total * pi[:, None]
 
-    def bend(self, theta: Array, derivatives: Array) -> Array:
+    def second_order_term(self, theta: Array, derivatives: Array) -> Array:
         """Use ∂² log π_k / ∂θ² = ππ' − diag(π), which is the same for every class k."""
         pi = self._later_proportions(theta)
         hessian = outer(pi, pi) - pi[..., None] * np.eye(self.size)  # (B, g − 1, g − 1)

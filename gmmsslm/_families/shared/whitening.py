@@ -68,7 +68,7 @@ def standardised(sample: Sample, spec: Spec) -> tuple[Sample, Whitening]:
     # The prior's pseudo-rows treat a missing value as having mean 0 and variance 1. The prior then
     # depends on the units, so each sample must be standardised as it would be if fitted alone.
     depends_on_units = bool(spec.prior) and has_missing_values(sample.rows)
-    return rescale_columns(sample, by_column=by_column, apart=depends_on_units)
+    return rescale_columns(sample, by_column=by_column, per_sample=depends_on_units)
 
 
 def has_missing_values(rows: Array) -> bool:
@@ -76,14 +76,14 @@ def has_missing_values(rows: Array) -> bool:
     return bool(np.isnan(rows[0].sum()))
 
 
-def _row_weights(sample: Sample, apart: bool = False) -> Array:
+def _row_weights(sample: Sample, per_sample: bool = False) -> Array:
     """Return weights (S or 1, n, 1) that are proportional to the row counts and sum to one.
 
     Samples that share their rows are pooled into one set of weights, unless ``apart`` is true.
     """
     counts = sample.counts
     has_shared_rows = len(sample.rows) < len(counts)
-    if has_shared_rows and not apart:
+    if has_shared_rows and not per_sample:
         counts = counts.sum(axis=0, keepdims=True)
     weights = counts / counts.sum(axis=-1, keepdims=True)
     return weights[..., None]
@@ -96,7 +96,7 @@ def _refuse_constant_features(sd: Array, mean: Array) -> None:
 
 
 def rescale_columns(
-    sample: Sample, by_column: bool = True, apart: bool = False
+    sample: Sample, by_column: bool = True, per_sample: bool = False
 ) -> tuple[Sample, Whitening]:
     """Centre and rescale each feature, using its observed values. Missing values stay missing.
 
@@ -106,7 +106,7 @@ def rescale_columns(
 
     A constant feature raises a LinAlgError.
     """
-    weights = _row_weights(sample, apart)
+    weights = _row_weights(sample, per_sample)
     if has_missing_values(sample.rows):
         observed_fraction = ~np.isnan(sample.rows) @ weights  # (S, p, 1)
         observed_fraction = np.maximum(observed_fraction, _MIN_OBSERVED_FRACTION)

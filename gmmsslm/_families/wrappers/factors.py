@@ -252,7 +252,7 @@ class Factors(RowwiseFamily):
         """Decode the inner family's coordinates, and then those of the levels."""
         inner = self.inner.decode(coordinates[..., : self.inner.width])
         level_scores = self._level_scores(coordinates[..., self.inner.width :])
-        return Classes(coordinates, inner.least_variance, FactorParameters(inner, level_scores))
+        return Classes(coordinates, inner.min_variance, FactorParameters(inner, level_scores))
 
     def _level_scores(self, level_coordinates: Array) -> Array:
         """Return log P(level | class) (B, g, L) from the log odds of the free levels."""
@@ -276,9 +276,9 @@ class Factors(RowwiseFamily):
         probabilities = np.exp(state.classes.parts.level_scores)
         return FactorRule(inner, probabilities, self.spec.levels)
 
-    def spikes(self, theta: Array, samples: Array) -> Array | None:
+    def spurious_maxima(self, theta: Array, samples: Array) -> Array | None:
         """Flag the spurious maxima, which only the numeric features can cause."""
-        return self.inner.spikes(theta[:, : self.inner.size], samples)
+        return self.inner.spurious_maxima(theta[:, : self.inner.size], samples)
 
     def expand(self, rows: Array) -> FactorRows:
         """Prepare the numeric features of a chunk of rows, and the indicators of its levels."""

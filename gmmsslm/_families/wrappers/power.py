@@ -341,7 +341,7 @@ class _PowerSearch:
 class PowerRule(NamedTuple):
     """A fitted rule that transforms the features first, or a batch of such rules."""
 
-    # The `Rule` for the transformed features. It is None in the result of `with_powers_of`.
+    # The `Rule` for the transformed features. It is None in the result of `shared_transform`.
     inner: Any
     powers: Powers
 
