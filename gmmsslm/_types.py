@@ -3,7 +3,7 @@
 Modules with public functions begin with ``from __future__ import annotations``, so that ``help``
 shows these names instead of the unions behind them. The aliases that mention a result live beside
 that result: ``Data`` in ``_inputs/reading.py``, ``Model`` in ``_results/paralist.py`` and
-``MethodLike`` in ``_estimators/methods.py``.
+``MethodLike`` in ``_estimators/named.py``.
 """
 
 import os

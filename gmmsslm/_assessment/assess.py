@@ -139,7 +139,7 @@ def assess(
     fitted = methods + _imputation_model(methods)
     held = cross_fit(fitted, assigned, measure=_with_record, n_jobs=n_jobs, progress=progress)
     scored = [_scored(name, own, study) for (name, _), own in zip(pairs, held, strict=False)]
-    starts = [x for own, x in zip(fitted, held, strict=True) if own.recipe == Stack()]
+    starts = [x for own, x in zip(fitted, held, strict=True) if own.recipe.is_imputation_model]
     case = CrossValidated(
         methods[0], scored, _imputed([*starts, held[0]], study), held[0].fit_log, seed
     )
@@ -176,7 +176,9 @@ def _folds(folds: Any, study: Study, repeats: int, seed: int) -> Array:
 def _imputation_model(methods: list[Method]) -> list[Method]:
     """Unless it is not needed, or is among the methods, or cannot read these features."""
     study = methods[0].study.without_covariates()
-    if (study.as_given().labels.codes >= 0).all() or any(x.recipe == Stack() for x in methods):
+    if (study.as_given().labels.codes >= 0).all() or any(
+        x.recipe.is_imputation_model for x in methods
+    ):
         return []
     try:
         Stack().check(study)

@@ -16,7 +16,7 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import require_complete
 from gmmsslm._resampling.cross_fit import FitLog, predict_fold
 from gmmsslm._resampling.runner import run, spawn_seeds
-from gmmsslm._results.recipe import Attempt, Recipe
+from gmmsslm._results.recipe import Attempt, Recipe, fit_many
 from gmmsslm._types import Seed
 
 # A block holds several numbers per draw and row, so large sets get fewer draws to a block.
@@ -189,7 +189,7 @@ def _score_block(
         )
         for name, recipe in recipes.items():
             seen = whole_rows if recipe.needs_true_classes else partly
-            outcomes[name, size] = [_outcome(x, study) for x in recipe.fit_many(seen, counts)]
+            outcomes[name, size] = [_outcome(x, study) for x in fit_many(recipe, seen, counts)]
     return outcomes, int(redrawn.sum())
 
 

@@ -127,7 +127,7 @@ class ConstantClassifier(ExternalFit):
 class Majority(Recipe):
     """Always the commonest class of the labels, or of the votes."""
 
-    reads: ClassVar[str] = "nothing"
+    reads = "nothing"
 
     @property
     def name(self) -> str:
@@ -150,8 +150,7 @@ class Majority(Recipe):
 class ExternalMethod(Recipe):
     """A scikit-learn classifier, or a function ``f(dat, zm)`` that returns a model."""
 
-    reads: ClassVar[str] = "table"
-    failures: ClassVar[type[ValueError]] = ValueError
+    reads = "table"
 
     method: Any
     title: str | None = None

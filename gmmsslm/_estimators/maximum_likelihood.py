@@ -1,6 +1,6 @@
 """Fitting the first paper's three estimators."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
@@ -23,7 +23,7 @@ from gmmsslm._estimators.fit_checks import (
 from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.starting import align_start, starting_rule
 from gmmsslm._families.shared.whitening import has_missing_values
-from gmmsslm._families.table import FAMILIES, rule_from
+from gmmsslm._families.table import FAMILIES, has_density, rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
 from gmmsslm._fitting.votes import estimate_with_votes
@@ -40,7 +40,7 @@ from gmmsslm._results.parameters import (
     Parameters,
     total_count,
 )
-from gmmsslm._results.recipe import EVERY_PART, Recipe, arguments_of, has_every_class
+from gmmsslm._results.recipe import EVERY_PART, Candidate, Recipe, arguments_of, has_every_class
 from gmmsslm._types import Seed
 from gmmsslm._warnings import FitError, warn
 
@@ -250,10 +250,6 @@ class Likelihood(Recipe):
         spec = read_spec(self._type_for(study), study.g, **options)
         return study.for_spec(spec._replace(df=self.df))
 
-    def settings(self, study: Study) -> dict[str, Any]:
-        spec = self.spec(study)
-        return {"type": self.type} | {name: getattr(spec, name) for name in SPEC_OPTIONS[1:]}
-
     def _mechanism_for(self, study: Study) -> Any:
         is_by_class = study.labels.hidden_class is not None and self.type == "full"
         return self.mechanism or (POSITIVE_UNLABELLED_MECHANISM if is_by_class else None)
@@ -275,13 +271,36 @@ class Likelihood(Recipe):
             options["prior"] = None  # it is a ridge for the one, and pseudo-rows for the other
         return gmmsslm(study, **(options | changes))
 
-    def starting_at(self, model: Any) -> "Likelihood":
+    def starting_at(self, model: Any, rough: bool = False) -> "Likelihood":
         start = model._changed(_xi=model.estimated_xi)
-        return replace(self, start=start, density_weight=model.spec.density_weight)
+        recipe = replace(self, start=start, density_weight=model.spec.density_weight)
+        return replace(recipe._rough(), like=None) if rough else recipe
 
-    def rough(self, powers: Any = None) -> "Likelihood":
+    def _rough(self) -> "Likelihood":
         # A run that is still rising by then has an infinite ξ, and predicts much the same.
-        return replace(self, iter_max=min(self.iter_max, 30), rel_tol=1e-3, like=powers)
+        return replace(self, iter_max=min(self.iter_max, 30), rel_tol=1e-3)
+
+    def as_candidate(self, study: Study, shared_transform: Callable[[], Rule]) -> Candidate:
+        final = replace(self, type=self._simplest_type(study))
+        spec = final.spec(study)
+        settings = {"type": final.type} | {name: getattr(spec, name) for name in SPEC_OPTIONS[1:]}
+
+        # A poor maximum only costs a candidate its weight, so few starts will do.
+        starts: int | None = self.starts or 1
+        if not self.starts and spec.mechanism and MECHANISMS[spec.mechanism].is_nonignorable:
+            starts = None if has_density(spec) else 2
+        like = shared_transform() if spec.transform else None
+        rough = replace(final._rough(), starts=starts, like=like)
+        return Candidate(final, rough, settings, takes_fixed_raters=True)
+
+    def _simplest_type(self, study: Study) -> str:
+        """Without missing labels to model, or unlabelled rows to use, the type is simpler."""
+        labels, type = study.labels, self.type
+        if type == "full" and not self.mechanism and (labels.has_votes or not labels.missing.any()):
+            type = "ign"
+        if type == "com" or (type == "ign" and not labels.unlabelled.any()):
+            type = "labelled"
+        return type
 
     def fit(self, study: Study) -> Fit:
         if self.type == "labelled" and study.labels.unlabelled.any():

@@ -2,9 +2,9 @@
 
 import builtins
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 from gmmsslm._estimators.discriminants import DiscriminantAnalysis
 from gmmsslm._estimators.external import ExternalMethod, Majority
@@ -16,6 +16,18 @@ from gmmsslm._inputs.options import SPEC_OPTIONS, check_options
 from gmmsslm._inputs.study import Study
 from gmmsslm._results.fitted import Fitted, recipe_of
 from gmmsslm._results.recipe import Recipe
+
+
+class Classifier(Protocol):
+    """A classifier with the interface of scikit-learn."""
+
+    def fit(self, *arguments: Any, **keywords: Any) -> Any: ...
+
+
+# A method's name, a dict of gmmsslm's options, a result, a classifier, or a function f(dat, zm).
+MethodLike: TypeAlias = str | Mapping[str, Any] | Fitted | Classifier | Callable[..., Any]
+# One method, a list of methods, or a dict of methods under the user's names.
+Methods: TypeAlias = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike]
 
 _POWER: dict[str, Any] = {"transform": "power"}
 _LOGISTIC: dict[str, Any] = _POWER | {"family": "logistic"}

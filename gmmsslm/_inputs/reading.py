@@ -1,8 +1,8 @@
 """``study``: all that can be given about the rows, read and checked in one place."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -35,11 +35,31 @@ from gmmsslm._inputs.pairing_checks import check_votes_belong
 from gmmsslm._inputs.study import Source, Study
 from gmmsslm._inputs.tables import split_columns, with_labels
 from gmmsslm._inputs.votes import Votes, match_votes, read_votes
+from gmmsslm._types import Column, MissingCodes, ModelOptions, PartialLabels, Table, Values
 
-STUDY_KEYWORDS = (
-    *("weights", "sampling_weights", "groups", "late", "covariates", "votes"),
-    *("unseen", "classes", "na_values"),
-)
+# The features, or a study that holds them with everything else.
+Data: TypeAlias = Table | Study
+
+
+class StudyOptions(TypedDict, total=False):
+    """The keywords of `study`, which every function that fits or resamples also takes."""
+
+    weights: Column | None
+    sampling_weights: Column | None
+    groups: Column | None
+    late: PartialLabels | None
+    covariates: Table | Sequence[str] | str | None
+    votes: Votes | Table | None
+    unseen: Column | None
+    classes: Values | None
+    na_values: MissingCodes
+
+
+STUDY_KEYWORDS = tuple(StudyOptions.__annotations__)
+
+
+class StudyAndModelOptions(StudyOptions, ModelOptions, total=False):
+    """The keywords of `study`, and those of `gmmsslm` that a function passes on to its fits."""
 
 
 def study(
@@ -115,14 +135,14 @@ def study(
     return read_study(dat, zm, dict(zip(STUDY_KEYWORDS, parts, strict=True)))
 
 
-def split_keywords(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def split_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Those of `study`, and the others."""
     about = {name: value for name, value in keywords.items() if name in STUDY_KEYWORDS}
     return about, {name: value for name, value in keywords.items() if name not in about}
 
 
 def read_study(
-    dat: Any, zm: Any, about: dict[str, Any], keep_table: bool = False, name: str = "zm"
+    dat: Any, zm: Any, about: Mapping[str, Any], keep_table: bool = False, name: str = "zm"
 ) -> Study:
     """What every entry point begins with: a study as it is, or one from `study`'s arguments.
 

@@ -14,7 +14,7 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.replicates import replicates_per_block
 from gmmsslm._resampling.runner import run
 from gmmsslm._results.fitted import Fitted, missing_probabilities, model_columns
-from gmmsslm._results.recipe import Attempt, Recipe
+from gmmsslm._results.recipe import Attempt, Recipe, attempt_fit, fit_many, require_readable
 from gmmsslm._warnings import ConvergenceWarning, FitError, Notice, collecting, warn
 
 # From a fold's model and its held-out rows to logs by class (g, n), such as scores given votes.
@@ -147,7 +147,7 @@ def _fit_block(
         (predict_fold(attempt.model, study.take(rows), measure), FitLog.of(attempt))
         for recipe, study in methods
         for attempt, rows in zip(
-            recipe.fit_many(study, study.counts * ~held_out), held_out, strict=True
+            fit_many(recipe, study, study.counts * ~held_out), held_out, strict=True
         )
     ]
 
@@ -160,11 +160,13 @@ def _fit_reduced(
     for recipe, study in methods:
         train, test = study.take(~rows), study.take(rows)
         if isinstance(reduced, ValueError):
-            attempt = recipe.attempt(train) if recipe.reads == "nothing" else Attempt(None, reduced)
+            attempt = (
+                attempt_fit(recipe, train) if recipe.reads == "nothing" else Attempt(None, reduced)
+            )
         else:
             train, test = replace(train, features=reduced[0]), replace(test, features=reduced[1])
-            recipe.check_readable(train)
-            attempt = recipe.attempt(train)
+            require_readable(recipe, train)
+            attempt = attempt_fit(recipe, train)
         attempt = attempt._replace(notices=(*notices, *attempt.notices))
         yield predict_fold(attempt.model, test, measure), FitLog.of(attempt)
 

@@ -57,6 +57,6 @@ def held_out_label_probabilities(model: Fitted) -> Array:
     codes = study.labels.codes
     if codes.max() < 0:
         return np.full(study.n, np.nan)
-    recipe = recipe_of(model, "augment").starting_at(model).rough()
+    recipe = recipe_of(model, "augment").starting_at(model, rough=True)
     (held,) = cross_fit([Method(recipe, study)], make_folds(study))
     return np.where(codes >= 0, np.exp(held.log_tau[codes, 0, np.arange(study.n)]), np.nan)

@@ -1,7 +1,7 @@
 """Parameters as a caller gives them, checked: R's separate arguments, a dict or a fit."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,9 @@ from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import Record
 from gmmsslm._results.fitted import Fitted, require_parameters
 from gmmsslm._results.parameters import Parameters, axis_labels, numbered_classes
+
+# A fitted model, or a dict of parameters such as R's ``paralist``.
+Model: TypeAlias = Fitted | Mapping[str, Any]
 
 # Wide enough for proportions typed to four decimals.
 _SUM_TOLERANCE = 2e-4

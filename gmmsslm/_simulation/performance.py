@@ -15,7 +15,7 @@ from gmmsslm._inputs.study import plain_study
 from gmmsslm._resampling.cross_fit import FitLog
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.parameters import Parameters, xi_names
-from gmmsslm._results.recipe import Recipe
+from gmmsslm._results.recipe import Recipe, attempt_fit
 from gmmsslm._simulation.asymptotic import error_on
 from gmmsslm._simulation.integration import Nodes
 from gmmsslm._warnings import collecting
@@ -32,7 +32,7 @@ def score_methods(
         complete = plain_study(Features(rows, truth.features, index), Labels(codes, truth.classes))
         study = with_true_classes(complete, np.where(partly.unlabelled[i], -1, codes))
         for name, recipe in recipes.items():
-            attempt = recipe.attempt(complete if recipe.needs_true_classes else study)
+            attempt = attempt_fit(recipe, complete if recipe.needs_true_classes else study)
             model = attempt.model
             # Without a fit there are only guesses.
             error = 1 - 1 / truth.g if model is None else error_on(nodes, model, truth)

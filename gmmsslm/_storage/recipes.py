@@ -16,7 +16,7 @@ from gmmsslm._estimators.selection import Best
 from gmmsslm._inputs.json_section import one_of
 from gmmsslm._inputs.options import SPEC_OPTIONS, default_mechanism
 from gmmsslm._results.parameters import Parameters
-from gmmsslm._results.recipe import Recipe, arguments_of
+from gmmsslm._results.recipe import Recipe, arguments_of, attempt_fit
 from gmmsslm._verbs.broom import coef
 
 # What the key "function" of a saved recipe holds.
@@ -70,7 +70,7 @@ def inferred_for_discriminant(model: Parameters) -> Recipe | None:
     """The method of `lda` or `nmc` that gives these estimates again."""
     for recipe in NAMED.values():
         if model.study is not None and isinstance(recipe, DiscriminantAnalysis):
-            again = recipe.attempt(model.study).model
+            again = attempt_fit(recipe, model.study).model
             if again and np.allclose(coef(again), coef(model), rtol=1e-9, atol=0):
                 return recipe
     return None

@@ -31,6 +31,7 @@ from gmmsslm._results.fitted import (
 )
 from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.parameters import Parameters
+from gmmsslm._results.recipe import fit_many
 from gmmsslm._types import Seed
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
@@ -113,7 +114,7 @@ def _refit_resampled(fit: Parameters, count: int, seed: np.random.SeedSequence) 
 
     recipe = recipe_of(fit, "The bootstrap").starting_at(fit)
     values = np.full((count, len(fit.estimates())), np.nan)
-    for line, attempt in zip(values, recipe.fit_many(study, counts), strict=True):
+    for line, attempt in zip(values, fit_many(recipe, study, counts), strict=True):
         refit: Any = attempt.model and attempt.model.abilities.parameters
         if (
             refit

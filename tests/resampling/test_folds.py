@@ -23,6 +23,7 @@ import gmmsslm as gm
 from gmmsslm._estimators.methods import METHODS_BY_NAME
 from gmmsslm._resampling.folds import make_folds
 from gmmsslm._results.fitted import model_columns
+from gmmsslm._results.recipe import attempt_fit, fit_many
 from gmmsslm.sklearn import LabelledKFold
 
 X, Z, Y, VOTES = two_classes(200)
@@ -117,7 +118,7 @@ def test_results_with_other_columns_share_folds_but_other_rows_do_not():
 def test_a_batch_equals_separate_fits(name):
     recipe, study = METHODS_BY_NAME[name], gm.study(X, Z)
     counts = np.random.default_rng(0).poisson(1.5, (2, 200)).astype(float)
-    for attempt, own in zip(recipe.fit_many(study, counts), counts, strict=True):
-        models = (attempt.model, recipe.attempt(study.counted(own)).model)
+    for attempt, own in zip(fit_many(recipe, study, counts), counts, strict=True):
+        models = (attempt.model, attempt_fit(recipe, study.counted(own)).model)
         log_odds = [np.diff(model.scores(model_columns(model, study)), axis=0) for model in models]
         assert_allclose(*log_odds, atol=2e-3)

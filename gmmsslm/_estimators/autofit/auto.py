@@ -1,6 +1,7 @@
 """``autofit``: try a few models on held-out rows, and average them."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -16,11 +17,10 @@ from gmmsslm._estimators.autofit.candidate_fits import (
     fit_candidate,
     is_nonignorable_mechanism,
 )
-from gmmsslm._estimators.autofit.candidates import adapted, default_candidates, read_candidates
+from gmmsslm._estimators.autofit.candidates import default_candidates, read_candidates
 from gmmsslm._estimators.autofit.recalibration import fit_recalibration
 from gmmsslm._estimators.autofit.stacking import Weighting, stack
 from gmmsslm._estimators.fit_checks import require_two_classes
-from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._families.table import shared_transform
 from gmmsslm._fitting.search import Control
 from gmmsslm._fitting.votes import estimate_with_votes, training_evidence
@@ -36,7 +36,14 @@ from gmmsslm._resampling.runner import run
 from gmmsslm._results.derived import Derived, Lazy
 from gmmsslm._results.fitted import Fitted, names_of
 from gmmsslm._results.parameters import total_count
-from gmmsslm._results.recipe import EVERY_PART, Attempt, Recipe, arguments_of
+from gmmsslm._results.recipe import (
+    EVERY_PART,
+    Attempt,
+    Candidate,
+    Recipe,
+    arguments_of,
+    attempt_fit,
+)
 from gmmsslm._types import Seed
 from gmmsslm._warnings import FitError, warn
 
@@ -132,6 +139,10 @@ class Stack(Recipe):
     def uses(self) -> frozenset[str]:
         return EVERY_PART - {"covariates"}
 
+    @property
+    def is_imputation_model(self) -> bool:
+        return self == Stack()
+
     def call(self, study: Study, **changes: Any) -> AutoFit:
         own = {} if study.design.folds is None else {"folds": study.design.folds[0]}
         return autofit(study, **(arguments_of(self) | own | changes))
@@ -145,11 +156,6 @@ class Stack(Recipe):
             if study.labels.votes is None
             else replace(whole, labels=replace(whole.labels, late=None))
         )
-        listed = self.candidates or default_candidates(study)
-        listed = {name: adapted(recipe, study) for name, recipe in listed.items()}
-        table = pd.DataFrame([x.settings(study) for x in listed.values()], list(listed))
-        table = table.reindex(columns=["type", *SPEC_OPTIONS[1:]]).rename_axis("candidate")
-
         folds = (
             make_folds(study, self.folds, 1, self.rng)
             if study.design.folds is None
@@ -157,14 +163,13 @@ class Stack(Recipe):
         )
         tried, chosen = _trial_rows(study.with_folds(None), whole.labels.verified)
         with naming_degenerate_columns(study):
-            has_powers = table["transform"].notna().any()
-            powers = (
-                shared_transform(tried.sample(), tried.features.level_counts)
-                if has_powers
-                else None
-            )
+            powers = cache(lambda: shared_transform(tried.sample(), tried.features.level_counts))
+            recipes = self.candidates or default_candidates(study)
+            listed = {name: x.as_candidate(study, powers) for name, x in recipes.items()}
             tried, targets, raters = _with_verdicts(tried)
-        jobs = [(recipe, tried, folds[:, chosen], powers) for recipe in listed.values()]
+        table = pd.DataFrame([x.settings for x in listed.values()], list(listed))
+        table = table.reindex(columns=["type", *SPEC_OPTIONS[1:]]).rename_axis("candidate")
+        jobs = [(x, tried, folds[:, chosen]) for x in listed.values()]
         trials = dict(
             zip(listed, run(fit_candidate, jobs, self.n_jobs, self.progress), strict=True)
         )
@@ -204,7 +209,7 @@ def _without_constant_columns(study: Study) -> Study:
 
 
 def _weigh_and_fit(
-    listed: dict[str, Recipe],
+    listed: dict[str, Candidate],
     trials: dict[str, CandidateFit],
     study: Study,
     tried: Study,
@@ -217,10 +222,7 @@ def _weigh_and_fit(
         first = next(iter(trials))
         raise FitError(f"No candidate could be fitted. The first, {first}: {trials[first].message}")
     is_nonignorable = np.array(
-        [
-            is_nonignorable_mechanism(listed[name].settings(study).get("mechanism"))
-            for name in usable
-        ]
+        [is_nonignorable_mechanism(listed[name].settings.get("mechanism")) for name in usable]
     )
     found = stack(list(usable.values()), is_nonignorable, targets, tried)
     weights = pd.Series(found.weights, list(usable)).sort_values(ascending=False, kind="stable")
@@ -228,7 +230,11 @@ def _weigh_and_fit(
 
     members = {}
     for name in weights.index:
-        final = _final_fit(listed[name].starting_at(usable[name].model), study, raters)
+        final = _final_fit(
+            listed[name].final.starting_at(usable[name].model),
+            study,
+            raters if listed[name].takes_fixed_raters else None,
+        )
         if final.model is None:
             trials[name] = CandidateFit(message=str(final.failure))
             return _weigh_and_fit(listed, trials, study, tried, targets, raters)
@@ -239,10 +245,10 @@ def _weigh_and_fit(
 def _final_fit(recipe: Recipe, study: Study, raters: Raters | None) -> Attempt:
     """With votes, the members share the raters under which they were tried."""
     study = study.with_folds(None)
-    if raters is None or study.labels.votes is None or not isinstance(recipe, Likelihood):
-        return recipe.attempt(study)
+    if raters is None or study.labels.votes is None:
+        return attempt_fit(recipe, study)
     labels = study.labels.with_evidence(raters.evidence(study.labels.votes.matrix))
-    final: Any = recipe.attempt(replace(study, labels=labels))
+    final: Any = attempt_fit(recipe, replace(study, labels=labels))
     if final.model is None:
         return final
     own = replace(final.model.study, labels=final.model.study.labels.with_evidence(None))

@@ -1,17 +1,14 @@
 """One candidate of `autofit` on trial: fitted to all rows, and from there without each fold."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._estimators.maximum_likelihood import Likelihood
-from gmmsslm._families.table import has_density
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._resampling.cross_fit import Method, cross_fit
-from gmmsslm._results.recipe import Recipe
+from gmmsslm._results.recipe import Candidate, attempt_fit
 
 
 class CandidateFit(NamedTuple):
@@ -29,22 +26,16 @@ def is_nonignorable_mechanism(mechanism: str | None) -> bool:
     return mechanism is not None and MECHANISMS[mechanism].is_nonignorable
 
 
-def fit_candidate(recipe: Recipe, study: Study, folds: Array, powers: Any) -> CandidateFit:
+def fit_candidate(candidate: Candidate, study: Study, folds: Array) -> CandidateFit:
     """``folds`` is (1, n)."""
     try:
-        recipe.check_parts(study)
+        candidate.final.check_parts(study)
     except ValueError as reason:
         return CandidateFit(message=str(reason))
-    mechanism, rough = recipe.settings(study).get("mechanism"), recipe.rough(powers)
+    mechanism, rough = candidate.settings.get("mechanism"), candidate.rough
     if mechanism and not study.labels.missing.any():
         return CandidateFit(message="it models missing labels, and there are none.")
-    # A poor maximum only costs a candidate its weight, so few starts will do.
-    if isinstance(rough, Likelihood) and not rough.starts:
-        for_hidden_class = None if has_density(rough.spec(study)) else 2
-        rough = replace(
-            rough, starts=for_hidden_class if is_nonignorable_mechanism(mechanism) else 1
-        )
-    whole = rough.attempt(study)
+    whole = attempt_fit(rough, study)
     if whole.model is None:
         return CandidateFit(message=str(whole.failure))
 

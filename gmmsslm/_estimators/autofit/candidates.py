@@ -56,22 +56,6 @@ def _candidate(given: Any) -> Recipe:
     return replace(recipe, **{name: x for name, x in usual.items() if name not in stated})
 
 
-def adapted(recipe: Recipe, study: Study) -> Recipe:
-    """Without missing labels to model, or unlabelled rows to use, a type means a simpler one."""
-    if not isinstance(recipe, Likelihood):
-        return recipe
-    type = recipe.type
-    if (
-        type == "full"
-        and not recipe.mechanism
-        and (study.labels.votes or not study.labels.missing.any())
-    ):
-        type = "ign"
-    if type == "com" or (type == "ign" and not study.labels.unlabelled.any()):
-        type = "labelled"
-    return replace(recipe, type=type)
-
-
 def default_candidates(study: Study) -> dict[str, Recipe]:
     p, g = study.features.p, study.g
     blanks = has_missing_values(study.features.rows[None])
