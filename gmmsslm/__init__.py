@@ -15,8 +15,9 @@ from gmmsslm._estimators.heavy_tails import TMixture, t_mixture
 from gmmsslm._estimators.maximum_likelihood import gmmsslm
 from gmmsslm._estimators.selection import Selection, compare_mechanisms, select
 from gmmsslm._estimators.starting import initialvalue
-from gmmsslm._inference.comparison import MissingnessTest, aic, bic, compare, missingness_test
+from gmmsslm._inference.comparison import aic, bic, compare
 from gmmsslm._inference.intervals import confint, vcov
+from gmmsslm._inference.mechanism_tests import MissingnessTest, missingness_test
 from gmmsslm._inference.raters import rater_table
 from gmmsslm._inputs.reading import study
 from gmmsslm._inputs.study import Study

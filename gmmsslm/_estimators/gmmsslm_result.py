@@ -8,8 +8,9 @@ import pandas as pd
 from scipy.special import stdtr
 
 from gmmsslm._families.table import FAMILIES
-from gmmsslm._inference.comparison import aic, bic, count_all_parameters, criteria, missingness_test
+from gmmsslm._inference.comparison import aic, bic, count_all_parameters, criteria
 from gmmsslm._inference.intervals import coefficient_table, interval_note
+from gmmsslm._inference.mechanism_tests import missingness_test
 from gmmsslm._inference.model_checks import cautions, slope_note
 from gmmsslm._inference.raters import panel_notes
 from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of

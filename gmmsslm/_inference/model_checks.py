@@ -11,9 +11,8 @@ from gmmsslm._core.rule import optional
 from gmmsslm._families.shared.class_sums import min_reliable_labels
 from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inference.calibration import count_draws
-from gmmsslm._inference.comparison import clear_slope
-from gmmsslm._inference.misfit import misfit_test
-from gmmsslm._inference.terms import with_squares
+from gmmsslm._inference.mechanism_tests import clear_slope, misfit_test
+from gmmsslm._inference.score_test import with_squares
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._labels.table import mechanism_of

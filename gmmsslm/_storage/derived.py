@@ -9,8 +9,9 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.gmmsslm_result import Fit
-from gmmsslm._inference.comparison import fingerprint, missingness_test, rows_per_unit
+from gmmsslm._inference.comparison import fingerprint, rows_per_unit
 from gmmsslm._inference.intervals import coefficient_table, covariance_of
+from gmmsslm._inference.mechanism_tests import missingness_test
 from gmmsslm._inference.model_checks import cautions
 from gmmsslm._inference.raters import panel_notes, rater_table
 from gmmsslm._inputs.json_section import Section, one_of, real, shaped

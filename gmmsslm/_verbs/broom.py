@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.posterior import log_entropy, posterior
-from gmmsslm._inference.odds_ratios import odds_ratios
+from gmmsslm._inference.intervals import odds_ratios
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import from_other_library
 from gmmsslm._inputs.tables import read_rows
