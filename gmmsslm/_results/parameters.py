@@ -51,34 +51,74 @@ _BLOCK_TITLES = {"level_prob": "share with", "level_effect": "effect of"}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Parameters(Fitted):
-    """A mixture with named classes, as any ``paralist`` argument takes.
+    """The parameters of a classifier, with the names of its classes and features.
+
+    `paraextract`, `lda` and `nmc` return such an object, and every ``paralist`` argument accepts
+    one. As with an R list, ``parameters["pi"]`` is the same as ``parameters.pi``.
+
+    The shapes are R's, with the classes on the last axis. If the features have names, an attribute
+    that is marked as a Series or a DataFrame is one, and otherwise it is an array. A model has only
+    the attributes that apply to it. In the shapes, p counts the numeric features and not factors.
 
     Attributes
     ----------
-    pi
-        (g,) class proportions; a Series if the features have names.
-    mu
-        (p, g) class means; a DataFrame if the features have names.
-    sigma
-        (p, p, g) array of covariances, or (p, p) when they are common.
-    df
-        (g,) degrees of freedom, for t classes only. ``sigma`` then holds scale matrices.
-    power
-        (p,) Yeo–Johnson powers, if transformed. ``mu`` and ``sigma`` are then on that scale.
-    level_prob
-        (levels, g) P(level | class), if there are factors; ``mu`` and ``sigma`` omit them.
-    intercept, slope, quadratic, centre, level_effect
-        In place of ``mu``, ``sigma`` and ``level_prob``, for a logistic fit.
-    xi
-        Array of the mechanism's parameters, by default its intercept and slope; or None.
-    family, covariance, mechanism
-        The model, in the words of `gmmsslm`'s options.
-    classes
+    pi : pandas.Series or numpy.ndarray
+        The class proportions, (g,).
+    mu : pandas.DataFrame or numpy.ndarray
+        The class means, (p, g). For t and skew-t classes these are the locations.
+    sigma : numpy.ndarray
+        The covariance matrices, (p, p, g), or (p, p) if all classes share one. For t and skew-t
+        classes these are the scale matrices.
+    xi : numpy.ndarray or None
+        The parameters ξ of the missingness mechanism, which by default are an intercept ξ₀ and a
+        slope ξ₁. If rows that are hard to classify lose their labels more often, ξ₁ is positive
+        under the log-entropy link. It is negative under the squared-discriminant link, which is
+        the default for two Gaussian classes with a common covariance.
+    df : pandas.Series or numpy.ndarray
+        For t and skew-t classes, the degrees of freedom, (g,).
+    alpha : pandas.DataFrame or numpy.ndarray
+        For skew-t classes, the slant of each feature, (p, g). A class whose slants are all zero is
+        symmetric.
+    power : pandas.Series or numpy.ndarray
+        With ``transform="power"``, the Yeo–Johnson power of each feature, (p,). The other
+        parameters, such as ``mu`` and ``sigma``, then describe the transformed features.
+    power_centre, power_scale : pandas.Series or numpy.ndarray
+        The power is applied to (feature − ``power_centre``) / ``power_scale``. Each is (p,).
+    power_low, power_high : pandas.Series or numpy.ndarray
+        The range of each feature in the training data, (p,). Outside this range, the transform
+        continues along its tangent.
+    level_prob : pandas.DataFrame or numpy.ndarray
+        If there are factors, P(level | class) for every level of every factor, (levels, g).
+    intercept : pandas.Series or numpy.ndarray
+        A logistic fit has no ``mu`` or ``sigma``. With x = features − ``centre``, its score for
+        class k is intercept_k + slope_k·x + x' quadratic_k x. These are the intercepts, (g,).
+    slope : pandas.DataFrame or numpy.ndarray
+        For a logistic fit, the coefficients of the features, (p, g).
+    quadratic : numpy.ndarray
+        For a logistic fit with ``ncov=2``, the coefficients of squares and products, (p, p, g).
+    centre : pandas.Series or numpy.ndarray
+        For a logistic fit, the value that is subtracted from each feature, (p,).
+    spread : numpy.ndarray
+        For a logistic fit, the covariance matrix of the features, (p, p), if the fit keeps one. It
+        is used to impute missing values.
+    level_effect : pandas.DataFrame or numpy.ndarray
+        For a logistic fit with factors, what each level adds to each score, (levels, g).
+    family : str
+        The family of class distributions, as in the argument ``family`` of `gmmsslm`.
+    covariance : str
+        The covariance form, by its name in mclust, such as "VVV".
+    ncov : int
+        1 if all classes share one covariance matrix, and otherwise 2.
+    mechanism : str or None
+        The name of the missingness mechanism, or None if the model has none.
+    classes : pandas.Index
         The class labels, in the order of the last axis.
-    features
-        The feature names, or None.
-    p, g, ncov
-        The numbers of features and classes; 1 for a common covariance, else 2.
+    features : pandas.Index or None
+        The names of the features, or None if the data had none.
+    p : int
+        The number of features, including any factors.
+    g : int
+        The number of classes.
     """
 
     title: ClassVar[str] = "bare parameters, such as those of lda or nmc"
@@ -113,6 +153,12 @@ class Parameters(Fitted):
             if name.startswith("_"):
                 raise AttributeError(name)
             return self._part(name)
+
+    def _has_attribute(self, name: str) -> bool:
+        """Return whether it has an attribute. A logistic rule lacks two of the properties."""
+        if name in ("mu", "sigma"):
+            return any(block.name == name for block in self.rule.blocks())
+        return super()._has_attribute(name)
 
     @property
     def pi(self) -> Any:
