@@ -20,7 +20,6 @@ from gmmsslm._estimators.methods import (
     read_comparison,
     refuse_beside_results,
 )
-from gmmsslm._estimators.named import by_name
 from gmmsslm._inputs.arguments import seed_of
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.study import Study
@@ -118,7 +117,7 @@ def assess(
         dat, (audit,) = split_columns(as_table(dat, "dat"), audit=audit)
     if isinstance(dat, Fitted):
         refuse_beside_results(zm=zm, method=None if method == "full" else method, **options)
-        named = methods_of_results(by_name(dat, "dat", {}), "assess")
+        named = methods_of_results(dat, "assess")
     else:
         named = read_comparison(dat, zm, [method], options)
     pairs = list(named.items())
@@ -149,7 +148,7 @@ def assess(
 def _second_method(against: Any, study: Study) -> tuple[str, Method]:
     if not isinstance(against, Fitted):
         return next(iter(read_comparison(study.without_covariates(), None, [against], {}).items()))
-    ((name, second),) = methods_of_results(by_name(against, "against", {}), "against").items()
+    ((name, second),) = methods_of_results(against, "against").items()
     if second.study.labels.classes.isin(study.labels.classes).all():  # late may have added one
         second = Method(second.recipe, second.study.with_classes(study.labels.classes))
     if cause := difference(second.study.as_given(), study.as_given()):

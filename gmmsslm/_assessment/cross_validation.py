@@ -12,11 +12,11 @@ from gmmsslm._estimators.fit_checks import require_two_classes
 from gmmsslm._estimators.methods import (
     methods_of_results,
     read_comparison,
+    read_reduce,
     refuse_beside_results,
     results_in,
     with_true_classes,
 )
-from gmmsslm._estimators.reducing import read_reduce
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.labels import Labels, pairing, read_labels, recoded

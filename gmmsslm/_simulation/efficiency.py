@@ -10,8 +10,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._estimators.methods import METHODS_BY_NAME, read_methods
-from gmmsslm._estimators.named import TYPES_OF_FIT, by_name
+from gmmsslm._estimators.methods import read_methods
 from gmmsslm._families.shared.mixture import Mixture
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
@@ -253,14 +252,10 @@ def simulate_efficiency(
     design, losing = read_losing((pi, mu, sigma, xi, paralist), missing, missing_rate)
     if methods is None and (missing is not None or missing_rate is not None):
         methods = _TYPES
-    recipes = {} if methods is None else read_methods(methods, {})
-    for name, given in (
-        {} if methods is None else by_name(methods, "methods", METHODS_BY_NAME)
-    ).items():
-        if isinstance(given, str) and given in TYPES_OF_FIT:  # these know the truth's form
-            own = {"mechanism": design.mechanism} if given == "full" else {}
-            form = {"ncov": design.ncov, "prior": prior, "starts": starts, "iter_max": iter_max}
-            recipes[name] = read_methods([given], form | own)[given]
+    # The built-in types of fit are told the form of the true model.
+    form = {"ncov": design.ncov, "mechanism": design.mechanism}
+    options = form | {"prior": prior, "starts": starts, "iter_max": iter_max}
+    recipes = {} if methods is None else read_methods(methods, options, allow_unused=True)
     truth, xi = require_gaussian(design, "simulate_efficiency"), require_xi(design)
     n = whole("n", n, truth.mu.size + len(truth.pi))
     sizes = block_sizes(whole("B", B, 2), replicates_per_block(n))

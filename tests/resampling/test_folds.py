@@ -20,7 +20,7 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 from wording import mentions
 
 import gmmsslm as gm
-from gmmsslm._estimators.methods import METHODS_BY_NAME
+from gmmsslm._estimators.named import NAMED
 from gmmsslm._resampling.folds import make_folds
 from gmmsslm._results.fitted import model_columns
 from gmmsslm._results.recipe import attempt_fit, fit_many
@@ -113,10 +113,10 @@ def test_results_with_other_columns_share_folds_but_other_rows_do_not():
 
 
 @pytest.mark.parametrize(
-    "name", [x for x, recipe in METHODS_BY_NAME.items() if recipe.batches and x != "com"]
+    "name", [x for x, recipe in NAMED.items() if recipe.batches and x != "com"]
 )
 def test_a_batch_equals_separate_fits(name):
-    recipe, study = METHODS_BY_NAME[name], gm.study(X, Z)
+    recipe, study = NAMED[name], gm.study(X, Z)
     counts = np.random.default_rng(0).poisson(1.5, (2, 200)).astype(float)
     for attempt, own in zip(fit_many(recipe, study, counts), counts, strict=True):
         models = (attempt.model, attempt_fit(recipe, study.counted(own)).model)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from gmmsslm._estimators.maximum_likelihood import Likelihood
-from gmmsslm._estimators.named import NAMED, by_name, read_recipe, refuse_other_views
+from gmmsslm._estimators.methods import name_methods, read_recipe, refuse_results_of_other_data
+from gmmsslm._estimators.named import NAMED
 from gmmsslm._families.shared.whitening import has_missing_values
 from gmmsslm._families.table import (
     as_logistic,
@@ -38,15 +39,15 @@ _FEATURES_PER_RIDGE = 10  # for such a rule
 
 
 def read_candidates(candidates: Any, study: Study | None = None) -> dict[str, Recipe]:
-    named = by_name(candidates, "candidates", NAMED)
+    named = name_methods(candidates, "candidates", allow_auto=False)
     if study is not None:
-        refuse_other_views(named, study)
+        refuse_results_of_other_data(named, study)
     return {str(name): _candidate(given) for name, given in named.items()}
 
 
 def _candidate(given: Any) -> Recipe:
     """Unless the caller says otherwise, it has a prior, and leaves off where its fit is flat."""
-    recipe = read_recipe(given, "a candidate", NAMED)
+    recipe = read_recipe(given, "a candidate", allow_auto=False)
     if not isinstance(recipe, Likelihood) or not isinstance(given, str | Mapping):
         return recipe
     if recipe.density_weight == "cv":
