@@ -1,1 +1,1 @@
-"""The rest of the R package's namespace."""
+"""The functions of the R package that work on given parameters, under their R names."""
