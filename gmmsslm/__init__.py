@@ -24,14 +24,11 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.votes import Votes, as_votes
 from gmmsslm._plots.assessment import plot_calibration, plot_precision_recall, plot_roc
 from gmmsslm._plots.classes import plot_fit
-from gmmsslm._plots.density_path import plot_density_path
 from gmmsslm._plots.learning_curves import plot_learning_curve
 from gmmsslm._plots.missingness import plot_missingness
-from gmmsslm._plots.model_choice import plot_selection
-from gmmsslm._plots.planning import plot_power
+from gmmsslm._plots.model_choice import plot_density_path, plot_scree, plot_selection
 from gmmsslm._plots.raters import plot_raters
-from gmmsslm._plots.scree import plot_scree
-from gmmsslm._plots.simulations import plot_efficiency, plot_overlap
+from gmmsslm._plots.simulations import plot_efficiency, plot_overlap, plot_power
 from gmmsslm._r_functions.classify import (
     Discriminant,
     bayesclassifier,

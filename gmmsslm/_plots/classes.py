@@ -1,9 +1,11 @@
-"""A fit on two features: its rows, class ellipses and decision boundary."""
+"""The plot of a fitted classifier: its rows, its class ellipses and its decision boundary."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast, overload
 
 import numpy as np
 import pandas as pd
@@ -11,69 +13,131 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import optional
-from gmmsslm._extras import require
 from gmmsslm._inputs.arguments import choice, listing
 from gmmsslm._inputs.features import Features, locate_columns
+from gmmsslm._inputs.reading import Data
 from gmmsslm._inputs.tables import read_judged, read_rows
-from gmmsslm._plots.style import GREY, axes_for, colour, legend, literal, marker
+from gmmsslm._plots.style import (
+    GREY,
+    AxesArray,
+    axes_for,
+    colour,
+    legend,
+    literal,
+    marker,
+    new_grid,
+)
 from gmmsslm._results.fitted import Fitted, feature_names, model_columns
-from gmmsslm._results.paralist import as_fitted
+from gmmsslm._results.paralist import Model, as_fitted
+from gmmsslm._types import LabelColumn, MissingCodes
 from gmmsslm._verbs.coordinates import project
 
-_OUTSIDE = 0.05  # the share of a class that lies outside its ellipse
-_GRID, _MOST_PAIRS = 300, 6
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The proportion of a class that lies outside its ellipse.
+_OUTSIDE_ELLIPSE = 0.05
+# The decision boundary is traced on a grid with this many points along each axis.
+_GRID_SIZE = 300
+# The axes extend beyond the rows and the ellipses by this fraction of their range.
+_MARGIN = 0.04
+_MAX_FEATURES_IN_PAIRS = 6
+# The width and the height of one panel of kind="pairs", in inches.
+_PAIRS_PANEL_SIZE = 1.8
+# With kind="uncertainty", a marker's area in points² is a linear function of 1 − max τ.
+_AREA_IF_CERTAIN = 7
+_AREA_PER_UNCERTAINTY = 110
 
 
 class Projection(NamedTuple):
-    """A model and its rows (2, n) in one plane."""
+    """A model and its rows in one plane."""
 
-    scores: Callable[[Array], Array]  # of points in the plane
-    outlines: Array | None  # (g, 2, points)
-    rows: Array
-    names: list[str]
-    boundary: str  # what the plane's boundary is
+    scores: Callable[[Array], Array]  # from points of the plane (2, m) to class scores (g, m)
+    outlines: Array | None  # the ellipses (g, 2, points), if the model has any
+    rows: Array  # (2, n)
+    axis_labels: list[str]
+    boundary_label: str  # what the boundary in this plane is, for the legend
+
+
+@overload
+def plot_fit(
+    paralist: Model,
+    dat: Data | None = None,
+    zm: LabelColumn | None = None,
+    *,
+    features: Iterable[Hashable] | None = None,
+    kind: Literal["classes", "uncertainty"] = "classes",
+    ax: Axes | None = None,
+    na_values: MissingCodes = None,
+) -> Axes: ...
+
+
+@overload
+def plot_fit(
+    paralist: Model,
+    dat: Data | None = None,
+    zm: LabelColumn | None = None,
+    *,
+    features: Iterable[Hashable] | None = None,
+    kind: Literal["pairs"],
+    ax: AxesArray | None = None,
+    na_values: MissingCodes = None,
+) -> AxesArray: ...
 
 
 def plot_fit(
-    paralist: Any,
-    dat: Any = None,
-    zm: Any = None,
+    paralist: Model,
+    dat: Data | None = None,
+    zm: LabelColumn | None = None,
     *,
-    features: Any = None,
-    kind: str = "classes",
-    ax: Any = None,
-    na_values: Any = None,
-) -> Any:
-    """Draw rows by class, each class's 95% ellipse, and the decision boundary.
+    features: Iterable[Hashable] | None = None,
+    kind: Literal["classes", "uncertainty", "pairs"] = "classes",
+    ax: Axes | AxesArray | None = None,
+    na_values: MissingCodes = None,
+) -> Axes | AxesArray:
+    """Plot the rows by class, with each class's 95% ellipse and the decision boundary.
 
-    A model with more than two features is shown in its first two `discriminant_coordinates`, or on
-    the chosen two. The boundary is then that of a classifier that sees only that plane, and the
-    legend says so. A model without a density holds the other features at their means. One with
-    fewer than two numeric features is shown by its probabilities.
+    A model with more than two numeric features is shown in its first two
+    `discriminant_coordinates`, or on the two features that you choose. The boundary is then that
+    of a classifier that sees only this plane, and the legend says so. If the model has no marginal
+    density for the chosen features, the other features are held at their means, and factors at
+    their most common levels.
+
+    If the model has fewer than two numeric features, the plot shows each row's posterior
+    probability instead.
 
     Parameters
     ----------
-    paralist : a fit, parameters or a dict
-    dat : DataFrame or (n, p) array, optional
-        Rows with all the model's features. By default a fit's training rows, else none.
-    zm : labels, or the name of a column of ``dat``, optional
-        Without it the rows of ``dat`` are drawn as unlabelled.
-    features : two names or positions from 0, optional
-        For "pairs", up to six; by default the first six.
-    kind : {"classes", "uncertainty", "pairs"}
-        "uncertainty" colours rows by their predicted class, and draws doubtful ones larger. "pairs"
-        has a panel for every two features.
-    ax : matplotlib axes, optional
-    na_values : a value or a list, optional
+    paralist : fitted model, Parameters or dict
+        The model to plot.
+    dat : DataFrame or array_like of shape (n, p), optional
+        The rows to draw, with all of the model's features. By default the training rows are drawn,
+        if the model has any.
+    zm : array_like or str, optional
+        The class labels of ``dat``, or the name of their column. Without it, the rows of ``dat``
+        are drawn as unlabelled.
+    features : list of str or list of int, optional
+        The names of two numeric features, or their positions counted from 0. With ``kind="pairs"``
+        there may be up to six, and the default is the first six.
+    kind : {"classes", "uncertainty", "pairs"}, default "classes"
+        "classes" colours the rows by their labels. "uncertainty" colours them by their most
+        probable class, and draws them larger the less certain that class is. "pairs" draws a panel
+        for each pair of features.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. For "pairs" of m features, this is an (m − 1) × (m − 1) array of axes.
+        By default a new figure is opened.
+    na_values : scalar or list, optional
         Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
-    Axes
+    matplotlib.axes.Axes
+        The axes with the plot. With ``kind="pairs"``, the result is a square array of axes.
 
     See Also
     --------
-    plot_missingness, discriminant_coordinates
+    plot_missingness : Show which rows have missing labels.
+    discriminant_coordinates : The coordinates in which many features are shown.
 
     Examples
     --------
@@ -81,177 +145,326 @@ def plot_fit(
     >>> fit = gm.gmmsslm(wdbc.dat, wdbc.zm, type="com")
     >>> gm.plot_fit(fit, features=["worst_perimeter", "worst_concave_points"]).get_xlabel()
     'worst_perimeter'
+
+    The dashed line shows how these two features alone would separate the classes.
     """
     choice("kind", kind, ("classes", "uncertainty", "pairs"))
     model = as_fitted(paralist)
-    rows, codes = _read_points(model, dat, zm, na_values)
-    numeric = [j for j in range(model.p) if j not in model.levels]
-    if len(numeric) < 2 and features is None and kind != "pairs":
-        return _draw_chances(axes_for(ax, entries=model.g + 1), model, rows, codes, numeric)
-    if kind == "pairs":
-        return _draw_pairs(model, rows, codes, _read_columns(features, model, _MOST_PAIRS), ax)
+    rows, codes = _read_rows_and_labels(model, dat, zm, na_values)
 
-    pair = _read_columns(features, model, 2)
-    has_ellipses = model.abilities.parameters and optional(
-        model.abilities.parameters.rule, "ellipses", rows.rows
-    )
-    if features is None and len(numeric) > 2 and (has_ellipses or rows.n):
-        classes, coordinates = project(model, rows, 2)
-        title = "boundary in this plane" if has_ellipses else "approximate boundary"
-        view = Projection(
-            classes.scores, classes.outlines(_OUTSIDE), coordinates, ["LD1", "LD2"], title
-        )
-    else:
-        view = _on_features(model, rows, pair)
-    ax = axes_for(ax, entries=model.g + 2)
+    # Only the overloads can say that "pairs" goes with an array of axes, and the rest with one.
+    if kind == "pairs":
+        columns = _read_columns(features, model, _MAX_FEATURES_IN_PAIRS)
+        return _draw_pairs(cast("AxesArray | None", ax), model, rows, codes, columns)
+    ax = cast("Axes | None", ax)
+
+    if features is None and len(_numeric_columns(model)) < 2:
+        ax = axes_for(ax, entries=model.g + 1)  # the classes and "unlabelled"
+        _draw_probabilities(ax, model, rows, codes)
+        return ax
+
+    projection = _choose_projection(model, rows, features)
+    ax = axes_for(ax, entries=model.g + 2)  # the classes, "unlabelled" and the boundary
     if kind == "uncertainty":
-        _draw_uncertainty(ax, model, view.rows, posterior(model.scores(rows))[1])
+        _, tau, _ = posterior(model.scores(rows))
+        _draw_uncertainty(ax, model.classes, projection.rows, tau)
     else:
-        _draw_rows(ax, model, view.rows, codes)
-    _draw_rule(ax, view)
+        _draw_rows(ax, model.classes, projection.rows, codes)
+    _draw_model(ax, projection)
     legend(ax)
     return ax
 
 
-def _read_points(model: Fitted, dat: Any, zm: Any, na_values: Any) -> tuple[Features, Array]:
-    """Rows, and the class of their label or of most of their votes."""
-    if dat is not None and zm is not None:
-        study = read_judged(dat, zm, model, "zm", na_values)
-        rows, labels = study.features, study.labels
-        return rows, labels.codes
+# Reading the arguments
+
+
+def _read_rows_and_labels(
+    model: Fitted, dat: Data | None, zm: LabelColumn | None, na_values: MissingCodes
+) -> tuple[Features, Array]:
+    """Return the rows to draw and their class codes (n,), which are −1 for unlabelled rows.
+
+    A training row that has votes instead of a label gets the class with the most votes.
+    """
     if zm is not None:
-        raise ValueError("zm labels the rows of dat. Give dat too, or neither.")
-    if dat is None and model.study is not None:
+        if dat is None:
+            raise ValueError("zm holds the labels of the rows of dat. Give dat too, or neither.")
+        study = read_judged(dat, zm, model, "zm", na_values)
+        return study.features, study.labels.codes
+
+    if dat is not None:
+        rows = read_rows(dat, model)
+    elif model.study is not None:
         study = model.study.take(model.study.counts > 0)
         return model_columns(model, study), study.labels.leading
-    rows = Features(np.empty((model.p, 0)), model.features, None, model.levels)
-    rows = rows if dat is None else read_rows(dat, model)
+    else:
+        no_rows = np.empty((model.p, 0))
+        rows = Features(no_rows, model.features, None, model.levels)
     return rows, np.full(rows.n, -1)
 
 
-def _draw_chances(ax: Any, model: Fitted, rows: Features, codes: Array, numeric: list[int]) -> Any:
-    """Each row's probability, against the one numeric feature or else against its rank."""
-    if not rows.n:
-        raise ValueError("With fewer than two numeric features, plot_fit draws rows. Give dat.")
-    tau = posterior(model.scores(rows))[1]
-    chances = tau[1] if model.g == 2 else tau.max(0)
-    x = rows.rows[numeric[0]] if numeric else chances.argsort().argsort() + 1
-    _draw_rows(ax, model, np.array([x, chances]), codes)
-    of = literal(model.classes[1]) if model.g == 2 else "the predicted class"
-    name = literal(feature_names(model)[numeric[0]]) if numeric else "rank of row"
-    ax.set(xlabel=name, ylabel=f"probability of {of}", ylim=(-0.03, 1.03))
+def _numeric_columns(model: Fitted) -> list[int]:
+    """Return the positions of the features that are not factors."""
+    return [j for j in range(model.p) if j not in model.levels]
+
+
+def _read_columns(features: Iterable[Hashable] | None, model: Fitted, max_count: int) -> list[int]:
+    """Return the positions of the chosen features, or else of the first numeric ones."""
+    numeric = _numeric_columns(model)
+    if len(numeric) < 2:
+        raise ValueError("plot_fit needs a model with at least two numeric features.")
+    if features is None:
+        return numeric[:max_count]
+
+    chosen: list[Any] = [features] if np.isscalar(features) else list(features)
+    has_repeats = len(set(chosen)) < len(chosen)
+    if has_repeats or not 2 <= len(chosen) <= max_count:
+        count = "two" if max_count == 2 else f"two to {max_count}"
+        raise ValueError(f"features must be {count} different features, not {listing(chosen)}.")
+
+    # Whole numbers are positions, unless they are all names of columns.
+    names = feature_names(model)
+    are_positions = all(isinstance(key, Integral) and key in range(model.p) for key in chosen)
+    if are_positions and not all(key in names for key in chosen):
+        columns = [int(key) for key in chosen]
+    else:
+        columns = locate_columns(pd.DataFrame(columns=names), chosen, "The model")
+
+    if not set(columns) <= set(numeric):
+        raise ValueError("features must be numeric, because a factor cannot be drawn on an axis.")
+    return columns
+
+
+# Projecting the model on a plane
+
+
+def _call_rule(model: Fitted, method: str, argument: object) -> Any:
+    """Call an `optional` method of the model's rule. Return None if there is no such method."""
+    parameters = model.abilities.parameters
+    if parameters is None:
+        return None
+    return optional(parameters.rule, method, argument)
+
+
+def _choose_projection(
+    model: Fitted, rows: Features, features: Iterable[Hashable] | None
+) -> Projection:
+    """Project on two features, or on the discriminant coordinates if there are more to show."""
+    pair = _read_columns(features, model, 2)
+    if features is not None or len(_numeric_columns(model)) == 2:
+        return _project_on_features(model, rows, pair)
+
+    # If the classes are not elliptical, `project` estimates their moments from the rows.
+    has_ellipses = _call_rule(model, "ellipses", rows.rows) is not None
+    if not has_ellipses and rows.n == 0:
+        return _project_on_features(model, rows, pair)
+
+    mixture, coordinates = project(model, rows, 2)
+    return Projection(
+        scores=mixture.scores,
+        outlines=mixture.outlines(_OUTSIDE_ELLIPSE),
+        rows=coordinates,
+        axis_labels=["LD1", "LD2"],
+        boundary_label="boundary in this plane" if has_ellipses else "approximate boundary",
+    )
+
+
+def _project_on_features(model: Fitted, rows: Features, pair: list[int]) -> Projection:
+    """Return the marginal model of two features if there is one, or else a slice of the model."""
+    marginal = _call_rule(model, "marginal", pair)
+    if marginal is None:
+        scores = _scores_on_slice(model, rows, pair)
+        outlines = None
+        boundary_label = "boundary in this plane"
+    else:
+        scores = marginal.scores
+        outlines = optional(marginal, "outlines", _OUTSIDE_ELLIPSE)
+        boundary_label = "marginal boundary"
+    if model.p == 2:
+        boundary_label = "decision boundary"
+
+    names = feature_names(model)
+    return Projection(
+        scores=scores,
+        outlines=outlines,
+        rows=rows.rows[pair],
+        axis_labels=[literal(names[j]) for j in pair],
+        boundary_label=boundary_label,
+    )
+
+
+def _typical_row(model: Fitted, rows: Features) -> Array:
+    """Return the mean of each numeric feature and the most common level of each factor, (p,)."""
+    values = []
+    for j, column in pd.DataFrame(rows.rows.T).items():
+        if j in model.levels:
+            values.append(column.mode().min())
+        else:
+            values.append(column.mean())
+    return np.array(values)
+
+
+def _scores_on_slice(model: Fitted, rows: Features, pair: list[int]) -> Callable[[Array], Array]:
+    """Return the class scores as a function of two features, with the others at typical values."""
+    typical_row = _typical_row(model, rows)
+
+    def scores_at(points: Array) -> Array:
+        """Return scores (g, m) that are highest for the predicted class of each point (2, m)."""
+        n_points = points.shape[1]
+        values = np.tile(typical_row[:, None], n_points)  # (p, m)
+        values[pair] = points
+        index = None if rows.index is None else pd.RangeIndex(n_points)
+        grid = replace(rows, rows=values, index=index)
+
+        scores = model.scores(grid)  # (g, m)
+        is_predicted = model.classify(grid, scores) == np.arange(model.g)[:, None]  # (g, m)
+        if (is_predicted.argmax(axis=0) == scores.argmax(axis=0)).all():
+            return scores
+        # A threshold or misclassification costs have moved the boundary from where the scores are
+        # equal. So it is traced from the predictions themselves, which is less smooth.
+        return is_predicted.astype(float)
+
+    return scores_at
+
+
+# Drawing
+
+
+def _draw_probabilities(ax: Axes, model: Fitted, rows: Features, codes: Array) -> None:
+    """Draw each row's posterior probability against the numeric feature, or else its rank."""
+    if rows.n == 0:
+        raise ValueError(
+            "The model has fewer than two numeric features, so plot_fit can only draw the "
+            "probabilities of rows, and there are no rows. Give dat."
+        )
+    _, tau, _ = posterior(model.scores(rows))
+    if model.g == 2:
+        probabilities = tau[1]
+        event = literal(model.classes[1])
+    else:
+        probabilities = tau.max(axis=0)
+        event = "the predicted class"
+
+    numeric = _numeric_columns(model)
+    if numeric:
+        positions = rows.rows[numeric[0]]
+        axis_label = literal(feature_names(model)[numeric[0]])
+    else:
+        positions = probabilities.argsort().argsort() + 1
+        axis_label = "rank of row"
+
+    _draw_rows(ax, model.classes, np.array([positions, probabilities]), codes)
+    ax.set(xlabel=axis_label, ylabel=f"probability of {event}", ylim=(-0.03, 1.03))
     legend(ax)
-    return ax
 
 
-def _on_features(model: Fitted, rows: Features, pair: list[int]) -> Projection:
-    names = [literal(feature_names(model)[j]) for j in pair]
-    if rule := model.abilities.parameters and optional(
-        model.abilities.parameters.rule, "marginal", pair
-    ):
-        title = "boundary" if model.p == 2 else "marginal boundary"
-        return Projection(
-            rule.scores, optional(rule, "outlines", _OUTSIDE), rows.rows[pair], names, title
+def _draw_rows(ax: Axes, classes: pd.Index, points: Array, codes: Array) -> None:
+    """Draw points (2, n) in the colours of their classes, and unlabelled ones as grey crosses."""
+    is_unlabelled = codes < 0
+    if is_unlabelled.any():
+        x, y = points[:, is_unlabelled]
+        ax.scatter(x, y, s=8, c=GREY, marker="x", linewidths=0.5, label="unlabelled")
+    for k, name in enumerate(classes):
+        x, y = points[:, codes == k]
+        ax.scatter(
+            x, y, s=12, c=colour(k), marker=marker(k), alpha=0.7, linewidths=0, label=literal(name)
         )
 
-    # The other features stay at their means, and factors at their commonest levels.
-    table = pd.DataFrame(rows.rows.T)
-    typical = [x.mode().min() if j in model.levels else x.mean() for j, x in table.items()]
 
-    def scores(points: Array) -> Array:
-        whole = np.tile(np.array(typical)[:, None], points.shape[1])
-        whole[pair] = points
-        index = None if rows.index is None else pd.RangeIndex(points.shape[1])
-        grid = replace(rows, rows=whole, index=index)
-        own = model.scores(grid)
-        answered = model.classify(grid, own) == np.arange(model.g)[:, None]
-        # A threshold or costs move the boundary from where the scores are equal.
-        return own if (answered.argmax(0) == own.argmax(0)).all() else 1.0 * answered
+def _draw_uncertainty(ax: Axes, classes: pd.Index, points: Array, tau: Array) -> None:
+    """Draw points (2, n) by their most probable class, with areas that grow with 1 − max τ.
 
-    title = "boundary" if model.p == 2 else "boundary in this plane"
-    return Projection(scores, None, rows.rows[pair], names, title)
-
-
-def _draw_rows(ax: Any, model: Fitted, rows: Array, codes: Array) -> None:
-    if (codes < 0).any():
-        ax.scatter(*rows[:, codes < 0], 8, GREY, marker="x", linewidths=0.5, label="unlabelled")
-    for k, name in enumerate(model.classes):
-        style = {"marker": marker(k), "alpha": 0.7, "linewidths": 0, "label": literal(name)}
-        ax.scatter(*rows[:, codes == k], 12, colour(k), **style)
-
-
-def _draw_uncertainty(ax: Any, model: Fitted, rows: Array, tau: Array) -> None:
-    """The whole model's answers, with an area that grows with 1 − their probability."""
-    sizes, answers = 7 + 110 * (1 - tau.max(0)), tau.argmax(0)
-    for k, name in enumerate(model.classes):
-        style = {"marker": marker(k), "alpha": 0.6, "linewidths": 0, "label": literal(name)}
-        ax.scatter(*rows[:, answers == k], sizes[answers == k], colour(k), **style)
-    ax.set_title("predicted class; larger is less sure", fontsize="medium")
+    The posterior probabilities τ (g, n) come from all features, and not only from this plane.
+    """
+    uncertainty = 1 - tau.max(axis=0)
+    areas = _AREA_IF_CERTAIN + _AREA_PER_UNCERTAINTY * uncertainty
+    predicted = tau.argmax(axis=0)
+    for k, name in enumerate(classes):
+        in_class = predicted == k
+        x, y = points[:, in_class]
+        ax.scatter(
+            x,
+            y,
+            s=areas[in_class],
+            c=colour(k),
+            marker=marker(k),
+            alpha=0.6,
+            linewidths=0,
+            label=literal(name),
+        )
+    ax.set_title("predicted class (larger is less certain)", fontsize="medium")
 
 
-def _draw_rule(ax: Any, view: Projection) -> None:
-    ellipses: Any = [] if view.outlines is None else view.outlines
-    for k, ellipse in enumerate(ellipses):
-        ax.plot(*ellipse, color=colour(k), linewidth=1.2)
-    points = np.hstack([view.rows, *ellipses])
-    points = points[:, ~np.isnan(points).any(0)]
-    if not points.size:
-        raise ValueError("A model without a density has no ellipses to set the axes by. Give dat.")
-    _draw_boundary(ax, view.scores, points)
-    ax.plot([], [], color="black", linestyle="--", linewidth=1, label=view.boundary)
-    ax.set(xlabel=view.names[0], ylabel=view.names[1])
+def _draw_model(ax: Axes, projection: Projection) -> None:
+    """Draw the class ellipses and the decision boundary, and label the axes."""
+    visible = [projection.rows]
+    if projection.outlines is not None:
+        for k, ellipse in enumerate(projection.outlines):
+            ax.plot(ellipse[0], ellipse[1], color=colour(k), linewidth=1.2)
+            visible.append(ellipse)
+
+    points = np.hstack(visible)  # (2, m)
+    is_complete = ~np.isnan(points).any(axis=0)
+    if not is_complete.any():
+        raise ValueError(
+            "The model has no density, so it has no ellipses, and there are no rows to set the "
+            "limits of the axes. Give dat."
+        )
+    _draw_boundary(ax, projection.scores, points[:, is_complete])
+
+    # Contours get no entry in a legend, so an empty line stands for the boundary.
+    ax.plot([], [], color="black", linestyle="--", linewidth=1, label=projection.boundary_label)
+    x_label, y_label = projection.axis_labels
+    ax.set(xlabel=x_label, ylabel=y_label)
 
 
-def _draw_pairs(model: Fitted, rows: Features, codes: Array, columns: list[int], axes: Any) -> Any:
-    """The lower triangle of a grid, with the legend in its empty corner."""
+def _draw_boundary(ax: Axes, scores_at: Callable[[Array], Array], points: Array) -> None:
+    """Draw the curves on which the two highest class scores are equal, around the points (2, m)."""
+    margin = _MARGIN * np.ptp(points, axis=1)
+    lower_left = points.min(axis=1) - margin
+    upper_right = points.max(axis=1) + margin
+    x, y = np.linspace(lower_left, upper_right, _GRID_SIZE).T
+    grid = np.reshape(np.meshgrid(x, y), (2, -1))
+    scores = scores_at(grid).reshape(-1, _GRID_SIZE, _GRID_SIZE)  # (g, y, x)
+    predicted = scores.argmax(axis=0)
+
+    # Each class is compared with the later classes only. Otherwise each boundary would be drawn
+    # twice, and the two sets of dashes would merge.
+    for k in range(len(scores) - 1):
+        difference = scores[k] - scores[k + 1 :].max(axis=0)
+        difference = np.ma.masked_where(predicted < k, difference)
+        if difference.count() and difference.min() < 0 < difference.max():
+            ax.contour(x, y, difference, levels=[0], colors="black", linestyles="--", linewidths=1)
+    ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
+
+
+def _draw_pairs(
+    axes: AxesArray | None, model: Fitted, rows: Features, codes: Array, columns: list[int]
+) -> AxesArray:
+    """Draw each pair of features in the lower triangle of a grid, with a legend at the top."""
     side = len(columns) - 1
     if axes is None:
-        size = (1.5 + 1.8 * side, 1.2 + 1.8 * side)
-        figure = require("matplotlib.pyplot", "plot").figure(figsize=size, layout="constrained")
-        axes = figure.subplots(side, side, squeeze=False)
+        # The constants leave room for the labels of the axes.
+        width = 1.5 + _PAIRS_PANEL_SIZE * side
+        height = 1.2 + _PAIRS_PANEL_SIZE * side
+        axes = new_grid(side, side, size=(width, height))
     if np.shape(axes) != (side, side):
-        raise ValueError(f"ax must be a {side}×{side} array of axes, as pyplot.subplots gives.")
+        raise ValueError(
+            f"ax must be a {side}×{side} array of axes, such as that of pyplot.subplots."
+        )
+
     for (i, j), ax in np.ndenumerate(axes):
         if j > i:
             ax.set_axis_off()
             continue
-        view = _on_features(model, rows, [columns[j], columns[i + 1]])
-        _draw_rows(ax, model, view.rows, codes)
-        _draw_rule(ax, view)
-        ax.set(xlabel=view.names[0] * (i == side - 1), ylabel=view.names[1] * (j == 0))
-    axes[0, -1].legend(*axes[0, 0].get_legend_handles_labels(), fontsize="small", loc="upper right")
+        projection = _project_on_features(model, rows, [columns[j], columns[i + 1]])
+        _draw_rows(ax, model.classes, projection.rows, codes)
+        _draw_model(ax, projection)
+        # Only the bottom row and the left column keep their labels.
+        if i < side - 1:
+            ax.set_xlabel("")
+        if j > 0:
+            ax.set_ylabel("")
+
+    handles, labels = axes[0, 0].get_legend_handles_labels()
+    axes[0, -1].legend(handles, labels, fontsize="small", loc="upper right")
     return axes
-
-
-def _read_columns(features: Any, model: Fitted, most: int) -> list[int]:
-    names = feature_names(model)
-    numeric = [j for j in range(model.p) if j not in model.levels]
-    if len(numeric) < 2:
-        raise ValueError("plot_fit needs a model with two features or more that are numeric.")
-    if features is None:
-        return numeric[:most]
-    chosen: list[Any] = [features] if np.isscalar(features) else list(features)
-    if not 2 <= len(set(chosen)) == len(chosen) <= most:
-        count = "two" if most == 2 else f"two to {most}"
-        raise ValueError(f"features must be {count} different features, not {listing(chosen)}.")
-    positions = all(isinstance(x, Integral) and x in range(len(names)) for x in chosen)
-    if positions and not all(x in names for x in chosen):
-        chosen = [int(x) for x in chosen]
-    else:
-        chosen = locate_columns(pd.DataFrame(columns=names), chosen, "The model")
-    if not set(chosen) <= set(numeric):
-        raise ValueError("features must be numeric; a factor has no axis.")
-    return chosen
-
-
-def _draw_boundary(ax: Any, scores: Callable[[Array], Array], points: Array) -> None:
-    margin = 0.04 * np.ptp(points, axis=1)
-    x, y = np.linspace(points.min(1) - margin, points.max(1) + margin, _GRID).T
-    joint = scores(np.reshape(np.meshgrid(x, y), (2, -1))).reshape(-1, _GRID, _GRID)
-    # Each class is drawn against the later ones only, or dashes would be drawn over each other.
-    for k in range(len(joint) - 1):
-        lead = joint[k] - joint[k + 1 :].max(0)
-        lead = np.ma.masked_where(joint.argmax(0) < k, lead)
-        if lead.count() and lead.min() < 0 < lead.max():
-            ax.contour(x, y, lead, [0], colors="black", linestyles="--", linewidths=1)
-    ax.set(xlim=x[[0, -1]], ylim=y[[0, -1]])

@@ -1,6 +1,9 @@
-"""Do the rows that are hard to classify lose their labels?"""
+"""Plots that show whether the rows that are hard to classify are the ones without labels."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast, overload
 
 import numpy as np
 import pandas as pd
@@ -14,66 +17,126 @@ from gmmsslm._assessment.missingness import (
 )
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import choice, vector
-from gmmsslm._plots.style import GREY, axes_for, legend, literal, series_colour
+from gmmsslm._plots.style import GREY, Panels, axes_for, legend, literal, panels_for, series_colour
+from gmmsslm._results.fitted import Fitted
+from gmmsslm._results.paralist import Model
+from gmmsslm._types import LabelColumn, MissingCodes, Numbers, Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# −log entropy is capped here, so that the entropy stays positive and can go on a log axis.
+_MAX_NEG_LOG_ENTROPY = 700
+# Box plots get a log axis if a median is below this fraction of the highest whisker.
+_MIN_RELATIVE_MEDIAN = 0.02
+# The heights of the two rugs, as fractions of the panel's height.
+_LABELLED_RUG_HEIGHT = 0.02
+_UNLABELLED_RUG_HEIGHT = 0.98
+# Tick labels are slanted if together they have more characters than this.
+_MAX_UPRIGHT_CHARACTERS = 30
+
+
+class _RowGroup(NamedTuple):
+    """The labelled rows or the unlabelled rows."""
+
+    name: str  # with the number of rows, such as "labelled (120)"
+    entropy: Array
+    counts: Array
+
+
+@overload
+def plot_missingness(
+    dat: Table | Fitted,
+    g: int | None = None,
+    parlist: Model | None = None,
+    zm: LabelColumn | None = None,
+    bandwidth: float | None = None,
+    range_x: Numbers | None = None,
+    ylim: Numbers | None = None,
+    kernel: Literal["normal", "box"] = "normal",
+    *,
+    kind: Literal["box", "ecdf"] = "box",
+    by: None = None,
+    ax: Panels | None = None,
+    na_values: MissingCodes = None,
+) -> Panels: ...
+
+
+@overload
+def plot_missingness(dat: Fitted, *, by: str | int, ax: Axes | None = None) -> Axes: ...
 
 
 def plot_missingness(
-    dat: Any,
+    dat: Table | Fitted,
     g: int | None = None,
-    parlist: Any = None,
-    zm: Any = None,
+    parlist: Model | None = None,
+    zm: LabelColumn | None = None,
     bandwidth: float | None = None,
-    range_x: Any = None,
-    ylim: Any = None,
-    kernel: str = "normal",
+    range_x: Numbers | None = None,
+    ylim: Numbers | None = None,
+    kernel: Literal["normal", "box"] = "normal",
     *,
-    kind: str = "box",
-    by: Any = None,
-    ax: Any = None,
-    na_values: Any = None,
-) -> Any:
-    """Show whether labels go missing where entropy is high.
+    kind: Literal["box", "ecdf"] = "box",
+    by: str | int | None = None,
+    ax: Axes | Panels | None = None,
+    na_values: MissingCodes = None,
+) -> Axes | Panels:
+    """Show whether labels are missing more often where the entropy is high.
 
-    The left panel compares the entropies of labelled and unlabelled rows. The right one has the
-    Nadaraya–Watson share of missing labels against −log entropy, the logistic curve, each with a
-    95% band, and a rug of the rows. Falling curves that agree support the model of ``type="full"``.
+    The left panel compares the entropies of the labelled and the unlabelled rows.
+
+    The right panel plots the probability of a missing label against −log entropy, so the rows that
+    are hardest to classify are on the left. It shows the Nadaraya–Watson kernel estimate and a
+    logistic curve, each with a pointwise 95% confidence band. A rug marks the unlabelled rows at
+    the top and the labelled rows at the bottom. If the two curves fall and agree with each other,
+    the data support the missingness mechanism of ``type="full"``.
 
     Parameters
     ----------
-    dat : features, a fit, a `TMixture`, or entropies
-        Features need ``parlist`` and ``zm``. A vector of entropies, in nats, needs ``zm``.
+    dat : fitted model, DataFrame or array_like
+        A fitted model such as a `Fit` or a `TMixture`, whose training rows are then used. Or the
+        features, together with ``parlist`` and ``zm``. Or a vector of entropies in nats, together
+        with ``zm``.
     g : int, optional
-        The number of classes, checked if given.
-    parlist : a fit, parameters, a dict or a `TMixture`, optional
-        The model that gives the entropies. The logistic curve is that of its ξ if it has one,
-        else of a regression on log entropy.
-    zm : labels, or the name of a column of ``dat``, optional
+        The number of classes. It is checked if it is given.
+    parlist : fitted model, Parameters or dict, optional
+        The model that gives the entropies of the features in ``dat``. If the model has missingness
+        parameters ξ, they give the logistic curve. Otherwise the curve is a logistic regression on
+        log entropy.
+    zm : array_like or str, optional
+        The class labels, or the name of their column in ``dat``.
     bandwidth : float, optional
-        As in R: the width of the box kernel, or 2.698 standard deviations of the normal one.
-        By default the length of the default range times n^(−1/5).
-    range_x : (low, high), optional
-        Of −log entropy. By default it covers all rows but the easiest 5%.
-    ylim : (low, high), optional
-        The limits of the right panel's vertical axis.
-    kernel : {"normal", "box"}
-    kind : {"box", "ecdf"}
-        Box plots with whiskers to 5% and 95%, on a log axis if a median is tiny; or empirical
-        distribution functions.
-    by : "class", or the name of a feature or a covariate, optional
-        For a fit alone: the share of missing labels in each predicted class, level or eighth of
-        the values, with Wilson's interval, beside the share that the fit expects there.
-    ax : two matplotlib axes, or one with ``by``, optional
-    na_values : a value or a list, optional
+        As in R, the width of the box kernel, or 2.698 standard deviations of the normal kernel. By
+        default it is the length of the default ``range_x`` times n^(−1/5).
+    range_x : pair of float, optional
+        The lowest and the highest −log entropy to show. By default the range covers all rows except
+        the 5% that are easiest to classify.
+    ylim : pair of float, optional
+        The limits of the right panel's vertical axis. By default it shows 0 to 1.
+    kernel : {"normal", "box"}, default "normal"
+        The kernel of the Nadaraya–Watson estimate.
+    kind : {"box", "ecdf"}, default "box"
+        What the left panel shows. "box" gives box plots with whiskers at the 5% and 95% quantiles,
+        on a log axis if a median is very small. "ecdf" gives empirical distribution functions.
+    by : str or int, optional
+        "class", or the name of a feature or a covariate. ``dat`` must then be a fitted model, and a
+        single panel is drawn instead. It shows the observed proportion of missing labels in each
+        predicted class, level, or eighth of the values, with Wilson's confidence interval. The
+        proportion that the model expects is marked beside it.
+    ax : sequence of two matplotlib.axes.Axes, optional
+        The axes to draw on, or a single Axes with ``by``. By default a new figure is opened.
+    na_values : scalar or list, optional
         Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
-    two Axes, or one with ``by``
-        `missingness_table` gives the numbers.
+    array of two matplotlib.axes.Axes
+        The left and the right panel. With ``by``, the result is a single Axes.
 
     See Also
     --------
-    missingness_table, missingness_test
+    missingness_table : The numbers in this plot.
+    missingness_test : A test of whether the labels are missing completely at random.
 
     Examples
     --------
@@ -83,99 +146,172 @@ def plot_missingness(
     >>> left, right = gm.plot_missingness(gm.gmmsslm(rows.Y, zm))
     >>> right.get_xlabel()
     '−log entropy'
+
+    These labels were removed by the entropy mechanism, so both curves fall from left to right.
     """
+    # Only the overloads can say that ``by`` goes with one Axes, and its absence with two.
     if by is not None:
-        return _draw_shares(shares_of_fit(dat, by, parlist, zm), by, axes_for(ax))
-    draw_entropies = _draw_boxes if choice("kind", kind, ("box", "ecdf")) == "box" else _draw_ecdfs
-    if ax is not None and np.shape(ax) != (2,):
-        raise ValueError("ax must hold two axes, as pyplot.subplots(1, 2) gives.")
-    limits = (-0.05, 1.05) if ylim is None else vector("ylim", ylim, 2)
+        proportions = shares_of_fit(dat, by, parlist, zm)
+        return _draw_proportions(axes_for(cast("Axes | None", ax)), proportions, by)
+
+    # All input is checked before a figure is opened.
+    choice("kind", kind, ("box", "ecdf"))
+    if ax is not None and np.asarray(ax).shape != (2,):
+        raise ValueError("ax must hold two axes, such as those of pyplot.subplots(1, 2).")
+    bottom, top = (-0.05, 1.05) if ylim is None else vector("ylim", ylim, 2)
     rows = read_entropies(dat, g, parlist, zm, na_values)
     table = curves(rows, bandwidth, range_x, kernel)
-    left, right = axes = axes_for(ax, 2)
-    draw_entropies(left, rows)
+
+    panels = panels_for(cast("Panels | None", ax), 2)
+    left, right = panels
+    if kind == "box":
+        _draw_box_plots(left, rows)
+    else:
+        _draw_ecdfs(left, rows)
     _draw_curves(right, rows, table)
-    right.set_ylim(*limits)
-    return axes
+    right.set_ylim(bottom, top)
+    return panels
 
 
-def _sides(rows: Entropies) -> list[tuple[str, Array, Array]]:
-    """The name, entropies and weights of the labelled rows, then of the unlabelled."""
-    return [
-        (
-            f"{name} ({rows.counts[side].sum():.10g})",
-            np.exp(-np.minimum(rows.ease[side], 700)),
-            rows.counts[side],
-        )
-        for name, side in (("labelled", ~rows.missing), ("unlabelled", rows.missing))
-    ]
+def _row_group(rows: Entropies, name: str, is_member: Array) -> _RowGroup:
+    """Return the entropies and the weights of the rows that ``is_member`` marks."""
+    counts = rows.counts[is_member]
+    neg_log_entropy = np.minimum(rows.ease[is_member], _MAX_NEG_LOG_ENTROPY)
+    return _RowGroup(f"{name} ({counts.sum():.10g})", np.exp(-neg_log_entropy), counts)
 
 
-def _box(name: str, entropy: Array, counts: Array) -> dict[str, Any]:
-    q1, median, q3 = quantiles(entropy, counts, [0.25, 0.5, 0.75])
-    low, high = quantiles(entropy, counts, [0.05, 0.95])
+def _labelled_and_unlabelled(rows: Entropies) -> tuple[_RowGroup, _RowGroup]:
+    """Split the rows by whether they have a label."""
+    labelled = _row_group(rows, "labelled", ~rows.missing)
+    unlabelled = _row_group(rows, "unlabelled", rows.missing)
+    return labelled, unlabelled
+
+
+def _box_statistics(group: _RowGroup) -> dict[str, Any]:
+    """Return the weighted quantiles of a box plot, under the keys that ``Axes.bxp`` reads."""
+    levels = [0.05, 0.25, 0.5, 0.75, 0.95]
+    lowest, q1, median, q3, highest = quantiles(group.entropy, group.counts, levels)
     return {
-        "label": name.replace(" ", "\n"),
+        "label": group.name.replace(" ", "\n"),
+        "whislo": lowest,
         "q1": q1,
         "med": median,
         "q3": q3,
-        "whislo": low,
-        "whishi": high,
+        "whishi": highest,
     }
 
 
-def _draw_boxes(ax: Any, rows: Entropies) -> None:
-    boxes = [_box(*side) for side in _sides(rows)]
-    drawn = ax.bxp(
-        boxes, widths=0.5, showfliers=False, patch_artist=True, medianprops={"color": "black"}
+def _draw_box_plots(ax: Axes, rows: Entropies) -> None:
+    """Draw box plots of the entropy in the labelled and the unlabelled rows."""
+    statistics = [_box_statistics(group) for group in _labelled_and_unlabelled(rows)]
+    artists = ax.bxp(
+        statistics, widths=0.5, showfliers=False, patch_artist=True, medianprops={"color": "black"}
     )
-    for k, box in enumerate(drawn["boxes"]):
-        box.set(facecolor=("white", GREY)[k])
+    labelled_box, unlabelled_box = artists["boxes"]
+    labelled_box.set(facecolor="white")
+    unlabelled_box.set(facecolor=GREY)
+
     # Entropies can span many orders of magnitude, and a box must not vanish into the axis.
-    if min(box["med"] for box in boxes) < 0.02 * max(box["whishi"] for box in boxes):
+    lowest_median = min(box["med"] for box in statistics)
+    highest_whisker = max(box["whishi"] for box in statistics)
+    if lowest_median < _MIN_RELATIVE_MEDIAN * highest_whisker:
         ax.set_yscale("log")
     ax.set_ylabel("entropy")
 
 
-def _draw_ecdfs(ax: Any, rows: Entropies) -> None:
-    for k, (name, entropy, counts) in enumerate(_sides(rows)):
-        order = np.argsort(entropy)
-        x, y = np.append(0, entropy[order]), np.append(0, np.cumsum(counts[order]) / counts.sum())
-        ax.step(x, y, where="post", color=("black", GREY)[k], linestyle=("-", "--")[k], label=name)
-    ax.set(xlabel="entropy", ylabel="cumulative share of rows")
+def _draw_ecdfs(ax: Axes, rows: Entropies) -> None:
+    """Draw the distribution functions of the entropy in the labelled and the unlabelled rows."""
+    labelled, unlabelled = _labelled_and_unlabelled(rows)
+    _draw_ecdf(ax, labelled, shade="black", line_style="-")
+    _draw_ecdf(ax, unlabelled, shade=GREY, line_style="--")
+    ax.set(xlabel="entropy", ylabel="cumulative proportion")
     ax.legend(fontsize="small", frameon=False)
 
 
-def _draw_curves(ax: Any, rows: Entropies, table: pd.DataFrame) -> None:
-    x = table["neg_log_entropy"].to_numpy()
-    source = "logistic regression" if rows.chances is None else "the model's curve"
-    styles = (("kernel", "kernel estimate", "black", None), ("logistic", source, GREY, "////"))
-    for curve, name, shade, hatch in styles:
-        ends = table[f"{curve}_low"], table[f"{curve}_high"]
-        fill = (
-            {"facecolor": "none", "edgecolor": shade, "alpha": 0.4}
-            if hatch
-            else {"color": shade, "alpha": 0.12}
-        )
-        label = None if ends[0].isna().all() else "its band"
-        ax.plot(
-            x, table[curve].to_numpy(), color=shade, linestyle="--" if hatch else "-", label=name
-        )
-        ax.fill_between(x, *ends, hatch=hatch, linewidth=0, label=label, **fill)
-    # The rug sits at the panel's edges whatever ylim is: unlabelled rows above, labelled below.
-    for shade, side, height in (("black", ~rows.missing, 0.02), (GREY, rows.missing, 0.98)):
-        ease = rows.ease[side & (rows.ease >= x[0]) & (rows.ease <= x[-1])]
-        style = {"color": shade, "alpha": 0.3, "transform": ax.get_xaxis_transform()}
-        ax.plot(ease, np.full(len(ease), height), "|", **style)
-    ax.set(xlabel="−log entropy", ylabel="chance of a missing label")
-    ax.legend(fontsize="x-small", frameon=False, loc="best", bbox_to_anchor=(0, 0.04, 1, 0.92))
+def _draw_ecdf(ax: Axes, group: _RowGroup, *, shade: str, line_style: str) -> None:
+    """Draw the weighted empirical distribution function of one group, from the origin."""
+    order = np.argsort(group.entropy)
+    cumulative = np.cumsum(group.counts[order]) / group.counts.sum()
+    ax.step(
+        np.append(0, group.entropy[order]),
+        np.append(0, cumulative),
+        where="post",
+        color=shade,
+        linestyle=line_style,
+        label=group.name,
+    )
 
 
-def _draw_shares(table: pd.DataFrame, by: Any, ax: Any) -> Any:
-    x, reach = np.arange(len(table)), [table.missing - table.low, table.high - table.missing]
-    ax.errorbar(x, table.missing, reach, fmt="o", color="black", capsize=2, label="observed")
+def _draw_curves(ax: Axes, rows: Entropies, table: pd.DataFrame) -> None:
+    """Draw the two curves of `missingness_table`, with their confidence bands and the rugs."""
+    grid = table["neg_log_entropy"].to_numpy()
+
+    ax.plot(grid, table["kernel"].to_numpy(), color="black", label="kernel estimate")
+    ax.fill_between(
+        grid,
+        table["kernel_low"],
+        table["kernel_high"],
+        color="black",
+        alpha=0.12,
+        linewidth=0,
+        label=_band_label(table["kernel_low"]),
+    )
+
+    has_mechanism = rows.chances is not None
+    curve_name = "missingness model" if has_mechanism else "logistic regression"
+    ax.plot(grid, table["logistic"].to_numpy(), color=GREY, linestyle="--", label=curve_name)
+    ax.fill_between(
+        grid,
+        table["logistic_low"],
+        table["logistic_high"],
+        facecolor="none",
+        edgecolor=GREY,
+        hatch="////",
+        alpha=0.4,
+        linewidth=0,
+        label=_band_label(table["logistic_low"]),
+    )
+
+    is_in_range = (rows.ease >= grid[0]) & (rows.ease <= grid[-1])
+    labelled = rows.ease[is_in_range & ~rows.missing]
+    unlabelled = rows.ease[is_in_range & rows.missing]
+    _draw_rug(ax, labelled, height=_LABELLED_RUG_HEIGHT, shade="black")
+    _draw_rug(ax, unlabelled, height=_UNLABELLED_RUG_HEIGHT, shade=GREY)
+
+    ax.set(xlabel="−log entropy", ylabel="probability of a missing label")
+    between_rugs = (0, 0.04, 1, 0.92)  # left, bottom, width and height
+    ax.legend(fontsize="x-small", frameon=False, loc="best", bbox_to_anchor=between_rugs)
+
+
+def _band_label(lower_limits: pd.Series) -> str | None:
+    """Return a band's entry in the legend, or None if the curve has no band."""
+    if lower_limits.isna().all():
+        return None
+    return "95% confidence band"
+
+
+def _draw_rug(ax: Axes, positions: Array, *, height: float, shade: str) -> None:
+    """Mark the rows at a fraction of the panel's height, which does not depend on ``ylim``."""
+    heights = np.full(len(positions), height)
+    ax.plot(positions, heights, "|", color=shade, alpha=0.3, transform=ax.get_xaxis_transform())
+
+
+def _draw_proportions(ax: Axes, table: pd.DataFrame, by: Hashable) -> Axes:
+    """Draw the observed and the fitted proportion of missing labels at each value of ``by``."""
+    positions = np.arange(len(table))
+    below = table.missing - table.low
+    above = table.high - table.missing
+    ax.errorbar(
+        positions,
+        table.missing,
+        yerr=[below, above],
+        fmt="o",
+        color="black",
+        capsize=2,
+        label="observed",
+    )
     ax.plot(
-        x,
+        positions,
         table.fitted,
         "_",
         color=series_colour(2),
@@ -183,15 +319,22 @@ def _draw_shares(table: pd.DataFrame, by: Any, ax: Any) -> Any:
         markeredgewidth=2,
         label="fitted",
     )
-    names = [
-        f"{value.left:.3g} to {value.right:.3g}"
-        if isinstance(value, pd.Interval)
-        else literal(value)
-        for value in table.value
-    ]
-    slanted = {"rotation": 40, "ha": "right"} if sum(map(len, names)) > 30 else {}
-    ax.set_xticks(x, names, fontsize="small", **slanted)
+
+    names = [_tick_label(value) for value in table.value]
+    n_characters = sum(len(name) for name in names)
+    if n_characters > _MAX_UPRIGHT_CHARACTERS:
+        ax.set_xticks(positions, names, fontsize="small", rotation=40, ha="right")
+    else:
+        ax.set_xticks(positions, names, fontsize="small")
     ax.set_xlabel("predicted class" if by == "class" else literal(by))
-    ax.set(ylabel="share of missing labels", xlim=(-0.5, len(x) - 0.5), ylim=(-0.03, 1.03))
+    ax.set_ylabel("proportion of missing labels")
+    ax.set(xlim=(-0.5, len(table) - 0.5), ylim=(-0.03, 1.03))
     legend(ax)
     return ax
+
+
+def _tick_label(value: object) -> str:
+    """Return the name of a class, of a level, or of an interval of a numeric variable."""
+    if isinstance(value, pd.Interval):
+        return f"{value.left:.3g} to {value.right:.3g}"
+    return literal(value)

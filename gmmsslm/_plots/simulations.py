@@ -1,23 +1,51 @@
-"""The figures of the first paper's theory and simulations."""
+"""Plots of efficiency, of simulated samples, and of the power of a planned study."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.tables import read_training
-from gmmsslm._plots.style import GREY, axes_for, colour, literal, series_colour
+from gmmsslm._plots.style import (
+    GREY,
+    Panels,
+    axes_for,
+    colour,
+    legend,
+    literal,
+    marker,
+    panels_for,
+    series_colour,
+)
+from gmmsslm._types import LabelColumn, MissingCodes, Table
 
-_TITLES = {
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The axis labels of the columns of `are_curves` and `simulate_grid`.
+_AXIS_LABELS = {
     "delta": "Mahalanobis distance Δ",
-    "missing": "share of labels missing",
-    "full_vs_com": "efficiency against complete labels",
-    "full_vs_ign": "efficiency against ignoring the mechanism",
-    "full_vs_mcar": "efficiency against labels missing at random",
+    "missing": "proportion of missing labels",
+    "full_vs_com": "efficiency relative to\ncomplete labels",
+    "full_vs_ign": "efficiency relative to\nignoring the mechanism",
+    "full_vs_mcar": "efficiency relative to labels\nmissing completely at random",
 }
-_DASHES = ("-", "--", "-.", ":")
+_LINE_STYLES = ("-", "--", "-.", ":")
+
+# The methods that `power` compares, with their names in the legend.
+_METHOD_LABELS = {
+    "full": "full likelihood",
+    "ign": "ignoring the mechanism",
+    "labelled": "labelled rows only",
+    "com": "complete labels",
+}
+
+# The half-width of a band, in Monte Carlo standard errors.
+_BAND_IN_SE = 2
 
 
 def plot_efficiency(
@@ -26,110 +54,243 @@ def plot_efficiency(
     x: str = "delta",
     by: str | Sequence[str] | None = None,
     *,
-    ax: Any = None,
-) -> Any:
-    """Curves from `are_curves` or `simulate_grid`, as in Figures 1, 2 and 4; returns the axes.
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot curves of relative efficiency, as in Figures 1, 2 and 4 of Lyu (2023).
 
-    There is a curve for each value of the columns ``by``: by default, those of ``pi1``, ``xi0``
-    and ``xi1`` that vary. A column ``y + "_se"`` gives bands of two standard errors.
+    A grey line marks a relative efficiency of 1. If the table has the column ``y + "_se"``, each
+    curve has a band of ±2 standard errors.
 
     Parameters
     ----------
     table : DataFrame
-        As `are_curves` or `simulate_grid` gives.
-    y : str
-        The column to draw.
-    x : str
+        The result of `are_curves` or `simulate_grid`.
+    y : str, default "full_vs_com"
+        The column on the vertical axis.
+    x : str, default "delta"
         The column on the horizontal axis.
-    by : column names
-        A curve is drawn for each combination of their values.
-    ax : matplotlib axes, optional
-        By default those of a new figure.
+    by : str or list of str, optional
+        One curve is drawn for each combination of the values of these columns. By default they are
+        those of ``pi1``, ``xi0`` and ``xi1`` that vary.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is opened.
 
     Returns
     -------
-    matplotlib axes
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    See Also
+    --------
+    are_curves : Asymptotic relative efficiencies.
+    simulate_grid : Simulated relative efficiencies.
 
     Examples
     --------
     >>> ax = gm.plot_efficiency(gm.are_curves([1, 2, 3], xi=[(1, -0.5), (1, -1)]))
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['xi1 = -0.5', 'xi1 = -1']
+
+    Only ξ₁ varies, so each of its values has a curve. Where a curve is above 1, the full likelihood
+    is more efficient than a fit to the same rows with all their labels.
     """
-    if by is None:
-        by = [name for name in ("pi1", "xi0", "xi1") if name in table and table[name].nunique() > 1]
-    keys = [by] if isinstance(by, str) else list(by)
-    if absent := [name for name in (x, y, *keys) if name not in table]:
-        raise ValueError(f"table has no column {listing(absent)}. It has {listing(table, 12)}.")
-    if table.duplicated([x, *keys]).any():
-        raise ValueError(f"Several rows share a value of {x!r}. Name what tells them apart in by=.")
+    group_columns = _read_group_columns(table, by)
+    absent = [name for name in (x, y, *group_columns) if name not in table]
+    if absent:
+        raise ValueError(
+            f"table has no column {listing(absent)}. Its columns are {listing(table, 12)}."
+        )
+    if table.duplicated([x, *group_columns]).any():
+        raise ValueError(
+            f"Several rows of one curve have the same value of {x!r}. Use by= to name the "
+            "columns that tell those rows apart."
+        )
+
     ax = axes_for(ax)
-    for k, (values, curve) in enumerate(table.groupby(keys, sort=False) if keys else [((), table)]):
+    curves = table.groupby(group_columns, sort=False) if group_columns else [((), table)]
+    for k, (group_values, curve) in enumerate(curves):
         curve = curve.sort_values(x)
-        shown = [f"{value:g}" if isinstance(value, float) else value for value in values]
-        label = ", ".join(f"{name} = {value}" for name, value in zip(keys, shown, strict=True))
         ax.plot(
             curve[x],
             curve[y],
-            _DASHES[k % len(_DASHES)],
+            linestyle=_LINE_STYLES[k % len(_LINE_STYLES)],
             color=series_colour(k),
-            label=literal(label),
+            label=_curve_label(group_columns, group_values),
         )
-        if f"{y}_se" in curve:
-            reach = 2 * curve[f"{y}_se"]
-            ax.fill_between(
-                curve[x], curve[y] - reach, curve[y] + reach, color=series_colour(k), alpha=0.2
-            )
+        _draw_band(ax, curve, x=x, y=y, shade=series_colour(k))
+
     if "full_vs" in y:
         ax.axhline(1, color=GREY, linewidth=0.8)
-    ax.set(xlabel=_TITLES.get(x, literal(x)), ylabel=_TITLES.get(y, literal(y)))
-    if keys:
+    ax.set_xlabel(_AXIS_LABELS.get(x, literal(x)))
+    ax.set_ylabel(_AXIS_LABELS.get(y, literal(y)))
+    if group_columns:
         ax.legend(frameon=False)
     return ax
 
 
+def _read_group_columns(table: pd.DataFrame, by: str | Sequence[str] | None) -> list[str]:
+    """Return the columns whose values tell the curves apart."""
+    if by is None:
+        present = [name for name in ("pi1", "xi0", "xi1") if name in table]
+        return [name for name in present if table[name].nunique() > 1]
+    if isinstance(by, str):
+        return [by]
+    return list(by)
+
+
+def _curve_label(columns: list[str], values: Sequence[object]) -> str:
+    """Return the entry of one curve in the legend, such as "xi0 = 1, xi1 = -0.5"."""
+    settings = []
+    for column, value in zip(columns, values, strict=True):
+        text = f"{value:g}" if isinstance(value, float) else value
+        settings.append(f"{column} = {text}")
+    return literal(", ".join(settings))
+
+
+def _draw_band(ax: Axes, table: pd.DataFrame, *, x: str, y: str, shade: str) -> None:
+    """Shade ±2 standard errors around the column ``y``, if the table has its standard errors."""
+    if f"{y}_se" not in table:
+        return
+    half_width = _BAND_IN_SE * table[f"{y}_se"]
+    lower = table[y] - half_width
+    upper = table[y] + half_width
+    ax.fill_between(table[x], lower, upper, color=shade, alpha=0.2, linewidth=0)
+
+
 def plot_overlap(
-    dat: Any, zm: Any, *, bins: int = 60, ax: Any = None, na_values: Any = None
-) -> Any:
-    """Stacked histograms of one feature by label, for Figure 3; returns the axes.
+    dat: Table,
+    zm: LabelColumn,
+    *,
+    bins: int = 60,
+    ax: Axes | None = None,
+    na_values: MissingCodes = None,
+) -> Axes:
+    """Plot stacked histograms of one feature by label, as in Figure 3 of Lyu (2023).
+
+    The plot shows how much the classes overlap, and where the unlabelled rows lie.
 
     Parameters
     ----------
-    dat : one feature
-    zm : labels, or the name of a column of ``dat``
-        None, NaN, NA and blank text are unlabelled.
-    bins : int
-        The number of bars.
-    ax : matplotlib axes, optional
-        By default those of a new figure.
-    na_values : a value or a list, optional
-        Further codes for a missing label.
+    dat : Series, DataFrame or array_like
+        The values of a single feature.
+    zm : array_like or str
+        The class labels, or the name of their column in ``dat``. None, NaN, NA and empty text are
+        missing labels.
+    bins : int, default 60
+        The number of bins.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is opened.
+    na_values : scalar or list, optional
+        Further codes for a missing label, such as 99 or "Refused".
 
     Returns
     -------
-    matplotlib axes
+    matplotlib.axes.Axes
+        The axes with the plot.
 
     Examples
     --------
     >>> ax = gm.plot_overlap([0.1, 1.2, 2.3], ["a", None, "b"])
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['unlabelled', 'a', 'b']
+
+    The unlabelled rows are at the bottom of the stack, and the classes are above them.
     """
     study = read_training(dat, zm, na_values=na_values)
-    features, labels = study.features, study.labels
+    features = study.features
     if features.p != 1:
-        raise ValueError(f"plot_overlap shows one feature, and dat has {features.p}. Choose one.")
+        raise ValueError(
+            f"plot_overlap shows one feature, but dat has {features.p}. Choose one of them."
+        )
     ax = axes_for(ax)
-    styles = [
-        (GREY, "unlabelled"),
-        *((colour(k), literal(x)) for k, x in enumerate(labels.classes)),
-    ]
-    edges, floor = np.histogram_bin_edges(features.rows[0], bins), np.zeros(bins)
-    for code, (shade, label) in enumerate(styles, -1):
-        heights = np.histogram(features.rows[0, labels.codes == code], edges)[0]
-        if heights.any():
-            ax.stairs(floor + heights, edges, baseline=floor, fill=True, color=shade, label=label)
-        floor = floor + heights
-    ax.set(xlabel="y" if features.columns is None else literal(features.columns[0]), ylabel="rows")
+    values = features.rows[0]  # (n,)
+    edges = np.histogram_bin_edges(values, bins)
+
+    # Each layer of the stack has a class code, a colour and an entry in the legend.
+    layers = [(-1, GREY, "unlabelled")]
+    for k, name in enumerate(study.labels.classes):
+        layers.append((k, colour(k), literal(name)))
+
+    bottom = np.zeros(bins)
+    for code, shade, label in layers:
+        counts, _ = np.histogram(values[study.labels.codes == code], edges)
+        top = bottom + counts
+        if counts.any():
+            ax.stairs(top, edges, baseline=bottom, fill=True, color=shade, label=label)
+        bottom = top
+
+    feature_name = "y" if features.columns is None else literal(features.columns[0])
+    ax.set(xlabel=feature_name, ylabel="frequency")
     ax.legend(frameon=False)
     return ax
+
+
+def plot_power(table: pd.DataFrame, *, ax: Panels | None = None) -> Panels:
+    """Plot the result of `power` against the sample size.
+
+    The three panels show the error rate of each method, the power of `missingness_test`, and the
+    median width of the 95% confidence intervals. The bands are ±2 Monte Carlo standard errors.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The result of `power`.
+    ax : sequence of three matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is opened.
+
+    Returns
+    -------
+    array of three matplotlib.axes.Axes
+        The panels of the error rates, the power and the widths.
+
+    See Also
+    --------
+    power : Simulate a planned study at several sample sizes.
+
+    Examples
+    --------
+    >>> truth = {"pi": [0.5, 0.5], "mu": [0, 2], "sigma": [1, 2], "xi": [3, 4]}
+    >>> errors, power, widths = gm.plot_power(gm.power(truth, n=[100, 200], B=10))
+    >>> power.get_xlabel()
+    'sample size'
+
+    The middle panel shows how many rows are needed to detect this missingness mechanism.
+    """
+    needed = {"n", "power", "error_full"}
+    if not isinstance(table, pd.DataFrame) or not needed <= set(table):
+        raise ValueError("table must be a result of power.")
+    if ax is not None and np.asarray(ax).shape != (3,):
+        raise ValueError("ax must hold three axes, such as those of pyplot.subplots(1, 3).")
+    panels = panels_for(ax, 3)
+    error_panel, power_panel, width_panel = panels
+
+    for k, (method, label) in enumerate(_METHOD_LABELS.items()):
+        _draw_against_size(error_panel, table, f"error_{method}", k=k, label=label)
+    error_panel.plot(table.n, table.error_bayes, color=GREY, linestyle=":", label="Bayes error")
+    error_panel.set(ylabel="error rate")
+
+    _draw_against_size(power_panel, table, "power", k=0, label=None)
+    power_panel.set(ylabel="power of the missingness test", ylim=(0, 1.03))
+
+    # The parameters' colours and markers continue from those of the methods.
+    width_columns = table.filter(like="width_").columns
+    for k, column in enumerate(width_columns, start=len(_METHOD_LABELS)):
+        _draw_against_size(width_panel, table, column, k=k, label=column.removeprefix("width_"))
+    width_panel.set(ylabel="width of 95% confidence interval", yscale="log")
+
+    for panel in panels:
+        panel.set(xlabel="sample size", xscale="log")
+        panel.set_xticks(table.n, table.n)
+        panel.set_xticks([], minor=True)
+    legend(error_panel)
+    legend(width_panel)
+    return panels
+
+
+def _draw_against_size(
+    ax: Axes, table: pd.DataFrame, column: str, *, k: int, label: str | None
+) -> None:
+    """Draw one column of the result of `power` as the k-th series, with its band if it has one."""
+    shade = series_colour(k)
+    ax.plot(table.n, table[column], marker=marker(k), markersize=4, color=shade, label=label)
+    _draw_band(ax, table, x="n", y=column, shade=shade)

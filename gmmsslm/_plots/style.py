@@ -1,65 +1,126 @@
-"""What all figures share: axes, colours that colour-blind readers can tell apart, plain text."""
+"""What all plots share: axes, legends, and colours that colour-blind readers can tell apart."""
 
-from typing import Any
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from numpy.typing import NDArray
 
 from gmmsslm._extras import require
 
-# Okabe and Ito's palette, without its yellow, which is hard to see on white; then three more.
-_CLASS_COLOURS = "#0072B2 #D55E00 #009E73 #CC79A7 #E69F00 #56B4E9 #000000 #8C510A #6A3D9A #7FBC41"
-# For whatever is not a class: some of Tol's muted palette.
-_SERIES_COLOURS = "#332288 #44AA99 #882255 #999933 #AA4499 #117733 #CC6677"
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The array of axes that ``pyplot.subplots`` returns. NumPy's types cannot say that it holds axes.
+AxesArray: TypeAlias = NDArray[Any]
+# The axes of several panels that stand side by side.
+Panels: TypeAlias = "Sequence[Axes] | AxesArray"
+
+# Okabe and Ito's palette without its yellow, which is hard to see on white, and three more colours.
+_CLASS_COLOURS = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#000000",
+    "#8C510A",
+    "#6A3D9A",
+    "#7FBC41",
+)
+# Part of Tol's muted palette, for series that are not classes.
+_SERIES_COLOURS = ("#332288", "#44AA99", "#882255", "#999933", "#AA4499", "#117733", "#CC6677")
 _MARKERS = ("o", "^", "s", "D", "v", "P")
 GREY = "#777777"
 
+# Sizes in inches. A panel is about as wide as a column of a journal.
+_PANEL_WIDTH = 3.3
+_PANEL_HEIGHT = 3.1
+_MARGIN_WIDTH = 0.3
+_LEGEND_WIDTH = 0.9
+
+# A legend with more entries than this would hide the data, so it goes beside the axes.
+_MAX_ENTRIES_INSIDE = 6
+_ENTRIES_PER_COLUMN = 16
+
 
 def colour(k: int) -> str:
-    """Of class k, in every figure."""
-    return _in_turn(_CLASS_COLOURS, k)
+    """Return the colour of class k, which is the same in every plot."""
+    return _CLASS_COLOURS[k % len(_CLASS_COLOURS)]
 
 
 def series_colour(k: int) -> str:
-    return _in_turn(_SERIES_COLOURS, k)
-
-
-def _in_turn(palette: str, k: int) -> str:
-    colours = palette.split()
-    return colours[k % len(colours)]
+    """Return the colour of the k-th series that is not a class, such as a method."""
+    return _SERIES_COLOURS[k % len(_SERIES_COLOURS)]
 
 
 def marker(k: int) -> str:
-    """With its colour, a different pair for each of 30 classes or 42 series."""
+    """Return the marker of class or series k.
+
+    Markers and colours repeat at different intervals, so 30 classes or 42 series all look
+    different.
+    """
     return _MARKERS[k % len(_MARKERS)]
 
 
-def axes_for(ax: Any, columns: int = 1, entries: int = 0, is_wide: bool = False) -> Any:
-    """The caller's axes, or those of a new figure with panels a journal's column wide.
+def axes_for(ax: Axes | None, *, entries: int = 0, is_wide: bool = False) -> Axes:
+    """Return the caller's axes, or else those of a new figure with one panel.
 
-    ``entries`` says how long the legend will be.
+    ``entries`` is the length of the legend. A long legend makes the figure wider, so that it fits
+    beside the panel. ``is_wide`` doubles the width of the panel itself.
     """
     if ax is not None:
         return ax
+    panel_width = 2 * _PANEL_WIDTH if is_wide else _PANEL_WIDTH
+    width = _MARGIN_WIDTH + panel_width
+    if entries > _MAX_ENTRIES_INSIDE:
+        # Each further column of the legend needs about an inch.
+        width += _LEGEND_WIDTH + entries // _ENTRIES_PER_COLUMN
+    return new_grid(1, 1, size=(width, _PANEL_HEIGHT))[0, 0]
+
+
+def panels_for(axes: Panels | None, count: int) -> Panels:
+    """Return the caller's axes, or else those of a new figure with ``count`` panels in a row."""
+    if axes is not None:
+        return axes
+    width = _MARGIN_WIDTH + _PANEL_WIDTH * count
+    return new_grid(1, count, size=(width, _PANEL_HEIGHT))[0]
+
+
+def new_grid(n_rows: int, n_columns: int, *, size: tuple[float, float]) -> AxesArray:
+    """Open a figure of this size in inches, and return its axes, (n_rows, n_columns)."""
     pyplot = require("matplotlib.pyplot", "plot")
-    size = (0.3 + 3.3 * (columns + is_wide) + (entries > 6) * (0.9 + entries // 16), 3.1)
-    return pyplot.subplots(1, columns, figsize=size, layout="constrained")[1]
+    figure = pyplot.figure(figsize=size, layout="constrained")
+    return figure.subplots(n_rows, n_columns, squeeze=False)
 
 
-def literal(name: Any) -> str:
-    """A user's name as text: ``$`` starts no formula, and a leading ``_`` hides no legend entry."""
+def literal(name: object) -> str:
+    """Return a user's name for something as text that matplotlib shows unchanged.
+
+    Otherwise ``$`` would start a formula, and a leading ``_`` would hide the entry of a legend.
+    """
     text = str(name).replace("$", r"\$")
-    return " " + text if text.startswith("_") else text
+    if text.startswith("_"):
+        return " " + text
+    return text
 
 
-def legend(ax: Any) -> None:
-    """A short legend goes inside the axes, and a long one beside them, in columns."""
-    entries = len(ax.get_legend_handles_labels()[1])
-    if entries <= 6:
+def legend(ax: Axes) -> None:
+    """Add a legend. A short one goes inside the axes, and a long one beside them, in columns."""
+    _, labels = ax.get_legend_handles_labels()
+    if len(labels) <= _MAX_ENTRIES_INSIDE:
         ax.legend(fontsize="x-small", framealpha=0.7)
         return
-    compact = {"fontsize": "x-small", "frameon": False, "columnspacing": 0.6, "handletextpad": 0.3}
     ax.legend(
         loc="upper left",
         bbox_to_anchor=(1, 1),
-        ncols=-(-entries // 16),
+        ncols=math.ceil(len(labels) / _ENTRIES_PER_COLUMN),
+        fontsize="x-small",
+        frameon=False,
+        columnspacing=0.6,
         handlelength=1.2,
-        **compact,
+        handletextpad=0.3,
     )
