@@ -178,7 +178,9 @@ def audit_one_set(name, labelled):
             "QuaPy": quapy_shares(log_tau, given, given >= 0, left),
         }
         line |= {(x, "shares' miss"): np.abs(own - shares).mean() for x, own in estimates.items()}
-        sets = result.abilities.prediction_sets(plain._case.scored[0].mean_log_tau(1), 0.9, True)
+        sets = result.abilities.prediction_sets(
+            plain._held_out.classifiers[0].mean_log_tau(1), 0.9, True
+        )
         line["sets", "coverage"], line["sets", "size"] = (
             sets[codes, places].mean(),
             sets.sum(0).mean(),
@@ -251,8 +253,10 @@ def mend_one_set(name, count):
         lines.append({title: 100 * x.drop(audit.index).mean() for title, x in wrong.items()})
         result = gm.assess(better, audit=audit)
         # The folds are those of the unmended fit, whose verdicts need not be found again.
-        case = result._case._replace(scored=[result._case.scored[0], plain._case.scored[0]])
-        result = gm.update(replace(result, _case=case))
+        case = result._held_out._replace(
+            classifiers=[result._held_out.classifiers[0], plain._held_out.classifiers[0]]
+        )
+        result = gm.update(replace(result, _held_out=case))
         held.append(
             holding(result, true_figures(result.probabilities, data.clust, data.zm), before)
         )

@@ -1,7 +1,10 @@
-"""``assess``: hold every row out in turn, and gather what the classifiers make of it."""
+"""``assess``: hold out every row in turn, and collect the classifiers' predictions for it."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,82 +23,112 @@ from gmmsslm._estimators.methods import (
     read_comparison,
     refuse_beside_results,
 )
+from gmmsslm._estimators.named import MethodLike
 from gmmsslm._inputs.arguments import seed_of
 from gmmsslm._inputs.features import as_table
+from gmmsslm._inputs.reading import Data, StudyAndModelOptions
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import split_columns
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, read_folds
 from gmmsslm._results.derived import Lazy
 from gmmsslm._results.fitted import Fitted, model_columns
-from gmmsslm._types import Seed
+from gmmsslm._types import Folds, LabelColumn, Numbers, PartialLabels, Seed, Unpack
 from gmmsslm._warnings import warn
 
-_SHARPER = 1.2  # an average of models is less sure than the truth: a power on its probabilities
-_FEWEST_IN_FOLD = 4  # rows of a class
+# A number for the second of two classes, or a dict of one class and its number.
+ForClass: TypeAlias = float | Mapping[Any, float]
+
+# An average of models is less sure than it should be, so its probabilities of the unlabelled rows
+# are raised to this power. It was tuned on the data sets that docs/benchmarks.md names.
+_SHARPENING = 1.2
+# Each fold should hold at least this many rows of a class.
+_MIN_ROWS_IN_FOLD = 4
 
 
 def assess(
-    dat: Any,
-    zm: Any = None,
+    dat: Fitted | Data,
+    zm: LabelColumn | None = None,
     *,
-    method: Any = "full",
-    audit: Any = None,
-    against: Any = None,
-    costs: Any = None,
-    threshold: Any = None,
-    sensitivity: Any = None,
-    specificity: Any = None,
-    ppv: Any = None,
-    npv: Any = None,
-    folds: Any = FOLDS,
+    method: MethodLike = "full",
+    audit: PartialLabels | None = None,
+    against: MethodLike | None = None,
+    costs: Numbers | None = None,
+    threshold: ForClass | None = None,
+    sensitivity: ForClass | None = None,
+    specificity: ForClass | None = None,
+    ppv: ForClass | None = None,
+    npv: ForClass | None = None,
+    folds: Folds = FOLDS,
     repeats: int = 1,
     rng: Seed = None,
     n_jobs: int = 1,
     progress: bool = False,
-    **options: Any,
+    **options: Unpack[StudyAndModelOptions],
 ) -> Assessment:
-    """Estimate how well a classifier does on all rows, although only easy ones may be labelled.
+    """Estimate a classifier's accuracy on all rows, although only the easy ones may be labelled.
 
-    Each row is held out in turn, and answered as `predict` would. The true classes that are not
-    known are drawn many times: from an imputation model (`autofit`) and the labels, as corrected
-    by the audit. Every figure is computed on each draw. With no audit there are only ranges.
+    Every row is held out in turn, and classified as `predict` would classify it. The true classes
+    that are not known are then imputed many times, and each metric is computed on each imputation.
+    The imputations start from `autofit`'s probabilities and the labels, and are corrected by the
+    audit, a random sample of rows whose true class has been verified. With an audit each metric has
+    a 95% confidence interval. Without one it has only a plausible range.
 
     Parameters
     ----------
-    dat, zm
-        A fitted model alone; or features and labels, as in `study`; or a study alone.
-    method : optional
-        Unless ``dat`` is a model: any method of `cross_validate` but "com".
-    audit : Series, optional
-        The true classes of a random sample of rows or of whole groups, as `choose_rows` draws, on
-        that part of the index. Unless it has labelled rows too, their labels are taken as right.
-    against : a fitted model or a method, optional
-        A second classifier. Each figure's difference from it is given, with an interval.
-    costs : g×g matrix, optional
-        As in `predict`.
-    threshold : float, or {class: float}, optional
-        The answer is this class wherever its probability is at least so much. With two classes a
-        number alone is for the second.
-    sensitivity, specificity, ppv, npv : float, or {class: float}, optional
-        A target for one of these, for which the threshold is found.
-    folds, repeats, n_jobs, progress, **options
-        As in `cross_validate`.
-    rng : seed or Generator, optional
-        Draws other folds and truths than the default ones.
+    dat : fitted model, DataFrame, array or Study
+        The classifier to assess, which brings its own rows. Or the features, as in `study`, or a
+        study.
+    zm : labels or str, optional
+        The labels, or the name of their column, if ``dat`` holds the features.
+    method : str, dict, classifier or function, default "full"
+        The classifier to assess, unless ``dat`` is one. It is any method of `cross_validate` except
+        "com".
+    audit : Series, dict or str, optional
+        The verified classes of a random sample of rows, or of whole groups, indexed like ``dat``.
+        `choose_rows` draws such a sample. Unless it includes labelled rows, the labels are taken to
+        be right.
+    against : fitted model or method, optional
+        A second classifier. Each metric's difference from it is reported, with an interval.
+    costs : (g, g) matrix, optional
+        The cost of each prediction (columns) for each true class (rows), as in `predict`.
+    threshold : float or dict, optional
+        Predict a class wherever its probability is at least this. Give ``{class: threshold}``, or
+        with two classes a number, which is for the second class.
+    sensitivity, specificity, ppv, npv : float or dict, optional
+        A target for one of these metrics, given like ``threshold``. The threshold that meets it is
+        found for you.
+    folds : int, splitter or array, default 5
+        The number of folds, a scikit-learn splitter, or each row's fold.
+    repeats : int, default 1
+        How many times to cross-validate, each time with new folds.
+    rng : int or Generator, optional
+        A seed for drawing other folds and imputations than the default ones.
+    n_jobs : int, default 1
+        The number of processes that share the fits.
+    progress : bool, default False
+        Whether to show a progress bar.
+    **options
+        The keywords of `study`, and the options of `gmmsslm` for the method, if ``dat`` holds the
+        features.
 
     Returns
     -------
     Assessment
+        The metrics. Print it, or pass it to `tidy`.
 
     See Also
     --------
-    choose_rows, update, cross_validate, plot_roc
+    choose_rows : Draw the rows to audit.
+    update : Change the audit or the decision rule without refitting.
+    cross_validate : Compare methods on the rows whose class is known.
+    plot_roc : Draw the ROC curve of the result.
 
     Notes
     -----
-    An interval covers which rows (or groups) were sampled and audited, but not how the fit would
-    change. Late labels are cross-fitted, so one audit may both mend `autofit` and assess it.
+    An interval allows for which rows or groups were sampled and audited. It does not allow for how
+    the fit would change with other training rows. Recalibration is cross-validated, so one
+    verification sample can both improve `autofit`, as ``late``, and evaluate it.
 
     References
     ----------
@@ -112,72 +145,109 @@ def assess(
     >>> result = gm.assess(fit, audit=nodules.clust[gm.choose_rows(fit, 40)])
     >>> result.labelled_error < 0.1 < result.low
     True
+
+    The fit misclassifies under 10% of the labelled nodules, but clearly more than 10% of all.
     """
     if isinstance(audit, str) and isinstance(dat, pd.DataFrame):
         dat, (audit,) = split_columns(as_table(dat, "dat"), audit=audit)
     if isinstance(dat, Fitted):
         refuse_beside_results(zm=zm, method=None if method == "full" else method, **options)
-        named = methods_of_results(dat, "assess")
+        name, assessed = methods_of_results(dat, "assess").popitem()
     else:
-        named = read_comparison(dat, zm, [method], options)
-    pairs = list(named.items())
-    study = pairs[0][1].study
-    pairs += [] if against is None else [_second_method(against, study)]
-    methods = [own for _, own in pairs]
-    for recipe, own in methods:
-        if recipe.needs_true_classes:
-            raise ValueError("The method 'com' needs every row's true class. Use cross_validate.")
-        recipe.check(own)
+        name, assessed = read_comparison(dat, zm, [method], dict(options)).popitem()
+    study = assessed.study
+    classifiers = [(name, assessed)]
+    if against is not None:
+        classifiers.append(_comparator(against, study))
+    for _, classifier in classifiers:
+        _check_method(classifier)
     require_two_classes(study)
-    found = read_audit(audit, study)
-    targets = {"sensitivity": sensitivity, "specificity": specificity, "ppv": ppv, "npv": npv}
-    aim = read_decision_target(study.labels.classes, costs=costs, threshold=threshold, **targets)
 
+    verified = read_audit(audit, study)
+    target = read_decision_target(
+        study.labels.classes,
+        costs=costs,
+        threshold=threshold,
+        sensitivity=sensitivity,
+        specificity=specificity,
+        ppv=ppv,
+        npv=npv,
+    )
     seed = 0 if rng is None else seed_of(rng)
     assigned = _folds(folds, study.as_given(), repeats, seed)
-    fitted = methods + _imputation_model(methods)
-    held = cross_fit(fitted, assigned, measure=_with_record, n_jobs=n_jobs, progress=progress)
-    scored = [_scored(name, own, study) for (name, _), own in zip(pairs, held, strict=False)]
-    starts = [x for own, x in zip(fitted, held, strict=True) if own.recipe.is_imputation_model]
-    case = CrossValidated(
-        methods[0], scored, _imputed([*starts, held[0]], study), held[0].fit_log, seed
-    )
-    return assessment_of(case, found, aim, Lazy(dat if isinstance(dat, Fitted) else None))
+    held_out = _cross_validate(classifiers, assigned, seed, n_jobs, progress)
+    model = Lazy[Fitted](dat) if isinstance(dat, Fitted) else Lazy[Fitted]()
+    return assessment_of(held_out, verified, target, model)
 
 
-def _second_method(against: Any, study: Study) -> tuple[str, Method]:
+def _check_method(method: Method) -> None:
+    """Refuse a method that cannot be assessed on its study."""
+    if method.recipe.needs_true_classes:
+        raise ValueError("The method 'com' needs every row's true class. Use cross_validate.")
+    method.recipe.check(method.study)
+
+
+def _comparator(against: MethodLike, study: Study) -> tuple[str, Method]:
+    """Read the second classifier, which must be able to share the study's folds."""
     if not isinstance(against, Fitted):
-        return next(iter(read_comparison(study.without_covariates(), None, [against], {}).items()))
-    ((name, second),) = methods_of_results(against, "against").items()
-    if second.study.labels.classes.isin(study.labels.classes).all():  # late may have added one
-        second = Method(second.recipe, second.study.with_classes(study.labels.classes))
-    if cause := difference(second.study.as_given(), study.as_given()):
+        return read_comparison(study.without_covariates(), None, [against], {}).popitem()
+    name, (recipe, its_study) = methods_of_results(against, "against").popitem()
+    # Late classes may have added a class to the first classifier's study.
+    if its_study.labels.classes.isin(study.labels.classes).all():
+        its_study = its_study.with_classes(study.labels.classes)
+    cause = difference(its_study.as_given(), study.as_given())
+    if cause:
         raise ValueError(f"against was fitted to different {cause}. Fit both to one study.")
-    return name, second
+    return name, Method(recipe, its_study)
 
 
-def _folds(folds: Any, study: Study, repeats: int, seed: int) -> Array:
-    """Folds that hold every class alike.
+def _folds(folds: Folds, study: Study, repeats: int, seed: int) -> Array:
+    """Return each row's fold (repeats, n), with few enough folds that each holds every class.
 
-    If each holds one row, that row's class is the rarer in its training set, and is ranked lower.
+    Very small folds bias the AUC. If a fold holds one row, that row's class is rarer in the
+    training set than it is for the other rows, and so the row is ranked too low.
     """
-    sizes = np.sort(np.bincount(study.labels.leading + 1, minlength=3)[1:])
-    most = max(FOLDS, int(sizes[-2]) // _FEWEST_IN_FOLD)
-    if isinstance(folds, int | np.integer) and most < folds <= study.n:
+    class_sizes = np.sort(np.bincount(study.labels.leading + 1, minlength=3)[1:])
+    max_folds = max(FOLDS, int(class_sizes[-2]) // _MIN_ROWS_IN_FOLD)
+    if isinstance(folds, int | np.integer) and max_folds < folds <= study.n:
         warn(
-            f"There are {most} folds and not {folds}: where a fold has few rows of a class, their "
-            "ranks reflect which rows left the training set, and the AUC is too low."
+            f"There are {max_folds} folds and not {folds}. If a fold has few rows of a class, "
+            "their ranks reflect which rows left the training set, and the AUC is too low."
         )
-        folds = most
+        folds = max_folds
     return read_folds(folds, study, repeats, seed)
 
 
+def _cross_validate(
+    classifiers: list[tuple[str, Method]], folds: Array, seed: int, n_jobs: int, progress: bool
+) -> CrossValidated:
+    """Cross-validate the classifiers, and the model from which the imputation starts."""
+    methods = [method for _, method in classifiers]
+    study = methods[0].study
+    methods += _imputation_model(methods)
+    held_out = cross_fit(
+        methods, folds, measure=_scores_given_status, n_jobs=n_jobs, progress=progress
+    )
+    scores = [
+        _under_both_rules(name, held_out[i], study) for i, (name, _) in enumerate(classifiers)
+    ]
+    # The assessed classifier comes last, and serves for the rows that the others cannot predict.
+    sources = [held_out[i] for i, method in enumerate(methods) if method.recipe.is_imputation_model]
+    sources.append(held_out[0])
+    return CrossValidated(
+        method=methods[0],
+        classifiers=scores,
+        preliminary=_preliminary_probabilities(sources, study),
+        fit_log=held_out[0].fit_log,
+        seed=seed,
+    )
+
+
 def _imputation_model(methods: list[Method]) -> list[Method]:
-    """Unless it is not needed, or is among the methods, or cannot read these features."""
+    """Return `autofit`, unless it is not needed, is among the methods, or cannot read the data."""
     study = methods[0].study.without_covariates()
-    if (study.as_given().labels.codes >= 0).all() or any(
-        x.recipe.is_imputation_model for x in methods
-    ):
+    is_fully_labelled = (study.labels.as_given().codes >= 0).all()
+    if is_fully_labelled or any(method.recipe.is_imputation_model for method in methods):
         return []
     try:
         Stack().check(study)
@@ -186,38 +256,45 @@ def _imputation_model(methods: list[Method]) -> list[Method]:
     return [Method(Stack(), study)]
 
 
-def _with_record(model: Fitted, rows: Study) -> Array:
-    """The scores of rows without a label: given that, or given their votes."""
-    return model.scores(model_columns(model, rows), replace(rows, labels=rows.labels.withheld()))
+def _scores_given_status(model: Fitted, rows: Study) -> Array:
+    """Score held-out rows as if they had no label: given that fact, or given their votes."""
+    without_labels = replace(rows, labels=rows.labels.withheld())
+    return model.scores(model_columns(model, rows), without_labels)
 
 
-def _scored(name: str, held: HeldOut, study: Study) -> HeldOutScores:
-    """A row with a label or votes is answered by its features, and any other as `predict` does."""
-    (predictions, fit_log), given = held, study.as_given()
+def _under_both_rules(name: str, held_out: HeldOut, study: Study) -> HeldOutScores:
+    """Arrange a classifier's held-out predictions by the two rules of `HeldOutScores`."""
+    predictions, fit_log = held_out
     if len(fit_log.failures) == fit_log.fits:
         raise fit_log.failures[0]
     fit_log.report(name, "folds, whose rows count as errors")
-    alone, with_record = held.log_tau, posterior(predictions.measured)[2]
-    is_moved = np.abs(np.exp(with_record) - np.exp(alone)).max(0) > 1e-12
-    moved = np.where(is_moved, with_record.argmax(0), predictions.answers)
-    # The other rule is that for new rows; or with votes, the one that counts them.
-    other = (given.labels.codes < 0) & (study.labels.votes is not None)
+
+    log_tau = held_out.log_tau  # (g, repeats, n)
+    _, _, log_tau_given_status = posterior(predictions.measured)
+    # Where the status changes nothing, the classifier's own prediction stands.
+    has_changed = np.abs(np.exp(log_tau_given_status) - np.exp(log_tau)).max(axis=0) > 1e-12
+    codes = predictions.answers
+    codes_given_status = np.where(has_changed, log_tau_given_status.argmax(axis=0), codes)
+
+    labels = study.labels.as_given()
+    in_assessed_rule = labels.unlabelled
+    in_other_rule = (labels.codes < 0) & labels.has_votes
+    uses_status = [in_assessed_rule, in_other_rule]
     return HeldOutScores(
         name,
-        np.array([np.where(x, with_record, alone) for x in (given.labels.unlabelled, other)]),
-        np.array(
-            [np.where(x, moved, predictions.answers) for x in (given.labels.unlabelled, other)]
-        ),
+        log_tau=np.array([np.where(rows, log_tau_given_status, log_tau) for rows in uses_status]),
+        codes=np.array([np.where(rows, codes_given_status, codes) for rows in uses_status]),
     )
 
 
-def _imputed(models: list[HeldOut], study: Study) -> Array:
-    """The probabilities (g, n) of the first of the models that has some for the row."""
-    labelled, imputed = study.as_given().labels.codes >= 0, np.full((study.g, study.n), 1 / study.g)
-    power = _SHARPER if study.labels.votes is None else 1
-    for predictions, _ in reversed(models):
-        tau = posterior(np.where(labelled, predictions.scores, power * predictions.measured))[
-            1
-        ].mean(1)
-        imputed = np.where(np.isnan(tau), imputed, tau)
-    return imputed
+def _preliminary_probabilities(sources: list[HeldOut], study: Study) -> Array:
+    """Return the imputation's p (g, n): for each row, from the first source that predicts it."""
+    is_labelled = study.labels.as_given().codes >= 0
+    power = 1 if study.labels.has_votes else _SHARPENING
+    probabilities = np.full((study.g, study.n), 1 / study.g)
+    for predictions, _ in reversed(sources):
+        scores = np.where(is_labelled, predictions.scores, power * predictions.measured)
+        _, tau, _ = posterior(scores)
+        tau = tau.mean(axis=1)  # over the repeats
+        probabilities = np.where(np.isnan(tau), probabilities, tau)
+    return probabilities

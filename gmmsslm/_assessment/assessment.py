@@ -1,6 +1,6 @@
-"""The result of `assess`: its figures, what they rest on, and the rule that was assessed."""
+"""The result of `assess`: the metrics, what they are based on, and the rule that was assessed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,16 +16,18 @@ from gmmsslm._assessment.decisions import (
     read_decision_target,
     set_scores,
 )
-from gmmsslm._assessment.imputed_totals import ImputedTotals
+from gmmsslm._assessment.imputed_totals import ImputedTotals, Interval
 from gmmsslm._assessment.metric_table import (
+    ASSESSED_RULE,
+    OTHER_RULE,
     CrossValidated,
     HeldOutScores,
     decide,
     imputed_totals_of,
-    table_of,
+    metric_table,
 )
-from gmmsslm._assessment.metrics import BY_CLASS, error_rate
-from gmmsslm._assessment.printing import has_intervals, heading, notes, printed
+from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, error_rate
+from gmmsslm._assessment.printing import has_intervals, heading, notes, printed_tables
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._inputs.arguments import listing
@@ -38,35 +40,47 @@ from gmmsslm._results.fitted import Abilities, Fitted, Wrapper, model_columns, n
 from gmmsslm._results.report import Summary
 from gmmsslm._warnings import warn
 
+# The error rate under the other rule is printed if it differs by more than this.
+_NOTABLE_DIFFERENCE = 0.005
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Assessment(Wrapper):
-    """The result of `assess`. Print it to see what the figures rest on; `tidy` has them all.
+    """The result of `assess`: a classifier's held-out metrics on all rows.
 
-    `predict` applies the assessed rule, and gives sets of classes. `update` takes another audit,
-    costs, threshold or target, and refits nothing.
+    Print it to see what the metrics are based on, or pass it to `tidy` for all of them. `predict`
+    applies the assessed rule, and can give prediction sets. `update` takes another audit, costs,
+    threshold or target, and refits nothing.
 
     Attributes
     ----------
-    error, low, high
-        The error rate on all rows. With an audit its 95% interval, and without one a range.
-    labelled_error
-        The error rate on the labelled rows, which is optimistic if they are the easy ones.
-    auc, auc_low, auc_high, auc_se
-        The area under the ROC curve of the second class, or with more classes the mean of each
-        against the rest; its ends; and its standard error, DeLong's where all classes are known.
-    by_class
-        The estimates for each class, and for any that only the audit found.
-    threshold
-        The one that was given or found; else None.
-    probabilities
+    error, low, high : float
+        The error rate on all rows, and its limits. With an audit they are a 95% confidence
+        interval, and without one they are only a plausible range.
+    labelled_error : float
+        The error rate on the labelled rows. It is optimistic if those are the easy rows.
+    auc, auc_low, auc_high : float
+        The area under the ROC curve of the second class, and its limits. With more than two classes
+        it is the mean of each class against the rest.
+    auc_se : float
+        Its standard error, which is DeLong's if every class is known.
+    by_class : DataFrame
+        The estimates for each class, including any class that only the audit found.
+    threshold : float or None
+        The threshold that was given, or that was found for a target.
+    probabilities : DataFrame or array
         Every row's held-out class probabilities, averaged over the repeats.
-    calibration
-        Predicted against observed shares, in bins of all rows.
-    n, n_unlabelled, n_audited
-        Numbers of rows.
-    fits, failed, unconverged
-        Numbers of folds. A failed fold's rows count as errors.
+    calibration : DataFrame
+        The mean predicted probability and the observed proportion, in bins of all rows.
+    n, n_unlabelled, n_audited : int
+        The number of rows, of unlabelled rows and of audited rows.
+    fits, failed, unconverged : int
+        The number of folds, and of those whose fit failed or did not converge. The held-out rows of
+        a failed fit count as errors.
+    classes : Index
+        The classes that the classifier can predict.
+    model : fitted model
+        The classifier, fitted to all rows. If `assess` was not given it, it is fitted on first use.
     """
 
     title: ClassVar[str] = "an assessment"
@@ -82,7 +96,7 @@ class Assessment(Wrapper):
     auc_se: float
     by_class: pd.DataFrame
     threshold: float | None
-    probabilities: Any
+    probabilities: pd.DataFrame | Array
     calibration: pd.DataFrame
     n: int
     n_unlabelled: int
@@ -90,20 +104,22 @@ class Assessment(Wrapper):
     fits: int
     failed: int
     unconverged: int
+    # What it was computed from, which `update` reuses.
     _model: Lazy[Fitted]
-    _case: CrossValidated
+    _held_out: CrossValidated
     _audit: Labels
-    _aim: DecisionTarget
+    _target: DecisionTarget
+    # What the printout, the plots and `predict` need.
     _decision: Decision
-    _tally: ImputedTotals
-    _scored: list[HeldOutScores]  # in the tally's order of rows
+    _totals: ImputedTotals
+    _classifiers: list[HeldOutScores]  # with the rows in the order of the totals
     _table: pd.DataFrame
-    _other_error: tuple[float, float, float] | None  # under the other rule, if it differs
+    _other_error: Interval | None  # the error rate under the other rule, if it differs
 
     @property
     def model(self) -> Fitted:
-        """The classifier on all rows. If `assess` was given none, it is fitted when first used."""
-        recipe, study = self._case.method
+        """The classifier, fitted to all rows."""
+        recipe, study = self._held_out.method
         return self._model.get(lambda: recipe.fit(study))
 
     @property
@@ -112,14 +128,7 @@ class Assessment(Wrapper):
 
     @property
     def p(self) -> int:
-        return self._case.method.study.features.p
-
-    def _inner_rows(self, rows: Features) -> Features:
-        return model_columns(self.model, replace(self._case.method.study, features=rows))
-
-    def classify(self, rows: Features, scores: Array) -> Array:
-        own = self.model.classify(self._inner_rows(rows), scores)
-        return self._decision.answers(posterior(scores)[1], own)
+        return self._held_out.method.study.features.p
 
     @property
     def abilities(self) -> Abilities:
@@ -131,43 +140,69 @@ class Assessment(Wrapper):
             prediction_sets=self._prediction_sets,
         )
 
+    def _inner_rows(self, rows: Features) -> Features:
+        return model_columns(self.model, replace(self._held_out.method.study, features=rows))
+
+    def classify(self, rows: Features, scores: Array) -> Array:
+        own_codes = self.model.classify(self._inner_rows(rows), scores)
+        _, tau, _ = posterior(scores)
+        return self._decision.classify(tau, own_codes)
+
     def _prediction_sets(self, scores: Array, level: float, are_new: bool) -> Array:
-        scored, tally = self._scored[0], self._tally
-        if not scored.has_probabilities:
-            raise ValueError(f"Sets of classes need probabilities, and {scored.name} gives none.")
+        """Return whether each class is in each row's prediction set, (g, n).
+
+        The cut-off is calibrated on the held-out rows that are like these: on all rows if they are
+        new, and otherwise on the rows without a label.
+        """
+        classifier = self._classifiers[0]
+        if not classifier.has_probabilities:
+            raise ValueError(
+                f"Prediction sets need probabilities, and {classifier.name} gives none."
+            )
         if not has_intervals(self):
-            warn("With no audit, or too small a one, the sets may cover far less than level.")
-        # Calibrate on the held-out rows that are like these: all, or those that predict answers.
-        rule = int(are_new == (self._case.method.study.labels.votes is None))
-        weights = tally.rows.weights * (are_new | (tally.rows.labels < 0))
-        masses = np.array([(tally.truths == k).mean(0) for k in range(len(tally.chances))])
-        cut = cut_for_sets(np.exp(scored.mean_log_tau(rule)), masses * weights, level)
-        return set_scores(posterior(scores)[1]) >= cut
+            warn(
+                "With no audit, or too small an audit, the prediction sets may cover the true "
+                "class far less often than level says."
+            )
+        if self._held_out.method.study.labels.has_votes:
+            rule = ASSESSED_RULE if are_new else OTHER_RULE
+        else:
+            rule = OTHER_RULE if are_new else ASSESSED_RULE
+
+        totals = self._totals
+        weights = totals.data.weights * (are_new | (totals.data.labels < 0))
+        g = len(totals.probabilities)
+        imputed = np.array([(totals.draws == k).mean(axis=0) for k in range(g)])  # (g, n)
+        cut = cut_for_sets(np.exp(classifier.mean_log_tau(rule)), imputed * weights, level)
+        _, tau, _ = posterior(scores)
+        return set_scores(tau) >= cut
 
     def origin(self, purpose: str) -> Method:
-        return self._case.method
-
-    def _update(self, changes: dict[str, Any]) -> "Assessment":
-        if others := [name for name in changes if name not in ("audit", *DECISION_OPTIONS)]:
-            accepted = listing(["audit", *DECISION_OPTIONS], 7)
-            raise ValueError(
-                f"update refits nothing for an assessment, and takes {accepted}"
-                f". For {listing(others)}, call assess again."
-            )
-        audit, aim = self._audit, self._aim
-        if "audit" in changes:
-            audit = read_audit(changes.pop("audit"), self._case.method.study)
-        if changes:
-            aim = read_decision_target(self.classes, **changes)
-        return assessment_of(self._case, audit, aim, self._model)
+        return self._held_out.method
 
     def keys(self) -> list[str]:
-        """The names of the parts."""
-        return [name for name in super().keys() if name not in Fitted.__dataclass_fields__]  # noqa: SIM118
+        """Return the names of the parts."""
+        inherited = {field.name for field in fields(Fitted)}
+        names = super().keys()
+        return [name for name in names if name not in inherited]
+
+    def _update(self, changes: dict[str, Any]) -> "Assessment":
+        accepted = ["audit", *DECISION_OPTIONS]
+        refused = [name for name in changes if name not in accepted]
+        if refused:
+            raise ValueError(
+                f"update does not refit an assessment, so it takes only {listing(accepted, 7)}. "
+                f"To change {listing(refused)}, call assess again."
+            )
+        audit = self._audit
+        if "audit" in changes:
+            audit = read_audit(changes.pop("audit"), self._held_out.method.study)
+        target = read_decision_target(self.classes, **changes) if changes else self._target
+        return assessment_of(self._held_out, audit, target, self._model)
 
     def _glance(self) -> dict[str, Any]:
-        facts = {name: self[name] for name in self.keys() if np.ndim(self[name]) == 0}
-        return {"nobs" if name == "n" else name: value for name, value in facts.items()}
+        scalars = {name: value for name, value in dict(self).items() if np.ndim(value) == 0}
+        return {"nobs" if name == "n" else name: value for name, value in scalars.items()}
 
     def _summary(self, level: float, sandwich: bool | None) -> Summary:
         table = self._coefficients(True, level, sandwich).set_index("term")
@@ -175,40 +210,56 @@ class Assessment(Wrapper):
 
     def _coefficients(self, conf_int: bool, level: float, sandwich: bool | None) -> pd.DataFrame:
         if level != 0.95:
-            raise ValueError("An assessment has 95% intervals only. Leave out the level.")
+            raise ValueError("An assessment has only 95% intervals. Leave out the level.")
         return self._tidy()
 
     def _tidy(self) -> pd.DataFrame:
-        names = self.by_class.index
-        terms = [name if k < 0 else f"{name}[{names[k]}]" for name, k in self._table.index]
-        table = self._table.drop(columns=["sampling_error", "truth_error"])
+        classes = self.by_class.index
+        terms = [
+            name if k == ALL_CLASSES else f"{name}[{classes[k]}]" for name, k in self._table.index
+        ]
+        table = self._table.drop(columns=["sampling_error", "imputation_error"])
         return table.set_axis(pd.Index(terms, name="term")).reset_index()
 
     def _notes(self) -> list[str]:
-        return [" ".join([*(f"{line}." for line in heading(self)[1:]), *notes(self)])]
+        sentences = [f"{line}." for line in heading(self)[1:]]
+        return [" ".join(sentences + notes(self))]
 
     def __repr__(self) -> str:
-        return as_text(heading(self), printed(self), notes(self))
+        return as_text(heading(self), printed_tables(self), notes(self))
 
     def _repr_html_(self) -> str:
         return self._summary(0.95, None)._repr_html_()
 
 
 def assessment_of(
-    case: CrossValidated, audit: Labels, aim: DecisionTarget, model: Lazy[Fitted]
+    held_out: CrossValidated, audit: Labels, target: DecisionTarget, model: Lazy[Fitted]
 ) -> Assessment:
-    study, fit_log = case.method.study, case.fit_log
-    tally, scored = imputed_totals_of(case, audit, aim.value if aim.name == "costs" else None)
-    # One threshold serves the unlabelled rows and new ones, so it must meet a target for both.
-    decisions = [decide(aim, own, tally, 2 if study.labels.votes is None else 1) for own in scored]
-    table = table_of(tally, scored, decisions)
-    error, auc = table.loc["error", -1], table.loc["auc", -1]
+    """Impute the true classes, choose the decision rule, and compute every metric."""
+    study = held_out.method.study
+    totals, classifiers = imputed_totals_of(held_out, audit, target.costs)
+    assessed = classifiers[0]
+
+    # One threshold serves both the unlabelled rows and new rows, so it must meet a target for both.
+    rules = [ASSESSED_RULE] if study.labels.has_votes else [ASSESSED_RULE, OTHER_RULE]
+    decisions = [decide(target, classifier, totals, rules) for classifier in classifiers]
+    table = metric_table(totals, classifiers, decisions)
+    error = table.loc["error", ALL_CLASSES]
+    auc = table.loc["auc", ALL_CLASSES]
     by_class = pd.DataFrame({name: table.estimate[name] for name in BY_CLASS})
-    codes, unknown = study.labels.codes, 1 if scored[0].has_probabilities else np.nan
-    tau = np.exp(case.scored[0].mean_log_tau()) * unknown
-    calibration = calibration_table(tally, np.exp(scored[0].mean_log_tau()))
-    other_error = tally.interval(error_rate(tally, scored[0].view(decisions[0], study.g, 1)))
-    label_probabilities = np.where(codes < 0, np.nan, tau[codes, range(study.n)])
+
+    other_predictions = assessed.predictions(decisions[0], study.g, OTHER_RULE)
+    other_error = totals.interval(error_rate(totals, other_predictions))
+    is_notable = abs(other_error.estimate - error.estimate) > _NOTABLE_DIFFERENCE
+
+    tau = np.exp(held_out.classifiers[0].mean_log_tau())  # in the study's order of rows
+    calibration = calibration_table(totals, np.exp(assessed.mean_log_tau()))
+    if not assessed.has_probabilities:
+        tau[:] = np.nan
+        calibration = calibration[:0]
+    codes = study.labels.codes
+    label_probabilities = np.where(codes < 0, np.nan, tau[codes, np.arange(study.n)])
+
     return Assessment(
         **names_of(study),
         study=study,
@@ -216,28 +267,28 @@ def assessment_of(
         error=float(error.estimate),
         low=float(error.low),
         high=float(error.high),
-        labelled_error=float(table.estimate["labelled_error", -1]),
+        labelled_error=float(table.estimate["labelled_error", ALL_CLASSES]),
         auc=float(auc.estimate),
         auc_low=float(auc.low),
         auc_high=float(auc.high),
-        auc_se=float(np.hypot(auc.sampling_error, auc.truth_error)),
+        auc_se=float(np.hypot(auc.sampling_error, auc.imputation_error)),
         by_class=by_class.set_axis(pd.Index(audit.classes.tolist(), name="class")),
         threshold=decisions[0].threshold,
         probabilities=study.features.by_row(tau.T, columns=study.labels.classes),
-        calibration=calibration if scored[0].has_probabilities else calibration[:0],
+        calibration=calibration,
         n=study.n,
-        n_unlabelled=int((tally.rows.labels < 0).sum()),
-        n_audited=int(tally.rows.audited.sum()),
-        fits=fit_log.fits,
-        failed=len(fit_log.failures),
-        unconverged=fit_log.unconverged,
+        n_unlabelled=int((totals.data.labels < 0).sum()),
+        n_audited=int(totals.data.audited.sum()),
+        fits=held_out.fit_log.fits,
+        failed=len(held_out.fit_log.failures),
+        unconverged=held_out.fit_log.unconverged,
         _model=model,
-        _case=case,
+        _held_out=held_out,
         _audit=audit,
-        _aim=aim,
+        _target=target,
         _decision=decisions[0],
-        _tally=tally,
-        _scored=scored,
+        _totals=totals,
+        _classifiers=classifiers,
         _table=table,
-        _other_error=other_error if abs(other_error[0] - error.estimate) > 0.005 else None,
+        _other_error=other_error if is_notable else None,
     )

@@ -1,6 +1,5 @@
-"""From held-out scores, an audit and an aim to the table of figures. Nothing here fits."""
+"""From held-out scores, an audit and a decision rule to the table of metrics. Nothing is fitted."""
 
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -8,124 +7,185 @@ import pandas as pd
 
 from gmmsslm._assessment.decisions import Decision, DecisionTarget
 from gmmsslm._assessment.imputed_totals import ImputedTotals
-from gmmsslm._assessment.metrics import BY_CLASS, OVERALL, figures
+from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, OVERALL, all_metrics
 from gmmsslm._core.arrays import Array
-from gmmsslm._inference.imputation import ClassData, Predictions, impute_classes, rows_of
+from gmmsslm._inference.imputation import impute_classes
+from gmmsslm._inference.imputation_model import ClassData, Predictions, class_data
 from gmmsslm._inputs.labels import Labels
 from gmmsslm._resampling.cross_fit import FitLog, Method
 from gmmsslm._resampling.folds import independent_units
 from gmmsslm._resampling.row_keys import row_keys, sums_by
 
-_DRAWS, _FEWER_DRAWS, _MANY_ROWS = 500, 250, 20_000
+# The number of imputations, and the smaller number for a study of more than so many rows.
+_IMPUTATIONS = 500
+_FEWER_IMPUTATIONS = 250
+_MANY_ROWS = 20_000
+
+# A classifier can be used in two ways, which `HeldOutScores` holds in this order. The assessed rule
+# also uses that a row was left unlabelled. The other rule is that for new rows or, in a study with
+# votes, the rule that also uses a row's votes.
+ASSESSED_RULE = 0
+OTHER_RULE = 1
+
+_OWN_COLUMNS = ["estimate", "low", "high", "sampling_error", "imputation_error"]
+_DIFFERENCE_COLUMNS = ["difference", "difference_low", "difference_high"]
 
 
 class HeldOutScores(NamedTuple):
-    """A classifier's held-out verdicts under two rules: the assessed one, and its other use."""
+    """A classifier's held-out predictions under its two rules."""
 
     name: str
-    log_tau: Array  # (2, g, repeats, n); NaN where it gives none
-    answers: Array  # (2, repeats, n)
+    log_tau: Array  # (rules, g, repeats, n); NaN where it gives no probabilities
+    codes: Array  # its own predicted classes, (rules, repeats, n); −1 where the fit failed
 
     @property
     def has_probabilities(self) -> bool:
+        """Whether the classifier gives probabilities, and not only classes."""
         return not np.isnan(self.log_tau).all()
 
-    def mean_log_tau(self, rule: int = 0) -> Array:
-        """(g, n). A failed fit gives every class the same chance."""
+    @property
+    def rules_differ(self) -> bool:
+        """Whether the two rules give any row different probabilities."""
+        assessed, other = self.log_tau
+        return not np.array_equal(assessed, other, equal_nan=True)
+
+    def take(self, rows: Array) -> "HeldOutScores":
+        """Keep these rows, in this order."""
+        return HeldOutScores(self.name, self.log_tau[..., rows], self.codes[..., rows])
+
+    def mean_log_tau(self, rule: int = ASSESSED_RULE) -> Array:
+        """Return the log of the mean probabilities over the repeats, (g, n).
+
+        A failed fit gives every class the same probability.
+        """
         g, repeats = self.log_tau.shape[1:3]
         log_tau = np.where(np.isnan(self.log_tau[rule]), -np.log(g), self.log_tau[rule])
         return np.logaddexp.reduce(log_tau, axis=1) - np.log(repeats)
 
-    def ranking(self, rule: int = 0) -> Array:
-        """Each class's log odds, which still differ where probabilities round to 1."""
-        log_tau = self.mean_log_tau(rule)
-        others = [np.logaddexp.reduce(np.delete(log_tau, k, 0)) for k in range(len(log_tau))]
-        return log_tau - others
+    def log_odds(self) -> Array:
+        """Return the log odds (g, n), which still differ where probabilities round to 1."""
+        log_tau = self.mean_log_tau()
+        log_rest = [np.logaddexp.reduce(np.delete(log_tau, k, axis=0)) for k in range(len(log_tau))]
+        return log_tau - log_rest
 
-    def view(self, decision: Decision, g: int, rule: int = 0) -> Predictions:
-        """With rows of zeros for the classes that only the audit finds, up to g."""
-        answers = decision.answers(np.exp(self.log_tau[rule]), self.answers[rule])
-        answered = (answers == np.arange(g)[:, None, None]).mean(1)
-        tau = _padded(np.exp(self.mean_log_tau(rule)), g)
-        return Predictions(tau if self.has_probabilities else answered, answered)
+    def predictions(self, decision: Decision, g: int, rule: int = ASSESSED_RULE) -> Predictions:
+        """Apply a decision rule. The g classes include those that only the audit has found."""
+        codes = decision.classify(np.exp(self.log_tau[rule]), self.codes[rule])  # (repeats, n)
+        predicted = (codes == np.arange(g)[:, None, None]).mean(axis=1)
+        if not self.has_probabilities:
+            return Predictions(predicted, predicted)
+        return Predictions(_with_zero_classes(np.exp(self.mean_log_tau(rule)), g), predicted)
 
 
 class CrossValidated(NamedTuple):
-    """All that the fits have to say, whatever the audit and the aim."""
+    """All that `assess` needs of the fits. It does not depend on the audit or the decision rule."""
 
-    method: Method
-    scored: list[HeldOutScores]  # the classifier, and any that it is compared against
-    imputed: Array  # (g, n)
+    method: Method  # the assessed one
+    classifiers: list[HeldOutScores]  # the assessed one, and any comparator
+    preliminary: Array  # the class probabilities from which the imputation starts, (g, n)
     fit_log: FitLog
     seed: int
 
 
-def _padded(values: Array, g: int) -> Array:
+def _with_zero_classes(values: Array, g: int) -> Array:
+    """Append rows of zeros to values (classes, n), until there are g classes."""
     return np.pad(values, [(0, g - len(values)), (0, 0)])
 
 
-def imputed_totals_of(
-    case: CrossValidated, audit: Labels, costs: Array | None
-) -> tuple[ImputedTotals, list[HeldOutScores]]:
-    """The plausible truths and the verdicts, with the rows in an order set by their contents.
+def _canonical_order(held_out: CrossValidated, data: ClassData) -> Array:
+    """Order the rows by their contents, unit by unit, so that their order does not matter."""
+    keys = row_keys(held_out.method.study, data.known)
+    unit_keys = sums_by(data.units, keys)[data.units]
+    tie_break = held_out.preliminary.max(axis=0).round(6)
+    return np.lexsort((tie_break, keys, unit_keys))
 
-    A threshold has no say in the truths, so that all thresholds lie on one ROC curve.
+
+def imputed_totals_of(
+    held_out: CrossValidated, audit: Labels, costs: Array | None
+) -> tuple[ImputedTotals, list[HeldOutScores]]:
+    """Impute the true classes. Return their totals, and the classifiers in the same order of rows.
+
+    A threshold has no influence on the imputations, so all thresholds lie on one ROC curve.
     """
-    study, g = case.method.study, len(audit.classes)
-    rows = rows_of(study, independent_units(study))
+    study = held_out.method.study
+    g = len(audit.classes)
+    data = class_data(study, independent_units(study))
     is_audited = audit.codes >= 0
-    rows = rows._replace(known=np.where(is_audited, audit.codes, rows.known), audited=is_audited)
-    keys = row_keys(study, rows.known)
-    order = np.lexsort((case.imputed.max(0).round(6), keys, sums_by(rows.units, keys)[rows.units]))
-    rows = ClassData(*(part[order] for part in rows))
-    rows = rows._replace(units=pd.factorize(rows.units)[0])
-    scored = [
-        HeldOutScores(x.name, x.log_tau[..., order], x.answers[..., order]) for x in case.scored
-    ]
-    views = [x.view(Decision(costs), g) for x in scored]
-    if not np.array_equal(scored[0].log_tau[0], scored[0].log_tau[1], equal_nan=True):
-        views.append(scored[0].view(Decision(costs), g, 1))
-    imputed = _padded(case.imputed[:, order], g)
-    size = _DRAWS if study.n <= _MANY_ROWS else _FEWER_DRAWS
-    return ImputedTotals(rows, impute_classes(rows, imputed, views, size, case.seed)), scored
+    data = data._replace(known=np.where(is_audited, audit.codes, data.known), audited=is_audited)
+
+    order = _canonical_order(held_out, data)
+    data = ClassData(*(column[order] for column in data))
+    data = data._replace(units=pd.factorize(data.units)[0])
+    classifiers = [classifier.take(order) for classifier in held_out.classifiers]
+    preliminary = _with_zero_classes(held_out.preliminary[:, order], g)
+
+    decision = Decision(costs)
+    predictions = [classifier.predictions(decision, g) for classifier in classifiers]
+    if classifiers[0].rules_differ:
+        predictions.append(classifiers[0].predictions(decision, g, OTHER_RULE))
+    size = _IMPUTATIONS if study.n <= _MANY_ROWS else _FEWER_IMPUTATIONS
+    imputed = impute_classes(data, preliminary, predictions, size, held_out.seed)
+    return ImputedTotals(data, imputed), classifiers
 
 
 def decide(
-    aim: DecisionTarget, scored: HeldOutScores, tally: ImputedTotals, rules: int
+    target: DecisionTarget, classifier: HeldOutScores, totals: ImputedTotals, rules: list[int]
 ) -> Decision:
-    """A target must be met under the first so many ``rules``."""
-    if aim.name and not scored.has_probabilities:
-        raise ValueError(f"{aim.name} needs probabilities, and {scored.name} gives none.")
-    chances = np.nan_to_num(np.exp(scored.log_tau[:rules, aim.positive])).reshape(rules, -1)
-    positives = tally.chances[aim.positive] * tally.rows.weights
-    masses = np.tile([positives, tally.rows.weights - positives], scored.answers.shape[1])
-    return aim.decision(chances, *masses)
+    """Return the decision rule that meets the target under each of these ``rules``."""
+    if target.name and not classifier.has_probabilities:
+        raise ValueError(f"{target.name} needs probabilities, and {classifier.name} gives none.")
+    tau = np.nan_to_num(np.exp(classifier.log_tau[rules, target.positive]))  # (rules, repeats, n)
+    repeats = tau.shape[1]
+    positives = totals.probabilities[target.positive] * totals.data.weights
+    negatives = totals.data.weights - positives
+    return target.decision(
+        tau.reshape(len(rules), -1), np.tile(positives, repeats), np.tile(negatives, repeats)
+    )
 
 
-def table_of(
-    tally: ImputedTotals, scored: list[HeldOutScores], decisions: list[Decision]
+def metric_table(
+    totals: ImputedTotals, classifiers: list[HeldOutScores], decisions: list[Decision]
 ) -> pd.DataFrame:
-    """A line for each figure and class (−1 for all), with any differences from the second."""
-    g, lines = len(tally.chances), {}
-    found = [
-        figures(tally, own.view(decision, g), own.ranking())
-        for own, decision in zip(scored, decisions, strict=True)
+    """Return a line for each metric and class, with the differences from any comparator."""
+    g = len(totals.probabilities)
+    assessed, *comparators = [
+        all_metrics(totals, classifier.predictions(decision, g), classifier.log_odds())
+        for classifier, decision in zip(classifiers, decisions, strict=True)
     ]
-    for (name, k, figure), *others in zip(*found, strict=True):
-        line = [*tally.interval(figure), np.sqrt(figure.sampling_variance), figure.spread]
-        for *_, other in others:
-            line += [other.value, *tally.interval(figure - other, is_difference=True)]
-        lines[name, k] = line
-    names = ["estimate", "low", "high", "sampling_error", "truth_error"]
-    names += ["against", "difference", "difference_low", "difference_high"] * (len(scored) - 1)
-    table = pd.DataFrame(lines, names).T
-    table = table.loc[[*zip(OVERALL, repeat(-1)), *((x, k) for x in BY_CLASS for k in range(g))]]
-    if len(scored[0].log_tau[0]) > 2:  # two classes have the usual (τ − y)², which is half
-        table.loc["brier", -1] *= 2
-    for own, columns in zip(scored, (names[:5] + names[6:], names[5:]), strict=False):
-        if not own.has_probabilities:
-            table.loc[["auc", "brier"], columns] = np.nan
-    table.loc[["share", "share_unlabelled", "wrong_labels"], names[5:]] = np.nan
-    if not tally.rows.audited[tally.rows.labels >= 0].any():
-        table.loc[["wrong_labels"]] = np.nan
+    keys = [(name, ALL_CLASSES) for name in OVERALL]
+    keys += [(name, k) for name in BY_CLASS for k in range(g)]
+
+    lines = []
+    for key in keys:
+        metric = assessed[key]
+        line = [*totals.interval(metric), np.sqrt(metric.sampling_variance), metric.imputation_sd]
+        for comparator in comparators:
+            line += [comparator[key].value, *totals.difference_interval(metric - comparator[key])]
+        lines.append(line)
+    comparison_columns = ["against", *_DIFFERENCE_COLUMNS] if comparators else []
+    table = pd.DataFrame(
+        lines, index=pd.MultiIndex.from_tuples(keys), columns=_OWN_COLUMNS + comparison_columns
+    )
+
+    # With two classes the Brier score is (τ − y)², and with more it is Σ_k (τ_k − y_k)².
+    if classifiers[0].log_tau.shape[1] > 2:
+        table.loc["brier", ALL_CLASSES] *= 2
+    _blank_undefined(table, totals.data, classifiers, comparison_columns)
     return table
+
+
+def _blank_undefined(
+    table: pd.DataFrame,
+    data: ClassData,
+    classifiers: list[HeldOutScores],
+    comparison_columns: list[str],
+) -> None:
+    """Set to NaN, in place, the cells that have no meaning."""
+    if not classifiers[0].has_probabilities:
+        table.loc[["auc", "brier"], table.columns != "against"] = np.nan
+    if not classifiers[-1].has_probabilities:
+        table.loc[["auc", "brier"], comparison_columns] = np.nan
+    # These describe the data, and so are the same for both classifiers.
+    table.loc[["share", "share_unlabelled", "wrong_labels"], comparison_columns] = np.nan
+    if not data.audited[data.labels >= 0].any():
+        table.loc[["wrong_labels"]] = np.nan

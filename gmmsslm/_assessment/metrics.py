@@ -1,93 +1,135 @@
-"""The figures of merit of a classifier. All are functions of the same totals, so they agree."""
+"""The metrics of a classifier. All are functions of the same few totals, so they agree."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from gmmsslm._assessment.imputed_totals import ImputedTotals, Metric
+from gmmsslm._assessment.imputed_totals import NEGLIGIBLE, ImputedTotals, Metric
 from gmmsslm._core.arrays import Array
-from gmmsslm._inference.imputation import Predictions
+from gmmsslm._inference.imputation_model import Predictions
 
+# The metrics, by their names in the results. "share" is a class's prevalence.
 OVERALL = (
-    *("error", "labelled_error", "auc"),
-    *("unlabelled_error", "wrong_labels", "balanced_accuracy", "brier"),
+    "error",
+    "labelled_error",
+    "auc",
+    "unlabelled_error",
+    "wrong_labels",
+    "balanced_accuracy",
+    "brier",
 )
 BY_CLASS = ("share", "sensitivity", "specificity", "ppv", "npv", "f1", "share_unlabelled")
+# This stands for the class of a metric that is about all classes.
+ALL_CLASSES = -1
 
 
-def mean(figures: list[Metric]) -> Metric:
-    """Of those that exist: a class with no rows has no sensitivity."""
-    figures = [x for x in figures if not np.isnan(x.value)] or figures
-    return sum(figures[1:], figures[0]) * (1 / len(figures))
+def _mean(metrics: list[Metric]) -> Metric:
+    """Average the metrics that exist. A class without rows has no sensitivity, for example."""
+    existing = [metric for metric in metrics if not np.isnan(metric.value)] or metrics
+    return sum(existing[1:], existing[0]) * (1 / len(existing))
 
 
-def area(tally: ImputedTotals, k: int, scores: Array) -> Metric:
-    """The AUC of class k against the rest, by its rank sum, with DeLong's influence."""
-    weights, place = tally.rows.weights, np.unique(scores, return_inverse=True)[1]
-
-    def below(masses: Array) -> Array:
-        """The mass with a lower score than each row's, and half of that which ties with it."""
-        tied = np.bincount(place, masses)
-        return (tied.cumsum() - tied / 2)[place]
-
-    ranks = below(weights)
-    size, rank_sum = tally.where(k, 1, ranks)
-    positives, negatives = size.value, weights.sum() - size.value
-    if min(positives, negatives) < 1e-9:
-        return size / (size * 0)
-    pairs = size.draws * (weights.sum() - size.draws)
-    draws = (rank_sum.draws - size.draws**2 / 2) / np.where(pairs > 1e-9, pairs, np.nan)
-    influence = []
-    for is_positive in tally.first == k:
-        beaten, own = below(weights * is_positive), max(weights @ is_positive, 1e-9)
-        rest = max(weights.sum() - own, 1e-9)
-        placement = np.where(is_positive, (ranks - beaten) / rest, 1 - beaten / own)
-        count = np.where(is_positive, own, rest)
-        deviation = placement - np.average(placement, weights=weights)
-        influence.append(deviation / np.sqrt(np.maximum(count * (count - 1), 1)))
-    value = (rank_sum.value - positives**2 / 2) / (positives * negatives)
-    return Metric(value, draws, tally.by_unit @ np.transpose(influence))
+def _weight_below(score_codes: Array, weights: Array) -> Array:
+    """For each row, sum the weights of the rows that score lower, and half of those that tie."""
+    tied = np.bincount(score_codes, weights)
+    return (tied.cumsum() - tied / 2)[score_codes]
 
 
-def error_rate(tally: ImputedTotals, view: Predictions) -> Metric:
-    hits = [tally.where(k, answers)[0] for k, answers in enumerate(view.answers)]
-    return (tally.total(1) - sum(hits[1:], hits[0])) / tally.total(1)
+def _delong_influence(score_codes: Array, weights: Array, is_positive: Array) -> Array:
+    """Return each row's influence on the AUC, (n,), whose sum of squares is DeLong's variance.
 
-
-def figures(
-    tally: ImputedTotals, view: Predictions, ranking: Array
-) -> Iterator[tuple[str, int, Metric]]:
-    """Each figure's name, its class or −1, and the figure. Brier's score is ½ Σ_k (τ_k − y_k)².
-
-    ``ranking`` (g, n) orders the rows for each class that the classifier knows.
+    A positive row's placement is the proportion of negatives below it, and a negative row's is the
+    proportion of positives above it. Both have the AUC as their mean.
     """
-    labelled = tally.rows.labels >= 0
-    everyone, n_labelled = tally.total(1), tally.total(labelled)
-    n_unlabelled = everyone - n_labelled
-    wrong, wrong_labelled, sensitivities = everyone, n_labelled, []
-    brier = tally.total((1 + (view.tau**2).sum(0)) / 2)
-    for k, (tau, answers) in enumerate(zip(*view, strict=True)):
-        size, unlabelled, chance, hits, hits_labelled = tally.where(
-            k, 1, ~labelled, tau, answers, answers * labelled
+    positives = max(float(weights @ is_positive), NEGLIGIBLE)
+    negatives = max(weights.sum() - positives, NEGLIGIBLE)
+    positives_below = _weight_below(score_codes, weights * is_positive)
+    negatives_below = _weight_below(score_codes, weights) - positives_below
+    placement = np.where(is_positive, negatives_below / negatives, 1 - positives_below / positives)
+    deviation = placement - np.average(placement, weights=weights)
+    class_size = np.where(is_positive, positives, negatives)
+    return deviation / np.sqrt(np.maximum(class_size * (class_size - 1), 1))
+
+
+def auc(totals: ImputedTotals, k: int, scores: Array) -> Metric:
+    """Return the AUC of class k against the other classes, for scores (n,).
+
+    With n₁ positives whose midranks sum to R, and n₀ negatives, it is (R − n₁²/2) / (n₁ n₀).
+    """
+    weights = totals.data.weights
+    _, score_codes = np.unique(scores, return_inverse=True)
+    positives, rank_sum = totals.class_totals(k, 1, _weight_below(score_codes, weights))
+    n_negatives = weights.sum() - positives.value
+    if min(positives.value, n_negatives) < NEGLIGIBLE:
+        return positives / totals.total(0)  # which is NaN throughout
+
+    value = (rank_sum.value - positives.value**2 / 2) / (positives.value * n_negatives)
+    pairs = positives.draws * (weights.sum() - positives.draws)
+    draws = (rank_sum.draws - positives.draws**2 / 2) / np.where(pairs > NEGLIGIBLE, pairs, np.nan)
+    influence = [_delong_influence(score_codes, weights, draw == k) for draw in totals.first_draws]
+    return Metric(value, draws, totals.by_unit @ np.transpose(influence))
+
+
+def error_rate(totals: ImputedTotals, classifier: Predictions) -> Metric:
+    """Return the proportion of all rows that are misclassified."""
+    n_rows = totals.total(1)
+    errors = n_rows
+    for k, predicted in enumerate(classifier.predicted):
+        (true_positives,) = totals.class_totals(k, predicted)
+        errors = errors - true_positives
+    return errors / n_rows
+
+
+def all_metrics(
+    totals: ImputedTotals, classifier: Predictions, log_odds: Array
+) -> dict[tuple[str, int], Metric]:
+    """Return every metric, by its name and its class.
+
+    ``log_odds`` (g, n) ranks the rows for each class that the classifier knows. The Brier score is
+    the mean of ½ Σ_k (τ_k − y_k)² = (1 + Σ_k τ_k²) / 2 − τ_y.
+    """
+    is_labelled = totals.data.labels >= 0
+    n_rows = totals.total(1)
+    n_labelled = totals.total(is_labelled)
+    n_unlabelled = n_rows - n_labelled
+
+    # Each class's correct predictions are taken off these three totals below.
+    errors = n_rows
+    labelled_errors = n_labelled
+    squared_error = totals.total((1 + (classifier.tau**2).sum(axis=0)) / 2)
+
+    metrics = {}
+    for k, predicted in enumerate(classifier.predicted):
+        positives, unlabelled_positives, tau_sum, true_positives, labelled_true_positives = (
+            totals.class_totals(
+                k, 1, ~is_labelled, classifier.tau[k], predicted, predicted * is_labelled
+            )
         )
-        answered = tally.total(answers)
-        rightly_not = everyone - size - answered + hits
-        wrong, wrong_labelled, brier = wrong - hits, wrong_labelled - hits_labelled, brier - chance
-        sensitivities.append(hits / size)
-        yield "share", k, size / everyone
-        yield "sensitivity", k, sensitivities[-1]
-        yield "specificity", k, rightly_not / (everyone - size)
-        yield "ppv", k, hits / answered
-        yield "npv", k, rightly_not / (everyone - answered)
-        yield "f1", k, hits * 2 / (size + answered)
-        yield "share_unlabelled", k, unlabelled / n_unlabelled
-    (right_labels,) = tally.where(tally.rows.labels, 1)
-    positive = [1] if len(ranking) == 2 else range(len(ranking))
-    yield "error", -1, wrong / everyone
-    yield "labelled_error", -1, wrong_labelled / n_labelled
-    yield "auc", -1, mean([area(tally, k, ranking[k]) for k in positive])
-    yield "unlabelled_error", -1, (wrong - wrong_labelled) / n_unlabelled
-    yield "wrong_labels", -1, (n_labelled - right_labels) / n_labelled
-    yield "balanced_accuracy", -1, mean(sensitivities)
-    yield "brier", -1, replace(brier / everyone, step=0)  # it can vary less than a share of rows
+        predicted_positives = totals.total(predicted)
+        true_negatives = n_rows - positives - predicted_positives + true_positives
+        errors = errors - true_positives
+        labelled_errors = labelled_errors - labelled_true_positives
+        squared_error = squared_error - tau_sum
+
+        metrics["share", k] = positives / n_rows
+        metrics["sensitivity", k] = true_positives / positives
+        metrics["specificity", k] = true_negatives / (n_rows - positives)
+        metrics["ppv", k] = true_positives / predicted_positives
+        metrics["npv", k] = true_negatives / (n_rows - predicted_positives)
+        metrics["f1", k] = true_positives * 2 / (positives + predicted_positives)
+        metrics["share_unlabelled", k] = unlabelled_positives / n_unlabelled
+
+    (right_labels,) = totals.class_totals(totals.data.labels, 1)
+    ranked_classes = [1] if len(log_odds) == 2 else range(len(log_odds))
+    sensitivities = [metrics["sensitivity", k] for k in range(len(classifier.predicted))]
+    overall = {
+        "error": errors / n_rows,
+        "labelled_error": labelled_errors / n_labelled,
+        "auc": _mean([auc(totals, k, log_odds[k]) for k in ranked_classes]),
+        "unlabelled_error": (errors - labelled_errors) / n_unlabelled,
+        "wrong_labels": (n_labelled - right_labels) / n_labelled,
+        "balanced_accuracy": _mean(sensitivities),
+        # It is no proportion of rows, and can vary less than one.
+        "brier": replace(squared_error / n_rows, inverse_size=0),
+    }
+    return metrics | {(name, ALL_CLASSES): metric for name, metric in overall.items()}

@@ -1,134 +1,181 @@
-"""An assessment in words and on one screen. It says no more than the audit supports."""
+"""The printout of an assessment, which says no more than the audit supports."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.metrics import BY_CLASS, OVERALL
+from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, OVERALL
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
 
 if TYPE_CHECKING:
     from gmmsslm._assessment.assessment import Assessment
 
-_LEAST_AUDIT = 10  # rows; coverage was measured down to this
+# The intervals' coverage was measured for audits of at least this many rows in a stratum.
+_MIN_AUDIT = 10
+# Up to this many classes, every metric by class fits in 80 columns.
+_MAX_CLASSES_IN_FULL = 3
+_MAX_NAME_LENGTH = 18
+_ESTIMATE_COLUMNS = ["estimate", "low", "high"]
 
 
-def _audited(result: "Assessment") -> tuple[Array, Array]:
-    """Whether each unlabelled row was audited, and each labelled one."""
-    rows = result._tally.rows
-    return rows.audited[rows.labels < 0], rows.audited[rows.labels >= 0]
+def _audited_by_stratum(result: "Assessment") -> tuple[Array, Array]:
+    """Return whether each unlabelled row was audited, and whether each labelled row was."""
+    data = result._totals.data
+    return data.audited[data.labels < 0], data.audited[data.labels >= 0]
 
 
 def has_intervals(result: "Assessment") -> bool:
-    unlabelled, labelled = _audited(result)
-    in_doubt = [unlabelled, labelled] if labelled.any() else [unlabelled]
-    return all(x.all() or x.sum() >= _LEAST_AUDIT for x in in_doubt)
+    """Whether the audit is large enough for the limits to be confidence limits."""
+    unlabelled, labelled = _audited_by_stratum(result)
+    imputed_strata = [unlabelled, labelled] if labelled.any() else [unlabelled]
+    return all(audited.all() or audited.sum() >= _MIN_AUDIT for audited in imputed_strata)
 
 
-def ends_name(result: "Assessment") -> str:
+def _interval_name(result: "Assessment") -> str:
+    """Return what the limits may be called."""
     return "95% interval" if has_intervals(result) else "plausible range"
 
 
 def title(result: "Assessment") -> str:
-    return f"{result.n} rows, {result.n_audited} audited: {ends_name(result)}"
+    """Return the title of its plots."""
+    return f"{result.n} rows, {result.n_audited} audited: {_interval_name(result)}"
 
 
 def heading(result: "Assessment") -> list[str]:
-    table, names, scored = result._table, result.by_class.index, result._scored
-    commonest = table.loc["share"].estimate.idxmax()
-    share, low, high = table.loc["share", commonest].iloc[:3]
+    """Return the lines above the table."""
+    classes = result.by_class.index
+    assessed, *comparators = result._classifiers
+    commonest = result._table.loc["share"].estimate.idxmax()
+    prevalence, low, high = result._table.loc["share", commonest][_ESTIMATE_COLUMNS]
     lines = [
-        f"Held-out error of {scored[0].name!r} on {result.n} rows: {result.error:.1%} "
-        f"({ends_name(result)} {result.low:.1%} to {result.high:.1%})",
-        f"Always answering {listing([names[commonest]])}: {1 - share:.1%} "
+        f"Held-out error of {assessed.name!r} on {result.n} rows: {result.error:.1%} "
+        f"({_interval_name(result)} {result.low:.1%} to {result.high:.1%})",
+        f"Error of always predicting {listing([classes[commonest]])}: {1 - prevalence:.1%} "
         f"({1 - high:.1%} to {1 - low:.1%})",
     ]
-    if len(scored) > 1:
-        lines.append(f"Against {scored[1].name!r}: a difference is this figure less that one's")
-    aim = result._aim
-    if aim.name == "costs":
-        lines.append("The answer is the class of least expected cost")
-    elif aim.name:
-        target = "" if aim.name == "threshold" else f", for {aim.name} {aim.value:g}"
-        positive = listing([names[aim.positive]])
+    for comparator in comparators:
+        other = "another " if comparator.name == assessed.name else ""
         lines.append(
-            f"The answer is {positive} from a probability of {result.threshold:.3g}{target}"
+            f"Compared against {other}{comparator.name!r}, whose metrics are subtracted to give "
+            "the differences"
+        )
+
+    target = result._target
+    if target.name == "costs":
+        lines.append("The prediction is the class of least expected cost")
+    elif target.name:
+        purpose = "" if target.name == "threshold" else f", for {target.name} {target.value:g}"
+        lines.append(
+            f"{listing([classes[target.positive]])} is predicted if its probability is at least "
+            f"{result.threshold:.3g}{purpose}"
         )
     return lines
 
 
-def _width(result: "Assessment", size: int) -> float:
-    """Of the error's interval, about, after a random audit of so many unlabelled rows."""
-    rows, table = result._tally.rows, result._table
-    unlabelled = rows.labels < 0
-    rate, share = table.estimate["unlabelled_error", -1], np.average(unlabelled, None, rows.weights)
-    variance = share**2 * rate * (1 - rate) * max(1 / size - 1 / unlabelled.sum(), 0)
-    return 2 * result._tally.quantile * np.sqrt(variance + table.sampling_error["error", -1] ** 2)
+def _expected_width(result: "Assessment", size: int) -> float:
+    """Approximate the width of the error's interval after auditing so many unlabelled rows.
+
+    If a proportion γ of the rows is unlabelled, those N rows have the error rate e, and m of them
+    are audited, the audit adds the variance γ² e (1 − e) (1/m − 1/N) to that of sampling the rows.
+    """
+    data = result._totals.data
+    is_unlabelled = data.labels < 0
+    gamma = np.average(is_unlabelled, weights=data.weights)
+    error = result._table.estimate["unlabelled_error", ALL_CLASSES]
+    audit_variance = gamma**2 * error * (1 - error) * max(1 / size - 1 / is_unlabelled.sum(), 0)
+    sampling_variance = result._table.sampling_error["error", ALL_CLASSES] ** 2
+    return 2 * result._totals.quantile * np.sqrt(audit_variance + sampling_variance)
 
 
 def _basis(result: "Assessment", has_votes: bool) -> str:
-    """What the figures rest on."""
-    unlabelled, labelled = _audited(result)
-    kinds = {"voted or unlabelled" if has_votes else "unlabelled": unlabelled, "labelled": labelled}
-    sizes = " and ".join(f"{x.sum()} of {len(x)} {kind}" for kind, x in kinds.items() if x.any())
-    audit = f", by an audit of {sizes} rows, taken to be a random sample" if sizes else ""
-    text = f"The ends are {ends_name(result)}s."
+    """Say what the limits are, and what the metrics are based on."""
+    unlabelled, labelled = _audited_by_stratum(result)
+    strata = {
+        "voted or unlabelled" if has_votes else "unlabelled": unlabelled,
+        "labelled": labelled,
+    }
+    sizes = [f"{rows.sum()} of {len(rows)} {name}" for name, rows in strata.items() if rows.any()]
+
+    if has_intervals(result):
+        sentences = ["The limits are 95% confidence intervals."]
+    else:
+        sentences = ["The limits are plausible ranges, and have no stated coverage."]
+    if sizes:
+        sentences.append(
+            f"The metrics are based on the verified classes of {' and '.join(sizes)} rows, which "
+            "are taken to be a random sample."
+        )
     if len(labelled) and not labelled.any():
-        text += f" They rest on the labels as given, which may be wrong{audit}."
-    elif has_intervals(result):
-        text += f" They rest on the truth{audit}."
-    if unlabelled.sum() < _LEAST_AUDIT and not unlabelled.all():
+        sentences.append("The labels are taken as given, and may be wrong.")
+
+    if unlabelled.sum() < _MIN_AUDIT and not unlabelled.all():
         source = "their held-out votes and features" if has_votes else "a model"
-        text += (
-            f" The classes of {(~unlabelled).sum()} rows are imputed from {source}, which can be "
+        sentences.append(
+            f"The classes of {(~unlabelled).sum()} rows are imputed from {source}, which can be "
             "far wrong. An audit of 40 of them would give the error an interval about "
-            f"{100 * _width(result, 40):.0f} points wide, and one of 100 about "
-            f"{100 * _width(result, 100):.0f}."
+            f"{100 * _expected_width(result, 40):.0f} points wide, and an audit of 100 about "
+            f"{100 * _expected_width(result, 100):.0f}."
         )
     elif not has_intervals(result):
-        text += f" For intervals, audit {_LEAST_AUDIT} or more labelled rows, or none."
-    return text
+        sentences.append(f"For intervals, audit either {_MIN_AUDIT} or more labelled rows or none.")
+    return " ".join(sentences)
 
 
 def notes(result: "Assessment") -> list[str]:
-    has_votes = result._case.method.study.labels.votes is not None
+    """Return the paragraphs below the table."""
+    has_votes = result._held_out.method.study.labels.has_votes
     lines = [_basis(result, has_votes)]
     if result._other_error:
-        rule = (
-            "With its votes, as by predict" if has_votes else "By features alone, as for new rows"
-        )
         error, low, high = result._other_error
-        lines.append(f"{rule}: error {error:.1%} ({low:.1%} to {high:.1%}).")
-    if len(new := result.by_class.index[result.g :]):
-        lines.append(f"Only the audit found the class {listing(new)}. Its rows count as errors.")
+        rule = "Using the features alone, as for new rows,"
+        if has_votes:
+            rule = "Using each row's votes too, as predict does,"
+        lines.append(f"{rule} the error is {error:.1%} ({low:.1%} to {high:.1%}).")
+    new_classes = result.by_class.index[result.g :]
+    if len(new_classes):
+        lines.append(
+            f"Only the audit found the class {listing(new_classes)}. Its rows count as errors."
+        )
     if result.failed or result.unconverged:
         lines.append(
             f"Of {result.fits} fits, {result.failed} failed and {result.unconverged} did not "
-            "converge. A failed fit's rows count as errors."
+            "converge. The held-out rows of a failed fit count as errors."
         )
     return lines
 
 
-def _cells(
-    table: pd.DataFrame, columns: list[str], form: str = "{:.3f} ({:.3f} to {:.3f})"
-) -> list[str]:
-    return ["" if np.isnan(x[0]) else form.format(*x) for x in table[columns].to_numpy()]
+def _cells(table: pd.DataFrame, columns: list[str], template: str) -> list[str]:
+    """Format these columns of each line as one cell, which is empty if the first is NaN."""
+    lines = table[columns].to_numpy()
+    return ["" if np.isnan(values[0]) else template.format(*values) for values in lines]
 
 
-def printed(result: "Assessment") -> str:
-    """With more than three classes there is room for three of their figures."""
-    table, ends = result._table, ["estimate", "low", "high"]
-    own = table.loc[list(OVERALL)].droplevel(1).dropna(subset="estimate")
-    overall = pd.DataFrame({"estimate": _cells(own, ends)}, own.index)
-    if len(result._scored) > 1:
-        overall["against"] = _cells(own, ["against"], "{:.3f}")
-        parts = ["difference", "difference_low", "difference_high"]
-        overall["difference"] = _cells(own, parts, "{:+.3f} ({:+.3f} to {:+.3f})")
-    names = [str(name)[:18] for name in result.by_class.index]
-    shown = BY_CLASS if len(names) <= 3 else ("share", "sensitivity", "ppv")
-    cells = {x: _cells(table.loc[x], ends, "{:.2f} ({:.2f}–{:.2f})") for x in shown}
-    by_class = pd.DataFrame({x: own for x, own in cells.items() if any(own)}, names)
-    by_class = by_class.T if len(names) <= 3 else by_class
-    return f"{overall.to_string()}\n\n{by_class.to_string()}"
+def _overall_table(result: "Assessment") -> pd.DataFrame:
+    """Format the metrics that are about all classes."""
+    metrics = result._table.loc[list(OVERALL)].droplevel(1).dropna(subset="estimate")
+    table = pd.DataFrame(index=metrics.index)
+    table["estimate"] = _cells(metrics, _ESTIMATE_COLUMNS, "{:.3f} ({:.3f} to {:.3f})")
+    if "against" in metrics:
+        difference = ["difference", "difference_low", "difference_high"]
+        table["against"] = _cells(metrics, ["against"], "{:.3f}")
+        table["difference"] = _cells(metrics, difference, "{:+.3f} ({:+.3f} to {:+.3f})")
+    return table
+
+
+def _class_table(result: "Assessment") -> pd.DataFrame:
+    """Format the metrics of each class. With many classes there is room for three metrics."""
+    classes = [str(name)[:_MAX_NAME_LENGTH] for name in result.by_class.index]
+    has_few_classes = len(classes) <= _MAX_CLASSES_IN_FULL
+    table = pd.DataFrame(index=classes)
+    for name in BY_CLASS if has_few_classes else ("share", "sensitivity", "ppv"):
+        cells = _cells(result._table.loc[name], _ESTIMATE_COLUMNS, "{:.2f} ({:.2f}–{:.2f})")
+        if any(cells):
+            table[name] = cells
+    return table.T if has_few_classes else table
+
+
+def printed_tables(result: "Assessment") -> str:
+    """Return both tables as text."""
+    return f"{_overall_table(result).to_string()}\n\n{_class_table(result).to_string()}"

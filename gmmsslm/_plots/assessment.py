@@ -1,54 +1,71 @@
 """The ROC, precision–recall and calibration curves of an assessment."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gmmsslm._assessment.assessment import Assessment
-from gmmsslm._assessment.curves import curve_and_band
+from gmmsslm._assessment.curves import CurveKind, curve_with_band
 from gmmsslm._assessment.printing import title
 from gmmsslm._plots.style import GREY, axes_for, colour, legend, literal
 
-_LIMITS = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_UNIT_RANGE = (-0.02, 1.02)
+_GRID = np.linspace(0, 1, 201)
 
 
-def _titled_axes(assessment: Any, ax: Any, has_legend: bool = True) -> Any:
+def _titled_axes(assessment: Assessment, ax: Axes | None, has_legend: bool = True) -> Axes:
+    """Check the assessment, and return axes on the unit square with its title."""
     if not isinstance(assessment, Assessment):
         raise ValueError(
             f"assessment must be a result of assess, not this {type(assessment).__name__}."
         )
     if assessment.calibration.empty:
         raise ValueError("The assessed method gives no probabilities, so there is nothing to draw.")
-    ax = axes_for(ax, entries=assessment.g * has_legend)
+    ax = axes_for(ax, entries=assessment.g if has_legend else 0)
     ax.set_title(title(assessment), fontsize="medium")
+    ax.set(xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
     return ax
 
 
-def _draw_curves(result: Assessment, kind: str, ax: Any) -> None:
-    tally, ranking, grid = result._tally, result._scored[0].ranking(), np.linspace(0, 1, 201)
-    for k in [1] if result.g == 2 else range(result.g):
-        if not 0 < result.by_class.share.iloc[k] < 1:
+def _draw_curves(assessment: Assessment, kind: CurveKind, ax: Axes) -> None:
+    """Draw the curve of the second of two classes, or of each class against the rest."""
+    log_odds = assessment._classifiers[0].log_odds()
+    for k in [1] if assessment.g == 2 else range(assessment.g):
+        if not 0 < assessment.by_class.share.iloc[k] < 1:
             continue
-        (x, y), band = curve_and_band(tally, kind, k, ranking[k], grid)
-        area = f", AUC {np.diff(x) @ (y[1:] + y[:-1]) / 2:.3f}" * (kind == "roc")
-        ax.fill_between(grid, *band, color=colour(k), alpha=0.4 / result.g, linewidth=0)
-        ax.plot(x, y, color=colour(k), label=literal(result.classes[k]) + area)
+        x, y, low, high = curve_with_band(assessment._totals, kind, k, log_odds[k], _GRID)
+        label = literal(assessment.classes[k])
+        if kind == "roc":
+            area = np.diff(x) @ (y[1:] + y[:-1]) / 2
+            label += f", AUC {area:.3f}"
+        ax.fill_between(_GRID, low, high, color=colour(k), alpha=0.4 / assessment.g, linewidth=0)
+        ax.plot(x, y, color=colour(k), label=label)
     legend(ax)
 
 
-def plot_roc(assessment: Assessment, *, ax: Any = None) -> Any:
+def plot_roc(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     """Draw the held-out ROC curve of all rows, with a pointwise band.
+
+    With two classes, the second is the positive one. With more, each class is drawn against the
+    rest. The title says whether the band is made of 95% intervals or, with no audit, of plausible
+    ranges.
 
     Parameters
     ----------
-    assessment : the result of `assess`
-    ax : matplotlib axes, optional
+    assessment : Assessment
+        The result of `assess`.
+    ax : matplotlib Axes, optional
+        The axes to draw on. By default a new figure is made.
 
     Returns
     -------
-    Axes
-        With two classes the second is the positive one; with more, each is drawn against the rest.
-        The title says whether the band is of 95% intervals or, with no audit, of ranges.
+    matplotlib Axes
+        The axes that were drawn on.
 
     Examples
     --------
@@ -59,22 +76,26 @@ def plot_roc(assessment: Assessment, *, ax: Any = None) -> Any:
     ax = _titled_axes(assessment, ax)
     ax.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
     _draw_curves(assessment, "roc", ax)
-    ax.set(xlabel="1 − specificity", ylabel="sensitivity", **_LIMITS)
+    ax.set(xlabel="1 − specificity", ylabel="sensitivity")
     return ax
 
 
-def plot_precision_recall(assessment: Assessment, *, ax: Any = None) -> Any:
+def plot_precision_recall(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     """Draw the held-out precision–recall curve of all rows, with a pointwise band.
+
+    The classes and the title are those of `plot_roc`.
 
     Parameters
     ----------
-    assessment : the result of `assess`
-    ax : matplotlib axes, optional
+    assessment : Assessment
+        The result of `assess`.
+    ax : matplotlib Axes, optional
+        The axes to draw on. By default a new figure is made.
 
     Returns
     -------
-    Axes
-        With the classes and the title of `plot_roc`.
+    matplotlib Axes
+        The axes that were drawn on.
 
     Examples
     --------
@@ -84,22 +105,27 @@ def plot_precision_recall(assessment: Assessment, *, ax: Any = None) -> Any:
     """
     ax = _titled_axes(assessment, ax)
     _draw_curves(assessment, "precision", ax)
-    ax.set(xlabel="recall (sensitivity)", ylabel="precision (ppv)", **_LIMITS)
+    ax.set(xlabel="recall (sensitivity)", ylabel="precision (ppv)")
     return ax
 
 
-def plot_calibration(assessment: Assessment, *, ax: Any = None) -> Any:
-    """Draw how often held-out probabilities come true on all rows, with a pointwise band.
+def plot_calibration(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
+    """Draw observed proportions against held-out probabilities, with a pointwise band.
+
+    A well calibrated classifier lies on the diagonal. The numbers are in the assessment's
+    ``calibration``, and the title is that of `plot_roc`.
 
     Parameters
     ----------
-    assessment : the result of `assess`
-    ax : matplotlib axes, optional
+    assessment : Assessment
+        The result of `assess`.
+    ax : matplotlib Axes, optional
+        The axes to draw on. By default a new figure is made.
 
     Returns
     -------
-    Axes
-        With the title of `plot_roc`. ``assessment.calibration`` has the numbers.
+    matplotlib Axes
+        The axes that were drawn on.
 
     Examples
     --------
@@ -108,13 +134,16 @@ def plot_calibration(assessment: Assessment, *, ax: Any = None) -> Any:
     'probability of malignant'
     """
     ax = _titled_axes(assessment, ax, has_legend=False)
-    table, classes = assessment.calibration, assessment.classes
-    shade, event = (
-        (colour(1), literal(classes[1])) if len(classes) == 2 else ("black", "the answer")
-    )
+    table = assessment.calibration
+    if assessment.g == 2:
+        shade = colour(1)
+        event = literal(assessment.classes[1])
+    else:
+        shade = "black"
+        event = "the predicted class"
     ax.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
     ax.fill_between(table.predicted, table.low, table.high, color=shade, alpha=0.12, linewidth=0)
     ax.vlines(table.predicted, table.low, table.high, shade, linewidth=0.8)
     ax.plot(table.predicted, table.observed, "o-", color=shade, markersize=4)
-    ax.set(xlabel=f"probability of {event}", ylabel="observed share", **_LIMITS)
+    ax.set(xlabel=f"probability of {event}", ylabel="observed proportion")
     return ax

@@ -59,7 +59,7 @@ def test_the_weights_minimise_the_penalised_brier_score():
 @pytest.mark.parametrize("most_rows", [20_000, 200])
 @pytest.mark.parametrize("groups", [None, pd.Series(np.arange(300) // 4, DAT.index)])
 def test_row_order_and_workers_do_not_matter(groups, most_rows, monkeypatch):
-    monkeypatch.setattr("gmmsslm._estimators.autofit.auto._MOST_TRIAL_ROWS", most_rows)
+    monkeypatch.setattr("gmmsslm._estimators.autofit.tuning_set._MAX_ROWS", most_rows)
     one = gm.autofit(DAT, ZM, groups=groups)
     with joblib.parallel_config(backend="threading"):
         other = gm.autofit(DAT.sample(frac=1, random_state=0), ZM, groups=groups, n_jobs=2)

@@ -1,4 +1,6 @@
-"""``autofit``: try a few models on held-out rows, and average them."""
+"""``autofit``: cross-validate a few models, and return their weighted average."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -9,94 +11,87 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import posterior
-from gmmsslm._core.spec import Spec
+from gmmsslm._core.rule import Rule
 from gmmsslm._estimators.autofit.average import AutoFit
-from gmmsslm._estimators.autofit.candidate_fits import (
-    CandidateFit,
-    fit_candidate,
-    is_nonignorable_mechanism,
-)
+from gmmsslm._estimators.autofit.candidate_fits import CandidateFit, NoFit, fit_candidate
 from gmmsslm._estimators.autofit.candidates import default_candidates, read_candidates
-from gmmsslm._estimators.autofit.recalibration import fit_recalibration
+from gmmsslm._estimators.autofit.recalibration import Recalibration, fit_recalibration
 from gmmsslm._estimators.autofit.stacking import Weighting, stack
+from gmmsslm._estimators.autofit.tuning_set import TuningSet, tuning_set
 from gmmsslm._estimators.fit_checks import require_two_classes
+from gmmsslm._estimators.named import Methods
 from gmmsslm._families.table import shared_transform
-from gmmsslm._fitting.search import Control
-from gmmsslm._fitting.votes import estimate_with_votes, training_evidence
 from gmmsslm._inputs.arguments import seed_of, whole
 from gmmsslm._inputs.options import SPEC_OPTIONS
-from gmmsslm._inputs.reading import read_study
+from gmmsslm._inputs.reading import Data, StudyOptions, read_study
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import naming_degenerate_columns
 from gmmsslm._labels.raters import Raters
 from gmmsslm._resampling.folds import FOLDS, make_folds, read_folds
-from gmmsslm._resampling.row_keys import row_keys
 from gmmsslm._resampling.runner import run
 from gmmsslm._results.derived import Derived, Lazy
-from gmmsslm._results.fitted import Fitted, names_of
+from gmmsslm._results.fitted import Fitted, names_of, require_likelihood_fit, training_data
 from gmmsslm._results.parameters import total_count
-from gmmsslm._results.recipe import (
-    EVERY_PART,
-    Attempt,
-    Candidate,
-    Recipe,
-    arguments_of,
-    attempt_fit,
-)
-from gmmsslm._types import Seed
+from gmmsslm._results.recipe import EVERY_PART, Candidate, Recipe, arguments_of, attempt_fit
+from gmmsslm._types import Folds, LabelColumn, Seed, Unpack
 from gmmsslm._warnings import FitError, warn
-
-# The weights are well settled by this many rows; only the final fits use more.
-_MOST_TRIAL_ROWS = 20_000
 
 
 def autofit(
-    dat: Any,
-    zm: Any = None,
+    dat: Data,
+    zm: LabelColumn | None = None,
     *,
-    candidates: Any = None,
-    folds: Any = FOLDS,
+    candidates: Methods | None = None,
+    folds: Folds = FOLDS,
     rng: Seed = None,
     n_jobs: int = 1,
     progress: bool = False,
-    **about_rows: Any,
+    **about_rows: Unpack[StudyOptions],
 ) -> AutoFit:
-    """Fit a few models, score them on held-out rows, and return their weighted average.
+    """Fit a few models, cross-validate them, and return their weighted average.
 
-    This is the call to use when you do not know whether the unlabelled rows will help. It uses only
-    what you have: the features, the labels, and which labels are missing.
+    Use this function when you do not know whether the unlabelled rows will help. Some candidates
+    use only the labelled rows, and others also use the unlabelled rows or model why labels are
+    missing. Each gets a weight by how well it predicts the labels of held-out rows, and which of
+    those labels are missing. The prediction is the weighted mean of their class probabilities.
 
     Parameters
     ----------
-    dat, zm
-        The features and their labels, as in `study`; or a study alone. A column that is constant in
-        the labelled rows is left out, with a warning.
+    dat : DataFrame, array or Study
+        The features, as in `study`, or a study. A column that is constant among the labelled rows
+        is left out, with a warning.
+    zm : labels or str, optional
+        The labels, or the name of their column, as in `study`. Leave it out if ``dat`` is a study.
     candidates : list or dict, optional
-        In a list or by name: dicts of `gmmsslm`'s options, names of `cross_validate`'s methods,
-        results, scikit-learn classifiers, or functions ``f(dat, zm)``. In a dict ``prior`` is 1
-        unless given, and ``type="labelled"`` fits the labelled rows alone. By default up to 13,
-        less those that cannot apply to these data.
-    folds : int, a scikit-learn splitter, or each row's fold
-        A group stays in one fold.
-    rng : seed or Generator, optional
-        Draws other folds. They never depend on the order of the rows or columns.
-    n_jobs : int
-        How many processes share the candidates.
-    progress : bool
-        Show a progress bar.
+        The models to try, in a list or in a dict under your own names. Each is the name of a method
+        of `cross_validate`, a dict of options of `gmmsslm`, a fitted result, a scikit-learn
+        classifier, or a function ``f(dat, zm)``. In a dict of options, ``prior`` is 1 unless you
+        give it, and ``type="labelled"`` fits the labelled rows alone. The default is up to 13
+        models, without those that cannot apply to the data.
+    folds : int, splitter or array, default 5
+        The number of folds, a scikit-learn splitter, or each row's fold. The rows of a group stay
+        in one fold.
+    rng : int or Generator, optional
+        A seed for drawing other folds than the default ones. The folds never depend on the order of
+        the rows or columns.
+    n_jobs : int, default 1
+        The number of processes that share the candidates.
+    progress : bool, default False
+        Whether to show a progress bar.
     **about_rows
-        The keywords of `study`, but for ``covariates``. ``late`` classes, as from an audit, also
-        mend the average for any bias that they show in the labels.
+        The keywords of `study`, except ``covariates``. If ``late`` gives verified classes, as from
+        an audit, the average is also recalibrated for any bias that they reveal in the labels.
 
     Returns
     -------
     AutoFit
-        ``table`` has the candidates and their weights. `assess` estimates its error.
+        The average. Its ``table`` lists the candidates and their weights.
 
     See Also
     --------
-    assess, predict, gmmsslm
+    assess : Estimate the error rate of the result.
+    predict : Classify rows with the result.
+    gmmsslm : Fit one model, with standard errors.
 
     References
     ----------
@@ -108,25 +103,36 @@ def autofit(
     >>> auto = gm.autofit(nodules.dat, nodules.zm, groups=nodules.groups)
     >>> len(auto.table), len(gm.predict(auto))
     (10, 639)
+
+    Ten candidates were tried, and their average classifies the 639 unlabelled nodules.
     """
     study = read_study(dat, zm, about_rows)
-    seed = 0 if rng is None else seed_of(rng)
     if isinstance(folds, Real):
-        study, count = study.with_folds(None), whole("folds", folds, 2)
+        n_folds = whole("folds", folds, 2)
+        study = study.with_folds(None)
     else:
-        study, count = study.with_folds(read_folds(folds, study)), FOLDS
-        if len(study.design.folds) > 1:  # type: ignore[arg-type]
-            raise ValueError("autofit holds each row out once, and folds has several repeats.")
-    listed = None if candidates is None else read_candidates(candidates, study)
-    recipe = Stack(listed, count, seed, n_jobs, progress)
+        n_folds = FOLDS
+        assigned = read_folds(folds, study)
+        if len(assigned) > 1:
+            raise ValueError("autofit holds each row out once, but folds has several repeats.")
+        study = study.with_folds(assigned)
+    recipe = Stack(
+        candidates=None if candidates is None else read_candidates(candidates, study),
+        folds=n_folds,
+        rng=0 if rng is None else seed_of(rng),
+        n_jobs=n_jobs,
+        progress=progress,
+    )
     recipe.check_parts(study)
     return recipe.fit(study)
 
 
 @dataclass(frozen=True)
 class Stack(Recipe):
-    candidates: dict[str, Recipe] | None = None
-    folds: int = FOLDS  # unless the study has its own
+    """The options of `autofit`."""
+
+    candidates: dict[str, Recipe] | None = None  # None stands for the defaults
+    folds: int = FOLDS  # used unless the study's design has the user's own folds
     rng: int = 0
     n_jobs: int = field(default=1, repr=False)
     progress: bool = field(default=False, repr=False)
@@ -144,63 +150,70 @@ class Stack(Recipe):
         return self == Stack()
 
     def call(self, study: Study, **changes: Any) -> AutoFit:
-        own = {} if study.design.folds is None else {"folds": study.design.folds[0]}
-        return autofit(study, **(arguments_of(self) | own | changes))
+        arguments = arguments_of(self)
+        if study.design.folds is not None:
+            arguments["folds"] = study.design.folds[0]
+        return autofit(study, **(arguments | changes))
 
     def fit(self, study: Study) -> AutoFit:
+        """Cross-validate the candidates, weight them, and fit those with weight to all rows."""
         require_two_classes(study)
-        whole = _without_constant_columns(study)
-        # Beside votes there is no mechanism, and a late class is a label like any other.
-        study = (
-            whole
-            if study.labels.votes is None
-            else replace(whole, labels=replace(whole.labels, late=None))
-        )
-        folds = (
-            make_folds(study, self.folds, 1, self.rng)
-            if study.design.folds is None
-            else study.design.folds
-        )
-        tried, chosen = _trial_rows(study.with_folds(None), whole.labels.verified)
-        with naming_degenerate_columns(study):
-            powers = cache(lambda: shared_transform(tried.sample(), tried.features.level_counts))
-            recipes = self.candidates or default_candidates(study)
-            listed = {name: x.as_candidate(study, powers) for name, x in recipes.items()}
-            tried, targets, raters = _with_verdicts(tried)
-        table = pd.DataFrame([x.settings for x in listed.values()], list(listed))
-        table = table.reindex(columns=["type", *SPEC_OPTIONS[1:]]).rename_axis("candidate")
-        jobs = [(x, tried, folds[:, chosen]) for x in listed.values()]
-        trials = dict(
-            zip(listed, run(fit_candidate, jobs, self.n_jobs, self.progress), strict=True)
-        )
+        study = _without_constant_columns(study)
+        training = _as_candidates_see_it(study)
+        folds = study.design.folds
+        if folds is None:
+            folds = make_folds(training, self.folds, rng=self.rng)
 
-        members, weights, found = _weigh_and_fit(listed, trials, study, tried, targets, raters)
-        chances = np.full(study.n, np.nan)
-        chances[chosen] = np.where(tried.labels.codes >= 0, (found.tau * targets).sum(0), np.nan)
-        recalibration = None
-        if whole.labels.verified.any():
-            rows = whole.take(chosen).with_weights(tried.design.weights)
-            recalibration = fit_recalibration(rows, found.tau, found.tau_left)
+        with naming_degenerate_columns(training):
+            tuning = tuning_set(training, study.labels.verified)
+            candidates = self._prepare_candidates(training, tuning)
+        jobs = [(each, tuning.study, folds[:, tuning.positions]) for each in candidates.values()]
+        results = run(fit_candidate, jobs, self.n_jobs, self.progress)
+        fits = dict(zip(candidates, results, strict=True))
+
+        ensemble = _fit_ensemble(candidates, fits, training, tuning)
+        label_probabilities = _label_probabilities(study, tuning, ensemble.weighting)
         return AutoFit(
             **names_of(study),
             recipe=replace(self, n_jobs=1, progress=False),
-            study=whole,
-            recalibration=recalibration,
-            derived=Derived(label_probabilities=Lazy(chances)),
-            table=_with_results(table, trials, found, weights),
+            study=study,
+            derived=Derived(label_probabilities=Lazy(label_probabilities)),
+            table=_candidate_table(candidates, ensemble),
             n=total_count(study.counts),
             n_unlabelled=total_count(study.counts[study.labels.unlabelled]),
-            members=tuple(members[name] for name in weights.index),
-            weights=weights.to_numpy(),
+            members=tuple(ensemble.members),
+            weights=ensemble.weights.to_numpy(),
+            recalibration=_recalibration(study, tuning, ensemble.weighting),
         )
+
+    def _prepare_candidates(self, study: Study, tuning: TuningSet) -> dict[str, Candidate]:
+        """Adapt the candidates to the study. Those that transform the features share the powers."""
+
+        @cache
+        def powers() -> Rule:
+            return shared_transform(tuning.study.sample(), study.features.level_counts)
+
+        recipes = self.candidates or default_candidates(study)
+        return {name: recipe.as_candidate(study, powers) for name, recipe in recipes.items()}
+
+
+@dataclass(frozen=True)
+class _Ensemble:
+    """The outcome of weighting the candidates."""
+
+    fits: dict[str, CandidateFit | NoFit]  # of every candidate
+    weighting: Weighting  # of those that have a CandidateFit, in the same order
+    weights: pd.Series  # those above zero, by name, the largest first
+    members: list[Fitted]  # the final fits, in the order of the weights
 
 
 def _without_constant_columns(study: Study) -> Study:
-    """No label can be learnt from those. All stay if that would leave none."""
-    rows = study.features.rows[:, ~study.labels.unlabelled]
-    constant = np.flatnonzero(~(np.fmax.reduce(rows, 1) > np.fmin.reduce(rows, 1)))
-    if len(constant) in (0, len(rows)):
+    """Leave out the columns that are constant among the labelled rows, unless all of them are."""
+    labelled_rows = study.features.rows[:, ~study.labels.unlabelled]
+    varies = np.fmax.reduce(labelled_rows, axis=1) > np.fmin.reduce(labelled_rows, axis=1)
+    if varies.all() or not varies.any():
         return study
+    constant = np.flatnonzero(~varies)
     warn(
         "These columns do not vary among the labelled training rows, and are left out: "
         f"{study.features.names(constant)}."
@@ -208,95 +221,108 @@ def _without_constant_columns(study: Study) -> Study:
     return study.without_columns(constant.tolist())
 
 
-def _weigh_and_fit(
-    listed: dict[str, Candidate],
-    trials: dict[str, CandidateFit],
-    study: Study,
-    tried: Study,
-    targets: Array,
-    raters: Raters | None,
-) -> tuple[dict[str, Fitted], pd.Series, Weighting]:
-    """The members and their weights. If a final fit fails, the others are weighed again."""
-    usable = {name: trial for name, trial in trials.items() if trial.model is not None}
-    if not usable:
-        first = next(iter(trials))
-        raise FitError(f"No candidate could be fitted. The first, {first}: {trials[first].message}")
-    is_nonignorable = np.array(
-        [is_nonignorable_mechanism(listed[name].settings.get("mechanism")) for name in usable]
-    )
-    found = stack(list(usable.values()), is_nonignorable, targets, tried)
-    weights = pd.Series(found.weights, list(usable)).sort_values(ascending=False, kind="stable")
-    weights = weights[weights > 0] / weights.sum()
-
-    members = {}
-    for name in weights.index:
-        final = _final_fit(
-            listed[name].final.starting_at(usable[name].model),
-            study,
-            raters if listed[name].takes_fixed_raters else None,
-        )
-        if final.model is None:
-            trials[name] = CandidateFit(message=str(final.failure))
-            return _weigh_and_fit(listed, trials, study, tried, targets, raters)
-        members[name] = final.model  # if unconverged, it has earned its weight as it is
-    return members, weights, found
-
-
-def _final_fit(recipe: Recipe, study: Study, raters: Raters | None) -> Attempt:
-    """With votes, the members share the raters under which they were tried."""
+def _as_candidates_see_it(study: Study) -> Study:
+    """With votes there is no mechanism, so a late class is a label like any other."""
     study = study.with_folds(None)
-    if raters is None or study.labels.votes is None:
-        return attempt_fit(recipe, study)
-    labels = study.labels.with_evidence(raters.evidence(study.labels.votes.matrix))
-    final: Any = attempt_fit(recipe, replace(study, labels=labels))
-    if final.model is None:
-        return final
-    own = replace(final.model.study, labels=final.model.study.labels.with_evidence(None))
-    panel = study.labels.votes.panel
-    return final._replace(model=replace(final.model, study=own, raters=raters, panel=panel))
+    if not study.labels.has_votes:
+        return study
+    return replace(study, labels=replace(study.labels, late=None))
 
 
-def _with_results(
-    table: pd.DataFrame, trials: dict[str, CandidateFit], found: Weighting, weights: pd.Series
-) -> pd.DataFrame:
-    usable = [name for name, trial in trials.items() if trial.model is not None]
-    table = table.assign(
-        score=pd.Series(found.observed_data_scores, usable),
-        label_score=pd.Series(found.label_scores, usable),
-        gap_z=pd.Series(found.gap_z, usable),
-        behind_z=pd.Series(found.behind_z, usable),
-        weight=weights.reindex(table.index, fill_value=0.0),
-    )
-    for name in ("failed", "unconverged", "message"):
-        table[name] = [getattr(trial, name) for trial in trials.values()]
-    return table.loc[[*weights.index, *table.index.difference(weights.index, sort=False)]]
+def _usable(fits: dict[str, CandidateFit | NoFit]) -> dict[str, CandidateFit]:
+    """Return the candidates that were fitted."""
+    return {name: fit for name, fit in fits.items() if isinstance(fit, CandidateFit)}
 
 
-def _trial_rows(data: Study, verified: Array) -> tuple[Study, Array]:
-    """All rows, or an even thinning of each class and of the gaps, weighted back up."""
-    if data.features.n <= _MOST_TRIAL_ROWS:
-        return data, np.arange(data.features.n)
-    order = row_keys(data, data.labels.codes).argsort()
-    codes = np.where(verified, -2, data.labels.codes)[order]  # late classes are too few to thin
-    counts, chosen = data.counts.copy(), []
-    for code in np.unique(codes):
-        members = order[codes == code]
-        step = int(np.clip(len(members) // 1000, 1, -(-len(order) // _MOST_TRIAL_ROWS)))
-        chosen.append(members[::step])
-        counts[members[::step]] *= counts[members].sum() / (counts[members[::step]].sum() or 1)
-    rows = np.concatenate(chosen)
-    return data.with_weights(counts).take(rows), rows
+def _fit_ensemble(
+    candidates: dict[str, Candidate],
+    fits: dict[str, CandidateFit | NoFit],
+    study: Study,
+    tuning: TuningSet,
+) -> _Ensemble:
+    """Weight the candidates and make the final fits. If one fails, weight the others again."""
+    while usable := _usable(fits):
+        weighting = stack(list(usable.values()), tuning.targets, tuning.study)
+        weights = pd.Series(weighting.weights, index=list(usable))
+        weights = weights.sort_values(ascending=False, kind="stable")
+        weights = weights[weights > 0] / weights.sum()
+
+        members = []
+        for name in weights.index:
+            member = _final_fit(candidates[name], usable[name].model, study, tuning.raters)
+            if isinstance(member, NoFit):
+                fits = fits | {name: member}
+                break
+            members.append(member)
+        if len(members) == len(weights):
+            return _Ensemble(fits, weighting, weights, members)
+
+    causes = [f"{name}: {fit.message}" for name, fit in fits.items() if isinstance(fit, NoFit)]
+    raise FitError(f"No candidate could be fitted. The first was {causes[0]}")
 
 
-def _with_verdicts(study: Study) -> tuple[Study, Array, Raters | None]:
-    """The study with any votes' evidence, what is known of each row's class (g, n), and raters."""
-    if study.labels.votes is None:
-        return study, study.labels.targets, None
-    # One plain fit weighs the raters. The verdict then leaves out the features, which are on trial.
-    spec = study.for_spec(Spec(covariance="EEE", prior=1.0, shrinkage=0.1, transform="power"))
-    sample, votes = study.sample(), study.labels.votes.matrix
-    found, raters = estimate_with_votes(sample, votes, spec, Control(iter_max=60, rel_tol=1e-4))
-    evidence = training_evidence(sample, votes, raters, found.rule.scores(sample.rows)[:, 0])
-    verdict = posterior(np.log(found.rule.pi.T) + evidence)[1] * ~study.labels.unlabelled
-    targets = np.where(study.labels.codes >= 0, study.labels.targets, verdict)
-    return replace(study, labels=study.labels.with_evidence(evidence)), targets, raters
+def _final_fit(
+    candidate: Candidate, rough_fit: Fitted, study: Study, raters: Raters | None
+) -> Fitted | NoFit:
+    """Fit a candidate to all rows, starting from its rough fit.
+
+    A fit that does not converge is kept, since it earned its weight in the same state. With votes,
+    the members share the confusion matrices under which they were cross-validated.
+    """
+    if not candidate.takes_fixed_raters:
+        raters = None
+    if raters is not None:
+        evidence = raters.evidence(study.labels.require_votes().matrix)
+        study = replace(study, labels=study.labels.with_evidence(evidence))
+    attempt = attempt_fit(candidate.final.starting_at(rough_fit), study)
+    if attempt.model is None:
+        return NoFit(str(attempt.failure))
+    if raters is None:
+        return attempt.model
+
+    # Hand the matrices to the member, which from now on computes the evidence for itself.
+    fit = require_likelihood_fit(attempt.model, "autofit")
+    rows = training_data(fit, "autofit")
+    rows = replace(rows, labels=rows.labels.with_evidence(None))
+    return replace(fit, study=rows, raters=raters, panel=study.labels.require_votes().panel)
+
+
+def _label_probabilities(study: Study, tuning: TuningSet, weighting: Weighting) -> Array:
+    """Return the average's held-out probability of each row's own label, or NaN, (n,)."""
+    of_own_label = (weighting.tau * tuning.targets).sum(axis=0)
+    probabilities = np.full(study.n, np.nan)
+    probabilities[tuning.positions] = np.where(tuning.study.labels.codes >= 0, of_own_label, np.nan)
+    return probabilities
+
+
+def _recalibration(study: Study, tuning: TuningSet, weighting: Weighting) -> Recalibration | None:
+    """Recalibrate the average, if some classes were verified."""
+    if not study.labels.verified.any():
+        return None
+    rows = study.take(tuning.positions).with_weights(tuning.study.design.weights)
+    return fit_recalibration(rows, weighting.tau, weighting.tau_given_status)
+
+
+def _candidate_table(candidates: dict[str, Candidate], ensemble: _Ensemble) -> pd.DataFrame:
+    """Return the table that `AutoFit` documents, with the heaviest candidate first."""
+    settings = [candidate.settings for candidate in candidates.values()]
+    table = pd.DataFrame(settings, index=list(candidates))
+    table = table.reindex(columns=["type", *SPEC_OPTIONS[1:]]).rename_axis("candidate")
+
+    usable = _usable(ensemble.fits)
+    names = list(usable)
+    table["score"] = pd.Series(ensemble.weighting.outcome_scores, index=names)
+    table["label_score"] = pd.Series(ensemble.weighting.label_scores, index=names)
+    table["gap_z"] = pd.Series(ensemble.weighting.missingness_z, index=names)
+    table["behind_z"] = pd.Series(ensemble.weighting.behind_z, index=names)
+    table["weight"] = ensemble.weights.reindex(table.index, fill_value=0.0)
+    table["failed"] = [usable[name].failed if name in usable else 0 for name in candidates]
+    table["unconverged"] = [
+        usable[name].unconverged if name in usable else 0 for name in candidates
+    ]
+    table["message"] = [
+        fit.message if isinstance(fit, NoFit) else "" for fit in ensemble.fits.values()
+    ]
+
+    without_weight = table.index.difference(ensemble.weights.index, sort=False)
+    return table.loc[[*ensemble.weights.index, *without_weight]]

@@ -1,4 +1,4 @@
-"""The result of ``autofit``: a weighted average of fits, and what it says in plain words."""
+"""The result of ``autofit``: a weighted average of fits, and its printout."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -18,50 +18,63 @@ from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._results.fitted import Abilities, Fitted
 from gmmsslm._results.report import Summary
 
-_CLEAR = 2.0  # standard errors
-_COLUMNS = (
-    "score is the held-out Brier score of each row's label or its absence, and label_score that of "
-    "the labels alone, where they are a fair sample; smaller is better. The last two count folds."
+# A difference in held-out score is reported as clear from this many standard errors.
+_CLEAR_Z = 2.0
+# The printout remarks on nonignorable mechanisms from this total weight.
+_NOTABLE_WEIGHT = 0.25
+_PRINTED_COLUMNS = ["weight", "score", "label_score", "failed", "unconverged"]
+_LEGEND = (
+    "Both scores are held-out Brier scores, so smaller is better. score is for predicting each "
+    "row's label or that it is missing, and label_score for the labels alone. failed and "
+    "unconverged count folds."
 )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class AutoFit(Fitted):
-    """The result of `autofit`. It predicts and plots like a fit, but has no standard errors.
+    """The result of `autofit`: a weighted average of several models' class probabilities.
+
+    It predicts and plots like any fit, but has no coefficients or standard errors.
 
     Attributes
     ----------
-    table
-        A row per candidate, heaviest first. ``score`` is the held-out Brier score of every row's
-        label or its absence, and ``label_score`` that of the labels alone; smaller is
-        better. ``gap_z`` is by how many standard errors its mechanism predicts the held-out missing
-        labels better than a constant chance does, and ``behind_z`` by how many its ``score`` is
-        worse than the best. ``failed`` and ``unconverged`` count folds, and ``message`` says why a
-        candidate has no fit.
-    best
-        The member with most weight. It can classify far worse than the average does.
-    pi, classes, features
-        As in `Parameters`.
-    n, n_unlabelled
-        The numbers of rows and of unlabelled rows.
+    table : DataFrame
+        One row for each candidate, with the largest ``weight`` first. After the candidate's options
+        come its held-out Brier scores, for which smaller is better. ``score`` is for predicting
+        each row's label or that the label is missing. ``label_score`` is for the labels alone, and
+        is NaN under a nonignorable mechanism. ``gap_z`` says by how many standard errors its
+        mechanism predicts the missing labels better than a constant probability does. ``behind_z``
+        says by how many its ``score`` is worse than the best. ``failed`` and ``unconverged`` count
+        folds, and ``message`` says why a candidate has no fit.
+    best : Fit
+        The member with the largest weight. Alone, it can classify far worse than the average.
+    pi : Series or array
+        The weighted mean of the members' class proportions, (g,).
+    classes : Index
+        The class labels.
+    features : Index or None
+        The names of the features, if they had any.
+    n, n_unlabelled : float
+        The number of rows and of unlabelled rows, counting weights.
     """
 
-    title: ClassVar[str] = "one of autofit"
+    title: ClassVar[str] = "a result of autofit"
     why_no_parameters: ClassVar[str] = (
         "the result of autofit is an average of several models' probabilities, with no "
-        "coefficients, density or likelihood of its own. For those, fit one model with gmmsslm; "
-        "for how sure its error is, use assess."
+        "coefficients, density or likelihood of its own. For those, fit one model with gmmsslm. "
+        "For a confidence interval of its error rate, use assess."
     )
 
     table: pd.DataFrame
     n: float
     n_unlabelled: float
-    members: tuple[Fitted, ...]  # those with weight, heaviest first
+    members: tuple[Fitted, ...]  # the candidates with weight, the heaviest first
     weights: Array
     recalibration: Recalibration | None = None
 
     @property
     def best(self) -> Any:
+        """The member with the largest weight."""
         return self.members[0]
 
     @property
@@ -70,58 +83,64 @@ class AutoFit(Fitted):
 
     @property
     def proportions(self) -> Array:
-        shares = np.array([member.proportions for member in self.members])
-        known = ~np.isnan(shares[:, 0])  # an outside classifier has none
-        return np.average(shares[known], 0, self.weights[known]) if known.any() else shares[0]
+        proportions = np.array([member.proportions for member in self.members])  # (members, g)
+        is_known = ~np.isnan(proportions[:, 0])  # an external classifier has none
+        if not is_known.any():
+            return proportions[0]
+        return np.average(proportions[is_known], axis=0, weights=self.weights[is_known])
 
     @property
-    def pi(self) -> Any:
-        return (
-            self.proportions
-            if self.features is None
-            else pd.Series(self.proportions, self.classes, name="pi")
-        )
-
-    def scores(self, rows: Features, observed: Study | None = None) -> Array:
-        """log Σ w_m τ_m, mended if there were late classes."""
-        mean = np.array(-np.inf)
-        for member, weight in zip(self.members, self.weights, strict=True):
-            own = rows if len(member.levels) == len(rows.levels) else rows.numeric()
-            mean = np.logaddexp(mean, np.log(weight) + posterior(member.scores(own, observed))[2])
-        if self.recalibration is None:
-            return mean
-        is_left = np.asarray(
-            observed is not None and (observed.labels.codes < 0) & observed.labels.asked
-        )
-        return self.recalibration.scores(mean, rows.rows, is_left)
+    def pi(self) -> pd.Series | Array:
+        """The class proportions, as a Series if the features have names."""
+        if self.features is None:
+            return self.proportions
+        return pd.Series(self.proportions, index=self.classes, name="pi")
 
     @property
     def abilities(self) -> Abilities:
-        def has_raw_classes(member: Fitted) -> tuple[bool, ...]:
-            single = member.abilities.parameters
-            is_raw = single is not None and not single.spec.transform
-            return len(member.levels) == len(self.levels), member.abilities.has_density, is_raw
+        closest = max(self.members, key=self._closeness_to_data)
+        return Abilities(raters=self.best.abilities.raters, distances=closest.abilities.distances)
 
-        nearest_to_data = max(self.members, key=has_raw_classes)
-        return Abilities(
-            raters=self.best.abilities.raters, distances=nearest_to_data.abilities.distances
-        )
+    def _closeness_to_data(self, member: Fitted) -> tuple[bool, bool, bool]:
+        """Rank a member for measuring distances: best is a density of the features as given."""
+        parameters = member.abilities.parameters
+        has_same_factors = len(member.levels) == len(self.levels)
+        is_untransformed = parameters is not None and not parameters.spec.transform
+        return has_same_factors, member.abilities.has_density, is_untransformed
+
+    def scores(self, rows: Features, observed: Study | None = None) -> Array:
+        """Return log Σ_j w_j τ_j over the members, recalibrated if some classes were verified."""
+        log_mean = np.array(-np.inf)
+        for member, weight in zip(self.members, self.weights, strict=True):
+            has_same_factors = len(member.levels) == len(rows.levels)
+            member_rows = rows if has_same_factors else rows.numeric()
+            _, _, log_tau = posterior(member.scores(member_rows, observed))
+            log_mean = np.logaddexp(log_mean, np.log(weight) + log_tau)
+        if self.recalibration is None:
+            return log_mean
+        was_left_unlabelled = np.zeros(rows.n, dtype=bool)
+        if observed is not None:
+            was_left_unlabelled = (observed.labels.codes < 0) & observed.labels.asked
+        return self.recalibration.scores(log_mean, rows.rows, was_left_unlabelled)
+
+    def keys(self) -> list[str]:
+        """Return the names of the parts."""
+        return ["table", "best", "pi", "classes", "features", "n", "n_unlabelled"]
 
     def _glance(self) -> dict[str, Any]:
         sizes = {"members": len(self.members), "nobs": self.n, "n_unlabelled": self.n_unlabelled}
         return super()._glance() | sizes
 
     def _summary(self, level: float, sandwich: bool | None) -> Summary:
-        return Summary(
-            shown_table(self), None, [], average_heading(self), [_COLUMNS, *findings(self)]
-        )
+        heading = [
+            f"autofit: the weighted average of {len(self.members)} of {len(self.table)} candidates",
+            f"n = {self.n:.10g} ({self.n_unlabelled:.0f} unlabelled), p = {self.p}, g = {self.g}",
+        ]
+        table = self.table[_PRINTED_COLUMNS].round(3)
+        return Summary(table, None, [], heading, [_LEGEND, *_findings(self)])
 
     def _citation(self) -> list[str]:
         return [key for member in self.members for key in member._citation()]
-
-    def keys(self) -> list[str]:
-        """The names of the parts."""
-        return ["table", "best", "pi", "classes", "features", "n", "n_unlabelled"]
 
     def _tidy(self) -> pd.DataFrame:
         return self.table.reset_index()
@@ -133,56 +152,46 @@ class AutoFit(Fitted):
         return self._summary(0.95, None)._repr_html_()
 
 
-def shown_table(average: AutoFit) -> pd.DataFrame:
-    return average.table[["weight", "score", "label_score", "failed", "unconverged"]].round(3)
-
-
-def average_heading(average: AutoFit) -> list[str]:
-    return [
-        f"autofit: the weighted average of {len(average.members)} of {len(average.table)} "
-        "candidates",
-        f"n = {average.n:.10g} ({average.n_unlabelled:.0f} unlabelled), p = {average.p}, g = "
-        f"{average.g}",
-    ]
-
-
-def findings(average: AutoFit) -> list[str]:
-    """What carried the weight, and whether the unlabelled rows and the gaps helped."""
+def _findings(average: AutoFit) -> list[str]:
+    """Say which candidates carry the weight, and whether the unlabelled rows helped."""
     table = average.table
-    heavy = table.weight[table.weight.cumsum().shift(fill_value=0) < 0.5]
-    named = (f'"{name}" ({share:.0%})' for name, share in heavy.items())
-    found = [f"Most weight went to {listing(named, 3, str)}."]
+    weight_before = table.weight.cumsum().shift(fill_value=0)
+    heaviest = table.weight[weight_before < 0.5]
+    names = [f'"{name}" ({weight:.0%})' for name, weight in heaviest.items()]
+    findings = [f"Most weight went to {listing(names, 3, str)}."]
+
     if average.recalibration is not None:
-        found.append("The average is mended for the bias that the late classes showed.")
+        findings.append("The average is recalibrated with the classes that were verified late.")
+
     if average.n_unlabelled:
-        uses_gaps = table.mechanism.notna()
         densities = [name for name, family in FAMILIES.items() if family.has_density]
-        uses_shape = (table.type != "labelled") & table.family.isin(densities)
-        behind = table.behind_z.astype(float)
-        found += _verdict("the unlabelled rows' features", behind, uses_shape)
-        found += _verdict("the pattern of missing labels", behind, uses_gaps)
-    if (
-        share := table.weight[
-            table.mechanism.isin(list(filter(is_nonignorable_mechanism, MECHANISMS)))
-        ].sum()
-    ) >= 0.25:
-        found.append(
-            f"Models with class-dependent missingness have {share:.0%} of the weight. The "
-            "labels cannot confirm that; an audit of some unlabelled rows can (see assess)."
+        uses_features = (table.type != "labelled") & table.family.isin(densities)
+        behind_z = table.behind_z.astype(float)
+        findings += _comparison("the unlabelled rows' features", behind_z, uses_features)
+        findings += _comparison("the pattern of missing labels", behind_z, table.mechanism.notna())
+
+    nonignorable = [name for name in MECHANISMS if is_nonignorable_mechanism(name)]
+    nonignorable_weight = table.weight[table.mechanism.isin(nonignorable)].sum()
+    if nonignorable_weight >= _NOTABLE_WEIGHT:
+        findings.append(
+            f"Models with class-dependent missingness have {nonignorable_weight:.0%} of the "
+            "weight. The labels cannot confirm such missingness, but verifying the classes of some "
+            "unlabelled rows can (see assess)."
         )
-    left_out = table.message[table.message != ""]
-    return found + [f"No fit for {name}: {cause}" for name, cause in left_out.items()]
+
+    for name, cause in table.message[table.message != ""].items():
+        findings.append(f"{name} could not be fitted. {cause}")
+    return findings
 
 
-def _verdict(subject: str, behind: pd.Series, users: pd.Series) -> list[str]:
-    """One side wins if every candidate of the other is clearly behind the best, held out."""
-    using, without = behind[users].min(), behind[~users].min()
-    if np.isnan(using + without):
+def _comparison(subject: str, behind_z: pd.Series, uses_subject: pd.Series) -> list[str]:
+    """Compare the best candidate that uses something with the best candidate that does not."""
+    z_using = behind_z[uses_subject].min()
+    z_without = behind_z[~uses_subject].min()
+    if np.isnan(z_using) or np.isnan(z_without):
         return []
-    if max(using, without) < _CLEAR:
+    z = max(z_using, z_without)  # one of the two is the best of all, with z = 0
+    if z < _CLEAR_Z:
         return [f"Using {subject} made no clear difference on held-out rows."]
-    verdict = "helped" if without > using else "did worse"
-    return [
-        f"Using {subject} {verdict}, by {max(using, without):.1f} standard errors of the held-out "
-        "score."
-    ]
+    effect = "improved" if z_without > z_using else "worsened"
+    return [f"Using {subject} {effect} the held-out score by {z:.1f} standard errors."]

@@ -1,6 +1,6 @@
-"""One candidate of `autofit` on trial: fitted to all rows, and from there without each fold."""
+"""Cross-validating one candidate of `autofit`."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,40 +8,56 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._resampling.cross_fit import Method, cross_fit
+from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.recipe import Candidate, attempt_fit
 
 
 class CandidateFit(NamedTuple):
-    """NaN marks the rows of a fold whose fit failed."""
+    """A candidate's rough fit, and its held-out predictions. These are NaN where a fold failed."""
 
-    model: Any = None  # fitted to all rows
-    tau: Any = None  # held-out posteriors (g, n)
-    kept: Array | None = None  # held-out P(label kept | row, class), if it has a mechanism
-    failed: int = 0  # folds
-    unconverged: int = 0
-    message: str = ""  # why there is no model
+    model: Fitted  # fitted to all rows
+    tau: Array  # P(class | features), (g, n)
+    p_labelled: Array | None  # P(the row gets a label | features, class), (g, n), by its mechanism
+    is_nonignorable: bool  # whether that mechanism lets missingness depend on the class
+    failed: int  # the number of folds
+    unconverged: int
+
+
+class NoFit(NamedTuple):
+    """Why a candidate cannot join the average."""
+
+    message: str
 
 
 def is_nonignorable_mechanism(mechanism: str | None) -> bool:
+    """Whether a mechanism lets the labels of one class be missing more often than another's."""
     return mechanism is not None and MECHANISMS[mechanism].is_nonignorable
 
 
-def fit_candidate(candidate: Candidate, study: Study, folds: Array) -> CandidateFit:
-    """``folds`` is (1, n)."""
+def fit_candidate(candidate: Candidate, study: Study, folds: Array) -> CandidateFit | NoFit:
+    """Fit a candidate to all rows and, starting from there, without each of the folds (1, n)."""
     try:
         candidate.final.check_parts(study)
     except ValueError as reason:
-        return CandidateFit(message=str(reason))
-    mechanism, rough = candidate.settings.get("mechanism"), candidate.rough
+        return NoFit(str(reason))
+    mechanism = candidate.settings.get("mechanism")
     if mechanism and not study.labels.missing.any():
-        return CandidateFit(message="it models missing labels, and there are none.")
-    whole = attempt_fit(rough, study)
-    if whole.model is None:
-        return CandidateFit(message=str(whole.failure))
+        return NoFit("It models missing labels, and no label is missing.")
 
-    (held,) = cross_fit([Method(rough.starting_at(whole.model), study)], folds)
-    failed, unconverged = len(held.fit_log.failures), held.fit_log.unconverged
-    if np.isnan(held.predictions.scores).all() and failed < held.fit_log.fits:
-        return CandidateFit(message="it gives no probabilities, which an average needs.")
-    tau, kept = np.exp(held.log_tau[:, 0]), 1 - held.predictions.missing[:, 0]
-    return CandidateFit(whole.model, tau, kept if mechanism else None, failed, unconverged)
+    attempt = attempt_fit(candidate.rough, study)
+    if attempt.model is None:
+        return NoFit(str(attempt.failure))
+
+    method = Method(candidate.rough.starting_at(attempt.model), study)
+    (held_out,) = cross_fit([method], folds)
+    failed = len(held_out.fit_log.failures)
+    if np.isnan(held_out.predictions.scores).all() and failed < held_out.fit_log.fits:
+        return NoFit("It gives no class probabilities, which an average needs.")
+    return CandidateFit(
+        model=attempt.model,
+        tau=np.exp(held_out.log_tau[:, 0]),
+        p_labelled=1 - held_out.predictions.missing[:, 0] if mechanism else None,
+        is_nonignorable=is_nonignorable_mechanism(mechanism),
+        failed=failed,
+        unconverged=held_out.fit_log.unconverged,
+    )

@@ -1,4 +1,4 @@
-"""The models that `autofit` tries: a few, with a reason each."""
+"""The models that `autofit` tries by default, and the reason for each."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,7 +6,7 @@ from typing import Any
 
 from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._estimators.methods import name_methods, read_recipe, refuse_results_of_other_data
-from gmmsslm._estimators.named import NAMED
+from gmmsslm._estimators.named import NAMED, MethodLike, Methods
 from gmmsslm._families.shared.whitening import has_missing_values
 from gmmsslm._families.table import (
     as_logistic,
@@ -17,84 +17,120 @@ from gmmsslm._families.table import (
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._results.recipe import Recipe
 
-DEFAULTS = (
-    # The labelled rows alone, which no wrong claim about the others can harm.
-    *("LDA", "QDA", "shrunk QDA, power", "quadratic logistic"),
-    # The paper's model, which wins where it holds.
-    *("full", "full, common", "full, power"),
-    # Missing labels without a density: from a consensus, or from a class that is hard to confirm.
-    *("agreement, linear", "agreement, quadratic", "by class, linear", "by class, quadratic"),
+# Fits to the labelled rows alone, which no wrong assumption about the other rows can harm.
+_SUPERVISED = ("LDA", "QDA", "shrunk QDA, power", "quadratic logistic")
+# The model of Lyu (2023), which does best where it holds.
+_FULL = ("full", "full, common", "full, power")
+# Mechanisms without a density: labels come from a consensus, or one class is hard to confirm.
+_DISCRIMINATIVE = (
+    "agreement, linear",
+    "agreement, quadratic",
+    "by class, linear",
+    "by class, quadratic",
 )
-# These stand in where candidates above cannot apply.
-_WITHOUT_GAPS = ("linear logistic", "QDA, power")
-_WIDE = ("shrunk LDA", "linear logistic", "diagonal, power")
-# A class without labels is found only through a density. These then have the mechanism by class.
-_ONE_SIDED = ("full", "full, common", "full, power")
-_WIDE_FROM = 11  # features
-# Past this many coefficients over the classes, a default candidate that forms a Hessian is slow.
-_MOST_COORDINATES = 800
-# A rule with more coefficients than this, and fewer rows for each, can fit any missing labels.
-_FEW_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 150, 10
-_FEATURES_PER_RIDGE = 10  # for such a rule
+# These are added if no mechanism can be fitted, because no label is missing or there are votes.
+_WITHOUT_MECHANISM = ("linear logistic", "QDA, power")
+# These are added if the features are many, or many for the number of labels.
+_FOR_WIDE_DATA = ("shrunk LDA", "linear logistic", "diagonal, power")
+_MIN_WIDE_FEATURES = 11
+
+# A default candidate that forms its Hessian is left out beyond this many coefficients, as too slow.
+_MAX_COORDINATES = 800
+# A rule can fit any pattern of missing labels if it has more coefficients than the first number,
+# and fewer rows for each than the second. Such a rule gets no mechanism.
+_MAX_COEFFICIENTS = 150
+_MIN_ROWS_PER_COEFFICIENT = 10
+# If even a linear rule is that rich, its ridge penalty is the number of features divided by this.
+_FEATURES_PER_RIDGE = 10
+
+# The named methods that are fits of gmmsslm.
+_LIKELIHOODS = {name: each for name, each in NAMED.items() if isinstance(each, Likelihood)}
+# Unless the user says otherwise, such a candidate has a prior, and stops once it is nearly flat.
+_CANDIDATE_OPTIONS: dict[str, Any] = {"prior": 1, "iter_max": 60, "rel_tol": 1e-5}
 
 
-def read_candidates(candidates: Any, study: Study | None = None) -> dict[str, Recipe]:
+def read_candidates(candidates: Methods, study: Study | None = None) -> dict[str, Recipe]:
+    """Turn the user's candidates into recipes. ``study`` is None when reading an old saved fit."""
     named = name_methods(candidates, "candidates", allow_auto=False)
     if study is not None:
         refuse_results_of_other_data(named, study)
-    return {str(name): _candidate(given) for name, given in named.items()}
+    return {str(name): _read_candidate(method) for name, method in named.items()}
 
 
-def _candidate(given: Any) -> Recipe:
-    """Unless the caller says otherwise, it has a prior, and leaves off where its fit is flat."""
-    recipe = read_recipe(given, "a candidate", allow_auto=False)
-    if not isinstance(recipe, Likelihood) or not isinstance(given, str | Mapping):
-        return recipe
-    if recipe.density_weight == "cv":
-        raise ValueError("Give each density_weight as a candidate of its own.")
-    usual: dict[str, Any] = {"prior": 1, "iter_max": 60, "rel_tol": 1e-5}
-    stated = given if isinstance(given, Mapping) else ()
-    return replace(recipe, **{name: x for name, x in usual.items() if name not in stated})
+def _read_candidate(method: MethodLike) -> Recipe:
+    """Read one candidate. A name or a dict gets the usual options of a candidate."""
+    if isinstance(method, str) and method in _LIKELIHOODS:
+        return _default(method)
+    if isinstance(method, Mapping):
+        if method.get("density_weight") == "cv":
+            raise ValueError(
+                "A candidate cannot have density_weight='cv'. Give each density_weight as a "
+                "candidate of its own."
+            )
+        method = {**_CANDIDATE_OPTIONS, **method}
+    return read_recipe(method, "a candidate", allow_auto=False)
 
 
 def default_candidates(study: Study) -> dict[str, Recipe]:
-    p, g = study.features.p, study.g
-    blanks = has_missing_values(study.features.rows[None])
-    has_gaps = study.labels.votes is None and study.labels.missing.any()
-    is_wide = p >= _WIDE_FROM or label_counts(study)[1:].sum() < 2 * (p + g)
+    """Choose the default candidates that suit a study."""
     if study.labels.hidden_class is not None:
-        return {name: _candidate(name) for name in _ONE_SIDED}
-    chosen: dict[str, Recipe] = {}
-    for name in DEFAULTS + _WITHOUT_GAPS * (not has_gaps) + _WIDE * bool(is_wide):
-        recipe: Any = _candidate(name)
-        if (
-            recipe.type == "full"
-            and not has_gaps
-            and (recipe.mechanism or study.labels.asked.all())
-        ):
+        # A class without labels can be found only through a density.
+        return {name: _read_candidate(name) for name in _FULL}
+
+    p = study.features.p
+    names = [*_SUPERVISED, *_FULL, *_DISCRIMINATIVE]
+    has_mechanism = not study.labels.has_votes and study.labels.missing.any()
+    if not has_mechanism:
+        names += _WITHOUT_MECHANISM
+    n_labels = label_counts(study)[1:].sum()
+    if p >= _MIN_WIDE_FEATURES or n_labels < 2 * (p + study.g):
+        names += _FOR_WIDE_DATA
+
+    chosen = {}
+    for name in names:
+        recipe = _default(name)
+        # Without a mechanism, a full fit still has a use if it can learn from unseen rows.
+        uses_unseen_rows = not recipe.mechanism and not study.labels.asked.all()
+        if recipe.type == "full" and not has_mechanism and not uses_unseen_rows:
             continue
-        spec = recipe.spec(study)
-        is_cheap = has_fast_path(spec, blanks) and (spec.common or recipe.type == "labelled")
-        if name == "LDA" or is_cheap or count_coordinates(spec, p, g) <= _MOST_COORDINATES:
+        if name == "LDA" or _is_quick(recipe, study):
             chosen[name] = recipe
-    return _within_means(chosen, study)
+    return dict(_without_overfitted_mechanisms(chosen, study))
 
 
-def _within_means(chosen: dict[str, Any], study: Study) -> dict[str, Recipe]:
-    """Without the mechanisms that so few rows cannot inform, which are also the slowest."""
+def _default(name: str) -> Likelihood:
+    """Return the default candidate of this name."""
+    return replace(_LIKELIHOODS[name], **_CANDIDATE_OPTIONS)
 
-    def is_too_rich(name: str) -> bool:
-        spec = as_logistic(NAMED[name].spec(study))  # type: ignore[attr-defined]
-        most = max(_FEW_COEFFICIENTS, study.n / _ROWS_PER_COEFFICIENT)
-        return count_rule_parameters(spec, study.features.p, study.g) > most
 
-    if is_too_rich("LDA"):
+def _is_quick(recipe: Likelihood, study: Study) -> bool:
+    """Whether a candidate can be fitted to this many features in reasonable time."""
+    spec = recipe.spec(study)
+    has_missing = has_missing_values(study.features.rows[None])
+    if has_fast_path(spec, has_missing) and (spec.common or recipe.type == "labelled"):
+        return True
+    return count_coordinates(spec, study.features.p, study.g) <= _MAX_COORDINATES
+
+
+def _is_too_rich(name: str, study: Study) -> bool:
+    """Whether the rule of "LDA" or "QDA" has too many coefficients to be given a mechanism."""
+    spec = as_logistic(_LIKELIHOODS[name].spec(study))
+    limit = max(_MAX_COEFFICIENTS, study.n / _MIN_ROWS_PER_COEFFICIENT)
+    return count_rule_parameters(spec, study.features.p, study.g) > limit
+
+
+def _without_overfitted_mechanisms(
+    chosen: dict[str, Likelihood], study: Study
+) -> dict[str, Likelihood]:
+    """Drop the mechanisms that so few rows cannot inform, which are also the slowest to fit."""
+    chosen = dict(chosen)
+    if _is_too_rich("LDA", study):
         ridge = max(1, study.features.p / _FEATURES_PER_RIDGE)
         for name in chosen.keys() & {"linear logistic", "by class, linear"}:
             chosen[name] = replace(chosen[name], prior=ridge)
-        dropped = [x for x in chosen if chosen[x].type == "full" and x != "by class, linear"]
-    elif is_too_rich("QDA") or "agreement, quadratic" not in chosen:
-        dropped = ["agreement, quadratic", "by class, quadratic"]
+        dropped = {name for name in chosen if chosen[name].type == "full"} - {"by class, linear"}
+    elif _is_too_rich("QDA", study) or "agreement, quadratic" not in chosen:
+        dropped = {"agreement, quadratic", "by class, quadratic"}
     else:
-        dropped = ["agreement, linear"]
+        dropped = {"agreement, linear"}  # it only stands in for the quadratic one
     return {name: recipe for name, recipe in chosen.items() if name not in dropped}

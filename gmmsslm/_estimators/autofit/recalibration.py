@@ -1,7 +1,19 @@
-"""Mending: late true classes show how the labels, and so the average, are biased.
+"""Recalibrating `autofit`'s average with classes that were verified later.
 
-The late rows give every row's chance of each class, as in an assessment. A softmax regression of
-those chances on the average's held-out log probabilities is then the map that mends it.
+The labels may be biased, and then so is the average. A random sample of verified rows shows how.
+There are two steps:
+
+1. Every row gets a probability of each true class, from the imputation model of `assess`
+   (``_inference/imputation_model.py``), with a further term for each numeric feature.
+2. Those probabilities are the response of a multinomial logistic regression on the average's
+   held-out probabilities τ and on the features. The fitted regression is the recalibration:
+
+       score of class k = power · L(τ_k) + slopes_k · (1, tanh((y − centres) · scales)),
+
+   where L(τ) = log(0.99 τ + 0.01 / g). Before any data, the power is 1 and the slopes are 0.
+
+The method is this package's own. Its constants were tuned on the data sets that docs/benchmarks.md
+names.
 """
 
 from typing import NamedTuple
@@ -10,80 +22,123 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes, posterior
-from gmmsslm._inference.imputation import (
+from gmmsslm._inference.imputation import expected_classes
+from gmmsslm._inference.imputation_model import (
+    ClassData,
     Predictions,
-    expected_classes,
+    class_data,
     log_floored,
     one_hot,
-    rows_of,
     strata,
 )
 from gmmsslm._inference.softmax_posterior import SoftmaxRegression
 from gmmsslm._inputs.study import Study
 from gmmsslm._warnings import warn
 
-_FEATURES_SD = 0.8  # the prior sd of what all features together add to a score
-_MOST_SLOPES = 120  # features times classes; an audit cannot inform more
-_STEP = 0.8  # of the fitted change, since some of it is the audit's noise
+# In step 1, the prior standard deviation of what all features together add to a class's score.
+_FEATURES_SD = 0.8
+# The features are left out if features times classes exceed this, which an audit cannot inform.
+_MAX_SLOPES = 120
+# Only this part of the fitted change is applied, since some of it is the audit's sampling error.
+_SHRINKAGE = 0.8
 
 
 class Recalibration(NamedTuple):
-    """Class k's score is power · log τ_k + slopes[k] · (1, bounded features).
+    """Two recalibrations: the first for any row, the second for one that was left unlabelled."""
 
-    There are two maps: for the features alone, and for a row known to have been left unlabelled.
-    """
-
-    centres: Array  # (p,)
-    scales: Array  # (p,); zero for a column that has no say
+    centres: Array  # the features' medians, (p,)
+    scales: Array  # 2 over their range from the 10th to the 90th percentile; 0 if unused, (p,)
     powers: Array  # (2,)
     slopes: Array  # (2, g, 1 + p)
 
-    def scores(self, log_tau: Array, rows: Array, is_left: Array) -> Array:
-        terms = _terms(rows, self.centres, self.scales)
-        both = self.powers[:, None, None] * log_floored(np.exp(log_tau)) + self.slopes @ terms
-        return posterior(np.where(is_left, both[1], both[0]))[2]
+    def scores(self, log_tau: Array, rows: Array, was_left_unlabelled: Array) -> Array:
+        """Return the recalibrated log probabilities (g, n) of rows (p, n)."""
+        terms = _bounded_terms(rows, self.centres, self.scales)
+        floored = log_floored(np.exp(log_tau))
+        for_any_row, for_unlabelled = self.powers[:, None, None] * floored + self.slopes @ terms
+        _, _, recalibrated = posterior(np.where(was_left_unlabelled, for_unlabelled, for_any_row))
+        return recalibrated
 
 
-def _terms(rows: Array, centres: Array, scales: Array) -> Array:
-    """Bounded, so that a far row is not moved far: (1 + p, n)."""
-    bounded = np.nan_to_num(np.tanh((rows - centres[:, None]) * scales[:, None]))
-    return np.vstack([np.ones(rows.shape[1]), bounded])
+def _bounded_terms(rows: Array, centres: Array, scales: Array) -> Array:
+    """Return an intercept and the features' tanh, (1 + p, n), so that an outlier moves little."""
+    bounded = np.tanh((rows - centres[:, None]) * scales[:, None])
+    return np.vstack([np.ones(rows.shape[1]), np.nan_to_num(bounded)])
 
 
-def _fit_map(tau: Array, terms: Array, counts: Array) -> tuple[float, Array]:
-    """The power and the slopes, with a unit ridge towards no change."""
-    g, offset, used = len(tau), log_floored(tau), terms.any(1)
-    own = terms[used][None, :, None] * np.eye(g)[:, None, :, None]  # (g, terms, g, n)
-    design = np.concatenate([offset[None], own.reshape(g * used.sum(), g, -1)])
-    change = _STEP * SoftmaxRegression(offset, design, counts, np.ones(len(design))).mode()[0]
+def _centres_and_scales(study: Study) -> tuple[Array, Array]:
+    """Standardise the numeric features that vary, unless they are too many."""
+    low, centres, high = np.nanquantile(study.features.rows, [0.1, 0.5, 0.9], axis=1)
+    is_factor = np.isin(np.arange(study.features.p), list(study.features.levels))
+    is_used = (high > low) & ~is_factor
+    if is_used.sum() * study.g > _MAX_SLOPES:
+        is_used[:] = False
+    scales = np.zeros(study.features.p)
+    scales[is_used] = 2 / (high - low)[is_used]
+    return centres, scales
+
+
+def _fit_power_and_slopes(tau: Array, terms: Array, counts: Array) -> tuple[float, Array]:
+    """Regress class counts (g, n) on L(τ) and the terms, with a N(0, 1) prior on each change."""
+    g = len(tau)
+    offset = log_floored(tau)
+    is_used = terms.any(axis=1)
+    # A slope of class k enters only the score of class k.
+    by_class = terms[is_used][None, :, None] * np.eye(g)[:, None, :, None]  # (g, terms, g, n)
+    design = np.concatenate([offset[None], by_class.reshape(g * is_used.sum(), g, -1)])
+    mode, _ = SoftmaxRegression(offset, design, counts, sd=np.ones(len(design))).mode()
+
+    change = _SHRINKAGE * mode
     slopes = np.zeros((g, len(terms)))
-    slopes[:, used] = change[1:].reshape(g, -1)
+    slopes[:, is_used] = change[1:].reshape(g, -1)
     return 1 + change[0], slopes
 
 
-def fit_recalibration(study: Study, tau: Array, tau_left: Array) -> Recalibration | None:
-    """From held-out probabilities (g, n): by the features alone, and given the row's record."""
-    rows, values = rows_of(study, study.design.groups), study.features.rows
-    labelled, audited = rows.labels >= 0, rows.known >= 0
-    if 2 * (rows.known != rows.labels)[audited & labelled].sum() > (audited & labelled).sum():
+def _random_sample(data: ClassData) -> Array:
+    """Return which verified rows can be taken as a random sample, (n,)."""
+    is_verified = data.known >= 0
+    is_labelled = data.labels >= 0
+    is_contradicted = (data.known != data.labels)[is_verified & is_labelled]
+    if 2 * is_contradicted.sum() > len(is_contradicted):
         warn(
-            "late contradicts most of the labels that it covers, so it is taken for corrections "
-            "and no sample. To learn how labels are biased, add the rows that were found right."
+            "late contradicts most of the labels that it covers, so it is taken as a list of "
+            "corrections and not as a random sample. To learn how the labels are biased, add the "
+            "rows whose labels were found to be right."
         )
-        audited &= ~labelled
-    if not audited.any():
-        return None
-    low, centres, high = np.nanquantile(values, [0.1, 0.5, 0.9], axis=1)
-    is_used = (high > low) & ~np.isin(np.arange(len(values)), list(study.features.levels))
-    is_used &= is_used.sum() * study.g <= _MOST_SLOPES
-    scales = is_used * 2 / np.where(is_used, high - low, 1)
-    terms = _terms(values, centres, scales)
+        return is_verified & ~is_labelled
+    return is_verified
 
-    is_left = ~labelled & study.labels.asked
-    rows, start = rows._replace(audited=audited), np.where(is_left, tau_left, tau)
-    view = Predictions(start, one_hot(bayes_codes(start), study.g))
-    extra = terms[1:][is_used] * _FEATURES_SD / np.sqrt(max(is_used.sum(), 1))
-    truth = expected_classes(rows, strata(rows, start, [view], extra), study.g) * rows.weights
-    maps = [_fit_map(tau, terms, truth), _fit_map(tau_left, terms, truth * is_left)]
-    powers, slopes = map(np.array, zip(*maps, strict=True))
-    return Recalibration(centres, scales, powers, slopes)
+
+def fit_recalibration(study: Study, tau: Array, tau_given_status: Array) -> Recalibration | None:
+    """Fit the recalibration, or return None if no verified row is a random sample.
+
+    Both arguments are the average's held-out probabilities (g, n). ``tau`` uses the features alone.
+    ``tau_given_status`` also uses a row's votes, or that it was left unlabelled.
+    """
+    data = class_data(study, study.design.groups)
+    data = data._replace(audited=_random_sample(data))
+    if not data.audited.any():
+        return None
+    centres, scales = _centres_and_scales(study)
+    terms = _bounded_terms(study.features.rows, centres, scales)
+    was_left_unlabelled = (data.labels < 0) & study.labels.asked
+
+    # Step 1: the expected count of each true class in each row.
+    preliminary = np.where(was_left_unlabelled, tau_given_status, tau)
+    classifier = Predictions(preliminary, one_hot(bayes_codes(preliminary), study.g))
+    used_features = terms[1:][scales > 0]
+    feature_terms = used_features * _FEATURES_SD / np.sqrt(max(len(used_features), 1))
+    imputed_strata = strata(data, preliminary, [classifier], feature_terms)
+    counts = expected_classes(data, imputed_strata, study.g) * data.weights
+
+    # Step 2: one regression on all rows, and one on those that were left unlabelled.
+    power, slopes = _fit_power_and_slopes(tau, terms, counts)
+    unlabelled_power, unlabelled_slopes = _fit_power_and_slopes(
+        tau_given_status, terms, counts * was_left_unlabelled
+    )
+    return Recalibration(
+        centres=centres,
+        scales=scales,
+        powers=np.array([power, unlabelled_power]),
+        slopes=np.array([slopes, unlabelled_slopes]),
+    )
