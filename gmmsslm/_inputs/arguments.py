@@ -1,4 +1,8 @@
-"""Checks of scalar and array arguments, with messages that name them."""
+"""Checks of scalar and array arguments, with messages that name them.
+
+Each check takes the argument's name and its value. It returns the value in a standard type, or
+raises a ValueError.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral, Real
@@ -7,22 +11,47 @@ from typing import Any
 import numpy as np
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._types import Seed
+
+# Every whole number up to this limit is exact as a float, and so in any reader of JSON.
+EXACT_INTEGER_LIMIT = 2**53
 
 
-def listing(values: Iterable[Any], most: int = 6, show: Callable[[Any], str] = repr) -> str:
-    """A few values for a message, by default quoted so that stray spaces show."""
-    items = [show(value.item() if isinstance(value, np.generic) else value) for value in values]
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+def listing(values: Iterable[object], most: int = 6, show: Callable[[Any], str] = repr) -> str:
+    """List the first ``most`` values for a message, and count the rest.
+
+    ``show`` turns a value into text. By default text is quoted, so that stray spaces are visible.
+    """
+    items = []
+    for value in values:
+        python_value = value.item() if isinstance(value, np.generic) else value
+        items.append(show(python_value))
+    text = ", ".join(items[:most])
+    if len(items) > most:
+        text += f" and {len(items) - most} more"
+    return text
 
 
-def choice(name: str, value: Any, options: Sequence[Any]) -> Any:
+def counted_noun(count: float, noun: str, plural: str | None = None) -> str:
+    """Write a count with its noun, as in "1 row" and "2 rows"."""
+    count_text = f"{count:.10g}"
+    if count_text == "1":
+        return f"1 {noun}"
+    return f"{count_text} {plural or noun + 's'}"
+
+
+def choice(name: str, value: Any, options: Sequence[object]) -> Any:
+    """Check that the value is one of the options, which are text or whole numbers."""
     if not isinstance(value, str | Integral) or value not in options:
-        raise ValueError(f"{name} must be one of {listing(options, 20)}, not {value!r}.")
+        raise ValueError(f"{name} must be one of {listing(options, most=20)}, not {value!r}.")
     return value
 
 
 def whole(name: str, value: Any, least: int = 1, most: float = np.inf, why: str = "") -> int:
-    """``why`` says what ``most`` is."""
+    """Check that the value is a whole number from ``least`` to ``most``.
+
+    ``why`` tells the user where ``most`` comes from, as in "the number of rows".
+    """
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not (is_number and float(value).is_integer() and value >= least):
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
@@ -31,18 +60,26 @@ def whole(name: str, value: Any, least: int = 1, most: float = np.inf, why: str 
     return int(value)
 
 
-def number(name: str, value: Any, low: float, high: float = np.inf, ends: str = "()") -> float:
-    """A number in an interval; ``ends`` holds its brackets, such as "(]"."""
+def number(name: str, value: object, low: float, high: float = np.inf, ends: str = "()") -> float:
+    """Check that the value is a number in the interval from ``low`` to ``high``.
+
+    ``ends`` holds the interval's two brackets. For example, "(]" excludes ``low`` and includes
+    ``high``.
+    """
+    opening = ends[0]
+    closing = ends[1]
     if isinstance(value, Real) and not isinstance(value, bool):
-        x = float(value)
-        if low < x < high or (x == low and ends[0] == "[") or (x == high and ends[1] == "]"):
-            return x
-    interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
+        as_float = float(value)
+        is_at_low = as_float == low and opening == "["
+        is_at_high = as_float == high and closing == "]"
+        if low < as_float < high or is_at_low or is_at_high:
+            return as_float
+    interval = f"{opening}{low:g}, {high:g}{closing}"
     raise ValueError(f"{name} must be a number in {interval}, not {value!r}.")
 
 
-def numbers(name: str, value: Any, finite: bool = True) -> Array:
-    """A float copy of an array-like."""
+def numbers(name: str, value: object, finite: bool = True) -> Array:
+    """Copy the value into a float array. NaN is refused, and so is infinity if ``finite``."""
     if value is None:
         raise ValueError(f"{name} is required.")
     try:
@@ -54,27 +91,29 @@ def numbers(name: str, value: Any, finite: bool = True) -> Array:
     return array
 
 
-def vector(name: str, value: Any, length: int | None = None, finite: bool = True) -> Array:
-    """A flat float array, from a vector or from a matrix with one row or column."""
+def vector(name: str, value: object, length: int | None = None, finite: bool = True) -> Array:
+    """Copy a vector, or a matrix with one row or one column, into a flat float array."""
     array = numbers(name, value, finite)
-    if array.size != max(array.shape, default=1) or length not in (None, array.size):
-        wanted = "a vector" if length is None else f"a vector of length {length}"
-        raise ValueError(f"{name} must be {wanted}, but has shape {array.shape}.")
+    is_vector = array.size == max(array.shape, default=1)
+    if not is_vector or length not in (None, array.size):
+        expected = "a vector" if length is None else f"a vector of length {length}"
+        raise ValueError(f"{name} must be {expected}, but has shape {array.shape}.")
     return array.ravel()
 
 
-def check_sizes(**sizes: tuple[Any, int]) -> None:
-    """Check R's optional ``n``, ``p`` and ``g``, each given as (stated, actual)."""
+def check_sizes(**sizes: tuple[object, int]) -> None:
+    """Check R's optional ``n``, ``p`` and ``g``. Each is passed as a pair (stated, actual)."""
     for name, (stated, actual) in sizes.items():
-        if stated is not None and whole(name, stated, 0) != actual:
+        if stated is not None and whole(name, stated, least=0) != actual:
             raise ValueError(
                 f"{name} is given as {stated} but is {actual} in the other arguments. "
-                f"It is optional: leave it out."
+                "It is optional, so you can leave it out."
             )
 
 
-def seed_of(rng: Any) -> int:
-    """A whole number for a recipe to keep, so that it makes the same draws every time."""
+def seed_of(rng: Seed) -> int:
+    """Turn ``rng`` into a seed that a recipe can keep, so that it always makes the same draws."""
     if isinstance(rng, Integral):
         return int(rng)
-    return int(np.random.default_rng(rng).integers(2**53))
+    generator = np.random.default_rng(rng)
+    return int(generator.integers(EXACT_INTEGER_LIMIT))

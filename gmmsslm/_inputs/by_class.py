@@ -1,4 +1,4 @@
-"""Numbers given for each class, or for each pair of a true class and an answer."""
+"""Arguments with a number for each class, or for each pair of a true and a predicted class."""
 
 import re
 from collections.abc import Mapping
@@ -11,15 +11,21 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing, numbers
 from gmmsslm._inputs.features import plain
 
-_ANSWER_AXIS = re.compile(
+# Words by which the name of a cost table's axis says what that axis holds.
+_PREDICTION_AXIS = re.compile(
     r"pred|answer|decid|decision|guess|assign|action|classified|estimat|called"
 )
 _TRUTH_AXIS = re.compile(r"tru|actual|real|observ|refer|gold|correct")
 
 
 def read_by_class(name: str, value: Any, classes: pd.Index, axes: int) -> Array:
-    """Numbers in the classes' order along each axis. Names, if there are any, must be theirs."""
-    value = pd.Series(value) if isinstance(value, Mapping) and axes == 1 else value
+    """Read a vector (g,) if ``axes`` is 1, or a matrix (g, g) if it is 2.
+
+    A dict, a Series or a DataFrame that names the classes is put in the order of ``classes``. Any
+    other names are refused, except for pandas' default index 0, 1, ….
+    """
+    if isinstance(value, Mapping) and axes == 1:
+        value = pd.Series(value)
     for axis, names in enumerate(getattr(value, "axes", [])):
         if len(names) == len(classes) and set(names) == set(classes):
             value = value.reindex(classes.tolist(), axis=axis)
@@ -27,25 +33,41 @@ def read_by_class(name: str, value: Any, classes: pd.Index, axes: int) -> Array:
             raise ValueError(
                 f"{name} names {listing(names)}, but the classes are {listing(classes)}."
             )
+
     array = numbers(name, value)
-    if array.shape != (len(classes),) * axes:
-        raise ValueError(f"{name} must have shape {(len(classes),) * axes}, not {array.shape}.")
+    expected_shape = (len(classes),) * axes
+    if array.shape != expected_shape:
+        raise ValueError(f"{name} must have shape {expected_shape}, not {array.shape}.")
     return array
 
 
-def read_costs(costs: Any, classes: pd.Index) -> Array:
-    """(true class, answer). Axes that say which they are may come in either order."""
-    if isinstance(costs, pd.DataFrame):
-        down, across = (plain(axis.name) for axis in costs.axes)
-        if _ANSWER_AXIS.search(down) or (
-            _TRUTH_AXIS.search(across) and not _ANSWER_AXIS.search(across)
-        ):
-            costs = costs.T
-    table = read_by_class("costs", costs, classes, 2)
-    is_worst = (np.diag(table) == table.max(1)) & (np.diag(table) > table.min(1))
-    if is_worst.any():
+def read_costs(costs: object, classes: pd.Index) -> Array:
+    """Read the costs (g, g), with a row for each true class and a column for each prediction.
+
+    A DataFrame may be the other way round, if the names of its axes say so.
+    """
+    if isinstance(costs, pd.DataFrame) and _has_predictions_as_rows(costs):
+        costs = costs.T
+    matrix = read_by_class("costs", costs, classes, axes=2)
+
+    cost_if_correct = np.diag(matrix)
+    is_highest = cost_if_correct == matrix.max(axis=1)
+    correct_is_worst = is_highest & (cost_if_correct > matrix.min(axis=1))
+    if correct_is_worst.any():
         raise ValueError(
-            f"Under these costs the right answer costs most for class {listing(classes[is_worst])}."
-            " If they are gains, give minus them."
+            "Under these costs the correct prediction costs most for class "
+            f"{listing(classes[correct_is_worst])}. If the numbers are gains, put a minus sign "
+            "before them."
         )
-    return table
+    return matrix
+
+
+def _has_predictions_as_rows(costs: pd.DataFrame) -> bool:
+    """Return whether the names of the axes say that the rows are the predicted classes."""
+    rows_name = plain(costs.index.name)
+    columns_name = plain(costs.columns.name)
+    if _PREDICTION_AXIS.search(rows_name):
+        return True
+    if _PREDICTION_AXIS.search(columns_name):
+        return False
+    return _TRUTH_AXIS.search(columns_name) is not None

@@ -1,4 +1,8 @@
-"""Warnings about input that can be used, but may not mean what the caller intends."""
+"""Warnings about input that can be used, but may not mean what the user intends.
+
+They concern a column of IDs among the features, and codes for "missing", such as 999, among the
+features or the labels. The rules and their thresholds are this package's own heuristics.
+"""
 
 import re
 from itertools import product
@@ -23,41 +27,64 @@ _TEXT_CODES = {
     *("unlabelled", "unlabeled", "unclassified", "unassigned", "undetermined", "indeterminate"),
 }
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|mrn|index|row|rownames?)|id[\W_].*)|.*[a-z](ID|Id)")
-_FEWEST_ROWS = 10
+# Punctuation that is written for "missing", including Stata's codes ".a" to ".z".
+_MISSING_MARK = re.compile(r"\.[a-z]?|\?+|\*|-+")
+
+# Fewer values than this are too few to show a pattern.
+_FEWEST_VALUES = 10
+# A column that is named like an ID must have a distinct value for every so many rows.
+_MOST_ROWS_PER_ID = 20
+# Distinct whole numbers look like row numbers if their range is under this multiple of n.
+ROW_NUMBER_SPREAD = 1.2
+# A column may have this many codes, such as 97, 98 and 99, at each extreme.
+_MOST_CODES = 3
+
+# How far a value must lie outside the other values to be reported, in multiples of their range.
+_DISTANCE_OF_ANY_REPEATED_VALUE = 5
+_DISTANCE_OF_LONG_CODE = 0.5
+_DISTANCE_OF_REPEATED_LONG_CODE = 0.2
+_DISTANCE_OF_SHORT_CODE = 0.9
+_DISTANCE_OF_SHORT_NEGATIVE_CODE = 0.3
 
 
 def _is_number_code(value: float) -> bool:
+    """Return whether a number is a usual code for "missing"."""
     return bool(_NUMBER_CODE.fullmatch(f"{value:.10g}"))
 
 
 def warn_of_doubtful_columns(features: Features) -> None:
-    """Row numbers and IDs, and codes for a missing value."""
-    names = [None] * features.p if features.columns is None else features.columns.tolist()
-    for j, low, high in _ranges(features):
-        if _is_identifier(names[j], features.rows[j], low, high):
+    """Warn of features that look like row numbers or IDs, or that seem to hold missing codes."""
+    for j, low, high in _numeric_ranges(features):
+        column_name = None if features.columns is None else features.columns[j]
+        if _is_identifier(column_name, features.rows[j], low, high):
             warn(
                 f"Column {features.names([j])} of dat looks like row numbers or an ID, but is used "
                 "as a feature. Drop it, or read the file with index_col=0."
             )
         else:
-            _warn_of_codes_in(features, "dat", j, low, high)
+            _warn_of_codes_in(features, "dat", j, extremes=(low, high))
 
 
 def warn_of_codes(features: Features, name: str) -> None:
-    for column in _ranges(features):
-        _warn_of_codes_in(features, name, *column)
+    """Warn of numeric columns of the argument ``name`` that seem to hold codes for "missing"."""
+    for j, low, high in _numeric_ranges(features):
+        _warn_of_codes_in(features, name, j, extremes=(low, high))
 
 
-def _ranges(features: Features) -> list[tuple[int, float, float]]:
-    """Each numeric column's position, least value and greatest."""
-    lows, highs = np.fmin.reduce(features.rows, 1), np.fmax.reduce(features.rows, 1)
-    ranges = zip(range(features.p), lows.tolist(), highs.tolist(), strict=True)
-    return [column for column in ranges if column[0] not in features.levels]
+def _numeric_ranges(features: Features) -> list[tuple[int, float, float]]:
+    """Return the position, the minimum and the maximum of each column that is not a factor."""
+    minima = np.fmin.reduce(features.rows, axis=1).tolist()
+    maxima = np.fmax.reduce(features.rows, axis=1).tolist()
+    return [(j, minima[j], maxima[j]) for j in range(features.p) if j not in features.levels]
 
 
-def _warn_of_codes_in(features: Features, name: str, j: int, *ends: float) -> None:
-    is_possible = any(x.is_integer() or _is_number_code(x) for x in ends)
-    if is_possible and (codes := _codes(features.rows[j])):
+def _warn_of_codes_in(features: Features, name: str, j: int, extremes: tuple[float, float]) -> None:
+    """Warn if column j, which has this minimum and maximum, seems to hold codes for "missing"."""
+    # Checking the extremes first saves sorting most continuous features.
+    if not any(value.is_integer() or _is_number_code(value) for value in extremes):
+        return
+    codes = _outlying_codes(features.rows[j])
+    if codes:
         warn(
             f"Column {features.names([j])} of {name} holds "
             f"{listing(codes, show='{:.10g}'.format)}, far from its other values. If that is a "
@@ -65,88 +92,152 @@ def _warn_of_codes_in(features: Features, name: str, j: int, *ends: float) -> No
         )
 
 
-def is_id_name(name: Any) -> bool:
-    is_text = isinstance(name, str)
-    return is_text and bool(name.startswith("Unnamed: ") or _ID_NAME.fullmatch(name.strip()))
+def is_id_name(name: object) -> bool:
+    """Return whether a column is named like an ID, such as "patient_id" or "Unnamed: 0"."""
+    if not isinstance(name, str):
+        return False
+    return name.startswith("Unnamed: ") or bool(_ID_NAME.fullmatch(name.strip()))
 
 
-def _is_identifier(name: Any, values: Array, low: float, high: float) -> bool:
-    # R's write.csv and pandas' to_csv both add such a column.
+def _is_identifier(name: object, values: Array, low: float, high: float) -> bool:
+    """Return whether a column, with this minimum and maximum, looks like row numbers or an ID."""
+    # R's write.csv and pandas' to_csv both add a column of row names, which is read in like this.
     if isinstance(name, str) and (name.startswith("Unnamed: ") or name in ("", "...1")):
         return True
     n = len(values)
-    # A cheap look at two values spares almost every real feature the sort.
-    if n < _FEWEST_ROWS or not (low.is_integer() and high.is_integer()) or (values % 1 != 0).any():
+    # Checking the extremes first saves a pass over most continuous features.
+    if n < _FEWEST_VALUES or not (low.is_integer() and high.is_integer()):
         return False
-    distinct = len(np.unique(values))
-    if isinstance(name, str) and _ID_NAME.fullmatch(name.strip()) and distinct >= max(10, n / 20):
+    if (values % 1 != 0).any():
+        return False
+
+    n_distinct = len(np.unique(values))
+    if is_id_name(name) and n_distinct >= max(_FEWEST_VALUES, n / _MOST_ROWS_PER_ID):
+        return True
+    if n_distinct < n:
+        return False
+    if high - low < ROW_NUMBER_SPREAD * n:
         return True
     steps = np.diff(values)
-    is_monotone = n >= 2 * _FEWEST_ROWS and bool((steps > 0).all() or (steps < 0).all())
-    return distinct == n and (high - low < 1.2 * n or is_monotone)
+    is_monotone = bool((steps > 0).all() or (steps < 0).all())
+    return is_monotone and n >= 2 * _FEWEST_VALUES
 
 
-def _codes(values: Array) -> list[float]:
-    """The values at either end of a column that stand apart, and look like codes."""
-    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    looks_like = [_is_number_code(x) for x in (*levels[:3], *levels[-3:])]
-    is_code = dict(zip((*levels[:3], *levels[-3:]), looks_like, strict=True))
-    # Up to three codes, such as 97, 98 and 99, may lie at each end.
-    for below, above in sorted(product(range(4), repeat=2), key=sum, reverse=True)[:-1]:
-        rest = levels[below : len(levels) - above]
-        if len(rest) < 2 or len(levels) <= below + above or counts.sum() < _FEWEST_ROWS:
+def _outlying_codes(values: Array) -> list[float]:
+    """Return the lowest and highest values of a column, if they look like codes for "missing"."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if counts.sum() < _FEWEST_VALUES:
+        return []
+    n_distinct = len(distinct)
+    extremes = [*distinct[:_MOST_CODES], *distinct[-_MOST_CODES:]]
+    is_usual_code = {value: _is_number_code(value) for value in extremes}
+
+    # Try every number of codes below and above the measurements, with the largest total first.
+    splits = sorted(product(range(_MOST_CODES + 1), repeat=2), key=sum, reverse=True)
+    splits.remove((0, 0))
+    for n_below, n_above in splits:
+        if n_distinct - n_below - n_above < 2:
             continue
-        ends = [*range(below), *range(len(levels) - above, len(levels))]
-        if all(_stands_apart(levels[i], counts[i], is_code[levels[i]], rest) for i in ends):
-            return levels[ends].tolist()
+        others = distinct[n_below : n_distinct - n_above]
+        suspects = [*range(n_below), *range(n_distinct - n_above, n_distinct)]
+        if all(
+            _stands_apart(distinct[i], counts[i], is_usual_code[distinct[i]], others)
+            for i in suspects
+        ):
+            return distinct[suspects].tolist()
     return []
 
 
-def _stands_apart(value: float, count: int, looks_like_code: bool, rest: Array) -> bool:
-    gap = max(rest[0] - value, value - rest[-1]) / (rest[-1] - rest[0])
-    if not looks_like_code:
-        return count > 1 and len(rest) >= _FEWEST_ROWS and gap > 5
-    if abs(value) >= 777 or value <= -77:
-        return gap > (0.2 if count > 1 else 0.5) or (value < 0 <= rest[0] and count > 1)
-    return count > 1 and gap > (0.3 if value < 0 <= rest[0] else 0.9) and abs(value) + len(rest) > 3
+def _stands_apart(value: float, count: int, is_usual_code: bool, others: Array) -> bool:
+    """Return whether a value that occurs ``count`` times is far enough out to be reported.
+
+    ``others`` holds the column's other distinct values, sorted. The more a value looks like a code,
+    the closer to them it may be.
+    """
+    low = others[0]
+    high = others[-1]
+    distance = max(low - value, value - high) / (high - low)
+    is_repeated = count > 1
+    is_only_negative = value < 0 <= low
+
+    if not is_usual_code:
+        is_far = distance > _DISTANCE_OF_ANY_REPEATED_VALUE
+        return is_repeated and is_far and len(others) >= _FEWEST_VALUES
+
+    is_long_code = value >= 777 or value <= -77
+    if is_long_code and is_repeated:
+        return is_only_negative or distance > _DISTANCE_OF_REPEATED_LONG_CODE
+    if is_long_code:
+        return distance > _DISTANCE_OF_LONG_CODE
+
+    least_distance = _DISTANCE_OF_SHORT_CODE
+    if is_only_negative:
+        least_distance = _DISTANCE_OF_SHORT_NEGATIVE_CODE
+    is_three_point_scale = abs(value) <= 1 and len(others) == 2  # such as −1, 0 and 1
+    return is_repeated and distance > least_distance and not is_three_point_scale
 
 
-def _missing_codes(classes: list[Any]) -> list[Any]:
-    """The classes that look like codes for a missing label."""
-    keys = [label_key(label) for label in classes]
-    is_code = [isinstance(key, int) and _is_number_code(key) for key in keys]
-    others = [key for key, code in zip(keys, is_code, strict=True) if not code]
-    numbers = [key for key in others if isinstance(key, int)]
+def warn_of_doubtful_classes(
+    labels: Labels, values: object, name: str, na_values: Any = None
+) -> None:
+    """Warn of classes that look like codes for a missing label, and of categories without a row.
 
-    def is_doubtful(key: Any, is_number_code: bool) -> bool:
-        if isinstance(key, str):
-            is_mark = re.fullmatch(r"\.[a-z]?|\?+|\*|-+", key)  # Stata's codes are .a to .z
-            return bool(is_mark and "+" not in keys) or re.sub(r"[\W_]", "", key) in _TEXT_CODES
-        if not is_number_code:
-            return False
-        if key < 0:  # unless it is one end of a scale, such as −1 and 1, or −2 to 2
-            return not (set(keys) == {-1, 1} or (-key in keys and {-2, -1, 1, 2} <= set(keys)))
-        return (key > 98 or len(others) > 1) and all(abs(key - number) > 2 for number in numbers)
-
-    return [
-        x for x, key, code in zip(classes, keys, is_code, strict=True) if is_doubtful(key, code)
-    ]
-
-
-def warn_of_doubtful_classes(labels: Labels, values: Any, name: str, na_values: Any = None) -> None:
-    """For labels that define a model's classes: codes for "missing", and unused categories."""
+    This is for labels that define a model's classes. ``values`` are the labels before coding. The
+    user says that all classes are intended by passing ``na_values=[]``.
+    """
     classes = labels.classes.tolist()
-    doubtful = _missing_codes(classes)
+    suspects = _classes_like_missing_codes(classes)
     if "None" in classes and labels.codes.min() >= 0:
-        doubtful.append("None")
-    if doubtful and not (pd.api.types.is_list_like(na_values) and not len(na_values)):
-        warn(
-            f"{name} has the value {listing(doubtful)}, which looks like a code for a missing "
-            "label but is treated as a class. Only None, NaN, NA and blank text are "
-            f"unlabelled: add na_values={doubtful} if these are too, or na_values=[] if not."
-        )
+        suspects.append("None")  # Conversion to text may have hidden every missing label.
+    if suspects:
+        are_intended = pd.api.types.is_list_like(na_values) and len(na_values) == 0
+        if not are_intended:
+            warn(
+                f"{name} has the value {listing(suspects)}, which looks like a code for a missing "
+                "label but is treated as a class. Only None, NaN, NA and blank text are "
+                f"unlabelled: add na_values={suspects} if these are too, or na_values=[] if not."
+            )
+
     if isinstance(values, pd.Categorical):
-        gaps = missing_label_keys(na_values)
-        unused = [x for x in values.categories if x not in classes and label_key(x) not in gaps]
+        missing_keys = missing_label_keys(na_values)
+        unused = []
+        for category in values.categories:
+            if category not in classes and label_key(category) not in missing_keys:
+                unused.append(category)
         if unused:
             warn(f"No row of {name} has the category {listing(unused)}, so it is not a class.")
+
+
+def _classes_like_missing_codes(classes: list[object]) -> list[object]:
+    """Return the classes that look like codes for a missing label."""
+    keys = [label_key(label) for label in classes]
+    suspects = []
+    for label, key in zip(classes, keys, strict=True):
+        if isinstance(key, str):
+            is_suspect = _is_text_code(key, keys)
+        else:
+            is_suspect = _is_number_code(key) and not _belongs_to_scale(key, keys)
+        if is_suspect:
+            suspects.append(label)
+    return suspects
+
+
+def _is_text_code(key: str, keys: list[int | str]) -> bool:
+    """Return whether one of the classes' keys is a word or a mark that means "missing"."""
+    if _MISSING_MARK.fullmatch(key) and "+" not in keys:  # Beside "+", "-" is a real class.
+        return True
+    letters = re.sub(r"[\W_]", "", key)
+    return letters in _TEXT_CODES
+
+
+def _belongs_to_scale(code: int, keys: list[int | str]) -> bool:
+    """Return whether a number that looks like a code fits in with the keys of the other classes."""
+    if code < 0:
+        is_sign = set(keys) == {-1, 1}
+        is_symmetric_scale = -code in keys and {-2, -1, 1, 2} <= set(keys)
+        return is_sign or is_symmetric_scale
+
+    ordinary = [key for key in keys if isinstance(key, str) or not _is_number_code(key)]
+    if code < 99 and len(ordinary) < 2:  # It is needed as a second class, as with digits 4 and 9.
+        return True
+    return any(isinstance(key, int) and abs(code - key) <= 2 for key in ordinary)

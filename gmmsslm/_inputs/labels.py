@@ -1,4 +1,7 @@
-"""Class labels as people have them: to codes 0..g-1, with -1 for a gap."""
+"""Reading class labels and groups, and pairing any column of values with the rows of a table.
+
+The g classes are coded 0, …, g − 1, and a missing label is coded −1.
+"""
 
 import re
 from collections import defaultdict
@@ -11,57 +14,72 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.features import Features, from_other_library, own_index, plain
+from gmmsslm._inputs.features import Features, from_other_library, own_index, plain, without_index
 from gmmsslm._warnings import warn
 
 MOST_CLASSES = 30
+# Labels may have more distinct values than classes, since several can mean "missing". Beyond this
+# number the values are not examined one by one.
+_MOST_DISTINCT_VALUES = 4 * MOST_CLASSES
+# A whole number as files write it: 2, +2, 2.0, or 2,00 with a decimal comma.
+_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(\.0*|,00?)?")
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
+    """The class labels of n rows.
+
+    Attributes
+    ----------
+    codes : (n,) array
+        The position of each row's class among ``classes``, or −1 for a missing label.
+    classes : Index
+        The names of the classes.
+    """
+
     codes: Array
     classes: pd.Index
 
     def values(self) -> pd.Series:
-        """The caller's labels again, with pandas' gaps."""
+        """Return the labels by name, with missing values for missing labels, indexed from 0."""
         return pd.Series(self.classes).reindex(self.codes).reset_index(drop=True)
 
 
-def pairing(table: Any, *columns: Any) -> Features:
-    """Rows without values, to align by: the table's index or, if it has none, the first Series'."""
-    rows = np.empty((0, len(table)))
-    for given in (table, *columns):
-        if (index := own_index(given)) is not None:
-            return Features(rows, None, index)
-    return Features(
-        rows, None, table.index if isinstance(table, pd.DataFrame) else None, is_numbered=True
-    )
+def pairing(table: Any, *columns: object) -> Features:
+    """Return the table's rows without any features, for `per_row` to pair other arguments with.
+
+    They have the table's index or, if it has none, that of the first of ``columns`` that has one.
+    """
+    no_features = np.empty((0, len(table)))
+    for candidate in (table, *columns):
+        index = own_index(candidate)
+        if index is not None:
+            return Features(no_features, columns=None, index=index)
+    added_index = table.index if isinstance(table, pd.DataFrame) else None
+    return Features(no_features, columns=None, index=added_index, is_numbered=True)
 
 
 def per_row(values: Any, features: Features | None, name: str) -> Any:
-    """A 1-D array with a value for each row; a Series is aligned by its index."""
+    """Read an argument that has one value for each row, and return the values in the rows' order.
+
+    Values are paired with rows by index if both have one, and otherwise by position. The result is
+    a one-dimensional array of NumPy or pandas. If ``features`` is None, any length is accepted.
+    """
     values = from_other_library(values)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     index = own_index(values)
-    if isinstance(values, pd.Series | pd.Index):
-        values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
-    elif isinstance(values, np.ma.MaskedArray):
-        values = np.array(values.tolist(), dtype=object)
-    elif not isinstance(values, np.ndarray | pd.api.extensions.ExtensionArray):
-        values = np.array(values, dtype=object)  # or NaN among text would become "nan"
-    if values.ndim == 2 and values.shape[1] == 1:
-        values = values[:, 0]
-    if values.ndim != 1:
-        raise ValueError(f"{name} must hold one value per row, but has shape {values.shape}.")
+    values = _one_dimensional(values, name)
     if features is None:
         return values
     if len(values) != features.n:
         raise ValueError(f"{name} has {len(values)} values but dat has {features.n} rows.")
-    if index is None or features.own_index is None or index.equals(features.own_index):
+
+    row_index = features.own_index
+    if index is None or row_index is None or index.equals(row_index):
         return values
-    if index.is_unique and features.own_index.is_unique:
-        order = index.get_indexer(features.own_index)
+    if index.is_unique and row_index.is_unique:
+        order = index.get_indexer(row_index)
         if order.min() >= 0:
             return values[order]
     raise ValueError(
@@ -70,63 +88,109 @@ def per_row(values: Any, features: Features | None, name: str) -> Any:
     )
 
 
-def _tidy(label: Any) -> Any:
-    """Whole floats are integers that a gap turned into floats."""
-    label = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
-    return int(label) if isinstance(label, float) and label.is_integer() else label
+def _one_dimensional(values: Any, name: str) -> Any:
+    """Convert a column of any kind to a one-dimensional array of NumPy or pandas."""
+    if isinstance(values, pd.Series | pd.Index):
+        values = without_index(values)
+    elif isinstance(values, np.ma.MaskedArray):
+        values = np.array(values.tolist(), dtype=object)  # Masked values become None.
+    elif not isinstance(values, np.ndarray | pd.api.extensions.ExtensionArray):
+        values = np.array(values, dtype=object)  # Otherwise NaN among text would become "nan".
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(f"{name} must hold one value per row, but has shape {values.shape}.")
+    return values
 
 
-def label_key(label: Any) -> Any:
-    """What is left of a label without the differences that typing and files add."""
+def _python_label(label: Any) -> Any:
+    """Convert a label to a plain Python value, and a float such as 2.0 to an int.
+
+    A column of integers becomes a column of floats as soon as it has a missing value.
+    """
+    if isinstance(label, np.number | np.bool_ | np.str_):
+        label = label.item()
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    return label
+
+
+def label_key(label: object) -> int | str:
+    """Normalise a label, so that "Yes " and "yes" have the same key, as do 2, 2.0 and "2"."""
     text = plain(label)
-    whole_number = re.fullmatch(r"([+-]?\d{1,18})(\.0*|,00?)?", text.replace("−", "-"))
+    whole_number = _WHOLE_NUMBER.fullmatch(text.replace("−", "-"))
     return int(whole_number[1]) if whole_number else text
 
 
-def missing_label_keys(na_values: Any) -> set[Any]:
-    """The keys of the labels that are gaps: blank text, and those declared."""
+def missing_label_keys(na_values: Any) -> set[int | str]:
+    """Return the keys of the values that mean a missing label: empty text, and ``na_values``."""
     declared = na_values if pd.api.types.is_list_like(na_values) else [na_values]
-    return {"", *(label_key(code) for code in declared if code is not None)}
+    keys = {label_key(code) for code in declared if code is not None}
+    return keys | {""}
 
 
-def read_labels(values: Any, name: str, na_values: Any = None) -> Labels:
-    """Code ``per_row``'s result. Classes are sorted, or in a Categorical's own order."""
-    categorical = isinstance(values, pd.Categorical)
+def read_labels(values: Any, name: str, na_values: object = None) -> Labels:
+    """Code the labels that `per_row` returned.
+
+    The classes are the labels that occur. They are sorted, or keep the order of a Categorical.
+    """
+    is_categorical = isinstance(values, pd.Categorical)
     try:
-        codes, found = pd.factorize(values)
+        value_codes, distinct_values = pd.factorize(values)
     except TypeError:
         raise ValueError(f"{name} must hold one label per row, not lists or the like.") from None
-    gaps = missing_label_keys(na_values)
-    seen = [_tidy(label) for label in found[: 4 * MOST_CLASSES]]
-    classes = [label for label in seen if label_key(label) not in gaps]
-    if len(classes) > MOST_CLASSES or len(found) > len(seen):
+
+    missing_keys = missing_label_keys(na_values)
+    distinct = [_python_label(value) for value in distinct_values[:_MOST_DISTINCT_VALUES]]
+    classes = [label for label in distinct if label_key(label) not in missing_keys]
+    if len(classes) > MOST_CLASSES or len(distinct_values) > _MOST_DISTINCT_VALUES:
         raise ValueError(
-            f"{name} has {len(found)} different values, and at most {MOST_CLASSES} classes are "
-            "supported. It looks like an ID or a measurement: pass the column of class labels."
+            f"{name} has {len(distinct_values)} different values, and at most {MOST_CLASSES} "
+            "classes are supported. It looks like an ID or a measurement. Pass the column of "
+            "class labels."
         )
-    if categorical:
-        ranked = [_tidy(label) for label in values.categories]
-        classes.sort(key=ranked.index)
+    if is_categorical:
+        categories = [_python_label(label) for label in values.categories]
+        classes.sort(key=categories.index)
     else:
-        classes.sort(key=lambda x: (0, x, "") if isinstance(x, Real) else (1, 0, str(x)))
-    _check_spellings(classes, name, categorical)
-    recode = np.array([*(classes.index(x) if x in classes else -1 for x in seen), -1], np.int8)
+        classes.sort(key=_numbers_before_text)
+    _check_class_names(classes, name, is_categorical)
+
+    class_codes = [classes.index(label) if label in classes else -1 for label in distinct]
     index = pd.Index(classes, tupleize_cols=False)
-    if categorical:
+    if is_categorical:
         index = pd.CategoricalIndex(index, categories=index, ordered=values.ordered)
-    return Labels(recode[codes], index)
+    return Labels(_translated(value_codes, class_codes), index)
 
 
-def _check_spellings(classes: list[Any], name: str, categorical: bool) -> None:
-    spellings = defaultdict(list)
+def _numbers_before_text(label: object) -> tuple[int, Real | int, str]:
+    """Return a key that sorts numbers by value, and all other labels after them as text."""
+    if isinstance(label, Real):
+        return (0, label, "")
+    return (1, 0, str(label))
+
+
+def _translated(codes: Array, new_codes: list[int]) -> Array:
+    """Replace each code k by ``new_codes[k]``. The code −1 reads the last entry, so it stays −1."""
+    return np.array([*new_codes, -1], dtype=np.int8)[codes]
+
+
+def _check_class_names(classes: list[Any], name: str, is_categorical: bool) -> None:
+    """Refuse infinite labels, and two spellings of a label. A Categorical's only draw a warning."""
+    spellings_by_key = defaultdict(list)
     for label in classes:
-        spellings[label_key(label)].append(label)
-    if alike := [label for same in spellings.values() if len(same) > 1 for label in same]:
-        message = f"The labels {listing(alike)} in {name} differ only in case, spaces or type"
-        if not categorical:
+        spellings_by_key[label_key(label)].append(label)
+    similar = []
+    for spellings in spellings_by_key.values():
+        if len(spellings) > 1:
+            similar += spellings
+
+    if similar:
+        message = f"The labels {listing(similar)} in {name} differ only in case, spaces or type"
+        if not is_categorical:
             raise ValueError(
-                f"{message}. Make them one, as with .str.strip().str.lower(); if they really are "
-                "different classes, pass them as a Categorical."
+                f"{message}. Give them one spelling, as with .str.strip().str.lower(). If they "
+                "really are different classes, pass them as a Categorical."
             )
         warn(f"{message}, and are treated as different classes.")
     if any(isinstance(label, float) and np.isinf(label) for label in classes):
@@ -134,34 +198,42 @@ def _check_spellings(classes: list[Any], name: str, categorical: bool) -> None:
 
 
 def recoded(labels: Labels, classes: pd.Index, name: str) -> Labels:
-    """The same labels, coded by a model's classes."""
-    known, seen = classes.tolist(), labels.classes.tolist()
-    if strange := [label for label in seen if label not in known]:
+    """Code the same labels by other classes, such as a model's, which must include their own."""
+    new_classes = classes.tolist()
+    old_classes = labels.classes.tolist()
+    unknown = [label for label in old_classes if label not in new_classes]
+    if unknown:
         raise ValueError(
-            f"{name} has the label {listing(strange)}, but the classes of the parameters are "
-            f"{listing(known)}. Mark a missing label with NaN or na_values=. Recode the labels, or "
-            "name the classes: a fit does, and so does a pi that is a Series indexed by them."
+            f"{name} has the label {listing(unknown)}, but the classes of the parameters are "
+            f"{listing(new_classes)}. Mark a missing label with NaN or na_values=. Recode the "
+            "labels, or name the classes: pass a fit, or give pi as a Series indexed by them."
         )
-    return Labels(np.array([*map(known.index, seen), -1], np.int8)[labels.codes], classes)
+    new_codes = [new_classes.index(label) for label in old_classes]
+    return Labels(_translated(labels.codes, new_codes), classes)
 
 
-def read_groups(groups: Any, rows: Features) -> Array:
-    """Each row's group, from 0 in the order of first appearance."""
-    codes, found = pd.factorize(per_row(groups, rows, "groups"))
-    blank = [i for i, name in enumerate(found) if isinstance(name, str) and not name.strip()]
-    if gaps := int(np.isin(codes, [-1, *blank]).sum()):
+def read_groups(groups: object, rows: Features) -> Array:
+    """Code each row's group, (n,), counting from 0 in the order in which the groups appear."""
+    codes, names = pd.factorize(per_row(groups, rows, "groups"))
+    missing_codes = [-1]
+    for code, name in enumerate(names):
+        if isinstance(name, str) and not name.strip():
+            missing_codes.append(code)
+    n_missing = int(np.isin(codes, missing_codes).sum())
+    if n_missing:
         raise ValueError(
-            f"groups is missing in {gaps} of the rows. Give each such row a group of its own."
+            f"groups is missing in {n_missing} of the rows. Give each such row a group of its own."
         )
-    if not pd.api.types.is_numeric_dtype(found.dtype):
-        refuse_alike_names(pd.Series(found, dtype=object), "groups")
+    if not pd.api.types.is_numeric_dtype(names.dtype):
+        refuse_alike_names(pd.Series(names, dtype=object), "groups")
     return codes
 
 
 def refuse_alike_names(names: pd.Series, what: str) -> None:
-    """One patient or rater under two spellings would count as two."""
-    alike = names[names.astype(str).str.strip().str.removesuffix(".0").duplicated(keep=False)]
-    if len(alike):
+    """Refuse two spellings of a name, which would make one patient or rater count as two."""
+    normalised = names.astype(str).str.strip().str.removesuffix(".0")
+    similar = names[normalised.duplicated(keep=False)]
+    if len(similar):
         raise ValueError(
-            f"The {what} {listing(alike)} differ only in spaces or type. Make them one."
+            f"The {what} {listing(similar)} differ only in spaces or type. Give them one spelling."
         )

@@ -1,4 +1,7 @@
-"""The options of a fit, checked, as a `Spec` and a `Control`."""
+"""Checking the keywords of a fit, and turning them into a `Spec` and a `Control`.
+
+The `Spec` describes the model. The `Control` describes the search for its maximum likelihood.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,76 +15,79 @@ from gmmsslm._labels.table import MECHANISMS
 
 TYPES = ("full", "ign", "com")
 SPEC_OPTIONS = (
-    *("ncov", "family", "covariance", "shrinkage", "transform", "mechanism", "prior"),
+    "ncov",
+    "family",
+    "covariance",
+    "shrinkage",
+    "transform",
+    "mechanism",
+    "prior",
     "density_weight",
 )
+# In R, ncov=1 means a common covariance and ncov=2 means one for each class.
 _FORM_OF_NCOV = {1: "EEE", 2: "VVV"}
-_LEAST_TOLERANCE = 1e-15
+_LEAST_TOLERANCE = 1e-15  # A smaller relative change is within rounding error.
+_GREATEST_TOLERANCE = 1e-3
+_DEFAULT_LOGISTIC_PRIOR = 1.0
 
 
 def default_mechanism(spec: Spec, g: int) -> str:
-    """R's rule: the squared discriminant for two classes with a common covariance."""
+    """Choose the missingness mechanism as the R package does.
+
+    For two classes with a common covariance it is "margin", which uses the squared discriminant
+    function. Otherwise it is "entropy".
+    """
     return "margin" if g == 2 and spec.common else "entropy"
 
 
-def read_mechanism(mechanism: Any, spec: Spec, g: int) -> str:
+def read_mechanism(mechanism: object, spec: Spec, g: int) -> str:
+    """Check a mechanism's name. None means the spec's mechanism, or else the default."""
     if mechanism is None:
         return spec.mechanism or default_mechanism(spec, g)
     return str(choice("mechanism", mechanism, tuple(MECHANISMS)))
-
-
-def _read_form(ncov: Any, covariance: Any) -> str:
-    if covariance is None:
-        return _FORM_OF_NCOV[2 if ncov is None else choice("ncov", ncov, (1, 2))]
-    form = choice(
-        "covariance", covariance.upper() if isinstance(covariance, str) else covariance, FORMS
-    )
-    if ncov not in (None, 2 if "V" in form else 1):
-        raise ValueError(f"covariance={form!r} contradicts ncov={ncov!r}. Give one of the two.")
-    return str(form)
 
 
 def read_spec(
     type: str,
     g: int,
     *,
-    ncov: Any = None,
-    covariance: Any = None,
-    shrinkage: Any = 0.0,
-    transform: Any = None,
-    family: Any = None,
-    mechanism: Any = None,
-    prior: Any = None,
-    density_weight: Any = 1.0,
+    ncov: object = None,
+    covariance: object = None,
+    shrinkage: object = 0.0,
+    transform: object = None,
+    family: object = None,
+    mechanism: object = None,
+    prior: object = None,
+    density_weight: object = 1.0,
 ) -> Spec:
-    """The model that `gmmsslm`'s keywords ask for."""
-    is_chosen = isinstance(density_weight, str) and density_weight == "cv"
-    if is_chosen:
+    """Check the keywords of `gmmsslm` that describe the model, and return that model.
+
+    With ``density_weight="cv"`` the spec has the weight 1, and the caller must choose the weight.
+    """
+    weight_is_cross_validated = isinstance(density_weight, str) and density_weight == "cv"
+    if weight_is_cross_validated:
         density_weight = 1.0
+    if family is None:
+        family = "gaussian"
+    if shrinkage is None:
+        shrinkage = 0.0
+
     spec = Spec(
-        family=choice("family", "gaussian" if family is None else family, tuple(FAMILIES)),
+        family=choice("family", family, tuple(FAMILIES)),
         covariance=_read_form(ncov, covariance),
-        shrinkage=0.0 if shrinkage is None else number("shrinkage", shrinkage, 0, 1, "[]"),
-        transform=None
-        if transform is None
-        else choice("transform, unless None,", transform, ("power",)),
+        shrinkage=number("shrinkage", shrinkage, 0, 1, "[]"),
+        transform=_read_transform(transform),
         prior=0.0 if prior is None else number("prior", prior, 0, ends="[)"),
         density_weight=number('density_weight, unless "cv",', density_weight, 0, 1, "(]"),
     )
     if not has_density(spec):
-        if (
-            is_chosen
-            or spec.density_weight < 1
-            or spec.shrinkage
-            or spec.covariance not in ("EEE", "VVV")
-        ):
-            raise ValueError(
-                "family='logistic' has no density, so density_weight, shrinkage and covariance "
-                "forms mean nothing for it. Use ncov=1 or 2, and prior for its ridge."
-            )
-        spec = spec._replace(prior=1.0 if prior is None else spec.prior)
+        _refuse_density_options(spec, weight_is_cross_validated)
+        if prior is None:
+            spec = spec._replace(prior=_DEFAULT_LOGISTIC_PRIOR)
     if spec.shrinkage == 1:
+        # Complete shrinkage leaves a diagonal matrix, whose orientation is the identity.
         spec = spec._replace(covariance=spec.covariance[:2] + "I")
+
     if type == "full":
         return spec._replace(mechanism=read_mechanism(mechanism, spec, g))
     if mechanism is not None:
@@ -92,26 +98,68 @@ def read_spec(
     return spec
 
 
-def read_control(starts: Any = None, iter_max: Any = 500, rel_tol: Any = 1e-9) -> Control:
-    return Control(
-        None if starts is None else whole("starts", starts),
-        whole("iter_max", iter_max, 0),
-        max(number("rel_tol", rel_tol, 0, 1e-3, "[]"), _LEAST_TOLERANCE),
-    )
+def _read_form(ncov: object, covariance: object) -> str:
+    """Return the covariance form's three letters, which ``ncov`` or ``covariance`` may give."""
+    if covariance is None:
+        if ncov is None:
+            ncov = 2
+        return _FORM_OF_NCOV[choice("ncov", ncov, (1, 2))]
+
+    if isinstance(covariance, str):
+        covariance = covariance.upper()
+    form = choice("covariance", covariance, FORMS)
+    implied_ncov = 2 if "V" in form else 1
+    if ncov not in (None, implied_ncov):
+        raise ValueError(f"covariance={form!r} contradicts ncov={ncov!r}. Give one of the two.")
+    return str(form)
+
+
+def _read_transform(transform: object) -> str | None:
+    """Check the name of the features' transformation, if there is one."""
+    if transform is None:
+        return None
+    return choice("transform, unless None,", transform, ("power",))
+
+
+def _refuse_density_options(spec: Spec, weight_is_cross_validated: bool) -> None:
+    """Refuse the options that need a density of the features, for a family that has none."""
+    has_density_weight = weight_is_cross_validated or spec.density_weight < 1
+    has_special_form = spec.covariance not in _FORM_OF_NCOV.values()
+    if has_density_weight or spec.shrinkage or has_special_form:
+        raise ValueError(
+            "family='logistic' has no density, so density_weight, shrinkage and covariance "
+            "forms do not apply to it. Use ncov=1 or 2, and set its ridge penalty with prior."
+        )
+
+
+def read_control(starts: object = None, iter_max: object = 500, rel_tol: object = 1e-9) -> Control:
+    """Check the keywords of `gmmsslm` that control the search for the maximum."""
+    n_starts = None if starts is None else whole("starts", starts)
+    n_iterations = whole("iter_max", iter_max, least=0)
+    tolerance = number("rel_tol", rel_tol, 0, _GREATEST_TOLERANCE, "[]")
+    return Control(n_starts, n_iterations, max(tolerance, _LEAST_TOLERANCE))
 
 
 def plain_spec(rule: Any, family: str = "gaussian") -> Spec:
-    """The spec of a rule with a ``sigma`` of no special form."""
-    return Spec(family, _FORM_OF_NCOV[min(rule.sigma.shape[-3], 2)])
+    """Describe a rule whose ``sigma`` has no special form: it is common, or one for each class."""
+    n_covariances = rule.sigma.shape[-3]
+    ncov = min(n_covariances, 2)
+    return Spec(family, _FORM_OF_NCOV[ncov])
 
 
-def check_options(options: Mapping[str, Any], function: str) -> None:
-    """Those that a function passes on to its fits, before a slip can pass for a failed fit."""
+def check_options(options: Mapping[str, object], function: str) -> None:
+    """Check the keywords that ``function`` will pass on to its fits.
+
+    This is done beforehand, so that a mistake in them is not reported as a series of failed fits.
+    """
     known = [*SPEC_OPTIONS, *Control._fields]
-    if unknown := [name for name in options if name not in known]:
+    unknown = [name for name in options if name not in known]
+    if unknown:
         raise ValueError(
-            f"{listing(unknown)} is no option of {function}. The options of the model are "
-            f"{listing(known, 20)}."
+            f"{listing(unknown)} is not an option of {function}. The options of the model are "
+            f"{listing(known, most=20)}."
         )
-    read_control(**{name: x for name, x in options.items() if name not in SPEC_OPTIONS})
-    read_spec("full", 2, **{name: x for name, x in options.items() if name in SPEC_OPTIONS})
+    control_options = {name: options[name] for name in options if name not in SPEC_OPTIONS}
+    spec_options = {name: options[name] for name in options if name in SPEC_OPTIONS}
+    read_control(**control_options)
+    read_spec("full", g=2, **spec_options)

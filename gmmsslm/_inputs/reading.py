@@ -1,6 +1,8 @@
-"""``study``: all that can be given about the rows, read and checked in one place."""
+"""The function `study`, which reads and checks everything that the user can say about the rows."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias, TypedDict
 
@@ -35,7 +37,15 @@ from gmmsslm._inputs.pairing_checks import check_votes_belong
 from gmmsslm._inputs.study import Source, Study
 from gmmsslm._inputs.tables import split_columns, with_labels
 from gmmsslm._inputs.votes import Votes, match_votes, read_votes
-from gmmsslm._types import Column, MissingCodes, ModelOptions, PartialLabels, Table, Values
+from gmmsslm._types import (
+    Column,
+    LabelColumn,
+    MissingCodes,
+    ModelOptions,
+    PartialLabels,
+    Table,
+    Values,
+)
 
 # The features, or a study that holds them with everything else.
 Data: TypeAlias = Table | Study
@@ -62,62 +72,80 @@ class StudyAndModelOptions(StudyOptions, ModelOptions, total=False):
     """The keywords of `study`, and those of `gmmsslm` that a function passes on to its fits."""
 
 
-def study(
-    dat: Any,
-    zm: Any = None,
-    *,
-    weights: Any = None,
-    sampling_weights: Any = None,
-    groups: Any = None,
-    late: Any = None,
-    covariates: Any = None,
-    votes: Any = None,
-    unseen: Any = None,
-    classes: Any = None,
-    na_values: Any = None,
-) -> Study:
-    """Describe the data once, for every function that fits or resamples.
+# The ways to write true and false in ``unseen``, as `label_key` normalises them.
+_TRUTH_VALUES = {"true": True, "yes": True, 1: True, "false": False, "no": False, 0: False}
 
-    Each such function takes the result in place of ``dat`` and ``zm``, or takes these keywords
-    itself. It uses every part, or refuses that part by name.
+
+def study(
+    dat: Data,
+    zm: LabelColumn | None = None,
+    *,
+    weights: Column | None = None,
+    sampling_weights: Column | None = None,
+    groups: Column | None = None,
+    late: PartialLabels | None = None,
+    covariates: Table | Sequence[str] | str | None = None,
+    votes: Votes | Table | None = None,
+    unseen: Column | None = None,
+    classes: Values | None = None,
+    na_values: MissingCodes = None,
+) -> Study:
+    """Describe the features, the labels and the sampling design once, for use in any analysis.
+
+    Every function that fits or resamples accepts the result in place of ``dat`` and ``zm``, and
+    also accepts these keywords directly. A function either uses each part of a study, or raises an
+    error that names the part that it cannot use.
+
+    Where a parameter may be a str, that is the name of a column of ``dat``, and the column is then
+    not used as a feature. A Series is paired with the rows of ``dat`` by its index.
 
     Parameters
     ----------
-    dat : DataFrame or (n, p) array
-        Numeric features, and factors of dtype ``category``. A numeric column with two values is a
-        factor too. Missing values are taken as missing at random.
-    zm : labels, or the name of a column of ``dat``
-        None, NaN, NA and blank text are missing labels. With ``votes`` it is optional, for rows
-        whose class is certain.
-    weights : numbers, or the name of a column of ``dat``, optional
-        Frequencies: the same as repeating rows. If they are not whole numbers they cannot be that,
-        and count as ``sampling_weights``.
-    sampling_weights : numbers, or the name of a column of ``dat``, optional
-        Inverse chances of being sampled, on any scale. Standard errors are then design-based.
-    groups : values, or the name of a column of ``dat``, optional
-        Marks the rows of one patient or lesion. Standard errors, tests, the bootstrap and folds
-        allow for their dependence.
-    late : labels, on all or a part of the index, optional
-        True classes found after a first round. On unlabelled rows they count as labels for the
-        classes, and as missing for the mechanism. On labelled rows they correct the label.
-        `autofit` learns from them how labels are biased, so do not choose the rows by class.
-    covariates : names of columns of ``dat``, or a table, optional
-        Numbers or text, such as site or year, that enter the chance of a missing label but not the
-        classes.
-    votes : the result of `as_votes`, or a table with a column per rater, optional
-        A fit then has a hidden class behind both the features and the votes, a confusion matrix
-        for each rater, and no mechanism.
-    unseen : true or false for each row, or the name of a column of ``dat``, optional
-        Marks the rows that nobody was asked to label. They inform the classes, and only the others
-        inform the mechanism.
+    dat : DataFrame or array of shape (n, p)
+        The features: numeric columns, and factors of dtype ``category``. A numeric column with only
+        two values is also treated as a factor. Missing values are assumed to be missing at random.
+    zm : array-like of shape (n,) or str, optional
+        The class labels. None, NaN, NA and blank text are missing labels. ``zm`` is required unless
+        ``votes`` is given, in which case it labels the rows whose class is certain.
+    weights : array-like of shape (n,) or str, optional
+        Frequency weights: a weight of 3 is the same as repeating the row three times. Weights that
+        are not all whole numbers cannot be frequencies, and are treated as ``sampling_weights``.
+        By default every row counts once.
+    sampling_weights : array-like of shape (n,) or str, optional
+        The inverse of each row's probability of being sampled, on any scale. Standard errors are
+        then design-based. They cannot be combined with ``weights``. By default there are none.
+    groups : array-like of shape (n,) or str, optional
+        The cluster of each row, such as its patient or lesion. Standard errors, tests, the
+        bootstrap and cross-validation folds then allow for dependence within a cluster. By default
+        the rows are independent.
+    late : Series, dict, array-like of shape (n,) or str, optional
+        True classes that were found after a first round of labelling. A Series or a dict may cover
+        only some of the index of ``dat``. On an unlabelled row, such a class counts as a label in
+        the model for the classes, but as a missing label in the missingness mechanism. On a
+        labelled row, it corrects the label. `autofit` uses these rows to learn how the labels are
+        biased, so do not choose the rows by their class. By default there are none.
+    covariates : str, list of str or DataFrame, optional
+        Numbers or text, such as site or year, that affect the probability of a missing label but
+        are not used to model the classes. Give the names of columns of ``dat``, or a table. By
+        default there are none.
+    votes : Votes or DataFrame, optional
+        Raters' votes: the result of `as_votes`, or a table with a column for each rater. A fit then
+        has a latent class behind both the features and the votes, a confusion matrix for each
+        rater, and no missingness mechanism. By default there are none.
+    unseen : array-like of bool of shape (n,) or str, optional
+        True for the rows that nobody was asked to label. These rows are used to estimate the
+        classes, but not the missingness mechanism. By default no row is unseen.
     classes : list, optional
-        All classes, in order. One may have no labelled row, as when only positives are labelled.
-    na_values : a value or a list, optional
-        Further codes for a missing label, such as 99 or "Refused".
+        All classes, in the order in which to report them. One of them may have no labelled row, as
+        in positive–unlabelled learning. By default the classes are the labels that occur, sorted
+        or in the order of their categories.
+    na_values : scalar or list, optional
+        Further codes for a missing label, such as 99 or "Refused". By default there are none.
 
     Returns
     -------
     Study
+        The checked data.
 
     See Also
     --------
@@ -127,213 +155,304 @@ def study(
     --------
     >>> table = pd.DataFrame({"x": [0, 2, 5, 9], "y": ["a", None, "b", "b"], "site": [1, 2, 2, 3]})
     >>> gm.study(table, "y", groups="site")
-    Study: 4 rows, 1 features, 1 unlabelled
+    Study: 4 rows, 1 feature, 1 unlabelled
       labelled: a 1, b 2
       with groups
+
+    The columns "y" and "site" hold the labels and the groups, so "x" is the only feature.
     """
-    parts = (weights, sampling_weights, groups, late, covariates, votes, unseen, classes, na_values)
-    return read_study(dat, zm, dict(zip(STUDY_KEYWORDS, parts, strict=True)))
+    options: StudyOptions = {
+        "weights": weights,
+        "sampling_weights": sampling_weights,
+        "groups": groups,
+        "late": late,
+        "covariates": covariates,
+        "votes": votes,
+        "unseen": unseen,
+        "classes": classes,
+        "na_values": na_values,
+    }
+    return read_study(dat, zm, options)
 
 
 def split_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those of `study`, and the others."""
-    about = {name: value for name, value in keywords.items() if name in STUDY_KEYWORDS}
-    return about, {name: value for name, value in keywords.items() if name not in about}
+    """Divide keyword arguments into those of `study` and all others."""
+    study_options = {}
+    other_options = {}
+    for keyword, value in keywords.items():
+        if keyword in STUDY_KEYWORDS:
+            study_options[keyword] = value
+        else:
+            other_options[keyword] = value
+    return study_options, other_options
 
 
 def read_study(
-    dat: Any, zm: Any, about: Mapping[str, Any], keep_table: bool = False, name: str = "zm"
+    dat: object,
+    zm: object,
+    options: Mapping[str, Any],
+    keep_table: bool = False,
+    name: str = "zm",
 ) -> Study:
-    """What every entry point begins with: a study as it is, or one from `study`'s arguments.
+    """Return ``dat`` if it is a study, and otherwise make a study from the arguments of `study`.
 
-    ``keep_table`` is for the caller's own functions, which may read columns that we cannot.
+    Every function that fits or resamples begins with this. ``options`` holds the keywords of
+    `study`, and ``name`` is what the function calls ``zm``. ``keep_table`` keeps the table for the
+    user's own classifiers, which may be able to read columns that this package cannot.
     """
-    if unknown := [key for key in about if key not in STUDY_KEYWORDS]:
-        raise TypeError(
-            f"{listing(unknown)} is an unexpected keyword. The function takes its own, which "
-            f"help lists, and those that describe the rows: {listing(STUDY_KEYWORDS, 10)}."
-        )
-    about = {key: value for key, value in {name: zm, **about}.items() if value is not None}
+    _refuse_unknown_keywords(options)
+    arguments = {name: zm, **options}
+    arguments = {keyword: value for keyword, value in arguments.items() if value is not None}
     if isinstance(dat, Study):
-        if about:
+        if arguments:
             raise ValueError(
-                f"dat is a study, which says all about its rows. Give {listing(about)} to study."
+                "dat is a study, which already describes its rows completely. Give "
+                f"{listing(arguments)} to study instead."
             )
         return dat
+
     if hasattr(dat, "predict") and hasattr(dat, "fit"):
         raise ValueError(
-            "dat is a classifier, which does not hold its rows. Give dat and zm, and the "
+            "dat is a classifier, which does not hold its rows. Give dat and zm, and pass the "
             "classifier as a method."
         )
-    if zm is None and "votes" not in about:
+    if zm is None and "votes" not in arguments:
         raise ValueError(
             f"{name} is required: the rows' labels, or the name of their column. Or give votes."
         )
-    if "weights" in about and "sampling_weights" in about:
+    if "weights" in arguments and "sampling_weights" in arguments:
         raise ValueError("Give weights (frequencies) or sampling_weights, not both.")
+    return _build_study(as_table(dat, "dat"), arguments, keep_table, name)
 
-    na_values, votes = about.get("na_values"), about.get("votes")
-    weighting = "sampling_weights" if "sampling_weights" in about else "weights"
-    columns = {key: about.get(key) for key in (name, weighting, "late", "groups", "unseen")}
-    table, (zm, weights, late, groups, unseen) = split_columns(as_table(dat, "dat"), **columns)
+
+def _refuse_unknown_keywords(keywords: Collection[str]) -> None:
+    """Raise a TypeError, as Python would, for any keyword that `study` does not have."""
+    unknown = [keyword for keyword in keywords if keyword not in STUDY_KEYWORDS]
+    if unknown:
+        raise TypeError(
+            f"{listing(unknown)} is an unexpected keyword. The function takes the keywords that "
+            f"its help lists, and those that describe the rows: {listing(STUDY_KEYWORDS, most=10)}."
+        )
+
+
+def _build_study(
+    table: pd.DataFrame | Array, arguments: Mapping[str, Any], keep_table: bool, name: str
+) -> Study:
+    """Read the features and the labels, and then add each part that is among the arguments."""
+    na_values = arguments.get("na_values")
+    weights_keyword = "sampling_weights" if "sampling_weights" in arguments else "weights"
+
+    # Take out of the table the columns that are not features.
+    column_keywords = (name, weights_keyword, "late", "groups", "unseen")
+    columns = {keyword: arguments.get(keyword) for keyword in column_keywords}
+    table, (zm, weights, late, groups, unseen) = split_columns(table, **columns)
     rows = pairing(table, zm, groups)
-    covariates = about.get("covariates")
-    if covariates is not None:
-        table, covariates = split_covariates(table, covariates, rows)
+    covariates = None
+    if "covariates" in arguments:
+        table, covariates = split_covariates(table, arguments["covariates"], rows)
 
     features = read_table(table, keep_table)
-    found = with_labels(features, [None] * len(table) if zm is None else zm, name, na_values)
-    refuse_labels_as_features(features, found.labels, name)
-    sources = {key: column for key, column in columns.items() if isinstance(column, str)}
-    found = replace(found, source=Source(sources, na_values, "classes" in about))
+    if zm is None:
+        zm = [None] * len(table)
+    study = with_labels(features, zm, name, na_values)
+    refuse_labels_as_features(features, study.labels, name)
+    column_names = {keyword: value for keyword, value in columns.items() if isinstance(value, str)}
+    source = Source(column_names, na_values, has_named_classes="classes" in arguments)
+    study = replace(study, source=source)
+
+    # The order matters, because each part is checked against those before it.
     if weights is not None:
-        found = _with_weights(
-            found, vector(weighting, per_row(weights, rows, weighting)), weighting
-        )
+        study = _with_weights(study, per_row(weights, rows, weights_keyword), weights_keyword)
     if groups is not None:
-        found = _with_groups(found, read_groups(groups, rows))
+        study = _with_groups(study, read_groups(groups, rows))
     if unseen is not None:
-        found = _with_unseen(found, per_row(unseen, rows, "unseen"))
+        study = _with_unseen(study, per_row(unseen, rows, "unseen"))
     if late is not None:
-        found = _with_late(found, read_labels(on_some_rows(late, rows, "late"), "late", na_values))
-    if votes is not None:
-        found = _with_votes(found, read_votes(votes, na_values), rows)
-    if "classes" in about:
-        found = _with_named_classes(found, about["classes"])
-    elif late is not None and found.g == 2:
-        found = _with_hidden_class(found)
+        late_values = on_some_rows(late, rows, "late")
+        study = _with_late(study, read_labels(late_values, "late", na_values))
+    if "votes" in arguments:
+        study = _with_votes(study, read_votes(arguments["votes"], na_values), rows)
+    if "classes" in arguments:
+        study = _with_named_classes(study, arguments["classes"])
+    elif late is not None and study.g == 2:
+        study = _with_hidden_class(study)
     if covariates is not None and covariates.shape[1]:
-        found = _with_covariates(found, covariates)
-    return found
+        study = _with_covariates(study, covariates)
+    return study
 
 
-def _with_weights(study: Study, weights: Array, name: str) -> Study:
+def _with_weights(study: Study, values: object, name: str) -> Study:
+    """Add frequency weights, or sampling weights scaled so that the positive ones have mean 1."""
+    weights = vector(name, values)
     if weights.min() < 0 or not weights.any():
-        raise ValueError(f"{name} say how much rows count: none may be negative, nor all zero.")
-    if name == "weights" and not (weights % 1).any():
+        raise ValueError(f"{name} must not be negative, and must not all be zero.")
+    are_frequencies = name == "weights" and not (weights % 1).any()
+    if are_frequencies:
         return study.with_weights(weights)
-    return replace(study, design=Design(weights / weights[weights > 0].mean(), is_survey=True))
+    scaled = weights / weights[weights > 0].mean()
+    return replace(study, design=Design(scaled, is_survey=True))
 
 
 def _with_groups(study: Study, groups: Array) -> Study:
-    if len(np.unique(groups[study.counts > 0])) < 2:
-        raise ValueError("groups has one group, from which no variation between groups can be had.")
+    """Add the code of each row's group, (n,)."""
+    n_groups = len(np.unique(groups[study.counts > 0]))
+    if n_groups < 2:
+        raise ValueError(
+            "groups has only one group, so the variation between groups cannot be estimated."
+        )
     return replace(study, design=replace(study.design, groups=groups))
 
 
 def _with_unseen(study: Study, values: Any) -> Study:
-    words = {"true": 1, "yes": 1, 1: 1, "false": 0, "no": 0, 0: 0}
-    codes, found = pd.factorize(values)
-    flags = [words.get(label_key(value)) for value in found]
+    """Mark the rows that nobody was asked to label."""
+    codes, distinct_values = pd.factorize(values)
+    flags = [_TRUTH_VALUES.get(label_key(value)) for value in distinct_values]
     if None in flags or codes.min() < 0:
         raise ValueError(
             f"unseen must be true or false in every row, but has {listing(pd.unique(values))}."
         )
     unseen = np.array(flags, dtype=bool)[codes]
-    if labelled := int((unseen & (study.labels.codes >= 0)).sum()):
+    n_labelled = int((unseen & (study.labels.codes >= 0)).sum())
+    if n_labelled:
         raise ValueError(
-            f"unseen marks {labelled} rows that zm labels. It must be true only where nobody was "
+            f"unseen marks {n_labelled} rows that zm labels. It must be true only where nobody was "
             "asked for a label; give labels that came afterwards as late."
         )
     return replace(study, labels=replace(study.labels, unseen=unseen))
 
 
+def _with_late(study: Study, late: Labels) -> Study:
+    """Add the true classes of a second round, which fill in missing labels and correct others."""
+    classes = all_classes(study.labels.classes, late.classes, "late")
+    first_round = recoded(study.labels, classes, "zm").codes
+    second_round = recoded(late, classes, "late").codes
+    is_verified = second_round >= 0
+    was_unlabelled = is_verified & (first_round < 0)
+    was_labelled = is_verified & (first_round >= 0)
+
+    first_codes = None
+    if was_labelled.any():
+        first_codes = np.where(was_labelled, first_round, -1)
+    only_labels_were_verified = was_labelled.any() and not was_unlabelled.any()
+    labels = replace(
+        study.labels,
+        codes=np.where(is_verified, second_round, first_round),
+        classes=classes,
+        late=None if only_labels_were_verified else was_unlabelled,
+        first_codes=first_codes,
+    )
+    return replace(study, labels=labels)
+
+
+def _with_votes(study: Study, votes: Votes, rows: Features) -> Study:
+    """Add raters' votes, and any classes that only the votes name."""
+    classes = all_classes(votes.classes, study.labels.classes, "votes")
+    study = study.with_codes(recoded(study.labels, classes, "zm"))
+    vote_matrix = match_votes(votes, rows, classes)
+    study = replace(study, labels=replace(study.labels, votes=vote_matrix))
+    refuse_votes_as_features(study)
+    check_votes_belong(study)
+    return study
+
+
 def _with_named_classes(study: Study, names: Any) -> Study:
+    """Use the classes that the user listed, in that order. At most one may have no label."""
     listed = list(names) if pd.api.types.is_list_like(names) else [names]
-    if len(listed) < 2 or len({label_key(name) for name in listed}) < len(listed):
+    distinct_keys = {label_key(name) for name in listed}
+    if len(listed) < 2 or len(distinct_keys) < len(listed):
         raise ValueError(
             "classes must list two or more classes that differ in more than case or spaces, not "
             f"{names!r}."
         )
-    found = study.labels.classes.tolist()
-    if strange := [name for name in found if name not in listed]:
-        raise ValueError(f"zm has the label {listing(strange)}, which classes does not list.")
-    hidden = [name for name in listed if name not in found]
-    if len(hidden) > 1:
+    observed = study.labels.classes.tolist()
+    unlisted = [name for name in observed if name not in listed]
+    if unlisted:
+        raise ValueError(f"zm has the label {listing(unlisted)}, which classes does not list.")
+    unobserved = [name for name in listed if name not in observed]
+    if len(unobserved) > 1:
         raise ValueError(
-            f"classes names {listing(hidden)}, which no label does, so nothing tells them apart. "
-            "Merge them, or label a row of each."
+            f"classes names {listing(unobserved)}, but no row has these labels, so nothing tells "
+            "them apart. Merge them, or label a row of each."
         )
     ordered = study.with_classes(pd.Index(listed, tupleize_cols=False))
     return _with_hidden_class(ordered)
 
 
 def _with_hidden_class(study: Study) -> Study:
-    """Late labels do not change that the first round never named it."""
-    unnamed = study.labels.classes[~study.as_given().labels.targets.any(1)].tolist()
+    """Note the class that no label or vote of the first round names, if there is exactly one.
+
+    It stays the hidden class even if a late label names it.
+    """
+    is_named = study.as_given().labels.targets.any(axis=1)  # (g,)
+    unnamed = study.labels.classes[~is_named].tolist()
     hidden_class = unnamed[0] if len(unnamed) == 1 else None
     return replace(study, labels=replace(study.labels, hidden_class=hidden_class))
 
 
 def _with_covariates(study: Study, table: pd.DataFrame) -> Study:
-    described, used = describe_covariates(table), (study.counts > 0) & study.labels.asked
+    """Add covariates, and check them on the rows that the missingness model is fitted to."""
+    is_used = (study.counts > 0) & study.labels.asked
+    missing = study.labels.missing[is_used]
     described = tuple(
-        with_finite_reference(x, table.iloc[used, j], study.labels.missing[used])
-        for j, x in enumerate(described)
+        with_finite_reference(covariate, table.iloc[is_used, j], missing)
+        for j, covariate in enumerate(describe_covariates(table))
     )
     terms = covariate_terms(table, described)
-    require_distinct_terms(terms, described, study.counts * used)
-    if study.labels.votes is None:
-        warn_of_separation(table[used], study.labels.missing[used])
+    require_distinct_terms(terms, described, study.counts * is_used)
+    if not study.labels.has_votes:
+        warn_of_separation(table[is_used], missing)
     return replace(study, covariates=Covariates(terms, described))
 
 
-def _with_votes(study: Study, votes: Votes, rows: Features) -> Study:
-    classes = all_classes(votes.classes, study.labels.classes, "votes")
-    labels = recoded(study.labels, classes, "zm")
-    study = study.with_codes(labels)
-    study = replace(study, labels=replace(study.labels, votes=match_votes(votes, rows, classes)))
-    refuse_votes_as_features(study)
-    check_votes_belong(study)
-    return study
-
-
 def on_some_rows(values: Any, rows: Features, name: str) -> Any:
-    """`per_row`, but a Series or a dict may cover only a part of the index."""
+    """Read values as `per_row` does, but let a Series or a dict cover only some of the index.
+
+    The other rows get a missing value.
+    """
     if isinstance(values, Mapping):
         values = pd.Series(values)
     elif isinstance(values, pd.Series) and rows.own_index is None and len(values) == rows.n:
         return per_row(values, rows, name)
-    index = pd.RangeIndex(rows.n) if rows.index is None else rows.index
-    if not isinstance(values, pd.Series) and np.ndim(values) == 1 and len(values) < rows.n:
-        raise ValueError(
-            f"{name} has {len(values)} values but dat has {rows.n} rows. Say which rows they are "
-            "for, as in pd.Series(classes, index=rows)."
-        )
-    if not isinstance(values, pd.Series) or values.index.equals(index):
-        return per_row(values, rows, name)
-    for what, own in (("dat", index), (name, values.index)):
-        if own.has_duplicates:
+
+    if not isinstance(values, pd.Series):
+        if np.ndim(values) == 1 and len(values) < rows.n:
             raise ValueError(
-                f"{name} is matched to dat by index, which may not repeat a value, and {what} has "
-                f"the row {listing(own[own.duplicated()].unique())} more than once."
+                f"{name} has {len(values)} values but dat has {rows.n} rows. Say which rows they "
+                "are for, as in pd.Series(classes, index=rows)."
             )
-    if len(strange := values.index.difference(index, sort=False)):
-        raise ValueError(f"{name} has the index {listing(strange)}, which dat has not.")
-    return per_row(values.astype(object).reindex(index), rows, name)
+        return per_row(values, rows, name)
+
+    row_index = pd.RangeIndex(rows.n) if rows.index is None else rows.index
+    if values.index.equals(row_index):
+        return per_row(values, rows, name)
+    for argument, index in (("dat", row_index), (name, values.index)):
+        if index.has_duplicates:
+            repeated = index[index.duplicated()].unique()
+            raise ValueError(
+                f"{name} is matched to dat by index, which may not repeat a value, and {argument} "
+                f"has the row {listing(repeated)} more than once."
+            )
+    unknown = values.index.difference(row_index, sort=False)
+    if len(unknown):
+        raise ValueError(f"{name} has the index {listing(unknown)}, which dat does not have.")
+    return per_row(values.astype(object).reindex(row_index), rows, name)
 
 
 def all_classes(first: pd.Index, second: pd.Index, name: str) -> pd.Index:
-    """Both sets of classes, which must share a spelling and, unless one is empty, a class."""
-    more = [label for label in second.tolist() if label not in first.tolist()]
-    if not more:
+    """Return the union of the classes of ``zm`` and those of the argument ``name``.
+
+    The order is that of ``first``, unless ``second`` adds a class; then the union is sorted. The
+    two must spell their classes alike. If ``first`` has several classes and ``second`` has any,
+    they must also have a class in common.
+    """
+    first_classes = first.tolist()
+    added = [label for label in second.tolist() if label not in first_classes]
+    if not added:
         return first
-    if len(more) == len(second) and len(first) > 1:
+    if len(added) == len(second) and len(first) > 1:
         raise ValueError(
-            f"zm and {name} share no class: {listing(first)} against {listing(second)}."
+            f"zm and {name} share no class: one has {listing(first)}, and the other has "
+            f"{listing(second)}."
         )
-    return read_labels(np.array([*first, *more], dtype=object), f"zm and {name}").classes
-
-
-def _with_late(data: Study, late: Labels) -> Study:
-    classes = all_classes(data.labels.classes, late.classes, "late")
-    first, second = recoded(data.labels, classes, "zm").codes, recoded(late, classes, "late").codes
-    is_late, is_checked = (first < 0) & (second >= 0), (first >= 0) & (second >= 0)
-    labels = replace(
-        data.labels,
-        codes=np.where(second >= 0, second, first),
-        classes=classes,
-        late=is_late if is_late.any() or not is_checked.any() else None,
-        first_codes=np.where(is_checked, first, -1) if is_checked.any() else None,
-    )
-    return replace(data, labels=labels)
+    union = np.array([*first, *added], dtype=object)
+    return read_labels(union, f"zm and {name}").classes

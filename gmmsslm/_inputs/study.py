@@ -15,7 +15,7 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.arguments import counted_noun, listing
 from gmmsslm._inputs.covariates import Covariates
 from gmmsslm._inputs.design import Design
 from gmmsslm._inputs.features import Features
@@ -23,6 +23,7 @@ from gmmsslm._inputs.json_names import decode_name, encode_name
 from gmmsslm._inputs.json_section import Section, positions
 from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.observed_labels import ObservedLabels
+from gmmsslm._record import as_html
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,17 +99,29 @@ class Study:
         return ["g", "n"]
 
     def __repr__(self) -> str:
-        labels = self.labels
-        sizes = np.bincount(labels.codes + 1, minlength=self.g + 1)[1:]
-        classes = [f"{name} {size}" for name, size in zip(labels.classes, sizes, strict=True)]
-        n_unlabelled = labels.unlabelled.sum()
-        lines = [
-            f"Study: {self.n} rows, {self.features.p} features, {n_unlabelled} unlabelled",
-            f"  labelled: {listing(classes, 10, str)}",
-        ]
+        sizes = self._labelled_rows()
+        classes = [f"{name} {size}" for name, size in sizes.items()]
+        lines = [self._heading(), f"  labelled: {listing(classes, 10, str)}"]
         if self.parts:
             lines.append(f"  with {', '.join(self.parts)}")
         return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        """Show the same facts in a notebook, with the classes as a table."""
+        table = self._labelled_rows().to_frame("labelled rows")
+        notes = [f"The study has {', '.join(self.parts)}."] if self.parts else []
+        return as_html([self._heading()], table, notes)
+
+    def _heading(self) -> str:
+        """Return the first line of the printout."""
+        rows = counted_noun(self.n, "row")
+        features = counted_noun(self.features.p, "feature")
+        return f"Study: {rows}, {features}, {self.labels.unlabelled.sum()} unlabelled"
+
+    def _labelled_rows(self) -> pd.Series:
+        """Count the rows that are labelled with each class, without their weights."""
+        sizes = np.bincount(self.labels.codes + 1, minlength=self.g + 1)[1:]
+        return pd.Series(sizes, index=self.labels.classes)
 
     @property
     def n(self) -> int:
