@@ -1,38 +1,55 @@
-"""``choose_rows``: which unlabelled rows to send for their true class."""
+"""``choose_rows``: choosing the rows whose true class is to be verified."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
+from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._inputs.arguments import choice, whole
-from gmmsslm._results.fitted import training_data, training_scores
+from gmmsslm._results.fitted import Fitted, training_data, training_scores
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._types import Seed
 
 
 def choose_rows(
-    fit: Any, size: int, purpose: str = "audit", *, labelled: int = 0, rng: Seed = 0
-) -> Any:
-    """Choose training rows whose true class is worth finding out.
+    fit: Fitted,
+    size: int,
+    purpose: Literal["audit", "learn"] = "audit",
+    *,
+    labelled: int = 0,
+    rng: Seed = 0,
+) -> pd.Index | Array:
+    """Choose training rows whose true class is worth verifying.
+
+    The rows can be a random verification sample (an audit), which shows how accurate a classifier
+    is. Or they can be the rows that the classifier is least certain of, as in active learning. Rows
+    whose class was already given as ``late``, and rows of weight zero, are never chosen.
 
     Parameters
     ----------
-    fit : any fitted model
+    fit : fitted model
+        Any fitted model that has its training rows.
     size : int
-        How many unlabelled rows. Those whose class came late are not chosen again.
-    purpose : {"audit", "learn"}
-        "audit" draws simple random samples, for ``assess(audit=...)`` and for ``late``. "learn"
-        takes the rows of which the fit is least sure, for ``late``; they are no random sample.
-    labelled : int
-        How many labelled rows to add to an audit. They show how often the labels are wrong.
-    rng : seed or Generator
-        Draws the audit.
+        The number of unlabelled rows to choose.
+    purpose : {"audit", "learn"}, default "audit"
+        "audit" draws simple random samples without replacement. Their verified classes can be
+        passed to ``assess(audit=...)``, and as ``late``. "learn" takes the rows whose largest
+        posterior probability is smallest. These are not a random sample, so pass their verified
+        classes only as ``late``.
+    labelled : int, default 0
+        The number of labelled rows to add to an audit. They show how often the labels are wrong.
+    rng : int, numpy.random.Generator or None, default 0
+        The seed or generator that draws the audit.
 
     Returns
     -------
-    Index
-        The rows' index, or for an array their positions from 0.
+    Index or array of int
+        The index of the chosen rows or, if the features were an array, their positions from 0. An
+        audit is in the order of the table. With "learn", the least certain row comes first.
 
     See Also
     --------
@@ -43,20 +60,42 @@ def choose_rows(
     >>> fit = gm.gmmsslm([0, 2, 1, 3, 5, 9, 8], ["a", "a", None, None, "b", "b", None], type="ign")
     >>> gm.choose_rows(fit, 1, "learn").tolist()
     [3]
+
+    Of the three unlabelled rows, the one at position 3 lies between the classes, so its class is
+    the least certain.
     """
     choice("purpose", purpose, ("audit", "learn"))
     fit = as_fitted(fit)
-    data = training_data(fit, "choose_rows")
-    is_open, has_label = (data.counts > 0) & ~data.labels.verified, data.labels.codes >= 0
-    rows, others = np.flatnonzero(is_open & ~has_label), np.flatnonzero(is_open & has_label)
-    labelled = whole("labelled", labelled, 0, len(others), "the number of labelled rows")
-    size = whole("size", size, 0 if labelled else 1, len(rows), "the number of unlabelled rows")
+    study = training_data(fit, "choose_rows")
+
+    is_eligible = (study.counts > 0) & ~study.labels.verified
+    has_label = study.labels.codes >= 0
+    unlabelled_rows = np.flatnonzero(is_eligible & ~has_label)
+    labelled_rows = np.flatnonzero(is_eligible & has_label)
+    labelled = whole("labelled", labelled, 0, len(labelled_rows), "the number of labelled rows")
+    smallest_size = 0 if labelled else 1
+    size = whole("size", size, smallest_size, len(unlabelled_rows), "the number of unlabelled rows")
+
     if purpose == "audit":
-        draw = np.random.default_rng(rng).choice
-        chosen = np.sort([*draw(rows, size, replace=False), *draw(others, labelled, replace=False)])
+        generator = np.random.default_rng(rng)
+        unlabelled_sample = generator.choice(unlabelled_rows, size, replace=False)
+        labelled_sample = generator.choice(labelled_rows, labelled, replace=False)
+        chosen = np.sort([*unlabelled_sample, *labelled_sample])
     elif labelled:
-        raise ValueError("labelled is for an audit. Leave it out, or leave out purpose.")
+        raise ValueError(
+            "labelled is only for an audit, but purpose is 'learn'. Leave it out, or leave out "
+            "purpose."
+        )
     else:
-        confidence = posterior(training_scores(fit)[:, rows])[2].max(0)
-        chosen = rows[np.argsort(confidence, kind="stable")[:size]]
-    return chosen if data.features.index is None else data.features.index[chosen]
+        chosen = _least_certain(fit, unlabelled_rows, size)
+
+    index = study.features.index
+    return chosen if index is None else index[chosen]
+
+
+def _least_certain(fit: Fitted, positions: Array, size: int) -> Array:
+    """Of the training rows at these positions, return the ``size`` with the smallest max_k τ_k."""
+    scores = training_scores(fit)[:, positions]
+    _, _, log_tau = posterior(scores)
+    order = np.argsort(log_tau.max(axis=0), kind="stable")
+    return positions[order[:size]]

@@ -1,1 +1,1 @@
-"""Folds, the one loop over them, simulated replicates, and the runner."""
+"""The machinery of cross-validation and simulation: folds, refits, seeds and worker processes."""

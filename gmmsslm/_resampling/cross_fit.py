@@ -1,9 +1,12 @@
-"""The one loop over folds: fit every recipe without each fold's rows, then score those rows."""
+"""The loop over cross-validation folds, which every function that cross-validates shares.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+For each fold, `cross_fit` fits each method to the rows outside the fold, and predicts the rows in
+it. The callers turn these held-out predictions into error rates, scores or stacking weights.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import chain, product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,81 +15,143 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.replicates import replicates_per_block
-from gmmsslm._resampling.runner import run
+from gmmsslm._resampling.runner import in_blocks, run
 from gmmsslm._results.fitted import Fitted, missing_probabilities, model_columns
 from gmmsslm._results.recipe import Attempt, Recipe, attempt_fit, fit_many, require_readable
 from gmmsslm._warnings import ConvergenceWarning, FitError, Notice, collecting, warn
 
-# From a fold's model and its held-out rows to logs by class (g, n), such as scores given votes.
+# A function of a fold's model and its held-out rows. It returns further scores on the log scale,
+# (g, n), such as the class scores given the rows' votes.
 Measure = Callable[[Fitted, Study], Array]
-# From the mask of a fold to new features of the other rows and of its own, or to a failure.
+# A function of the mask (n,) of a fold. It returns new features for the training rows and for the
+# held-out rows, or the error that prevented them.
 Reduce = Callable[[Array], tuple[Features, Features] | ValueError]
 
 
 class Method(NamedTuple):
-    """A recipe, and its own view of the rows."""
+    """A recipe, with the study that it is fitted to.
+
+    Methods that are compared have the same rows, but they may see different columns or labels.
+    """
 
     recipe: Recipe
     study: Study
 
 
 class FoldPredictions(NamedTuple):
-    """What one model makes of some rows. By class is (g, n), in the order of the study's classes.
+    """The predictions of one model for n rows, in the order of the study's classes.
 
-    NaN stands for what the model does not give, and a class that it lacks has the score −inf.
+    A quantity that the model does not give is NaN. A class that was absent from its training rows
+    has the score −inf and the probability 0.
     """
 
-    answers: Array  # codes (n,); −1 where the fit failed, which is never right
-    scores: Array  # by class, given the features alone
-    densities: Array  # the same, if they are log π_k f_k(y)
-    shares: Array  # by class, the model's π
-    missing: Array  # by class, P(missing label | row, class)
-    measured: Array  # by class, the caller's `Measure`
+    # The code of the predicted class, (n,). It is −1 if the fit failed, and so is never correct.
+    answers: Array
+    # The class scores, given the features alone, (g, n).
+    scores: Array
+    # The same scores, if they are the log joint densities log π_k f_k(y), (g, n).
+    densities: Array
+    # The model's class proportions π, repeated for each row, (g, n).
+    shares: Array
+    # P(the label is missing | row, class), (g, n).
+    missing: Array
+    # The result of the caller's `Measure`, (g, n).
+    measured: Array
 
 
 class FitLog(NamedTuple):
+    """How many fits were tried, and what went wrong in them."""
+
     fits: int
     failures: list[ValueError]
     unconverged: int
-    notices: list[Notice]
+    notices: list[Notice]  # the warnings other than those about convergence
 
     @classmethod
     def of(cls, attempt: Attempt) -> "FitLog":
-        model, failure, notices = attempt
-        others = [notice for notice in notices if notice[1] is not ConvergenceWarning]
-        stopped = model is not None and (len(others) < len(notices) or not model.has_converged)
-        return cls(1, [] if failure is None else [failure], int(stopped), others)
+        """Return the log of a single fit."""
+        notices = []
+        has_convergence_warning = False
+        for message, category in attempt.notices:
+            if category is ConvergenceWarning:
+                has_convergence_warning = True
+            else:
+                notices.append((message, category))
+
+        is_unconverged = False
+        if attempt.model is not None:
+            is_unconverged = has_convergence_warning or not attempt.model.has_converged
+        failures = [] if attempt.failure is None else [attempt.failure]
+        return cls(fits=1, failures=failures, unconverged=int(is_unconverged), notices=notices)
 
     @classmethod
-    def total(cls, parts: Iterable["FitLog"]) -> "FitLog":
-        fits, failures, unconverged, notices = zip(*parts, strict=True)
-        return cls(sum(fits), [*chain(*failures)], sum(unconverged), [*chain(*notices)])
+    def total(cls, logs: Iterable["FitLog"]) -> "FitLog":
+        """Combine several logs into one."""
+        fits = 0
+        failures = []
+        unconverged = 0
+        notices = []
+        for log in logs:
+            fits += log.fits
+            failures.extend(log.failures)
+            unconverged += log.unconverged
+            notices.extend(log.notices)
+        return cls(fits, failures, unconverged, notices)
 
     def report(self, name: str, outcome: str) -> None:
-        """Warn, once for each cause. An error in every fit that is no `FitError` is a mistake."""
-        failures = self.failures
-        if len(failures) == self.fits and not any(isinstance(x, FitError) for x in failures):
-            raise failures[0]
-        for notice in dict.fromkeys(self.notices):
-            warn(*notice)
-        if failures:
+        """Give each distinct warning once, and warn if the method ``name`` ever failed.
+
+        ``outcome`` completes the sentence "The method failed in 2 of 5 …". If every fit failed, and
+        none with a `FitError`, the cause is taken to be a mistake in the call, and is raised.
+        """
+        has_fit_error = any(isinstance(failure, FitError) for failure in self.failures)
+        if len(self.failures) == self.fits and not has_fit_error:
+            raise self.failures[0]
+        for message, category in dict.fromkeys(self.notices):
+            warn(message, category)
+        if self.failures:
             warn(
-                f"The method {name!r} failed in {len(failures)} of {self.fits} {outcome}. The "
-                f"first cause, in its training rows: {failures[0]}",
+                f"The method {name!r} failed in {len(self.failures)} of {self.fits} {outcome}. The "
+                f"first failure had this cause in its training rows: {self.failures[0]}",
                 ConvergenceWarning,
             )
 
 
 class HeldOut(NamedTuple):
-    """One method's predictions, with an axis of repeats before the rows, and its log."""
+    """One method's held-out predictions for all rows, and the log of its fits.
+
+    Each array of predictions has an axis of repeats before the rows, so that it is (repeats, n) or
+    (g, repeats, n).
+    """
 
     predictions: FoldPredictions
     fit_log: FitLog
 
     @property
     def log_tau(self) -> Array:
-        """(g, repeats, n)."""
-        return posterior(self.predictions.scores)[2]
+        """The log posterior probabilities of the classes, (g, repeats, n)."""
+        _, _, log_tau = posterior(self.predictions.scores)
+        return log_tau
+
+
+class _Fold(NamedTuple):
+    """One fold of one repeat."""
+
+    repeat: int
+    number: int
+
+    def mask(self, folds: Array) -> Array:
+        """Mark the rows that it holds out, (n,), given each row's fold, (repeats, n)."""
+        return np.asarray(folds[self.repeat] == self.number)
+
+
+class _FoldResult(NamedTuple):
+    """One method's predictions for the rows of one fold."""
+
+    method_index: int
+    fold: _Fold
+    predictions: FoldPredictions
+    fit_log: FitLog
 
 
 def cross_fit(
@@ -98,106 +163,143 @@ def cross_fit(
     n_jobs: int = 1,
     progress: bool = False,
 ) -> list[HeldOut]:
-    """``folds`` is (repeats, n). The methods' studies have the same rows and classes."""
-    repeats, n = folds.shape
-    places = [(repeat, fold) for repeat, own in enumerate(folds) for fold in np.unique(own)]
+    """Predict every row from fits that did not see it, and return one result for each method.
+
+    ``folds`` holds each row's fold in each repeat, (repeats, n). The methods' studies must have the
+    same rows and classes. With ``reduce``, the features are computed anew in each fold.
+    """
+    every_fold = []
+    for repeat, fold_of_row in enumerate(folds):
+        for number in np.unique(fold_of_row):
+            every_fold.append(_Fold(repeat, number))
+
     if reduce is None:
-        jobs = [
-            ([i], block)
-            for i, method in enumerate(methods)
-            for block in _blocks(places, replicates_per_block(n) if method.recipe.batches else 1)
-        ]
-    else:  # a fold's reduction serves all methods
-        jobs = [(list(range(len(methods))), [place]) for place in places]
-    tasks = [
-        ([methods[i] for i in chosen], folds, block, measure, reduce) for chosen, block in jobs
-    ]
+        # A job fits one method to a block of folds, so that a recipe can fit them side by side.
+        block_jobs = []
+        for method_index, method in enumerate(methods):
+            size = replicates_per_block(method.study.n) if method.recipe.batches else 1
+            for block in in_blocks(every_fold, size):
+                block_jobs.append((method_index, method, folds, block, measure))
+        finished_jobs = run(_fit_block, block_jobs, n_jobs, progress)
+    else:
+        # A job fits all methods to one fold, so that they share that fold's reduction.
+        fold_jobs = [(methods, folds, fold, reduce, measure) for fold in every_fold]
+        finished_jobs = run(_fit_reduced_fold, fold_jobs, n_jobs, progress)
 
+    return _assemble(finished_jobs, methods, folds)
+
+
+def _assemble(
+    finished_jobs: Iterable[list[_FoldResult]], methods: Sequence[Method], folds: Array
+) -> list[HeldOut]:
+    """Copy each fold's predictions into arrays for all rows, as soon as its job has finished."""
     g = methods[0].study.g
-    found = [_unknown(g, repeats, n) for _ in methods]
+    predictions = [_empty_predictions(g, folds.shape) for _ in methods]
     fit_logs: list[list[FitLog]] = [[] for _ in methods]
-    for (chosen, block), results in zip(
-        jobs, run(_fit_block, tasks, n_jobs, progress), strict=True
-    ):
-        for (i, (repeat, fold)), (predictions, fit_log) in zip(
-            product(chosen, block), results, strict=True
-        ):
-            for whole, part in zip(found[i], predictions, strict=True):
-                whole[..., repeat, folds[repeat] == fold] = part
-            fit_logs[i].append(fit_log)
-    return [HeldOut(x, FitLog.total(own)) for x, own in zip(found, fit_logs, strict=True)]
 
+    for results in finished_jobs:
+        for result in results:
+            is_held_out = result.fold.mask(folds)
+            destination = predictions[result.method_index]
+            for all_rows, fold_rows in zip(destination, result.predictions, strict=True):
+                all_rows[..., result.fold.repeat, is_held_out] = fold_rows
+            fit_logs[result.method_index].append(result.fit_log)
 
-def _blocks(places: list[Any], size: int) -> list[list[Any]]:
-    return [places[first : first + size] for first in range(0, len(places), size)]
+    return [HeldOut(predictions[i], FitLog.total(fit_logs[i])) for i in range(len(methods))]
 
 
 def _fit_block(
-    methods: list[Method],
+    method_index: int,
+    method: Method,
     folds: Array,
-    places: list[tuple[int, int]],
+    block: Sequence[_Fold],
     measure: Measure | None,
-    reduce: Reduce | None,
-) -> list[tuple[FoldPredictions, FitLog]]:
-    """For each method in turn, each of these folds."""
-    held_out = np.array([folds[repeat] == fold for repeat, fold in places])  # (S, n)
-    if reduce is not None:
-        return list(_fit_reduced(methods, held_out[0], reduce, measure))
-    return [
-        (predict_fold(attempt.model, study.take(rows), measure), FitLog.of(attempt))
-        for recipe, study in methods
-        for attempt, rows in zip(
-            fit_many(recipe, study, study.counts * ~held_out), held_out, strict=True
-        )
-    ]
+) -> list[_FoldResult]:
+    """Fit one method without each of S folds, and predict the rows of each."""
+    recipe, study = method
+    is_held_out = np.array([fold.mask(folds) for fold in block])  # (S, n)
+    training_counts = study.counts * ~is_held_out
+    attempts = fit_many(recipe, study, training_counts)
+
+    results = []
+    for fold, attempt, mask in zip(block, attempts, is_held_out, strict=True):
+        predictions = predict_fold(attempt.model, study.take(mask), measure)
+        results.append(_FoldResult(method_index, fold, predictions, FitLog.of(attempt)))
+    return results
 
 
-def _fit_reduced(
-    methods: list[Method], rows: Array, reduce: Reduce, measure: Measure | None
-) -> Iterator[tuple[FoldPredictions, FitLog]]:
-    with collecting() as notices:
-        reduced = reduce(rows)
-    for recipe, study in methods:
-        train, test = study.take(~rows), study.take(rows)
-        if isinstance(reduced, ValueError):
-            attempt = (
-                attempt_fit(recipe, train) if recipe.reads == "nothing" else Attempt(None, reduced)
-            )
+def _fit_reduced_fold(
+    methods: Sequence[Method],
+    folds: Array,
+    fold: _Fold,
+    reduce: Reduce,
+    measure: Measure | None,
+) -> list[_FoldResult]:
+    """Compute one fold's features, then fit every method to them and predict the held-out rows."""
+    is_held_out = fold.mask(folds)
+    with collecting() as reduction_notices:
+        reduced = reduce(is_held_out)
+
+    results = []
+    for method_index, (recipe, study) in enumerate(methods):
+        training = study.take(~is_held_out)
+        test = study.take(is_held_out)
+        if not isinstance(reduced, ValueError):
+            training_features, test_features = reduced
+            training = replace(training, features=training_features)
+            test = replace(test, features=test_features)
+            require_readable(recipe, training)
+            attempt = attempt_fit(recipe, training)
+        elif recipe.reads == "nothing":
+            # A method that ignores the features does not need the reduction that failed.
+            attempt = attempt_fit(recipe, training)
         else:
-            train, test = replace(train, features=reduced[0]), replace(test, features=reduced[1])
-            require_readable(recipe, train)
-            attempt = attempt_fit(recipe, train)
-        attempt = attempt._replace(notices=(*notices, *attempt.notices))
-        yield predict_fold(attempt.model, test, measure), FitLog.of(attempt)
+            attempt = Attempt(model=None, failure=reduced)
+        attempt = attempt._replace(notices=(*reduction_notices, *attempt.notices))
+        predictions = predict_fold(attempt.model, test, measure)
+        results.append(_FoldResult(method_index, fold, predictions, FitLog.of(attempt)))
+    return results
 
 
-def _unknown(g: int, *shape: int) -> FoldPredictions:
-    return FoldPredictions(
-        np.full(shape, -1), *np.full((len(FoldPredictions._fields) - 1, g, *shape), np.nan)
-    )
+def _empty_predictions(g: int, shape: tuple[int, ...]) -> FoldPredictions:
+    """Return the predictions of a failed fit: the class −1, and NaN for everything else."""
+    codes = np.full(shape, -1)
+    n_arrays_by_class = len(FoldPredictions._fields) - 1
+    arrays_by_class = np.full((n_arrays_by_class, g, *shape), np.nan)
+    return FoldPredictions(codes, *arrays_by_class)
 
 
 def predict_fold(
-    model: Fitted | None, rows: Study, measure: Measure | None = None
+    model: Fitted | None, study: Study, measure: Measure | None = None
 ) -> FoldPredictions:
-    """Score some rows of the study that a model was fitted to."""
-    found = _unknown(rows.g, rows.n)
+    """Predict rows that have the same columns as the model's training study.
+
+    The model is None if its fit failed. It may lack some of the study's classes.
+    """
+    predictions = _empty_predictions(study.g, (study.n,))
     if model is None:
-        return found
-    features, known = model_columns(model, rows), rows.labels.classes.tolist()
-    places = np.array([known.index(name) for name in model.classes.tolist()])
+        return predictions
+
+    study_classes = study.labels.classes.tolist()
+    study_codes = np.array([study_classes.index(name) for name in model.classes.tolist()])
+
+    def fill(destination: Array, values: Array, for_absent_class: float) -> None:
+        """Copy values from the order of the model's classes into that of the study's."""
+        destination[:] = for_absent_class
+        destination[study_codes] = values
+
+    features = model_columns(model, study)
     scores = model.scores(features)
-    answers = model.classify(features, scores)
-    found.answers[:] = np.where(answers < 0, -1, places[answers])
-    parts = [
-        (found.scores, scores, -np.inf),
-        (found.densities, scores if model.abilities.has_density else None, -np.inf),
-        (found.shares, model.proportions[:, None], 0),
-        (found.missing, missing_probabilities(model, scores, rows.covariates.terms), 0),
-        (found.measured, measure and measure(model, rows), -np.inf),
-    ]
-    for whole, part, for_lacking in parts:
-        if part is not None:
-            whole[:] = for_lacking
-            whole[places] = part
-    return found
+    model_codes = model.classify(features, scores)
+    predictions.answers[:] = np.where(model_codes < 0, -1, study_codes[model_codes])
+
+    fill(predictions.scores, scores, for_absent_class=-np.inf)
+    if model.abilities.has_density:
+        fill(predictions.densities, scores, for_absent_class=-np.inf)
+    fill(predictions.shares, model.proportions[:, None], for_absent_class=0)
+    q = missing_probabilities(model, scores, study.covariates.terms)
+    if q is not None:
+        fill(predictions.missing, q, for_absent_class=0)
+    if measure is not None:
+        fill(predictions.measured, measure(model, study), for_absent_class=-np.inf)
+    return predictions

@@ -1,7 +1,12 @@
-"""Stratified folds that keep together the rows that are not independent."""
+"""Stratified cross-validation folds that keep dependent rows together.
+
+Folds are an integer array (repeats, n), which holds each row's fold, numbered from 0. Rows are
+dependent if they are in one of the user's groups, or if they are copies of one row.
+"""
 
 import warnings
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -14,169 +19,303 @@ from gmmsslm._inputs.labels import per_row
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.row_keys import row_keys, sums_by
 from gmmsslm._resampling.runner import spawn_seeds
-from gmmsslm._types import Seed
+from gmmsslm._types import Folds, Seed, Splitter
 from gmmsslm._warnings import FitError, warn
 
+# The default number of folds.
 FOLDS = 5
-_FEWEST_VALUES = 10  # of a feature that counts as continuous
+# A feature with fewer distinct values than this is not taken to be continuous.
+_FEWEST_VALUES = 10
+
+# Pairs of the positions of training rows and of test rows, as scikit-learn's splitters give them.
+_Splits = list[tuple[Array, Array]]
 
 
 def make_folds(
     study: Study, count: int = FOLDS, repeats: int = 1, rng: Seed = 0, codes: Array | None = None
 ) -> Array:
-    """Each row's fold (repeats, n), stratified by class (or ``codes``) and by a missing label."""
-    codes = study.labels.leading if codes is None else codes
+    """Draw ``count`` folds, (repeats, n), or one for each unit if there are fewer units.
+
+    The folds are stratified by class, and by whether the label is missing or was never sought.
+    ``codes`` (n,) gives other classes to stratify by than the study's own.
+    """
+    if codes is None:
+        codes = study.labels.leading
     keys = row_keys(study, codes)
-    # Classes are ranked by their rows' keys, since their names must not matter.
-    class_ranks = sums_by(codes + 1, keys).argsort().argsort()
-    strata = 3 * class_ranks[codes + 1] + study.labels.missing + 2 * ~study.labels.asked
-    strata = np.where(study.counts > 0, strata, -1)
+    strata = _strata(study, codes, keys)
     units = independent_units(study)
-    units = np.arange(study.n) if units is None else units
-    order = np.lexsort((keys, sums_by(units, keys)[units]))
-    units = pd.factorize(units[order])[0]
-    if (most := units.max() + 1) < 2:
-        raise FitError("The rows are all of one group, so none can be held out.")
+    if units is None:
+        units = np.arange(study.n)
+
+    # Sort by the unit's key and then by the row's, so that the order of the table does not matter.
+    unit_keys = sums_by(units, keys)
+    order = np.lexsort((keys, unit_keys[units]))
+    sorted_units, _ = pd.factorize(units[order])
+    sorted_strata = strata[order]
+
+    n_units = sorted_units.max() + 1
+    if n_units < 2:
+        raise FitError("All the rows belong to one group, so no row can be held out.")
+    n_folds = min(count, n_units)
     folds = np.empty((repeats, study.n), dtype=int)
-    for own, seed in zip(folds, spawn_seeds(rng, repeats), strict=True):
+    for repeat, seed in enumerate(spawn_seeds(rng, repeats)):
         generator = np.random.default_rng(seed)
-        own[order] = assign_folds(strata[order], units, min(count, most), generator)
+        folds[repeat, order] = assign_folds(sorted_strata, sorted_units, n_folds, generator)
     return folds
 
 
+def _strata(study: Study, codes: Array, keys: Array) -> Array:
+    """Number the strata, (n,), so that those of one class are adjacent."""
+    # Classes are ranked by their rows' keys, because their names must not matter. The rows with the
+    # code −1 count as one more class.
+    class_keys = sums_by(codes + 1, keys)
+    class_ranks = class_keys.argsort().argsort()
+    # A class has three strata: the label is present (0), is missing (1), or was never sought (2).
+    label_state = study.labels.missing + 2 * ~study.labels.asked
+    strata = 3 * class_ranks[codes + 1] + label_state
+    # The rows of weight zero have a stratum of their own.
+    return np.where(study.counts > 0, strata, -1)
+
+
+def assign_folds(strata: Array, groups: Array, folds: int, rng: np.random.Generator) -> Array:
+    """Return each row's fold, (n,), such that groups stay whole and strata are spread evenly.
+
+    ``groups`` (n,) holds codes from 0. There must be at least as many groups as folds.
+    """
+    _, strata = np.unique(strata, return_inverse=True)
+    n_groups = groups.max() + 1
+    if n_groups == len(groups):
+        return _assign_rows(strata, folds, rng)
+    counts = np.zeros((n_groups, strata.max() + 1))
+    np.add.at(counts, (groups, strata), 1)
+    fold_of_group = _assign_groups(counts, folds, rng)
+    return fold_of_group[groups]
+
+
+def _assign_rows(strata: Array, n_folds: int, rng: np.random.Generator) -> Array:
+    """Shuffle the rows within their strata, and deal them to the folds in turn, like cards.
+
+    The folds then have equal numbers of rows, to within one, from any run of adjacent strata.
+    """
+    n = len(strata)
+    order = np.lexsort((rng.permutation(n), strata))
+    fold_of_row = np.empty(n, dtype=int)
+    fold_of_row[order] = np.arange(n) % n_folds
+    return fold_of_row
+
+
+def _assign_groups(counts: Array, n_folds: int, rng: np.random.Generator) -> Array:
+    """Return each group's fold, given its number of rows in each stratum, (groups, strata).
+
+    The groups are placed one at a time, largest first, and in random order among equals. Each joins
+    the fold that so far has least of the group's strata or, in a tie, the fold with fewest rows.
+    """
+    n_groups, n_strata = counts.shape
+    group_sizes = counts.sum(axis=1)
+    order = np.lexsort((rng.permutation(n_groups), -group_sizes))
+    proportions = counts / counts.sum(axis=0)  # of each stratum that is in each group
+
+    fold_counts = np.zeros((n_folds, n_strata))
+    fold_of_group = np.empty(n_groups, dtype=int)
+    for group in order:
+        overlaps = fold_counts @ proportions[group]  # (folds,)
+        fold_sizes = fold_counts.sum(axis=1)
+        best_fold = np.lexsort((fold_sizes, overlaps))[0]
+        fold_of_group[group] = best_fold
+        fold_counts[best_fold] += counts[group]
+    return fold_of_group
+
+
 def independent_units(study: Study) -> Array | None:
-    """The study's units from 0, joined where they hold copies of one row; None if it has none."""
+    """Return the code of each row's independent unit, (n,), or None if the study needs none.
+
+    The units are those of `Study.units`, merged wherever they contain copies of one row. The result
+    is None for a simple random sample without such copies.
+    """
     copies = _copies(study.features)
-    if copies is None or study.design.groups is None:
-        return study.units if copies is None else copies
+    groups = study.design.groups
+    if copies is None:
+        return study.units
+    if groups is None:
+        return copies
+
     from scipy.sparse.csgraph import connected_components
 
-    size = study.design.groups.max() + 1
-    links = (np.ones(study.n), (study.design.groups, size + copies))
-    graph = coo_array(links, shape=(size + study.n,) * 2)
-    return pd.factorize(connected_components(graph, directed=False)[1][study.design.groups])[0]
+    # The nodes of the graph are the groups, and then the distinct rows. Each row links its group
+    # to its distinct row, so groups that share a copy are connected.
+    n_groups = groups.max() + 1
+    n_nodes = n_groups + study.n
+    edges = (groups, n_groups + copies)
+    graph = coo_array((np.ones(study.n), edges), shape=(n_nodes, n_nodes))
+    _, component_of_node = connected_components(graph, directed=False)
+    units, _ = pd.factorize(component_of_node[groups])
+    return np.asarray(units)
 
 
 def _copies(features: Features) -> Array | None:
-    """Codes of the distinct rows, if some are identical and chance cannot have made them so."""
-    if not np.isnan(features.rows[0]).any() and len(np.unique(features.rows[0])) == features.n:
+    """Give identical rows the same code, (n,), if they are unlikely to be equal by coincidence.
+
+    The result is None if all rows differ, or if the features are so coarse that different
+    observations could well be equal. The rule is this package's own.
+    """
+    # Usually the first feature alone shows that all rows differ.
+    first_feature = features.rows[0]
+    if not np.isnan(first_feature).any() and len(np.unique(first_feature)) == features.n:
         return None
-    table = pd.DataFrame(features.rows.T + 0.0)
-    codes = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
-    distinct = table.iloc[np.unique(codes, return_index=True)[1]]
-    if len(distinct) == features.n or distinct.nunique().max() < _FEWEST_VALUES:
+
+    table = pd.DataFrame(features.rows.T + 0.0)  # adding 0 makes −0.0 hash like 0.0
+    codes, _ = pd.factorize(pd.util.hash_pandas_object(table, index=False))
+    _, first_positions = np.unique(codes, return_index=True)
+    distinct_rows = table.iloc[first_positions]
+    if len(distinct_rows) == features.n:
         return None
-    # How many pairs of the distinct rows would match, were the columns independent.
-    m = len(distinct)
-    tallies = [column.value_counts(dropna=False) for _, column in distinct.items()]
-    expected = m**2 / 2 * np.prod([(x * (x - 1)).sum() / (m * (m - 1)) for x in tallies])
-    is_measured = features.p > 1 or (features.rows % 1 > 0).any()
-    return codes if expected < 1 and is_measured else None
+    if distinct_rows.nunique().max() < _FEWEST_VALUES:
+        return None
+
+    # One feature has no ties among its distinct rows, so they cannot show how common ties are. It
+    # is taken to be continuous unless all its values are whole numbers.
+    is_continuous = features.p > 1 or (features.rows % 1 > 0).any()
+    if is_continuous and _expected_matches(distinct_rows) < 1:
+        return np.asarray(codes)
+    return None
+
+
+def _expected_matches(table: pd.DataFrame) -> float:
+    """Return how many pairs of rows would be identical if the columns were independent.
+
+    For m rows this is about ½ m² Π_j s_j, where s_j is the proportion of pairs that agree in
+    column j.
+    """
+    m = len(table)
+    agreements = []
+    for _, column in table.items():
+        frequencies = column.value_counts(dropna=False)
+        agreeing_pairs = (frequencies * (frequencies - 1)).sum()
+        agreements.append(agreeing_pairs / (m * (m - 1)))
+    return float(m**2 / 2 * np.prod(agreements))
 
 
 def read_folds(
-    folds: Any, study: Study, repeats: int = 1, rng: Seed = 0, codes: Array | None = None
+    folds: Folds, study: Study, repeats: int = 1, rng: Seed = 0, codes: Array | None = None
 ) -> Array:
-    """(repeats, n), from a number of folds, a scikit-learn splitter, or each row's fold."""
+    """Turn the user's argument ``folds`` into each row's fold, (repeats, n).
+
+    It may be a number of folds, a scikit-learn splitter, a list of such a splitter's pairs of
+    training and test rows, or each row's fold. ``rng`` and ``codes`` are those of `make_folds`.
+    """
     repeats = whole("repeats", repeats)
-    is_split = hasattr(folds, "get_n_splits") or _is_list_of_splits(folds)
-    if not is_split and np.ndim(folds) == 0:
-        asked = whole("folds", folds, 2, study.n, "the number of rows")
-        assigned = make_folds(study, asked, repeats, rng, codes)
-        if (made := assigned.max() + 1) < asked:
-            warn(f"There are only {made} groups, so there are {made} folds and not {asked}.")
+    if not _is_splitter_or_splits(folds) and _is_scalar(folds):
+        n_wanted = whole("folds", folds, 2, study.n, "the number of rows")
+        assigned = make_folds(study, n_wanted, repeats=repeats, rng=rng, codes=codes)
+        n_made = assigned.max() + 1
+        if n_made < n_wanted:
+            warn(f"There are only {n_made} groups, so there are {n_made} folds and not {n_wanted}.")
         return assigned
+
     if repeats > 1:
-        raise ValueError("repeats draws new folds, and these folds are given. Leave it out.")
-    assigned = _split(folds, study) if is_split else _given(folds, study)
-    for own in assigned:
-        if not own.any():
-            raise ValueError("folds has one fold, which leaves no rows to fit to.")
-        if (
-            study.design.groups is not None
-            and pd.Series(own).groupby(study.design.groups).nunique().max() > 1
-        ):
-            raise ValueError(
-                "folds puts rows of one group in different folds, so the held-out rows would not "
-                "be new. Give a number of folds, or a splitter such as GroupKFold."
-            )
+        raise ValueError(
+            "repeats draws new folds at random, but these folds are given. Leave it out, or give "
+            "a number of folds."
+        )
+    if _is_splitter_or_splits(folds):
+        assigned = _folds_from_splitter(folds, study)
+    else:
+        assigned = _folds_from_values(folds, study)
+    for fold_of_row in assigned:
+        _check_given_folds(fold_of_row, study.design.groups)
     return _with_copies_together(assigned, study)
 
 
-def _is_list_of_splits(folds: Any) -> bool:
-    return isinstance(folds, list) and bool(folds) and isinstance(folds[0], tuple)
+def _is_scalar(folds: Any) -> bool:
+    """Whether the argument is a single value, and not one for each row."""
+    return np.ndim(folds) == 0
+
+
+def _is_splitter_or_splits(folds: object) -> TypeGuard[Splitter | _Splits]:
+    """Whether the argument is a scikit-learn splitter, or a list of the pairs that one gives."""
+    if hasattr(folds, "get_n_splits"):
+        return True
+    return isinstance(folds, list) and len(folds) > 0 and isinstance(folds[0], tuple)
+
+
+def _check_given_folds(fold_of_row: Array, groups: Array | None) -> None:
+    """Refuse one repeat of the user's folds, (n,), if it has one fold or divides a group."""
+    if not fold_of_row.any():
+        raise ValueError(
+            "folds has only one fold, which leaves no rows to fit to. Give at least two folds."
+        )
+    if groups is None:
+        return
+    folds_per_group = pd.Series(fold_of_row).groupby(groups).nunique()
+    if folds_per_group.max() > 1:
+        raise ValueError(
+            "folds puts rows of one group in different folds, so the held-out rows would not be "
+            "independent of the training rows. Give a number of folds, or a splitter such as "
+            "GroupKFold."
+        )
 
 
 def _with_copies_together(assigned: Array, study: Study) -> Array:
-    if (units := independent_units(study)) is None:
+    """Move each row to the fold of the first row of its unit, and warn if any row moves."""
+    units = independent_units(study)
+    if units is None:
         return assigned
-    joined = assigned[:, np.unique(units, return_index=True)[1][units]]
-    if moved := int((joined != assigned).any(0).sum()):
+    _, first_row_of_unit = np.unique(units, return_index=True)
+    corrected = assigned[:, first_row_of_unit[units]]
+    n_moved = int((corrected != assigned).any(axis=0).sum())
+    if n_moved:
         warn(
-            f"folds parts identical rows, which would then not be new. So {moved} rows have moved "
-            "to the fold of their first copy."
+            "folds puts identical rows in different folds, so a fit would have seen some of its "
+            f"held-out rows. Therefore {n_moved} rows have moved to the fold of their first copy."
         )
-    return joined
+    return corrected
 
 
-def _given(folds: Any, study: Study) -> Array:
-    is_stacked = np.ndim(folds) == 2 and np.shape(folds)[1] == study.n
+def _folds_from_values(folds: Any, study: Study) -> Array:
+    """Number the folds that the user named for each row, as a column or an array (repeats, n)."""
+    has_repeats = np.ndim(folds) == 2 and np.shape(folds)[1] == study.n
+    columns: Sequence[object] = list(np.asarray(folds)) if has_repeats else [folds]
     assigned = []
-    for own in np.asarray(folds) if is_stacked else [folds]:
-        codes, names = pd.factorize(per_row(own, study.features, "folds"), sort=True)
+    for column in columns:
+        values = per_row(column, study.features, "folds")
+        codes, names = pd.factorize(values, sort=True)
         if codes.min() < 0 or -1 in list(names):
-            raise ValueError("folds must give every row a fold, and has missing values or -1.")
+            raise ValueError("folds must give every row a fold, but has missing values or -1.")
         assigned.append(codes)
     return np.array(assigned)
 
 
-def _split(splitter: Any, study: Study) -> Array:
-    """Whatever a split does not train on is held out. Each round over the rows is one repeat."""
-    repeats, assigned = [], np.full(study.n, -1)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The groups parameter is ignored")  # we check them
-        arguments = study.features.table(), study.labels.leading, study.design.groups
-        splits = splitter if isinstance(splitter, list) else list(splitter.split(*arguments))
-    for train, _ in splits:
-        held_out = np.setdiff1d(np.arange(study.n), train)
-        if (assigned[held_out] >= 0).any():
-            break
-        assigned[held_out] = assigned.max() + 1
-        if assigned.min() >= 0:
-            repeats.append(assigned)
-            assigned = np.full(study.n, -1)
-    if assigned.max() >= 0 or not repeats:
+def _folds_from_splitter(splitter: Splitter | _Splits, study: Study) -> Array:
+    """Return the folds of a scikit-learn splitter, or of a list of its splits, (repeats, n).
+
+    A split holds out every row that it does not train on. A repeat is complete when each row has
+    been held out once.
+    """
+    splits = splitter if isinstance(splitter, list) else _list_splits(splitter, study)
+    repeats = []
+    fold_of_row = np.full(study.n, -1)  # −1 until the row is held out in the current repeat
+    for training_rows, _ in splits:
+        held_out = np.setdiff1d(np.arange(study.n), training_rows)
+        if (fold_of_row[held_out] >= 0).any():
+            break  # a row is held out twice, so this repeat stays incomplete
+        fold_of_row[held_out] = fold_of_row.max() + 1
+        if fold_of_row.min() >= 0:
+            repeats.append(fold_of_row)
+            fold_of_row = np.full(study.n, -1)
+
+    has_incomplete_repeat = fold_of_row.max() >= 0
+    if has_incomplete_repeat or not repeats:
         raise ValueError(
-            f"folds must hold each row out once in a repeat, as KFold and its kin do, and this "
-            f"{type(splitter).__name__} does not."
+            "folds must hold each row out once in each repeat, but this "
+            f"{type(splitter).__name__} does not. Use a splitter that does, such as KFold."
         )
     return np.array(repeats)
 
 
-def assign_folds(strata: Array, groups: Array, folds: int, rng: np.random.Generator) -> Array:
-    """Each row's fold in 0..folds-1. Groups are codes from 0, and at least as many as folds."""
-    strata = np.unique(strata, return_inverse=True)[1]
-    if groups.max() + 1 == len(groups):
-        return _deal_rows(strata, folds, rng)
-    counts = np.zeros((groups.max() + 1, strata.max() + 1))
-    np.add.at(counts, (groups, strata), 1)
-    return _place_groups(counts, folds, rng)[groups]
-
-
-def _deal_rows(strata: Array, folds: int, rng: np.random.Generator) -> Array:
-    """Deal like cards, so that any run of adjacent strata is even to within one row."""
-    order = np.lexsort((rng.permutation(len(strata)), strata))
-    assigned = np.empty(len(strata), dtype=int)
-    assigned[order] = np.arange(len(strata)) % folds
-    return assigned
-
-
-def _place_groups(counts: Array, folds: int, rng: np.random.Generator) -> Array:
-    """Largest first, each group joins the fold that has least of its strata, else fewest rows."""
-    order = np.lexsort((rng.permutation(len(counts)), -counts.sum(1)))
-    shares = counts / counts.sum(0)
-    held, assigned = np.zeros((folds, counts.shape[1])), np.empty(len(counts), dtype=int)
-    for group in order:
-        assigned[group] = np.lexsort((held.sum(1), held @ shares[group]))[0]
-        held[assigned[group]] += counts[group]
-    return assigned
+def _list_splits(splitter: Splitter, study: Study) -> _Splits:
+    """Ask a scikit-learn splitter for its splits of the study."""
+    with warnings.catch_warnings():
+        # A splitter may ignore the groups, because `_check_given_folds` checks them afterwards.
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        table = study.features.table()
+        return list(splitter.split(table, study.labels.leading, study.design.groups))
