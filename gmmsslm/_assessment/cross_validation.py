@@ -1,8 +1,10 @@
-"""Comparing classifiers on shared folds."""
+"""``cross_validate``: comparing classifiers on shared folds."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 import pandas as pd
@@ -17,98 +19,254 @@ from gmmsslm._estimators.methods import (
     results_in,
     with_true_classes,
 )
+from gmmsslm._estimators.named import MethodLike, Methods
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.labels import Labels, pairing, read_labels, recoded
 from gmmsslm._inputs.leaks import refuse_labels_as_features
-from gmmsslm._inputs.reading import all_classes, on_some_rows, read_study, split_keywords
+from gmmsslm._inputs.reading import (
+    Data,
+    StudyAndModelOptions,
+    all_classes,
+    on_some_rows,
+    read_study,
+    split_keywords,
+)
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import split_columns
-from gmmsslm._record import Record
+from gmmsslm._record import Record, as_html
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds
 from gmmsslm._resampling.scoring import mean_and_error
-from gmmsslm._types import Seed
+from gmmsslm._results.fitted import Fitted
+from gmmsslm._types import Folds, LabelColumn, PartialLabels, Seed, Unpack
 from gmmsslm._warnings import warn
+
+# If a larger proportion of the labels contradicts the true classes, the two are more likely to be
+# misaligned or coded differently than to show the raters' mistakes.
+_MOST_CONTRADICTED = 0.25
+# The floor of a class's size, so that a class without scored rows causes no division by zero.
+_TINY = 1e-300
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(Record):
+    """The result of `cross_validate` with ``details=True``.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each method, as `cross_validate` returns it by default.
+    by_class : DataFrame
+        A row for each ``method`` and true ``class``. ``rows`` is the number of scored rows in the
+        class, and ``found`` is how many of them were classified correctly, averaged over the
+        repeats. ``error`` and ``error_se`` are the error rate in the class and its standard error.
+    answers : DataFrame
+        Each row's held-out predicted class, with a column for each method or, if there are
+        repeats, for each method and repeat. It is missing where a fit failed.
+    """
+
+    table: pd.DataFrame
+    by_class: pd.DataFrame
+    answers: pd.DataFrame
+
+    def _tidy(self) -> pd.DataFrame:
+        """Return the table of methods, with their names as a column."""
+        return self.table.reset_index()
+
+    def _class_errors(self) -> pd.DataFrame:
+        """Return the error rates, with a row for each method and a column for each class."""
+        errors = self.by_class.pivot(index="method", columns="class", values="error")
+        return errors.loc[self.table.index]
+
+    def __repr__(self) -> str:
+        three_decimals = "{:.3f}".format
+        overall = self.table[["error", "error_se"]].to_string(float_format=three_decimals)
+        by_class = self._class_errors().to_string(float_format=three_decimals)
+        return (
+            f"Cross-validated error rates, with their standard errors:\n{overall}\n\n"
+            f"Error rate in each true class:\n{by_class}"
+        )
+
+    def _repr_html_(self) -> str:
+        """Show both tables in a notebook."""
+        overall = as_html(["Cross-validated error rates:"], self.table, [])
+        by_class = as_html(["Error rate in each true class:"], self._class_errors(), [])
+        return overall + by_class
+
+
+class _Reference(NamedTuple):
+    """The reference standard that the predictions are scored against."""
+
+    study: Study
+    # Each row's class indicators, or its proportions of votes, (g, n). Zero if it is not scored.
+    targets: Array
+    # The class codes that the folds are stratified by, (n,).
+    strata: Array
+
+    @property
+    def is_known(self) -> Array:
+        """Whether each row has a class or votes to be scored against, (n,)."""
+        return np.asarray(self.targets.any(axis=0))
+
+    @property
+    def weights(self) -> Array:
+        """Each row's weight, or zero if it is not scored, (n,)."""
+        return self.study.counts * self.is_known
+
+
+@overload
+def cross_validate(
+    dat: Data | Fitted | Sequence[MethodLike] | Mapping[str, MethodLike],
+    zm: LabelColumn | None = ...,
+    clust: PartialLabels | None = ...,
+    *,
+    folds: Folds = ...,
+    repeats: int = ...,
+    reduce: Callable[[Any, Any], Any] | None = ...,
+    methods: Methods | None = ...,
+    against: str | Sequence[str] | None = ...,
+    details: Literal[False] = ...,
+    rng: Seed = ...,
+    n_jobs: int = ...,
+    progress: bool = ...,
+    **options: Unpack[StudyAndModelOptions],
+) -> pd.DataFrame: ...
+
+
+@overload
+def cross_validate(
+    dat: Data | Fitted | Sequence[MethodLike] | Mapping[str, MethodLike],
+    zm: LabelColumn | None = ...,
+    clust: PartialLabels | None = ...,
+    *,
+    folds: Folds = ...,
+    repeats: int = ...,
+    reduce: Callable[[Any, Any], Any] | None = ...,
+    methods: Methods | None = ...,
+    against: str | Sequence[str] | None = ...,
+    details: Literal[True],
+    rng: Seed = ...,
+    n_jobs: int = ...,
+    progress: bool = ...,
+    **options: Unpack[StudyAndModelOptions],
+) -> CrossValidation: ...
+
+
+@overload
+def cross_validate(
+    dat: Data | Fitted | Sequence[MethodLike] | Mapping[str, MethodLike],
+    zm: LabelColumn | None = ...,
+    clust: PartialLabels | None = ...,
+    *,
+    folds: Folds = ...,
+    repeats: int = ...,
+    reduce: Callable[[Any, Any], Any] | None = ...,
+    methods: Methods | None = ...,
+    against: str | Sequence[str] | None = ...,
+    details: bool,
+    rng: Seed = ...,
+    n_jobs: int = ...,
+    progress: bool = ...,
+    **options: Unpack[StudyAndModelOptions],
+) -> pd.DataFrame | CrossValidation: ...
 
 
 def cross_validate(
-    dat: Any,
-    zm: Any = None,
-    clust: Any = None,
+    dat: Data | Fitted | Sequence[MethodLike] | Mapping[str, MethodLike],
+    zm: LabelColumn | None = None,
+    clust: PartialLabels | None = None,
     *,
-    folds: Any = FOLDS,
+    folds: Folds = FOLDS,
     repeats: int = 1,
     reduce: Callable[[Any, Any], Any] | None = None,
-    methods: Any = None,
+    methods: Methods | None = None,
     against: str | Sequence[str] | None = None,
     details: bool = False,
     rng: Seed = 0,
     n_jobs: int = 1,
     progress: bool = False,
-    **options: Any,
-) -> Any:
-    """Compare classifiers by their errors on held-out rows.
+    **options: Unpack[StudyAndModelOptions],
+) -> pd.DataFrame | CrossValidation:
+    """Compare classifiers by their cross-validated error rates.
 
-    All methods share the folds, which are stratified by class and by whether the label is
-    missing. Rows are held out whole: a fit sees neither their labels nor their features.
+    All methods share the same folds, which are stratified by class and by whether the label is
+    missing. A fit sees neither the labels nor the features of the rows that are held out.
 
     Parameters
     ----------
-    dat, zm
-        The features and their labels, as in `study`; or a study alone. Or a list of results of one
-        study, or a dict to name them: each is then fitted again as it was made.
-    clust : labels, or the name of a column of ``dat``, optional
-        True classes, for all rows or some; ``zm`` stands in for the rest. They reach no fit but
-        "com". Rows with neither are not scored, which is optimistic if the hard rows are the
-        unlabelled ones, and warns. With votes and no ``clust``, an error is a held-out vote that
-        the answer contradicts.
-    folds : int, a scikit-learn splitter, or each row's fold
-        As many as there are rows (or groups) leaves one out at a time. A group stays in one fold,
-        and so do identical rows of continuous features.
-    repeats : int
-        How many random divisions into folds to average over.
+    dat : DataFrame, (n, p) array, Study, or list or dict of fitted models
+        The features, as in `study`, or a study. It can also be a list of models that were fitted
+        to one study, or a dict that names them. Each model is then refitted with its own options.
+    zm : array-like or str, optional
+        The labels, or the name of their column in ``dat``, as in `study`. Leave it out if ``dat``
+        is a study or holds fitted models.
+    clust : array-like, dict or str, optional
+        The true classes of all rows or of some, or the name of their column in ``dat``. Where the
+        true class is unknown, the label in ``zm`` is used. Only the method "com" is fitted to the
+        true classes. A row with neither a true class nor a label is not scored. There is then a
+        warning, because the error rates are optimistic if the unlabelled rows are the hard ones.
+        With votes and no ``clust``, an error is a held-out vote that differs from the prediction.
+    folds : int, scikit-learn splitter or array-like, default 5
+        The number of folds, a splitter, or each row's fold. As many folds as there are rows (or
+        groups) gives leave-one-out cross-validation. The rows of a group stay in one fold, and so
+        do identical rows of continuous features.
+    repeats : int, default 1
+        The number of random divisions into folds to average over.
     reduce : function, optional
-        ``reduce(dat, labels)`` gets each fold's training rows and their ``zm``, never ``clust``,
-        and returns an object with ``transform``. All methods, "com" too, use its features.
+        A dimension reduction that is refitted in each fold. ``reduce(dat, labels)`` receives the
+        training rows and their ``zm``, never ``clust``, and returns an object with a ``transform``
+        method. All methods, including "com", use the transformed features.
     methods : list or dict, optional
-        A list, or a dict to name them. By default "com" (needs ``clust``), "ign" and "full", which
-        are `gmmsslm`'s types; "labelled", which fits the labelled rows alone; and "majority", which
-        answers their commonest class. "auto" is `autofit`, whose candidates are names too, as are
-        "lda_constrained", "nmc_em" and so on. A method can also be a result, a dict of `gmmsslm`'s
-        options, a scikit-learn classifier, or a function ``f(dat, zm)`` that returns a fit,
-        parameters, a dict of them, or an object with ``predict(dat)``.
-    against : name or list of names, optional
-        The methods to report paired differences from. By default "labelled" if it is among the
-        methods, else the first.
-    details : bool
-        Return ``table``, ``by_class`` and ``answers``. The second has each method's errors in each
-        true class, and the third its held-out answer for each row and repeat.
-    rng : seed or Generator
-        Draws the folds. They depend on neither the methods, ``n_jobs`` nor the order of the rows.
-    n_jobs : int
-        How many processes share the folds.
-    progress : bool
-        Show a progress bar.
+        A list of methods, or a dict that names them. By default they are those of the following
+        that apply to the data:
+
+        - "com" (which needs ``clust``), "ign" and "full": the three types of `gmmsslm`.
+        - "labelled": a fit to the labelled rows alone.
+        - "majority": always predicts the commonest class of the labelled rows.
+
+        Other names are "auto" for `autofit`, the names of its candidates, and "lda_constrained",
+        "nmc_em" and so on. A method can also be a fitted model, a dict of `gmmsslm`'s options, a
+        scikit-learn classifier, or a function ``f(dat, zm)``. The function returns a fit,
+        parameters, a dict of parameters, or an object with ``predict(dat)``.
+    against : str or list of str, optional
+        The methods from which paired differences are reported. The default is "labelled" if it is
+        among the methods, and otherwise the first method.
+    details : bool, default False
+        Whether to return also the error rates in each true class, and the held-out predictions.
+    rng : int, numpy.random.Generator or None, default 0
+        The seed or generator that draws the folds. The folds do not depend on the methods, on
+        ``n_jobs`` or on the order of the rows.
+    n_jobs : int, default 1
+        The number of processes that share the folds.
+    progress : bool, default False
+        Whether to show a progress bar.
     **options
-        The keywords of `study`, and options of `gmmsslm` for the four methods named after its
-        types, such as ``ncov`` or ``prior``. ``mechanism`` and ``covariates`` go to "full" alone,
-        and ``density_weight`` to "ign" and "full".
+        The keywords of `study`, and options of `gmmsslm` such as ``ncov`` or ``prior``. The
+        options apply to the methods "com", "ign", "full" and "labelled". But ``mechanism`` and
+        ``covariates`` go only to "full", and ``density_weight`` only to "ign" and "full".
 
     Returns
     -------
-    DataFrame
-        A row per method, with the columns:
+    DataFrame or CrossValidation
+        A table with a row for each method, and the columns:
 
-        - ``error``, ``error_se``: the share of rows misclassified, and its standard error.
-        - ``repeat_sd``: the standard deviation of that share over repeats; NaN for one repeat.
-        - ``minus_NAME``, ``minus_NAME_se``: ``error`` less that of each method in ``against``,
+        - ``error``, ``error_se``: the proportion of rows misclassified, and its standard error.
+        - ``repeat_sd``: the standard deviation of that proportion over the repeats. It is NaN for
+          one repeat.
+        - ``minus_NAME``, ``minus_NAME_se``: ``error`` minus that of each method in ``against``,
           and the standard error of this paired difference.
-        - ``erate``: R's rate, which weights each class's errors by the fit's π.
-        - ``loglik``: the mean of log π_z f_z(y); −inf if a fit lacked a row's class.
-        - ``fits``, ``failed``, ``unconverged``: numbers of folds.
+        - ``erate``: R's error rate, which weights the errors in each class by the fit's π.
+        - ``loglik``: the mean of log π_z f_z(y), where z is the row's class. It is −inf if a fit
+          lacked the class of a held-out row.
+        - ``fits``, ``failed``, ``unconverged``: the number of fits, and how many of them failed or
+          did not converge.
 
         ``erate`` and ``loglik`` are NaN for a method that gives no mixture, or that ever failed.
+
+        With ``details=True``, the result has three parts. ``table`` is this table, ``by_class``
+        has each method's error rate in each true class, and ``answers`` has its held-out
+        prediction for each row and repeat.
 
     See Also
     --------
@@ -116,227 +274,333 @@ def cross_validate(
 
     Notes
     -----
-    A standard error is that of a mean over rows (or groups) of each one's loss, averaged over
-    the repeats first, so repeats do not drive it to zero. It covers which rows were scored. It
-    leaves out how the fits would change with a new sample, so it can be too small.
+    Each row's loss is first averaged over the repeats. The standard error is that of the mean of
+    these losses over rows (or groups), so more repeats do not drive it to zero. It reflects which
+    rows were scored, but not how the fits would change with a new sample, so it can be too small.
 
-    A fit that lacks a class gets that class's rows wrong. One that raises a ValueError has failed:
-    all its held-out rows count as errors, with a warning, and a method that failed in every fold
-    has the error NaN. If your function or ``reduce`` raises in every fold, and never a `FitError`,
-    that is taken for a mistake and raised. An unconverged fit is scored where it stopped.
+    A fit that lacks a class misclassifies every row of that class. A fit that raises a ValueError
+    has failed. All its held-out rows then count as errors, with a warning, and a method that failed
+    in every fold has the error NaN. If your function or ``reduce`` raises an error in every fold,
+    and never a `FitError`, that error is taken to be a mistake in the call, and is raised. A fit
+    that did not converge is scored at the estimate where it stopped.
 
     Examples
     --------
     >>> truth = {"pi": [0.5, 0.5], "mu": [[0, 2]], "sigma": [1, 2]}
     >>> rows = gm.rmix(300, **truth, rng=1)
-    >>> hidden = gm.rlabel(rows.Y, **truth, xi=[3, 4], rng=2)
-    >>> table = gm.cross_validate(rows.Y, np.where(hidden, np.nan, rows.clust), rows.clust)
+    >>> is_missing = gm.rlabel(rows.Y, **truth, xi=[3, 4], rng=2)
+    >>> zm = np.where(is_missing, np.nan, rows.clust)
+    >>> table = gm.cross_validate(rows.Y, zm, rows.clust)
     >>> table.index.tolist()
     ['com', 'ign', 'full', 'labelled', 'majority']
     >>> table.loc["full", ["error", "failed"]].round(1).tolist()
     [0.2, 0.0]
+
+    The full model misclassifies about 20% of the held-out rows, and none of its fits failed.
     """
-    paired_with = zm
     if isinstance(clust, str):
         dat, (clust,) = split_columns(as_table(dat, "dat"), clust=clust)
-    if (results := results_in(dat)) is not None:
+    has_clust = clust is not None
+
+    results = results_in(dat)
+    if results is None:
+        compared = _methods_with_data(
+            dat, zm, methods, options, has_clust=has_clust, is_reduced=reduce is not None
+        )
+    else:
         refuse_beside_results(zm=zm, methods=methods, reduce=reduce, **options)
         compared = methods_of_results(results, "cross_validate")
-    else:
-        if methods is None:
-            dat = read_study(dat, zm, split_keywords(options)[0], keep_table=True)
-            zm, options = None, split_keywords(options)[1]
-            methods = _default_methods(dat, clust is not None)
-        compared = read_comparison(dat, zm, methods, options, reduce is not None)
-    against = _read_against(against, list(compared))
-    compared, truth = _with_clust(compared, clust, paired_with)
-    for recipe, study in compared.values():
-        (recipe.check if reduce is None else recipe.check_parts)(study)
+    baselines = _read_against(against, list(compared))
 
-    assigned = read_folds(folds, truth.study, repeats, rng, truth.strata)
-    _warn_of_what_is_scored(truth, clust is not None)
-    held = cross_fit(
+    if clust is None:
+        reference = _reference_from_labels(compared)
+    else:
+        compared, reference = _reference_from_clust(compared, clust, zm)
+    for recipe, study in compared.values():
+        if reduce is None:
+            recipe.check(study)
+        else:
+            recipe.check_parts(study)  # the features are not known until they have been reduced
+
+    assigned = read_folds(folds, reference.study, repeats, rng, codes=reference.strata)
+    _warn_of_what_is_scored(reference, has_clust)
+    predictions = cross_fit(
         list(compared.values()),
         assigned,
-        reduce=None if reduce is None else read_reduce(reduce, truth.study),
+        reduce=None if reduce is None else read_reduce(reduce, reference.study),
         n_jobs=n_jobs,
         progress=progress,
     )
-    found = dict(zip(compared, held, strict=True))
-    for name, (_, fit_log) in found.items():
-        fit_log.report(name, "folds, whose rows count as errors")
-    table = _table(found, truth, against)
-    return (
-        CrossValidation(table, _by_class(found, truth), _answers(found, truth))
-        if details
-        else table
+    by_method = dict(zip(compared, predictions, strict=True))
+    for name, held_out in by_method.items():
+        held_out.fit_log.report(name, "folds, whose rows count as errors")
+
+    table = _method_table(by_method, reference, baselines)
+    if not details:
+        return table
+    return CrossValidation(
+        table=table,
+        by_class=_class_table(by_method, reference),
+        answers=_prediction_table(by_method, reference.study),
     )
 
 
-class Truth(NamedTuple):
-    """What the answers are scored against."""
-
-    study: Study
-    targets: Array  # (g, n): each row's class, or its shares of votes; zero if it is not scored
-    strata: Array
-
-    @property
-    def weights(self) -> Array:
-        return self.study.counts * self.targets.any(0)
+# The methods, and what they are scored against
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class CrossValidation(Record):
-    """The result of `cross_validate` with ``details=True``."""
-
-    table: pd.DataFrame
-    by_class: pd.DataFrame
-    answers: pd.DataFrame
-
-    def _tidy(self) -> pd.DataFrame:
-        return self.table.reset_index()
-
-    def __repr__(self) -> str:
-        by_class = self.by_class.pivot(index="method", columns="class", values="error")
-        tables = (self.table[["error", "error_se"]], by_class.loc[self.table.index])
-        overall, classes = (x.to_string(float_format="{:.3f}".format) for x in tables)
-        return f"{overall}\n\nError in each true class\n{classes}"
+def _methods_with_data(
+    dat: Any,
+    zm: LabelColumn | None,
+    methods: Methods | None,
+    keywords: Mapping[str, Any],
+    *,
+    has_clust: bool,
+    is_reduced: bool,
+) -> dict[str, Method]:
+    """Pair the user's methods, or else the default ones, with the data of the call."""
+    if methods is not None:
+        return read_comparison(dat, zm, methods, keywords, is_reduced)
+    # The defaults depend on the study, so it is read first.
+    study_keywords, model_options = split_keywords(keywords)
+    study = read_study(dat, zm, study_keywords, keep_table=True)
+    defaults = _default_methods(study, has_clust)
+    return read_comparison(study, None, defaults, model_options, is_reduced)
 
 
 def _default_methods(study: Study, has_clust: bool) -> list[str]:
-    is_one_sided = study.labels.hidden_class is not None
+    """List the standard methods that can be fitted to this study."""
+    has_hidden_class = study.labels.hidden_class is not None
     applies = {
         "com": has_clust,
-        "ign": not is_one_sided,
-        "full": study.labels.votes is None,
-        "labelled": not is_one_sided,
+        "ign": not has_hidden_class,
+        "full": not study.labels.has_votes,
+        "labelled": not has_hidden_class,
         "majority": True,
     }
-    return [name for name, is_used in applies.items() if is_used]
+    return [name for name in applies if applies[name]]
 
 
 def _read_against(against: Any, names: list[str]) -> list[str]:
+    """Return the names of the methods from which paired differences are reported."""
     if against is None:
-        return ["labelled" if "labelled" in names else names[0]]
-    listed = list(against) if pd.api.types.is_list_like(against) else [against]
-    if unknown := [name for name in listed if name not in names]:
+        return ["labelled"] if "labelled" in names else [names[0]]
+    baselines = list(against) if pd.api.types.is_list_like(against) else [against]
+    unknown = [name for name in baselines if name not in names]
+    if unknown:
         raise ValueError(
-            f"against has {listing(unknown)}, but the choices are {listing(names, 20)}."
+            f"against has {listing(unknown)}, but the choices are {listing(names, most=20)}."
         )
-    return listed
+    return baselines
 
 
-def _with_clust(methods: dict[str, Method], clust: Any, zm: Any) -> tuple[dict[str, Method], Truth]:
-    """The methods with every class of clust, which reaches only "com"."""
-    study = next(iter(methods.values())).study
-    needs_true_classes = [name for name, x in methods.items() if x.recipe.needs_true_classes]
-    if clust is None:
-        if needs_true_classes:
-            raise ValueError("The method 'com' needs every row's true label. Give clust.")
-        require_two_classes(study)
-        return methods, Truth(study, study.labels.targets, study.labels.leading)
+def _first_study(methods: dict[str, Method]) -> Study:
+    """Return the first method's study. All the studies have the same rows, labels and design."""
+    return next(iter(methods.values())).study
 
-    rows = (
-        study.features if study.features.own_index is not None else pairing(np.empty(study.n), zm)
-    )
-    truth = read_labels(on_some_rows(clust, rows, "clust"), "clust", study.source.na_values)
+
+def _reference_from_labels(methods: dict[str, Method]) -> _Reference:
+    """Take the labels, or the votes, as the reference standard."""
+    if any(method.recipe.needs_true_classes for method in methods.values()):
+        raise ValueError("The method 'com' needs the true class of every row. Give clust.")
+    study = _first_study(methods)
+    require_two_classes(study)
+    return _Reference(study, targets=study.labels.targets, strata=study.labels.leading)
+
+
+def _reference_from_clust(
+    methods: dict[str, Method], clust: PartialLabels, zm: LabelColumn | None
+) -> tuple[dict[str, Method], _Reference]:
+    """Take the true classes as the reference standard, and the labels where those are unknown.
+
+    The methods are returned too. Their studies gain any class that only ``clust`` has, and the
+    method "com" gets the reference standard as its labels.
+    """
+    study = _first_study(methods)
+    true_labels = _read_clust(clust, study, zm)
+    study = study.with_classes(true_labels.classes)
+    refuse_labels_as_features(study.features, true_labels, "clust")
+    _warn_of_contradictions(study.labels.codes, true_labels.codes)
+    codes = np.where(true_labels.codes < 0, study.labels.codes, true_labels.codes)
+
+    recoded_methods = {}
+    for name, method in methods.items():
+        method_study = method.study.with_classes(true_labels.classes)
+        if method.recipe.needs_true_classes:
+            method_study = with_true_classes(method_study, codes)
+        recoded_methods[name] = Method(method.recipe, method_study)
+
+    targets = with_true_classes(study, codes).labels.targets
+    return recoded_methods, _Reference(study, targets=targets, strata=codes)
+
+
+def _read_clust(clust: PartialLabels, study: Study, zm: LabelColumn | None) -> Labels:
+    """Read the true classes, and code them by the classes of both the study and ``clust``."""
+    rows = study.features
+    if rows.own_index is None:
+        rows = pairing(np.empty(study.n), zm)  # clust is then aligned by the index of zm, if any
+    values = on_some_rows(clust, rows, "clust")
+    true_labels = read_labels(values, "clust", study.source.na_values)
+
     classes = study.labels.classes
-    strange = [x for x in classes.tolist() if x not in truth.classes.tolist()]
-    if strange and truth.codes.min() >= 0:
+    true_classes = true_labels.classes.tolist()
+    only_in_zm = [name for name in classes.tolist() if name not in true_classes]
+    is_complete = true_labels.codes.min() >= 0
+    if only_in_zm and is_complete:
         raise ValueError(
-            f"zm has the label {listing(strange)}, but clust has {listing(truth.classes)}. "
-            "Use the same labels in both, and mark a missing one with NaN or None."
+            f"zm has the label {listing(only_in_zm)}, but clust has "
+            f"{listing(true_labels.classes)}. Use the same labels in both, and mark a missing one "
+            "with NaN or None."
         )
     if len(classes) < 2:
         require_two_classes(study)
-    classes = all_classes(classes, truth.classes, "clust")
-    methods = {
-        name: Method(recipe, own.with_classes(classes)) for name, (recipe, own) in methods.items()
-    }
-    study, codes = study.with_classes(classes), recoded(truth, classes, "clust").codes
-    refuse_labels_as_features(study.features, Labels(codes, classes), "clust")
-
-    given = study.labels.codes
-    both = (given >= 0) & (codes >= 0)
-    if both.any() and (share := (given != codes)[both].mean()) > 0.25:  # raters err less often
-        warn(f"{share:.0%} of the labels in zm contradict clust. Check their order and coding.")
-    codes = np.where(codes < 0, given, codes)
-    for name in needs_true_classes:
-        methods[name] = Method(methods[name].recipe, with_true_classes(methods[name].study, codes))
-    return methods, Truth(study, with_true_classes(study, codes).labels.targets, codes)
+    classes = all_classes(classes, true_labels.classes, "clust")
+    return Labels(recoded(true_labels, classes, "clust").codes, classes)
 
 
-def _warn_of_what_is_scored(truth: Truth, has_clust: bool) -> None:
-    scored = truth.targets.any(0)
-    if truth.study.labels.votes is not None and not has_clust:
+def _warn_of_contradictions(label_codes: Array, true_codes: Array) -> None:
+    """Warn if the labels differ from the true classes suspiciously often."""
+    has_both = (label_codes >= 0) & (true_codes >= 0)
+    if not has_both.any():
+        return
+    proportion = (label_codes != true_codes)[has_both].mean()
+    if proportion > _MOST_CONTRADICTED:
         warn(
-            "Without clust the answers are scored against the held-out votes. An error is then a "
-            "vote that the answer contradicts, and the raters' own mistakes count too."
-        )
-    if not scored.all():
-        warn(
-            f"{'With clust incomplete,' if has_clust else 'Without clust'} only the {scored.sum()} "
-            f"labelled rows of {scored.size} are scored. The error rates are optimistic if the "
-            "unlabelled rows are the harder ones: assess estimates the error on all rows."
+            f"{proportion:.0%} of the labels in zm contradict clust. Check that the two have the "
+            "same order of rows and the same coding."
         )
 
 
-def _misses(held: HeldOut, truth: Truth) -> Array:
-    """(g, repeats, n): the share of each row that is of class k, where k is not the answer."""
-    is_wrong = held.predictions.answers != np.arange(truth.study.g)[:, None, None]
-    has_fits = len(held.fit_log.failures) < held.fit_log.fits
-    return truth.targets[:, None] * is_wrong * (1 if has_fits else np.nan)
+def _warn_of_what_is_scored(reference: _Reference, has_clust: bool) -> None:
+    """Warn if the reference standard is the raters' votes, or if it lacks some rows."""
+    if reference.study.labels.has_votes and not has_clust:
+        warn(
+            "Without clust, the predictions are scored against the held-out votes. An error is "
+            "then a vote that differs from the prediction, so the raters' own mistakes count too."
+        )
+    is_scored = reference.is_known
+    if not is_scored.all():
+        cause = "Because clust is incomplete" if has_clust else "Without clust"
+        warn(
+            f"{cause}, only the {is_scored.sum()} labelled rows of {is_scored.size} are scored. "
+            "The error rates are optimistic if the unlabelled rows are the harder ones. Use assess "
+            "to estimate the error rate on all rows."
+        )
 
 
-def _table(found: dict[str, HeldOut], truth: Truth, against: list[str]) -> pd.DataFrame:
-    weights, units, scored = truth.weights, independent_units(truth.study), truth.weights > 0
-    losses = {name: _misses(held, truth).sum(0) for name, held in found.items()}  # (repeats, n)
-    targets, lines = truth.targets[:, None, scored], []
-    for name, (predictions, fit_log) in found.items():
-        error, error_se = mean_and_error(losses[name].mean(0), weights, units)
-        by_repeat = pd.Series(np.average(losses[name], 1, weights))
-        line = {"error": error, "error_se": error_se, "repeat_sd": by_repeat.std()}
-        for other in against:
-            difference = (losses[name] - losses[other]).mean(0)
-            line[f"minus_{other}"], line[f"minus_{other}_se"] = mean_and_error(
-                difference, weights, units
+# The tables of results
+
+
+def _losses_by_class(held_out: HeldOut, reference: _Reference) -> Array:
+    """Return t_k · 1(the prediction is not k), (g, repeats, n), where t holds a row's targets.
+
+    The sum over the classes is the row's loss: 0 or 1, or the proportion of its votes that differ
+    from the prediction. Every entry is NaN if all the method's fits failed.
+    """
+    class_codes = np.arange(reference.study.g)[:, None, None]
+    is_not_predicted = held_out.predictions.answers != class_codes
+    losses = reference.targets[:, None] * is_not_predicted
+    if len(held_out.fit_log.failures) == held_out.fit_log.fits:
+        losses[:] = np.nan
+    return losses
+
+
+def _method_table(
+    by_method: dict[str, HeldOut], reference: _Reference, baselines: list[str]
+) -> pd.DataFrame:
+    """Tabulate each method's error rate, its differences from the baselines, and its fits."""
+    weights = reference.weights
+    units = independent_units(reference.study)
+    losses = {}  # (repeats, n) for each method
+    for name, held_out in by_method.items():
+        losses[name] = _losses_by_class(held_out, reference).sum(axis=0)
+
+    lines = []
+    for name, held_out in by_method.items():
+        error, error_se = mean_and_error(losses[name].mean(axis=0), weights, units)
+        error_by_repeat = pd.Series(np.average(losses[name], axis=1, weights=weights))
+        line = {"error": error, "error_se": error_se, "repeat_sd": error_by_repeat.std()}
+        for baseline in baselines:
+            row_differences = (losses[name] - losses[baseline]).mean(axis=0)
+            difference, difference_se = mean_and_error(row_differences, weights, units)
+            line[f"minus_{baseline}"] = difference
+            line[f"minus_{baseline}_se"] = difference_se
+        line["erate"] = _erate(held_out, reference)
+        line["loglik"] = _mean_loglik(held_out, reference)
+        line["fits"] = held_out.fit_log.fits
+        line["failed"] = len(held_out.fit_log.failures)
+        line["unconverged"] = held_out.fit_log.unconverged
+        lines.append(line)
+    return pd.DataFrame(lines, index=pd.Index(list(by_method), name="method"))
+
+
+def _erate(held_out: HeldOut, reference: _Reference) -> float:
+    """Return R's error rate Σ_k π_k e_k, where e_k is the error rate in class k.
+
+    It is pooled over the folds, because a small fold does not hold every class. A row of class k
+    with the weight w counts π_k w / n_k, where π_k comes from the fit that predicted the row and
+    n_k is the total weight of the class. The result is the mean loss under these weights.
+    """
+    weights = reference.weights
+    is_scored = weights > 0
+    class_sizes = np.maximum(reference.targets @ weights, _TINY)  # (g,)
+    pi = held_out.predictions.shares[..., is_scored]  # (g, repeats, scored rows)
+    pooled_weights = pi * weights[is_scored] / class_sizes[:, None, None]
+
+    losses = _losses_by_class(held_out, reference)[..., is_scored]
+    targets = reference.targets[:, None, is_scored]
+    total_weight = (pooled_weights * targets).sum()
+    if total_weight == 0:
+        return np.nan
+    return float((pooled_weights * losses).sum() / total_weight)
+
+
+def _mean_loglik(held_out: HeldOut, reference: _Reference) -> float:
+    """Return the mean of Σ_k t_k log π_k f_k(y) over the repeats and the scored rows."""
+    weights = reference.weights
+    is_scored = weights > 0
+    targets = reference.targets[:, None, is_scored]  # (g, 1, scored rows)
+    log_joint = held_out.predictions.densities[..., is_scored]  # (g, repeats, scored rows)
+    log_joint = np.where(targets > 0, log_joint, 0)  # so that 0 · (−inf) counts as 0
+    logliks = (log_joint * targets).sum(axis=0)
+    return float(np.average(logliks.mean(axis=0), weights=weights[is_scored]))
+
+
+def _class_table(by_method: dict[str, HeldOut], reference: _Reference) -> pd.DataFrame:
+    """Tabulate each method's error rate in each true class that has scored rows."""
+    weights = reference.weights
+    units = independent_units(reference.study)
+    lines = []
+    for name, held_out in by_method.items():
+        losses = _losses_by_class(held_out, reference).mean(axis=1)  # (g, n)
+        for k, class_name in enumerate(reference.study.labels.classes):
+            membership = reference.targets[k]  # (n,)
+            class_size = membership @ weights
+            if class_size == 0:
+                continue
+            # For a row of this class, the proportion of repeats that predicted another class.
+            row_errors = np.zeros_like(membership)
+            np.divide(losses[k], membership, out=row_errors, where=membership > 0)
+            error, error_se = mean_and_error(row_errors, membership * weights, units)
+            lines.append(
+                {
+                    "method": name,
+                    "class": class_name,
+                    "rows": class_size,
+                    "found": class_size * (1 - error),
+                    "error": error,
+                    "error_se": error_se,
+                }
             )
-
-        # R's rate is pooled over the folds, because a small fold does not hold every class.
-        sizes = np.maximum(truth.targets @ weights, 1e-300)[:, None, None]
-        by_pi = predictions.shares[..., scored] * weights[scored] / sizes
-        missed = _misses(found[name], truth)[..., scored]
-        line["erate"] = (by_pi * missed).sum() / ((by_pi * targets).sum() or np.nan)
-        logliks = (np.where(targets > 0, predictions.densities[..., scored], 0) * targets).sum(0)
-        line["loglik"] = np.average(logliks.mean(0), weights=weights[scored])
-        counts = {"fits": fit_log.fits, "failed": len(fit_log.failures)}
-        lines.append(line | counts | {"unconverged": fit_log.unconverged})
-    return pd.DataFrame(lines, pd.Index(list(found), name="method"))
-
-
-def _by_class(found: dict[str, HeldOut], truth: Truth) -> pd.DataFrame:
-    units, lines = independent_units(truth.study), []
-    for name, held in found.items():
-        misses = _misses(held, truth).mean(1)
-        for label, own, missed in zip(
-            truth.study.labels.classes, truth.targets, misses, strict=True
-        ):
-            if rows := own @ truth.weights:
-                wrong = np.divide(missed, own, out=np.zeros_like(own), where=own > 0)
-                error, error_se = mean_and_error(wrong, own * truth.weights, units)
-                sizes = {"method": name, "class": label, "rows": rows, "found": rows * (1 - error)}
-                lines.append(sizes | {"error": error, "error_se": error_se})
     return pd.DataFrame(lines)
 
 
-def _answers(found: dict[str, HeldOut], truth: Truth) -> pd.DataFrame:
-    """A column for each method, or for each method and repeat. A failed fit has no answer."""
-    columns = {
-        (name, repeat): Labels(codes, truth.study.labels.classes).values().array
-        for name, held in found.items()
-        for repeat, codes in enumerate(held.predictions.answers, 1)
-    }
-    table = pd.DataFrame(columns, truth.study.features.index).rename_axis(
-        columns=["method", "repeat"]
-    )
-    return table.droplevel("repeat", axis=1) if len(columns) == len(found) else table
+def _prediction_table(by_method: dict[str, HeldOut], study: Study) -> pd.DataFrame:
+    """Tabulate the predicted classes, with a column for each method, or each method and repeat."""
+    columns = {}
+    for name, held_out in by_method.items():
+        for repeat, codes in enumerate(held_out.predictions.answers, start=1):
+            columns[name, repeat] = Labels(codes, study.labels.classes).values().array
+    table = pd.DataFrame(columns, index=study.features.index)
+    table = table.rename_axis(columns=["method", "repeat"])
+    has_one_repeat = len(columns) == len(by_method)
+    return table.droplevel("repeat", axis=1) if has_one_repeat else table

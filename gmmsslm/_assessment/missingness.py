@@ -198,7 +198,8 @@ def read_entropies(
     na_values: MissingCodes,
 ) -> Entropies:
     """Get the entropies from a fit, from features and a model, or from the user's own vector."""
-    if g is not None and not np.isscalar(g):
+    is_g_valid = g is None or np.isscalar(g)
+    if not is_g_valid:
         raise ValueError(
             "The second argument is g, the number of classes, as in R. Pass the model and the "
             "labels by name, as parlist= and zm=."
