@@ -180,7 +180,7 @@ def _findings(average: AutoFit) -> list[str]:
         )
 
     for name, cause in table.message[table.message != ""].items():
-        findings.append(f"{name} could not be fitted. {cause}")
+        findings.append(f"{name} could not be fitted: {cause}")
     return findings
 
 

@@ -42,7 +42,7 @@ def fit_candidate(candidate: Candidate, study: Study, folds: Array) -> Candidate
         return NoFit(str(reason))
     mechanism = candidate.settings.get("mechanism")
     if mechanism and not study.labels.missing.any():
-        return NoFit("It models missing labels, and no label is missing.")
+        return NoFit("it models missing labels, and no label is missing.")
 
     attempt = attempt_fit(candidate.rough, study)
     if attempt.model is None:
@@ -52,7 +52,7 @@ def fit_candidate(candidate: Candidate, study: Study, folds: Array) -> Candidate
     (held_out,) = cross_fit([method], folds)
     failed = len(held_out.fit_log.failures)
     if np.isnan(held_out.predictions.scores).all() and failed < held_out.fit_log.fits:
-        return NoFit("It gives no class probabilities, which an average needs.")
+        return NoFit("it gives no class probabilities, which an average needs.")
     return CandidateFit(
         model=attempt.model,
         tau=np.exp(held_out.log_tau[:, 0]),
