@@ -1,4 +1,48 @@
-"""Gaussian mixture classifiers for partly labelled data."""
+"""Semi-supervised classification with Gaussian mixtures and a model for the missing labels.
+
+This is a Python port of the R package gmmsslm. It fits a classifier to a table in which only some
+rows have a class label. Experts often leave the hard cases unlabelled, so the rows without a label
+tend to lie near the boundary between the classes. The package can use that information: it models
+the probability of a missing label as a function of how hard the row is to classify.
+
+The main functions are these:
+
+`study`
+    Check the features and the labels, and record how the rows were sampled.
+`gmmsslm`
+    Fit one mixture model by maximum likelihood.
+`autofit`
+    Fit several models, and average them with weights that come from cross-validation.
+`predict`
+    Predict the classes of rows, or their probabilities.
+`summary`, `confint`, `missingness_test`
+    Report the estimates and their uncertainty, and test whether the labels are missing completely
+    at random.
+`assess`, `cross_validate`
+    Estimate the accuracy of a classifier, and compare methods.
+`plot_fit`, `plot_missingness`
+    Draw the fitted classes, and the probability of a missing label.
+`write_fit`, `read_fit`
+    Save a fit as JSON, and load it again.
+
+The functions of the R package, such as `rmix`, `rlabel` and `bayesclassifier`, keep their names.
+Example data are in ``gmmsslm.datasets``, and a scikit-learn estimator is in ``gmmsslm.sklearn``.
+
+Examples
+--------
+Simulate two classes, remove the labels of the hard rows, and fit the model:
+
+>>> import numpy as np
+>>> import gmmsslm as gm
+>>> truth = {"pi": [0.5, 0.5], "mu": [[0, 2]], "sigma": [1, 2]}
+>>> rows = gm.rmix(500, **truth, rng=1)
+>>> is_missing = gm.rlabel(rows.Y, **truth, xi=[3, 4], rng=2)
+>>> fit = gm.gmmsslm(rows.Y, np.where(is_missing, np.nan, rows.clust))
+>>> gm.predict(fit, [-1, 3]).tolist()
+[1, 2]
+
+A new row at −1 is assigned to class 1, whose true mean is 0, and a row at 3 to class 2.
+"""
 
 from gmmsslm import datasets
 from gmmsslm._assessment.assess import assess

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
-_LINE_WIDTH = 80
-_MAX_HTML_ROWS = 80
+LINE_WIDTH = 80  # The sentences of a printout are wrapped at this column.
+_MAX_HTML_ROWS = 80  # A longer table is shown without its middle.
 # These CSS classes keep Jupyter's MathJax from reading a "$" in a name as the start of a formula.
 _NO_MATHJAX = "tex2jax_ignore mathjax_ignore"
 
@@ -131,8 +131,8 @@ def as_text(above: list[str], table: str, below: list[str]) -> str:
 
     Each entry of ``above`` and ``below`` begins a new line and is wrapped. The table is not.
     """
-    top = "\n".join(fill(line, _LINE_WIDTH) for line in above)
-    bottom = "\n".join(fill(line, _LINE_WIDTH) for line in below)
+    top = "\n".join(fill(line, LINE_WIDTH) for line in above)
+    bottom = "\n".join(fill(line, LINE_WIDTH) for line in below)
     return f"{top}\n\n{table}\n\n{bottom}".rstrip()
 
 

@@ -1,4 +1,4 @@
-"""The package's warning and error categories."""
+"""The package's categories of warnings and errors, and the function that issues its warnings."""
 
 import inspect
 import os
@@ -11,33 +11,37 @@ _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
 
 class GmmsslmWarning(UserWarning):
-    """Base of every warning that the package raises."""
+    """The base class of every warning that the package issues.
+
+    To silence them all, call ``warnings.simplefilter("ignore", gm.GmmsslmWarning)``.
+    """
 
 
 class DataWarning(GmmsslmWarning):
-    """The data can be used, but may not mean what the caller intends."""
+    """A warning that the data can be used, but may not mean what you intend."""
 
 
 class ConvergenceWarning(GmmsslmWarning):
-    """A fit did not end at a finite local maximum."""
+    """A warning that a fit did not end at a finite local maximum."""
 
 
 class ModelWarning(GmmsslmWarning):
-    """The fit is the estimate that was asked for, but its model does not suit the data."""
+    """A warning that the model does not suit the data, although it was fitted as you asked."""
 
 
 class FitError(ValueError):
-    """The input is well formed, but these rows do not determine the model."""
+    """The error for input that is well formed, but whose rows do not determine the model."""
 
 
 # A warning as a value: its message and its category.
 Notice = tuple[str, type[GmmsslmWarning]]
+# The list that receives the warnings inside `collecting`, and None outside it.
 _collected: ContextVar[list[Notice] | None] = ContextVar("collected", default=None)
 
 
 @contextmanager
 def collecting() -> Iterator[list[Notice]]:
-    """Keep the package's warnings in a list instead of raising them, in this thread alone."""
+    """Collect the package's warnings in a list instead of issuing them, in this thread only."""
     notices: list[Notice] = []
     token = _collected.set(notices)
     try:
@@ -47,16 +51,20 @@ def collecting() -> Iterator[list[Notice]]:
 
 
 def is_collecting() -> bool:
-    """Whether this is one of many fits, as in resampling."""
+    """Return whether warnings are being collected, as they are for each fit in resampling."""
     return _collected.get() is not None
 
 
 def warn(message: str, category: type[GmmsslmWarning] = DataWarning) -> None:
-    """Warn at the caller's own line, however deep in the package the cause was found."""
-    if (notices := _collected.get()) is not None:
+    """Issue a warning that points at the user's own line of code, or else collect it."""
+    notices = _collected.get()
+    if notices is not None:
         notices.append((message, category))
         return
-    frame, level = inspect.currentframe(), 1
+    # Find the nearest caller outside the package.
+    frame = inspect.currentframe()
+    level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, category, stacklevel=level)

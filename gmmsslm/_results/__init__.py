@@ -1,1 +1,1 @@
-"""What a fit is: `Fitted`, `Parameters`, and the record of a likelihood fit."""
+"""What a fitted classifier is: its protocols, its parameters, and its summary."""

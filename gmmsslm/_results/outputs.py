@@ -1,4 +1,8 @@
-"""What a model's scores (g, n) give for some rows, with the caller's index and classes."""
+"""Predictions from a model's class scores (g, n).
+
+Each function returns a Series or a DataFrame with the user's index if the rows came as pandas, and
+otherwise an array.
+"""
 
 from typing import Any
 
@@ -11,21 +15,30 @@ from gmmsslm._results.fitted import Fitted
 
 
 def probabilities(model: Fitted, features: Features, scores: Array) -> Any:
-    return features.by_row(posterior(scores)[1].T, columns=model.classes)
+    """Return the posterior probabilities τ_k = exp(a_k) / Σ_l exp(a_l), (n, g)."""
+    tau = posterior(scores)[1]
+    return features.by_row(tau.T, columns=model.classes)
 
 
 def log_probabilities(model: Fitted, features: Features, scores: Array) -> Any:
-    return features.by_row(posterior(scores)[2].T, columns=model.classes)
+    """Return log τ_k, (n, g), which stays accurate where τ_k would underflow to zero."""
+    log_tau = posterior(scores)[2]
+    return features.by_row(log_tau.T, columns=model.classes)
 
 
 def entropies(model: Fitted, features: Features, scores: Array) -> Any:
-    return features.by_row(np.exp(log_entropy(posterior(scores)[2])), "entropy")
+    """Return the entropy −Σ_k τ_k log τ_k of each row, (n,)."""
+    log_tau = posterior(scores)[2]
+    return features.by_row(np.exp(log_entropy(log_tau)), "entropy")
 
 
 def classes(model: Fitted, features: Features, scores: Array) -> Any:
-    return features.by_row(model.classes.take(model.classify(features, scores)), "class")
+    """Return the label of each row's predicted class, (n,)."""
+    codes = model.classify(features, scores)
+    return features.by_row(model.classes.take(codes), "class")
 
 
+# These functions, by the value of `predict`'s argument ``type`` that asks for each.
 OUTPUTS = {
     "class": classes,
     "prob": probabilities,

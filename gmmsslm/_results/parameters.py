@@ -1,6 +1,11 @@
-"""The parameters type that every estimator returns."""
+"""`Parameters`: a fitted rule and its ξ, with the names of its classes and features.
+
+A rule holds its parameters as blocks that have the classes on their first axis. This module gives
+them to the user in R's shapes, with the classes last, and names and prints them.
+"""
 
 from dataclasses import dataclass, field, replace
+from textwrap import fill
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -19,7 +24,7 @@ from gmmsslm._inputs.features import Features, from_other_library
 from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS, mechanism_of
-from gmmsslm._record import as_html, no_such_part
+from gmmsslm._record import LINE_WIDTH, as_html, no_such_part
 from gmmsslm._results.fitted import (
     Abilities,
     Fitted,
@@ -30,23 +35,29 @@ from gmmsslm._results.fitted import (
 )
 from gmmsslm._results.report import Summary
 
+# The titles in a printout of the blocks that describe factors. A family has the other titles.
+_LEVEL_BLOCK_TITLES = {"level_prob": "proportion with", "level_effect": "effect of"}
+_MAX_PRINTED_ROWS = 22  # A longer table of parameters is printed without its middle.
+_MIN_PROBABILITY = 1e-300  # This keeps a logarithm finite.
+_COUNT_DECIMALS = 9  # Scaled sampling weights sum to n only up to rounding errors.
+
 
 class _Proportions(np.ndarray):
-    """An array ``pi`` that remembers its classes, which would become 1..g when it is passed on.
+    """An array ``pi`` that remembers the names of its classes.
 
-    Whatever is computed from it is a plain array.
+    Without them, a call such as ``rmix(n, fit.pi, fit.mu, fit.sigma)`` would number the classes
+    from 1 to g. The result of any arithmetic on this array is a plain array.
     """
 
     classes: pd.Index | None = None
 
     def __array_wrap__(self, array: Any, *context: Any) -> Any:  # type: ignore[override]
+        """Return the result of a NumPy function as a plain array or a scalar."""
         return np.asarray(array)[()]
 
     def __repr__(self) -> str:
+        """Print like a plain array."""
         return repr(np.asarray(self))
-
-
-_BLOCK_TITLES = {"level_prob": "share with", "level_effect": "effect of"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +84,7 @@ class Parameters(Fitted):
         The parameters ξ of the missingness mechanism, which by default are an intercept ξ₀ and a
         slope ξ₁. If rows that are hard to classify lose their labels more often, ξ₁ is positive
         under the log-entropy link. It is negative under the squared-discriminant link, which is
-        the default for two Gaussian classes with a common covariance.
+        the default for two classes with a common covariance.
     df : pandas.Series or numpy.ndarray
         For t and skew-t classes, the degrees of freedom, (g,).
     alpha : pandas.DataFrame or numpy.ndarray
@@ -121,20 +132,29 @@ class Parameters(Fitted):
         The number of classes.
     """
 
-    title: ClassVar[str] = "bare parameters, such as those of lda or nmc"
+    title: ClassVar[str] = "a set of parameters alone, such as the result of lda or nmc"
 
     spec: Spec
-    rule: Any  # a `Rule`
+    rule: Any  # a `Rule`; code that knows the family also reads that family's own fields
     _xi: Array | None
     covariates: tuple[Covariate, ...] = field(default=(), kw_only=True)
 
     def _changed(self, **changes: Any) -> "Parameters":
-        """A copy without its recipe and rows, and without what a subclass adds."""
+        """Return a copy with some fields changed.
+
+        The copy is a plain `Parameters`. It has no recipe, no training rows and none of the fields
+        of a subclass, because those would no longer describe it.
+        """
         kept = ("spec", "rule", "_xi", "covariates", "classes", "features", "levels", "ignored")
-        return Parameters(**({name: getattr(self, name) for name in kept} | changes))
+        arguments = {name: getattr(self, name) for name in kept}
+        arguments.update(changes)
+        return Parameters(**arguments)
 
     def _part(self, name: str) -> Any:
-        """A block of the rule in R's shape, classes last, as pandas if the features have names."""
+        """Return a copy of one block of the rule, in R's shape.
+
+        It is a Series or a DataFrame if the features have names, unless the block holds matrices.
+        """
         blocks = {block.name: block for block in self.rule.blocks()}
         if name not in blocks:
             raise AttributeError(no_such_part(self, name))
@@ -142,14 +162,16 @@ class Parameters(Fitted):
         values = classes_last(block).copy()
         if self.features is None or block.is_matrix:
             return values
-        labels = [axis_labels(self, axis) for axis in block.axes[::-1]]
+        labels = [axis_labels(self, axis) for axis in reversed(block.axes)]
         if values.ndim == 1:
-            return pd.Series(values, labels[0], name=name)
-        return pd.DataFrame(values, *labels)
+            return pd.Series(values, index=labels[0], name=name)
+        return pd.DataFrame(values, index=labels[0], columns=labels[1])
 
-    if not TYPE_CHECKING:  # or the checker would accept any misspelt attribute
+    # A type checker that saw this method would accept any misspelt attribute.
+    if not TYPE_CHECKING:
 
         def __getattr__(self, name):
+            """Return a block that only some families have, such as ``df``."""
             if name.startswith("_"):
                 raise AttributeError(name)
             return self._part(name)
@@ -160,8 +182,18 @@ class Parameters(Fitted):
             return any(block.name == name for block in self.rule.blocks())
         return super()._has_attribute(name)
 
+    def keys(self) -> list[str]:
+        """Return the names in R's ``paralist``, and of whatever else is needed for this model."""
+        names = [block.name for block in self.rule.blocks()]
+        if self._xi is not None:
+            names.append("xi")
+        if self.mechanism not in (None, default_mechanism(self.spec, self.g)):
+            names.append("mechanism")
+        return names
+
     @property
     def pi(self) -> Any:
+        """The class proportions, (g,), as a Series or an array."""
         pi = self._part("pi")
         if self.features is None and self.classes.tolist() != list(range(1, self.g + 1)):
             pi = pi.view(_Proportions)
@@ -170,202 +202,338 @@ class Parameters(Fitted):
 
     @property
     def mu(self) -> Any:
+        """The class means, (p, g), as a DataFrame or an array."""
         return self._part("mu")
 
     @property
     def sigma(self) -> Array:
+        """The covariance matrices, (p, p, g), or the common one, (p, p)."""
         return self._part("sigma")
 
     @property
     def xi(self) -> Array | None:
+        """The parameters of the missingness mechanism, or None."""
         return None if self._xi is None else self._xi.copy()
 
     @property
+    def estimated_xi(self) -> Array | None:
+        """ξ if it is a part of the model, and otherwise None."""
+        return self._xi
+
+    @property
     def p(self) -> int:
+        """The number of features."""
         return self.rule.p
 
     @property
     def proportions(self) -> Array:
+        """The class proportions π, (g,), always as an array."""
         return self.rule.pi
 
     @property
     def has_density(self) -> bool:
+        """Whether the model has a density of the features. Logistic regression has none."""
         return self.rule.has_density
 
     @property
     def abilities(self) -> Abilities:
-        return Abilities(self.has_density, parameters=self, distances=self)
-
-    @property
-    def estimated_xi(self) -> Array | None:
-        """ξ, where it is a part of the model."""
-        return self._xi
+        """What it can do besides giving class scores."""
+        return Abilities(has_density=self.has_density, parameters=self, distances=self)
 
     @property
     def ncov(self) -> int:
+        """1 for a common covariance matrix, and otherwise 2."""
         return 1 if self.spec.common else 2
 
     @property
     def family(self) -> str:
+        """The name of the family of class distributions."""
         return self.spec.family
 
     @property
     def covariance(self) -> str:
+        """The covariance form, by its name in mclust."""
         return self.spec.covariance
 
     @property
     def mechanism(self) -> str | None:
+        """The name of the missingness mechanism, or None if the model has none."""
         return None if self._xi is None else self.spec.mechanism
 
     def scores(self, rows: Features, observed: Study | None = None) -> Array:
+        """Return the class scores a_k = log π_k f_k(y), (g, n).
+
+        If ``observed`` is given and the missingness depends on the class, a row that was left
+        unlabelled gets the scores a_k + log P(label missing | y, class k).
+        """
         scores = self.rule.scores(rows.rows)
         if observed is None or not has_class_dependent_missingness(self):
             return scores
-        chances: Any = self.missing_probabilities(scores, observed.covariates.terms)
-        return scores + (observed.labels.unlabelled & observed.labels.asked) * np.log(
-            np.maximum(chances, 1e-300)
-        )
+        probabilities = self.missing_probabilities(scores, observed.covariates.terms)
+        assert probabilities is not None
+        was_left_unlabelled = observed.labels.unlabelled & observed.labels.asked  # (n,)
+        return scores + was_left_unlabelled * np.log(np.maximum(probabilities, _MIN_PROBABILITY))
 
     def missing_probabilities(self, scores: Array, covariates: Array | None) -> Array | None:
+        """Return P(label missing | row, class) from scores (g, n), or None without a mechanism.
+
+        The shape is (g, n), or (1, n) if the probability does not depend on the class.
+        """
         if self.estimated_xi is None:
             return None
-        return missing_probabilities_by_class(
-            self.spec, self.estimated_xi, posterior(scores)[2], covariates
-        )
+        log_tau = posterior(scores)[2]
+        return missing_probabilities_by_class(self.spec, self.estimated_xi, log_tau, covariates)
 
     def distances(self, rows: Array) -> Array:
-        if ellipses := optional(self.rule, "ellipses", rows):
-            return np.sqrt(squared_distances(*ellipses).min(0))
+        """Return the Mahalanobis distance (n,) of each row (p, n) from its nearest class.
+
+        A logistic rule has no class means or covariances. Its distance is √Σ_j ((y_j − m_j)/s_j)²,
+        where m_j and s_j are the mean and the standard deviation of numeric feature j in the
+        training data. That distance is NaN if they are unknown.
+        """
+        ellipses = optional(self.rule, "ellipses", rows)
+        if ellipses:
+            return np.sqrt(squared_distances(*ellipses).min(axis=0))
+
         moments = self.derived.feature_moments
         if not can_derive(self, moments):
             return np.full(rows.shape[1], np.nan)
-        centre, sd = np.array(moments.get(self._spread))[..., None]
-        numeric = np.delete(rows, list(self.levels), axis=0)
-        return np.sqrt(np.nansum(((numeric - centre) / sd) ** 2, axis=0))
+        means, sds = np.array(moments.get(self._feature_moments))[..., None]  # (numeric, 1) each
+        numeric_rows = np.delete(rows, list(self.levels), axis=0)
+        return np.sqrt(np.nansum(((numeric_rows - means) / sds) ** 2, axis=0))
 
-    def _spread(self) -> list[list[float]]:
-        """The training rows' means and standard deviations, for a rule that has no ellipses."""
+    def _feature_moments(self) -> list[list[float]]:
+        """Compute the means and the standard deviations of the numeric training features."""
         study = training_data(self, "A distance")
-        rows = np.delete(study.features.rows, list(self.levels), axis=0)[:, study.counts > 0]
-        return [np.nanmean(rows, 1).tolist(), np.nanstd(rows, 1).tolist()]
+        rows = np.delete(study.features.rows, list(self.levels), axis=0)
+        rows = rows[:, study.counts > 0]
+        means = np.nanmean(rows, axis=1)
+        sds = np.nanstd(rows, axis=1)
+        return [means.tolist(), sds.tolist()]
 
     def estimates(self) -> pd.Series:
-        """For `coef`."""
-        blocks = [block for block in self.rule.blocks() if block.estimated]
-        terms = [name for block in blocks for name in _block_terms(self, block)]
-        terms += [] if self.estimated_xi is None else xi_names(self)
+        """Return the result of `coef`: every estimated coefficient, by the name of its term."""
+        terms = []
+        for block in self.rule.blocks():
+            if block.estimated:
+                terms += _block_terms(self, block)
+        if self.estimated_xi is not None:
+            terms += xi_names(self)
         values = flatten(self.rule, self.spec, self.estimated_xi)
-        return pd.Series(values, pd.Index(terms, name="term"), name="estimate")
+        return pd.Series(values, index=pd.Index(terms, name="term"), name="estimate")
 
     def _glance(self) -> dict[str, Any]:
-        if not can_derive(self, self.derived.glance):
-            return super()._glance()
-        return super()._glance() | self.derived.glance.get(self._facts_of_rows)
+        """Return the columns of `glance`, with those that need the training rows if possible."""
+        columns = super()._glance()
+        if can_derive(self, self.derived.glance):
+            columns.update(self.derived.glance.get(self._training_statistics))
+        return columns
 
-    def _facts_of_rows(self) -> dict[str, Any]:
+    def _training_statistics(self) -> dict[str, float]:
+        """Compute the log-likelihood without any mechanism, and the numbers of training rows."""
         study = training_data(self, "glance")
         sample = replace(study, features=model_columns(self, study)).sample()
-        parts = log_likelihoods(self.rule.select(None), self.spec, None, sample)
-        sizes = {"nobs": study.counts, "n_unlabelled": study.counts[study.labels.unlabelled]}
-        return {"logLik": float(parts.total[0])} | {k: total_count(x) for k, x in sizes.items()}
+        batch_of_one = self.rule.select(None)
+        loglik = log_likelihoods(batch_of_one, self.spec, None, sample).total[0]
+        return {
+            "logLik": float(loglik),
+            "nobs": total_count(study.counts),
+            "n_unlabelled": total_count(study.counts[study.labels.unlabelled]),
+        }
 
     def _summary(self, level: float, sandwich: bool | None) -> Summary:
-        facts = ", ".join(f"{name} = {value:.10g}" for name, value in self._glance().items())
-        note = "This model has no standard errors. gmmsslm fits Gaussian and t classes with them."
-        above = [repr(self).splitlines()[0], facts]
-        return Summary(self.estimates().to_frame(), None, [], above, [note])
+        """Return the report of `summary`, which has estimates but no standard errors."""
+        first_line = repr(self).splitlines()[0]
+        statistics = [f"{name} = {value:.10g}" for name, value in self._glance().items()]
+        note = "This model has no standard errors. To get them, fit the model with gmmsslm."
+        return Summary(
+            coefficients=self.estimates().to_frame(),
+            test=None,
+            cautions=[],
+            _above=[first_line, ", ".join(statistics)],
+            _below=[*_xi_lines(self), note],
+        )
 
     def _tidy(self) -> pd.DataFrame:
+        """Return the table of `tidy`, with a term and an estimate in each row."""
         return self.estimates().reset_index()
 
-    def keys(self) -> list[str]:
-        """The parts that R's list has, and those by which this model differs from R's."""
-        names = [block.name for block in self.rule.blocks()]
-        if self._xi is not None:
-            names.append("xi")
-        if self.mechanism not in (None, default_mechanism(self.spec, self.g)):
-            names.append("mechanism")
-        return names
+    def __repr__(self) -> str:
+        """Describe the model, and show the parameters of each class and ξ."""
+        below = [fill(line, LINE_WIDTH) for line in _xi_lines(self)]
+        return "\n".join([_headline(self), class_table(self), *below])
 
     def _repr_html_(self) -> str:
-        return as_html([f"Mixture of {describe(self.spec)}"], class_frame(self), [xi_text(self)])
+        """Show the same as `__repr__` in Jupyter."""
+        return as_html([_headline(self)], class_frame(self), _xi_lines(self))
 
-    def __repr__(self) -> str:
-        lines = [f"Mixture of {describe(self.spec)}", class_table(self)]
-        if self._xi is not None:
-            lines.append(xi_text(self))
-        return "\n".join(lines)
+
+# Shapes and names
 
 
 def numbered_classes(g: int) -> pd.Index:
+    """Return the labels 1, …, g, for classes that have no names."""
     return pd.Index(np.arange(1, g + 1))
 
 
 def classes_last(block: Block) -> Array:
-    """One rule's block in R's shape."""
+    """Return the values of a single rule's block in R's shape, with the classes last."""
     if block.axes[0] == "common":
         return block.values[0]
-    return np.moveaxis(block.values, 0, -1) if block.axes[0] == "class" else block.values
+    if block.axes[0] == "class":
+        return np.moveaxis(block.values, 0, -1)
+    return block.values
 
 
 def axis_labels(parameters: Parameters, axis: str) -> pd.Index:
-    """The names along one axis of a block."""
+    """Return the names along an axis of a block: the classes, the levels or the numeric features.
+
+    The name of a level has the form "factor=level".
+    """
     if axis == "class":
         return parameters.classes
-    names = (
-        pd.Index(feature_names(parameters)) if parameters.features is None else parameters.features
-    )
+    names = parameters.features
+    if names is None:
+        names = pd.Index(feature_names(parameters))
     if axis == "level":
-        return pd.Index(
-            [f"{names[j]}={x}" for j, levels in parameters.levels.items() for x in levels]
-        )
+        level_names = []
+        for j, levels in parameters.levels.items():
+            level_names += [f"{names[j]}={level}" for level in levels]
+        return pd.Index(level_names)
     return names.delete(list(parameters.levels))
 
 
 def xi_names(parameters: Parameters) -> list[str]:
+    """Return the name of each entry of ξ, or an empty list if there is no ξ."""
     if parameters._xi is None:
         return []
-    return mechanism_of(parameters.spec, parameters.g).names(parameters.classes.tolist())
+    mechanism = mechanism_of(parameters.spec, parameters.g)
+    return mechanism.names(parameters.classes.tolist())
 
 
-def xi_text(parameters: Parameters) -> str:
-    values: Any = [] if parameters._xi is None else parameters._xi
-    return ", ".join(
-        f"{name} = {x:.4g}" for name, x in zip(xi_names(parameters), values, strict=True)
-    )
+def _block_terms(parameters: Parameters, block: Block) -> list[str]:
+    """Name the coefficients of a block, such as "mu[age, benign]", in the order of `flatten`.
+
+    The indices within a name are in R's order, with the class last.
+    """
+    inner_axes = [axis for axis in block.axes if axis not in ("class", "common")]
+    entries: list[list[Any]] = [[]]  # the indices of each coefficient of one class
+    if inner_axes:
+        labels = axis_labels(parameters, inner_axes[0]).tolist()
+        if block.is_matrix:
+            first, second = matrix_entries(len(labels), parameters.spec.diagonal)
+            entries = [[labels[i], labels[j]] for i, j in zip(first, second, strict=True)]
+        else:
+            entries = [[label] for label in labels]
+
+    class_indices: list[list[Any]] = [[]]
+    if block.axes[0] == "class":
+        class_indices = [[label] for label in parameters.classes]
+
+    terms = []
+    for class_index in class_indices:
+        for entry in entries:
+            indices = ", ".join(map(str, entry + class_index))
+            terms.append(f"{block.name}[{indices}]")
+    return terms
+
+
+# Printing
 
 
 def describe(spec: Spec) -> str:
-    """The classes of a spec, in words."""
+    """Describe in words the family of a model, its covariance form, its transform and factors."""
     family = FAMILIES[spec.family]
-    extras = ", power transform" * bool(spec.transform) + ", factors" * bool(spec.levels)
-    return f"{family.title}, {family.describe_form(spec)}{extras}"
+    phrases = [family.title, family.describe_form(spec)]
+    if spec.transform:
+        phrases.append("power transform")
+    if spec.levels:
+        phrases.append("factors")
+    return ", ".join(phrases)
+
+
+def _headline(parameters: Parameters) -> str:
+    """Return the first line of the printout of a set of parameters."""
+    if parameters.has_density:
+        return f"Mixture of {describe(parameters.spec)}"
+    return f"Coefficients of a {describe(parameters.spec)}"
+
+
+def xi_text(parameters: Parameters) -> str:
+    """Return text such as "xi0 = 3, xi1 = 4", which is empty if there is no ξ."""
+    if parameters._xi is None:
+        return ""
+    named_values = zip(xi_names(parameters), parameters._xi, strict=True)
+    return ", ".join(f"{name} = {value:.4g}" for name, value in named_values)
+
+
+def xi_sign_note(parameters: Parameters) -> list[str]:
+    """Return a sentence on what the sign of ξ₁ means, or an empty list if there is no ξ₁."""
+    if parameters.mechanism is None:
+        return []
+    sign = MECHANISMS[parameters.mechanism].expected_xi1_sign
+    if not sign:
+        return []
+    sign_name = "positive" if sign > 0 else "negative"
+    return [f"A {sign_name} xi1 means that hard rows are more likely to lose their labels."]
+
+
+def _xi_lines(parameters: Parameters) -> list[str]:
+    """Return the lines that give the mechanism's equation, ξ and the meaning of its sign."""
+    if parameters._xi is None:
+        return []
+    return [*mechanism_lines(parameters), *xi_sign_note(parameters)]
+
+
+def mechanism_lines(parameters: Parameters) -> list[str]:
+    """Return the equation of the model's missingness mechanism, and a line with the values of ξ."""
+    formula = mechanism_of(parameters.spec, parameters.g).formula
+    if parameters.covariates:
+        formula += ", with covariates"
+    return [f"{formula}:", xi_text(parameters)]
 
 
 def class_frame(parameters: Parameters) -> pd.DataFrame:
-    """Each class's proportion, means, standard deviations and so on, a column per class."""
-    titles = FAMILIES[parameters.family].block_titles
-    lines = {}
+    """Tabulate the proportions, means, standard deviations and so on, with a column per class."""
+    titles = _LEVEL_BLOCK_TITLES | FAMILIES[parameters.family].block_titles
+    rows = {}
     for block in parameters.rule.blocks():
-        if block.axes[0] not in ("class", "common") or (block.is_matrix and block.scale != "log"):
+        if block.axes[0] not in ("class", "common"):
             continue
-        title = titles.get(block.name, _BLOCK_TITLES.get(block.name, block.name))
-        values = np.sqrt(block.values.diagonal(0, 1, 2)) if block.is_matrix else block.values
-        values = np.broadcast_to(values, (parameters.g, *values.shape[1:]))
+        if holds_covariances(block):
+            values = np.sqrt(block.values.diagonal(axis1=1, axis2=2))
+        elif block.is_matrix:
+            continue
+        else:
+            values = block.values
+        values = np.broadcast_to(values, (parameters.g, *values.shape[1:]))  # (g,) or (g, labels)
+
+        title = titles.get(block.name, block.name)
         if values.ndim == 1:
-            lines[title] = values
+            rows[title] = values
         else:
             labels = axis_labels(parameters, block.axes[1])
-            lines |= {f"{title} {x}": line for x, line in zip(labels, values.T, strict=True)}
-    return pd.DataFrame(list(lines.values()), list(lines), parameters.classes.tolist())
+            for label, by_class in zip(labels, values.T, strict=True):
+                rows[f"{title} {label}"] = by_class
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=parameters.classes.tolist())
 
 
 def class_table(parameters: Parameters) -> str:
-    return class_frame(parameters).to_string(float_format="{:.4g}".format, max_rows=22)
+    """Return the table of `class_frame` as text."""
+    table = class_frame(parameters)
+    return table.to_string(float_format="{:.4g}".format, max_rows=_MAX_PRINTED_ROWS)
+
+
+# Other functions of parameters
+
+
+def holds_covariances(block: Block) -> bool:
+    """Return whether a block holds covariance or scale matrices, whose diagonals are positive."""
+    return block.is_matrix and block.scale == "log"
 
 
 def require_gaussian(parameters: Parameters, purpose: str) -> Mixture:
-    """The one check of the functions whose formulas hold for Gaussian classes alone."""
+    """Return the Gaussian mixture that a model is, or say why ``purpose`` cannot be had."""
     if not isinstance(parameters.rule, Mixture):
         raise ValueError(
             f"{purpose} needs plain Gaussian classes, and this model has "
@@ -375,18 +543,27 @@ def require_gaussian(parameters: Parameters, purpose: str) -> Mixture:
 
 
 def reordered(parameters: Parameters, axis: str, order: Array) -> Parameters:
-    """The rule with its blocks in this order along "class" or "feature". Names stay as they are."""
-    values = {}
+    """Put the rule's values in a new order along the axis "class" or "feature".
+
+    The names of the classes and the features are not reordered.
+    """
+    values_by_name = {}
     for block in parameters.rule.blocks():
-        values[block.name] = block.values
-        for position in np.flatnonzero(np.array(block.axes) == axis):
-            values[block.name] = values[block.name].take(order, axis=position)
-    return parameters._changed(rule=rule_from(parameters.spec, values))
+        values = block.values
+        for position, block_axis in enumerate(block.axes):
+            if block_axis == axis:
+                values = values.take(order, axis=position)
+        values_by_name[block.name] = values
+    return parameters._changed(rule=rule_from(parameters.spec, values_by_name))
 
 
-def covariates_in(table: Any, model: Fitted) -> Array | None:
-    """The mechanism's further terms (c, n), from their columns in a table."""
-    if (parameters := model.abilities.parameters) is None or not parameters.covariates:
+def covariates_in(table: object, model: Fitted) -> Array | None:
+    """Read the covariate terms (c, n) of a model's mechanism from a table or a study.
+
+    The result is None if the mechanism has no covariates.
+    """
+    parameters = model.abilities.parameters
+    if parameters is None or not parameters.covariates:
         return None
     if isinstance(table, Study) and table.covariates.terms is not None:
         table = table.covariates.table()
@@ -394,34 +571,20 @@ def covariates_in(table: Any, model: Fitted) -> Array | None:
     if not isinstance(table, pd.DataFrame):
         names = listing(covariate.name for covariate in parameters.covariates)
         raise ValueError(
-            f"The chance of a missing label depends on {names}. Give a DataFrame with those too."
+            f"The probability of a missing label depends on {names}. Give a DataFrame that has "
+            "those columns as well as the features."
         )
     return covariate_terms(table, parameters.covariates)
 
 
 def has_class_dependent_missingness(parameters: Parameters) -> bool:
-    """Whether, given the features, a gap says something about the class."""
-    return (
-        parameters.estimated_xi is not None
-        and MECHANISMS[str(parameters.mechanism)].depends_on_class
-    )
-
-
-def _block_terms(parameters: Parameters, block: Block) -> list[str]:
-    """Names in R's order of indices, for the coefficients in `flatten`'s order."""
-    owners: list[list[Any]] = [[]]
-    axes = [axis for axis in block.axes if axis not in ("class", "common")]
-    if block.axes[0] == "class":
-        owners = [[label] for label in parameters.classes]
-    labels = axis_labels(parameters, axes[0]).tolist() if axes else []
-    entries = [[label] for label in labels] if axes else [[]]
-    if block.is_matrix:
-        pairs = zip(*matrix_entries(len(labels), parameters.spec.diagonal), strict=True)
-        entries = [[labels[i], labels[j]] for i, j in pairs]
-    indices = (", ".join(map(str, entry + owner)) for owner in owners for entry in entries)
-    return [f"{block.name}[{index}]" for index in indices]
+    """Return whether a missing label is informative about the class, given the features."""
+    if parameters.estimated_xi is None:
+        return False
+    return MECHANISMS[str(parameters.mechanism)].depends_on_class
 
 
 def total_count(counts: Array) -> float:
-    total = round(float(counts.sum()), 9)  # scaled sampling weights sum to n only within rounding
+    """Return the sum of the rows' weights, as an int if it is a whole number."""
+    total = round(float(counts.sum()), _COUNT_DECIMALS)
     return int(total) if total.is_integer() else total

@@ -1,4 +1,4 @@
-"""What `summary` returns."""
+"""The result of `summary`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,41 +7,73 @@ import pandas as pd
 
 from gmmsslm._record import Record, as_html, as_text
 
-_MOST_LINES = 30
+# A printout leaves out whole parameters, such as sigma, until at most this many terms remain.
+_TARGET_TERMS = 30
+_ALWAYS_PRINTED = ("pi", "xi")
+# If more terms than this still remain, the table is printed without its middle.
+_MAX_PRINTED_TERMS = 40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary(Record):
-    """Print it, or read ``coefficients``, ``test`` (None if there is none) and ``cautions``."""
+    """The result of `summary`: a table of estimates, with notes on how to read it.
+
+    Print it to see the report. A long table is printed without its largest parameters, but
+    ``coefficients`` always has them all.
+
+    Attributes
+    ----------
+    coefficients : pandas.DataFrame
+        The table of the report. For a result of `gmmsslm`, it has a row for each term, with the
+        estimate and, where they are available, its standard error and confidence limits.
+    test : MissingnessTest or None
+        The test of whether the labels are missing completely at random, if the report has one.
+    cautions : list of str
+        The reasons to be careful with the result, as they are printed. The list may be empty.
+    """
 
     coefficients: pd.DataFrame
-    test: Any
+    test: Any  # `MissingnessTest` belongs to a higher layer, which this module may not import
     cautions: list[str]
-    _above: list[str]
-    _below: list[str]
+    _above: list[str]  # the lines above the table
+    _below: list[str]  # the lines between the table and the cautions
 
     def _tidy(self) -> pd.DataFrame:
+        """Return the table of `tidy`."""
         return self.coefficients.reset_index()
 
     def _notes(self) -> list[str]:
+        """Return the notes that belong under its table in a paper."""
         return self.cautions
 
     def __repr__(self) -> str:
-        shown = self.coefficients
-        hidden: list[str] = []
-        # The longest parts go first, until the rest fits a screen.
-        parts = shown.index.astype(str).str.replace(r"(?s)\[.*", "", regex=True)
-        for part, size in parts.value_counts().items():
-            if (~parts.isin(hidden)).sum() > _MOST_LINES and size > 1 and part not in ("pi", "xi"):
-                hidden.append(part)
-        shown = shown[~parts.isin(hidden)]
-        table = shown.to_string(
-            float_format="{:.4g}".format, max_rows=40, index_names=False, na_rep=""
+        """Return the report, with a table that fits on a screen."""
+        # The parameter of a term is its name without indices: "mu" for "mu[age, benign]".
+        terms = self.coefficients.index.astype(str)
+        parameters = terms.str.replace(r"(?s)\[.*", "", regex=True)
+        omitted = _parameters_to_omit(parameters)
+        is_omitted = parameters.isin(omitted)
+        table = self.coefficients[~is_omitted].to_string(
+            float_format="{:.4g}".format, max_rows=_MAX_PRINTED_TERMS, index_names=False, na_rep=""
         )
-        left_out = (
-            f"The {len(parts) - len(shown)} terms of {', '.join(hidden)} are in .coefficients."
-        )
-        return as_text(self._above, table, [left_out] * bool(hidden) + self._below + self.cautions)
+
+        below = self._below + self.cautions
+        if omitted:
+            note = f"The {is_omitted.sum()} terms of {', '.join(omitted)} are in .coefficients."
+            below = [note, *below]
+        return as_text(self._above, table, below)
 
     def _repr_html_(self) -> str:
+        """Return the report for Jupyter."""
         return as_html(self._above, self.coefficients, self._below + self.cautions)
+
+
+def _parameters_to_omit(parameters: pd.Index) -> list[str]:
+    """Choose the parameters to leave out, largest first, given the parameter of each term."""
+    omitted = []
+    n_remaining = len(parameters)
+    for parameter, n_terms in parameters.value_counts().items():
+        if n_remaining > _TARGET_TERMS and n_terms > 1 and parameter not in _ALWAYS_PRINTED:
+            omitted.append(str(parameter))
+            n_remaining -= n_terms
+    return omitted
