@@ -1,1 +1,1 @@
-"""Fits as JSON files: the writer, and a reader for each version."""
+"""Saving fits as JSON files: the writer, and a reader for each version of the format."""

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing a file atomically, so that an interruption never leaves half a file."""
 
 import os
 import shutil
@@ -7,19 +7,20 @@ from pathlib import Path
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write beside the target and rename, so a reader sees the old file or the whole new one.
+    """Write a file so that a reader sees either its old contents or all of the new ones.
 
-    A symbolic link is followed, and an existing file keeps its permissions.
+    The text goes to a temporary file in the same folder, which then replaces the target. A
+    symbolic link is followed, and an existing file keeps its permissions.
     """
     path = path.resolve()
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with open(draft, "w", encoding="utf-8") as file:
+        with open(temporary, "w", encoding="utf-8") as file:
             if path.exists():
-                shutil.copymode(path, draft)
+                shutil.copymode(path, temporary)
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, path)
+        os.replace(temporary, path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

@@ -1,4 +1,7 @@
-"""The results that a saved fit keeps, because they would need its rows later."""
+"""The key "derived" of a saved fit, which holds the results that need the training rows.
+
+They are all computed when the fit is saved, so that `summary` and `compare` work without the rows.
+"""
 
 import base64
 from collections.abc import Callable
@@ -20,170 +23,238 @@ from gmmsslm._results.likelihood_fit import infinite_terms
 from gmmsslm._verbs.distances import reach
 from gmmsslm._warnings import FitError, collecting
 
+# The keys of the covariance matrices of the estimates.
 MATRICES = ("vcov", "sandwich")
-
-
 # Up to this many coefficients, a covariance matrix is written as numbers that people can read.
-_MOST_READABLE = 60
+# A larger one is written as its upper triangle, in base64.
+_MAX_READABLE_SIZE = 60
+_FLOAT_FORMAT = "<f8"  # the numbers of that triangle are little-endian 64-bit floats
 
 
 class StoredResult(NamedTuple):
     """How one of a fit's `Derived` results is saved."""
 
     of: Callable[[Derived], Lazy[Any]]  # finds it among the others
-    compute: Callable[[Fit], Any]  # any call that computes it, where it applies to the fit
-    check: Callable[[Any, Fit], Any]  # checks and decodes its stored value
+    compute: Callable[[Fit], object]  # any call that computes it, if it applies to the fit
+    read: Callable[[Any, Fit], object]  # checks and decodes its stored value
 
 
-def _size(value: Any, fit: Fit) -> float:
-    return real(value, 0, np.inf, "[)")
+# Each of the next functions is called only because it leaves its results in ``fit.derived``.
 
 
-def _by_rater(value: Any, fit: Fit) -> Array:
-    return shaped(value, 0 if fit.raters is None else len(fit.raters.confusion), fit.g)
+def _compute_vcov(fit: Fit) -> None:
+    """Compute the model-based covariance matrix, which applies only at a density weight of 1."""
+    if fit.density_weight == 1:
+        covariance_of(fit, False)
+
+
+def _compute_sandwich(fit: Fit) -> None:
+    """Compute the sandwich covariance matrix."""
+    covariance_of(fit, True)
+
+
+def _compute_test(fit: Fit) -> None:
+    """Compute the statistics of `missingness_test`, for a full fit."""
+    if fit.type == "full":
+        missingness_test(fit)
+
+
+def _compute_intervals(fit: Fit) -> None:
+    """Compute the default confidence intervals, and so any profile likelihoods that they use."""
+    coefficient_table(fit, 0.95, None)
+
+
+def _compute_rater_table(fit: Fit) -> None:
+    """Compute the numbers of `rater_table`, for a fit to votes."""
+    if fit.raters is not None:
+        rater_table(fit)
+
+
+# Each of the next functions checks a stored value against the fit, and decodes it.
 
 
 def _read_matrix(stored: Any, fit: Fit) -> Array:
+    """Read a covariance matrix of the estimates, or its diagonal if only that was saved."""
     size = len(fit.estimates())
     if not isinstance(stored, dict):
         matrix = shaped(stored, size, size)
     elif "variances" in stored:
         matrix = shaped(stored["variances"], size)
     else:
-        first, second = np.triu_indices(size)
-        triangle = np.frombuffer(base64.b64decode(stored["triangle"], validate=True), "<f8")
-        matrix = np.empty((size, size))
-        matrix[first, second] = matrix[second, first] = shaped(triangle, len(first))
-    if (matrix if matrix.ndim == 1 else np.diag(matrix)).min() < 0:
+        matrix = _decode_triangle(stored["triangle"], size)
+    variances = matrix if matrix.ndim == 1 else np.diag(matrix)
+    if variances.min() < 0:
         raise ValueError("a variance is negative")
     return matrix
 
 
-def _read_profiles(stored: Any, fit: Fit) -> list[Array]:
+def _decode_triangle(text: str, size: int) -> Array:
+    """Decode a symmetric matrix (size, size) from its upper triangle in base64."""
+    rows, columns = np.triu_indices(size)
+    triangle = np.frombuffer(base64.b64decode(text, validate=True), dtype=_FLOAT_FORMAT)
+    triangle = shaped(triangle, len(rows))
+    matrix = np.empty((size, size))
+    matrix[rows, columns] = triangle
+    matrix[columns, rows] = triangle
+    return matrix
+
+
+def _read_profiles(stored: list[Any], fit: Fit) -> list[Array]:
+    """Read the profile likelihood of each entry of ξ, as an array (2, points)."""
     curves = [shaped(curve, 2, len(curve[0])) for curve in stored]
-    is_ordered = all(len(x[0]) > 1 and (np.diff(x[0]) > 0).all() for x in curves)
-    if not is_ordered or fit.estimated_xi is None or len(curves) != len(fit.estimated_xi):
-        raise ValueError("each entry of xi needs a curve, with rising values")
+    xi = fit.estimated_xi
+    has_every_curve = xi is not None and len(curves) == len(xi)
+    if not has_every_curve or not all(_is_increasing(curve[0]) for curve in curves):
+        raise ValueError("each entry of xi needs a curve, with increasing values")
     return curves
 
 
-def _read_sentence(stored: Any, fit: Fit) -> str:
+def _is_increasing(values: Array) -> bool:
+    """Return whether there are at least two values, and each is larger than the one before."""
+    return len(values) > 1 and bool((np.diff(values) > 0).all())
+
+
+def _read_nonnegative(stored: float, fit: Fit) -> float:
+    """Read a number that is at least 0, such as a test statistic."""
+    return real(stored, 0, np.inf, "[)")
+
+
+def _read_inflation(stored: float, fit: Fit) -> float:
+    """Read a correction factor, which is at least 1."""
+    return real(stored, 1, np.inf, "[)")
+
+
+def _read_agreement(stored: float, fit: Fit) -> float:
+    """Read Krippendorff's α, which is at most 1."""
+    return real(stored, -np.inf, 1, "(]")
+
+
+def _read_optional_test(stored: object, fit: Fit) -> list[float]:
+    """Read a statistic and its p-value, or the empty list of a test that does not apply."""
+    if stored == []:
+        return []
+    return shaped(stored, 2).tolist()
+
+
+def _read_by_class(stored: object, fit: Fit) -> list[float]:
+    """Read a number for each class."""
+    return shaped(stored, fit.g).tolist()
+
+
+def _read_by_rater(stored: object, fit: Fit) -> Array:
+    """Read a number for each rater and class, (raters, g)."""
+    n_raters = 0 if fit.raters is None else len(fit.raters.confusion)
+    return shaped(stored, n_raters, fit.g)
+
+
+def _read_moments(stored: object, fit: Fit) -> list[list[float]]:
+    """Read the means and the standard deviations of the numeric features."""
+    n_numeric = fit.p - len(fit.levels)
+    return shaped(stored, 2, n_numeric).tolist()
+
+
+def _read_text(stored: object, fit: Fit) -> str:
+    """Read a piece of text."""
     if not isinstance(stored, str):
         raise ValueError("it must be text")
     return stored
 
 
-def _test(fit: Fit) -> Any:
-    return fit.type == "full" and missingness_test(fit)
+def _read_term_names(stored: list[Any], fit: Fit) -> list[str]:
+    """Read a list of the names of terms."""
+    return [_read_text(name, fit) for name in stored]
 
 
-def _raters(fit: Fit) -> Any:
-    return fit.raters and rater_table(fit)
+def _read_hash(stored: str, fit: Fit) -> str:
+    """Read a hash, which must consist of hexadecimal digits."""
+    return bytes.fromhex(stored).hex()
 
 
-def _vcov(fit: Fit) -> Any:
-    return fit.density_weight < 1 or covariance_of(fit, False)
+def _read_flag(stored: object, fit: Fit) -> bool:
+    """Read a truth value."""
+    return one_of(stored, (False, True))
 
 
-def _sandwich(fit: Fit) -> Any:
-    return covariance_of(fit, True)
-
-
-def _intervals(fit: Fit) -> Any:
-    return coefficient_table(fit, 0.95, None)
-
-
-def _factor(value: Any, fit: Fit) -> float:
-    return real(value, 1, np.inf, "[)")
-
-
-def _pair_or_nothing(value: Any, fit: Fit) -> list[float]:
-    return value if value == [] else shaped(value, 2).tolist()
-
-
-def _names(value: Any, fit: Fit) -> list[str]:
-    return [_read_sentence(name, fit) for name in value]
-
-
-def _by_class(value: Any, fit: Fit) -> list[float]:
-    return shaped(value, fit.g).tolist()
-
-
-def _agreement(value: Any, fit: Fit) -> float:
-    return real(value, -np.inf, 1, "(]")
-
-
-def _moments(value: Any, fit: Fit) -> list[list[float]]:
-    return shaped(value, 2, fit.p - len(fit.levels)).tolist()
-
-
-def _digest(value: Any, fit: Fit) -> str:
-    return bytes.fromhex(value).hex()
-
-
-def _flag(value: Any, fit: Fit) -> bool:
-    return one_of(value, (False, True))
-
-
-# By their keys in the file.
+# The results, by their keys in the file.
 RESULTS = {
-    "vcov": StoredResult(lambda derived: derived.vcov, _vcov, _read_matrix),
-    "sandwich": StoredResult(lambda derived: derived.sandwich, _sandwich, _read_matrix),
-    "likelihood_ratio": StoredResult(lambda derived: derived.likelihood_ratio, _test, _size),
-    "wald": StoredResult(lambda derived: derived.wald, _test, _size),
-    "design_effect": StoredResult(lambda derived: derived.design_effect, _test, _size),
-    "inflation": StoredResult(lambda derived: derived.bartlett_factor, _test, _factor),
-    "rows_per_unit": StoredResult(lambda derived: derived.rows_per_unit, rows_per_unit, _factor),
-    "hausman": StoredResult(lambda derived: derived.hausman, _test, _pair_or_nothing),
-    "profiles": StoredResult(lambda derived: derived.profiles, _intervals, _read_profiles),
-    "sign": StoredResult(lambda derived: derived.misfit_message, cautions, _read_sentence),
-    "infinite": StoredResult(lambda derived: derived.infinite_terms, infinite_terms, _names),
-    "labels": StoredResult(lambda derived: derived.labels_per_class, cautions, _by_class),
-    "rater_errors": StoredResult(lambda derived: derived.rater_errors, _raters, _by_rater),
-    "rater_votes": StoredResult(lambda derived: derived.rater_votes, _raters, _by_rater),
-    "krippendorff": StoredResult(
-        lambda derived: derived.krippendorff_alpha, panel_notes, _agreement
+    "vcov": StoredResult(lambda derived: derived.vcov, _compute_vcov, _read_matrix),
+    "sandwich": StoredResult(lambda derived: derived.sandwich, _compute_sandwich, _read_matrix),
+    "likelihood_ratio": StoredResult(
+        lambda derived: derived.likelihood_ratio, _compute_test, _read_nonnegative
     ),
-    "reach": StoredResult(lambda derived: derived.largest_distance, reach, _size),
-    "spread": StoredResult(lambda derived: derived.feature_moments, reach, _moments),
-    "fingerprint": StoredResult(lambda derived: derived.fingerprint, fingerprint, _digest),
+    "wald": StoredResult(lambda derived: derived.wald, _compute_test, _read_nonnegative),
+    "design_effect": StoredResult(
+        lambda derived: derived.design_effect, _compute_test, _read_nonnegative
+    ),
+    "inflation": StoredResult(
+        lambda derived: derived.bartlett_factor, _compute_test, _read_inflation
+    ),
+    "rows_per_unit": StoredResult(
+        lambda derived: derived.rows_per_unit, rows_per_unit, _read_inflation
+    ),
+    "hausman": StoredResult(lambda derived: derived.hausman, _compute_test, _read_optional_test),
+    "profiles": StoredResult(lambda derived: derived.profiles, _compute_intervals, _read_profiles),
+    "sign": StoredResult(lambda derived: derived.misfit_message, cautions, _read_text),
+    "infinite": StoredResult(
+        lambda derived: derived.infinite_terms, infinite_terms, _read_term_names
+    ),
+    "labels": StoredResult(lambda derived: derived.labels_per_class, cautions, _read_by_class),
+    "rater_errors": StoredResult(
+        lambda derived: derived.rater_errors, _compute_rater_table, _read_by_rater
+    ),
+    "rater_votes": StoredResult(
+        lambda derived: derived.rater_votes, _compute_rater_table, _read_by_rater
+    ),
+    "krippendorff": StoredResult(
+        lambda derived: derived.krippendorff_alpha, panel_notes, _read_agreement
+    ),
+    "reach": StoredResult(lambda derived: derived.largest_distance, reach, _read_nonnegative),
+    "spread": StoredResult(lambda derived: derived.feature_moments, reach, _read_moments),
+    "fingerprint": StoredResult(lambda derived: derived.fingerprint, fingerprint, _read_hash),
 }
 # Only older files have these keys. The last three stand in place of "sign".
-_OLDER_CHECKS = {"fractional": _flag, "misfit": _pair_or_nothing, "gain": _size, "by_class": _size}
+_OLDER_CHECKS = {
+    "fractional": _read_flag,
+    "misfit": _read_optional_test,
+    "gain": _read_nonnegative,
+    "by_class": _read_nonnegative,
+}
 
 
 def encode_derived(fit: Fit) -> dict[str, Any]:
     """Encode every result that applies. A fit without its rows has only those it was saved with."""
     if fit.study is not None:
         for result in RESULTS.values():
-            with collecting(), suppress(FitError):  # saving is no time to warn
+            with collecting(), suppress(FitError):  # saving must neither warn nor fail
                 result.compute(fit)
     stored = dict(fit.derived.older_checks)
     for key, result in RESULTS.items():
         lazy = result.of(fit.derived)
         if lazy.failure is not None:
             stored[key] = {"unavailable": lazy.failure}
+        elif lazy.value is not None and key in MATRICES:
+            stored[key] = _encode_matrix(lazy.value)
         elif lazy.value is not None:
-            stored[key] = _encode_matrix(lazy.value) if key in MATRICES else lazy.value
+            stored[key] = lazy.value
     return stored
 
 
-def _encode_matrix(matrix: Array) -> Any:
-    """Encode a covariance matrix, or its diagonal if that is all there is."""
+def _encode_matrix(matrix: Array) -> Array | dict[str, Any]:
+    """Encode a covariance matrix, or its diagonal if only that is known."""
     if matrix.ndim == 1:
         return {"variances": matrix}
-    if len(matrix) <= _MOST_READABLE:
+    if len(matrix) <= _MAX_READABLE_SIZE:
         return matrix
-    triangle = matrix[np.triu_indices(len(matrix))].astype("<f8")
+    triangle = matrix[np.triu_indices(len(matrix))].astype(_FLOAT_FORMAT)
     return {"triangle": base64.b64encode(triangle.tobytes()).decode()}
 
 
-def _is_unavailable(stored: Any) -> bool:
-    """Whether a stored value says why the result could not be computed."""
+def _is_unavailable(stored: object) -> bool:
+    """Return whether a stored value says why the result could not be computed."""
     return isinstance(stored, dict) and "unavailable" in stored
 
 
-def read_derived(stored: Any, fit: Fit) -> Derived:
+def read_derived(stored: dict[str, Any], fit: Fit) -> Derived:
     """Check and decode the derived results of a saved fit."""
     section = Section(stored)
     derived = Derived()
@@ -194,7 +265,7 @@ def read_derived(stored: Any, fit: Fit) -> Derived:
         if _is_unavailable(stored[key]):
             lazy.failure = str(section.read(key)["unavailable"])
             continue
-        value = section.read(key, result.check, fit)
+        value = section.read(key, result.read, fit)
         # With the rows at hand, the whole matrix can be computed again.
         is_superseded = key in MATRICES and value.ndim == 1 and fit.study is not None
         if not is_superseded:

@@ -1,37 +1,45 @@
-"""Fits as JSON files. docs/file-format.md describes the format."""
+"""Saving a fit to a JSON file, and loading it. docs/file-format.md describes the format."""
+
+from __future__ import annotations
 
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gmmsslm._results.paralist import as_fitted
+from gmmsslm._results.fitted import Fitted
+from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._storage.atomic import write_text
 from gmmsslm._storage.version_1 import read_version_1
 from gmmsslm._storage.version_2 import read_version_2
 from gmmsslm._storage.writer import FORMAT, VERSION, encode, to_json
+from gmmsslm._types import FilePath
 from gmmsslm._warnings import warn
 
-_READERS: dict[int, Callable[[Any], Any]] = {1: read_version_1, 2: read_version_2}
+_READERS: dict[int, Callable[[dict[str, Any]], Fitted]] = {1: read_version_1, 2: read_version_2}
+# File name extensions which suggest that the user expects some format other than JSON.
 _OTHER_FORMATS = (".rds", ".rda", ".rdata", ".pkl", ".pickle", ".joblib", ".csv", ".xlsx", ".gz")
 
 
-def write_fit(
-    fit: Any, path: str | os.PathLike[str], *, data: bool = False, covariances: bool = False
-) -> None:
-    """Save a fit as JSON, with exact numbers and all that `summary` and `compare` need.
+def write_fit(fit: Model, path: FilePath, *, data: bool = False, covariances: bool = False) -> None:
+    """Save a fit as a JSON file.
+
+    The numbers are saved exactly. The file also holds the results that `summary` and `compare`
+    need, so those functions work even if the training rows are left out.
 
     Parameters
     ----------
-    fit : any fitted model
-    path : str or path
-        An existing file is replaced whole or not at all, and keeps its permissions.
-    data : bool
-        Keep the training rows. They are left out by default, since they may be patients' data.
-    covariances : bool
-        Keep the whole matrices of `vcov` however large they are. By default a file that they
-        would take past 5 MB keeps only the standard errors.
+    fit : Fit, AutoFit, Selection, Parameters, TMixture or dict
+        The model to save.
+    path : str or path-like
+        The file to write. An existing file is either replaced completely or left as it was, and it
+        keeps its permissions.
+    data : bool, default False
+        Whether to save the training rows. They are left out by default, because they may be
+        patients' data.
+    covariances : bool, default False
+        Whether to save the whole matrices of `vcov`, however large they are. By default, if they
+        would make the file larger than 5 MB, it keeps only what the standard errors need.
 
     Returns
     -------
@@ -39,58 +47,76 @@ def write_fit(
 
     See Also
     --------
-    read_fit
+    read_fit : Load the file again.
 
     Examples
     --------
-    >>> gm.write_fit(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com"), "fit.json")
+    >>> fit = gm.gmmsslm([0, 2, 5, 9], ["a", "a", "b", "b"], type="com")
+    >>> gm.write_fit(fit, "fit.json")
+
+    The file ``fit.json`` now holds the estimates, but not the four training rows.
     """
     path = Path(path).expanduser()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-    write_text(path, to_json(encode(as_fitted(fit), data, covariances)))
+    document = encode(as_fitted(fit), with_rows=data, with_covariances=covariances)
+    write_text(path, to_json(document))
     if path.suffix.lower() in _OTHER_FORMATS:
         warn(
-            f"{path.name} holds JSON, whatever its name says. Name it .json; R reads it with "
-            "jsonlite::fromJSON."
+            f"{path.name} was written as JSON, although its name suggests another format. Give it "
+            "the extension .json. R can read it with jsonlite::fromJSON."
         )
 
 
-def read_fit(path: str | os.PathLike[str]) -> Any:
-    """Load a fit saved by `write_fit`.
+# The class of the result depends on the file. A union would make a type checker reject even
+# ``read_fit(path).pi``, so the result is Any, as that of ``pickle.load`` is.
+def read_fit(path: FilePath) -> Any:
+    """Load a fit that was saved by `write_fit`.
 
     Parameters
     ----------
-    path : str or path
-        A file of any version.
+    path : str or path-like
+        The file to read. It may have been written by this release or by any earlier one.
 
     Returns
     -------
     Fit, AutoFit, Selection, Parameters or TMixture
         The model that was saved.
 
+    Raises
+    ------
+    ValueError
+        If the file is truncated or damaged, is not a saved fit, or has a newer format.
+
     See Also
     --------
-    write_fit
+    write_fit : Save a fit.
 
     Examples
     --------
-    >>> gm.write_fit(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com"), "fit.json")
-    >>> gm.predict(gm.read_fit("fit.json"), [1, 8]).tolist()
+    >>> fit = gm.gmmsslm([0, 2, 5, 9], ["a", "a", "b", "b"], type="com")
+    >>> gm.write_fit(fit, "fit.json")
+    >>> loaded = gm.read_fit("fit.json")
+    >>> gm.predict(loaded, [1, 8]).tolist()
     ['a', 'b']
+
+    The loaded fit classifies new rows, although the file does not hold the training rows.
     """
     try:
         stored = json.loads(Path(path).expanduser().read_bytes())
     except ValueError as error:
         raise ValueError(
-            f"{path} is not a whole JSON file: it is truncated, or was not written by write_fit "
+            f"{path} is not a complete JSON file: it is truncated, or was not written by write_fit "
             f"({error})."
         ) from None
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
         raise ValueError(f"{path} is JSON, but not a fit written by write_fit.")
+
     version = stored.get("version")
-    if type(version) is not int or version < 1:
-        raise ValueError(f"{path} is damaged: the key 'version' is missing or no version number.")
+    if type(version) is not int or version < 1:  # isinstance would accept True
+        raise ValueError(
+            f"{path} is damaged: the key 'version' is missing or is not a version number."
+        )
     if version not in _READERS:
         raise ValueError(
             f"{path} has format version {version}, and this gmmsslm reads up to {VERSION}. "
