@@ -1,208 +1,338 @@
-"""Tables 5 and 6 of Lyu (2023), beside our own figures."""
+"""Tables 5 and 6 of Lyu (2023), recomputed by cross-validation."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from textwrap import fill
-from typing import Any
+from typing import Literal
 
 import pandas as pd
 
 from gmmsslm._assessment.cross_validation import cross_validate
 from gmmsslm._inputs.arguments import choice, whole
 from gmmsslm._record import Record, as_html
-from gmmsslm._types import Seed
+from gmmsslm._types import FilePath, Seed
 from gmmsslm._warnings import collecting, warn
 from gmmsslm.datasets import Dataset, load_interneuron, load_skin_lesion, pca, sparse_lda
-from gmmsslm.datasets._files import PathLike
+from gmmsslm.datasets._neuron_matching import NeuronsLeftOutWarning
 
+# The paper's error rates, and the numbers of rows and features that they are based on.
 _TABLE_5 = {"com": 0.2466, "ign": 0.3406, "full": 0.2629}
+_N_NEURONS = 304
+_N_COMPONENTS = 3
 _TABLE_6 = {"com": 0.1998, "ign": 0.2005, "full": 0.1969}
+_N_IMAGES = 1356
+_N_PIXELS = 4
+
+_PANEL_NOTE = (
+    "A neuron is labelled if annotators 13 to 17 are unanimous. The paper does not name its five "
+    "annotators. These were chosen because they give its counts, and other panels give other error "
+    "rates."
+)
 _LEGEND = (
-    "com sees every true class; ign ignores why labels are missing; full models it; labelled uses "
-    "the labelled rows alone; majority answers the commonest class. minus_full is a paired "
-    "difference. Standard errors (se) cover which rows were scored, not a new training sample."
+    "com sees every true class, ign ignores why labels are missing, and full models why. labelled "
+    "uses only the labelled rows, and majority always predicts the most common class. minus_full "
+    "is the paired difference from full. The standard errors (se) allow for which rows were "
+    "scored, but not for a new training sample."
 )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reproduction(Record):
-    """A ``table`` of errors, the ``data`` that it is from, and ``notes`` on how to read it."""
+    """The result of `table5` or `table6`.
+
+    The printout shows the paper's error rates only if ours can be compared with them.
+
+    Attributes
+    ----------
+    data : str
+        A description of the data that were used.
+    table : pandas.DataFrame
+        A row for each method of `cross_validate`. It has the ``paper``'s error rate, ``ours`` and
+        its ``se``, the paired difference ``minus_full`` and its ``minus_se``, and the numbers of
+        ``failed`` and ``unconverged`` fits.
+    notes : list of str
+        How to read the table. The first note says whether it is comparable with the paper's.
+    """
 
     data: str
     table: pd.DataFrame
     notes: list[str]
+    _is_comparable: bool = True
 
     def _tidy(self) -> pd.DataFrame:
+        """Return the table, with the methods as a column."""
         return self.table.reset_index()
 
     def _notes(self) -> list[str]:
+        """Return the notes, which must accompany the table."""
         return self.notes
 
+    def _report(self) -> tuple[list[str], pd.DataFrame, list[str]]:
+        """Return the paragraphs above the table, the table to print, and the paragraphs below."""
+        if self._is_comparable:
+            return [self.data], self.table, self.notes
+        reason, *other_notes = self.notes
+        omission = "The paper's error rates are therefore not shown. They are in .table['paper']."
+        return [self.data, f"{reason} {omission}"], self.table.drop(columns="paper"), other_notes
+
     def __repr__(self) -> str:
-        table = self.table.rename_axis(None).to_string(float_format="{:.4f}".format, na_rep="")
-        above, *below = (fill(x, 80, break_on_hyphens=False) for x in [self.data, *self.notes])
-        return "\n\n".join([above, table, *below])
+        """Show the description of the data, the table and the notes."""
+        above, table, below = self._report()
+        text = table.rename_axis(None).to_string(float_format="{:.4f}".format, na_rep="")
+        return "\n\n".join([*map(_wrapped, above), text, *map(_wrapped, below)])
 
     def _repr_html_(self) -> str:
-        return as_html([self.data], self.table, self.notes)
+        """Show the same in a notebook."""
+        return as_html(*self._report())
+
+
+def _wrapped(paragraph: str) -> str:
+    """Wrap a paragraph to 80 columns, without breaking a path at its hyphens."""
+    return fill(paragraph, 80, break_on_hyphens=False)
 
 
 def table5(
-    path: PathLike | None = None,
+    path: FilePath | None = None,
     *,
-    protocol: str = "paper",
+    protocol: Literal["paper", "honest"] = "paper",
     repeats: int = 10,
     rng: Seed = 0,
     download: bool = False,
 ) -> Reproduction:
-    """Table 5 of Lyu (2023): errors on the interneurons, beside ours.
+    """Recompute Table 5 of Lyu (2023), the error rates on the interneurons.
 
-    The paper's images are used if the folder has them. Otherwise the features are measured from
-    reconstructions of a third of the neurons, and the errors are not comparable with the paper's.
+    The paper's images are used if the folder has them. Otherwise the features are measured on
+    reconstructions of a third of the neurons. The error rates are then not comparable with the
+    paper's, and the printout leaves the paper's out.
 
     Parameters
     ----------
-    path, download
-        As in `datasets.load_interneuron`. The download is 19 MB.
-    protocol : {"paper", "honest"}
-        Whether the images' principal components are found once, or within each fold.
-    repeats, rng
-        As in `table6`.
+    path : str or path, optional
+        The folder of the data, with the same default as in `datasets.load_interneuron`.
+    protocol : {"paper", "honest"}, default "paper"
+        Whether the principal components of the images are found once from all rows, or from the
+        training rows of each fold.
+    repeats : int, default 10
+        How many times five-fold cross-validation is repeated.
+    rng : int, numpy.random.Generator or None, default 0
+        The seed or source of the random folds.
+    download : bool, default False
+        Whether to download missing files (19 MB).
 
     Returns
     -------
-    result
-        As from `table6`.
+    Reproduction
+        The ``data``, ``table`` and ``notes``, as from `table6`.
 
     See Also
     --------
-    table6, datasets.load_interneuron
+    table6 : The error rates on the skin lesions.
+    datasets.load_interneuron : Load these data.
 
     Examples
     --------
+    If the files are missing, the error says how to get them:
+
     >>> gm.table5("an/empty/folder")
     Traceback (most recent call last):
     FileNotFoundError: These files are not in ... Pass download=True ...
     """
-    is_honest = _read_options(protocol, repeats)
-    with collecting() as notices:
-        neurons = load_interneuron(path, n_components=None, download=download)
-    for notice in notices:
-        if not notice[0].startswith("Found "):  # the printout says how many neurons there are
-            warn(*notice)
-    dat, reduce = neurons.dat, None
-    if "log_width" in dat:
+    _check_options(protocol, repeats)
+    neurons = _load_neurons(path, download)
+    dat = neurons.dat
+    has_images = "log_width" not in dat
+    is_comparable = has_images and len(dat) == _N_NEURONS
+
+    reduce = None
+    if not has_images:
         features = "two measurements of the axon's spread"
-        note = (
-            "NOT COMPARABLE: the paper has images of 304 neurons, and these are other features of "
-            "a subset that is not random. They were chosen on these neurons, so our errors are "
-            "optimistic. Nothing is selected within them, so both protocols give the same table."
-        )
+    elif protocol == "honest":
+        features = "three principal components of 32×32 grey pixels, found within each fold"
+        reduce = _principal_components
     else:
         features = "three principal components of 32×32 grey pixels"
-        features += ", found within each fold" if is_honest else ""
-        note = "Comparable in size, not in digits: the paper states no folds or pixel preparation."
-        if len(dat) != 304:
-            note = "NOT COMPARABLE: the paper has 304 neurons."
-        if is_honest:
-            reduce = lambda rows, labels: pca(rows, 3)  # noqa: E731
-        else:
-            dat = pca(dat, 3).transform(dat)
-    panel = (
-        "A neuron is labelled if annotators 13 to 17 are unanimous. The paper does not name its "
-        "five; these were chosen because they give its counts, and other panels give other errors."
-    )
+        dat = pca(dat, _N_COMPONENTS).transform(dat)
+
+    if is_comparable:
+        note = (
+            "The error rates are comparable in size, but not digit for digit, because the paper "
+            "does not state its folds or how it prepared the pixels."
+        )
+    elif has_images:
+        note = f"NOT COMPARABLE: the paper has {_N_NEURONS} neurons."
+    else:
+        note = (
+            f"NOT COMPARABLE: the paper has images of {_N_NEURONS} neurons, and these are other "
+            "features of a subset that is not random. The features were chosen on these neurons, "
+            "so our error rates are optimistic. No further features are selected, so both "
+            "protocols give the same table."
+        )
+
+    table = _error_table(dat, neurons, _TABLE_5, repeats=repeats, rng=rng, reduce=reduce)
     title = f"Table 5 of Lyu (2023), interneurons. Our features are {features}"
-    return _compare(title, _TABLE_5, neurons, dat, [note, panel], repeats, rng=rng, reduce=reduce)
+    return Reproduction(
+        data=_describe_data(title, neurons, repeats),
+        table=table,
+        notes=[note, _PANEL_NOTE, *_notes_on(table)],
+        _is_comparable=is_comparable,
+    )
 
 
 def table6(
-    path: PathLike | None = None,
+    path: FilePath | None = None,
     *,
-    protocol: str = "paper",
+    protocol: Literal["paper", "honest"] = "paper",
     repeats: int = 10,
     rng: Seed = 0,
     download: bool = False,
 ) -> Reproduction:
-    """Table 6 of Lyu (2023): errors on the skin lesions, beside ours.
+    """Recompute Table 6 of Lyu (2023), the error rates on the skin lesions.
 
     Parameters
     ----------
-    path, download
-        As in `datasets.load_skin_lesion`. The download is 2.8 GB, for non-commercial use only.
-    protocol : {"paper", "honest"}
-        The paper selects four pixels with every row's true class, and then deals images to folds.
-        "honest" selects from each fold's labelled training rows, and keeps each lesion in one fold.
-    repeats : int
+    path : str or path, optional
+        The folder of the data, with the same default as in `datasets.load_skin_lesion`.
+    protocol : {"paper", "honest"}, default "paper"
+        The paper selects four pixels with the true class of every row, and then assigns images to
+        folds. "honest" selects the pixels from the labelled training rows of each fold, and keeps
+        all images of a lesion in one fold.
+    repeats : int, default 10
         How many times five-fold cross-validation is repeated.
-    rng : seed or Generator
-        Draws the folds.
+    rng : int, numpy.random.Generator or None, default 0
+        The seed or source of the random folds.
+    download : bool, default False
+        Whether to download missing files (2.8 GB, for non-commercial use only).
 
     Returns
     -------
-    result
-        It prints the ``data`` used, the ``table``, and ``notes`` on what is comparable. The table
-        has a row for each method of `cross_validate`: the ``paper``'s error, ``ours`` and its
-        ``se``, the paired difference ``minus_full`` and its ``minus_se``, and the numbers of
-        ``failed`` and ``unconverged`` fits. `tidy` and `to_latex` take the result.
+    Reproduction
+        It has a description of the ``data``, the ``table``, and ``notes`` on what is comparable.
+        The table has a row for each method of `cross_validate`: the ``paper``'s error rate,
+        ``ours`` and its ``se``, the paired difference ``minus_full`` and its ``minus_se``, and the
+        numbers of ``failed`` and ``unconverged`` fits. The printout leaves out the paper's error
+        rates if they are not comparable. `tidy` and `to_latex` accept the result.
 
     See Also
     --------
-    table5, datasets.load_skin_lesion
+    table5 : The error rates on the interneurons.
+    datasets.load_skin_lesion : Load these data.
 
     Examples
     --------
+    If the files are missing, the error says how to get them:
+
     >>> gm.table6("an/empty/folder", protocol="honest")
     Traceback (most recent call last):
     FileNotFoundError: These files are not in ... Pass download=True ...
     """
-    is_honest = _read_options(protocol, repeats)
-    skin = load_skin_lesion(path, n_features=None if is_honest else 4, download=download)
-    options: dict[str, Any] = {"rng": rng}
-    if is_honest:
-        options |= {"groups": skin.groups, "reduce": lambda rows, zm: sparse_lda(rows, zm, 4)}
+    _check_options(protocol, repeats)
+    if protocol == "honest":
+        skin = load_skin_lesion(path, n_features=None, download=download)
+        reduce = _selected_pixels
+        groups = skin.groups
+    else:
+        skin = load_skin_lesion(path, n_features=_N_PIXELS, download=download)
+        reduce = None
+        groups = None
+
+    is_comparable = protocol == "paper" and len(skin.dat) == _N_IMAGES
+    if is_comparable:
         note = (
-            "NOT COMPARABLE: our pixels are selected from each fold's labelled training rows, and "
-            "a lesion's images share a fold. The paper's protocol does neither, which flatters it."
+            "The error rates are comparable in size, but not digit for digit. The paper does not "
+            "state its folds or how it prepared the pixels, and its images are 600×450. Both "
+            "columns are optimistic, because the held-out classes help to select the pixels, and "
+            'images of one lesion fall in different folds. protocol="honest" avoids both problems.'
         )
+    elif protocol == "paper":
+        note = f"NOT COMPARABLE: the paper has {_N_IMAGES} images."
     else:
         note = (
-            "Comparable in size, not in digits: the paper states no folds or pixel preparation, "
-            "and its images are 600×450. Both columns are optimistic: held-out classes help to "
-            "select the pixels, and a lesion's images fall on both sides of a split. "
-            'protocol="honest" avoids both.'
+            "NOT COMPARABLE: our pixels are selected from the labelled training rows of each fold, "
+            "and the images of a lesion share a fold. The paper's protocol does neither, so its "
+            "error rates are optimistic."
         )
-        if len(skin.dat) != 1356:
-            note = "NOT COMPARABLE: the paper has 1356 images."
+
+    table = _error_table(
+        skin.dat, skin, _TABLE_6, repeats=repeats, rng=rng, reduce=reduce, groups=groups
+    )
     title = "Table 6 of Lyu (2023), skin lesions. Our features are four of 32×32×3 pixels"
-    return _compare(title, _TABLE_6, skin, skin.dat, [note], repeats, **options)
+    return Reproduction(
+        data=_describe_data(title, skin, repeats),
+        table=table,
+        notes=[note, *_notes_on(table)],
+        _is_comparable=is_comparable,
+    )
 
 
-def _read_options(protocol: str, repeats: int) -> bool:
-    """Whether the protocol is the honest one. A mistake should show before a long download."""
+def _check_options(protocol: str, repeats: int) -> None:
+    """Check these arguments first, so that a mistake shows before a long download."""
     whole("repeats", repeats)
-    return choice("protocol", protocol, ("paper", "honest")) == "honest"
+    choice("protocol", protocol, ("paper", "honest"))
 
 
-def _compare(
-    title: str,
-    published: dict[str, float],
-    data: Dataset,
+def _load_neurons(path: FilePath | None, download: bool) -> Dataset:
+    """Load the interneurons. The printout counts them, so no warning says that some are absent."""
+    with collecting() as notices:
+        neurons = load_interneuron(path, n_components=None, download=download)
+    for message, category in notices:
+        if category is not NeuronsLeftOutWarning:
+            warn(message, category)
+    return neurons
+
+
+def _principal_components(dat: pd.DataFrame, zm: pd.Series) -> object:
+    """Find the principal components of a fold's training rows. The labels are not needed."""
+    return pca(dat, _N_COMPONENTS)
+
+
+def _selected_pixels(dat: pd.DataFrame, zm: pd.Series) -> object:
+    """Select pixels from the labelled training rows of a fold."""
+    return sparse_lda(dat, zm, _N_PIXELS)
+
+
+def _error_table(
     dat: pd.DataFrame,
-    notes: list[str],
+    dataset: Dataset,
+    published: dict[str, float],
+    *,
     repeats: int,
-    **options: Any,
-) -> Reproduction:
-    ours = cross_validate(dat, data.zm, data.clust, repeats=repeats, against="full", **options)
+    rng: Seed,
+    reduce: Callable[[pd.DataFrame, pd.Series], object] | None,
+    groups: pd.Series | None = None,
+) -> pd.DataFrame:
+    """Cross-validate the methods on the features ``dat``, and add the published error rates."""
+    results = cross_validate(
+        dat,
+        dataset.zm,
+        dataset.clust,
+        repeats=repeats,
+        against="full",
+        rng=rng,
+        reduce=reduce,
+        groups=groups,
+    )
     columns = ["error", "error_se", "minus_full", "minus_full_se", "failed", "unconverged"]
-    table = ours[columns].rename(
-        columns={"error": "ours", "error_se": "se", "minus_full_se": "minus_se"}
-    )
+    short_names = {"error": "ours", "error_se": "se", "minus_full_se": "minus_se"}
+    table = results[columns].rename(columns=short_names)
     table.insert(0, "paper", pd.Series(published))
-    errors = table.ours[list(published)]
-    if errors.min() >= table.ours["majority"]:
-        notes = [*notes, "None of our com, ign and full beats answering the commonest class."]
-    described = (
-        f"{title}, from {data.source}: {len(dat)} rows, {data.zm.count()} labelled. Errors are "
-        f"from five-fold cross-validation, with repeats={repeats}."
+    return table
+
+
+def _describe_data(title: str, dataset: Dataset, repeats: int) -> str:
+    """Complete the title with the source of the data, their size and the cross-validation."""
+    return (
+        f"{title}, from {dataset.source}. There are {len(dataset.dat)} rows, of which "
+        f"{dataset.zm.count()} are labelled. The error rates are from five-fold cross-validation, "
+        f"with repeats={repeats}."
     )
-    return Reproduction(described, table, [*notes, _LEGEND])
+
+
+def _notes_on(table: pd.DataFrame) -> list[str]:
+    """Return the legend, after a caution if none of the paper's three methods is useful."""
+    errors = table["ours"]
+    if errors[["com", "ign", "full"]].min() >= errors["majority"]:
+        caution = "None of com, ign and full does better than predicting the most common class."
+        return [caution, _LEGEND]
+    return [_LEGEND]

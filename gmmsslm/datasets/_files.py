@@ -14,8 +14,6 @@ import pandas as pd
 from gmmsslm._extras import require
 from gmmsslm._types import FilePath
 
-PathLike = FilePath
-
 _PACKAGE_FOLDER = Path(__file__).parents[1]
 # zipfile raises RuntimeError if an archive needs a password or has an unknown compression method.
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)

@@ -14,7 +14,7 @@ import pandas as pd
 
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._types import FilePath
-from gmmsslm._warnings import warn
+from gmmsslm._warnings import DataWarning, warn
 from gmmsslm.datasets._csv import MISSING, read_table
 from gmmsslm.datasets._files import File, walk
 from gmmsslm.datasets._images import (
@@ -149,6 +149,10 @@ def _check_images_exist(pictures: Pictures, chosen_paths: Mapping[int, Path], fo
         )
 
 
+class NeuronsLeftOutWarning(DataWarning):
+    """Some neurons have no image or reconstruction, and are left out of the data set."""
+
+
 def neurons_with_picture(
     pictures: Pictures, neurons: pd.Index, folder: Path, *, kind: str, remedy: str
 ) -> pd.Index:
@@ -172,7 +176,8 @@ def neurons_with_picture(
     if not has_picture.all():
         warn(
             f"Found {kind}s of {has_picture.sum()} of the {len(neurons)} neurons in {folder}. The "
-            f"others are left out: {listing(neurons[~has_picture])}."
+            f"others are left out: {listing(neurons[~has_picture])}.",
+            NeuronsLeftOutWarning,
         )
     return neurons[has_picture]
 

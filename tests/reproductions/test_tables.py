@@ -157,6 +157,8 @@ def test_an_interrupted_download_goes_on_where_it_stopped(
     assert "100%" in capsys.readouterr().err
     assert (result.table.ours[FITS] < 0.15).all() and result.table.ours["majority"] > 0.4
     assert says(result.data, rows) and says(result.notes[0], NOT_COMPARABLE)
+    published = f"{result.table.paper['full']:.4f}"
+    assert published not in repr(result) and published not in result._repr_html_()
     assert max(map(len, repr(result).splitlines())) <= 80
     assert "majority &" in gm.to_latex(result)
 
