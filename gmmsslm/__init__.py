@@ -101,9 +101,9 @@ from gmmsslm._simulation.asymptotic import (
     are,
     are_curves,
     missing_rate,
-    true_error,
 )
 from gmmsslm._simulation.efficiency import Efficiency, simulate_efficiency
+from gmmsslm._simulation.error_rates import true_error
 from gmmsslm._simulation.grid import simulate_grid
 from gmmsslm._simulation.planning import power, simulate
 from gmmsslm._storage.files import read_fit, write_fit

@@ -1,40 +1,66 @@
-"""What the mechanism is worth in large samples, and the true error of a rule."""
+"""What a mechanism implies in large samples: the missing labels, and the relative efficiencies."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
 from dataclasses import dataclass
 from itertools import combinations, product
-from types import SimpleNamespace
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import posterior
-from gmmsslm._estimators.external import ExternalFit, ExternalMethod
 from gmmsslm._families.shared.mixture import Mixture, linear_rule
 from gmmsslm._fitting.information import MOST_PARAMETERS
 from gmmsslm._fitting.likelihoods import NO_COVARIATES, missing_probability
-from gmmsslm._inference.model_checks import warn_if_not_the_classes
-from gmmsslm._inputs.arguments import choice, listing, vector, whole
-from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.arguments import choice, vector, whole
 from gmmsslm._inputs.options import plain_spec
-from gmmsslm._inputs.tables import read_rows
 from gmmsslm._r_functions.packing import count_parameters
-from gmmsslm._record import Record
-from gmmsslm._results.fitted import Fitted
-from gmmsslm._results.paralist import as_fitted, paraextract, read_parameters, require_xi
-from gmmsslm._results.parameters import Parameters, reordered, require_gaussian
-from gmmsslm._simulation.excess import excess_by_integration, excess_by_quadrature
-from gmmsslm._simulation.integration import Nodes, nodes_of, true_errors
-from gmmsslm._types import Seed
+from gmmsslm._record import Record, as_html, as_text
+from gmmsslm._results.paralist import Model, require_xi
+from gmmsslm._results.parameters import require_gaussian
+from gmmsslm._simulation.excess import ExcessErrors, excess_by_integration, excess_by_quadrature
+from gmmsslm._simulation.integration import FEWEST_POINTS, gaussian_nodes
+from gmmsslm._simulation.label_masking import read_truth
+from gmmsslm._types import Numbers, Seed
 
-_SHIFTS = 4
+# The integration is repeated with this many random shifts of its points, to estimate its error.
+_N_SHIFTS = 4
+# The number of points in each class over which `missing_rate` integrates.
+_MISSING_RATE_POINTS = 2**14
+
+_OTHER_FITS = {
+    "full_vs_com": "all labels known",
+    "full_vs_ign": "mechanism ignored",
+    "full_vs_mcar": "labels missing completely at random",
+}
+_UNDEFINED = (
+    "The efficiency is undefined for this model. Under xi, almost no label or almost every label "
+    "is missing, or there are no rows near the boundary between the classes. If few rows lie near "
+    "that boundary, raising points helps."
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class AsymptoticEfficiency(Record):
-    """The result of `are`."""
+    """The result of `are`.
+
+    Each ratio is another rule's expected excess error divided by that of the full rule.
+
+    Attributes
+    ----------
+    missing : float
+        The expected proportion of missing labels, γ.
+    full_vs_com : float
+        The ratio for the rule that is fitted to the same rows with all their labels.
+    full_vs_ign : float
+        The ratio for the rule that is fitted to the same sample but ignores the mechanism.
+    full_vs_mcar : float
+        The ratio for a sample in which as many labels are missing completely at random.
+    relative_se : float
+        The largest relative standard error that the integration causes in the three ratios. It is
+        0 for quadrature.
+    """
 
     missing: float
     full_vs_com: float
@@ -43,69 +69,96 @@ class AsymptoticEfficiency(Record):
     relative_se: float
 
     def _tidy(self) -> pd.DataFrame:
+        """Return the attributes as one row."""
         return pd.DataFrame([dict(self)])
 
-
-def read_design(pi: Any, mu: Any, sigma: Any, xi: Any, paralist: Any = None) -> Parameters:
-    """A model with its mechanism. The ξ that an ignorable fit echoes is no estimate."""
-    model = pi if paralist is None else paralist
-    warn_if_not_the_classes(model)
-    models = [paraextract(x) if isinstance(x, Fitted) else x for x in (pi, paralist)]
-    parameters = read_parameters(models[0], mu, sigma, models[1], xi)
-    require_xi(parameters)
-    return parameters._changed(spec=parameters.spec._replace(prior=0.0, density_weight=1.0))
-
-
-def _require_regular(truth: Mixture) -> None:
-    (g, p), ncov = truth.mu.shape, min(len(truth.sigma), 2)
-    if count_parameters(p, g, ncov, True) > MOST_PARAMETERS:
-        raise ValueError(f"are is limited to {MOST_PARAMETERS} parameters. Use fewer features.")
-    sigma = np.broadcast_to(truth.sigma, (g, p, p))
-    for k, other in combinations(range(g), 2):
-        if np.array_equal(truth.mu[k], truth.mu[other]) and np.array_equal(sigma[k], sigma[other]):
-            raise ValueError(
-                f"Columns {k} and {other} of mu and sigma are the same class, so there is no "
-                "border between them and no first-order theory. Use simulate_efficiency."
+    def _report(self) -> tuple[list[str], pd.DataFrame, list[str]]:
+        """Return the heading, the table and the notes of the printout."""
+        heading = (
+            f"Asymptotic relative efficiency of the full fit, with {self.missing:.1%} of the "
+            "labels missing."
+        )
+        ratios = {name: self[name] for name in _OTHER_FITS}
+        table = pd.DataFrame({"efficiency": ratios, "compared with": _OTHER_FITS})
+        notes = ["An efficiency of 2 means that the other fit needs twice as many rows."]
+        if self.relative_se:
+            notes.append(
+                f"The relative standard error of the integration is at most {self.relative_se:.2g}."
             )
+        return [heading], table, notes
+
+    def __repr__(self) -> str:
+        """Show the three ratios, and say how to read them."""
+        heading, table, notes = self._report()
+        return as_text(heading, table.to_string(float_format="{:.4g}".format), notes)
+
+    def _repr_html_(self) -> str:
+        """Show the same in a notebook."""
+        return as_html(*self._report())
 
 
 def are(
-    pi: Any = None,
-    mu: Any = None,
-    sigma: Any = None,
-    xi: Any = None,
+    pi: Numbers | Model | None = None,
+    mu: Numbers | None = None,
+    sigma: Numbers | None = None,
+    xi: Numbers | None = None,
     *,
-    paralist: Any = None,
-    method: str = "auto",
+    paralist: Model | None = None,
+    method: Literal["auto", "quadrature", "qmc"] = "auto",
     points: int = 2**14,
     rng: Seed = 0,
 ) -> AsymptoticEfficiency:
-    """The asymptotic relative efficiency of the full estimator's Bayes rule, for Gaussian classes.
+    """Compute the asymptotic relative efficiency of the full fit's rule, for Gaussian classes.
 
-    Each ratio is another rule's expected excess error over the full rule's, so 2 means that the
-    other needs twice the rows.
+    A rule's excess error is its error rate minus that of the Bayes rule. In large samples its
+    expectation is proportional to tr(C I⁻¹) / n, where I is the estimator's expected information
+    and C is the Hessian of the error rate at the Bayes rule. Each efficiency is another rule's
+    expected excess error divided by the full rule's. So 2 means that the other rule needs twice as
+    many rows.
 
     Parameters
     ----------
-    pi, mu, sigma, xi, paralist
-        The true model. ``are(fit)`` uses a full fit's estimates.
-    method : {"auto", "quadrature", "qmc"}
-        "auto" uses quadrature for two classes with a common covariance, else quasi-Monte Carlo.
-    points, rng
-        For "qmc": points per class, in each of four randomly shifted sets.
+    pi : array_like, optional
+        The true class proportions (g). A Series names the classes. A whole model may be given
+        here instead of as `paralist`.
+    mu : array_like, optional
+        The true class means (p×g).
+    sigma : array_like, optional
+        The true covariances (p×p×g), or one common covariance (p×p).
+    xi : array_like, optional
+        The true parameters of the mechanism, by default (ξ₀, ξ₁) in
+        logit P(label missing) = ξ₀ + ξ₁t. For two classes with a common covariance, t is the
+        squared discriminant, and hard rows lose their labels if ξ₁ < 0. Otherwise t is the log
+        entropy, and hard rows lose their labels if ξ₁ > 0. So ``sigma=1`` and ``sigma=[1, 1]``
+        give different mechanisms.
+    paralist : fit, Parameters or dict, optional
+        The whole true model. Any of `pi`, `mu`, `sigma` and `xi` that is also given replaces that
+        part of it.
+    method : {"auto", "quadrature", "qmc"}, default "auto"
+        How to integrate. "auto" uses quadrature for two classes with a common covariance and the
+        squared-discriminant link, and otherwise quasi-Monte Carlo ("qmc").
+    points : int, default 16384
+        For "qmc", the number of points for each class, in each of four randomly shifted sets.
+    rng : int, numpy.random.Generator or None, default 0
+        For "qmc", the seed or source of the random shifts.
 
     Returns
     -------
     AsymptoticEfficiency
-        ``missing``, the expected share of missing labels γ; ``full_vs_com``, against complete
-        labels; ``full_vs_ign``, against ignoring the mechanism on the same sample;
-        ``full_vs_mcar``, against a sample with as many labels missing completely at random; and
-        ``relative_se``, the largest relative standard error of the three ratios from integration (0
-        for quadrature).
+        ``missing`` is the expected proportion of missing labels, γ. ``full_vs_com`` compares the
+        full fit with complete labels, ``full_vs_ign`` with ignoring the mechanism in the same
+        sample, and ``full_vs_mcar`` with a sample in which as many labels are missing completely
+        at random. ``relative_se`` is the largest relative standard error that the integration
+        causes in these three ratios, and is 0 for quadrature.
 
     See Also
     --------
-    are_curves, simulate_efficiency
+    are_curves : Tabulate the efficiencies for two classes with a common covariance.
+    simulate_efficiency : Estimate them at a given sample size.
+
+    Notes
+    -----
+    ``are(fit)`` takes the estimates of a full fit as the true model.
 
     References
     ----------
@@ -117,62 +170,106 @@ def are(
     >>> result = gm.are([0.5, 0.5], [1, -1], 1, xi=[1, -0.5])
     >>> round(result.missing, 3), round(result.full_vs_com, 2), round(result.full_vs_ign, 2)
     (0.305, 2.79, 5.23)
+
+    About 30% of the labels are missing. To match the full fit, a completely labelled sample needs
+    2.79 times as many rows, and a fit that ignores the mechanism needs 5.23 times as many.
     """
-    design = read_design(pi, mu, sigma, xi, paralist)
-    truth, xi = require_gaussian(design, "are"), require_xi(design)
-    if design.covariates:
+    truth = read_truth(pi, mu, sigma, xi, paralist=paralist)
+    mixture = require_gaussian(truth, "are")
+    true_xi = require_xi(truth)
+    if truth.covariates:
         raise ValueError(NO_COVARIATES)
-    spec = plain_spec(truth)._replace(mechanism=design.mechanism)
-    linear = design.g == 2 and spec.common and spec.mechanism == "margin"
-    if choice("method", method, ("auto", "quadrature", "qmc")) == "quadrature" and not linear:
+
+    spec = plain_spec(mixture)._replace(mechanism=truth.mechanism)
+    allows_quadrature = truth.g == 2 and spec.common and spec.mechanism == "margin"
+    choice("method", method, ("auto", "quadrature", "qmc"))
+    if method == "quadrature" and not allows_quadrature:
         raise ValueError(
-            "Quadrature needs two classes, a common p×p sigma and R's link. Use method='qmc'."
+            "Quadrature needs two classes, a common p×p sigma and R's link, which is then the "
+            "squared discriminant. Use method='qmc'."
         )
-    _require_regular(truth)
+    _check_classes(mixture)
+
+    runs = []
     try:
-        if linear and method != "qmc":
-            delta = np.sqrt(linear_rule(truth)[1] @ (truth.mu[0] - truth.mu[1]))
-            runs = excess_by_quadrature(truth.pi[0], delta, truth.mu.shape[1], xi)[None]
+        if allows_quadrature and method != "qmc":
+            _, slopes = linear_rule(mixture)
+            delta = np.sqrt(slopes @ (mixture.mu[0] - mixture.mu[1]))  # the Mahalanobis distance
+            runs.append(excess_by_quadrature(mixture.pi[0], delta, truth.p, true_xi))
         else:
-            count, generator = whole("points", points, 256), np.random.default_rng(rng)
-            runs = np.array(
-                [excess_by_integration(truth, spec, xi, count, generator) for _ in range(_SHIFTS)]
-            )
+            points = whole("points", points, FEWEST_POINTS)
+            generator = np.random.default_rng(rng)
+            for _ in range(_N_SHIFTS):
+                runs.append(excess_by_integration(mixture, spec, true_xi, points, generator))
     except np.linalg.LinAlgError:
-        runs = np.zeros((1, 5))
-    if not runs[:, 1:].min() > 0:
-        raise ValueError(
-            "The efficiency is undefined for this model: under xi nearly no label or every label "
-            "is missing, or the classes have no border where there are rows. Raising points helps "
-            "if few rows lie near the border."
-        )
-    missing, full, *others = runs.mean(0)
-    log_ratios = np.log(runs[:, 2:] / runs[:, 1:2])
-    error = log_ratios.std(0).max() / np.sqrt(_SHIFTS - 1)
-    return AsymptoticEfficiency(*map(float, (missing, *(others / full), error)))
+        raise ValueError(_UNDEFINED) from None
+    return _efficiency_from(np.array(runs))
 
 
-def are_curves(delta: Any, xi: Sequence[Any], pi1: Any = 0.5, p: int = 1) -> pd.DataFrame:
-    """`are` for two classes with a common covariance, as in Lyu's (2023) Figures 1 and 2.
+def _check_classes(mixture: Mixture) -> None:
+    """Refuse a mixture that has too many parameters for `are`, or two identical classes."""
+    g, p = mixture.mu.shape
+    ncov = min(len(mixture.sigma), 2)
+    if count_parameters(p, g, ncov, True) > MOST_PARAMETERS:
+        raise ValueError(f"are is limited to {MOST_PARAMETERS} parameters. Use fewer features.")
 
-    There is a row for every Mahalanobis distance ``delta``, pair ``xi`` and proportion ``pi1``.
-    With equal proportions the result does not depend on ``p``.
+    sigma = np.broadcast_to(mixture.sigma, (g, p, p))
+    for k, other in combinations(range(g), 2):
+        has_same_mean = np.array_equal(mixture.mu[k], mixture.mu[other])
+        if has_same_mean and np.array_equal(sigma[k], sigma[other]):
+            raise ValueError(
+                f"Columns {k} and {other} of mu and sigma describe the same class, so there is no "
+                "boundary between them and the large-sample theory does not apply. Use "
+                "simulate_efficiency."
+            )
+
+
+def _efficiency_from(runs: Array) -> AsymptoticEfficiency:
+    """Average the runs (1 or more, 5) of an integration. Each holds the fields of ExcessErrors."""
+    excess = runs[:, 1:]  # the full fit's comes first
+    if not excess.min() > 0:  # this also catches NaN
+        raise ValueError(_UNDEFINED)
+
+    mean = ExcessErrors(*runs.mean(axis=0))
+    log_ratios = np.log(excess[:, 1:] / excess[:, :1])
+    relative_se = log_ratios.std(axis=0).max() / np.sqrt(_N_SHIFTS - 1)
+    return AsymptoticEfficiency(
+        missing=float(mean.missing),
+        full_vs_com=float(mean.complete / mean.full),
+        full_vs_ign=float(mean.ignorable / mean.full),
+        full_vs_mcar=float(mean.mcar / mean.full),
+        relative_se=float(relative_se),
+    )
+
+
+def are_curves(delta: Numbers, xi: Numbers, pi1: Numbers = 0.5, p: int = 1) -> pd.DataFrame:
+    """Tabulate `are` for two classes with a common covariance.
+
+    These are the curves in Figures 1 and 2 of Lyu (2023).
 
     Parameters
     ----------
-    delta : numbers
-        Mahalanobis distances between the classes.
-    xi : list of pairs
-        Intercepts and slopes.
-    pi1 : numbers
-        The first class's proportions.
-    p : int
-        The number of features.
+    delta : float or array_like
+        The Mahalanobis distances between the classes.
+    xi : sequence of pairs
+        The values of (ξ₀, ξ₁) in logit P(label missing) = ξ₀ + ξ₁d², where d is the discriminant.
+        Under this link, hard rows lose their labels if ξ₁ < 0. (Under the log-entropy link of
+        other models, they do so if ξ₁ > 0.)
+    pi1 : float or array_like, default 0.5
+        The proportions of the first class.
+    p : int, default 1
+        The number of features. With equal proportions, the result does not depend on it.
 
     Returns
     -------
-    DataFrame
-        A row per combination, with the parts of `are`.
+    pandas.DataFrame
+        A row for each combination of `pi1`, `xi` and `delta`, with the proportion of missing labels
+        and the three efficiencies of `are`.
+
+    See Also
+    --------
+    are : The efficiencies for one model.
+    plot_efficiency : Plot this table.
 
     References
     ----------
@@ -183,151 +280,77 @@ def are_curves(delta: Any, xi: Sequence[Any], pi1: Any = 0.5, p: int = 1) -> pd.
     --------
     >>> gm.are_curves([1, 2], xi=[(1, -0.5)])["full_vs_com"].round(2).tolist()
     [1.53, 2.79]
+
+    Under this mechanism, the full fit gains more at a distance of 2 than at a distance of 1.
     """
     pairs = [vector("Each xi", pair, 2) for pair in np.atleast_2d(xi)]
-    axis, rows = np.eye(whole("p", p))[:, :1], []
-    for share, pair, distance in product(vector("pi1", pi1), pairs, vector("delta", delta)):
-        result = are([share, 1 - share], axis * [distance, 0], np.eye(len(axis)), pair)
-        rows.append({"pi1": share, "xi0": pair[0], "xi1": pair[1], "delta": distance, **result})
+    identity = np.eye(whole("p", p))
+    first_axis = identity[:, :1]
+
+    rows = []
+    for proportion, pair, distance in product(vector("pi1", pi1), pairs, vector("delta", delta)):
+        means = first_axis * [distance, 0]  # (p, 2)
+        result = are([proportion, 1 - proportion], means, identity, pair)
+        rows.append(
+            {"pi1": proportion, "xi0": pair[0], "xi1": pair[1], "delta": distance, **result}
+        )
     return pd.DataFrame(rows).drop(columns="relative_se")
 
 
 def missing_rate(
-    pi: Any = None,
-    mu: Any = None,
-    sigma: Any = None,
-    xi: Any = None,
+    pi: Numbers | Model | None = None,
+    mu: Numbers | None = None,
+    sigma: Numbers | None = None,
+    xi: Numbers | None = None,
     *,
-    paralist: Any = None,
+    paralist: Model | None = None,
     rng: Seed = 0,
 ) -> float:
-    """The expected share of missing labels, γ = E[q], by quasi-Monte Carlo.
+    """Compute the expected proportion of missing labels, for Gaussian classes.
+
+    It is γ = E[q(y)], where q(y) is the probability that the row y has no label. The expectation
+    comes from quasi-Monte Carlo integration.
 
     Parameters
     ----------
-    pi : (g,) array, optional
-        The class proportions. A Series names the classes.
-    mu : (p, g) array, optional
-        The class means.
-    sigma : (p, p, g) array, or (p, p) if common, optional
-        The covariances.
-    xi : array, optional
-        The mechanism's parameters: by default its intercept and slope.
-    paralist : a fit, parameters or a dict, optional
-        The whole model. Any part given beside it replaces its own.
-    rng : seed or Generator, optional
-        The source of randomness.
+    pi : array_like, optional
+        The true class proportions (g). A Series names the classes. A whole model may be given
+        here instead of as `paralist`.
+    mu : array_like, optional
+        The true class means (p×g).
+    sigma : array_like, optional
+        The true covariances (p×p×g), or one common covariance (p×p).
+    xi : array_like, optional
+        The true parameters of the mechanism, by default (ξ₀, ξ₁) in
+        logit P(label missing) = ξ₀ + ξ₁t. For two classes with a common covariance, t is the
+        squared discriminant, and hard rows lose their labels if ξ₁ < 0. Otherwise t is the log
+        entropy, and hard rows lose their labels if ξ₁ > 0. So ``sigma=1`` and ``sigma=[1, 1]``
+        give different mechanisms.
+    paralist : fit, Parameters or dict, optional
+        The whole true model. Any of `pi`, `mu`, `sigma` and `xi` that is also given replaces that
+        part of it.
+    rng : int, numpy.random.Generator or None, default 0
+        The seed or source of the random shift of the points.
 
     Returns
     -------
     float
+        The proportion γ.
+
+    See Also
+    --------
+    are : The efficiency of the full fit under this mechanism.
+    rlabel : Simulate which labels are missing.
 
     Examples
     --------
     >>> round(gm.missing_rate([0.5, 0.5], [1, -1], 1, xi=[1, -0.5]), 3)
     0.305
+
+    On average, this mechanism removes 30.5% of the labels.
     """
-    design = read_design(pi, mu, sigma, xi, paralist)
-    truth = require_gaussian(design, "missing_rate")
-    nodes = nodes_of(truth, 2**14, np.random.default_rng(rng))
-    return float(
-        nodes.weights @ missing_probability(truth, design.spec, require_xi(design), nodes.rows)
-    )
-
-
-def _order(theirs: pd.Index, ours: pd.Index, what: str) -> Array:
-    """Where the rule's names are among the truth's."""
-    order = pd.Index(theirs.tolist()).get_indexer(ours.tolist())
-    if order.min() < 0:
-        raise ValueError(
-            f"The {what} of rule are {listing(ours)}, but of truth {listing(theirs)}. Name the "
-            "truth's alike: give pi as a Series, and mu as a DataFrame of features by classes."
-        )
-    return order
-
-
-def true_error(rule: Any, truth: Any, *, points: int = 2**16, rng: Seed = 0) -> float:
-    """The error rate of a fitted rule when rows come from a known mixture, without a test sample.
-
-    It is exact for a two-class linear rule. Otherwise it is the mean of 1 − τ_chosen(y) under the
-    true posteriors, on ``points`` quasi-Monte Carlo points per class. The points depend only on
-    ``truth`` and ``rng``, so differences between rules are far more accurate than the rates.
-    ``true_error(truth, truth)`` is the Bayes error.
-
-    Parameters
-    ----------
-    rule : any fitted model, a dict, a fitted scikit-learn classifier, or a function of the rows
-    truth : a fit, parameters or a dict
-        Any model with a density. Unless it is Gaussian, the points are random draws.
-    points : int
-        Per class.
-    rng : seed or Generator, optional
-        The source of randomness.
-
-    Returns
-    -------
-    float
-
-    See Also
-    --------
-    erate, errorrate
-
-    Examples
-    --------
-    >>> truth = {"pi": [0.5, 0.5], "mu": [-1, 1], "sigma": [1, 1]}
-    >>> round(gm.true_error(truth, truth), 4)
-    0.1587
-    """
-    theirs = read_parameters(paralist=truth)
-    nodes = nodes_under(theirs, whole("points", points, 256), np.random.default_rng(rng))
-    is_outside = not isinstance(rule, Record | Mapping) and (
-        hasattr(rule, "predict") or callable(rule)
-    )
-    if is_outside:
-        model = rule if hasattr(rule, "predict") else SimpleNamespace(predict=rule)
-        named: Any = {
-            "classes": theirs.classes,
-            "features": theirs.features,
-            "levels": theirs.levels,
-        }
-        rule = ExternalFit(**named, recipe=ExternalMethod(rule), model=model, width=theirs.p)
-    return error_on(nodes, as_fitted(rule), theirs)
-
-
-def nodes_under(truth: Parameters, per_class: int, rng: np.random.Generator) -> Nodes:
-    """Quasi-random for Gaussian classes, and drawn from any other density."""
-    if isinstance(truth.rule, Mixture):
-        return nodes_of(truth.rule, per_class, rng)
-    rows = truth.rule.draw((per_class * truth.g,), rng)[0]
-    return Nodes(
-        rows, np.full(rows.shape[1], 1 / rows.shape[1]), posterior(truth.rule.scores(rows))[1]
-    )
-
-
-def error_on(nodes: Nodes, model: Fitted, truth: Parameters) -> float:
-    if (model.p + len(model.ignored) != truth.p and model.p != truth.p) or model.g > truth.g:
-        raise ValueError(
-            f"rule has p = {model.p} and g = {model.g}, but truth has {truth.p} and {truth.g}."
-        )
-    classes = _order(truth.classes, model.classes, "classes")
-    single = model.abilities.parameters
-    if (
-        single
-        and isinstance(single.rule, Mixture)
-        and isinstance(truth.rule, Mixture)
-        and (model.p, model.g) == (truth.p, truth.g)
-    ):
-        if model.features is not None and truth.features is not None:
-            single = reordered(
-                single, "feature", _order(truth.features, model.features, "features").argsort()
-            )
-        single = reordered(single, "class", classes.argsort())
-        return float(true_errors(single.rule.select(None), truth.rule, nodes)[0])
-
-    index = None if truth.features is None else pd.RangeIndex(len(nodes.weights))
-    rows = read_rows(
-        Features(nodes.rows, truth.features, index, truth.levels).table(), model, "truth"
-    )
-    answers = model.classify(rows, model.scores(rows))
-    is_right = np.where(answers < 0, 0, nodes.tau[classes[answers], np.arange(rows.n)])
-    return float(1 - is_right @ nodes.weights)
+    truth = read_truth(pi, mu, sigma, xi, paralist=paralist)
+    mixture = require_gaussian(truth, "missing_rate")
+    nodes = gaussian_nodes(mixture, _MISSING_RATE_POINTS, np.random.default_rng(rng))
+    q = missing_probability(mixture, truth.spec, require_xi(truth), nodes.rows)
+    return float(nodes.weights @ q)

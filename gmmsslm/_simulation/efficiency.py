@@ -1,42 +1,95 @@
-"""Relative efficiency at a given sample size, by simulation."""
+"""The relative efficiency of the full estimator at a given sample size, by simulation."""
 
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import bayes_codes
+from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._estimators.methods import read_methods
-from gmmsslm._families.shared.mixture import Mixture
+from gmmsslm._estimators.named import Methods
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
 from gmmsslm._inputs.arguments import choice, number, whole
 from gmmsslm._inputs.options import read_control, read_spec
-from gmmsslm._r_functions.classify import weighted_error
-from gmmsslm._record import Record, as_text
-from gmmsslm._resampling.replicates import draw_samples, replicates_per_block
-from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
-from gmmsslm._results.paralist import require_xi
-from gmmsslm._results.parameters import Parameters, require_gaussian
-from gmmsslm._results.recipe import Recipe
-from gmmsslm._simulation.integration import nodes_of, true_errors
-from gmmsslm._simulation.label_masking import Losing, read_losing
-from gmmsslm._simulation.performance import score_methods, summarise_methods
-from gmmsslm._types import Seed
+from gmmsslm._record import Record, as_html, as_text
+from gmmsslm._results.paralist import Model
+from gmmsslm._results.parameters import require_gaussian
+from gmmsslm._simulation.label_masking import read_truth_and_mechanism
+from gmmsslm._simulation.performance import RecipeMethod, summarise_methods
+from gmmsslm._simulation.replication import (
+    BayesRule,
+    Experiment,
+    Fits,
+    Replicates,
+    Samples,
+    SimulatedMethod,
+    plan_blocks,
+    replicate,
+)
+from gmmsslm._types import Numbers, Seed
 from gmmsslm._warnings import FitError
 
-_TYPES = ("com", "ign", "full")
-_NODES_PER_CLASS = 2**13
-_RESAMPLES = 1000
+_FIT_TYPES = ("com", "ign", "full")
+_ERROR_COLUMNS = (*_FIT_TYPES, "bayes")
+# The number of bootstrap resamples behind the standard errors of the relative efficiencies.
+_BOOTSTRAP_RESAMPLES = 1000
+
+RATIOS = ("full_vs_com", "full_vs_com_se", "full_vs_ign", "full_vs_ign_se")
+# The attributes of an `Efficiency` that are single numbers.
+SCALARS = ("missing", *RATIOS, "failed")
+
+_RATIO_NOTE = (
+    "Each relative efficiency is the other fit's mean excess error divided by the full fit's. A "
+    "value above 1 favours the full fit."
+)
+_METHODS_NOTE = (
+    "excess is the mean error rate above that of the Bayes rule. pi_bias and pi_coverage are the "
+    "bias of the first class proportion and the coverage of its 95% confidence interval. The "
+    "attribute estimates has these for every term. Each _se is a Monte Carlo standard error."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Efficiency(Record):
-    """The result of `simulate_efficiency`."""
+    """The result of `simulate_efficiency`.
+
+    Attributes
+    ----------
+    missing : float
+        The mean proportion of missing labels.
+    full_vs_com : float
+        The mean excess error of the fit to completely labelled rows, divided by that of the full
+        fit. A value above 1 favours the full fit.
+    full_vs_com_se : float
+        Its bootstrap standard error.
+    full_vs_ign : float
+        The same ratio for the fit that ignores the mechanism.
+    full_vs_ign_se : float
+        Its bootstrap standard error.
+    failed : int
+        How many fits of the three types did not converge, or had a class without labels.
+    errors : pandas.DataFrame
+        A row for each sample, with the error rates of "com", "ign", "full" and the Bayes rule.
+    endings : pandas.DataFrame
+        A row for each sample, which says how each of its three fits ended.
+    true : Efficiency or None
+        With a ``holdout``, the result for the same fits from their true error rates.
+    methods : pandas.DataFrame or None
+        A row for each of ``methods``. It has the mean ``excess`` error, the numbers of ``failed``
+        and ``unconverged`` fits, and the bias and coverage for the first class proportion. Each
+        column that ends in ``_se`` is a Monte Carlo standard error.
+    estimates : pandas.DataFrame or None
+        A row for each of ``methods`` and each of its terms, with the true value, the bias, the
+        coverage of the 95% confidence interval, and their Monte Carlo standard errors.
+    """
 
     missing: float
     full_vs_com: float
@@ -46,138 +99,56 @@ class Efficiency(Record):
     failed: int
     errors: pd.DataFrame
     endings: pd.DataFrame
-    true: "Efficiency | None"
+    true: Efficiency | None
     methods: pd.DataFrame | None = None
     estimates: pd.DataFrame | None = None
 
     def _tidy(self) -> pd.DataFrame:
+        """Return the table of methods if there is one, and otherwise one row of the ratios."""
         if self.methods is not None:
             return self.methods.reset_index()
-        return pd.DataFrame([{name: self[name] for name in self.keys()[:6]}])
+        return pd.DataFrame([{name: self[name] for name in SCALARS}])
+
+    def _heading(self) -> list[str]:
+        """Return the lines that describe the samples and give the two ratios."""
+        return [
+            f"In {len(self.errors)} simulated samples, {self.missing:.1%} of the labels were "
+            f"missing, and {self.failed} of {self.endings.size} fits failed.",
+            f"Relative efficiency full_vs_com: {self.full_vs_com:.3g} "
+            f"(standard error {self.full_vs_com_se:.2g})",
+            f"Relative efficiency full_vs_ign: {self.full_vs_ign:.3g} "
+            f"(standard error {self.full_vs_ign_se:.2g})",
+            _RATIO_NOTE,
+        ]
 
     def __repr__(self) -> str:
-        methods = ""
-        if self.methods is not None:
-            table = self.methods.drop(columns=["pi_coverage_se", "unconverged"]).round(4)
-            note = (
-                "excess is the error above the Bayes rule's. The bias and the coverage of the 95% "
-                "interval are the first proportion's; .estimates has every term. Each _se is a "
-                "Monte Carlo error."
-            )
-            methods = as_text([""], table.to_string(index_names=False, na_rep=""), [note])
-        return (
-            f"{len(self.errors)} samples, {self.missing:.1%} of labels missing, "
-            f"{self.failed} of {self.endings.size} fits failed\n"
-            f"full_vs_com {self.full_vs_com:.3g} (se {self.full_vs_com_se:.2g})\n"
-            f"full_vs_ign {self.full_vs_ign:.3g} (se {self.full_vs_ign_se:.2g}){methods}"
-        )
+        """Show the ratios, and the table of methods if there is one."""
+        if self.methods is None:
+            return as_text(self._heading(), "", [])
+        table = self.methods.drop(columns=["pi_coverage_se", "unconverged"]).round(4)
+        text = table.to_string(index_names=False, na_rep="")
+        return as_text(self._heading(), text, [_METHODS_NOTE])
 
-
-class _Plan(NamedTuple):
-    truth: Mixture
-    xi: Array
-    n: int
-    held_out: int
-    from_truth: bool
-    spec: Spec
-    control: Control
-    design: Parameters  # with a ξ only if that loses the labels
-    losing: Losing | None
-    recipes: dict[str, Recipe]
-
-
-class _Block(NamedTuple):
-    """A row per replicate; the errors have a column per type, then the Bayes rule's."""
-
-    missing: Array
-    endings: Array
-    true_errors: Array
-    held_out_errors: Array
-
-
-def _fit(study: _Plan, sample: Sample, mechanism: bool) -> tuple[Mixture, Array]:
-    spec = study.spec if mechanism else study.spec.ignoring_mechanism()
-    start = (study.truth.select(None), study.design.xi) if study.from_truth else ()
-    try:
-        found = estimate(sample, spec, study.control, *start)
-    except np.linalg.LinAlgError:
-        raise FitError("The drawn features are collinear. Check sigma, and mu's scale.") from None
-    collapsed = np.flatnonzero(found.status == Status.COLLAPSED)
-    if len(collapsed):
-        # What the error message tells a user to do; leaving them out would flatter the method.
-        spec = spec._replace(prior=spec.prior + 1)
-        rescued = estimate(sample.select(collapsed), spec, study.control, *start)
-        for part, rescued_part in zip(found.rule, rescued.rule, strict=True):
-            part[collapsed] = rescued_part
-    endings = np.array([status.name.lower() for status in Status], dtype=object)[found.status]
-    endings[sample.labelled.sum(2).min(1) == 0] = "class_without_labels"
-    return found.rule, endings
-
-
-def _held_out_errors(rules: Mixture, pi: Array, rows: Array, classes: Array) -> list[float]:
-    wrong = bayes_codes(rules.scores(rows)) != classes
-    return [weighted_error(pi, *replicate) for replicate in zip(classes, wrong, strict=True)]
-
-
-def _simulate(study: _Plan, count: int, seed: np.random.SeedSequence) -> tuple[_Block, list[Any]]:
-    rng, truth = np.random.default_rng(seed), study.truth
-    partial, complete = draw_samples(truth, study.spec, study.xi, count, study.n, rng)
-    if study.losing is not None:
-        codes = complete.labelled.argmax(1)  # (count, n)
-        chances = np.array([*map(study.losing.chances, complete.rows, codes)])
-        codes = np.where(rng.random(codes.shape) < chances, -1, codes)
-        partial = Sample.from_codes(complete.rows, codes, len(truth.pi))
-    fits = [_fit(study, complete, False), _fit(study, partial, False), _fit(study, partial, True)]
-    rules = [rule for rule, _ in fits] + [truth.select(None)]
-    # Points shared by all blocks would add an error that neither averages out nor shows in the se.
-    nodes = nodes_of(truth, _NODES_PER_CLASS, rng)
-    true = np.broadcast_arrays(*(true_errors(rule, truth, nodes) for rule in rules))
-    held_out = np.empty((count, 0))
-    if study.held_out:
-        test = truth.draw((count, study.held_out), rng)
-        held_out = np.column_stack([_held_out_errors(rule, truth.pi, *test) for rule in rules])
-    endings = np.column_stack([ending for _, ending in fits])
-    lines = (
-        score_methods(study.recipes, partial, complete, study.design, nodes)
-        if study.recipes
-        else []
-    )
-    return _Block(partial.unlabelled.mean(1), endings, np.column_stack(true), held_out), lines
-
-
-def _summarise(
-    whole_run: _Block, errors: Array, seed: np.random.SeedSequence, true: Efficiency | None
-) -> Efficiency:
-    excess, rng = errors[:, :3] - errors[:, 3:], np.random.default_rng(seed)
-    draws = [rng.integers(len(excess), size=len(excess)) for _ in range(_RESAMPLES)]
-    means = np.array([excess.mean(0), *(excess[rows].mean(0) for rows in draws)])
-    # With a small holdout the mean excess can be exactly zero, and the ratio is then infinite.
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = means[:, :2] / means[:, 2:]
-        (com, ign), (com_se, ign_se) = ratios[0].tolist(), ratios[1:].std(0, ddof=1).tolist()
-    return Efficiency(
-        *(float(whole_run.missing.mean()), com, com_se, ign, ign_se),
-        failed=int((whole_run.endings != "converged").sum()),
-        errors=pd.DataFrame(errors, columns=[*_TYPES, "bayes"]),
-        endings=pd.DataFrame(whole_run.endings, columns=list(_TYPES)),
-        true=true,
-    )
+    def _repr_html_(self) -> str:
+        """Show the same in a notebook."""
+        notes = [] if self.methods is None else [_METHODS_NOTE]
+        return as_html(self._heading(), self._tidy(), notes)
 
 
 def simulate_efficiency(
-    pi: Any = None,
-    mu: Any = None,
-    sigma: Any = None,
-    xi: Any = None,
+    pi: Numbers | Model | None = None,
+    mu: Numbers | None = None,
+    sigma: Numbers | None = None,
+    xi: Numbers | None = None,
     n: int = 200,
     B: int = 1000,
     *,
-    paralist: Any = None,
-    methods: Any = None,
-    missing: Any = None,
+    paralist: Model | None = None,
+    methods: Methods | None = None,
+    missing: Callable[..., Numbers] | None = None,
     missing_rate: float | None = None,
     holdout: float | None = None,
-    start: str = "data",
+    start: Literal["data", "truth"] = "data",
     starts: int | None = None,
     prior: float | None = None,
     iter_max: int = 200,
@@ -185,58 +156,84 @@ def simulate_efficiency(
     n_jobs: int = 1,
     progress: bool = False,
 ) -> Efficiency:
-    """Lyu's (2023) simulated relative efficiencies (its equations 5.1 and 5.2).
+    """Estimate by simulation how much is gained by modelling why labels are missing.
 
-    It draws ``B`` samples of ``n`` rows, hides labels by the mechanism, fits all three types, and
-    divides the mean excess error of "com", and of "ign", by that of "full".
+    This draws `B` samples of `n` rows from Gaussian classes, removes labels by the mechanism, and
+    fits the types "com", "ign" and "full" to each sample. A fit's excess error is its error rate
+    minus that of the Bayes rule. The relative efficiencies are equations 5.1 and 5.2 of Lyu
+    (2023)::
+
+        full_vs_com = mean excess error of "com" / mean excess error of "full"
+        full_vs_ign = mean excess error of "ign" / mean excess error of "full"
 
     Parameters
     ----------
-    pi, mu, sigma, xi, paralist
-        The true model.
-    n, B : int
-        The rows in a sample, and the number of samples.
+    pi : array_like, optional
+        The true class proportions (g). A Series names the classes. A whole model may be given
+        here instead of as `paralist`.
+    mu : array_like, optional
+        The true class means (p×g).
+    sigma : array_like, optional
+        The true covariances (p×p×g), or one common covariance (p×p).
+    xi : array_like, optional
+        The true parameters of the mechanism, by default (ξ₀, ξ₁) in
+        logit P(label missing) = ξ₀ + ξ₁t. For two classes with a common covariance, t is the
+        squared discriminant, and hard rows lose their labels if ξ₁ < 0. Otherwise t is the log
+        entropy, and hard rows lose their labels if ξ₁ > 0. So ``sigma=1`` and ``sigma=[1, 1]``
+        give different mechanisms.
+    n : int, default 200
+        The number of rows in a sample.
+    B : int, default 1000
+        The number of samples.
+    paralist : fit, Parameters or dict, optional
+        The whole true model. Any of `pi`, `mu`, `sigma` and `xi` that is also given replaces that
+        part of it.
     methods : list or dict, optional
-        As in `cross_validate`. Each is fitted to every sample, and gets its excess error, and the
-        bias and coverage of its estimates. With ``missing`` or ``missing_rate`` the default is the
-        three types.
-    missing : function, optional
-        In place of ``xi``: ``missing(dat)`` or ``missing(dat, clust)`` gives each row's chance of
-        a missing label. The full fit keeps R's mechanism, and is then wrong.
+        Further methods, as in `cross_validate`. Each is fitted to every sample, and gets its
+        excess error and the bias and coverage of its estimates. By default there are none or, with
+        `missing` or `missing_rate`, the three types.
+    missing : callable, optional
+        Your own mechanism, in place of `xi`. ``missing(dat)`` or ``missing(dat, clust)`` returns
+        each row's probability of a missing label. The full fit still assumes R's mechanism, and is
+        then misspecified.
     missing_rate : float, optional
-        Shift the log odds of a missing label so that this share is missing. With neither ``xi``
-        nor ``missing``, labels are missing completely at random.
+        Shift the log odds of a missing label so that this proportion of labels is missing on
+        average. With neither `xi` nor `missing`, labels are missing completely at random.
     holdout : float, optional
-        Measure each error by equation 2.5 on ``holdout * n`` fresh rows, as the paper does with
-        0.2. By default errors come from `true_error`, which adds no noise.
-    start : {"data", "truth"}
-        Fit as a user would, or run once from the true parameters.
-    starts, prior, iter_max
-        As in `gmmsslm`.
-    rng : seed or Generator, optional
-    n_jobs : int
-        How many processes share the work.
-    progress : bool
-        Show a progress bar.
+        Estimate each error rate from ``holdout * n`` new rows, by equation 2.5 of the paper, which
+        uses 0.2. By default the error rates come from `true_error`, which needs no test sample and
+        so avoids its noise.
+    start : {"data", "truth"}, default "data"
+        Whether to find starting values from the data, as a user would, or to make one run from the
+        true parameters.
+    starts : int, optional
+        The number of starting values, with the same default as in `gmmsslm`.
+    prior : float, optional
+        The number of pseudo-observations in each class, as in `gmmsslm`. By default there are none.
+    iter_max : int, default 200
+        The largest number of Newton steps in one run.
+    rng : int, numpy.random.Generator or None, default 0
+        The seed or source of the random numbers.
+    n_jobs : int, default 1
+        The number of processes that share the work. It does not change the result.
+    progress : bool, default False
+        Whether to show a progress bar.
 
     Returns
     -------
     Efficiency
-        ``missing``; ``full_vs_com`` and ``full_vs_ign``, with bootstrap standard errors in
-        ``full_vs_com_se`` and ``full_vs_ign_se``; ``errors``, a row per sample; ``endings``, how
-        each fit ended; ``failed``, how many did not converge or had a class without labels; and
-        with a holdout ``true``, the result for the same fits without one. With ``methods``,
-        ``methods`` has a line for each and ``estimates`` one for each of its terms, with Monte
-        Carlo errors.
+        The two ratios with bootstrap standard errors, the error rates in every sample, and how each
+        fit ended. With `methods`, it also has their excess errors, biases and coverages.
 
     See Also
     --------
-    are, simulate_grid
+    are : The same ratios in large samples, without simulation.
+    simulate_grid : Run this function for many models.
 
     Notes
     -----
     No sample is left out. A fit that did not converge is scored where it stopped, and one that
-    collapsed is scored by its refit with ``prior=1``.
+    collapsed is scored by its refit with one more pseudo-observation in each class (``prior=1``).
 
     References
     ----------
@@ -248,37 +245,143 @@ def simulate_efficiency(
     >>> result = gm.simulate_efficiency([0.5, 0.5], [1, -1], 1, [1, -0.5], n=500, B=200)
     >>> round(result.missing, 1), result.failed, result.full_vs_ign > result.full_vs_com > 1
     (0.3, 0, True)
+
+    Although 30% of its labels are missing, the full fit has a smaller excess error than the fit
+    that sees every label.
     """
-    design, losing = read_losing((pi, mu, sigma, xi, paralist), missing, missing_rate)
-    if methods is None and (missing is not None or missing_rate is not None):
-        methods = _TYPES
-    # The built-in types of fit are told the form of the true model.
-    form = {"ncov": design.ncov, "mechanism": design.mechanism}
-    options = form | {"prior": prior, "starts": starts, "iter_max": iter_max}
-    recipes = {} if methods is None else read_methods(methods, options, allow_unused=True)
-    truth, xi = require_gaussian(design, "simulate_efficiency"), require_xi(design)
-    n = whole("n", n, truth.mu.size + len(truth.pi))
-    sizes = block_sizes(whole("B", B, 2), replicates_per_block(n))
-    resampling_seed, *seeds = spawn_seeds(rng, 1 + len(sizes))
-    study = _Plan(
-        truth,
-        xi,
-        n,
-        0 if holdout is None else max(1, round(n * number("holdout", holdout, 0, 100, "(]"))),
-        choice("start", start, ("data", "truth")) == "truth",
-        read_spec("full", design.g, ncov=design.ncov, mechanism=design.mechanism, prior=prior),
-        read_control(starts, iter_max, Control().rel_tol),
-        design if losing is None else design._changed(_xi=None),
-        losing,
-        recipes,
+    truth, custom_mechanism = read_truth_and_mechanism(
+        pi, mu, sigma, xi, paralist=paralist, missing=missing, missing_rate=missing_rate
     )
-    jobs = [(study, size, seed) for size, seed in zip(sizes, seeds, strict=True)]
-    blocks, lines = zip(*run(_simulate, jobs, n_jobs, progress), strict=True)
-    whole_run = _Block(*map(np.concatenate, zip(*blocks, strict=True)))
-    result = _summarise(whole_run, whole_run.true_errors, resampling_seed, None)
+    if methods is None and (missing is not None or missing_rate is not None):
+        methods = _FIT_TYPES
+    recipes = {}
+    if methods is not None:
+        # The built-in types of fit are told the form of the true model.
+        form = {"ncov": truth.ncov, "mechanism": truth.mechanism}
+        options = form | {"prior": prior, "starts": starts, "iter_max": iter_max}
+        recipes = read_methods(methods, options, allow_unused=True)
+
+    mixture = require_gaussian(truth, "simulate_efficiency")
+    n = whole("n", n, mixture.mu.size + truth.g)
+    blocks, bootstrap_seed = plan_blocks([n], whole("B", B, 2), rng)
+
+    n_held_out = 0
     if holdout is not None:
-        result = _summarise(whole_run, whole_run.held_out_errors, resampling_seed, result)
-    if not recipes:
-        return result
-    table, estimates = summarise_methods([line for block in lines for line in block], study.design)
-    return replace(result, methods=table, estimates=estimates)
+        n_held_out = max(1, round(n * number("holdout", holdout, 0, 100, "(]")))
+    starting_rule = None
+    if choice("start", start, ("data", "truth")) == "truth":
+        starting_rule = mixture.select(None)
+    spec = read_spec("full", truth.g, ncov=truth.ncov, mechanism=truth.mechanism, prior=prior)
+    control = read_control(starts, iter_max, Control().rel_tol)
+    # Under the user's own mechanism, ξ has no true value.
+    known = truth if custom_mechanism is None else truth._changed(_xi=None)
+    starting_xi = None if starting_rule is None else known.xi
+
+    simulated: dict[Hashable, SimulatedMethod] = {}
+    for fit_type in _FIT_TYPES:
+        simulated[fit_type] = _GaussianFit(fit_type, spec, control, starting_rule, starting_xi)
+    simulated["bayes"] = BayesRule(mixture.select(None))
+    for name, recipe in recipes.items():
+        simulated["user", name] = RecipeMethod(recipe, known)
+
+    experiment = Experiment(truth, spec, simulated, custom_mechanism, n_held_out=n_held_out)
+    replicates = replicate(experiment, blocks, n_jobs, progress)
+
+    result = _summarise(replicates, bootstrap_seed, on_held_out=False)
+    if n_held_out:
+        result = replace(_summarise(replicates, bootstrap_seed, on_held_out=True), true=result)
+    if recipes:
+        outcomes = {name: replicates.outcomes["user", name] for name in recipes}
+        by_method, by_term = summarise_methods(outcomes, replicates.outcomes["bayes"].errors, known)
+        result = replace(result, methods=by_method, estimates=by_term)
+    return result
+
+
+class _GaussianFit(NamedTuple):
+    """One of the three types of fit, which fits all samples of a block as one batch."""
+
+    fit_type: str
+    spec: Spec  # that of the full fit
+    control: Control
+    starting_rule: Rule | None
+    starting_xi: Array | None
+
+    def fit(self, samples: Samples) -> Fits:
+        """Fit every sample. The details are the names of how the fits ended."""
+        sample = samples.seen_by(self.fit_type)
+        spec = self.spec if self.fit_type == "full" else self.spec.ignoring_mechanism()
+        try:
+            estimates = estimate(sample, spec, self.control, self.starting_rule, self.starting_xi)
+        except np.linalg.LinAlgError:
+            raise FitError(
+                "The simulated features are collinear. Check sigma, and the scale of mu."
+            ) from None
+
+        collapsed = np.flatnonzero(estimates.status == Status.COLLAPSED)
+        if len(collapsed):
+            # A user whose fit collapses is told to add a prior, so the simulation does the same.
+            # Leaving these samples out would make the method look better than it is.
+            refits = estimate(
+                sample.select(collapsed),
+                spec._replace(prior=spec.prior + 1),
+                self.control,
+                start=self.starting_rule,
+                xi=self.starting_xi,
+            )
+            for values, refitted_values in zip(estimates.rule, refits.rule, strict=True):
+                values[collapsed] = refitted_values
+        return Fits(estimates.rule, _endings(estimates.status, sample))
+
+
+def _endings(status: Array, sample: Sample) -> list[str]:
+    """Name how the fit to each sample ended, given its `Status` (S,)."""
+    names = np.array([member.name.lower() for member in Status], dtype=object)
+    endings = names[status]
+    labels_per_class = sample.labelled.sum(axis=2)  # (S, g)
+    endings[labels_per_class.min(axis=1) == 0] = "class_without_labels"
+    return list(endings)
+
+
+def _summarise(
+    replicates: Replicates, seed: np.random.SeedSequence, on_held_out: bool
+) -> Efficiency:
+    """Compute the relative efficiencies, from the true error rates or the held-out ones."""
+    columns = []
+    for name in _ERROR_COLUMNS:
+        outcomes = replicates.outcomes[name]
+        columns.append(outcomes.held_out_errors if on_held_out else outcomes.errors)
+    errors = np.column_stack(columns)  # (B, 4)
+    ratios, standard_errors = _ratios_of_mean_excess(errors, np.random.default_rng(seed))
+
+    endings = pd.DataFrame({name: replicates.outcomes[name].details for name in _FIT_TYPES})
+    return Efficiency(
+        missing=float(replicates.missing.mean()),
+        full_vs_com=float(ratios[0]),
+        full_vs_com_se=float(standard_errors[0]),
+        full_vs_ign=float(ratios[1]),
+        full_vs_ign_se=float(standard_errors[1]),
+        failed=int((endings.to_numpy() != "converged").sum()),
+        errors=pd.DataFrame(errors, columns=list(_ERROR_COLUMNS)),
+        endings=endings,
+        true=None,
+    )
+
+
+def _ratios_of_mean_excess(errors: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Return the two relative efficiencies (2,), and their bootstrap standard errors (2,).
+
+    The columns of ``errors`` (B, 4) belong to "com", "ign", "full" and the Bayes rule. The
+    bootstrap resamples its rows.
+    """
+    excess = errors[:, :3] - errors[:, 3:]  # (B, 3)
+    n_samples = len(excess)
+    means = np.empty((1 + _BOOTSTRAP_RESAMPLES, 3))
+    means[0] = excess.mean(axis=0)
+    for resample in range(1, len(means)):
+        rows = rng.integers(n_samples, size=n_samples)
+        means[resample] = excess[rows].mean(axis=0)
+
+    # With a small holdout the mean excess can be exactly zero, and the ratio is then infinite.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = means[:, :2] / means[:, 2:]
+        return ratios[0], ratios[1:].std(axis=0, ddof=1)

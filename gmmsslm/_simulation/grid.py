@@ -1,64 +1,56 @@
-"""Simulating many designs, on any workers, with finished cells kept on disk."""
+"""Simulating a grid of designs on any number of workers, with finished cells kept on disk.
+
+A cell is one design of the grid. Its seed and the name of its checkpoint file are hashes of its
+inputs. Any change in what is hashed would change every simulated table and orphan saved cells.
+"""
+
+from __future__ import annotations
 
 import hashlib
 import inspect
 import json
-import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import pandas as pd
 
+from gmmsslm._estimators.named import Methods
 from gmmsslm._inputs.arguments import listing, whole
 from gmmsslm._resampling.runner import run, spawn_seeds
 from gmmsslm._results.paralist import read_parameters
-from gmmsslm._simulation.efficiency import simulate_efficiency
+from gmmsslm._simulation.efficiency import RATIOS, SCALARS, simulate_efficiency
 from gmmsslm._storage.atomic import write_text
-from gmmsslm._types import Seed
+from gmmsslm._types import FilePath, Numbers, Seed, Unpack
 
-_MODEL = ("pi", "mu", "sigma", "xi")
-_RATIOS = ("full_vs_com", "full_vs_com_se", "full_vs_ign", "full_vs_ign_se")
-
-
-def _listed(array: Any) -> Any:
-    if not hasattr(array, "tolist"):
-        raise ValueError(
-            "A checkpoint cannot tell whether your own function or classifier has changed. Give "
-            "methods as names or dicts of options, and no missing; or leave checkpoint out."
-        )
-    return array.tolist()
+_MODEL_KEYS = ("pi", "mu", "sigma", "xi")
+# A design may have its own value of these arguments of `simulate_efficiency`.
+_CELL_ARGUMENTS = ("n", "missing_rate")
+# A design with one of these keys would seem to choose a model that is not simulated.
+_UNSIMULATED_KEYS = ("family", "df", "transform", "covariance", "shrinkage", "density_weight")
+# The number of hexadecimal digits that are kept of a hash.
+_HASH_DIGITS = 32
 
 
-def _digest(*values: Any) -> str:
-    text = json.dumps(values, default=_listed, sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+class EfficiencyOptions(TypedDict, total=False):
+    """The keywords of `simulate_efficiency` that `simulate_grid` passes on for every design."""
+
+    methods: Methods | None
+    missing: Callable[..., Numbers] | None
+    missing_rate: float | None
+    holdout: float | None
+    start: Literal["data", "truth"]
+    starts: int | None
+    prior: float | None
+    iter_max: int
 
 
-def _cell(design: dict[str, Any], seed: int) -> dict[str, float]:
-    result = simulate_efficiency(**design, rng=seed)
-    row = {name: result[name] for name in ("missing", *_RATIOS, "failed")}
-    if result.methods is not None:
-        row |= {
-            f"{key}[{name}]": float(x)
-            for name, line in result.methods.iterrows()
-            for key, x in line.items()
-        }
-    if result.true is not None:
-        row |= {f"true_{name}": result.true[name] for name in _RATIOS}
-    return row
+class _Cell(NamedTuple):
+    """One call of `simulate_efficiency`."""
 
-
-def _saved(path: Path, has_holdout: bool) -> dict[str, float] | None:
-    """A finished cell; None if its file is absent, cut short or holds something else."""
-    names = ["missing", *_RATIOS, "failed", *(f"true_{x}" for x in _RATIOS * has_holdout)]
-    with suppress(FileNotFoundError, LookupError, TypeError, ValueError):
-        row = json.loads(path.read_bytes())
-        if all(isinstance(row[name], Real) for name in names):
-            return {name: x for name, x in row.items() if name in names or name.endswith("]")}
-    return None
+    arguments: dict[str, Any]
+    seed: str  # in hexadecimal
 
 
 def simulate_grid(
@@ -66,42 +58,50 @@ def simulate_grid(
     n: int = 200,
     B: int = 1000,
     *,
-    checkpoint: str | os.PathLike[str] | None = None,
+    checkpoint: FilePath | None = None,
     rng: Seed = 0,
     n_jobs: int = 1,
     progress: bool = False,
-    **options: Any,
+    **options: Unpack[EfficiencyOptions],
 ) -> pd.DataFrame:
-    """`simulate_efficiency` for every design, as a table with a row for each.
+    """Run `simulate_efficiency` for each of several designs, and tabulate the results.
 
     Parameters
     ----------
-    designs : dicts, or a DataFrame
-        Each has ``pi``, ``mu``, ``sigma``, ``xi`` and optionally its own ``n``, ``mechanism`` and
-        ``missing_rate``. Other keys become columns of the result.
-    n, B, progress
-        As in `simulate_efficiency`.
-    checkpoint : folder, optional
-        Every finished cell is saved there, and a later call with the same design, options and
-        seed reads it instead of running it.
-    rng
-        A cell's draws depend on this and on its own design, not on its place in the grid.
-    n_jobs
-        Cells go to joblib's workers. Inside ``joblib.parallel_config(backend="dask")``,
-        ``n_jobs=-1`` sends them to the cluster.
+    designs : iterable of dict, or pandas.DataFrame
+        Each design has ``pi``, ``mu``, ``sigma`` and ``xi``, and may have its own ``n``,
+        ``mechanism`` and ``missing_rate``. Any other keys become columns of the result.
+        Hard rows lose their labels if ξ₁ > 0 under the log-entropy link, and if ξ₁ < 0 under the
+        squared discriminant, which is the default for two classes with a common covariance.
+    n : int, default 200
+        The number of rows in a sample, for the designs that do not have their own.
+    B : int, default 1000
+        The number of samples for each design.
+    checkpoint : str or path, optional
+        A folder in which the result for each design is saved as soon as it is ready. A later call
+        with the same design, options and seed reads that result instead of simulating it again.
+    rng : int, numpy.random.Generator or None, default 0
+        The seed or source of the random numbers. A design's samples depend on this and on the
+        design itself, but not on its place in the grid.
+    n_jobs : int, default 1
+        The number of joblib workers that share the designs. Inside
+        ``joblib.parallel_config(backend="dask")``, ``n_jobs=-1`` sends them to the cluster.
+    progress : bool, default False
+        Whether to show a progress bar.
     **options
-        For `simulate_efficiency`. With a ``holdout`` the columns ``true_*`` give the same fits
-        scored without it.
+        Further keywords of `simulate_efficiency`, which hold for all designs.
 
     Returns
     -------
-    DataFrame
-        A row per design, with its other keys and the ratios of `simulate_efficiency`. With
-        ``methods`` it has their figures too, as ``excess[name]``, ``pi_coverage[name]`` and so on.
+    pandas.DataFrame
+        A row for each design, with its other keys and the ratios of `simulate_efficiency`. With
+        ``methods``, their metrics are in the columns ``excess[name]``, ``pi_coverage[name]`` and so
+        on. With a ``holdout``, the columns ``true_*`` have the ratios from the true error rates of
+        the same fits.
 
     See Also
     --------
-    simulate_efficiency
+    simulate_efficiency : Simulate one design.
 
     Examples
     --------
@@ -109,45 +109,146 @@ def simulate_grid(
     >>> designs = [{"delta": delta, "mu": [0, delta], **model} for delta in (1, 2)]
     >>> gm.simulate_grid(designs, B=50)[["delta", "missing"]].round(1).to_numpy().tolist()
     [[1.0, 0.6], [2.0, 0.3]]
-    """
-    cells = designs.to_dict("records") if isinstance(designs, pd.DataFrame) else list(designs)
-    if not cells or not all(isinstance(cell, Mapping) for cell in cells):
-        raise ValueError("designs must be a list of dicts, each with pi, mu, sigma and xi.")
-    described = pd.DataFrame([{k: v for k, v in cell.items() if k not in _MODEL} for cell in cells])
-    taken = {"missing", "failed", *_RATIOS, *inspect.signature(simulate_efficiency).parameters}
-    taken |= {"family", "df", "transform", "covariance", "shrinkage", "density_weight"}
-    if reserved := [key for key in described if key in taken and key not in ("n", "missing_rate")]:
-        raise ValueError(
-            f"A design cannot have the key {listing(reserved)}, which would not be simulated. "
-            "Options hold for the whole grid: pass them to simulate_grid. Rename the rest."
-        )
-    root, options = spawn_seeds(rng, 1)[0].entropy, {**options, "B": B}
-    jobs, keys = {}, []
-    for cell in cells:
-        own = {
-            name: cell[name]
-            for name in ("mechanism", "missing_rate")
-            if not pd.isna(cell.get(name))
-        }
-        given = {name: cell.get(name) for name in _MODEL} | {"mechanism": own.get("mechanism")}
-        model, size = read_parameters(paralist=given), whole("n", cell.get("n", n))
-        truth, rate = model.rule, {name: x for name, x in own.items() if name == "missing_rate"}
-        # Seeds and checkpoints hang on exactly these arrays, in this nesting.
-        seed = _digest(root, [[truth.pi, truth.mu, truth.sigma], model.xi], size, *own.values())
-        design = options | rate | {"paralist": model, "n": size}
-        keys.append(seed if checkpoint is None else _digest(seed, options))
-        jobs[keys[-1]] = (design, int(seed, 16))
 
+    When the classes are further apart, fewer rows are hard to classify, and the proportion of
+    missing labels falls from 60% to 30%.
+    """
+    design_list = _read_designs(designs)
+    descriptions = _describe_designs(design_list)
+    root_entropy = spawn_seeds(rng, 1)[0].entropy
+    common_arguments: dict[str, Any] = {**options, "B": B}
+
+    keys = []
+    cells = {}  # identical designs have the same key, and are simulated only once
+    for design in design_list:
+        cell = _make_cell(design, n, common_arguments, root_entropy)
+        key = cell.seed if checkpoint is None else _hash(cell.seed, common_arguments)
+        keys.append(key)
+        cells[key] = cell
+
+    rows = _run_cells(cells, checkpoint, n_jobs, progress)
+    table = descriptions.join(pd.DataFrame([rows[key] for key in keys]))
+    if isinstance(designs, pd.DataFrame):
+        return table.set_axis(designs.index)
+    return table
+
+
+def _read_designs(designs: Iterable[Mapping[str, Any]] | pd.DataFrame) -> list[Mapping[str, Any]]:
+    """Check the argument ``designs``, and return it as a list."""
+    design_list = designs.to_dict("records") if isinstance(designs, pd.DataFrame) else list(designs)
+    if not design_list or not all(isinstance(design, Mapping) for design in design_list):
+        raise ValueError("designs must be a list of dicts, each with pi, mu, sigma and xi.")
+    return design_list
+
+
+def _describe_designs(designs: list[Mapping[str, Any]]) -> pd.DataFrame:
+    """Tabulate the designs' keys other than the model's, and refuse those that would mislead."""
+    rows = []
+    for design in designs:
+        rows.append({key: value for key, value in design.items() if key not in _MODEL_KEYS})
+    descriptions = pd.DataFrame(rows)
+
+    arguments = inspect.signature(simulate_efficiency).parameters
+    reserved = {*SCALARS, *arguments, *_UNSIMULATED_KEYS} - set(_CELL_ARGUMENTS)
+    refused = [key for key in descriptions if key in reserved]
+    if refused:
+        raise ValueError(
+            f"A design cannot have the key {listing(refused)}, which would not be simulated. "
+            "Options hold for the whole grid, so pass them to simulate_grid. Rename any other key."
+        )
+    return descriptions
+
+
+def _make_cell(
+    design: Mapping[str, Any], default_n: int, common_arguments: dict[str, Any], entropy: object
+) -> _Cell:
+    """Check one design, and derive its seed from its own values and the grid's ``entropy``."""
+    # A DataFrame of designs has NaN where a design lacks an optional key.
+    optional = {}
+    for name in ("mechanism", "missing_rate"):
+        if not pd.isna(design.get(name)):
+            optional[name] = design[name]
+
+    paralist = {name: design.get(name) for name in _MODEL_KEYS}
+    paralist["mechanism"] = optional.get("mechanism")
+    model = read_parameters(paralist=paralist)
+    n = whole("n", design.get("n", default_n))
+
+    arguments = common_arguments | {"paralist": model, "n": n}
+    if "missing_rate" in optional:
+        arguments["missing_rate"] = optional["missing_rate"]
+
+    # Seeds and checkpoints depend on exactly these values, in this order and nesting.
+    classes = [model.rule.pi, model.rule.mu, model.rule.sigma]
+    seed = _hash(entropy, [classes, model.xi], n, *optional.values())
+    return _Cell(arguments, seed)
+
+
+def _hash(*values: object) -> str:
+    """Return a hash of the values, in hexadecimal, which is the same in every process."""
+    text = json.dumps(values, default=_as_list, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:_HASH_DIGITS]
+
+
+def _as_list(value: object) -> object:
+    """Convert an array for JSON. Any other object that JSON lacks is the user's own code."""
+    if not hasattr(value, "tolist"):
+        raise ValueError(
+            "A checkpoint cannot tell whether your own function or classifier has changed. Give "
+            "methods as names or dicts of options, and leave out missing; or leave out checkpoint."
+        )
+    return value.tolist()
+
+
+def _run_cells(
+    cells: dict[str, _Cell], checkpoint: FilePath | None, n_jobs: int, progress: bool
+) -> dict[str, dict[str, float]]:
+    """Return each cell's row of results, from its checkpoint if it has one or by simulation."""
     rows = {}
+    folder = None
     if checkpoint is not None:
         folder = Path(checkpoint).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
-        has_holdout = options.get("holdout") is not None
-        rows = {key: row for key in jobs if (row := _saved(folder / f"{key}.json", has_holdout))}
-    left = [key for key in jobs if key not in rows]
-    for key, row in zip(left, run(_cell, [jobs[x] for x in left], n_jobs, progress), strict=True):
+        for key, cell in cells.items():
+            has_holdout = cell.arguments.get("holdout") is not None
+            saved_row = _read_checkpoint(folder / f"{key}.json", has_holdout)
+            if saved_row is not None:
+                rows[key] = saved_row
+
+    unfinished = [key for key in cells if key not in rows]
+    results = run(_simulate_cell, [cells[key] for key in unfinished], n_jobs, progress)
+    for key, row in zip(unfinished, results, strict=True):
         rows[key] = row
-        if checkpoint is not None:
+        if folder is not None:
             write_text(folder / f"{key}.json", json.dumps(row))
-    table = described.join(pd.DataFrame([rows[key] for key in keys]))
-    return table.set_axis(designs.index) if isinstance(designs, pd.DataFrame) else table
+    return rows
+
+
+def _simulate_cell(arguments: dict[str, Any], seed: str) -> dict[str, float]:
+    """Run `simulate_efficiency`, and flatten its result into one row."""
+    result = simulate_efficiency(**arguments, rng=int(seed, 16))
+    row = {name: result[name] for name in SCALARS}
+    if result.methods is not None:
+        for method, metrics in result.methods.iterrows():
+            for metric, value in metrics.items():
+                row[f"{metric}[{method}]"] = float(value)
+    if result.true is not None:
+        for name in RATIOS:
+            row[f"true_{name}"] = result.true[name]
+    return row
+
+
+def _read_checkpoint(path: Path, has_holdout: bool) -> dict[str, float] | None:
+    """Read a finished cell. Return None if its file is absent, incomplete or of another kind."""
+    required: list[str] = list(SCALARS)
+    if has_holdout:
+        required += [f"true_{name}" for name in RATIOS]
+    try:
+        row = json.loads(path.read_bytes())
+        is_complete = all(isinstance(row[name], Real) for name in required)
+    except (FileNotFoundError, LookupError, TypeError, ValueError):
+        return None
+    if not is_complete:
+        return None
+    # The columns of the methods have names such as "excess[ign]".
+    return {name: value for name, value in row.items() if name in required or name.endswith("]")}

@@ -1,119 +1,112 @@
-"""Integrals under a known mixture, by quasi-Monte Carlo: expectations, and over class borders."""
+"""Expectations under a known mixture, by quasi-Monte Carlo integration."""
 
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from gmmsslm._core.arrays import LOG_2PI, Array, chunks
+from gmmsslm._core.arrays import Array, chunks
 from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._core.rule import Rule
-from gmmsslm._families.gaussian.natural import Layout, layout_of
+from gmmsslm._families.gaussian.natural import layout_of
 from gmmsslm._families.gaussian.terms import TermBasis
 from gmmsslm._families.shared.mixture import Mixture, linear_error, linear_rule
+from gmmsslm._results.parameters import Parameters
 
+# The smallest value of a public function's argument `points`.
+FEWEST_POINTS = 256
+# The number of binary digits in each coordinate of a Sobol' point.
 _BITS = 30
 
 
+class Nodes(NamedTuple):
+    """Weighted rows that represent a mixture, so that E[h(y)] ≈ Σ_j weights_j h(rows_j)."""
+
+    rows: Array  # (p, n)
+    weights: Array  # (n,), which sum to 1
+    tau: Array  # (g, n), the true posterior probabilities at the rows
+
+
 def normal_points(p: int, count: int, rng: np.random.Generator) -> Array:
-    """At least ``count`` standard normal points (p, n): Sobol's, with a random digital shift."""
+    """Return quasi-random standard normal points (p, n), where n is a power of 2, at least count.
+
+    They are the normal quantiles of Sobol' points, whose binary digits are flipped at random in
+    each coordinate (a digital shift).
+    """
     from scipy.stats import qmc
 
-    cube = qmc.Sobol(p, scramble=False, bits=_BITS).random_base2(int(np.ceil(np.log2(count))))
-    digits = (cube.T * 2**_BITS).astype(np.int64) ^ rng.integers(2**_BITS, size=(p, 1))
+    exponent = int(np.ceil(np.log2(count)))
+    uniform = qmc.Sobol(p, scramble=False, bits=_BITS).random_base2(exponent)  # (n, p)
+    digits = (uniform.T * 2**_BITS).astype(np.int64)
+    digits = digits ^ rng.integers(2**_BITS, size=(p, 1))
+    # The half keeps every point away from 0, whose quantile is infinite.
     return ndtri((digits + 0.5) / 2**_BITS)
 
 
-def _factors(mixture: Mixture) -> Array:
+def cholesky_factors(mixture: Mixture) -> Array:
+    """Return the Cholesky factor of each class's covariance (g, p, p), even if it is common."""
     g, p = mixture.mu.shape
     return np.broadcast_to(np.linalg.cholesky(mixture.sigma), (g, p, p))
 
 
-class Nodes(NamedTuple):
-    """Rows (p, n) and weights (n,) that stand for a mixture, and its posteriors there (g, n)."""
+def gaussian_nodes(mixture: Mixture, per_class: int, rng: np.random.Generator) -> Nodes:
+    """Return equally many quasi-random nodes in each class, weighted by its proportion."""
+    rows_by_class = []
+    for mean, factor in zip(mixture.mu, cholesky_factors(mixture), strict=True):
+        rows_by_class.append(mean[:, None] + factor @ normal_points(len(mean), per_class, rng))
 
-    rows: Array
-    weights: Array
-    tau: Array
-
-
-def nodes_of(mixture: Mixture, per_class: int, rng: np.random.Generator) -> Nodes:
-    parts = [
-        mean[:, None] + factor @ normal_points(len(mean), per_class, rng)
-        for mean, factor in zip(mixture.mu, _factors(mixture), strict=True)
-    ]
-    rows, count = np.hstack(parts), parts[0].shape[1]
-    return Nodes(rows, np.repeat(mixture.pi / count, count), posterior(mixture.scores(rows))[1])
+    rows = np.hstack(rows_by_class)
+    count = rows_by_class[0].shape[1]
+    _, tau, _ = posterior(mixture.scores(rows))
+    return Nodes(rows, np.repeat(mixture.pi / count, count), tau)
 
 
-def true_errors(rules: Rule, truth: Mixture, nodes: Nodes) -> Array:
-    """The error rates (B,) of a batch of Bayes rules: exact if linear, else E[1 − τ_chosen]."""
-    if not isinstance(rules, Mixture):
-        chosen = bayes_codes(rules.scores(nodes.rows[None]))
-        return 1 - np.take_along_axis(nodes.tau, chosen, axis=0) @ nodes.weights
-    count, g, p = rules.mu.shape
-    if g == 2 and rules.sigma.shape[1] == 1:
+def random_nodes(rule: Rule, count: int, rng: np.random.Generator) -> Nodes:
+    """Return random draws from a rule of any family that has a density, with equal weights."""
+    rows, _ = rule.draw((count,), rng)
+    _, tau, _ = posterior(rule.scores(rows))
+    return Nodes(rows, np.full(count, 1 / count), tau)
+
+
+def nodes_under(truth: Parameters, per_class: int, rng: np.random.Generator) -> Nodes:
+    """Return quasi-random nodes for Gaussian classes, and random ones for any other family."""
+    if isinstance(truth.rule, Mixture):
+        return gaussian_nodes(truth.rule, per_class, rng)
+    return random_nodes(truth.rule, per_class * truth.g, rng)
+
+
+def error_at_nodes(predicted: Array, nodes: Nodes) -> float:
+    """Return E[1 − τ_c(y)], given the class c (n,) that is predicted at each node.
+
+    A negative code means that no class is predicted, which is always an error.
+    """
+    tau_of_predicted = nodes.tau[predicted, np.arange(len(predicted))]
+    tau_of_predicted[predicted < 0] = 0
+    return float(1 - tau_of_predicted @ nodes.weights)
+
+
+def true_errors(rules: Rule, truth: Rule, nodes: Nodes) -> Array:
+    """Return the error rates (B,) of a batch of Gaussian rules under Gaussian classes.
+
+    They are exact for a linear rule between two classes. Otherwise they are E[1 − τ_c(y)] at the
+    nodes, where c is the predicted class.
+    """
+    assert isinstance(rules, Mixture) and isinstance(truth, Mixture)
+    n_rules, g, p = rules.mu.shape
+    has_common_covariance = rules.sigma.shape[1] == 1
+    if g == 2 and has_common_covariance:
         return linear_error(*linear_rule(rules), truth)
-    # Quadratic forms lose digits far from the origin, so move it to the data.
-    centre, layout = truth.pi @ truth.mu, layout_of(p, g, rules.sigma.shape[1] == 1)
-    points = layout.points(rules._replace(mu=rules.mu - centre))
-    gains, correct = nodes.tau * nodes.weights, np.zeros(count)
-    for part in chunks(len(nodes.weights), max(count, layout.terms_per_class)):
-        basis = TermBasis(layout, nodes.rows[None, :, part] - centre[:, None])
-        chosen = bayes_codes(basis.scores(points))
+
+    # Quadratic forms lose digits far from the origin, so the origin is moved to the true mean.
+    centre = truth.pi @ truth.mu
+    layout = layout_of(p, g, has_common_covariance)
+    natural_parameters = layout.points(rules._replace(mu=rules.mu - centre))
+
+    weighted_tau = nodes.tau * nodes.weights  # (g, n)
+    accuracy = np.zeros(n_rules)
+    for chunk in chunks(len(nodes.weights), max(n_rules, layout.terms_per_class)):
+        basis = TermBasis(layout, nodes.rows[None, :, chunk] - centre[:, None])
+        predicted = bayes_codes(basis.scores(natural_parameters))  # (B, rows of the chunk)
         for k in range(g):
-            correct += (chosen == k) @ gains[k, part]
-    return 1 - correct
-
-
-def _crossings(form: Array, starts: Array) -> tuple[Array, Array]:
-    """Points on the quadric (1, u)' form (1, u) = 0, weighted to give ∫ φ(u) δ(quadric) h(u) du.
-
-    Each start is moved along one axis to its roots. An axis takes the share (∂_i d)² / |∇d|² of
-    the surface, which keeps the weights bounded where a line grazes it.
-    """
-    p, n = starts.shape
-    axes = np.arange(n) * p // n
-    base = np.vstack([np.ones(n), starts])
-    base[axes + 1, np.arange(n)] = 0
-    image = form @ base
-    constant, half_slope = (base * image).sum(0), image[axes + 1, np.arange(n)]
-    bend = np.diag(form)[axes + 1]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        root = np.sqrt(half_slope**2 - bend * constant)
-        pivot = -(half_slope + np.copysign(root, half_slope))
-        moves = np.array([pivot / bend, constant / pivot])
-    side, line = np.nonzero(np.abs(moves) < 38)  # NaN where a line misses; beyond, φ is 0
-    move, points = moves[side, line], base[:, line]
-    points[axes[line] + 1, np.arange(len(line))] = move
-    half_gradient = (form @ points)[1:]
-    share = root[line] / (2 * (half_gradient**2).sum(0))
-    return points[1:], np.exp(-(move**2 + LOG_2PI) / 2) * share / np.bincount(axes)[axes[line]]
-
-
-def error_curvature(
-    layout: Layout, mixture: Mixture, per_border: int, rng: np.random.Generator
-) -> Array:
-    """The Hessian of the error rate by the natural parameters, at the Bayes rule.
-
-    Moving a_k − a_l by δ shifts their border by δ / |∇(a_k − a_l)|, at a cost of half the
-    integral over the border of π_k f_k δ² / |∇(a_k − a_l)|.
-    """
-    forms = layout.forms(layout.points(mixture.select(None)))[0]
-    curvature, own = (
-        np.zeros((layout.size, layout.size)),
-        layout.position[:, : layout.terms_per_class],
-    )
-    for k, other in combinations(range(layout.g), 2):
-        to_rows = np.eye(layout.p + 1)
-        to_rows[1:] = np.column_stack([mixture.mu[k], _factors(mixture)[k]])
-        form = to_rows.T @ (forms[k] - forms[other]) @ to_rows
-        points, weights = _crossings(form, normal_points(layout.p, per_border, rng))
-        rows = to_rows[1:, :1] + to_rows[1:, 1:] @ points
-        # Where a third class beats both, their border decides nothing.
-        weights *= mixture.pi[k] * np.isin(bayes_codes(mixture.scores(rows)), (k, other))
-        terms = TermBasis(layout, rows[None]).terms[0]
-        both = np.concatenate([own[k], own[other]])
-        curvature[np.ix_(both, both)] += np.kron([[1, -1], [-1, 1]], (terms * weights) @ terms.T)
-    return curvature
+            accuracy += (predicted == k) @ weighted_tau[k, chunk]
+    return 1 - accuracy

@@ -1,166 +1,147 @@
 """Planning a study by simulating it from a model."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import chdtrc, logit
 
 from gmmsslm._assessment.imputed_totals import Z_95
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._families.table import count_rule_parameters
 from gmmsslm._fitting.information import MOST_PARAMETERS, Information
 from gmmsslm._fitting.newton import Status
-from gmmsslm._fitting.search import Control, estimate
+from gmmsslm._fitting.search import Control, Estimates, estimate
 from gmmsslm._inference.model_checks import warn_if_not_the_classes
 from gmmsslm._inputs.arguments import number, whole
 from gmmsslm._inputs.covariates import covariate_table
 from gmmsslm._labels.logistic import bernoulli_loglik
 from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
 from gmmsslm._r_functions.draws import rlabel, rmix
-from gmmsslm._resampling.replicates import draw_samples, replicates_per_block
-from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
-from gmmsslm._results.fitted import feature_names, require_parameters, training_data
-from gmmsslm._results.paralist import as_fitted, paraextract, read_parameters, require_xi
+from gmmsslm._results.fitted import Fitted, feature_names, require_parameters, training_data
+from gmmsslm._results.paralist import Model, as_fitted, paraextract, read_parameters
 from gmmsslm._results.parameters import Parameters
-from gmmsslm._simulation.asymptotic import read_design
+from gmmsslm._simulation.integration import random_nodes
+from gmmsslm._simulation.label_masking import read_truth
+from gmmsslm._simulation.replication import (
+    BayesRule,
+    Experiment,
+    Fits,
+    Replicates,
+    Samples,
+    SimulatedMethod,
+    plan_blocks,
+    replicate,
+)
 from gmmsslm._types import Seed
 from gmmsslm.datasets._dataset import Dataset
 
-_METHODS = ("com", "labelled", "ign", "full")
-_TEST_ROWS, _MOST_INTERVALS = 20_000, 100
+_FIT_TYPES = ("com", "labelled", "ign", "full")
+_CONTROL = Control(iter_max=100)
+# Every fit is scored on one set of this many new rows.
+_TEST_ROWS = 20_000
+# Confidence intervals are computed for at most this many samples of each block.
+_MOST_INTERVALS = 100
+# To protect memory, a simulated table has at most this many values. `power` also fits its tables,
+# and allows a tenth as many.
 _MOST_VALUES = 10**8
+# A proportion of missing labels is kept within these limits, so that its log odds are finite.
+_PROPORTION_LIMITS = (1e-300, 1 - 1e-16)
 
 
-def _design(model: Any) -> Parameters:
-    """The model with a mechanism; an ignorable fit loses labels at its own constant rate."""
-    single = require_parameters(as_fitted(model), "Simulating")
-    if single.estimated_xi is None and "nobs" in (facts := single._glance()):
-        warn_if_not_the_classes(model)
-        xi = logit([np.clip(facts["n_unlabelled"] / facts["nobs"], 1e-300, 1 - 1e-16)])
-        return read_parameters(paralist=paraextract(model), xi=xi, mechanism=MCAR_MECHANISM)
-    return read_design(None, None, None, None, model)
-
-
-def simulate(fit: Any, n: int | None = None, *, rng: Seed = None) -> Dataset:
-    """Draw one data set from a model, with its missing labels.
+def simulate(fit: Model, n: int | None = None, *, rng: Seed = None) -> Dataset:
+    """Draw one data set from a model, and remove labels by the model's mechanism.
 
     Parameters
     ----------
-    fit : a fit, or parameters or a dict with ``xi``
-        An ignorable fit loses labels at random, at its own rate.
-    n : int
-        The number of rows; by default a fit's own.
-    rng : seed or Generator, optional
+    fit : fit, Parameters or dict
+        The model. Parameters and dicts must have ``xi``. An ignorable fit loses labels completely
+        at random, at the rate of its own data.
+        Hard rows lose their labels if ξ₁ > 0 under the log-entropy link, and if ξ₁ < 0 under the
+        squared discriminant, which is the default for two classes with a common covariance.
+    n : int, optional
+        The number of rows. By default it is that of the fit.
+    rng : int or numpy.random.Generator, optional
+        The seed or source of the random numbers. By default each call gives new data.
 
     Returns
     -------
     Dataset
-        Simulated ``dat``, ``zm`` and ``clust``. No value is missing. A fit's
-        covariates are drawn from its own rows, and are further columns of ``dat``.
+        The features ``dat``, the observed labels ``zm`` and the true classes ``clust``. No feature
+        value is missing. If the fit has covariates, they are resampled from its own rows and are
+        further columns of ``dat``.
 
     See Also
     --------
-    rmix, power
+    rmix : Draw rows with all their labels.
+    power : Simulate and analyse many data sets.
 
     Examples
     --------
     >>> gm.simulate({"pi": [0.5, 0.5], "mu": [0, 2], "sigma": [1, 1], "xi": [1, 2]}, 50).dat.shape
     (50, 1)
+
+    The model has one feature, so the table has 50 rows and one column.
     """
-    design, generator = _design(fit), np.random.default_rng(rng)
-    n = round(as_fitted(fit)._glance().get("nobs", 0)) or None if n is None else n
-    rows = rmix(
-        whole("n", n, 1, _MOST_VALUES // design.p, "which fills memory"),
-        paralist=design,
-        rng=generator,
-    )
-    dat = pd.DataFrame(rows.Y).set_axis(feature_names(design), axis=1)
-    if design.covariates:
-        data = training_data(fit, "Simulating covariates")
-        places = generator.choice(data.features.n, len(dat), p=data.counts / data.counts.sum())
-        dat = dat.join(covariate_table(data.covariates.terms[:, places], design.covariates))  # type: ignore[index]
+    truth = _truth_of(fit)
+    generator = np.random.default_rng(rng)
+    fitted = as_fitted(fit)
+    if n is None:
+        n = round(fitted._glance().get("nobs", 0)) or None
+    n = whole("n", n, 1, _MOST_VALUES // truth.p, "which fills memory")
+
+    rows = rmix(n, paralist=truth, rng=generator)
+    dat = pd.DataFrame(rows.Y).set_axis(feature_names(truth), axis=1)
+    if truth.covariates:
+        dat = dat.join(_resample_covariates(fitted, truth, n, generator))
     clust = pd.Series(rows.clust, name="clust")
-    hidden = rlabel(dat, paralist=design, clust=clust, rng=generator)
-    single = require_parameters(as_fitted(fit), "Simulating")
-    if single.estimated_xi is not None and (unseen := single._glance().get("n_unseen")):
-        hidden = hidden | (generator.random(len(dat)) < unseen / single._glance()["nobs"])
-    return Dataset(dat, clust.mask(hidden == 1).rename("zm"), clust)
+
+    is_missing = rlabel(dat, paralist=truth, clust=clust, rng=generator) == 1
+    parameters = require_parameters(fitted, "Simulating")
+    if parameters.estimated_xi is not None:
+        # The mechanism does not describe the rows that nobody was asked to label.
+        counts = parameters._glance()
+        if counts.get("n_unseen"):
+            is_unseen = generator.random(n) < counts["n_unseen"] / counts["nobs"]
+            is_missing = is_missing | is_unseen
+    return Dataset(dat, clust.mask(is_missing).rename("zm"), clust)
 
 
-def _widths(sample: Sample, spec: Spec, rule: Rule, xi: Array) -> dict[str, float]:
-    """Of the 95% Wald intervals: the mean over the proportions, and each of ξ."""
-    errors = np.sqrt(np.diag(Information(sample, spec, rule, xi).covariance(False)))
-    names = mechanism_of(spec, len(rule.pi)).names(list(range(1, len(rule.pi) + 1)))
-    found = {
-        "pi": errors[: len(rule.pi)].mean(),
-        **dict(zip(names, errors[-len(xi) :], strict=True)),
-    }
-    return {f"width_{name}": 2 * Z_95 * error for name, error in found.items()}
+def _truth_of(model: Model) -> Parameters:
+    """Return the model with a mechanism. An ignorable fit gets a constant one, at its own rate."""
+    parameters = require_parameters(as_fitted(model), "Simulating")
+    if parameters.estimated_xi is None:
+        counts = parameters._glance()
+        if "nobs" in counts:
+            warn_if_not_the_classes(model)
+            proportion = np.clip(counts["n_unlabelled"] / counts["nobs"], *_PROPORTION_LIMITS)
+            xi = logit([proportion])
+            return read_parameters(paralist=paraextract(model), xi=xi, mechanism=MCAR_MECHANISM)
+    return read_truth(paralist=model)
 
 
-def _block(
-    design: Parameters, spec: Spec, n: int, count: int, test_seed: Any, seed: Any
-) -> list[dict[str, float]]:
-    """A line for each of ``count`` simulated studies."""
-    truth, control = design.rule, Control(iter_max=100)
-    test = truth.draw((_TEST_ROWS,), np.random.default_rng(test_seed))[0]
-    tau = posterior(truth.scores(test))[1]
-    partly, whole_sample = draw_samples(
-        truth, spec, require_xi(design), count, n, np.random.default_rng(seed)
-    )
-    samples = dict(
-        zip(_METHODS, (whole_sample, partly.only_labelled(), partly, partly), strict=True)
-    )
-    lines = [
-        {"missing": share, "error_bayes": 1 - tau.max(0).mean()}
-        for share in partly.unlabelled.mean(1)
-    ]
-    found = {}
-    for method, sample in samples.items():
-        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-            found[method] = estimate(
-                sample, spec if method == "full" else spec.ignoring_mechanism(), control
-            )
-        for i, line in enumerate(lines):
-            status = found[method].status[i] if method in found else Status.COLLAPSED
-            line[f"failed_{method}"] = status != Status.CONVERGED
-            # Without a fit there are only guesses.
-            answers = (
-                None
-                if status == Status.COLLAPSED
-                else bayes_codes(found[method].rule.select(i).scores(test))
-            )
-            right = 1 / design.g if answers is None else tau[answers, np.arange(_TEST_ROWS)].mean()
-            line[f"error_{method}"] = 1 - right
-    has_test = spec.mechanism != MCAR_MECHANISM  # which is the test's null model
-    for i, line in enumerate(lines):
-        line["pvalue"] = 1.0 if has_test else np.nan
-        if line["failed_full"] or "ign" not in found:
-            continue
-        full = found["full"]
-        assert full.xi is not None
-        null = found["ign"].loglik[i] + bernoulli_loglik(partly.unlabelled[i].sum(), n)
-        if has_test:
-            line["pvalue"] = chdtrc(full.xi.shape[1] - 1, max(2 * (full.loglik[i] - null), 0))
-        if (
-            i < _MOST_INTERVALS
-            and count_rule_parameters(spec, design.p, design.g) <= MOST_PARAMETERS
-        ):
-            with suppress(np.linalg.LinAlgError):
-                line |= _widths(partly.select(np.array([i])), spec, full.rule.select(i), full.xi[i])
-    return lines
+def _resample_covariates(
+    fit: Fitted, truth: Parameters, n: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Draw the covariates of n rows from the fit's own rows, in proportion to their weights."""
+    study = training_data(fit, "Simulating covariates")
+    terms = study.covariates.terms
+    assert terms is not None
+    positions = rng.choice(study.features.n, n, p=study.counts / study.counts.sum())
+    return covariate_table(terms[:, positions], truth.covariates)
 
 
 def power(
-    paralist: Any,
-    n: int | Sequence[int] = (100, 200, 500, 1000),
+    paralist: Model,
+    n: int | Sequence[int] | NDArray[np.integer] = (100, 200, 500, 1000),
     B: int = 200,
     *,
     alpha: float = 0.05,
@@ -169,79 +150,191 @@ def power(
     n_jobs: int = 1,
     progress: bool = False,
 ) -> pd.DataFrame:
-    """Simulate a planned study at several sizes: errors, the test's power, and intervals' widths.
+    """Simulate a planned study at several sample sizes.
+
+    For each size this gives the error rates of four types of fit, the power of the test of the
+    mechanism, and the widths of confidence intervals. Every fit uses the family, the covariance
+    form and the mechanism of the true model, so the results are the best case.
 
     Parameters
     ----------
-    paralist : a fit, or parameters or a dict with ``xi``
-        The truth. Every method fits its family, form and mechanism, so this is the best case.
-    n : int or list of int
+    paralist : fit, Parameters or dict
+        The true model. Parameters and dicts must have ``xi``.
+        Hard rows lose their labels if ξ₁ > 0 under the log-entropy link, and if ξ₁ < 0 under the
+        squared discriminant, which is the default for two classes with a common covariance.
+    n : int or sequence of int, default (100, 200, 500, 1000)
         The numbers of rows.
-    B : int
-        How many studies to simulate at each.
-    alpha : float
-        The level of `missingness_test`.
+    B : int, default 200
+        The number of studies to simulate at each size.
+    alpha : float, default 0.05
+        The significance level of `missingness_test`.
     prior : float, optional
-        As in `gmmsslm`, for all fits.
-    rng, n_jobs, progress
-        As in `cross_validate`.
+        The number of pseudo-observations in each class for all fits, as in `gmmsslm`. By default
+        there are none.
+    rng : int, numpy.random.Generator or None, default 0
+        The seed or source of the random numbers.
+    n_jobs : int, default 1
+        The number of processes that share the work. It does not change the result.
+    progress : bool, default False
+        Whether to show a progress bar.
 
     Returns
     -------
-    DataFrame
-        A row for each ``n``, which `plot_power` draws:
+    pandas.DataFrame
+        A row for each `n`, which `plot_power` draws. The other columns are:
 
-        - ``missing``: the share of labels missing.
-        - ``error_com``, ``error_labelled``, ``error_ign``, ``error_full``: each method's mean true
-          error, with its ``_se``. ``error_bayes`` is the least possible.
-        - ``power``, ``power_se``: how often the test rejects; NaN if labels go missing at random.
-        - ``width_pi``, ``width_xi1`` and so on: the median width of the full fit's 95% intervals.
-        - ``failed_com`` and so on: fits that did not converge. They are scored where they stopped,
-          or as guesses if they collapsed, and their test does not reject.
+        - ``missing``: the mean proportion of missing labels.
+        - ``error_com``, ``error_labelled``, ``error_ign``, ``error_full``: the mean true error rate
+          of each type of fit. ``error_bayes`` is the least possible error rate.
+        - ``power``: the proportion of studies in which the test rejects. It is NaN if the mechanism
+          is "constant", which is the null model of the test.
+        - ``error_com_se``, ``power_se`` and so on: Monte Carlo standard errors.
+        - ``width_pi``, ``width_xi1`` and so on: the median widths of the full fit's 95% Wald
+          intervals. ``width_pi`` averages over the classes.
+        - ``failed_com`` and so on: the numbers of fits that did not converge. They are scored where
+          they stopped, or as random guesses if they collapsed, and their test does not reject.
 
     See Also
     --------
-    simulate, plot_power
+    simulate : Draw one such data set.
+    plot_power : Plot the result.
 
     Examples
     --------
     >>> truth = {"pi": [0.5, 0.5], "mu": [0, 2], "sigma": [1, 2], "xi": [3, 4]}
     >>> gm.power(truth, n=[200], B=20).power.tolist()
     [1.0]
+
+    With 200 rows, the test detected this strong mechanism in all 20 simulated studies.
     """
-    design, alpha = _design(paralist), number("alpha", alpha, 0, 1)
-    spec = design.spec._replace(
-        prior=0.0 if prior is None else number("prior", prior, 0, ends="[)"), density_weight=1.0
-    )
-    most = _MOST_VALUES // (10 * design.p)
-    sizes = sorted(
-        {
-            whole("Each n", size, design.p + design.g + 1, most, "for memory")
-            for size in np.ravel(n).tolist()
-        }
-    )
+    truth = _truth_of(paralist)
+    alpha = number("alpha", alpha, 0, 1)
+    prior = 0.0 if prior is None else number("prior", prior, 0, ends="[)")
+    spec = truth.spec._replace(prior=prior, density_weight=1.0)
+    blocks, test_seed = plan_blocks(_read_sample_sizes(n, truth), whole("B", B, 2), rng)
+
+    methods: dict[Hashable, SimulatedMethod] = {"bayes": BayesRule([truth.rule])}
+    for fit_type in _FIT_TYPES:
+        methods[fit_type] = _PlannedFit(fit_type, spec, truth)
+    test_rows = random_nodes(truth.rule, _TEST_ROWS, np.random.default_rng(test_seed))
+    experiment = Experiment(truth, spec, methods, nodes=test_rows)
+    replicates = replicate(experiment, blocks, n_jobs, progress)
+    return _summarise(replicates, _rejections(replicates, truth, alpha))
+
+
+def _read_sample_sizes(
+    n: int | Sequence[int] | NDArray[np.integer], truth: Parameters
+) -> list[int]:
+    """Check the argument ``n`` of `power`, and return its distinct values in increasing order."""
+    smallest = truth.p + truth.g + 1
+    largest = _MOST_VALUES // (10 * truth.p)
+    sizes = set()
+    for size in np.ravel(n).tolist():
+        sizes.add(whole("Each n", size, smallest, largest, "for memory"))
     if not sizes:
         raise ValueError("n is empty. Give at least one number of rows.")
-    blocks = [
-        (size, count)
-        for size in sizes
-        for count in block_sizes(whole("B", B, 2), replicates_per_block(size))
+    return sorted(sizes)
+
+
+class _FitDetails(NamedTuple):
+    """What `power` keeps of one fit."""
+
+    has_converged: bool
+    widths: dict[str, float]  # of the confidence intervals, under the names of their columns
+    loglik: float
+
+
+class _PlannedFit(NamedTuple):
+    """One type of fit of the true model's own form, which fits a block as one batch."""
+
+    fit_type: str
+    spec: Spec  # that of the full fit
+    truth: Parameters
+
+    def fit(self, samples: Samples) -> Fits:
+        """Fit every sample. A fit that collapsed gives no classifier."""
+        sample = samples.seen_by(self.fit_type)
+        n_samples = len(sample.labelled)
+        spec = self.spec if self.fit_type == "full" else self.spec.ignoring_mechanism()
+        try:
+            with np.errstate(all="ignore"):
+                estimates = estimate(sample, spec, _CONTROL)
+        except np.linalg.LinAlgError:  # every sample is degenerate
+            failure = _FitDetails(has_converged=False, widths={}, loglik=np.nan)
+            return Fits([None], [failure] * n_samples)
+
+        rules: list[Rule | Fitted | None] = []
+        details = []
+        for index, status in enumerate(estimates.status):
+            rules.append(None if status == Status.COLLAPSED else estimates.rule.select(index))
+            details.append(self._describe(sample, estimates, index))
+        return Fits(rules, details)
+
+    def _describe(self, sample: Sample, estimates: Estimates, index: int) -> _FitDetails:
+        """Report on the fit to one sample. Only a converged full fit has intervals."""
+        has_converged = estimates.status[index] == Status.CONVERGED
+        if not has_converged or estimates.xi is None:
+            return _FitDetails(has_converged, widths={}, loglik=estimates.loglik[index])
+
+        widths = {}
+        n_parameters = count_rule_parameters(self.spec, self.truth.p, self.truth.g)
+        if index < _MOST_INTERVALS and n_parameters <= MOST_PARAMETERS:
+            one_sample = sample.select(np.array([index]))
+            rule = estimates.rule.select(index)
+            with suppress(np.linalg.LinAlgError):
+                widths = _interval_widths(one_sample, self.spec, rule, estimates.xi[index])
+        return _FitDetails(has_converged, widths, loglik=estimates.loglik[index])
+
+
+def _interval_widths(sample: Sample, spec: Spec, rule: Rule, xi: Array) -> dict[str, float]:
+    """Return the widths 2 × 1.96 × se of a full fit's 95% Wald intervals.
+
+    There is one width for each entry of ξ, and the mean width for the class proportions.
+    """
+    g = len(rule.pi)
+    covariance = Information(sample, spec, rule, xi).covariance(False)
+    standard_errors = np.sqrt(np.diag(covariance))  # the proportions come first, and ξ last
+
+    widths = {"width_pi": 2 * Z_95 * standard_errors[:g].mean()}
+    names = mechanism_of(spec, g).names(list(range(1, g + 1)))
+    for name, standard_error in zip(names, standard_errors[-len(xi) :], strict=True):
+        widths[f"width_{name}"] = 2 * Z_95 * standard_error
+    return widths
+
+
+def _rejections(replicates: Replicates, truth: Parameters, alpha: float) -> Array:
+    """Return 1 for each study whose likelihood-ratio test rejects, and otherwise 0."""
+    if truth.mechanism == MCAR_MECHANISM:
+        return np.full(len(replicates.n), np.nan)
+    full = pd.DataFrame(replicates.outcomes["full"].details)
+    ignorable = pd.DataFrame(replicates.outcomes["ign"].details)
+    n_missing = np.round(replicates.missing * replicates.n)
+    null_loglik = ignorable.loglik + bernoulli_loglik(n_missing, replicates.n)
+    statistic = np.maximum(2 * (full.loglik - null_loglik), 0)
+    pvalue = chdtrc(mechanism_of(truth.spec, truth.g).size - 1, statistic)
+    return np.asarray(full.has_converged & (pvalue < alpha), dtype=float)
+
+
+def _summarise(replicates: Replicates, rejections: Array) -> pd.DataFrame:
+    """Make the table that `power` returns, with a row for each sample size."""
+    outcomes = replicates.outcomes
+    # Each of these four tables has a row for each simulated study.
+    context = pd.DataFrame({"missing": replicates.missing, "error_bayes": outcomes["bayes"].errors})
+    widths = pd.DataFrame([fit.widths for fit in outcomes["full"].details], index=context.index)
+    metrics = pd.DataFrame()
+    failures = pd.DataFrame()
+    for fit_type in _FIT_TYPES:
+        outcome = outcomes[fit_type]
+        metrics[f"error_{fit_type}"] = outcome.errors
+        failures[f"failed_{fit_type}"] = [not fit.has_converged for fit in outcome.details]
+    metrics["power"] = rejections
+
+    n = pd.Series(replicates.n, name="n")
+    summaries = [
+        context.groupby(n).mean(),
+        metrics.groupby(n).mean(),
+        metrics.groupby(n).sem().add_suffix("_se"),
+        widths.groupby(n).median(),
+        failures.groupby(n).sum(),
     ]
-    test_seed, *seeds = spawn_seeds(rng, 1 + len(blocks))
-    jobs = [
-        (design, spec, *block, test_seed, seed) for block, seed in zip(blocks, seeds, strict=True)
-    ]
-    results = zip(blocks, run(_block, jobs, n_jobs, progress), strict=True)
-    studies = pd.DataFrame([line | {"n": size} for (size, _), lines in results for line in lines])
-    pvalues = studies.pop("pvalue")
-    by_size = studies.assign(power=(pvalues < alpha).where(pvalues.notna()).astype(float)).groupby(
-        "n"
-    )
-    means = [f"error_{method}" for method in _METHODS] + ["power"]
-    parts = [
-        by_size[["missing", "error_bayes", *means]].mean(),
-        by_size[means].sem().add_suffix("_se"),
-        by_size[list(studies.filter(like="width_"))].median(),
-        by_size[[f"failed_{method}" for method in _METHODS]].sum(),
-    ]
-    return pd.concat(parts, axis=1).reset_index()
+    return pd.concat(summaries, axis=1).reset_index()

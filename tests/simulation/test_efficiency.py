@@ -16,7 +16,7 @@ import gmmsslm as gm
 from gmmsslm._families.gaussian.natural import layout_of
 from gmmsslm._results.paralist import read_parameters
 from gmmsslm._simulation import grid
-from gmmsslm._simulation.integration import error_curvature
+from gmmsslm._simulation.excess import error_curvature
 
 RATIOS = ["full_vs_com", "full_vs_ign", "full_vs_mcar"]
 DESIGNS = [
@@ -116,7 +116,7 @@ def test_a_holdout_judges_the_same_fits_with_noise():
 
 def test_the_error_of_integration_averages_out(monkeypatch):
     # Few points and blocks of one sample, as at a very large n.
-    monkeypatch.setattr("gmmsslm._simulation.efficiency._NODES_PER_CLASS", 16)
+    monkeypatch.setattr("gmmsslm._simulation.replication._NODES_PER_CLASS", 16)
     monkeypatch.setattr("gmmsslm._resampling.replicates._ROWS_PER_BLOCK", 200)
     bayes = gm.simulate_efficiency(**truth(), B=50, start="truth").errors.bayes
     assert abs(bayes.mean() - gm.true_error(truth(), truth())) < 3 * bayes.sem()
@@ -130,7 +130,7 @@ def test_failed_fits_are_counted_and_still_scored():
 
 
 def test_an_interrupted_grid_resumes(tmp_path, monkeypatch):
-    expected, real, calls = gm.simulate_grid(DESIGNS, B=10), grid._cell, []
+    expected, real, calls = gm.simulate_grid(DESIGNS, B=10), grid._simulate_cell, []
 
     def interrupted_once(*arguments):
         calls.append(arguments[0]["paralist"].mu[0, 1])
@@ -138,7 +138,7 @@ def test_an_interrupted_grid_resumes(tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return real(*arguments)
 
-    monkeypatch.setattr(grid, "_cell", interrupted_once)
+    monkeypatch.setattr(grid, "_simulate_cell", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         gm.simulate_grid(DESIGNS, B=10, checkpoint=tmp_path)
     resumed = gm.simulate_grid(DESIGNS[::-1], B=10, checkpoint=tmp_path, progress=True)
