@@ -1,1 +1,1 @@
-"""What a likelihood fit says with what certainty: intervals, tests and cautions."""
+"""Statistical inference from a fit: confidence intervals, tests and checks of the model."""

@@ -1,9 +1,16 @@
-"""Estimates, their covariance and their confidence intervals."""
+"""The covariance of a fit's estimates, their confidence intervals, and odds ratios.
 
-from collections.abc import Iterator
+Most intervals are Wald intervals. They are computed on each coefficient's *free* scale, on which
+it is unbounded, such as the logit of a proportion. The intervals for ξ come from the profile
+likelihood instead if there are few labels, or if the data barely determine ξ.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
 from contextlib import suppress
 from numbers import Integral, Real
-from typing import Any
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,68 +32,54 @@ from gmmsslm._inference.calibration import (
 )
 from gmmsslm._inputs.arguments import choice, listing, number
 from gmmsslm._labels.table import label_model, mechanism_of
-from gmmsslm._results.fitted import can_derive, feature_names, training_data
+from gmmsslm._results.fitted import Fitted, can_derive, feature_names, training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit, infinite_terms, require_fit, sample_of
 from gmmsslm._results.paralist import paraextract, require_xi
 from gmmsslm._results.parameters import xi_names
 from gmmsslm._warnings import FitError, warn
 
-# Standard errors on ξ's free scales, past which the data may not bound an entry. The second is for
-# mechanisms whose chances can reach 0 or 1, and puts a chance three standard errors from there.
-_VAGUE, _NEAR_EDGE = 3.0, 1 / 3
-_REACH = 3.6  # the normal score to which profiles are traced, which serves levels up to 99.9%
+# The name or position of a term, the name of a parameter such as "mu", or several of those.
+Terms: TypeAlias = str | int | np.integer | Iterable[str | int | np.integer]
+
+# If an entry of ξ has a standard error this large on its free scale, the data may not bound it.
+_LARGE_ERROR = 3.0
+# The same limit for a mechanism whose probabilities can reach 0 or 1. It corresponds to a
+# probability that is three standard errors from that boundary.
+_LARGE_ERROR_NEAR_BOUNDARY = 1 / 3
+# Profiles are traced as far as this normal score, which is enough for levels up to 99.9%.
+_LARGEST_NORMAL_SCORE = 3.6
+# Tail probabilities are kept above this number, so that their normal scores are finite.
+_SMALLEST_TAIL = 1e-300
+# An error message lists at most this many terms.
+_TERMS_LISTED = 12
 
 
 def free_parameters(fit: LikelihoodFit) -> int:
+    """Return the number of free parameters of the classes and the mechanism, without any raters."""
     xi = fit.estimated_xi
-    return count_rule_parameters(fit.spec, fit.p, fit.g) + (0 if xi is None else len(xi))
+    xi_size = 0 if xi is None else len(xi)
+    return count_rule_parameters(fit.spec, fit.p, fit.g) + xi_size
 
 
-def scales_of(fit: LikelihoodFit) -> list[str]:
-    """The scale on which each of `coef` is unbounded."""
-    labels = label_model(fit.spec, fit.g)
-    return coefficient_scales(fit.rule, fit.spec) + (labels.scales if labels else [])
+def _free_scales(fit: LikelihoodFit) -> list[str]:
+    """Return the name of the scale on which each coefficient of `coef` is unbounded."""
+    scales = coefficient_scales(fit.rule, fit.spec)
+    mechanism = label_model(fit.spec, fit.g)
+    if mechanism is None:
+        return scales
+    return scales + mechanism.scales
 
 
-def require_maximum(fit: LikelihoodFit, what: str) -> None:
-    if fit.convergence:
-        raise FitError(f"{what} a maximum of the likelihood, and this fit has none: {fit.message}.")
-
-
-def information_of(fit: LikelihoodFit) -> tuple[Information, RaterInformation | None]:
-    sample, votes = sample_of(fit, "This inference"), training_data(fit, "vcov").labels.votes
-    information = Information(sample, fit.spec, fit.rule, fit.estimated_xi)
-    if votes is None or fit.raters is None:
-        return information, None
-    raters = RaterInformation(sample, votes.matrix, fit.raters, fit.rule.scores(sample.rows[0]))
-    information.profile_out(raters)
-    return information, raters
-
-
-def _compute_covariance(fit: LikelihoodFit, sandwich: bool) -> Array:
-    require_maximum(fit, "Standard errors need a positive definite information matrix, at")
-    if free_parameters(fit) > MOST_PARAMETERS:
+def require_maximum(fit: LikelihoodFit, opening: str) -> None:
+    """Refuse a fit that did not converge. ``opening`` begins the message, as "The test needs"."""
+    if not fit.has_converged:
         raise FitError(
-            f"Standard errors are limited to {MOST_PARAMETERS} parameters, and this fit has "
-            f"{free_parameters(fit)}. Use fewer features, or bootstrap_gmmsslm."
+            f"{opening} a maximum of the likelihood, and this fit did not reach one: {fit.message}."
         )
-    with suppress(np.linalg.LinAlgError), np.errstate(over="ignore", invalid="ignore"):
-        covariance = information_of(fit)[0].covariance(sandwich, training_data(fit, "vcov").units)
-        if np.diag(covariance).min() > 0 and np.isfinite(covariance).all():
-            return covariance
-    raise FitError(
-        "The information matrix is not positive definite: the data do not determine some "
-        "combination of the parameters, or rounding hides it. If a feature is very skewed or of "
-        "extreme size, transform it, as by a logarithm. Else try a prior, ncov=1 or fewer features."
-    )
-
-
-def needs_sandwich(fit: LikelihoodFit) -> bool:
-    return fit.density_weight < 1 or fit.n_units is not None
 
 
 def warn_of_doubtful_design(fit: LikelihoodFit) -> None:
-    """For the functions that report how sure a fit is."""
+    """Warn if there are too few sampling units to estimate the sandwich covariance."""
     if fit.n_units is not None and fit.n_units <= free_parameters(fit):
         warn(
             f"There are only {fit.n_units} groups for {free_parameters(fit)} parameters, so the "
@@ -94,21 +87,75 @@ def warn_of_doubtful_design(fit: LikelihoodFit) -> None:
         )
 
 
-def _stored_covariance(fit: LikelihoodFit, sandwich: bool | None) -> Array:
-    """The matrix, or just its diagonal if the fit was saved without the rest."""
-    if sandwich is None:
-        sandwich = needs_sandwich(fit)
-    elif not sandwich and fit.density_weight < 1:
-        raise ValueError(
-            "With density_weight < 1 the objective is no likelihood, so only the sandwich "
-            "covariance is valid. Leave out sandwich=False."
-        )
-    matrix = fit.derived.sandwich if sandwich else fit.derived.vcov
-    return np.array(matrix.get(lambda: _compute_covariance(fit, bool(sandwich))))
+def information_of(fit: LikelihoodFit) -> tuple[Information, RaterInformation | None]:
+    """Return the observed information of a fit, and that of its raters if it has any.
+
+    The first allows for the estimation of the raters' confusion matrices.
+    """
+    sample = sample_of(fit, "This inference")
+    labels = training_data(fit, "vcov").labels
+    information = Information(sample, fit.spec, fit.rule, fit.estimated_xi)
+    if not labels.has_votes or fit.raters is None:
+        return information, None
+
+    votes = labels.require_votes().matrix
+    class_scores = fit.rule.scores(sample.rows[0])  # (g, n)
+    rater_information = RaterInformation(sample, votes, fit.raters, class_scores)
+    information.profile_out(rater_information)
+    return information, rater_information
+
+
+def vcov(fit: Fitted, *, sandwich: bool | None = None) -> pd.DataFrame:
+    """Return the covariance matrix of the estimates that `coef` gives.
+
+    It is the inverse of the observed information H, carried over to those estimates by the delta
+    method.
+
+    Parameters
+    ----------
+    fit : Fit
+        A result of `gmmsslm`.
+    sandwich : bool, optional
+        Whether to use the sandwich estimator H⁻¹(Σ s s')H⁻¹, where s is the score of a row. It
+        remains valid when the classes are not Gaussian. By default it is used in two cases. With
+        ``density_weight`` below 1, it is the only valid choice. With ``groups`` or
+        ``sampling_weights``, the scores are summed within each of the G groups, and the matrix is
+        multiplied by G / (G − 1).
+
+    Returns
+    -------
+    DataFrame
+        The matrix, with the terms of `coef` as its index and its columns.
+
+    See Also
+    --------
+    coef : The estimates.
+    confint : Their confidence intervals.
+
+    Notes
+    -----
+    With a ``prior``, the information includes the pseudo-observations. The standard errors are
+    then approximate posterior standard deviations, and do not allow for the bias from the prior.
+
+    The matrix is singular, because the class proportions sum to one.
+
+    Examples
+    --------
+    >>> fit = gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")
+    >>> round(float(gm.vcov(fit).loc["mu[x1, b]", "mu[x1, b]"]), 6)
+    2.0
+
+    Class b has two rows and an estimated variance of 4, so the variance of its mean is 4 / 2.
+    """
+    fit = require_fit(fit, "vcov")
+    warn_of_doubtful_design(fit)
+    terms = fit.estimates().index
+    return pd.DataFrame(covariance_of(fit, sandwich), index=terms, columns=terms)
 
 
 def covariance_of(fit: LikelihoodFit, sandwich: bool | None) -> Array:
-    covariance = _stored_covariance(fit, sandwich)
+    """Return the matrix of `vcov` as an array."""
+    covariance = _covariance_or_variances(fit, sandwich)
     if covariance.ndim == 1:
         raise FitError(
             "To keep its file small, this fit was saved with standard errors but without their "
@@ -117,245 +164,389 @@ def covariance_of(fit: LikelihoodFit, sandwich: bool | None) -> Array:
     return covariance
 
 
-def vcov(fit: Any, *, sandwich: bool | None = None) -> pd.DataFrame:
-    """The covariance of `coef`, from the observed information by the delta method.
-
-    Parameters
-    ----------
-    fit : Fit
-    sandwich : bool, optional
-        True gives H⁻¹(Σ s s')H⁻¹, which stays valid when the classes are not Gaussian. It is the
-        default, and the only choice, for ``density_weight`` below 1. It is the default too with
-        ``groups`` or ``sampling_weights``, and then sums the scores by group, with the factor G/(G
-        − 1).
-
-    Returns
-    -------
-    DataFrame
-        With the terms of `coef` along both axes.
-
-    See Also
-    --------
-    confint, coef
-
-    Notes
-    -----
-    Under a ``prior`` the information includes the pseudo-observations, so the errors are
-    approximate posterior standard deviations, and do not count the prior's bias. The matrix is
-    singular in one direction, because the proportions sum to one.
-
-    Examples
-    --------
-    >>> fit = gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")
-    >>> round(float(gm.vcov(fit).loc["mu[x1, b]", "mu[x1, b]"]), 6)
-    2.0
-    """
-    fit = require_fit(fit, "vcov")
-    warn_of_doubtful_design(fit)
-    terms = fit.estimates().index
-    return pd.DataFrame(covariance_of(fit, sandwich), terms, terms)
+def _needs_sandwich(fit: LikelihoodFit) -> bool:
+    """Return whether the sandwich estimator is the fit's default."""
+    return fit.density_weight < 1 or fit.n_units is not None
 
 
-def normal_quantile(level: Any, name: str = "level") -> float:
-    return float(ndtri((1 + number(name, level, 0, 1)) / 2))
+def _covariance_or_variances(fit: LikelihoodFit, sandwich: bool | None) -> Array:
+    """Return a copy of the covariance matrix, or its diagonal if a saved fit has no more."""
+    if sandwich is None:
+        sandwich = _needs_sandwich(fit)
+    elif not sandwich and fit.density_weight < 1:
+        raise ValueError(
+            "With density_weight < 1 the objective is not a likelihood, so only the sandwich "
+            "covariance is valid. Leave out sandwich=False."
+        )
+    cached = fit.derived.sandwich if sandwich else fit.derived.vcov
+    covariance = cached.get(lambda: _compute_covariance(fit, sandwich=bool(sandwich)))
+    return np.array(covariance)
 
 
-def wald_quantile(fit: LikelihoodFit, level: Any) -> float:
-    """Student's where the errors rest on the variation between so many units."""
-    quantile = normal_quantile(level)
-    return quantile if fit.n_units is None else float(stdtrit(fit.n_units - 1, ndtr(quantile)))
+def _compute_covariance(fit: LikelihoodFit, *, sandwich: bool) -> Array:
+    """Compute the covariance matrix, or raise a `FitError` that says why there is none."""
+    require_maximum(fit, "Standard errors need a positive definite information matrix at")
+    n_parameters = free_parameters(fit)
+    if n_parameters > MOST_PARAMETERS:
+        raise FitError(
+            f"Standard errors are limited to {MOST_PARAMETERS} parameters, and this fit has "
+            f"{n_parameters}. Use fewer features, or bootstrap_gmmsslm."
+        )
 
-
-def _errors(fit: LikelihoodFit, sandwich: bool | None) -> Array:
-    """The standard errors; NaN where ξ is infinite, so that its intervals can still be had."""
-    if fit.status == Status.SEPARATED and fit.density_weight == 1:
-        return np.full(len(scales_of(fit)), np.nan)
-    covariance = _stored_covariance(fit, sandwich)
-    errors = np.sqrt(covariance if covariance.ndim == 1 else np.diag(covariance))
-    return np.where(fit.estimates().index.isin(infinite_terms(fit)), np.nan, errors)
-
-
-def _free_errors(fit: LikelihoodFit, sandwich: bool | None) -> Array:
-    """Those of ξ, on its free scales."""
-    slopes = rescale(require_xi(fit), mechanism_of(fit.spec, fit.g).scales, "slope")
-    return _errors(fit, sandwich)[-len(slopes) :] / slopes
-
-
-def _widening(fit: LikelihoodFit, sandwich: bool | None) -> Array:
-    """By how much the sandwich widens each profile; without one, the most that groups could."""
-    ratios = _free_errors(fit, sandwich) / _free_errors(fit, False)
-    return np.nan_to_num(ratios, nan=np.sqrt(fit.n / (fit.n_units or fit.n)))
-
-
-def _trace_profiles(fit: LikelihoodFit) -> list[Array]:
-    """For each entry of ξ, its free values and their calibrated normal scores: (2, m)."""
-    training_data(fit, "A profile interval")
-    information, errors = information_of(fit)[0], np.nan_to_num(_free_errors(fit, False))
-    labels, draws = mechanism_of(fit.spec, fit.g), count_draws(fit)
-    at_estimate = inflation_of_profiles(fit, errors) if draws else np.ones(labels.size)
-    at_zero = np.array(at_estimate)
-    if draws and labels.expected_xi1_sign and count_tested(fit) == 1:
-        with suppress(FitError):  # ξ₁'s interval then holds zero just when the test does not reject
-            at_zero[1] = inflation_of_test(fit)
-    reaches = _REACH * np.sqrt(np.maximum(at_zero, at_estimate)) * _widening(fit, True).clip(1)
-    curves = []
-    for j, centre in enumerate(labels.free(require_xi(fit))):
-        values, roots = trace_profile(information, j, errors[j], reaches[j])
-        inflation = np.interp(values / (centre or 1), [0, 1], [at_zero[j], at_estimate[j]])
-        scores = roots / np.sqrt(inflation)
-        if draws:
-            scores = -np.sign(scores) * ndtri(stdtr(draws, -np.abs(scores)).clip(1e-300))
-        curves.append(np.array([values, scores]))
-    return curves
-
-
-def uses_profile(fit: LikelihoodFit) -> bool:
-    """Whether ξ needs more than Wald's intervals: labels are few, or the data barely bound it."""
-    if fit.type != "full" or fit.density_weight < 1 or free_parameters(fit) > MOST_PARAMETERS:
-        return False
-    limit = _NEAR_EDGE if mechanism_of(fit.spec, fit.g).is_penalised else _VAGUE
-    is_vague = not _free_errors(fit, False).max() < limit
-    return can_derive(fit, fit.derived.profiles) and (is_vague or count_draws(fit) > 0)
-
-
-def _profile_lines(
-    fit: LikelihoodFit, quantile: float, sandwich: bool | None
-) -> Iterator[list[float]]:
-    """For each entry of ξ, the ends of its interval and its normal score against zero."""
-    from scipy.interpolate import PchipInterpolator
-
-    curves = fit.derived.profiles.get(lambda: _trace_profiles(fit))
-    scales = mechanism_of(fit.spec, fit.g).scales
-    for (values, scores), scale, widening in zip(
-        curves, scales, _widening(fit, sandwich), strict=True
-    ):
-        curve = PchipInterpolator(values, scores / widening, extrapolate=False)
-        lower = curve.solve(-quantile).min() if curve(values[0]) < -quantile else -np.inf
-        upper = curve.solve(quantile).max() if curve(values[-1]) > quantile else np.inf
-        yield [*SCALES[scale].from_free(np.array([lower, upper])), -curve(0)]
-
-
-def coefficient_table(
-    fit: LikelihoodFit, level: float, sandwich: bool | None, profile: bool | None = None
-) -> pd.DataFrame:
-    """Estimates, standard errors, intervals, and each term's normal score against zero."""
-    warn_of_doubtful_design(fit)
-    table, quantile = fit.estimates().to_frame(), wald_quantile(fit, level)
-    estimate, error, scales = table["estimate"].to_numpy(), _errors(fit, sandwich), scales_of(fit)
-    reach = quantile * error / rescale(estimate, scales, "slope")  # on the free scale
-    ends = rescale(estimate, scales, "to_free") + reach * np.array([[-1], [1]])
-    with np.errstate(over="ignore"):  # an undetermined variance has no upper end
-        lines = np.vstack([rescale(ends, scales, "from_free"), estimate / error]).T
-    # Where the interval for 1/df reaches zero, the data do not rule out Gaussian tails.
-    lines[table.index.str.startswith("df[") & (reach > 1), 1] = np.inf
-    if uses_profile(fit) if profile is None else profile:
-        of_xi = list(_profile_lines(fit, quantile, sandwich))
-        lines[-len(of_xi) :] = of_xi
-    # A proportion or a variance cannot be zero, so there is nothing to test.
-    lines[np.array(scales) != "linear", 2] = np.nan
-    return table.assign(
-        std_error=error, lower=lines[:, 0], upper=lines[:, 1], statistic=lines[:, 2]
+    with suppress(np.linalg.LinAlgError), np.errstate(over="ignore", invalid="ignore"):
+        information, _ = information_of(fit)
+        units = training_data(fit, "vcov").units
+        covariance = information.covariance(sandwich, units)
+        if np.diag(covariance).min() > 0 and np.isfinite(covariance).all():
+            return covariance
+    raise FitError(
+        "The information matrix is not positive definite. Either the data do not determine some "
+        "combination of the parameters, or rounding errors are too large. If a feature is very "
+        "skewed or of extreme size, transform it, for example by a logarithm. Otherwise try a "
+        "prior, ncov=1 or fewer features."
     )
 
 
-def interval_note(fit: LikelihoodFit, level: float, sandwich: bool | None) -> str:
-    """How `coefficient_table` was worked out."""
-    if fit.status == Status.SEPARATED:
-        note = "Without a maximum there are no standard errors."
-    else:
-        robust = needs_sandwich(fit) if sandwich is None else sandwich
-        source = "the sandwich estimator" if robust else "the observed information"
-        source += ", prior included" if fit.prior else ""
-        note = f"Standard errors and {100 * level:g}% intervals are from {source}."
-    if uses_profile(fit):
-        draws = count_draws(fit)
-        calibrated = f", calibrated by a parametric bootstrap of {draws} samples" * bool(draws)
-        note += f" The intervals for xi are from the profile likelihood{calibrated}."
-    return note
+def _standard_errors(fit: LikelihoodFit, sandwich: bool | None) -> Array:
+    """Return the standard error of each coefficient.
+
+    If ξ is infinite, the errors that do not exist are NaN. That is not treated as a failure,
+    because the profile likelihood can still give intervals for ξ.
+    """
+    if fit.status == Status.SEPARATED and fit.density_weight == 1:
+        return np.full(len(_free_scales(fit)), np.nan)
+    variances = _covariance_or_variances(fit, sandwich)
+    if variances.ndim == 2:
+        variances = np.diag(variances)
+    is_infinite = fit.estimates().index.isin(infinite_terms(fit))
+    return np.where(is_infinite, np.nan, np.sqrt(variances))
+
+
+def _free_xi_errors(fit: LikelihoodFit, sandwich: bool | None) -> Array:
+    """Return the standard errors of ξ on its free scales, (r,), by the delta method."""
+    scales = mechanism_of(fit.spec, fit.g).scales
+    slopes = rescale(require_xi(fit), scales, "slope")
+    xi_errors = _standard_errors(fit, sandwich)[-len(slopes) :]
+    return xi_errors / slopes
+
+
+def normal_quantile(level: float, name: str = "level") -> float:
+    """Check a confidence level, and return its two-sided normal quantile, as 1.96 for 0.95."""
+    level = number(name, level, 0, 1)
+    return float(ndtri((1 + level) / 2))
+
+
+def wald_quantile(fit: LikelihoodFit, level: float) -> float:
+    """Return the multiple of the standard error that is the half-width of a Wald interval.
+
+    It is a normal quantile or, for G sampling units, a t quantile with G − 1 degrees of freedom.
+    """
+    quantile = normal_quantile(level)
+    if fit.n_units is None:
+        return quantile
+    return float(stdtrit(fit.n_units - 1, ndtr(quantile)))
 
 
 def confint(
-    fit: Any,
-    *given: Any,
-    parm: Any = None,
+    fit: Fitted,
+    *given: Terms | float,
+    parm: Terms | None = None,
     level: float = 0.95,
-    method: str | None = None,
+    method: Literal["wald", "profile"] | None = None,
     sandwich: bool | None = None,
 ) -> pd.DataFrame:
-    """Confidence intervals for `coef`.
+    """Return confidence intervals for the estimates that `coef` gives.
 
     Parameters
     ----------
     fit : Fit
-    *given
-        ``parm``, ``level`` or both, without their names: a float is the level.
-    parm : a term's name or position from 0, a part such as "mu" or "xi", or a list, optional
-        By default all terms, or for "profile" those of ξ.
-    level : float
+        A result of `gmmsslm`.
+    *given : str, int, list or float
+        ``parm``, ``level`` or both, without their names and in either order. A float is taken as
+        the level.
+    parm : str, int or list of them, optional
+        The terms to include. Each is the name of a term, its position counted from 0, or the name
+        of a whole parameter, such as "mu" or "xi". The default is all terms or, with
+        ``method="profile"``, those of ξ.
+    level : float, default 0.95
+        The confidence level.
     method : {"wald", "profile"}, optional
-        Wald's treats proportions on the logit scale and variances on the log scale, so both stay
-        in range. "profile", for ξ only, refits everything else at each value, and an end is
-        infinite where the data do not bound it. With under ten labels for each parameter of the
-        classes, a parametric bootstrap calibrates it. By default ξ gets the profile then, or if
-        the data barely bound it, and all else is Wald's. `summary` says which was used.
+        "wald" uses the logit scale for proportions and the log scale for variances, so that their
+        limits stay in range. "profile" uses the profile likelihood, which refits all other
+        parameters at each value, and is available only for ξ. By default, ξ gets profile
+        intervals if there are few labels or if the data barely bound it, and all other intervals
+        are Wald intervals. `summary` says which method was used.
     sandwich : bool, optional
-        As in `vcov`. A profile is then widened by the ratio of the two standard errors.
+        Whether to use the sandwich covariance, with the same default as in `vcov`. A profile
+        interval is then widened by the ratio of the sandwich standard error to the usual one.
 
     Returns
     -------
     DataFrame
-        A row per term, with the columns ``lower`` and ``upper``.
+        One row for each term, with the confidence limits ``lower`` and ``upper``. A limit is
+        infinite if the data do not bound the term on that side.
 
     See Also
     --------
-    vcov, bootstrap_gmmsslm
+    vcov : The covariance matrix of the estimates.
+    bootstrap_gmmsslm : Bootstrap intervals.
+
+    Notes
+    -----
+    There are few labels if there are fewer than ten for each parameter of the classes. The profile
+    intervals are then calibrated by a parametric bootstrap, unless the fit is very large.
 
     Examples
     --------
     >>> fit = gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")
     >>> gm.confint(fit, "pi[a]").round(3).to_dict("records")
     [{'lower': 0.123, 'upper': 0.877}]
+
+    Four rows say little about the proportion of class a, which may be from 12% to 88%.
     """
     fit = require_fit(fit, "confint")
-    for value in given:
+    selection, level = _read_unnamed_arguments(given, parm, level)
+    if method is not None:
+        choice("method", method, ("wald", "profile"))
+    is_profile = method == "profile"
+
+    terms = fit.estimates().index
+    xi_terms = xi_names(paraextract(fit))
+    if selection is None and is_profile:
+        selection = xi_terms
+    positions = term_positions(selection, terms, xi_terms)
+    is_xi = terms[positions].isin(xi_terms)
+    if is_profile and (fit.density_weight < 1 or not xi_terms or not is_xi.all()):
+        raise ValueError(
+            "method='profile' is available only for the terms of xi, in a full fit with "
+            "density_weight=1."
+        )
+
+    # The profile is slow, so it is chosen automatically only if a term of ξ is wanted.
+    is_automatic = method is None and is_xi.any()
+    table = coefficient_table(fit, level, sandwich, profile=None if is_automatic else is_profile)
+    return table[["lower", "upper"]].iloc[positions]
+
+
+def _read_unnamed_arguments(
+    arguments: tuple[Terms | float, ...], parm: Terms | float | None, level: float
+) -> tuple[Terms | float | None, float]:
+    """Return the ``parm`` and ``level`` of `confint`, which may be among its unnamed arguments."""
+    for value in arguments:
         if isinstance(value, Real) and not isinstance(value, Integral):
             level = float(value)
         elif parm is None:
             parm = value
         else:
             raise ValueError(
-                f"confint got {parm!r} and {value!r} as terms. Put several terms in a list, and "
-                "give the level as a fraction, such as 0.9."
+                f"confint got both {parm!r} and {value!r} as terms. Put several terms in a list, "
+                "and give the level as a fraction, such as 0.9."
             )
-    is_profile = method is not None and choice("method", method, ("wald", "profile")) == "profile"
-    terms, xi_terms = fit.estimates().index, xi_names(paraextract(fit))
-    chosen = term_positions(xi_terms if parm is None and is_profile else parm, terms, xi_terms)
-    is_xi = terms[chosen].isin(xi_terms)
-    if is_profile and (fit.density_weight < 1 or not xi_terms or not is_xi.all()):
-        raise ValueError(
-            "method='profile' is for the terms of xi in a full fit, at density_weight=1."
-        )
-    profile = None if method is None and is_xi.any() else is_profile
-    return coefficient_table(fit, level, sandwich, profile)[["lower", "upper"]].iloc[chosen]
+    return parm, level
 
 
-def term_positions(parm: Any, terms: pd.Index, xi_terms: list[str]) -> list[int]:
+def term_positions(parm: object, terms: pd.Index, xi_terms: list[str]) -> list[int]:
+    """Check the user's ``parm``, and return the positions of the terms that it selects."""
     if parm is None:
         return list(range(len(terms)))
-    parts = np.where(terms.isin(xi_terms), "xi", terms.str.replace(r"(?s)\[.*", "", regex=True))
-    found = []
-    for wanted in parm if pd.api.types.is_list_like(parm) else [parm]:
-        matches = (terms == wanted) | (parts == str(wanted))
-        if isinstance(wanted, Integral):
-            matches = np.arange(len(terms)) == wanted
+    # The term "mu[x1, a]" belongs to the parameter "mu".
+    without_brackets = terms.str.replace(r"(?s)\[.*", "", regex=True)
+    parameters = np.where(terms.isin(xi_terms), "xi", without_brackets)
+
+    if isinstance(parm, Iterable) and pd.api.types.is_list_like(parm):
+        selectors = list(parm)
+    else:
+        selectors = [parm]
+    positions = []
+    for selector in selectors:
+        if isinstance(selector, Integral):
+            matches = np.arange(len(terms)) == selector
+        else:
+            matches = (terms == selector) | (parameters == str(selector))
         if not matches.any():
-            raise ValueError(f"parm has {wanted!r}, but the terms are {listing(terms, 12)}.")
-        found += np.flatnonzero(matches).tolist()
-    return found
+            raise ValueError(
+                f"parm has {selector!r}, which matches no term. The terms are "
+                f"{listing(terms, _TERMS_LISTED)}."
+            )
+        positions += np.flatnonzero(matches).tolist()
+    return positions
+
+
+def coefficient_table(
+    fit: LikelihoodFit, level: float, sandwich: bool | None, profile: bool | None = None
+) -> pd.DataFrame:
+    """Tabulate each term's ``estimate``, ``std_error``, ``lower``, ``upper`` and ``statistic``.
+
+    The statistic is the normal score for the hypothesis that the term is zero. ``profile`` says
+    whether the limits and statistics of ξ come from the profile likelihood. By default they do
+    if the fit needs it.
+    """
+    warn_of_doubtful_design(fit)
+    table = fit.estimates().to_frame()
+    quantile = wald_quantile(fit, level)
+    estimates = table["estimate"].to_numpy()
+    errors = _standard_errors(fit, sandwich)
+    scales = _free_scales(fit)
+
+    free_estimates = rescale(estimates, scales, "to_free")
+    free_half_widths = quantile * errors / rescale(estimates, scales, "slope")
+    # The upper limit of a variance that the data do not determine overflows to infinity.
+    with np.errstate(over="ignore"):
+        lower = rescale(free_estimates - free_half_widths, scales, "from_free")
+        upper = rescale(free_estimates + free_half_widths, scales, "from_free")
+        statistics = estimates / errors
+    # If the interval for 1 / df reaches zero, the data do not rule out Gaussian tails.
+    is_df = table.index.str.startswith("df[")
+    upper[is_df & (free_half_widths > 1)] = np.inf
+
+    if profile is None:
+        profile = _needs_profile(fit)
+    if profile:
+        of_xi = _profile_intervals(fit, quantile, sandwich)  # (r, 3)
+        xi_rows = slice(-len(of_xi), None)
+        lower[xi_rows] = of_xi[:, 0]
+        upper[xi_rows] = of_xi[:, 1]
+        statistics[xi_rows] = of_xi[:, 2]
+
+    # A proportion or a variance cannot be zero, so there is nothing to test.
+    is_bounded = np.array(scales) != "linear"
+    statistics[is_bounded] = np.nan
+    return table.assign(std_error=errors, lower=lower, upper=upper, statistic=statistics)
+
+
+def interval_note(fit: LikelihoodFit, level: float, sandwich: bool | None) -> str:
+    """Say how the standard errors and intervals of `coefficient_table` were computed."""
+    if fit.status == Status.SEPARATED:
+        note = "The likelihood has no maximum, so there are no standard errors."
+    else:
+        if sandwich is None:
+            sandwich = _needs_sandwich(fit)
+        source = "the sandwich estimator" if sandwich else "the observed information"
+        if fit.prior:
+            source += ", including the prior"
+        note = f"Standard errors and {100 * level:g}% confidence intervals are from {source}."
+
+    if _needs_profile(fit):
+        source = "the profile likelihood"
+        draws = count_draws(fit)
+        if draws:
+            source += f", calibrated by a parametric bootstrap of {draws} samples"
+        note += f" The intervals for xi are from {source}."
+    return note
+
+
+def _needs_profile(fit: LikelihoodFit) -> bool:
+    """Return whether ξ gets profile intervals, because labels are few or barely bound it."""
+    if fit.type != "full" or fit.density_weight < 1 or free_parameters(fit) > MOST_PARAMETERS:
+        return False
+    if mechanism_of(fit.spec, fit.g).is_penalised:
+        limit = _LARGE_ERROR_NEAR_BOUNDARY
+    else:
+        limit = _LARGE_ERROR
+    # This is false if any standard error is NaN.
+    is_well_determined = _free_xi_errors(fit, sandwich=False).max() < limit
+    if not can_derive(fit, fit.derived.profiles):
+        return False
+    return not is_well_determined or count_draws(fit) > 0
+
+
+def _profile_intervals(fit: LikelihoodFit, quantile: float, sandwich: bool | None) -> Array:
+    """Return the lower limit, the upper limit and the statistic of each entry of ξ, (r, 3).
+
+    The limits are the outermost values at which the profile's normal score is ±``quantile``. If the
+    profile does not get that far, the limit is the end of the entry's range.
+    """
+    # This import is slow, and few fits need it.
+    from scipy.interpolate import PchipInterpolator
+
+    profiles = fit.derived.profiles.get(lambda: _trace_profiles(fit))
+    scales = mechanism_of(fit.spec, fit.g).scales
+    widenings = _sandwich_widening(fit, sandwich)
+
+    rows = []
+    for profile, scale, widening in zip(profiles, scales, widenings, strict=True):
+        values, normal_scores = profile
+        curve = PchipInterpolator(values, normal_scores / widening, extrapolate=False)
+        free_limits = np.array([-np.inf, np.inf])
+        if curve(values[0]) < -quantile:
+            free_limits[0] = curve.solve(-quantile).min()
+        if curve(values[-1]) > quantile:
+            free_limits[1] = curve.solve(quantile).max()
+        lower, upper = SCALES[scale].from_free(free_limits)
+        # The score at zero is negative for a positive estimate, unlike a Wald statistic.
+        statistic = -curve(0)
+        rows.append([lower, upper, statistic])
+    return np.array(rows)
+
+
+def _sandwich_widening(fit: LikelihoodFit, sandwich: bool | None) -> Array:
+    """Return the ratio of the chosen standard error to the usual one, for each entry of ξ.
+
+    For an entry without standard errors it is √(n / G), which is what G groups of identical rows
+    would give.
+    """
+    ratios = _free_xi_errors(fit, sandwich) / _free_xi_errors(fit, sandwich=False)
+    n_independent = fit.n_units or fit.n
+    return np.nan_to_num(ratios, nan=np.sqrt(fit.n / n_independent))
+
+
+def _trace_profiles(fit: LikelihoodFit) -> list[Array]:
+    """Return, for each entry of ξ, m values on its free scale and their normal scores: (2, m).
+
+    The normal score is the signed root of the likelihood-ratio statistic. With few labels, that
+    root is divided by the root of the inflation factor of ``calibration.py``. It is then taken to
+    have a t distribution with B degrees of freedom, for B bootstrap samples, and is converted to
+    the normal score with the same tail probability.
+    """
+    training_data(fit, "A profile interval")  # This refuses a fit that was saved without its rows.
+    information, _ = information_of(fit)
+    errors = np.nan_to_num(_free_xi_errors(fit, sandwich=False))
+    free_xi = mechanism_of(fit.spec, fit.g).free(require_xi(fit))
+    draws = count_draws(fit)
+    at_zero, at_estimate = _profile_inflations(fit, errors)
+
+    # The profiles are kept with the fit, so they must go far enough for the sandwich too.
+    largest_inflations = np.maximum(at_zero, at_estimate)
+    widenings = _sandwich_widening(fit, sandwich=True).clip(min=1)
+    max_roots = _LARGEST_NORMAL_SCORE * np.sqrt(largest_inflations) * widenings
+
+    profiles = []
+    for j, estimate in enumerate(free_xi):
+        values, roots = trace_profile(information, j, errors[j], max_roots[j])
+        # The factor changes linearly between zero and the estimate, and is constant elsewhere.
+        fractions = values / (estimate or 1)
+        inflations = np.interp(fractions, [0, 1], [at_zero[j], at_estimate[j]])
+        scores = roots / np.sqrt(inflations)
+        if draws:
+            tails = stdtr(draws, -np.abs(scores)).clip(min=_SMALLEST_TAIL)
+            scores = -np.sign(scores) * ndtri(tails)
+        profiles.append(np.array([values, scores]))
+    return profiles
+
+
+def _profile_inflations(fit: LikelihoodFit, errors: Array) -> tuple[Array, Array]:
+    """Return the inflation factors (r,) of the profiles at zero, and those at the estimate."""
+    mechanism = mechanism_of(fit.spec, fit.g)
+    if count_draws(fit) == 0:
+        return np.ones(mechanism.size), np.ones(mechanism.size)
+
+    at_estimate = np.array(inflation_of_profiles(fit, errors))
+    at_zero = at_estimate.copy()
+    if mechanism.expected_xi1_sign and count_tested(fit) == 1:
+        # With the factor of `missingness_test`, the interval for ξ₁ contains zero exactly when
+        # that test does not reject.
+        with suppress(FitError):
+            at_zero[1] = inflation_of_test(fit)
+    return at_zero, at_estimate
 
 
 def odds_ratios(fit: LikelihoodFit, level: float, sandwich: bool | None) -> pd.DataFrame:
-    """Each is a contrast of the fit's own coefficients, which sum to zero."""
+    """Tabulate the odds ratios of a linear logistic fit, as R's ``glm`` and ``multinom`` do.
+
+    The fit's own coefficients b sum to zero over the classes. R compares each class with the first
+    class, and each level of a factor with its first level. Such a log odds ratio is a contrast c'b,
+    whose variance is c'Vc. As in R's broom, ``std_error`` is that of the log odds ratio.
+    """
     if fit.has_density or not fit.spec.common or fit.transform:
         raise ValueError(
             "Odds ratios are constant only in a linear logistic fit of the raw features. Fit with "
@@ -363,33 +554,60 @@ def odds_ratios(fit: LikelihoodFit, level: float, sandwich: bool | None) -> pd.D
         )
     warn_of_doubtful_design(fit)
     estimates = fit.estimates().to_numpy()
-    # Each block's entries as linear functions of the k coefficients: (k, g, ...).
-    blocks, _ = unflatten(np.eye(len(estimates)), fit.rule, fit.spec)
-    intercept = blocks["intercept"] - blocks["slope"] @ blocks["centre"][0]
-    slopes = iter(np.moveaxis(blocks["slope"], 2, 0))
-    effects = iter(np.moveaxis(blocks["level_effect"], 2, 0) if fit.levels else ())
-    terms = []
-    for j, name in enumerate(feature_names(fit)):
-        if j not in fit.levels:
-            terms.append((str(name), next(slopes)))
-            continue
-        reference: Array = next(effects)
-        intercept = intercept + reference
-        terms += [(f"{name}={x}", next(effects) - reference) for x in fit.levels[j][1:]]
-    names, by_class = zip(("(Intercept)", intercept), *terms, strict=True)
-    contrasts = np.array([x[:, k] - x[:, 0] for k in range(1, fit.g) for x in by_class])
+    names, contrasts = _reference_contrasts(fit, len(estimates))
 
-    log_odds = contrasts @ estimates
-    errors = np.sqrt(((contrasts @ covariance_of(fit, sandwich)) * contrasts).sum(1))
-    reach, statistic = wald_quantile(fit, level) * errors, log_odds / errors
+    log_ratios = contrasts @ estimates
+    variances = ((contrasts @ covariance_of(fit, sandwich)) * contrasts).sum(axis=1)
+    errors = np.sqrt(variances)
+    half_widths = wald_quantile(fit, level) * errors
+    statistics = log_ratios / errors
+    df = fit.n_units - 1 if fit.n_units else np.inf
     with np.errstate(over="ignore"):
-        ratios, lower, upper = np.exp([log_odds, log_odds - reach, log_odds + reach])
+        ratios = np.exp(log_ratios)
+        lower = np.exp(log_ratios - half_widths)
+        upper = np.exp(log_ratios + half_widths)
+
     columns = {
         "class": fit.classes[1:].repeat(len(names)),
         "term": names * (fit.g - 1),
         "estimate": ratios,
         "std_error": errors,
-        "statistic": statistic,
-        "p_value": 2 * stdtr(fit.n_units - 1 if fit.n_units else np.inf, -np.abs(statistic)),
+        "statistic": statistics,
+        "p_value": 2 * stdtr(df, -np.abs(statistics)),
+        "conf_low": lower,
+        "conf_high": upper,
     }
-    return pd.DataFrame(columns).assign(conf_low=lower, conf_high=upper)
+    return pd.DataFrame(columns)
+
+
+def _reference_contrasts(fit: LikelihoodFit, n_coefficients: int) -> tuple[list[str], Array]:
+    """Return the names of R's t terms, and their contrasts: ((g − 1)·t, coefficients).
+
+    The contrasts of the second class come first, then those of the third, and so on.
+    """
+    # Unflattening the identity matrix gives each parameter as a linear function of the
+    # coefficients. Every term below is such a function for each class: (coefficients, g).
+    blocks, _ = unflatten(np.eye(n_coefficients), fit.rule, fit.spec)
+    # The fit's slopes apply to the centred features, and R's to the raw features.
+    intercept = blocks["intercept"] - blocks["slope"] @ blocks["centre"][0]
+    slopes = iter(np.moveaxis(blocks["slope"], 2, 0))
+    level_effects = iter(np.moveaxis(blocks["level_effect"], 2, 0) if fit.levels else ())
+
+    names = []
+    terms = []
+    for j, feature in enumerate(feature_names(fit)):
+        if j not in fit.levels:
+            names.append(str(feature))
+            terms.append(next(slopes))
+            continue
+        reference_effect: Array = next(level_effects)
+        intercept = intercept + reference_effect
+        for factor_level in fit.levels[j][1:]:
+            names.append(f"{feature}={factor_level}")
+            terms.append(next(level_effects) - reference_effect)
+
+    contrasts = []
+    for k in range(1, fit.g):
+        for term in [intercept, *terms]:
+            contrasts.append(term[:, k] - term[:, 0])
+    return ["(Intercept)", *names], np.array(contrasts)

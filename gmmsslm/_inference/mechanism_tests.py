@@ -1,14 +1,13 @@
-"""Hausman's test: if the mechanism fits, the full and the ignorable fit estimate the same classes.
+"""Two tests of the missingness mechanism of a full fit.
 
-D is twice the drop in the ignorable log-likelihood from its maximum to the full fit's classes. It
-is then a sum of χ²₁ variables, weighted by the eigenvalues of H·Var(θ_ign − θ_full), where H is
-the ignorable information. For independent rows that matrix is I − H·V_full.
+The first asks whether the mechanism is needed: its null hypothesis is that labels are missing
+completely at random. The second, Hausman's test, asks whether the mechanism fits the data.
 """
+
+from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from textwrap import fill
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +21,7 @@ from gmmsslm._inference.calibration import (
     count_draws,
     count_tested,
     inflation_of_test,
-    mean_misfit,
+    mean_hausman_statistic,
     null_fit,
 )
 from gmmsslm._inference.intervals import (
@@ -35,17 +34,50 @@ from gmmsslm._inference.intervals import (
 )
 from gmmsslm._inference.sites import slopes_by_site
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._record import Record
-from gmmsslm._results.fitted import can_derive, training_data
+from gmmsslm._record import Record, as_html, as_text
+from gmmsslm._results.fitted import Fitted, can_derive, training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
+from gmmsslm._types import Column
 from gmmsslm._warnings import FitError, collecting
 
-_SIGNIFICANT = 0.05
+# A printout interprets the sign of ξ₁ only if it is significant at this level.
+_SIGNIFICANCE_LEVEL = 0.05
+# Imperfect convergence may make a likelihood-ratio statistic negative by this much for each row.
+_TOLERANCE_PER_ROW = 1e-6
+# It may be lower by this much more if ξ has a weak penalty, which the null model does not have.
+_PENALTY_ALLOWANCE = 1
+
+# The largest model that gets Hausman's test, whose time grows with the cube of the model's size.
+_MOST_HAUSMAN_PARAMETERS = 500
+# The search for the ignorable fit in Hausman's test, which starts from the full fit's classes.
+_HAUSMAN_CONTROL = Control(iter_max=100)
+# If the statistic's expected value is below this, the two fits cannot differ and the p-value is 1.
+_NEGLIGIBLE_MEAN = 1e-6
 
 
 @dataclass(frozen=True)
 class MissingnessTest(Record):
-    """The result of `missingness_test`."""
+    """The result of `missingness_test`.
+
+    Attributes
+    ----------
+    statistic : float
+        The test statistic. It has been divided by any design effect, but not by the factor of a
+        bootstrap calibration, which affects only the p-value.
+    df : int
+        The degrees of freedom of the statistic.
+    pvalue : float
+        The p-value. A small one is evidence that labels are not missing completely at random or,
+        if ``by`` was given, that ξ₁ differs between the sites.
+    method : str
+        The name of the test.
+    misfit : float or None
+        Hausman's statistic, which is twice the decrease in the ignorable log-likelihood from its
+        maximum to the full fit's classes. It is None if that test does not apply.
+    misfit_pvalue : float or None
+        The p-value of Hausman's test. A small one is evidence that the mechanism, or the
+        distribution of the classes, is wrong.
+    """
 
     statistic: float
     df: int
@@ -57,89 +89,105 @@ class MissingnessTest(Record):
     _meaning: str = "labels missing completely at random"
 
     def _tidy(self) -> pd.DataFrame:
-        line = {"statistic": self.statistic, "df": self.df, "p_value": self.pvalue}
-        misfit = {"misfit": self.misfit, "misfit_p_value": self.misfit_pvalue}
-        return pd.DataFrame(
-            [line | {"method": self.method, "hypothesis": self._hypothesis} | misfit]
-        )
+        """Return both tests in one row."""
+        row = {
+            "statistic": self.statistic,
+            "df": self.df,
+            "p_value": self.pvalue,
+            "method": self.method,
+            "hypothesis": self._hypothesis,
+            "misfit": self.misfit,
+            "misfit_p_value": self.misfit_pvalue,
+        }
+        return pd.DataFrame([row])
+
+    def _title(self) -> str:
+        """Name the first test and its null hypothesis."""
+        return f"{self.method} test of {self._hypothesis} ({self._meaning})"
 
     def lines(self) -> list[str]:
-        found = [
-            f"{self.method} test of {self._hypothesis} ({self._meaning}): "
-            f"statistic {self.statistic:.2f}, df {self.df}, p-value {self.pvalue:.3g}"
+        """Return one line for each test, for the summary of a fit."""
+        lines = [
+            f"{self._title()}: statistic {self.statistic:.2f}, df {self.df}, "
+            f"p-value {self.pvalue:.3g}."
         ]
         if self.misfit is not None:
-            found.append(
-                f"Hausman test that the mechanism fits: statistic {self.misfit:.2f}, p-value "
-                f"{self.misfit_pvalue:.3g}"
+            lines.append(
+                f"Hausman test that the mechanism fits: statistic {self.misfit:.2f}, "
+                f"p-value {self.misfit_pvalue:.3g}."
             )
-        return found
+        return lines
+
+    def _report(self) -> tuple[list[str], pd.DataFrame]:
+        """Return the sentences and the table that are printed."""
+        sentences = [f"{self._title()}."]
+        rows = {self._hypothesis: [f"{self.statistic:.2f}", str(self.df), f"{self.pvalue:.3g}"]}
+        if self.misfit is not None:
+            sentences.append("The null hypothesis of the Hausman test is that the mechanism fits.")
+            rows["Hausman"] = [f"{self.misfit:.2f}", "", f"{self.misfit_pvalue:.3g}"]
+        table = pd.DataFrame.from_dict(rows, orient="index", columns=["statistic", "df", "p-value"])
+        return sentences, table
 
     def __repr__(self) -> str:
-        return "\n".join(fill(line, 80) for line in self.lines())
+        """Show the null hypotheses and a table of the tests."""
+        sentences, table = self._report()
+        return as_text(sentences, table.to_string(), [])
+
+    def _repr_html_(self) -> str:
+        """Show the same in a notebook."""
+        sentences, table = self._report()
+        return as_html(sentences, table, [])
 
 
-def _likelihood_ratio(fit: LikelihoodFit) -> float:
-    require_maximum(fit, "The likelihood-ratio test needs")
-    statistic = 2 * (fit.objective_value - null_fit(fit).objective_value)
-    # A weak penalty on ξ may leave the fit a little below a null that it nests.
-    if statistic < -1e-6 * fit.n - mechanism_of(fit.spec, fit.g).is_penalised:
-        raise FitError(
-            "The ignorable model fits better than this full fit, which is thus only a local "
-            "maximum. Fit again with more starts."
-        )
-    return max(float(statistic), 0.0)
+def missingness_test(fit: Fitted, *, by: Column | None = None) -> MissingnessTest:
+    """Test whether labels are missing completely at random, and whether the mechanism fits.
 
+    The first test is a likelihood-ratio test, for most mechanisms of ξ₁ = 0. Its null model is the
+    ignorable fit, with the same probability of a missing label for all rows, apart from the
+    effects of any covariates.
 
-def _wald(fit: LikelihoodFit, contrasts: Array, null: Array) -> float:
-    r = contrasts.shape[1]
-    distance = contrasts @ fit._xi - null
-    covariance = contrasts @ covariance_of(fit, True)[-r:, -r:] @ contrasts.T
-    return float(distance @ np.linalg.solve(covariance, distance))
-
-
-def _design_effect(fit: LikelihoodFit, contrasts: Array) -> float:
-    """How many times larger the tested terms' variance is than for independent rows."""
-    r = contrasts.shape[1]
-    plain, robust = (
-        contrasts @ covariance_of(fit, x)[-r:, -r:] @ contrasts.T for x in (False, True)
-    )
-    return float(np.trace(np.linalg.solve(plain, robust)) / len(contrasts))
-
-
-def missingness_test(fit: Any, *, by: Any = None) -> MissingnessTest:
-    """Are labels missing informatively? A likelihood-ratio test, by default of ξ₁ = 0.
-
-    The null model is the ignorable fit with one chance of a missing label for all rows, but for any
-    covariates. For "mixed" and "agreement" it lies at an edge, and the test is conservative. Under
-    a ``prior`` both likelihoods include it. With ``density_weight`` below 1 there is no likelihood,
-    and a Wald test on the sandwich covariance takes its place. With ``groups`` or
-    ``sampling_weights`` the statistic is divided by the design effect (Rao and Scott 1984). With
-    under ten labels for each parameter of the classes, a parametric bootstrap calibrates the
-    p-value.
-
-    A second test, Hausman's, asks whether the mechanism fits. If it does, the full and the
-    ignorable fit estimate the same classes.
+    The second is Hausman's test. If the mechanism fits the data, the full fit and the ignorable
+    fit estimate the same classes, so a large difference between them is evidence against the model.
 
     Parameters
     ----------
     fit : Fit
-        Of type "full".
-    by : the name of one of the fit's covariates, or each row's site, optional
-        Test instead whether ξ₁ differs between sites, each with its own intercept. It is a score
-        test, which holds the classes at their estimates.
+        A result of `gmmsslm` with ``type="full"``.
+    by : str or array-like, optional
+        The name of one of the fit's covariates, or the site of each row. If it is given, the
+        function tests instead whether ξ₁ differs between the sites, each of which gets its own
+        intercept. This is a score test, which holds the classes at their estimates.
 
     Returns
     -------
     MissingnessTest
-        ``statistic``, ``df``, ``pvalue`` and ``method``. ``misfit`` is twice the drop in the
-        ignorable log-likelihood from its maximum to this fit's classes, and ``misfit_pvalue`` its
-        p-value. Both are None where there is no such test: for a mechanism that depends on the
-        class, ``density_weight`` below 1, or a fit without standard errors.
+        The first test is in ``statistic``, ``df``, ``pvalue`` and ``method``. Hausman's test is in
+        ``misfit`` and ``misfit_pvalue``. Those two are None if ``by`` is given, if the mechanism
+        depends on the class, if ``density_weight`` is below 1, or if the fit has no standard
+        errors or more than 500 parameters.
 
     See Also
     --------
-    compare_mechanisms, plot_missingness
+    compare_mechanisms : Fit and compare several mechanisms.
+    plot_missingness : Plot the observed and the fitted proportions of missing labels.
+
+    Notes
+    -----
+    The first test is adapted to the fit, and ``method`` names the version that was used.
+
+    - With a ``prior``, both likelihoods include it.
+    - With ``density_weight`` below 1 there is no likelihood, so a Wald test with the sandwich
+      covariance is used.
+    - With ``groups`` or ``sampling_weights``, the likelihood-ratio statistic is divided by the
+      design effect (Rao and Scott 1984).
+    - With fewer than ten labels for each parameter of the classes, the p-value is calibrated by a
+      parametric bootstrap, unless the fit is very large.
+    - For the mechanisms "mixed" and "agreement", the null model lies on the boundary of the
+      parameter space, and the test is conservative.
+
+    The test is two-sided. If rows that are hard to classify lose their labels more often, ξ₁ is
+    positive for the mechanism "entropy". It is negative for "margin", which is the default for two
+    classes with a common covariance.
 
     Examples
     --------
@@ -147,101 +195,229 @@ def missingness_test(fit: Any, *, by: Any = None) -> MissingnessTest:
     >>> test = gm.missingness_test(gm.gmmsslm(nodules.dat.iloc[:, :1], nodules.zm))
     >>> test.df, test.pvalue < 0.001
     (1, True)
+
+    There is strong evidence that the nodules' labels are not missing completely at random.
     """
     fit = require_fit(fit, "missingness_test")
     if fit.type != "full":
         raise ValueError(f"missingness_test needs a fit of type='full', not {fit.type!r}.")
     warn_of_doubtful_design(fit)
     if by is not None:
-        statistic, df = slopes_by_site(fit, by)
-        hypothesis = {"_hypothesis": "one xi1", "_meaning": "the same slope at every site"}
-        return MissingnessTest(
-            statistic, df, float(chdtrc(df, statistic)), "Score", None, None, **hypothesis
-        )
-    test = _against_chance(fit)
-    if misfit := misfit_test(fit):
-        return replace(test, misfit=misfit[0], misfit_pvalue=misfit[1])
-    return test
+        return _test_equal_slopes(fit, by)
+
+    test = _test_completely_at_random(fit)
+    hausman = hausman_test(fit)
+    if not hausman:
+        return test
+    statistic, pvalue = hausman
+    return replace(test, misfit=statistic, misfit_pvalue=pvalue)
 
 
-def _against_chance(fit: LikelihoodFit) -> MissingnessTest:
-    labels = mechanism_of(fit.spec, fit.g)
-    contrasts, null = labels.null_contrasts()
-    if not (df := len(null)):
-        raise FitError(f"mechanism={fit.mechanism!r} is itself the null model of the test.")
-    if fit.density_weight < 1:
-        method = "Sandwich Wald"
-        statistic = fit.derived.wald.get(lambda: _wald(fit, contrasts, null))
-    else:
-        method, df = "Likelihood-ratio", count_tested(fit)
-        statistic = fit.derived.likelihood_ratio.get(lambda: _likelihood_ratio(fit))
-        if fit.n_units is not None:
-            method = "Rao–Scott likelihood-ratio"
-            statistic /= fit.derived.design_effect.get(lambda: _design_effect(fit, contrasts))
-    pvalue = chdtrc(df, statistic)
-    if (draws := count_draws(fit)) and can_derive(fit, fit.derived.bartlett_factor):
-        method = f"Bootstrap-calibrated {method.replace('Likelihood', 'likelihood')}"
-        pvalue = fdtrc(df, df * draws, statistic / df / inflation_of_test(fit))
+def _test_equal_slopes(fit: LikelihoodFit, by: Column) -> MissingnessTest:
+    """Test whether ξ₁ is the same at every site."""
+    statistic, df = slopes_by_site(fit, by)
     return MissingnessTest(
-        float(statistic), df, float(pvalue), method, _hypothesis=labels.hypothesis
+        statistic=statistic,
+        df=df,
+        pvalue=float(chdtrc(df, statistic)),
+        method="Score",
+        _hypothesis="one xi1",
+        _meaning="the same slope at every site",
     )
 
 
-def clear_slope(fit: LikelihoodFit) -> int | None:
-    """The sign of ξ₁ where a 5% test shows it, and else 0. None without that term, or a test."""
-    if fit.type != "full" or not (labels := mechanism_of(fit.spec, fit.g)).expected_xi1_sign:
+def _test_completely_at_random(fit: LikelihoodFit) -> MissingnessTest:
+    """Test whether labels are missing completely at random, given any covariates."""
+    mechanism = mechanism_of(fit.spec, fit.g)
+    contrasts, null_values = mechanism.null_contrasts()
+    if len(null_values) == 0:
+        raise FitError(
+            f"mechanism={fit.mechanism!r} is itself the null model, so there is nothing to test."
+        )
+
+    derived = fit.derived
+    if fit.density_weight < 1:
+        method = "Sandwich Wald"
+        df = len(null_values)
+        statistic = derived.wald.get(lambda: _wald_statistic(fit, contrasts, null_values))
+    else:
+        method = "Likelihood-ratio"
+        df = count_tested(fit)
+        statistic = derived.likelihood_ratio.get(lambda: _likelihood_ratio(fit))
+        if fit.n_units is not None:
+            method = "Rao–Scott likelihood-ratio"
+            statistic /= derived.design_effect.get(lambda: _design_effect(fit, contrasts))
+
+    draws = count_draws(fit)
+    if draws and can_derive(fit, derived.bartlett_factor):
+        method = "Bootstrap-calibrated " + method.replace("Likelihood", "likelihood")
+        f_statistic = statistic / df / inflation_of_test(fit)
+        pvalue = fdtrc(df, df * draws, f_statistic)
+    else:
+        pvalue = chdtrc(df, statistic)
+    return MissingnessTest(
+        statistic=float(statistic),
+        df=df,
+        pvalue=float(pvalue),
+        method=method,
+        _hypothesis=mechanism.hypothesis,
+    )
+
+
+def _likelihood_ratio(fit: LikelihoodFit) -> float:
+    """Return twice the difference between the maximised objectives of the fit and its null."""
+    require_maximum(fit, "The likelihood-ratio test needs")
+    statistic = 2 * (fit.objective_value - null_fit(fit).objective_value)
+
+    lowest_possible = -_TOLERANCE_PER_ROW * fit.n
+    if mechanism_of(fit.spec, fit.g).is_penalised:
+        lowest_possible -= _PENALTY_ALLOWANCE
+    if statistic < lowest_possible:
+        raise FitError(
+            "The ignorable model fits better than this full fit, so the full fit is only a local "
+            "maximum. Fit it again with more starts."
+        )
+    return max(float(statistic), 0.0)
+
+
+def _contrast_covariance(fit: LikelihoodFit, contrasts: Array, *, sandwich: bool) -> Array:
+    """Return CVC' (df, df), for the contrasts C (df, r) and the covariance V of the estimated ξ."""
+    r = contrasts.shape[1]
+    xi_covariance = covariance_of(fit, sandwich)[-r:, -r:]
+    return contrasts @ xi_covariance @ contrasts.T
+
+
+def _wald_statistic(fit: LikelihoodFit, contrasts: Array, null_values: Array) -> float:
+    """Return (Cξ − c)'(CVC')⁻¹(Cξ − c), which tests Cξ = c with the sandwich covariance V."""
+    difference = contrasts @ fit._xi - null_values
+    covariance = _contrast_covariance(fit, contrasts, sandwich=True)
+    return float(difference @ np.linalg.solve(covariance, difference))
+
+
+def _design_effect(fit: LikelihoodFit, contrasts: Array) -> float:
+    """Return the mean design effect of the tested contrasts (Rao and Scott 1984).
+
+    It is trace(A⁻¹B) / df, where A is the contrasts' covariance if the rows were independent, and
+    B is their sandwich covariance.
+    """
+    if_independent = _contrast_covariance(fit, contrasts, sandwich=False)
+    under_design = _contrast_covariance(fit, contrasts, sandwich=True)
+    ratio = np.linalg.solve(if_independent, under_design)
+    return float(np.trace(ratio) / len(contrasts))
+
+
+def significant_slope_sign(fit: LikelihoodFit) -> int | None:
+    """Return the sign of ξ₁ if it is significant at the 5% level, and otherwise 0.
+
+    The result is None if the fit has no ξ₁, or if it cannot be tested.
+    """
+    if fit.type != "full":
         return None
-    with suppress(ValueError), collecting():  # printing is no time to fail or to warn
-        if labels.depends_on_class:  # the test is then of the classes' chances too
-            line = coefficient_table(fit, 1 - _SIGNIFICANT, None).loc["xi1"]
-            return int(line.lower > 0) - int(line.upper < 0)
-        return int(np.sign(fit.estimates()["xi1"])) * (_against_chance(fit).pvalue < _SIGNIFICANT)
+    mechanism = mechanism_of(fit.spec, fit.g)
+    if not mechanism.expected_xi1_sign:
+        return None
+
+    # This runs while a fit is printed, which must neither fail nor warn.
+    with suppress(ValueError), collecting():
+        if mechanism.depends_on_class:
+            # The likelihood-ratio test would also cover the differences between the classes.
+            table = coefficient_table(fit, level=1 - _SIGNIFICANCE_LEVEL, sandwich=None)
+            interval = table.loc["xi1"]
+            return int(interval.lower > 0) - int(interval.upper < 0)
+        sign = int(np.sign(fit.estimates()["xi1"]))
+        is_significant = _test_completely_at_random(fit).pvalue < _SIGNIFICANCE_LEVEL
+        return sign if is_significant else 0
     return None
 
 
-_MOST_PARAMETERS = 500  # the eigenvalues take time in the cube of this
+def hausman_test(fit: LikelihoodFit, *, calibrate: bool = True) -> list[float]:
+    """Return Hausman's statistic and its p-value, or an empty list if the test does not apply.
 
-
-def _hausman(fit: LikelihoodFit, calibrate: bool) -> list[float]:
-    study, spec = training_data(fit, "The test"), fit.spec.ignoring_mechanism()
-    sample, full = study.sample(), information_of(fit)[0]
-    found = estimate(sample, spec, Control(iter_max=100), fit.rule.select(None))
-    if found.status[0] != Status.CONVERGED:
+    The test needs the ignorable fit to be consistent, which it is not if the mechanism depends on
+    the class. ``calibrate=False`` saves the time of the bootstrap for few labels, and that result
+    is not kept with the fit.
+    """
+    if fit.type != "full" or not fit.has_converged or fit.density_weight < 1:
         return []
-    at_full = Information(sample, spec, fit.rule, None)
-    (there,) = at_full.objective.evaluate(at_full.state, at_full.xi)
-    statistic = max(2 * (found.objective_value[0] - there.value), 0)
+    if mechanism_of(fit.spec, fit.g).depends_on_class:
+        return []
+    if free_parameters(fit) > _MOST_HAUSMAN_PARAMETERS:
+        return []
 
-    size = at_full.family.size
+    with suppress(np.linalg.LinAlgError, FitError):
+        if not calibrate:
+            return _compute_hausman(fit, calibrate=False)
+        if can_derive(fit, fit.derived.hausman):
+            result = fit.derived.hausman.get(lambda: _compute_hausman(fit, calibrate=True))
+            return [float(value) for value in result]
+    return []
+
+
+def _compute_hausman(fit: LikelihoodFit, *, calibrate: bool) -> list[float]:
+    """Return Hausman's statistic and its p-value, or an empty list if the ignorable fit fails.
+
+    With L the ignorable log-likelihood and θ the parameters of the classes, the statistic is
+
+        D = 2 [L(θ_ign) − L(θ_full)].
+
+    If the model is right, D is a weighted sum of χ²₁ variables. The weights are the eigenvalues of
+    H·Var(θ_ign − θ_full), where H is the information of L.
+    """
+    study = training_data(fit, "The test")
+    sample = study.sample()
+    ignorable_spec = fit.spec.ignoring_mechanism()
+    full_information, _ = information_of(fit)
+
+    ignorable = estimate(sample, ignorable_spec, _HAUSMAN_CONTROL, start=fit.rule.select(None))
+    if ignorable.status[0] != Status.CONVERGED:
+        return []
+    at_full_fit = Information(sample, ignorable_spec, fit.rule, xi=None)
+    (evaluation,) = at_full_fit.objective.evaluate(at_full_fit.state, at_full_fit.xi)
+    statistic = max(2 * (ignorable.objective_value[0] - evaluation.value), 0)
+
     if study.units is None:
-        root = np.linalg.cholesky(full.solve(np.eye(len(full.matrix)))[:size, :size])
-        weights = np.clip(1 - np.linalg.eigvalsh(root.T @ at_full.matrix @ root), 0, 1)
+        weights = _weights_for_rows(at_full_fit, full_information)
     else:
-        own = Information(sample, spec, found.rule.select(0), None)
-        moves = own.unit_influences(study.units) - full.unit_influences(study.units)[:, :size]
-        weights = np.linalg.svd(moves @ np.linalg.cholesky(own.matrix), compute_uv=False) ** 2
-    # Satterthwaite's scaled chi-squared variable has the same mean and variance.
-    mean, half_variance = weights.sum(), weights @ weights
-    if mean < 1e-6:
+        at_maximum = Information(sample, ignorable_spec, ignorable.rule.select(0), xi=None)
+        weights = _weights_for_units(at_maximum, full_information, study.units)
+
+    # Satterthwaite's approximation is the scaled χ² variable with the same mean and variance as D.
+    mean = weights.sum()
+    if mean < _NEGLIGIBLE_MEAN:
         return [statistic, 1.0]
+    half_variance = weights @ weights
     df = mean**2 / half_variance
-    if calibrate and count_draws(fit):  # few labels raise the mean, as they do a likelihood ratio's
-        mean = max(mean, mean_misfit(fit))
+    if calibrate and count_draws(fit):
+        # Few labels raise the mean of D, as they raise that of a likelihood-ratio statistic.
+        mean = max(mean, mean_hausman_statistic(fit))
     return [statistic, chdtrc(df, statistic * df / mean)]
 
 
-def misfit_test(fit: LikelihoodFit, quick: bool = False) -> list[float]:
-    """The statistic and its p-value, or nothing where the ignorable fit is no yardstick.
+def _weights_for_rows(ignorable: Information, full: Information) -> Array:
+    """Return the weights of Hausman's statistic for independent rows.
 
-    A quick test is not calibrated for few labels.
+    The full fit is then efficient, so Var(θ_ign − θ_full) = H⁻¹ − V, where V is the covariance of
+    θ_full. The weights are therefore the eigenvalues of I − HV, which are kept within [0, 1].
     """
-    if fit.type != "full" or fit.convergence or fit.density_weight < 1:
-        return []
-    if mechanism_of(fit.spec, fit.g).depends_on_class or free_parameters(fit) > _MOST_PARAMETERS:
-        return []
-    with suppress(np.linalg.LinAlgError, FitError):
-        if quick:
-            return _hausman(fit, False)
-        if can_derive(fit, fit.derived.hausman):
-            return [float(x) for x in fit.derived.hausman.get(lambda: _hausman(fit, True))]
-    return []
+    size = ignorable.family.size
+    identity = np.eye(len(full.matrix))
+    covariance = full.solve(identity)[:size, :size]  # V
+    # With V = RR', the symmetric matrix R'HR has the same eigenvalues as HV.
+    root = np.linalg.cholesky(covariance)
+    eigenvalues = np.linalg.eigvalsh(root.T @ ignorable.matrix @ root)
+    return np.clip(1 - eigenvalues, 0, 1)
+
+
+def _weights_for_units(ignorable: Information, full: Information, units: Array) -> Array:
+    """Return the weights of Hausman's statistic for rows that were sampled in units.
+
+    Var(θ_ign − θ_full) is estimated by M'M, where a row of M is the difference between one unit's
+    influences on the two estimates. With H = RR', the weights are the squares of the singular
+    values of MR.
+    """
+    size = ignorable.family.size
+    on_ignorable = ignorable.unit_influences(units)  # (units, size)
+    on_full = full.unit_influences(units)[:, :size]
+    root = np.linalg.cholesky(ignorable.matrix)
+    singular_values = np.linalg.svd((on_ignorable - on_full) @ root, compute_uv=False)
+    return singular_values**2

@@ -1,9 +1,19 @@
-"""Signs that the model does not suit the data. The checks are cheap enough for every fit."""
+"""Checks of whether the model suits the data, and the cautions that a printout gives.
 
-from typing import Any
+The checks are cheap enough to run on every fit that has unlabelled rows. In order, they look for
+
+1. a numeric feature that nearly always has the same value;
+2. outliers that account for much of a class's variance;
+3. labels, or missing labels, that are not distributed as the fit predicts.
+
+Only the first problem is reported. The choice of checks and their thresholds is this package's own.
+"""
+
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, logit, ndtri
+from scipy.special import logit, ndtri
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
@@ -11,8 +21,8 @@ from gmmsslm._core.rule import optional
 from gmmsslm._families.shared.class_sums import min_reliable_labels
 from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inference.calibration import count_draws
-from gmmsslm._inference.mechanism_tests import clear_slope, misfit_test
-from gmmsslm._inference.score_test import with_squares
+from gmmsslm._inference.mechanism_tests import hausman_test, significant_slope_sign
+from gmmsslm._inference.score_test import ScoreTest, with_squares
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._labels.table import mechanism_of
@@ -20,246 +30,430 @@ from gmmsslm._results.fitted import can_derive, feature_names, training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
 from gmmsslm._warnings import ModelWarning, is_collecting, warn
 
-_FALSE_ALARMS = 0.003  # at most, of each of the six checks
-_SUSPICIOUS = 0.04  # a p-value that is worth the refit of Hausman's test
-# Shares of a class's variance, from which far rows are named if a check fails, and in any case.
-_SOME_LEVERAGE, _MOST_LEVERAGE = 0.15, 0.5
-_CERTAIN = -0.01  # a log-likelihood of all labels that no finite rule reaches
-_FEW_IN_ALL = 75
-_MOST_TESTED = 20_000  # rows, in which any departure that matters shows
+# The significance level of each check, after Bonferroni's correction within that check.
+_CHECK_LEVEL = 0.003
+# Hausman's test needs a refit, so it is run only if a related score test has a p-value below this.
+_HAUSMAN_SCREEN_LEVEL = 0.04
+# The tests use a random sample of at most this many rows, which reveals any departure that matters.
+_MOST_ROWS_TESTED = 20_000
+# Fitted probabilities of a missing label are kept this far from 0 and 1, for finite log odds.
+_PROBABILITY_MARGIN = 1e-9
+# This is added to unnormalised probabilities, so that their sum is never zero.
+_TINY = 1e-300
+
+# A numeric feature is reported if more than this proportion of its values are equal.
 _MOST_TIES = 0.8
+# The commonest value of a feature is sought among about this many evenly spaced rows.
+_ROWS_SCREENED_FOR_TIES = 50
 
-_BY_CLASS = (
-    "The missing labels look class-dependent, which biases pi and can pass for hard rows. Use "
-    'mechanism="class" if compare_mechanisms gives it no caution and a better held-out score, '
-    "and otherwise autofit."
+# Outliers are reported if they account for more than this proportion of a class's variance.
+_LARGE_OUTLIER_VARIANCE = 0.5
+# Above this proportion, they are mentioned when another check fails.
+_NOTABLE_OUTLIER_VARIANCE = 0.15
+# An outlier inflates the variance of its class of m rows, and so lies at most about √m standard
+# deviations from the mean. The cut-off for outliers is therefore at most √(this fraction of m).
+_MASKING_FRACTION = 0.9
+# That rule never lowers the cut-off below this many standard deviations.
+_SMALLEST_CUTOFF = 3.5
+# A message names at most this many outlying rows.
+_ROWS_NAMED = 3
+
+# A logistic fit with a log-likelihood above this value is taken to separate the classes.
+_SEPARATION_LOGLIK = -0.01
+# With fewer labels than this in all, the Wald intervals get a caution.
+_FEW_LABELS = 75
+
+_CLASS_DEPENDENT_MESSAGE = (
+    "Whether a label is missing appears to depend on the class. That biases pi, and can be "
+    'mistaken for a dependence on how hard a row is to classify. Use mechanism="class" if '
+    "compare_mechanisms gives it no caution and a better held-out score. Otherwise use autofit."
 )
-_WRONG_SIGN = (
-    "xi1 has the wrong sign for labels that are missing because rows are hard. Either the "
-    "mechanism is another, or the fitted classes are wrong: see compare_mechanisms, or try autofit."
+_WRONG_SIGN_MESSAGE = (
+    "xi1 has the wrong sign for labels that are missing because their rows are hard to classify. "
+    "Either the mechanism or the fitted classes are wrong. See compare_mechanisms, or try autofit."
 )
-_SEPARABLE = (
-    "The rule separates the labelled classes perfectly, so its coefficients are infinite and these "
-    "values arbitrary. Keep the ridge, with prior=1, or use fewer features."
+_SEPARATION_MESSAGE = (
+    "The classifier separates the labelled classes perfectly, so its coefficients have no finite "
+    "estimates and the values shown are arbitrary. Keep the ridge penalty, with prior=1, or use "
+    "fewer features."
 )
-_OLDER = "The model failed a check when this fit was saved. Fit it again to see which."
+_OLDER_FILE_MESSAGE = (
+    "The model failed a check when this fit was saved. Fit it again to see which check failed."
+)
 
 
-def _far_rows(fit: LikelihoodFit, study: Study) -> tuple[float, str]:
-    """Cells beyond the reach of every Gaussian class: their share of one's variance, and which."""
-    ellipses = optional(fit.rule, "ellipses", study.features.rows)
-    # Heavy tails make room for far rows, and a density weight leaves no variances to go by.
-    if ellipses is None or hasattr(ellipses[0], "df") or fit.density_weight < 1:
-        return 0, ""
-    classes, rows = ellipses
-    sd = np.sqrt(classes.sigma.diagonal(0, 1, 2))  # (g or 1, p)
-    sizes = fit.n * (np.ones(1) if len(sd) == 1 else classes.pi)  # the rows behind each variance
-    # A small class stretches to hold a far row, which then lies nearly √size deviations out.
-    stretched = np.sqrt(0.9 * sizes).clip(3.5)[:, None]
-    reach = np.minimum(-ndtri(_FALSE_ALARMS / 2 / max(rows.size, 1)), stretched) * sd
-    lowest, highest = (classes.mu - reach).min(0), (classes.mu + reach).max(0)
-    is_far = (rows < lowest[:, None]) | (rows > highest[:, None])  # (p, n)
-    found = [(0.0, "")]
-    for j in np.flatnonzero(is_far.any(1)):
-        far = np.flatnonzero(is_far[j] & (study.counts > 0))
-        tau = posterior(fit.rule.scores(study.features.rows[:, far]))[1]
-        squares = tau * ((rows[j, far] - classes.mu[:, j, None]) / sd[:, j, None]) ** 2
-        shares = squares @ study.counts[far] / sizes
-        if shares.max() > _SOME_LEVERAGE:
-            far = far[np.argsort(-squares.sum(0))]
-            column = np.delete(np.arange(fit.p), list(fit.levels))[j]
-            names = far.tolist() if study.features.index is None else study.features.index[far]
-            text = (
-                f"Column {feature_names(fit)[column]!r} is far from every class in row "
-                f"{listing(names, 3)}, as far as {study.features.rows[column, far[0]]:.4g}. That "
-                f"makes up {min(shares.max(), 1):.0%} of a class's variance. "
-                'Correct or drop such rows, or use family="t".'
-            )
-            found.append((shares.max(), text))
-    return max(found)
-
-
-def _spike(fit: LikelihoodFit, study: Study) -> str:
-    """A numeric column that is nearly always one value, onto which a class can shrink."""
-    rows = study.features.rows
-    for j in [j for j in range(fit.p) if fit.rule.has_density and j not in fit.levels]:
-        some = rows[j, :: max(1, study.n // 50)]
-        values, sizes = np.unique(some, return_counts=True, equal_nan=False)
-        if 2 * sizes.max() < len(some):
-            continue
-        usual = values[sizes.argmax()]
-        if (share := study.counts @ (rows[j] == usual) / fit.n) > _MOST_TIES:
-            return (
-                f"Column {feature_names(fit)[j]!r} is {usual:.4g} in {share:.0%} of the rows. "
-                "No class's density can describe that, and it can spoil the rule. Make it a "
-                'factor, with astype("category") or pandas.cut, or use autofit.'
-            )
-    return ""
-
-
-def _score_tests(study: Study, seen: Array, chance: Array, known: Array, terms: Array) -> Array:
-    """p-values for adding each of the terms (d, n) to the log odds of an event, beside ``known``.
-
-    ``seen`` is whether it happened. Fitting the classes only lessens the scores, so the tests are
-    conservative. A third of the variance is empirical, so that one rare event cannot decide.
-    """
-    residual, counts = seen - chance, study.counts
-    variance = counts * (2 * chance * (1 - chance) + residual**2) / 3
-    weighted = known * variance
-    gram = weighted @ known.T + 1e-9 * np.eye(len(known))
-    terms = terms - np.linalg.solve(gram, weighted @ terms.T).T @ known
-    scores, spread = terms @ (counts * residual), terms**2 @ variance
-    if study.units is not None:
-        totals = (np.bincount(study.units, x) for x in terms * (counts * residual))
-        spread = np.maximum(spread, [x @ x for x in totals])
-    return chdtrc(1, scores**2 / (spread + 1e-9))
-
-
-def _terms(fit: LikelihoodFit, study: Study) -> tuple[Array, list[Any]]:
-    """The numeric columns, centred and scaled, then their squares (2p, n); and their names."""
-    columns, names = [j for j in range(fit.p) if j not in fit.levels], feature_names(fit)
-    terms = with_squares(study.features.rows[columns], study.counts)
-    return terms, 2 * [names[j] for j in columns]
-
-
-def _least(pvalues: Any) -> float:
-    """Bonferroni's p-value for all of them."""
-    return float(np.min(pvalues, initial=1) * max(np.size(pvalues), 1))
-
-
-def _is_misfit(fit: LikelihoodFit) -> bool:
-    """The quick test first, since calibrating can only raise its p-value."""
-    return all((misfit_test(fit, quick) or [1])[-1] < _FALSE_ALARMS for quick in (True, False))
-
-
-def _departure(fit: LikelihoodFit, study: Study, tau: Array, log_tau: Array) -> str:
-    """Where the labels, or which of them are missing, are not as the fit predicts."""
-    xi = fit.estimated_xi
-    (terms, names), one = _terms(fit, study), np.ones((1, tau.shape[1]))
-    classes = range(fit.g == 2, fit.g)  # of two, either tells all
-    # Does a missing label depend on a column, or on the class, beyond what the mechanism says?
-    missing_by_column = missing_by_class = np.ones(0)
-    if xi is not None:
-        chances = missing_probabilities_by_class(fit.spec, xi, log_tau, study.covariates.terms)
-        q = (tau * chances).sum(0).clip(1e-9, 1 - 1e-9)
-        added = terms if len(chances) > 1 else np.vstack([terms, tau[classes]])
-        known = np.vstack([one, logit(q)])
-        pvalues = _score_tests(study, study.labels.missing, q * study.labels.asked, known, added)
-        missing_by_column, missing_by_class = pvalues[: len(terms)], pvalues[len(terms) :]
-        if len(chances) > 1:  # a label is then judged given that it was kept, or came late
-            tau = tau * np.where(study.labels.missing, chances, 1 - chances) + 1e-300
-            tau /= tau.sum(0)
-    # Do the labels depend on a column, or have shares, other than as the rule says?
-    events = [(study.labels.codes == k, tau[k] * ~study.labels.unlabelled) for k in classes]
-    labels_by_column = np.array([_score_tests(study, *x, one, terms) for x in events])
-    shares = _least([_score_tests(study, *x, one[:0], one) for x in events])
-
-    by_class, by_column = _least(missing_by_class), _least(missing_by_column)
-    if _least(labels_by_column) < _FALSE_ALARMS:
-        name = names[labels_by_column.min(0).argmin()]
-        finding = f"The rule does not fit the labelled rows along column {name!r}."
-    elif by_class < min(by_column, _FALSE_ALARMS):
-        return _BY_CLASS
-    elif by_column < _FALSE_ALARMS:
-        name = names[missing_by_column.argmin()]
-        finding = f"Missing labels depend on column {name!r} in a way that the model lacks."
-    elif shares < _FALSE_ALARMS:
-        finding = "The labelled rows have other shares of the classes than the rule gives them."
-    elif min(shares, by_class) < _SUSPICIOUS and _is_misfit(fit):
-        finding = "This fit and the ignorable one find different classes (Hausman's test)."
-    else:
-        return ""
-    can_temper = fit.has_density and fit.density_path is None
-    remedy = 'density_weight="cv" or autofit' if can_temper else "autofit"
-    return (
-        f"{finding} The classes' shape or the mechanism is wrong, which can bias pi and the rule. "
-        f"Try {remedy}, which held-out rows guide, and see compare_mechanisms."
-    )
-
-
-def _check(fit: LikelihoodFit) -> str:
-    study = training_data(fit, "A check")
-    if spike := _spike(fit, study):
-        return spike
-    leverage, far = _far_rows(fit, study)
-    if leverage > _MOST_LEVERAGE:
-        return far
-    if study.n > _MOST_TESTED:
-        study = study.take(np.random.default_rng(0).choice(study.n, _MOST_TESTED, replace=False))
-    _, tau, log_tau = posterior(fit.rule.scores(study.features.rows))
-    departure = _departure(fit, study, tau, log_tau)
-    return departure and f"{departure} {far}".rstrip()
+def cautions(fit: LikelihoodFit) -> list[str]:
+    """Return the cautions that `print` and `summary` show for a fit."""
+    wrong_sign = _check_slope_sign(fit)
+    messages = [sign_of_misfit(fit), wrong_sign, _check_number_of_labels(fit)]
+    return [f"Caution: {message}" for message in messages if message]
 
 
 def sign_of_misfit(fit: LikelihoodFit) -> str:
-    """What the first check to fail has found, with its remedy; or nothing."""
-    if not (fit.rule.has_density or fit.prior) and fit.loglik > _CERTAIN:
-        return _SEPARABLE
+    """Describe the first check that the model fails, with a remedy, or return an empty string."""
+    is_unpenalised_logistic = not fit.rule.has_density and not fit.prior
+    if is_unpenalised_logistic and fit.loglik > _SEPARATION_LOGLIK:
+        return _SEPARATION_MESSAGE
     if not can_derive(fit, fit.derived.misfit_message):
-        return _OLDER * any(
-            fit.derived.older_checks.get(name) for name in ("misfit", "gain", "by_class")
-        )
+        older_checks = fit.derived.older_checks
+        has_failed = any(older_checks.get(key) for key in ("misfit", "gain", "by_class"))
+        return _OLDER_FILE_MESSAGE if has_failed else ""
     if not fit.n_unlabelled or fit.raters is not None:
         return ""
     return str(fit.derived.misfit_message.get(lambda: _check(fit)))
 
 
 def warn_of_misfit(fit: LikelihoodFit) -> None:
-    """A fit without a maximum has had its warning, and resampling judges models for itself."""
-    if not (fit.convergence or is_collecting()) and (sign := sign_of_misfit(fit)):
-        warn(sign, ModelWarning)
+    """Raise a `ModelWarning` if a new fit fails a check."""
+    # A fit that did not converge has had a warning already. Warnings are collected during
+    # resampling, which has its own way of judging a model.
+    if not fit.has_converged or is_collecting():
+        return
+    message = sign_of_misfit(fit)
+    if message:
+        warn(message, ModelWarning)
 
 
-def _labels_by_class(fit: LikelihoodFit) -> list[float]:
-    counts = label_counts(training_data(fit, "summary"))[1:]
-    return (counts * (fit.n_units or fit.n) / fit.n).tolist()
-
-
-def _few_labels(fit: LikelihoodFit) -> str:
-    """Wald intervals rest on a quadratic likelihood, which so few labels do not give."""
-    if not fit.n_unlabelled or fit.convergence or not can_derive(fit, fit.derived.labels_per_class):
-        return ""
-    counts = fit.derived.labels_per_class.get(lambda: _labels_by_class(fit))
-    if min(counts) >= min_reliable_labels(fit.p) and sum(counts) >= _FEW_IN_ALL:
-        return ""
-    is_calibrated = (
-        fit.type == "full" and count_draws(fit) and can_derive(fit, fit.derived.profiles)
-    )
-    return (
-        f"With {sum(counts):.0f} labels, and {min(counts):.0f} in the smallest class, the "
-        f"intervals{' of all but xi' if is_calibrated else ''} are likely too short. Compare "
-        "them with those of bootstrap_gmmsslm."
+def warn_if_not_the_classes(model: object) -> None:
+    """Warn before simulating from a fit whose components may not be the true classes."""
+    try:
+        fit = require_fit(model)
+    except ValueError:
+        return  # Parameters that the user chose define the classes.
+    if fit.density_weight < 1:
+        cause = "has density_weight < 1"
+    elif sign_of_misfit(fit):
+        cause = "has a caution from the checks of the model"
+    else:
+        return
+    warn(
+        f"This fit {cause}, so its components may not be the classes, and data simulated from it "
+        "may be unlike your data."
     )
 
 
 def slope_note(fit: LikelihoodFit) -> list[str]:
-    """What the data show of hard rows and missing labels."""
-    if (sign := clear_slope(fit)) is None:
+    """Return a note that interprets the sign of ξ₁, or none if ξ₁ is absent or cannot be tested."""
+    sign = significant_slope_sign(fit)
+    if sign is None:
         return []
-    if not sign:
-        return ["Hard and easy rows show no clear difference in how often they are unlabelled."]
-    side = "more" if sign == mechanism_of(fit.spec, fit.g).expected_xi1_sign else "less"
-    slope = "xi1 > 0" if sign > 0 else "xi1 < 0"
-    return [f"{slope}: rows that are hard to classify are {side} likely to be unlabelled."]
+    if sign == 0:
+        return [
+            "There is no clear difference in how often labels are missing between rows that are "
+            "hard to classify and rows that are easy."
+        ]
+    inequality = "xi1 > 0" if sign > 0 else "xi1 < 0"
+    is_expected = sign == mechanism_of(fit.spec, fit.g).expected_xi1_sign
+    direction = "more" if is_expected else "less"
+    return [
+        f"Under this mechanism, {inequality} means that rows that are hard to classify are "
+        f"{direction} likely to be unlabelled."
+    ]
 
 
-def cautions(fit: LikelihoodFit) -> list[str]:
-    """All that `print` and `summary` tell the reader to be wary of."""
-    sign = clear_slope(fit)
-    is_reversed = sign and sign != mechanism_of(fit.spec, fit.g).expected_xi1_sign
-    found = [sign_of_misfit(fit), _WRONG_SIGN if is_reversed else "", _few_labels(fit)]
-    return [f"Caution: {text}" for text in found if text]
+def _check_slope_sign(fit: LikelihoodFit) -> str:
+    """Return a caution if easy rows lose their labels significantly more often than hard rows."""
+    sign = significant_slope_sign(fit)
+    if sign and sign != mechanism_of(fit.spec, fit.g).expected_xi1_sign:
+        return _WRONG_SIGN_MESSAGE
+    return ""
 
 
-def warn_if_not_the_classes(model: Any) -> None:
-    """For the tools that take a fit for the truth, and simulate from it."""
-    try:
-        model = require_fit(model)
-    except ValueError:  # parameters that the caller chose are the classes
-        return
-    if model.density_weight < 1 or sign_of_misfit(model):
-        cause = "has density_weight < 1" if model.density_weight < 1 else "draws a caution"
-        warn(
-            f"This fit {cause}, so its components may not be the classes, and what is simulated "
-            "from it may be unlike your data."
+def _check_number_of_labels(fit: LikelihoodFit) -> str:
+    """Return a caution if there are too few labels for the log-likelihood to be nearly quadratic.
+
+    Wald intervals rely on that approximation.
+    """
+    if not fit.n_unlabelled or not fit.has_converged:
+        return ""
+    if not can_derive(fit, fit.derived.labels_per_class):
+        return ""
+    counts = fit.derived.labels_per_class.get(lambda: _effective_label_counts(fit))
+    if min(counts) >= min_reliable_labels(fit.p) and sum(counts) >= _FEW_LABELS:
+        return ""
+
+    intervals = "confidence intervals"
+    if fit.type == "full" and count_draws(fit) and can_derive(fit, fit.derived.profiles):
+        intervals += " of all parameters but xi"  # Those of ξ are calibrated.
+    return (
+        f"With {sum(counts):.0f} labels, and {min(counts):.0f} in the smallest class, the "
+        f"{intervals} are likely to be too short. Compare them with those of bootstrap_gmmsslm."
+    )
+
+
+def _effective_label_counts(fit: LikelihoodFit) -> list[float]:
+    """Return the number of labels in each class, divided by the mean size of a sampling unit."""
+    counts = label_counts(training_data(fit, "summary"))[1:]
+    n_independent = fit.n_units or fit.n
+    return (counts * n_independent / fit.n).tolist()
+
+
+def _check(fit: LikelihoodFit) -> str:
+    """Run the checks on the training rows, and describe the first failure, if there is one."""
+    study = training_data(fit, "A check")
+    ties = _check_ties(fit, study)
+    if ties:
+        return ties
+
+    outliers = _find_outliers(fit, study)
+    if outliers.variance_proportion > _LARGE_OUTLIER_VARIANCE:
+        return outliers.message
+
+    if study.n > _MOST_ROWS_TESTED:
+        rng = np.random.default_rng(0)
+        study = study.take(rng.choice(study.n, _MOST_ROWS_TESTED, replace=False))
+    departure = _check_labels(fit, study)
+    if departure and outliers.message:
+        return f"{departure} {outliers.message}"
+    return departure
+
+
+def _numeric_columns(fit: LikelihoodFit) -> list[int]:
+    """Return the positions of the features that are not factors."""
+    return [j for j in range(fit.p) if j not in fit.levels]
+
+
+def _check_ties(fit: LikelihoodFit, study: Study) -> str:
+    """Describe a numeric feature that nearly always has one value, if there is one.
+
+    The variance of a class can shrink towards zero at such a value.
+    """
+    if not fit.rule.has_density:
+        return ""
+    stride = max(1, study.n // _ROWS_SCREENED_FOR_TIES)
+    for j in _numeric_columns(fit):
+        feature = study.features.rows[j]
+        screened = feature[::stride]
+        values, frequencies = np.unique(screened, return_counts=True, equal_nan=False)
+        # All rows are examined only if one value fills half of the screened rows.
+        if 2 * frequencies.max() < len(screened):
+            continue
+        mode = values[frequencies.argmax()]
+        proportion = study.counts @ (feature == mode) / fit.n
+        if proportion > _MOST_TIES:
+            return (
+                f"Column {feature_names(fit)[j]!r} equals {mode:.4g} in {proportion:.0%} of the "
+                "rows. A continuous density cannot describe that, and it can spoil the "
+                'classifier. Make the column a factor, with astype("category") or pandas.cut, or '
+                "use autofit."
+            )
+    return ""
+
+
+class _Outliers(NamedTuple):
+    """The outliers of one feature."""
+
+    variance_proportion: float  # the largest proportion of a class's variance that is due to them
+    message: str
+
+
+_NO_OUTLIERS = _Outliers(0.0, "")
+
+
+def _find_outliers(fit: LikelihoodFit, study: Study) -> _Outliers:
+    """Find the feature whose outliers account for the largest proportion of a class's variance.
+
+    For a class of m rows, with the mean μ and the standard deviation σ, that proportion is
+
+        Σ wτ (y − μ)² / (mσ²),
+
+    where the sum is over the outliers y, with their weights w and posterior probabilities τ. If the
+    classes have a common variance, m is the number of all rows.
+    """
+    ellipses = optional(fit.rule, "ellipses", study.features.rows)
+    # With a density weight below 1, the fitted variances are not those of the classes.
+    if ellipses is None or fit.density_weight < 1:
+        return _NO_OUTLIERS
+    classes, features = ellipses  # The numeric features (p, n) are on the scale of the classes.
+    if hasattr(classes, "df"):
+        return _NO_OUTLIERS  # Classes with heavy tails allow for outliers.
+
+    sd = np.sqrt(classes.sigma.diagonal(axis1=1, axis2=2))  # (g, p), or (1, p) if common
+    has_common_variance = len(sd) == 1
+    class_sizes = fit.n * (np.ones(1) if has_common_variance else classes.pi)  # m
+    is_outlier = _is_outside_all_classes(features, classes.mu, sd, class_sizes)  # (p, n)
+
+    candidates = [_NO_OUTLIERS]
+    for j in np.flatnonzero(is_outlier.any(axis=1)):
+        rows = np.flatnonzero(is_outlier[j] & (study.counts > 0))
+        _, tau, _ = posterior(fit.rule.scores(study.features.rows[:, rows]))
+        z_scores = (features[j, rows] - classes.mu[:, j, None]) / sd[:, j, None]  # (g, outliers)
+        squares = tau * z_scores**2
+        proportion = (squares @ study.counts[rows] / class_sizes).max()
+        if proportion > _NOTABLE_OUTLIER_VARIANCE:
+            farthest_first = rows[np.argsort(-squares.sum(axis=0))]
+            column = _numeric_columns(fit)[j]
+            message = _describe_outliers(fit, study, column, farthest_first, proportion)
+            candidates.append(_Outliers(proportion, message))
+    return max(candidates)
+
+
+def _is_outside_all_classes(features: Array, mu: Array, sd: Array, class_sizes: Array) -> Array:
+    """Return whether each value (p, n) is below or above the range μ ± cσ of every class.
+
+    The cut-off c is the normal quantile with Bonferroni's correction for all values, but it is
+    lower for a small class.
+    """
+    bonferroni_cutoff = -ndtri(_CHECK_LEVEL / 2 / max(features.size, 1))
+    small_class_cutoffs = np.sqrt(_MASKING_FRACTION * class_sizes).clip(min=_SMALLEST_CUTOFF)
+    half_widths = np.minimum(bonferroni_cutoff, small_class_cutoffs[:, None]) * sd
+    lowest = (mu - half_widths).min(axis=0)  # (p,)
+    highest = (mu + half_widths).max(axis=0)
+    return (features < lowest[:, None]) | (features > highest[:, None])
+
+
+def _describe_outliers(
+    fit: LikelihoodFit, study: Study, column: int, rows: Array, proportion: float
+) -> str:
+    """Write the message about a column's outliers. ``rows`` has the most extreme one first."""
+    index = study.features.index
+    row_names = rows.tolist() if index is None else index[rows]
+    noun = "row" if len(rows) == 1 else "rows"
+    most_extreme = study.features.rows[column, rows[0]]
+    return (
+        f"Column {feature_names(fit)[column]!r} is far from every class in {noun} "
+        f"{listing(row_names, _ROWS_NAMED)}, where it reaches {most_extreme:.4g}. Such outliers "
+        f"account for {min(proportion, 1):.0%} of the variance of a class. Correct or drop these "
+        'rows, or use family="t".'
+    )
+
+
+class _PValues(NamedTuple):
+    """The p-values of the score tests, before Bonferroni's correction."""
+
+    # Whether a missing label depends on each feature or its square, (2p,).
+    missing_by_column: Array
+    # Whether a missing label depends on the posterior probability of each tested class.
+    missing_by_class: Array
+    # Whether the label of each tested class depends on each feature or its square, (classes, 2p).
+    labels_by_column: Array
+    # Whether each tested class has as many labels as the fit predicts, (classes, 1).
+    class_proportions: Array
+
+
+def _check_labels(fit: LikelihoodFit, study: Study) -> str:
+    """Describe how the labels, or which of them are missing, depart from the fit, if they do."""
+    pvalues = _run_score_tests(fit, study)
+    labels_by_column = _bonferroni(pvalues.labels_by_column)
+    missing_by_column = _bonferroni(pvalues.missing_by_column)
+    missing_by_class = _bonferroni(pvalues.missing_by_class)
+    class_proportions = _bonferroni(pvalues.class_proportions)
+    is_suspicious = min(class_proportions, missing_by_class) < _HAUSMAN_SCREEN_LEVEL
+
+    if labels_by_column < _CHECK_LEVEL:
+        name = _most_significant_feature(fit, pvalues.labels_by_column.min(axis=0))
+        finding = f"The model does not fit the relation of the labels to column {name!r}."
+    elif missing_by_class < min(missing_by_column, _CHECK_LEVEL):
+        return _CLASS_DEPENDENT_MESSAGE
+    elif missing_by_column < _CHECK_LEVEL:
+        name = _most_significant_feature(fit, pvalues.missing_by_column)
+        finding = (
+            f"Whether a label is missing depends on column {name!r} in a way that the model "
+            "does not describe."
         )
+    elif class_proportions < _CHECK_LEVEL:
+        finding = "The class proportions of the labelled rows differ from the model's predictions."
+    elif is_suspicious and _fails_hausman_test(fit):
+        finding = "This fit and the ignorable fit estimate different classes (Hausman's test)."
+    else:
+        return ""
+
+    remedy = "autofit"
+    if fit.has_density and fit.density_path is None:
+        remedy = 'density_weight="cv" or autofit'
+    return (
+        f"{finding} The distribution of the classes or the missingness mechanism is wrong, which "
+        f"can bias pi and the classifier. Try {remedy}, where cross-validation guides the fit, "
+        "and see compare_mechanisms."
+    )
+
+
+def _run_score_tests(fit: LikelihoodFit, study: Study) -> _PValues:
+    """Test for terms that the fitted log odds of a missing label, or of a class, leave out."""
+    _, tau, log_tau = posterior(fit.rule.scores(study.features.rows))
+    labels = study.labels
+    feature_terms = with_squares(study.features.rows[_numeric_columns(fit)], study.counts)
+    intercept = np.ones((1, study.n))
+    # With two classes, a test of one class is also a test of the other.
+    tested_classes = [1] if fit.g == 2 else list(range(fit.g))
+
+    missing_pvalues = np.ones(0)
+    xi = fit.estimated_xi
+    if xi is not None:
+        # P(label missing | row, class) is (g, n), or (1, n) if it does not depend on the class.
+        q_by_class = missing_probabilities_by_class(fit.spec, xi, log_tau, study.covariates.terms)
+        q = (tau * q_by_class).sum(axis=0).clip(_PROBABILITY_MARGIN, 1 - _PROBABILITY_MARGIN)
+        if len(q_by_class) == 1:
+            added_terms = np.vstack([feature_terms, tau[tested_classes]])
+        else:
+            # The mechanism already depends on the class. The tests of the labels must then
+            # condition on whether a label was given at first or came late.
+            added_terms = feature_terms
+            tau = tau * np.where(labels.missing, q_by_class, 1 - q_by_class) + _TINY
+            tau /= tau.sum(axis=0)
+        null_terms = np.vstack([intercept, logit(q)])
+        missing_pvalues = _term_pvalues(
+            study, labels.missing, q * labels.asked, added=added_terms, null=null_terms
+        )
+
+    labels_by_column = []
+    class_proportions = []
+    for k in tested_classes:
+        has_label = labels.codes == k
+        expected = tau[k] * ~labels.unlabelled
+        by_column = _term_pvalues(study, has_label, expected, added=feature_terms, null=intercept)
+        overall = _term_pvalues(study, has_label, expected, added=intercept, null=intercept[:0])
+        labels_by_column.append(by_column)
+        class_proportions.append(overall)
+
+    return _PValues(
+        missing_by_column=missing_pvalues[: len(feature_terms)],
+        missing_by_class=missing_pvalues[len(feature_terms) :],
+        labels_by_column=np.array(labels_by_column),
+        class_proportions=np.array(class_proportions),
+    )
+
+
+def _term_pvalues(study: Study, events: Array, q: Array, *, added: Array, null: Array) -> Array:
+    """Return the p-value for adding each term (d, n) to the log odds of an event, (d,).
+
+    ``events`` (n,) says whether the event happened, and q (n,) is its fitted probability. The terms
+    ``null`` (k, n) are adjusted for. The estimation of the classes is not, and since it can only
+    make the scores smaller, the tests are conservative.
+
+    With the residual e, a row's variance is taken as [2q(1 − q) + e²] / 3. The empirical third
+    prevents a single improbable event from deciding the test.
+    """
+    counts = study.counts
+    residuals = events - q
+    variances = counts * (2 * q * (1 - q) + residuals**2) / 3
+    test = ScoreTest(
+        added, null, residuals=counts * residuals, variances=variances, units=study.units
+    )
+    return test.separate_pvalues()
+
+
+def _bonferroni(pvalues: Array) -> float:
+    """Return the smallest p-value times their number, or 1 if there are none."""
+    return float(np.min(pvalues, initial=1) * max(pvalues.size, 1))
+
+
+def _most_significant_feature(fit: LikelihoodFit, pvalues: Array) -> Hashable:
+    """Name the feature with the smallest of the p-values (2p,) of the features and squares."""
+    columns = _numeric_columns(fit)
+    column = columns[pvalues.argmin() % len(columns)]
+    return feature_names(fit)[column]
+
+
+def _fails_hausman_test(fit: LikelihoodFit) -> bool:
+    """Return whether Hausman's test applies to the fit, and rejects it."""
+    # The calibration is slow and can only raise the p-value, so the test is first run without it.
+    for calibrate in (False, True):
+        result = hausman_test(fit, calibrate=calibrate)
+        if not result:
+            return False
+        _, pvalue = result
+        is_significant = pvalue < _CHECK_LEVEL
+        if not is_significant:
+            return False
+    return True

@@ -1,7 +1,9 @@
-"""``rater_table``: how often each rater agrees with the panel on each class."""
+"""The agreement of raters with their panel and with each other, from a fit to votes."""
+
+from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -18,74 +20,59 @@ from gmmsslm._inference.intervals import (
 )
 from gmmsslm._inputs.arguments import choice
 from gmmsslm._labels.raters import per_rater_sums
-from gmmsslm._results.fitted import training_data, training_scores
+from gmmsslm._results.fitted import Fitted, training_data, training_scores
 from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
-_FEWEST_VOTES = 10  # for a rater to be named among the worst
+# A summary names this many of the least accurate raters, among those with enough votes.
+_RATERS_NAMED = 3
+_ENOUGH_VOTES = 10
+# A rater's expected votes sum to a whole number, once they are rounded to this many decimals.
+_VOTE_DECIMALS = 6
+# The total of a rater without votes is replaced by this number, to avoid a division by zero.
+_SMALLEST_TOTAL = 1e-300
 
 
-def _logit_errors(fit: LikelihoodFit) -> Array:
-    require_maximum(fit, "The raters' intervals need")
-    if free_parameters(fit) > MOST_PARAMETERS:
-        raise FitError(
-            f"The raters' intervals are limited to fits of {MOST_PARAMETERS} parameters."
-        )
-    try:
-        information, raters = information_of(fit)
-        assert raters is not None
-        covariance = information.solve(np.eye(len(information.matrix)))
-        variances = raters.logit_variances(information.response, covariance)
-        if (units := training_data(fit, "rater_table").units) is not None:
-            if not raters.is_exact:
-                raise FitError(
-                    "With groups or sampling weights, so many raters and votes get no intervals."
-                )
-            # The sandwich alone is too small for a rater with few votes, or with no errors.
-            sandwich = information.rater_sandwich(raters, units).reshape(variances.shape)
-            variances = np.maximum(variances, sandwich)
-        return np.sqrt(variances)
-    except np.linalg.LinAlgError:
-        raise FitError("The votes and features do not determine the raters' accuracies.") from None
-
-
-def _expected_votes(fit: LikelihoodFit) -> Array:
-    data = training_data(fit, "rater_table")
-    weights = posterior(training_scores(fit))[1] * data.counts
-    return per_rater_sums(data.labels.require_votes().matrix, weights.T).sum(2)
-
-
-def rater_table(fit: Any, level: float = 0.95, *, by: str = "class") -> pd.DataFrame:
-    """Each rater's agreement with the panel in each class, from a fit to votes.
+def rater_table(
+    fit: Fitted, level: float = 0.95, *, by: Literal["class", "rater"] = "class"
+) -> pd.DataFrame:
+    """Tabulate how often each rater agrees with the panel of raters, from a fit to votes.
 
     Parameters
     ----------
-    fit : a result
-        Of `autofit`, the heaviest member's raters are given.
-    level : float
-        Of the intervals.
-    by : {"class", "rater"}
-        "rater" gives one line for each, the least accurate first: the ``votes``, the ``accuracy``
-        over them, and the ``worst_class``.
+    fit : Fit or AutoFit
+        A result that was fitted with ``votes``. For a result of `autofit`, the table comes from
+        the member with the largest weight.
+    level : float, default 0.95
+        The confidence level of the intervals.
+    by : {"class", "rater"}, default "class"
+        Whether the table has a row for each rater in each class, or one row for each rater.
 
     Returns
     -------
     DataFrame
-        A line per ``rater`` and true ``class``, with the expected number of ``votes`` on such rows,
-        the ``accuracy`` with its ``lower`` and ``upper`` ends, and the class that it is most often
-        ``confused_with``. `plot_raters` draws it.
+        With ``by="class"``, there is a row for each ``rater`` and true ``class``. ``votes`` is the
+        expected number of the rater's votes on rows of that class. ``accuracy`` is the probability
+        that such a vote is for that class, with the confidence limits ``lower`` and ``upper``.
+        ``confused_with`` is the other class that the rater most often votes for.
+
+        With ``by="rater"``, the least accurate rater comes first. The columns are ``rater``, the
+        number of ``votes``, the ``accuracy`` over those votes, and the ``worst_class``, in which
+        the rater has the largest expected number of wrong votes.
 
     See Also
     --------
-    as_votes, plot_raters
+    as_votes : Read the votes of several raters.
+    plot_raters : Plot the accuracies and their intervals.
 
     Notes
     -----
-    ``accuracy`` is agreement with the class that the whole panel and the features point to, and
-    not with the truth: what raters get wrong together cannot be seen. Intervals are Wald's on the
-    logit scale, and allow for the classes' being unknown, for ``groups`` and for
-    ``sampling_weights``.
+    ``accuracy`` measures agreement with the class that the whole panel and the features point to,
+    which need not be the true class. Errors that the raters make together cannot be detected.
+
+    The intervals are Wald intervals on the logit scale. They allow for the uncertainty about the
+    rows' classes, and for ``groups`` and ``sampling_weights``.
 
     References
     ----------
@@ -95,73 +82,165 @@ def rater_table(fit: Any, level: float = 0.95, *, by: str = "class") -> pd.DataF
     Examples
     --------
     >>> nodules = gm.datasets.load_lung_nodules()
-    >>> list(gm.rater_table(gm.gmmsslm(nodules.dat, votes=nodules.votes)))
-    ['rater', 'class', 'votes', 'accuracy', 'lower', 'upper', 'confused_with']
+    >>> table = gm.rater_table(gm.gmmsslm(nodules.dat, votes=nodules.votes))
+    >>> table[["rater", "class", "accuracy", "lower", "upper"]].round(2)
+      rater      class  accuracy  lower  upper
+    0   all     benign      0.86   0.83   0.89
+    1   all  malignant      0.85   0.83   0.87
+
+    These votes do not identify the radiologists, who are therefore pooled. In either class, about
+    85% of the votes agree with the panel.
     """
-    fit = as_fitted(fit).abilities.raters
-    if fit is None:
-        raise ValueError("rater_table needs a fit to votes, as gmmsslm(dat, votes=...) gives.")
-    raters, quantile = fit.raters, normal_quantile(level)
+    fit_to_votes = as_fitted(fit).abilities.raters
+    if fit_to_votes is None:
+        raise ValueError("rater_table needs a fit to votes, such as gmmsslm(dat, votes=...).")
+    quantile = normal_quantile(level)
     if choice("by", by, ("class", "rater")) == "rater":
-        return _by_rater(fit, raters.confusion.diagonal(0, 1, 2), fit.panel.raters)
-    names, accuracy = fit.panel.raters, raters.confusion.diagonal(0, 1, 2).ravel()
+        return _table_by_rater(fit_to_votes)
+    return _table_by_class(fit_to_votes, quantile)
+
+
+def _table_by_class(fit: LikelihoodFit, quantile: float) -> pd.DataFrame:
+    """Tabulate each rater in each class. The limits are expit(logit(accuracy) ± quantile·SE)."""
+    assert fit.raters is not None and fit.panel is not None
+    names = fit.panel.raters
+    confusion = fit.raters.confusion  # (raters, true class, vote)
+    accuracy = confusion.diagonal(axis1=1, axis2=2).ravel()  # (raters·g,)
     try:
         errors = np.ravel(fit.derived.rater_errors.get(lambda: _logit_errors(fit)))
     except FitError as reason:
         warn(str(reason), ConvergenceWarning)
         errors = np.full(len(accuracy), np.nan)
-    return pd.DataFrame(
-        {
-            "rater": names.repeat(fit.g),
-            "class": fit.classes.take(np.tile(np.arange(fit.g), len(names))),
-            "votes": np.ravel(fit.derived.rater_votes.get(lambda: _expected_votes(fit))),
-            "accuracy": accuracy,
-            "lower": expit(logit(accuracy) - quantile * errors),
-            "upper": expit(logit(accuracy) + quantile * errors),
-            "confused_with": fit.classes.take((raters.confusion - np.eye(fit.g)).argmax(2).ravel()),
-        }
-    )
 
-
-def _by_rater(fit: LikelihoodFit, accuracy: Array, names: pd.Index) -> pd.DataFrame:
-    votes = np.asarray(fit.derived.rater_votes.get(lambda: _expected_votes(fit)))  # (raters, g)
+    true_classes = np.tile(np.arange(fit.g), len(names))
+    # Subtracting the identity matrix rules out the correct vote.
+    commonest_errors = (confusion - np.eye(fit.g)).argmax(axis=2).ravel()
     columns = {
-        "rater": names,
-        "votes": votes.sum(1).round(6),
-        "accuracy": (votes * accuracy).sum(1) / np.maximum(votes.sum(1), 1e-300),
-        "worst_class": fit.classes.take((votes * (1 - accuracy)).argmax(1)),  # by wrong votes
+        "rater": names.repeat(fit.g),
+        "class": fit.classes.take(true_classes),
+        "votes": _expected_votes(fit).ravel(),
+        "accuracy": accuracy,
+        "lower": expit(logit(accuracy) - quantile * errors),
+        "upper": expit(logit(accuracy) + quantile * errors),
+        "confused_with": fit.classes.take(commonest_errors),
+    }
+    return pd.DataFrame(columns)
+
+
+def _table_by_rater(fit: LikelihoodFit) -> pd.DataFrame:
+    """Tabulate each rater's accuracy, averaged over the classes with the votes as weights."""
+    assert fit.raters is not None and fit.panel is not None
+    accuracy = fit.raters.confusion.diagonal(axis1=1, axis2=2)  # (raters, g)
+    votes = _expected_votes(fit)  # (raters, g)
+    total_votes = votes.sum(axis=1)
+    correct_votes = (votes * accuracy).sum(axis=1)
+    wrong_votes_by_class = votes * (1 - accuracy)
+    columns = {
+        "rater": fit.panel.raters,
+        "votes": total_votes.round(_VOTE_DECIMALS),
+        "accuracy": correct_votes / np.maximum(total_votes, _SMALLEST_TOTAL),
+        "worst_class": fit.classes.take(wrong_votes_by_class.argmax(axis=1)),
     }
     return pd.DataFrame(columns).sort_values("accuracy", kind="stable", ignore_index=True)
 
 
+def _expected_votes(fit: LikelihoodFit) -> Array:
+    """Return the expected number of each rater's votes on rows of each true class, (raters, g)."""
+
+    def compute() -> Array:
+        """Sum the rows' posterior probabilities, given their votes, over each rater's votes."""
+        study = training_data(fit, "rater_table")
+        _, tau, _ = posterior(training_scores(fit))
+        weights = tau * study.counts  # (g, n)
+        votes = study.labels.require_votes().matrix
+        return per_rater_sums(votes, weights.T).sum(axis=2)
+
+    return np.asarray(fit.derived.rater_votes.get(compute))
+
+
+def _logit_errors(fit: LikelihoodFit) -> Array:
+    """Return the standard errors of the logits of the raters' accuracies, (raters, g)."""
+    require_maximum(fit, "The raters' intervals need")
+    if free_parameters(fit) > MOST_PARAMETERS:
+        raise FitError(
+            f"The raters' intervals are limited to fits of at most {MOST_PARAMETERS} parameters."
+        )
+    try:
+        return np.sqrt(_logit_variances(fit))
+    except np.linalg.LinAlgError:
+        raise FitError("The votes and features do not determine the raters' accuracies.") from None
+
+
+def _logit_variances(fit: LikelihoodFit) -> Array:
+    """Return the variances of those logits, which allow for the estimation of the classes."""
+    information, rater_information = information_of(fit)
+    assert rater_information is not None
+    covariance = information.solve(np.eye(len(information.matrix)))
+    variances = rater_information.logit_variances(information.response, covariance)
+
+    units = training_data(fit, "rater_table").units
+    if units is None:
+        return variances
+    if not rater_information.is_exact:
+        raise FitError(
+            "With groups or sampling weights, the raters' intervals cannot be computed for so "
+            "many raters and votes."
+        )
+    sandwich = information.rater_sandwich(rater_information, units).reshape(variances.shape)
+    # The sandwich variance alone is too small for a rater with few votes, or with no errors.
+    return np.maximum(variances, sandwich)
+
+
 def krippendorff_alpha(fit: LikelihoodFit) -> float:
-    """One less the share of pairs of votes that differ within rows, over that among all votes."""
+    """Return Krippendorff's α of the votes that a fit was fitted to."""
+    return fit.derived.krippendorff_alpha.get(lambda: _compute_alpha(fit))
 
-    def compute() -> float:
-        study = training_data(fit, "Krippendorff's alpha")
-        tallies = study.labels.require_votes().tallies().T  # (n, g)
-        is_paired = tallies.sum(1) > 1.5
-        tallies, counts = tallies[is_paired], study.counts[is_paired]
-        sizes, totals = tallies.sum(1), counts @ tallies
-        within = counts @ ((sizes**2 - (tallies**2).sum(1)) / (sizes - 1))
-        if not (among := totals.sum() ** 2 - totals @ totals):
-            raise FitError(
-                "Krippendorff's alpha needs rows with two votes, and two classes in them."
-            )
-        return float(1 - (totals.sum() - 1) * within / among)
 
-    return fit.derived.krippendorff_alpha.get(compute)
+def _compute_alpha(fit: LikelihoodFit) -> float:
+    """Return Krippendorff's α for nominal classes, from the rows that have two or more votes.
+
+    It is one minus the ratio of the disagreement within rows to that among all votes. Let a row
+    have m votes, of which m_k are for class k. Let N and N_k be their totals over the rows. Then
+
+        α = 1 − (N − 1) Σ_rows [(m² − Σ_k m_k²) / (m − 1)] / (N² − Σ_k N_k²).
+
+    All sums over the rows use the rows' weights.
+    """
+    study = training_data(fit, "Krippendorff's alpha")
+    tallies = study.labels.require_votes().tallies().T  # m_k (n, g)
+    has_two_votes = tallies.sum(axis=1) > 1.5
+    tallies = tallies[has_two_votes]
+    counts = study.counts[has_two_votes]
+
+    row_totals = tallies.sum(axis=1)  # m
+    class_totals = counts @ tallies  # N_k
+    total = class_totals.sum()  # N
+    discordant_pairs = row_totals**2 - (tallies**2).sum(axis=1)
+    within_rows = counts @ (discordant_pairs / (row_totals - 1))
+    among_all = total**2 - class_totals @ class_totals
+    if among_all == 0:
+        raise FitError(
+            "Krippendorff's alpha needs rows with two or more votes, and at least two classes "
+            "among those votes."
+        )
+    return float(1 - (total - 1) * within_rows / among_all)
 
 
 def panel_notes(fit: LikelihoodFit) -> list[str]:
-    """For the summary of a fit to votes."""
+    """Return the sentences about the raters in a summary. There are none without votes."""
     if fit.raters is None:
         return []
     notes = []
-    with suppress(ValueError):  # an old file has neither it nor the votes
+    # α may be undefined, and an older saved fit may have neither α nor the votes.
+    with suppress(ValueError):
         notes.append(f"Krippendorff's alpha is {krippendorff_alpha(fit):.3f}.")
-    table = rater_table(fit, by="rater")
-    if len(worst := table[table.votes >= _FEWEST_VOTES]) > 1:
-        lines = (f"{x.rater} ({x.accuracy:.0%} of {x.votes:.0f})" for x in worst[:3].itertuples())
-        notes.append(f"The raters who agree least with the panel: {', '.join(lines)}.")
+
+    table = _table_by_rater(fit)
+    table = table[table["votes"] >= _ENOUGH_VOTES]
+    if len(table) > 1:
+        descriptions = [
+            f"{row.rater} ({row.accuracy:.0%} of {row.votes:.0f} votes)"
+            for row in table.head(_RATERS_NAMED).itertuples()
+        ]
+        notes.append(f"The raters who agree least with the panel are {', '.join(descriptions)}.")
     return notes

@@ -1,15 +1,13 @@
-"""Whether ξ₁ differs between sites: a score test in the regression of missing labels on hardness.
+"""A score test of whether the slope ξ₁ of the missingness mechanism differs between sites.
 
-Each site has its own intercept. With q the chances under one common ξ₁, and x the products of
-hardness and site less their regression on the null model's terms,
+Let t be the term that ξ₁ multiplies, such as a row's log entropy. The null model is the logistic
+regression
 
-    U = Σ w (m − q) x,    V = Σ w q(1 − q) xx',    statistic = U' V⁻¹ U.
+    logit P(label missing) = (the site's intercept) + ξ₁t + (the terms of any covariates).
 
-With groups or sampling weights, V is the variance of U between the units. The classes are held at
-their estimates.
+The test adds the product of t with the indicator of each site but the first. The classes, and
+hence t, are held at their estimates. ``score_test.py`` gives the statistic.
 """
-
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +15,8 @@ from scipy.special import expit
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
+from gmmsslm._core.regression import BinomialRegression
+from gmmsslm._inference.score_test import ScoreTest
 from gmmsslm._inputs.factors import MOST_LEVELS
 from gmmsslm._inputs.features import locate_columns
 from gmmsslm._inputs.labels import per_row
@@ -26,71 +26,99 @@ from gmmsslm._labels.table import mechanism_of
 from gmmsslm._results.fitted import training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.paralist import require_xi
+from gmmsslm._types import Column
 from gmmsslm._warnings import FitError
 
-_STEPS = 25
+
+def slopes_by_site(fit: LikelihoodFit, by: Column) -> tuple[float, int]:
+    """Return the score statistic for equal slopes at all sites, and its degrees of freedom."""
+    study = training_data(fit, "A test between sites")
+    mechanism = _require_logistic_slope(fit)
+    sites = _read_sites(by, study)
+
+    is_informative = _informative_rows(study, sites)
+    study = study.take(is_informative)
+    sites, distinct_sites = pd.factorize(sites[is_informative])
+    n_sites = len(distinct_sites)
+    if n_sites < 2:
+        raise FitError(
+            "by needs two or more sites that each have both labelled rows and rows with a "
+            "missing label."
+        )
+
+    design = _mechanism_design(fit, mechanism, study)  # (r, n)
+    indicators = sites == np.arange(1, n_sites)[:, None]  # (sites − 1, n)
+    null_terms = np.vstack([design, indicators])
+    interactions = design[1] * indicators
+
+    counts = study.counts
+    missing = study.labels.missing
+    start = np.concatenate([require_xi(fit), np.zeros(len(indicators))])
+    beta, _ = BinomialRegression(null_terms, counts * missing, counts).fit(start)
+    q = expit(beta @ null_terms)
+
+    test = ScoreTest(
+        interactions,
+        null_terms,
+        residuals=counts * (missing - q),
+        variances=counts * q * (1 - q),
+        units=study.units,
+    )
+    return test.joint_statistic(), n_sites - 1
 
 
-def slopes_by_site(fit: LikelihoodFit, by: Any) -> tuple[float, int]:
-    """The statistic and its degrees of freedom."""
-    study, labels = training_data(fit, "A test between sites"), mechanism_of(fit.spec, fit.g)
+def _require_logistic_slope(fit: LikelihoodFit) -> Logistic:
+    """Return the fit's mechanism, if it is a plain logistic regression that has the slope ξ₁."""
+    mechanism = mechanism_of(fit.spec, fit.g)
     if (
-        labels.depends_on_class
-        or labels.is_penalised
-        or not isinstance(labels, Logistic)
-        or not labels.expected_xi1_sign
+        not isinstance(mechanism, Logistic)
+        or mechanism.depends_on_class
+        or mechanism.is_penalised
+        or not mechanism.expected_xi1_sign
     ):
         raise ValueError(
-            f"by compares xi1 in a logistic link, and mechanism={fit.mechanism!r} has none."
+            "by compares the slope xi1 of a plain logistic regression between sites, and "
+            f"mechanism={fit.mechanism!r} has no such slope."
         )
-    sites = _read_sites(by, study)
-    # A site with no missing label, or no other, says nothing of a slope.
-    is_used = study.labels.asked & (study.counts > 0)
-    is_used &= (
-        pd.Series(study.labels.missing)
-        .where(is_used)
-        .groupby(sites)
-        .transform("nunique")
-        .to_numpy()
-        > 1
-    )
-    study, (sites, names) = study.take(is_used), pd.factorize(sites[is_used])
-    if len(names) < 2:
-        raise FitError("by needs two or more sites that have both labels and missing labels.")
-
-    log_tau = posterior(fit.scores(study.features))[2][:, None]
-    covariates = None if study.covariates.terms is None else study.covariates.terms[:, None]
-    design = labels.design(log_tau, covariates)[0][:, 0]  # 1, hardness and any covariates
-    indicators = sites == np.arange(1, len(names))[:, None]
-    null, tested = np.vstack([design, indicators]).T, (design[1] * indicators).T
-
-    counts, log_odds = study.counts, require_xi(fit) @ design
-    for _ in range(_STEPS):  # iteratively reweighted least squares, from the fit's own ξ
-        q = expit(log_odds)
-        information = (null.T * counts * q * (1 - q)) @ null
-        step = (
-            null
-            @ np.linalg.lstsq(information, null.T @ (counts * (study.labels.missing - q)), 1e-12)[0]
-        )
-        log_odds = log_odds + step / max(1, np.average(np.abs(step), weights=counts * q * (1 - q)))
-
-    variances = counts * q * (1 - q)
-    tested = tested - null @ np.linalg.lstsq(information, (null.T * variances) @ tested, 1e-12)[0]
-    scores = tested * (counts * (study.labels.missing - q))[:, None]
-    covariance = (tested.T * variances) @ tested
-    if study.units is not None:
-        by_unit = pd.DataFrame(scores).groupby(study.units).sum().to_numpy()
-        covariance = by_unit.T @ by_unit
-    return float(scores.sum(0) @ np.linalg.pinv(covariance) @ scores.sum(0)), len(names) - 1
+    return mechanism
 
 
-def _read_sites(by: Any, study: Study) -> Array:
+def _read_sites(by: Column, study: Study) -> Array:
+    """Return the code of each row's site, (n,), from the rows' sites or a covariate's name."""
     if isinstance(by, str):
         if study.covariates.terms is None:
-            raise ValueError(f"by={by!r} is no covariate of this fit. Give each row's site.")
-        table = study.covariates.table()
-        by = table.iloc[:, locate_columns(table, [by], "The table of covariates")[0]].to_numpy()
+            raise ValueError(
+                f"by={by!r} is not a covariate of this fit. Give the site of each row instead."
+            )
+        covariates = study.covariates.table()
+        (position,) = locate_columns(covariates, [by], "The table of covariates")
+        by = covariates.iloc[:, position].to_numpy()
+
     codes, names = pd.factorize(per_row(by, study.features, "by"))
     if codes.min() < 0 or len(names) > MOST_LEVELS:
-        raise ValueError(f"by must give every row one of at most {MOST_LEVELS} sites.")
+        raise ValueError(
+            f"by must give a site for every row, and can have at most {MOST_LEVELS} sites."
+        )
     return codes
+
+
+def _informative_rows(study: Study, sites: Array) -> Array:
+    """Return whether each row has information about its site's slope, (n,).
+
+    A site has none if all of its labels are missing, or if none is.
+    """
+    is_counted = study.labels.asked & (study.counts > 0)
+    missing = pd.Series(study.labels.missing).where(is_counted)
+    outcomes_at_site = missing.groupby(sites).transform("nunique").to_numpy()
+    return is_counted & (outcomes_at_site > 1)
+
+
+def _mechanism_design(fit: LikelihoodFit, mechanism: Logistic, study: Study) -> Array:
+    """Return the terms that ξ multiplies, (r, n): the constant 1, then t, then any covariates."""
+    _, _, log_tau = posterior(fit.scores(study.features))
+    # The mechanism works on a batch of problems, so the rows become a batch of one.
+    covariates = study.covariates.terms
+    if covariates is not None:
+        covariates = covariates[:, None]
+    design, _ = mechanism.design(log_tau[:, None], covariates)  # (r, 1, n)
+    return design[:, 0]
