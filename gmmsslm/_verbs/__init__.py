@@ -1,1 +1,1 @@
-"""Functions of any result: predict, summarise, tabulate, update, bootstrap, publish."""
+"""The functions that take any kind of fitted model, such as `predict`, `summary` and `update`."""

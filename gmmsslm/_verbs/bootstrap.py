@@ -1,5 +1,8 @@
-"""The bootstrap, refitted in batches."""
+"""The parametric and nonparametric bootstrap of a model's coefficients."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -17,8 +20,10 @@ from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import estimate
 from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inputs.arguments import number, whole
+from gmmsslm._inputs.reading import Data, StudyAndModelOptions
+from gmmsslm._inputs.study import Study
 from gmmsslm._labels.raters import draw_votes
-from gmmsslm._record import Record
+from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._resampling.cross_fit import FitLog
 from gmmsslm._resampling.replicates import draw_like, replicates_per_block, row_places
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
@@ -30,22 +35,63 @@ from gmmsslm._results.fitted import (
     training_data,
 )
 from gmmsslm._results.likelihood_fit import LikelihoodFit
+from gmmsslm._results.paralist import Model
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._results.recipe import fit_many
-from gmmsslm._types import Seed
+from gmmsslm._types import FitType, LabelColumn, Numbers, Seed, Unpack
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
-_MOST_DRAWN = 10**7
+# Frequency weights can make a parametric sample far larger than the table that was fitted. Such a
+# sample may hold at most this many feature values.
+_MAX_SIMULATED_VALUES = 10**7
+# If a larger proportion of the refits fails, there is a warning.
+_MAX_FAILED_PROPORTION = 0.01
+_MAX_PRINTED_ROWS = 80
+
+
+class BootstrapOptions(StudyAndModelOptions, total=False):
+    """The keywords of `gmmsslm`, for when `bootstrap_gmmsslm` is given data instead of a fit."""
+
+    zm: LabelColumn | None
+    pi: Numbers | Model | None
+    mu: Numbers | None
+    sigma: Numbers | None
+    paralist: Model | None
+    xi: Numbers | None
+    type: FitType
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Record):
-    """The result of `bootstrap_gmmsslm`."""
+    """The result of `bootstrap_gmmsslm`.
 
-    pi_mean: Any
-    pi_sd: Any
-    mu_mean: Any
-    mu_sd: Any
+    The means and standard deviations are taken over the successful refits, entry by entry. They
+    have the shapes and names of the fit's own parameters, and are None for a parameter that the
+    model lacks. The standard deviations are the bootstrap standard errors.
+
+    Attributes
+    ----------
+    pi_mean, pi_sd : Series or (g,) array
+        The mean and standard deviation of the class proportions.
+    mu_mean, mu_sd : DataFrame or (p, g) array
+        The mean and standard deviation of the class means.
+    sigma_mean, sigma_sd : (p, p, g) or (p, p) array
+        The mean and standard deviation of the covariance matrices.
+    xi_mean, xi_sd : array or None
+        The mean and standard deviation of the parameters of the missingness mechanism.
+    replicates : DataFrame
+        One row for each refit, and one column for each term of `coef`. A failed refit is a row
+        of NaN.
+    intervals : DataFrame
+        The percentile confidence limits ``lower`` and ``upper`` of each term.
+    failed : int
+        The number of refits that reached no maximum. They enter no statistic.
+    """
+
+    pi_mean: pd.Series | Array
+    pi_sd: pd.Series | Array
+    mu_mean: pd.DataFrame | Array
+    mu_sd: pd.DataFrame | Array
     sigma_mean: Array
     sigma_sd: Array
     xi_mean: Array | None
@@ -56,6 +102,7 @@ class Bootstrap(Record):
     _estimates: pd.Series
 
     def _tidy(self) -> pd.DataFrame:
+        """Return each term's estimate, with its bootstrap bias, standard error and interval."""
         columns = {
             "estimate": self._estimates,
             "bias": self.replicates.mean() - self._estimates,
@@ -65,131 +112,85 @@ class Bootstrap(Record):
         }
         return pd.DataFrame(columns).assign(failed=self.failed).reset_index()
 
+    def _heading(self) -> list[str]:
+        """Return the sentences above the printed table."""
+        return [
+            f"Bootstrap: {len(self.replicates)} refits, {self.failed} failed.",
+            "Each term has its mean, standard deviation and percentile confidence interval.",
+        ]
+
+    def _table(self) -> pd.DataFrame:
+        """Return the printed table."""
+        moments = self.replicates.agg(["mean", "std"]).T
+        table = moments.rename(columns={"std": "sd"}).join(self.intervals)
+        return table.rename_axis(index=None)
+
     def __repr__(self) -> str:
-        table = self.replicates.agg(["mean", "std"]).T.rename(columns={"std": "sd"})
-        text = table.join(self.intervals).to_string(
-            float_format="{:.4g}".format, max_rows=80, index_names=False
-        )
-        return f"Bootstrap: {len(self.replicates)} refits, {self.failed} failed\n\n{text}"
+        """Summarise the refits of each term."""
+        table = self._table().to_string(float_format="{:.4g}".format, max_rows=_MAX_PRINTED_ROWS)
+        return as_text(self._heading(), table, [])
 
-
-def _refit_drawn(fit: LikelihoodFit, count: int, seed: np.random.SeedSequence) -> Array:
-    """The coefficients of ``count`` refits to samples from the fit, NaN where one failed."""
-    rng, start = np.random.default_rng(seed), fit.rule.select(None)
-    values = np.full((count, len(fit.estimates())), np.nan)
-    if fit.raters is None:
-        with suppress(np.linalg.LinAlgError):
-            found = estimate(
-                draw_like(fit, count, rng)[0], fit.spec, fit.control, start, fit.estimated_xi
-            )
-            converged = found.status == Status.CONVERGED
-            values[converged] = flatten(found.rule, fit.spec, found.xi)[converged]
-        return values
-
-    # Who voted on which row stays as it is.
-    data = training_data(fit, "A bootstrap of votes")
-    for line in values:
-        places, complete = row_places(fit, data), draw_like(fit, 1, rng)[1]
-        classes = complete.labelled[0].argmax(0)
-        votes = draw_votes(data.labels.require_votes().matrix[places], fit.raters, classes, rng)
-        codes = np.where(data.labels.codes[places] >= 0, classes, -1)
-        sample = Sample.from_codes(complete.rows, codes[None], fit.g)
-        with suppress(np.linalg.LinAlgError):
-            found, _ = estimate_with_votes(sample, votes, fit.spec, fit.control, start)
-            if found.status[0] == Status.CONVERGED:
-                line[:] = flatten(found.rule, fit.spec)[0]
-    return values
-
-
-def _refit_resampled(fit: Parameters, count: int, seed: np.random.SeedSequence) -> Array:
-    """The same, for resamples of its rows or of its units."""
-    rng, study = np.random.default_rng(seed), training_data(fit, "The nonparametric bootstrap")
-    if study.units is None:
-        total = study.counts.sum()
-        counts = rng.multinomial(round(total), study.counts / total, count).astype(float)
-    else:
-        present = np.bincount(study.units, study.counts) > 0
-        drawn = rng.multinomial(present.sum(), present / present.sum(), count)
-        counts = drawn[:, study.units] * study.counts
-
-    recipe = recipe_of(fit, "The bootstrap").starting_at(fit)
-    values = np.full((count, len(fit.estimates())), np.nan)
-    for line, attempt in zip(values, fit_many(recipe, study, counts), strict=True):
-        refit: Any = attempt.model and attempt.model.abilities.parameters
-        if (
-            refit
-            and not FitLog.of(attempt).unconverged
-            and (refit.g, refit.spec) == (fit.g, fit.spec)
-        ):
-            line[:] = flatten(refit.rule, refit.spec, refit.estimated_xi)
-    return values
-
-
-def _shaped(values: Array, like: Parameters) -> Parameters:
-    """The inverse of `flatten`, which gives a statistic the shapes and names of the fit."""
-    blocks, xi = unflatten(values, like.rule, like.spec)
-    return like._changed(rule=rule_from(like.spec, blocks), _xi=xi if len(xi) else None)
-
-
-def _rows_to_draw(fit: LikelihoodFit) -> int:
-    if fit.n_units is not None:
-        raise ValueError(
-            "A parametric bootstrap draws independent rows. With groups or sampling weights, "
-            "use parametric=False."
-        )
-    rows = round(fit.n)
-    if rows * fit.p > _MOST_DRAWN and (fit.study is None or rows > fit.study.n):
-        raise ValueError(
-            f"A parametric bootstrap would draw {rows:,} rows for each refit, as the weights count "
-            f"them, and is limited to {_MOST_DRAWN:,} values. Use parametric=False."
-        )
-    return rows
+    def _repr_html_(self) -> str:
+        """Return the same printout for a notebook."""
+        return as_html(self._heading(), self._table(), [])
 
 
 def bootstrap_gmmsslm(
-    dat: Any,
-    *arguments: Any,
+    dat: Fitted | Data,
+    *arguments: LabelColumn | Numbers | Model | None,
     B: int = 2000,
     parametric: bool = False,
     level: float = 0.95,
     rng: Seed = 0,
     n_jobs: int = 1,
     progress: bool = False,
-    **options: Any,
+    **options: Unpack[BootstrapOptions],
 ) -> Bootstrap:
-    """Bootstrap a fit. Every refit is one run from the fit's estimate.
+    """Estimate standard errors and confidence intervals by the bootstrap.
+
+    The model is fitted again to each of ``B`` new samples. Each refit starts from the original
+    estimate, and tries no other starting values.
 
     Parameters
     ----------
-    dat : a fitted model, or data
-        A result with coefficients; or, as in R, the data followed by ``zm`` and other arguments of
+    dat : fitted model, DataFrame, array or Study
+        A fitted model that has coefficients. Or, as in R, the data, which are first fitted by
         `gmmsslm`.
-    B : int
+    *arguments
+        If ``dat`` is data, ``zm`` and any further positional arguments of `gmmsslm`.
+    B : int, default 2000
         The number of refits.
-    parametric : bool
-        False resamples rows, or the fit's groups, with replacement, unstratified. True draws new
-        rows from the fit and redraws which labels are missing, at a constant rate for an ignorable
-        fit.
-    level : float
-        Of the percentile intervals.
-    rng : seed or Generator, optional
-    n_jobs : int
-        How many processes share the work.
-    progress : bool
-        Show a progress bar.
-    *arguments, **options
-        For `gmmsslm`, if ``dat`` is data.
+    parametric : bool, default False
+        If False, resample the rows with replacement, without stratifying. If the fit has groups,
+        whole groups are resampled. If True, simulate new rows from the fit, and simulate which of
+        their labels are missing. For an ignorable fit they are missing at a constant rate. The
+        parametric bootstrap does not allow groups or sampling weights.
+    level : float, default 0.95
+        The confidence level of the percentile intervals.
+    rng : int or numpy.random.Generator, default 0
+        The seed or the source of the random numbers.
+    n_jobs : int, default 1
+        The number of processes that do the refits. It does not change the result.
+    progress : bool, default False
+        Whether to show a progress bar.
+    **options
+        If ``dat`` is data, keywords of `gmmsslm`, such as ``type`` and ``ncov``.
 
     Returns
     -------
     Bootstrap
-        ``pi_mean``, ``pi_sd``, and the same for ``mu``, ``sigma`` and ``xi``, elementwise;
-        ``replicates``, a row per refit and a column per `coef`; ``intervals``; and ``failed``, the
-        number of refits that reached no maximum. Those are rows of NaN, and enter no statistic.
+        The means and standard deviations of the parameters (``pi_mean``, ``pi_sd``, and likewise
+        for ``mu``, ``sigma`` and ``xi``), the ``replicates``, the ``intervals``, and the number of
+        refits that ``failed`` to reach a maximum. Failed refits enter no statistic.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If more than 1% of the refits fail.
 
     See Also
     --------
-    confint
+    confint : Wald and profile-likelihood intervals.
 
     Examples
     --------
@@ -197,43 +198,154 @@ def bootstrap_gmmsslm(
     >>> result = gm.bootstrap_gmmsslm(rows.Y, rows.clust, type="com", ncov=1, B=500)
     >>> result.failed, result.mu_sd.round(1)
     (0, array([[0.1, 0.1]]))
-    """
-    count, tail = whole("B", B, 2), (1 - number("level", level, 0, 1)) / 2
-    if isinstance(dat, Fitted) and (arguments or options):
-        raise ValueError("A fit is refitted as it was fitted. Give only B=, parametric= and so on.")
-    model = dat if isinstance(dat, Fitted) else gmmsslm(dat, *arguments, **options)
-    fit = require_parameters(model, "The bootstrap")
-    if parametric:
-        rows = _rows_to_draw(require_likelihood_fit(model, "A parametric bootstrap"))
-    else:
-        rows = training_data(fit, "The nonparametric bootstrap").n
 
-    sizes = block_sizes(count, replicates_per_block(rows))
+    No refit failed. Each class has about 100 rows of variance 1, so the standard error of its mean
+    is close to 1/√100.
+    """
+    n_refits = whole("B", B, 2)
+    level = number("level", level, 0, 1)
+    if not isinstance(dat, Fitted):
+        fit_data: Callable[..., Fitted] = gmmsslm  # it checks the arguments itself
+        model = fit_data(dat, *arguments, **options)
+    elif arguments or options:
+        raise ValueError(
+            "A fit is refitted as it was fitted, so the arguments of gmmsslm do not apply. Give "
+            "only B=, parametric=, level=, rng=, n_jobs= and progress=."
+        )
+    else:
+        model = dat
+
+    fit = require_parameters(model, "The bootstrap")
+    refit_block: Callable[..., Array]
+    if parametric:
+        n_rows = _simulated_sample_size(require_likelihood_fit(model, "A parametric bootstrap"))
+        refit_block = _refit_simulated
+    else:
+        n_rows = training_data(fit, "The nonparametric bootstrap").n
+        refit_block = _refit_resampled
+
+    # The refits are made in blocks, each with its own seed, so n_jobs cannot change the result.
+    sizes = block_sizes(n_refits, replicates_per_block(n_rows))
     seeds = spawn_seeds(rng, len(sizes))
     jobs = [(fit, size, seed) for size, seed in zip(sizes, seeds, strict=True)]
-    values = np.concatenate(
-        list(run(_refit_drawn if parametric else _refit_resampled, jobs, n_jobs, progress))
+    blocks = list(run(refit_block, jobs, n_jobs, progress))
+    return _summarise(fit, np.concatenate(blocks), level)
+
+
+def _simulated_sample_size(fit: LikelihoodFit) -> int:
+    """Return the number of rows in a parametric sample, or say why none can be simulated."""
+    if fit.n_units is not None:
+        raise ValueError(
+            "A parametric bootstrap draws independent rows. With groups or sampling weights, "
+            "use parametric=False."
+        )
+    n_rows = round(fit.n)
+    may_exceed_table = fit.study is None or n_rows > fit.study.n
+    if n_rows * fit.p > _MAX_SIMULATED_VALUES and may_exceed_table:
+        raise ValueError(
+            f"A parametric bootstrap would draw {n_rows:,} rows for each refit, which is the sum "
+            f"of the weights, but it is limited to {_MAX_SIMULATED_VALUES:,} values. "
+            "Use parametric=False."
+        )
+    return n_rows
+
+
+def _empty_replicates(fit: Parameters, n_refits: int) -> Array:
+    """Return an array (refits, coefficients) of NaN, which is what a failed refit keeps."""
+    return np.full((n_refits, len(fit.estimates())), np.nan)
+
+
+def _refit_simulated(fit: LikelihoodFit, n_refits: int, seed: np.random.SeedSequence) -> Array:
+    """Refit samples that are simulated from the fit, and return (refits, coefficients)."""
+    rng = np.random.default_rng(seed)
+    start = fit.rule.select(None)
+    replicates = _empty_replicates(fit, n_refits)
+    if fit.raters is None:
+        with suppress(np.linalg.LinAlgError):
+            samples, _ = draw_like(fit, n_refits, rng)
+            refits = estimate(samples, fit.spec, fit.control, start, fit.estimated_xi)
+            converged = refits.status == Status.CONVERGED
+            replicates[converged] = flatten(refits.rule, fit.spec, refits.xi)[converged]
+        return replicates
+
+    # Votes are refitted one sample at a time. Which raters voted on each row stays as it was
+    # observed, and so does which rows have a label.
+    study = training_data(fit, "A bootstrap of votes")
+    source_rows = row_places(fit, study)
+    observed_votes = study.labels.require_votes().matrix[source_rows]
+    has_label = study.labels.codes[source_rows] >= 0
+    for replicate in replicates:
+        _, complete = draw_like(fit, 1, rng)
+        true_codes = complete.labelled[0].argmax(axis=0)
+        votes = draw_votes(observed_votes, fit.raters, true_codes, rng)
+        codes = np.where(has_label, true_codes, -1)
+        sample = Sample.from_codes(complete.rows, codes[None], fit.g)
+        with suppress(np.linalg.LinAlgError):
+            refit, _ = estimate_with_votes(sample, votes, fit.spec, fit.control, start)
+            if refit.status[0] == Status.CONVERGED:
+                replicate[:] = flatten(refit.rule, fit.spec)[0]
+    return replicates
+
+
+def _resample_counts(study: Study, n_resamples: int, rng: np.random.Generator) -> Array:
+    """Draw resamples with replacement, and return each row's weight in each, (resamples, n)."""
+    if study.units is None:
+        # A row with the frequency w stands for w independent rows.
+        total = study.counts.sum()
+        return rng.multinomial(round(total), study.counts / total, size=n_resamples).astype(float)
+    has_weight = np.bincount(study.units, weights=study.counts) > 0  # (units,)
+    n_units = has_weight.sum()
+    unit_counts = rng.multinomial(n_units, has_weight / n_units, size=n_resamples)
+    return unit_counts[:, study.units] * study.counts
+
+
+def _refit_resampled(fit: Parameters, n_refits: int, seed: np.random.SeedSequence) -> Array:
+    """Refit resamples of the fit's rows or groups, and return (refits, coefficients)."""
+    study = training_data(fit, "The nonparametric bootstrap")
+    counts = _resample_counts(study, n_refits, np.random.default_rng(seed))
+    recipe = recipe_of(fit, "The bootstrap").starting_at(fit)
+    replicates = _empty_replicates(fit, n_refits)
+    for replicate, attempt in zip(replicates, fit_many(recipe, study, counts), strict=True):
+        refit = None if attempt.model is None else attempt.model.abilities.parameters
+        if refit is None or FitLog.of(attempt).unconverged:
+            continue
+        # A resample that lacks a class, for example, gives a model with other coefficients.
+        if refit.g == fit.g and refit.spec == fit.spec:
+            replicate[:] = flatten(refit.rule, refit.spec, refit.estimated_xi)
+    return replicates
+
+
+def _summarise(fit: Parameters, replicates: Array, level: float) -> Bootstrap:
+    """Compute the statistics of the successful refits among the rows of ``replicates``."""
+    n_refits = len(replicates)
+    successful = replicates[~np.isnan(replicates[:, 0])]
+    n_failed = n_refits - len(successful)
+    failures = f"{n_failed} of {n_refits} refits reached no maximum"
+    if len(successful) < 2:
+        raise FitError(f"{failures}. Try {steadier(fit.spec)}.")
+    if n_failed > _MAX_FAILED_PROPORTION * n_refits:
+        warn(f"{failures}, so the spread of the rest may be too small.", ConvergenceWarning)
+
+    mean = _as_parameters(successful.mean(axis=0), like=fit)
+    sd = _as_parameters(successful.std(axis=0, ddof=1), like=fit)
+    moments: dict[str, Any] = {}  # None for a parameter that the model lacks
+    for name in ("pi", "mu", "sigma", "xi"):
+        moments[f"{name}_mean"] = getattr(mean, name, None)
+        moments[f"{name}_sd"] = getattr(sd, name, None)
+
+    tail = (1 - level) / 2
+    limits = np.quantile(successful, [tail, 1 - tail], axis=0)  # (2, coefficients)
+    estimates = fit.estimates()
+    return Bootstrap(
+        **moments,
+        replicates=pd.DataFrame(replicates, columns=estimates.index),
+        intervals=pd.DataFrame(limits.T, index=estimates.index, columns=["lower", "upper"]),
+        failed=n_failed,
+        _estimates=estimates,
     )
 
-    usable = values[~np.isnan(values[:, 0])]
-    failed = count - len(usable)
-    message = f"{failed} of {count} refits reached no maximum"
-    if len(usable) < 2:
-        raise FitError(f"{message}. Try {steadier(fit.spec)}.")
-    if failed > 0.01 * count:
-        warn(f"{message}, so the spread of the rest may be too small.", ConvergenceWarning)
-    mean, sd = _shaped(usable.mean(0), fit), _shaped(usable.std(0, ddof=1), fit)
-    statistics: dict[str, Any] = {}
-    for name in ("pi", "mu", "sigma", "xi"):
-        statistics[f"{name}_mean"] = getattr(mean, name, None)
-        statistics[f"{name}_sd"] = getattr(sd, name, None)
-    terms = fit.estimates().index
-    return Bootstrap(
-        **statistics,
-        replicates=pd.DataFrame(values, columns=terms),
-        intervals=pd.DataFrame(
-            np.quantile(usable, [tail, 1 - tail], 0).T, terms, ["lower", "upper"]
-        ),
-        failed=failed,
-        _estimates=fit.estimates(),
-    )
+
+def _as_parameters(statistics: Array, like: Parameters) -> Parameters:
+    """Give one statistic for each coefficient the shapes and names of the parameters ``like``."""
+    blocks, xi = unflatten(statistics, like.rule, like.spec)
+    return like._changed(rule=rule_from(like.spec, blocks), _xi=xi if len(xi) else None)

@@ -1,18 +1,21 @@
-"""A result as a report, or as tidy tables with the column names of R's broom."""
+"""Report a result: `summary` and `coef` as in R, and tables with the column names of R's broom."""
 
-from typing import Any
+from __future__ import annotations
 
 import numpy as np
 import pandas as pd
 
+from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import log_entropy, posterior
 from gmmsslm._inference.intervals import odds_ratios
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.features import from_other_library
+from gmmsslm._inputs.features import Features, from_other_library
+from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._record import Record
 from gmmsslm._resampling.scoring import held_out_label_probabilities
 from gmmsslm._results.fitted import (
+    Fitted,
     feature_names,
     missing_probabilities,
     model_columns,
@@ -21,173 +24,258 @@ from gmmsslm._results.fitted import (
 )
 from gmmsslm._results.likelihood_fit import require_fit
 from gmmsslm._results.outputs import classes
-from gmmsslm._results.paralist import as_fitted
+from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._results.parameters import covariates_in
 from gmmsslm._results.report import Summary
+from gmmsslm._types import Table
 
 
 def tidy(
-    fit: Any,
+    fit: Model | Record | pd.DataFrame | pd.Series,
     conf_int: bool = False,
     conf_level: float = 0.95,
     *,
     sandwich: bool | None = None,
     exponentiate: bool = False,
 ) -> pd.DataFrame:
-    """A row per coefficient, with its test against zero and, on request, its interval.
+    """Return a table with one row for each coefficient, as R's ``broom::tidy`` does.
 
-    Proportions, variances and other terms that cannot be zero get no test. Models without standard
-    errors give their estimates alone; a bootstrap, a test or another result gives its own table.
+    Each coefficient has its estimate, its standard error and a test of whether it is zero.
+    Proportions, variances and other terms that cannot be zero have no test. A model without
+    standard errors gives only its estimates.
 
     Parameters
     ----------
-    fit : a fitted model, or another result
-    conf_int : bool
-        Add ``conf_low`` and ``conf_high``.
-    conf_level : float
-        Their level.
+    fit : fitted model, another result, or a table
+        A result that is not a model, such as a bootstrap or a test, gives its own table. A
+        DataFrame or Series is returned as a DataFrame, with any row names as columns.
+    conf_int : bool, default False
+        Whether to add the confidence limits ``conf_low`` and ``conf_high``.
+    conf_level : float, default 0.95
+        The confidence level.
     sandwich : bool, optional
-        As in `vcov`.
-    exponentiate : bool
-        For a linear logistic fit: the odds ratios of each ``class`` against the first, per unit of
-        a feature or against a factor's first level. ``std_error`` stays that of the log odds. The
-        ridge shrinks them, and ``prior=0`` gives those of R's ``glm`` and ``multinom``.
+        Whether to use sandwich (robust) standard errors. The default is that of `vcov`.
+    exponentiate : bool, default False
+        Whether to give odds ratios, for a linear logistic fit. Each compares one ``class`` with
+        the first class, for one unit of a feature or against the first level of a factor. The
+        ``std_error`` remains that of the log odds ratio. The fit's ridge penalty shrinks the odds
+        ratios towards 1. Fit with ``prior=0`` to get those of R's ``glm`` and ``multinom``.
 
     Returns
     -------
     DataFrame
+        For a fit, the columns are ``term``, ``estimate``, ``std_error``, ``statistic`` and
+        ``p_value``, followed by any confidence limits.
 
     See Also
     --------
-    glance, augment, to_latex
+    glance : One row about the whole fit.
+    augment : One row for each observation.
+    to_latex : The table as LaTeX.
 
     Examples
     --------
-    >>> list(gm.tidy(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com"), conf_int=True))
-    ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
+    >>> fit = gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")
+    >>> table = gm.tidy(fit, conf_int=True).set_index("term")
+    >>> table.loc["mu[x1, b]", ["estimate", "conf_low", "conf_high"]].round(2).tolist()
+    [7.0, 4.23, 9.77]
+
+    The mean of class b is estimated as 7, with a 95% confidence interval from 4.23 to 9.77.
     """
     if exponentiate:
         table = odds_ratios(require_fit(fit, "exponentiate"), conf_level, sandwich)
         return table if conf_int else table.drop(columns=["conf_low", "conf_high"])
     if isinstance(fit, pd.DataFrame | pd.Series):
         table = pd.DataFrame(fit)
-        is_unnamed = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
-        return table.reset_index(drop=is_unnamed, allow_duplicates=True)
+        is_numbered = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
+        return table.reset_index(drop=is_numbered, allow_duplicates=True)
+
     result = fit if isinstance(fit, Record) else as_fitted(fit)
-    if (table := result._coefficients(conf_int, conf_level, sandwich)) is None:
+    table = result._coefficients(conf_int, conf_level, sandwich)
+    if table is None:
         raise ValueError(
             f"This {type(fit).__name__} has no form as one table. Print it, or use its parts."
         )
     return table
 
 
-def glance(fit: Any) -> pd.DataFrame:
-    """One row about the whole fit. AIC and BIC are left out for ``density_weight`` below 1.
+def glance(fit: Model) -> pd.DataFrame:
+    """Return a table of one row that describes the whole fit, as R's ``broom::glance`` does.
 
     Parameters
     ----------
-    fit : any fitted model
+    fit : fitted model or dict
+        Any fitted model, or a dict of parameters.
 
     Returns
     -------
     DataFrame
-        Of one row.
+        One row, whose columns depend on the kind of model. AIC and BIC are left out for a fit
+        whose ``density_weight`` is below 1.
 
     See Also
     --------
-    tidy, compare
+    tidy : One row for each coefficient.
+    compare : Compare several fits of the same data.
 
     Examples
     --------
     >>> list(gm.glance(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")))
     ['type', 'ncov', 'df', 'logLik', 'AIC', 'BIC', 'nobs', 'n_unlabelled', 'converged']
+
+    As in R, ``df`` is the number of free parameters, and ``nobs`` is the number of rows.
     """
     return pd.DataFrame([as_fitted(fit)._glance()])
 
 
-def augment(fit: Any, newdata: Any = None) -> pd.DataFrame:
-    """The training rows, or ``newdata``, with what the fit makes of each.
-
-    It adds ``_class``, ``_uncertainty`` (one minus the largest posterior), ``_entropy`` and a
-    ``_prob_<class>`` for each class; for a full fit ``_missing_prob``; and for training rows
-    their ``_label``. ``_distance`` is the Mahalanobis distance from the nearest class.
-    ``_label_prob`` is the probability of a row's own label, under a refit without its fold of five;
-    the lowest are the likeliest to be mislabelled.
+def augment(fit: Model, newdata: Table | None = None) -> pd.DataFrame:
+    """Add a model's predictions and diagnostics to the data, as R's ``broom::augment`` does.
 
     Parameters
     ----------
-    fit : a fit, parameters or a dict
-    newdata : DataFrame or array, optional
-        By default the training rows.
+    fit : fitted model or dict
+        A fit, its parameters, or a dict with the keys "pi", "mu" and "sigma".
+    newdata : DataFrame or (n, p) array, optional
+        The rows to describe. By default they are the training rows.
 
     Returns
     -------
     DataFrame
-        The rows, with the further columns.
+        The rows, with these further columns:
+
+        ``_label``
+            The observed label. Only training rows have it.
+        ``_class``
+            The predicted class.
+        ``_uncertainty``
+            One minus the largest posterior probability.
+        ``_entropy``
+            The entropy of the posterior probabilities.
+        ``_prob_<class>``
+            The posterior probability of each class.
+        ``_missing_prob``
+            The probability that the label is missing, if the model has a missingness mechanism.
+        ``_distance``
+            The Mahalanobis distance from the nearest class.
+        ``_label_prob``
+            The posterior probability of the row's own label, by five-fold cross-validation. The
+            rows with the lowest values are the most likely to be mislabelled. Only training rows
+            have it.
 
     See Also
     --------
-    predict, tidy
+    predict : The predictions alone.
+    tidy : One row for each coefficient.
 
     Examples
     --------
-    >>> list(gm.augment(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")))
+    >>> table = gm.augment(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com"))
+    >>> list(table)
     ['x1', '_label', '_class', '_uncertainty', '_entropy', '_prob_a', '_prob_b', '_distance',
      '_label_prob']
+    >>> table["_class"].tolist()
+    ['a', 'a', 'b', 'b']
+
+    Every training row is assigned to the class of its own label.
     """
     model = as_fitted(fit)
-    added: dict[str, Any] = {}
+    added: dict[str, object] = {}
     if newdata is None:
         study = training_data(model, "augment without newdata")
-        features, observed, covariates = model_columns(model, study), study, study.covariates.terms
+        features = model_columns(model, study)
+        covariates = study.covariates.terms
         added["_label"] = study.labels.values().array
     else:
-        features, observed = read_rows(newdata, model, "newdata"), None
+        study = None
+        features = read_rows(newdata, model, "newdata")
         covariates = covariates_in(newdata, model)
     table = from_other_library(newdata)
     if not isinstance(table, pd.DataFrame):
         table = pd.DataFrame(features.table()).set_axis(feature_names(model), axis=1)
 
-    scores = model.scores(features, observed)
-    _, tau, log_tau = posterior(scores)
-    added["_class"] = pd.Series(classes(model, features, scores)).array
-    added |= {"_uncertainty": 1 - tau.max(0), "_entropy": np.exp(log_entropy(log_tau))}
-    added |= {f"_prob_{label}": tau[k] for k, label in enumerate(model.classes)}
-    alone = model.scores(features)
-    if (chances := missing_probabilities(model, alone, covariates)) is not None:
-        is_asked = True if observed is None else observed.labels.asked
-        added["_missing_prob"] = np.where(is_asked, (posterior(alone)[1] * chances).sum(0), 1)
-    nearest = model.abilities.distances
-    added["_distance"] = np.nan if nearest is None else nearest.distances(features.rows)
-    if newdata is None and model.derived.label_probabilities.is_known:
-        added["_label_prob"] = model.derived.label_probabilities.value
-    elif newdata is None and model.recipe is not None:
-        added["_label_prob"] = held_out_label_probabilities(model.abilities.parameters or model)
-    if taken := [name for name in added if name in table.columns]:
-        raise ValueError(f"The data already have a column {listing(taken)}. Drop or rename it.")
+    added |= _prediction_columns(model, features, study)
+    q = _missing_label_probability(model, features, covariates, study)
+    if q is not None:
+        added["_missing_prob"] = q
+    distance_model = model.abilities.distances
+    if distance_model is None:
+        added["_distance"] = np.nan
+    else:
+        added["_distance"] = distance_model.distances(features.rows)
+    if study is not None:
+        if model.derived.label_probabilities.is_known:
+            added["_label_prob"] = model.derived.label_probabilities.value
+        elif model.recipe is not None:
+            added["_label_prob"] = held_out_label_probabilities(model.abilities.parameters or model)
+
+    clashes = [name for name in added if name in table.columns]
+    if clashes:
+        raise ValueError(f"The data already have a column {listing(clashes)}. Drop or rename it.")
     return table.assign(**added)
 
 
-def summary(object: Any, *, level: float = 0.95, sandwich: bool | None = None) -> Summary:
-    """Estimates with standard errors and intervals, `missingness_test`, and signs of a wrong model.
+def _prediction_columns(
+    model: Fitted, features: Features, study: Study | None
+) -> dict[str, object]:
+    """Return the columns of `augment` that come from the posterior probabilities.
 
-    The result prints as a report. ``level`` and ``sandwich`` are as in `confint`.
+    ``study`` is the training study if these are its rows, and otherwise None.
+    """
+    scores = model.scores(features, study)
+    _, tau, log_tau = posterior(scores)  # (g, n)
+    columns = {
+        # The index is dropped, so that the classes are added to the table by position.
+        "_class": pd.Series(classes(model, features, scores)).array,
+        "_uncertainty": 1 - tau.max(axis=0),
+        "_entropy": np.exp(log_entropy(log_tau)),
+    }
+    for k, label in enumerate(model.classes):
+        columns[f"_prob_{label}"] = tau[k]
+    return columns
+
+
+def _missing_label_probability(
+    model: Fitted, features: Features, covariates: Array | None, study: Study | None
+) -> Array | None:
+    """Return q = Σ_k τ_k P(the label is missing | row, class k), (n,), if there is a mechanism.
+
+    Here τ is given the features alone. A training row that nobody was asked to label has q = 1.
+    """
+    scores = model.scores(features)
+    q_by_class = missing_probabilities(model, scores, covariates)
+    if q_by_class is None:
+        return None
+    _, tau, _ = posterior(scores)
+    q = (tau * q_by_class).sum(axis=0)
+    return q if study is None else np.where(study.labels.asked, q, 1)
+
+
+def summary(object: Model, *, level: float = 0.95, sandwich: bool | None = None) -> Summary:
+    """Summarise a fitted model in a report.
+
+    For a result of `gmmsslm`, the report gives the estimates with their standard errors and
+    confidence intervals, the result of `missingness_test` where it applies, and any signs that the
+    model does not suit the data.
 
     Parameters
     ----------
-    object : any fitted model
-    level : float
-        Of the intervals.
+    object : fitted model or dict
+        Any fitted model, or a dict of parameters.
+    level : float, default 0.95
+        The confidence level of the intervals, as in `confint`.
     sandwich : bool, optional
-        As in `vcov`.
+        Whether to use sandwich (robust) standard errors. The default is that of `vcov`.
 
     Returns
     -------
     Summary
+        A result that prints as the report.
 
     See Also
     --------
-    tidy, confint, to_latex
+    tidy : The estimates as a DataFrame.
+    confint : The confidence intervals alone.
+    to_latex : The estimates as a LaTeX table.
 
     Examples
     --------
@@ -196,32 +284,40 @@ def summary(object: Any, *, level: float = 0.95, sandwich: bool | None = None) -
     ...
     mu[x1, b]                7      1.414   4.228  9.772
     ...
+
+    The mean of class b is estimated as 7, with a standard error of 1.414 and a 95% confidence
+    interval from 4.228 to 9.772.
     """
     return as_fitted(object)._summary(level, sandwich)
 
 
-def coef(fit: Any) -> pd.Series:
-    """The estimates by name: π, μ, the distinct entries of Σ and, for a full fit, ξ.
+def coef(fit: Model) -> pd.Series:
+    """Return a model's estimates as one named vector.
 
-    Names follow R's indexing, such as ``mu[feature, class]``. All g proportions are listed, so
+    For Gaussian classes these are the proportions π, the means μ, the distinct entries of the
+    covariances Σ and, for a full fit, ξ. All g proportions are listed although they sum to 1, so
     there is one coefficient more than there are free parameters.
 
     Parameters
     ----------
-    fit : a fit, parameters or a dict
+    fit : fitted model or dict
+        A fit, its parameters, or a dict with the keys "pi", "mu" and "sigma".
 
     Returns
     -------
     Series
-        Indexed by term.
+        The estimates, indexed by term. The names follow R's indexing, as in ``mu[feature, class]``.
 
     See Also
     --------
-    tidy, paraextract
+    tidy : The estimates with their standard errors.
+    paraextract : The estimates as vectors and matrices.
 
     Examples
     --------
     >>> gm.coef(gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com", ncov=1)).round(3).to_dict()
     {'pi[a]': 0.5, 'pi[b]': 0.5, 'mu[x1, a]': 1.0, 'mu[x1, b]': 7.0, 'sigma[x1, x1]': 2.5}
+
+    The classes have the means 1 and 7. Their variance is common, so its name has no class.
     """
     return require_parameters(as_fitted(fit), "coef").estimates()

@@ -1,127 +1,164 @@
-"""The works to cite for a fit."""
+"""The works to cite for a fit, as text and as BibTeX."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from html import escape
+from typing import NamedTuple
 
 from gmmsslm._record import Record
-from gmmsslm._results.paralist import as_fitted
-
-# LaTeX's default font prints these three as other signs, and pandas leaves them as they are.
+from gmmsslm._results.paralist import Model, as_fitted
 
 
 class Work(NamedTuple):
-    kind: str
-    author: str
+    """One entry of the bibliography."""
+
+    kind: str  # BibTeX's entry type
+    author: str  # in BibTeX's form, with "and" between the names
     year: int
     title: str
-    source: dict[str, str]
+    source: dict[str, str]  # the remaining BibTeX fields
+
+    def as_text(self) -> str:
+        """Return the entry as a line of a reference list."""
+        authors = self.author.replace(" and others", " et al.").replace(" and ", "; ")
+        source = ", ".join(self.source.values())
+        return f"{authors} ({self.year}). {self.title}. {source}."
+
+    def as_bibtex(self, key: str) -> str:
+        """Return the BibTeX entry. Its label is ``key`` followed by the year."""
+        # A second pair of braces keeps BibTeX from changing the capitals of the title.
+        title = "{" + self.title + "}"
+        fields = {"author": self.author, "title": title, "year": self.year, **self.source}
+        lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items())
+        return f"@{self.kind}{{{key}{self.year},\n{lines}}}"
 
 
+# Recipes, families and mechanisms list their ``references`` by these keys.
 _WORKS = {
     "ahfock": Work(
-        "article",
-        "Ahfock, Daniel and McLachlan, Geoffrey J.",
-        2020,
-        "An apparent paradox: a classifier based on a partially classified sample may have smaller "
-        "expected error rate than that if the sample were completely classified",
-        {"journal": "Statistics and Computing", "volume": "30", "pages": "1779–1790"},
+        kind="article",
+        author="Ahfock, Daniel and McLachlan, Geoffrey J.",
+        year=2020,
+        title="An apparent paradox: a classifier based on a partially classified sample may have "
+        "smaller expected error rate than that if the sample were completely classified",
+        source={"journal": "Statistics and Computing", "volume": "30", "pages": "1779–1790"},
     ),
     "lyu": Work(
-        "misc",
-        "Lyu, Ziyang",
-        2023,
-        "Analysis of estimating the Bayes rule for Gaussian mixture models with a specified "
+        kind="misc",
+        author="Lyu, Ziyang",
+        year=2023,
+        title="Analysis of estimating the Bayes rule for Gaussian mixture models with a specified "
         "missing-data mechanism",
-        {"note": "arXiv:2210.13785"},
+        source={"note": "arXiv:2210.13785"},
     ),
     "gmmsslm": Work(
-        "manual",
-        "Lyu, Ziyang and Ahfock, Daniel and Thompson, Ryan and McLachlan, Geoffrey J.",
-        2023,
-        "gmmsslm: Semi-Supervised Gaussian Mixture Model with a Missing-Data Mechanism",
-        {"note": "R package version 1.1.5"},
+        kind="manual",
+        author="Lyu, Ziyang and Ahfock, Daniel and Thompson, Ryan and McLachlan, Geoffrey J.",
+        year=2023,
+        title="gmmsslm: Semi-Supervised Gaussian Mixture Model with a Missing-Data Mechanism",
+        source={"note": "R package version 1.1.5"},
     ),
     "loog": Work(
-        "incollection",
-        "Loog, Marco and Krijthe, Jesse and Jensen, Are C.",
-        2016,
-        "On measuring and quantifying performance: error rates, surrogate loss, and an example "
-        "in SSL",
-        {
+        kind="incollection",
+        author="Loog, Marco and Krijthe, Jesse and Jensen, Are C.",
+        year=2016,
+        title="On measuring and quantifying performance: error rates, surrogate loss, and an "
+        "example in SSL",
+        source={
             "booktitle": "Handbook of Pattern Recognition and Computer Vision",
             "publisher": "World Scientific",
         },
     ),
     "sportisse": Work(
-        "misc",
-        "Sportisse, Aude and others",
-        2023,
-        "Are labels informative in semi-supervised learning? Estimating and leveraging the "
+        kind="misc",
+        author="Sportisse, Aude and others",
+        year=2023,
+        title="Are labels informative in semi-supervised learning? Estimating and leveraging the "
         "missing-data mechanism",
-        {"note": "arXiv:2302.07540"},
+        source={"note": "arXiv:2302.07540"},
     ),
     "dawid": Work(
-        "article",
-        "Dawid, A. P. and Skene, A. M.",
-        1979,
-        "Maximum likelihood estimation of observer error-rates using the EM algorithm",
-        {"journal": "Applied Statistics", "volume": "28"},
+        kind="article",
+        author="Dawid, A. P. and Skene, A. M.",
+        year=1979,
+        title="Maximum likelihood estimation of observer error-rates using the EM algorithm",
+        source={"journal": "Applied Statistics", "volume": "28"},
     ),
     "yeo": Work(
-        "article",
-        "Yeo, In-Kwon and Johnson, Richard A.",
-        2000,
-        "A new family of power transformations to improve normality or symmetry",
-        {"journal": "Biometrika", "volume": "87"},
+        kind="article",
+        author="Yeo, In-Kwon and Johnson, Richard A.",
+        year=2000,
+        title="A new family of power transformations to improve normality or symmetry",
+        source={"journal": "Biometrika", "volume": "87"},
     ),
     "celeux": Work(
-        "article",
-        "Celeux, Gilles and Govaert, Gérard",
-        1995,
-        "Gaussian parsimonious clustering models",
-        {"journal": "Pattern Recognition", "volume": "28"},
+        kind="article",
+        author="Celeux, Gilles and Govaert, Gérard",
+        year=1995,
+        title="Gaussian parsimonious clustering models",
+        source={"journal": "Pattern Recognition", "volume": "28"},
     ),
 }
+
+_PACKAGE_REFERENCES = ["lyu", "ahfock", "gmmsslm", "loog"]
 
 
 @dataclass(frozen=True, repr=False)
 class Citation(Record):
-    """The result of `citation`: the same works as ``text`` and as ``bibtex``."""
+    """The result of `citation`: the works to cite, in two forms.
+
+    Attributes
+    ----------
+    text : str
+        A reference list in plain text.
+    bibtex : str
+        The same works as BibTeX entries.
+    """
 
     text: str
     bibtex: str
 
     def __repr__(self) -> str:
+        """Show the reference list, and then the BibTeX entries."""
         return f"{self.text}\n\n{self.bibtex}"
 
+    def _repr_html_(self) -> str:
+        """Return the same printout for a notebook."""
+        references = "".join(f"<p>{escape(work)}</p>" for work in self.text.split("\n\n"))
+        return f"<div>{references}<pre>{escape(self.bibtex)}</pre></div>"
 
-def citation(fit: Any = None) -> Citation:
-    """The papers behind a fit's methods.
+
+def citation(fit: Model | None = None) -> Citation:
+    """List the works to cite for the methods that a fit used.
+
+    Data sets have their own credits, which are in the documentation of their loaders.
 
     Parameters
     ----------
-    fit : a fitted model, optional
-        By default, the papers behind the package. Data sets have credits of their own, in their
-        loaders' documentation.
+    fit : fitted model, optional
+        The result to cite the methods of. By default, the works behind the package are listed.
 
     Returns
     -------
     Citation
-        It prints as text and BibTeX. Most entries leave out pages and DOIs.
+        The references as ``text`` and as ``bibtex``. It prints as both. The entries have no DOIs,
+        and most have no page numbers.
+
+    See Also
+    --------
+    to_latex : A table of estimates for a paper.
 
     Examples
     --------
-    >>> "Loog" in gm.citation().text, gm.citation().bibtex.count("@")
+    >>> references = gm.citation()
+    >>> "Loog" in references.text, references.bibtex.count("@")
     (True, 4)
+
+    The package itself has four references, and one of them is by Loog and others.
     """
-    texts, entries = [], []
-    keys = ["lyu", "ahfock", "gmmsslm", "loog"] if fit is None else as_fitted(fit)._citation()
-    for key in dict.fromkeys(keys):
-        kind, author, year, title, source = _WORKS[key]
-        authors = author.replace(" and others", " et al.").replace(" and ", "; ")
-        parts = [f"{authors} ({year})", title, ", ".join(source.values())]
-        texts.append(". ".join(filter(None, parts)) + ".")
-        entry = {"author": author, "title": f"{{{title}}}", "year": year, **source}
-        lines = "".join(f"  {name} = {{{value}}},\n" for name, value in entry.items())
-        entries.append(f"@{kind}{{{key}{year},\n{lines}}}")
-    return Citation("\n\n".join(texts), "\n\n".join(entries))
+    keys = _PACKAGE_REFERENCES if fit is None else as_fitted(fit)._citation()
+    works = {key: _WORKS[key] for key in keys}  # a repeated key is listed once
+    texts = [work.as_text() for work in works.values()]
+    entries = [work.as_bibtex(key) for key, work in works.items()]
+    return Citation(text="\n\n".join(texts), bibtex="\n\n".join(entries))

@@ -1,81 +1,145 @@
-"""The directions in which the classes differ most."""
+"""Discriminant coordinates: the directions in which the classes differ most."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from gmmsslm._core.arrays import Array, moments
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import optional
 from gmmsslm._families.shared.mixture import Mixture, from_moments
+from gmmsslm._families.student import StudentMixture
 from gmmsslm._inputs.arguments import whole
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._results.fitted import Fitted, model_columns, training_data
-from gmmsslm._results.paralist import as_fitted
+from gmmsslm._results.paralist import Model, as_fitted
+from gmmsslm._types import Table
+
+EllipticalClasses: TypeAlias = Mixture | StudentMixture
+
+# This fraction of the total sums of squares is added to each class's own, so that its covariance
+# is invertible even if it has few rows.
+_RIDGE = 1e-6
+# A class mean within this distance of zero does not decide the sign of a coordinate.
+_SIGN_TOLERANCE = 1e-9
 
 
-def _on_model_scale(model: Fitted, rows: Features) -> tuple[Any, Array]:
-    """Elliptical classes, and the numeric rows on their scale with missing values filled in."""
-    ellipses = model.abilities.parameters and optional(
-        model.abilities.parameters.rule, "ellipses", rows.rows
+def _elliptical_classes(model: Fitted, rows: Features) -> tuple[EllipticalClasses, Array]:
+    """Return the classes as ellipses, and the numeric features (p, n) on the same scale.
+
+    Missing values are filled in. If the model's classes are not elliptical, Gaussian classes are
+    fitted to these rows in their place.
+    """
+    parameters = model.abilities.parameters
+    ellipses = None if parameters is None else optional(parameters.rule, "ellipses", rows.rows)
+    _, tau, _ = posterior(model.scores(rows))
+    if ellipses is None:
+        numeric = np.delete(rows.rows, list(model.levels), axis=0)
+        return _classes_from_posteriors(numeric, tau)
+    classes, numeric = ellipses
+    if np.isnan(numeric).any():
+        numeric = np.where(np.isnan(numeric), classes.expected_cells(numeric, tau), numeric)
+    return classes, numeric
+
+
+def _classes_from_posteriors(rows: Array, tau: Array) -> tuple[Mixture, Array]:
+    """Estimate each class's mean and covariance from rows (p, n) with the weights τ (g, n).
+
+    The rows are returned too, with each missing value replaced by its feature's overall mean.
+    """
+    centre = np.nanmean(rows, axis=1, keepdims=True)  # (p, 1)
+    rows = np.where(np.isnan(rows), centre, rows)
+    class_sums = moments((rows - centre)[None], tau[None])[0]  # (g, p + 1, p + 1)
+    ridge = _RIDGE * np.diag(class_sums.sum(axis=0).diagonal())
+    pi, mu, sigma = from_moments(class_sums + ridge, common=False)
+    return Mixture(pi, mu + centre.T, sigma), rows
+
+
+def _directions(pi: Array, centred_mu: Array, sigma: Array) -> Array:
+    """Return the p discriminant directions as rows (p, p), the most important first.
+
+    ``centred_mu`` (g, p) holds μ_k − μ̄, and ``sigma`` is (g, p, p). The features are first
+    whitened, so that the pooled covariance Σ_k π_k Σ_k becomes the identity. The first g − 1
+    directions are then the principal axes of the between-class covariance,
+
+        Σ_k π_k (μ_k − μ̄)(μ_k − μ̄)'.
+
+    The means do not differ in the remaining subspace, but the covariances may. So its directions
+    are the principal axes, within that subspace, of Σ_k π_k (Σ_k − I)².
+    """
+    pooled = np.einsum("k,kij->ij", pi, sigma)
+    whitener = np.linalg.inv(np.linalg.cholesky(pooled))
+    weighted_means = np.sqrt(pi)[:, None] * centred_mu  # (g, p)
+    _, _, axes = np.linalg.svd(weighted_means @ whitener.T)
+    mean_directions, remaining = np.split(axes @ whitener, [len(pi) - 1])
+
+    differences = remaining @ sigma @ remaining.T - np.eye(len(remaining))  # Σ_k − I
+    mean_square = np.einsum("k,kij->ij", pi, differences @ differences)
+    _, eigenvectors = np.linalg.eigh(mean_square)
+    rotation = eigenvectors[:, ::-1]  # the largest eigenvalue first
+    return np.vstack([mean_directions, rotation.T @ remaining])
+
+
+def project(model: Fitted, rows: Features, count: int) -> tuple[EllipticalClasses, Array]:
+    """Return the classes and the rows (count, n) in the first ``count`` coordinates."""
+    classes, numeric = _elliptical_classes(model, rows)
+    centre = classes.pi @ classes.mu  # (p,)
+    centred_mu = classes.mu - centre  # (g, p)
+    g, p = centred_mu.shape
+    sigma = np.broadcast_to(classes.sigma, (g, p, p))
+
+    directions = _directions(classes.pi, centred_mu, sigma)[:count].T  # (p, count)
+    # The signs are arbitrary, so put the last class on the positive side.
+    last_class_mean = centred_mu[-1] @ directions
+    directions = directions * np.where(last_class_mean < -_SIGN_TOLERANCE, -1, 1)
+
+    projected_classes = classes._replace(
+        mu=centred_mu @ directions, sigma=directions.T @ sigma @ directions
     )
-    tau = posterior(model.scores(rows))[1]
-    if ellipses:
-        classes, numeric = ellipses
-        if np.isnan(numeric).any():
-            numeric = np.where(np.isnan(numeric), classes.expected_cells(numeric, tau), numeric)
-        return classes, numeric
-    # The classes' moments over these rows, by their posteriors.
-    numeric = np.delete(rows.rows, list(model.levels), axis=0)
-    centre = np.nanmean(numeric, 1, keepdims=True)
-    numeric = np.where(np.isnan(numeric), centre, numeric)
-    sums = moments((numeric - centre)[None], tau[None])[0]
-    pi, mu, sigma = from_moments(sums + 1e-6 * np.diag(sums.sum(0).diagonal()), False)
-    return Mixture(pi, mu + centre.T, sigma), numeric
+    return projected_classes, directions.T @ (numeric - centre[:, None])
 
 
-def project(model: Fitted, rows: Features, count: int) -> tuple[Any, Array]:
-    """The classes and the rows (count, n), in the first ``count`` coordinates."""
-    classes, numeric = _on_model_scale(model, rows)
-    pi, mu, sigma = classes[:3]
-    centre, sigma = pi @ mu, np.broadcast_to(sigma, (len(pi), *sigma.shape[1:]))
-    whitener = np.linalg.inv(np.linalg.cholesky(np.einsum("k,kij->ij", pi, sigma)))
-    _, _, axes = np.linalg.svd(np.sqrt(pi)[:, None] * (mu - centre) @ whitener.T)
-    by_means, others = np.split(axes @ whitener, [len(pi) - 1])
-    # Where the means no longer differ, the covariances may.
-    differences = others @ sigma @ others.T - np.eye(len(others))
-    turn = np.linalg.eigh(np.einsum("k,kij->ij", pi, differences @ differences))[1][:, ::-1]
-    directions = np.vstack([by_means, turn.T @ others])[:count].T
-    directions = directions * np.where((mu[-1] - centre) @ directions < -1e-9, -1, 1)
-    projected = classes._replace(
-        mu=(mu - centre) @ directions, sigma=directions.T @ sigma @ directions
-    )
-    return projected, directions.T @ (numeric - centre[:, None])
+def discriminant_coordinates(
+    fit: Model, dat: Table | None = None, *, n_components: int | None = None
+) -> pd.DataFrame | Array:
+    """Project rows on the directions that separate the classes best.
 
-
-def discriminant_coordinates(fit: Any, dat: Any = None, *, n_components: int | None = None) -> Any:
-    """Project rows on the directions that separate the classes best, as MASS's ``predict(lda)$x``.
+    The coordinates correspond to ``predict(lda(...))$x`` in R's package MASS. They are useful for
+    plotting data that have many features.
 
     Parameters
     ----------
-    fit : a fit, parameters or a dict
-    dat : DataFrame or array, optional
-        By default the training rows.
+    fit : fitted model or dict
+        A fit, its parameters, or a dict with the keys "pi", "mu" and "sigma".
+    dat : DataFrame or (n, p) array, optional
+        The rows to project. By default they are the training rows.
     n_components : int, optional
-        By default g − 1, or p if that is less. Further ones go where the classes' covariances
-        differ most, as in mclust's ``MclustDR``.
+        The number of coordinates. By default it is g − 1, or the number of numeric features if
+        that is smaller. The class means differ only in the first g − 1 coordinates. Any further
+        ones show where the covariances differ most, as in mclust's ``MclustDR``.
 
     Returns
     -------
-    DataFrame or array
-        The columns ``LD1``, ``LD2`` and so on, with mean 0 and a pooled variance of 1 within the
-        classes. The last class lies on the positive side.
+    DataFrame or (n, n_components) array
+        The columns ``LD1``, ``LD2`` and so on. Under the model, each has the mean 0 and a pooled
+        within-class variance of 1. The last class lies on the positive side.
+
+    See Also
+    --------
+    plot_fit : Plot the rows and the fitted classes.
 
     Notes
     -----
-    Factors take no part, missing values get their conditional means, and a transform is applied
-    first. A model without a density gets its classes' moments from these rows and their posteriors.
+    Factors are not used. A fit's transformation is applied first, and missing values are replaced
+    by their conditional means. For t classes, the scale matrices serve as the covariances.
+
+    Some models, such as a logistic fit, have no elliptical classes. The class means and covariances
+    are then estimated from the given rows, weighted by their posterior probabilities, and a missing
+    value is replaced by the mean of its feature.
 
     References
     ----------
@@ -86,16 +150,20 @@ def discriminant_coordinates(fit: Any, dat: Any = None, *, n_components: int | N
     >>> gm.discriminant_coordinates({"pi": [0.5, 0.5], "mu": [0, 4], "sigma": 4}, [2, 6])
     array([[0.],
            [2.]])
+
+    The first row lies at the overall mean. The second lies two within-class standard deviations
+    from there, on the side of the last class.
     """
     model = as_fitted(fit)
     if dat is None:
-        features = model_columns(
-            model, training_data(model, "discriminant_coordinates without dat")
-        )
+        study = training_data(model, "discriminant_coordinates without dat")
+        features = model_columns(model, study)
     else:
         features = read_rows(dat, model)
-    p = model.p - len(model.levels)
-    count = min(p, model.g - 1) if n_components is None else n_components
-    count = whole("n_components", count, 1, p, "the number of numeric features")
-    coordinates = project(model, features, count)[1]
-    return features.by_row(coordinates.T, columns=[f"LD{j + 1}" for j in range(count)])
+    n_numeric = model.p - len(model.levels)
+    if n_components is None:
+        n_components = min(n_numeric, model.g - 1)
+    count = whole("n_components", n_components, 1, n_numeric, "the number of numeric features")
+    _, coordinates = project(model, features, count)
+    names = [f"LD{j + 1}" for j in range(count)]
+    return features.by_row(coordinates.T, columns=names)

@@ -1,4 +1,9 @@
-"""A warning when a new row's posterior rests on extrapolation."""
+"""Warn when a prediction is an extrapolation, because its row is far from the training data.
+
+A row's distance is its Mahalanobis distance from the nearest class. It counts as far if that
+distance is large both in itself and compared with those of the training rows. This rule is the
+package's own.
+"""
 
 import numpy as np
 
@@ -9,38 +14,57 @@ from gmmsslm._results.fitted import Fitted, can_derive, model_columns, training_
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._warnings import warn
 
-_LEAST_FAR = 10.0  # standard deviations beyond a typical row's √p
-_SUSPECTS = 20
+# A typical row has a distance of about √p. A far row exceeds that by this many standard deviations.
+_MIN_EXCESS_DISTANCE = 10.0
+# A far row also exceeds the largest distance of a training row by this factor.
+_MIN_DISTANCE_RATIO = 3
+# The number of rows of lowest density that are checked first, to save computing every distance.
+_N_SCREENED = 20
 
 
 def reach(model: Parameters) -> float:
-    """The largest distance of a training row; 0 if a file holds neither it nor the rows."""
+    """Return the largest distance of a training row, or 0 if a saved fit cannot tell it."""
     if not can_derive(model, model.derived.largest_distance):
         return 0.0
 
-    def largest() -> float:
+    def largest_distance() -> float:
+        """Compute it from the training rows that have a positive weight."""
         study = training_data(model, "A distance")
-        distances = model.distances(model_columns(model, study).rows[:, study.counts > 0])
-        return float(np.nan_to_num(distances).max())
+        rows = model_columns(model, study).rows[:, study.counts > 0]
+        return float(np.nan_to_num(model.distances(rows)).max())
 
-    return float(model.derived.largest_distance.get(largest))
+    return float(model.derived.largest_distance.get(largest_distance))
+
+
+def _low_scores_mean_far(model: Fitted) -> bool:
+    """Return whether the scores are log densities on the scale on which distances are measured."""
+    parameters = model.abilities.parameters
+    return parameters is not None and parameters.has_density and not parameters.spec.transform
 
 
 def warn_of_far_rows(model: Fitted, features: Features, scores: Array) -> None:
+    """Warn if any new row is far from every class. ``scores`` (g, n) are the model's for them."""
     fit = model.abilities.distances
     if fit is None or not features.n or not was_fitted(fit):
-        return  # bare parameters have no training rows to be far from
-    limit, single = _LEAST_FAR + np.sqrt(fit.p), model.abilities.parameters
-    if single and single.has_density and not single.spec.transform and features.n > _SUSPECTS:
-        # A far row has a low density, so a few rows clear all the others.
-        suspects = np.argpartition(scores.max(0), _SUSPECTS)[:_SUSPECTS]
-        if fit.distances(features.rows[:, suspects]).max() <= limit:
+        return  # parameters that the user typed have no training rows to be far from
+    limit = _MIN_EXCESS_DISTANCE + np.sqrt(fit.p)
+
+    if _low_scores_mean_far(model) and features.n > _N_SCREENED:
+        # A far row has a low density. So if the rows of lowest density are near, all are.
+        lowest = np.argpartition(scores.max(axis=0), _N_SCREENED)[:_N_SCREENED]
+        if fit.distances(features.rows[:, lowest]).max() <= limit:
             return
-    found = fit.distances(features.rows)
-    if found.max() > limit and len(far := np.flatnonzero(found > max(limit, 3 * reach(fit)))):
-        names = listing(far if features.index is None else features.index[far])
+
+    distances = fit.distances(features.rows)
+    largest = distances.max()
+    if np.isnan(largest) or largest <= limit:
+        return
+    limit = max(limit, _MIN_DISTANCE_RATIO * reach(fit))
+    far_rows = np.flatnonzero(distances > limit)
+    if len(far_rows):
+        names = listing(far_rows if features.index is None else features.index[far_rows])
         warn(
-            f"Row {names} of newdata lies far outside the training data, up to {found.max():.3g} "
-            "standard deviations from every class. Its probabilities are an extrapolation: check "
-            "its units, and for codes such as -999."
+            f"Row {names} of newdata lies far outside the training data, up to {largest:.3g} "
+            "standard deviations from every class. Its probabilities are an extrapolation. Check "
+            "its units, and look for missing-value codes such as -999."
         )

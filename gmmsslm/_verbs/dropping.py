@@ -1,7 +1,8 @@
-"""Which features matter: the classifier refitted without each in turn."""
+"""Measure the importance of each feature, by refitting the classifier without it."""
+
+from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,34 +17,57 @@ from gmmsslm._resampling.scoring import mean_and_error
 from gmmsslm._results.fitted import Fitted, recipe_of
 from gmmsslm._results.likelihood_fit import require_fit
 from gmmsslm._results.paralist import as_fitted
-from gmmsslm._types import Seed
+from gmmsslm._types import Folds, Seed
 from gmmsslm._warnings import FitError, collecting
 
-_LEAST_CHANCE = 1e-6  # so that one row in a heavy tail cannot decide the log loss
+# Probabilities are raised to this value, so that one row in a heavy tail cannot decide the loss.
+_MIN_PROBABILITY = 1e-6
 
 
 def drop1(
-    result: Any, *, folds: Any = FOLDS, repeats: int = 1, rng: Seed = 0, n_jobs: int = 1
+    result: Fitted, *, folds: Folds = FOLDS, repeats: int = 1, rng: Seed = 0, n_jobs: int = 1
 ) -> pd.DataFrame:
-    """What each feature adds: the result is made again without it. A factor is one feature.
+    """Refit a classifier without each feature in turn, and report how much worse it predicts.
+
+    The classifiers with and without a feature are cross-validated on the same folds. They are
+    scored on the held-out rows that have a label or votes. A factor counts as one feature.
 
     Parameters
     ----------
-    result : any fitted classifier, with its rows
-        For one from outside the package, pass its `assess`.
-    folds, repeats, rng, n_jobs
-        As in `cross_validate`.
+    result : fitted model
+        Any fitted classifier that holds its training rows. For a classifier from another package,
+        pass the result of `assess`.
+    folds : int, scikit-learn splitter or (n,) array, default 5
+        The number of folds, a splitter, or the fold of each row, as in `cross_validate`.
+    repeats : int, default 1
+        The number of random divisions into folds to average over.
+    rng : int or numpy.random.Generator, default 0
+        The seed or the source of the random numbers that choose the folds.
+    n_jobs : int, default 1
+        The number of processes that fit the folds.
 
     Returns
     -------
     DataFrame
-        A row per feature. ``error_change`` and ``log_loss_change`` are the rises without it, on
-        held-out rows that have a label or votes, each with its paired standard error. ``failed``
-        counts folds without a fit, whose rows are all wrong and get equal probabilities.
+        One row for each feature, with these columns:
 
-        A logistic fit of independent rows also gets the likelihood-ratio test: ``df``,
-        ``statistic`` and ``p_value``. Its ridge is in both fits, so ``prior=0`` gives R's numbers.
-        Likelihoods with a density have no such test, since they are of different data.
+        ``error_change``, ``log_loss_change``
+            How much the error rate and the log loss increase when the feature is left out.
+        ``error_change_se``, ``log_loss_change_se``
+            The standard errors of those paired differences.
+        ``failed``
+            The number of folds that could not be fitted without the feature. Their rows count as
+            misclassified, and get equal probabilities for all classes.
+        ``df``, ``statistic``, ``p_value``
+            The likelihood-ratio test, only for a logistic fit to independent rows. Both fits
+            include the ridge penalty, so fit with ``prior=0`` to get the numbers of R's ``drop1``.
+            A model with a density has no such test, because its likelihoods with and without a
+            feature are those of different data.
+
+    See Also
+    --------
+    select : Choose features by forward selection.
+    cross_validate : Compare any classifiers on held-out rows.
 
     Examples
     --------
@@ -51,54 +75,75 @@ def drop1(
     >>> table = gm.drop1(gm.lda(rows.Y, rows.clust))
     >>> (table.error_change > 2 * table.error_change_se).to_dict()
     {'x1': True, 'x2': False}
+
+    The class means differ only in the first feature, and only its removal raises the error rate by
+    more than two standard errors.
     """
     model = as_fitted(result)
     recipe, study = model.origin("drop1")
-    if (p := study.features.p) < 2:
+    p = study.features.p
+    if p < 2:
         raise ValueError("drop1 needs two features or more, and this result has one.")
     names = study.features.columns
-    names = pd.Index([f"x{j + 1}" for j in range(p)] if names is None else names, name="feature")
-    parts = [study.without_columns([j]) for j in range(p)]
-    assigned = read_folds(folds, study, repeats, rng)
-    whole, *others = cross_fit(
-        [Method(recipe, x) for x in (study, *parts)], assigned, n_jobs=n_jobs
-    )
-    whole.fit_log.report(recipe.name, "folds")
+    if names is None:
+        names = [f"x{j + 1}" for j in range(p)]
+    names = pd.Index(names, name="feature")
 
-    counts, units, lines = study.counts * ~study.labels.unlabelled, independent_units(study), []
-    with_all = _losses(whole, study)
-    for name, part, held in zip(names, parts, others, strict=True):
-        held.fit_log.report(f"{recipe.name} without {name}", "folds")
-        line: dict[str, float] = _likelihood_ratio(model, part)
-        changes = _losses(held, study) - with_all
-        for loss, change in zip(("error_change", "log_loss_change"), changes, strict=True):
-            line[loss], line[f"{loss}_se"] = mean_and_error(change, counts, units)
-        lines.append(line | {"failed": len(held.fit_log.failures)})
-    return pd.DataFrame(lines, names)
+    reduced_studies = [study.without_columns([j]) for j in range(p)]
+    fold_of_row = read_folds(folds, study, repeats, rng)
+    methods = [Method(recipe, each) for each in (study, *reduced_studies)]
+    with_all, *without_each = cross_fit(methods, fold_of_row, n_jobs=n_jobs)
+    with_all.fit_log.report(recipe.name, "folds")
 
-
-def _losses(held: HeldOut, study: Study) -> Array:
-    """Each row's error and log loss (2, n), averaged over the repeats."""
-    answers, targets = held.predictions.answers, study.labels.targets
-    is_right = np.where(answers < 0, 0, targets[answers, np.arange(study.n)])
-    log_tau = np.where(answers < 0, -np.log(study.g), held.log_tau.clip(np.log(_LEAST_CHANCE)))
-    return np.array([1 - is_right.mean(0), -(targets * log_tau.mean(1)).sum(0)])
+    weights = np.where(study.labels.unlabelled, 0, study.counts)
+    units = independent_units(study)
+    losses_with_all = _losses(with_all, study)
+    table_rows = []
+    for name, reduced_study, held_out in zip(names, reduced_studies, without_each, strict=True):
+        held_out.fit_log.report(f"{recipe.name} without {name}", "folds")
+        row = _likelihood_ratio_test(model, reduced_study)
+        for loss, values in _losses(held_out, study).items():
+            change, standard_error = mean_and_error(values - losses_with_all[loss], weights, units)
+            row[f"{loss}_change"] = change
+            row[f"{loss}_change_se"] = standard_error
+        row["failed"] = len(held_out.fit_log.failures)
+        table_rows.append(row)
+    return pd.DataFrame(table_rows, index=names)
 
 
-def _likelihood_ratio(model: Fitted, part: Study) -> dict[str, float]:
-    """Nothing, unless both are maxima of one likelihood: that of the labels given the features."""
-    if (
-        model.abilities.parameters is not model
-        or model.abilities.has_density
-        or part.units is not None
-    ):
+def _losses(held_out: HeldOut, study: Study) -> dict[str, Array]:
+    """Return each row's held-out error and log loss, (n,) each, averaged over the repeats.
+
+    Let z_k be the indicator of the row's label, or else its proportion of votes for class k. The
+    error is 1 − z_k for the predicted class k, and the log loss is −Σ_k z_k log τ_k.
+    """
+    predicted = held_out.predictions.answers  # (repeats, n)
+    has_failed = predicted < 0
+    targets = study.labels.targets  # (g, n)
+    agreement = np.where(has_failed, 0, targets[predicted, np.arange(study.n)])
+    log_tau = held_out.log_tau.clip(min=np.log(_MIN_PROBABILITY))  # (g, repeats, n)
+    log_tau = np.where(has_failed, -np.log(study.g), log_tau)
+    return {
+        "error": 1 - agreement.mean(axis=0),
+        "log_loss": -(targets * log_tau.mean(axis=1)).sum(axis=0),
+    }
+
+
+def _likelihood_ratio_test(model: Fitted, reduced_study: Study) -> dict[str, float]:
+    """Test the model against its refit to fewer features, by the χ² approximation.
+
+    The statistic is twice the difference of the penalised log-likelihoods. The test needs both fits
+    to maximise the same likelihood, that of independent labels given the features. For any other
+    model the result is empty. If either fit reached no maximum, the values are NaN.
+    """
+    is_single_model = model.abilities.parameters is model
+    if not is_single_model or model.abilities.has_density or reduced_study.units is not None:
         return {}
-    wide = require_fit(model)
-    line = dict.fromkeys(("df", "statistic", "p_value"), np.nan)
+    fit = require_fit(model)
     with suppress(FitError), collecting():
-        narrow = require_fit(recipe_of(wide, "drop1").fit(part))
-        if wide.has_converged and narrow.has_converged:
-            df = free_parameters(wide) - free_parameters(narrow)
-            statistic = max(2 * (wide.objective_value - narrow.objective_value), 0)
-            line = {"df": df, "statistic": statistic, "p_value": chdtrc(df, statistic)}
-    return line
+        reduced_fit = require_fit(recipe_of(fit, "drop1").fit(reduced_study))
+        if fit.has_converged and reduced_fit.has_converged:
+            df = free_parameters(fit) - free_parameters(reduced_fit)
+            statistic = max(2 * (fit.objective_value - reduced_fit.objective_value), 0)
+            return {"df": df, "statistic": statistic, "p_value": chdtrc(df, statistic)}
+    return {"df": np.nan, "statistic": np.nan, "p_value": np.nan}

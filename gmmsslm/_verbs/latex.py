@@ -1,9 +1,11 @@
-"""Any table of the package as LaTeX."""
+"""Write any of the package's tables as LaTeX, split so that it fits an article's page."""
+
+from __future__ import annotations
 
 import re
-import unicodedata
+from collections.abc import Hashable, Iterable
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -13,51 +15,114 @@ from gmmsslm._inference.intervals import term_positions
 from gmmsslm._inputs.arguments import whole
 from gmmsslm._record import Record
 from gmmsslm._results.fitted import require_parameters
-from gmmsslm._results.paralist import as_fitted
+from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._results.parameters import xi_names
+from gmmsslm._types import Unpack
 from gmmsslm._verbs.broom import tidy
+from gmmsslm._verbs.latex_escaping import escape_caption, escape_text
 
-# pdflatex stops at these signs or, in its default font, prints others.
-_IN_TEXT = {"<": "textless", ">": "textgreater", "|": "textbar", "\\": "textbackslash"}
-_IN_TEXT |= {"~": "textasciitilde", "^": "textasciicircum"}
-_IN_MATHS = {"≥": "geq", "≤": "leq", "≠": "neq", "≈": "approx", "∞": "infty", "√": "surd"}
-_IN_MATHS |= {"→": "rightarrow", "←": "leftarrow", "′": "prime", "∼": "sim", "∑": "sum"}
-_GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (?:FINAL )?(\w+)")
-_GREEK_CAPITALS = "ΓΔΘΛΞΠΣΥΦΨΩ"  # the others look Latin, and have no command
-_PAGE_WIDTH, _GUTTER, _WIDEST_TEXT = 62, 2.4, 30  # in digits, on an article's page
-_PAGE_HEIGHT, _HEAD = 40, 4  # in lines; a tabular's rules, heading and skip
+# Widths on an article's page, in units of the width of a digit.
+_PAGE_WIDTH = 62
+_COLUMN_SPACING = 2.4
+_MAX_TEXT_WIDTH = 30  # a wider column of text is wrapped
+# The number of characters that are taken to fit on one line of a wrapped cell, and of a note.
+_WRAPPED_LINE_LENGTH = 24
+_NOTE_LINE_LENGTH = 80
+# Heights, in lines.
+_PAGE_HEIGHT = 40
+_TABULAR_OVERHEAD = 4  # the rules, the heading and the space above
+
+_MAX_DIGITS = 17
+# Large numbers below this, such as counts and log-likelihoods, are written without an exponent.
+_MAX_PLAIN_NUMBER = 1e7
+
+_HEADINGS: dict[Hashable, str] = {
+    "std_error": "std. error",
+    "conf_low": "lower",
+    "conf_high": "upper",
+}
 
 
-_HEADINGS = {"std_error": "std. error", "conf_low": "lower", "conf_high": "upper"}
+class LatexOptions(TypedDict, total=False):
+    """The keywords of pandas' ``Styler.to_latex``."""
+
+    caption: str | tuple[str, str] | None
+    label: str | None
+    environment: str | None
+    position: str | None
+    position_float: Literal["centering", "raggedleft", "raggedright"] | None
+    column_format: str | None
+    hrules: bool | None
+    clines: str | None
+    sparse_index: bool | None
+    sparse_columns: bool | None
+    multirow_align: str | None
+    multicol_align: str | None
+    siunitx: bool
+    convert_css: bool
+
+
+class _Column(NamedTuple):
+    """One column of a table, with its text already written as LaTeX."""
+
+    heading: str
+    cells: list[str]
+    format: str  # LaTeX's column specifier: "l", "r" or "p{…}"
+    width: float
+
+    @property
+    def cell_heights(self) -> list[int]:
+        """The estimated number of lines that each cell takes."""
+        if self.format.startswith("p"):
+            return [len(cell) // _WRAPPED_LINE_LENGTH + 1 for cell in self.cells]
+        return [1] * len(self.cells)
+
+
+class _Tabular(NamedTuple):
+    """A part of a table that fits on a page, and its height in lines."""
+
+    columns: list[_Column]
+    height: int
 
 
 def to_latex(
-    fit: Any, *, parm: Any = None, level: float = 0.95, digits: int = 3, **options: Any
+    fit: Model | Record | pd.DataFrame | pd.Series,
+    *,
+    parm: str | int | Iterable[str | int] | None = None,
+    level: float = 0.95,
+    digits: int = 3,
+    **options: Unpack[LatexOptions],
 ) -> str:
-    r"""A table of estimates, standard errors and intervals, for LaTeX with the booktabs package.
+    r"""Write a table of estimates, standard errors and confidence intervals as LaTeX.
+
+    The LaTeX document must load the package booktabs. This function needs the ``latex`` extra.
 
     Parameters
     ----------
-    fit : a fit, any other result that `tidy` takes, or a table
-    parm : terms or parts, optional
-        As in `confint`.
-    level : float
-        Of the intervals.
-    digits : int
-        Significant digits.
+    fit : fitted model, another result, or a table
+        Anything that `tidy` takes.
+    parm : str, int or list, optional
+        The terms to include, as in `confint`: their names, their positions from 0, or parameters
+        such as "mu" and "xi". By default all terms are included.
+    level : float, default 0.95
+        The confidence level of the intervals.
+    digits : int, default 3
+        The number of significant digits.
     **options
-        For pandas' ``Styler.to_latex``, such as ``caption`` and ``label``.
+        Keywords of pandas' ``Styler.to_latex``, such as ``caption`` and ``label``. A caption may
+        contain LaTeX commands and mathematics.
 
     Returns
     -------
     str
-        Names of classes and columns are escaped, so they print as they are. A table too wide or
-        long for the page goes on below, and any cautions follow in a note. It needs
-        the ``latex`` extra.
+        The LaTeX code. The names of classes and columns are escaped, so they print as they are. A
+        table that is too wide or too long for the page continues below. Any cautions about the
+        result follow in a note.
 
     See Also
     --------
-    tidy, citation
+    tidy : The table as a DataFrame.
+    citation : The references for a fit, as BibTeX.
 
     Examples
     --------
@@ -67,133 +132,168 @@ def to_latex(
     ...
     pi[a\_1] & 0.500 & 0.250 & 0.123 & 0.877 \\
     ...
+
+    The line gives the proportion of the class a_1, its standard error and its confidence limits.
     """
     require("jinja2", "latex")
-    table, places = tidy(fit, True, level), whole("digits", digits, 1, 17, "a float's precision")
+    table = tidy(fit, conf_int=True, conf_level=level)
+    digits = whole("digits", digits, 1, _MAX_DIGITS, "a float's precision")
     if "term" in table:
         table = table.drop(columns=["statistic", "p_value"], errors="ignore")
     if parm is not None:
-        single = require_parameters(as_fitted(fit), "parm")
+        parameters = require_parameters(as_fitted(fit), "parm")
         if "term" not in table:
             raise ValueError("parm chooses among the terms of a fit, and this table has none.")
-        table = table.iloc[term_positions(parm, pd.Index(table.term), xi_names(single))]
-    if isinstance(options.get("caption"), str):
-        options["caption"] = _caption(options["caption"])
+        table = table.iloc[term_positions(parm, pd.Index(table.term), xi_names(parameters))]
+    caption = options.get("caption")
+    if isinstance(caption, str):
+        options["caption"] = escape_caption(caption)
 
-    names = [" ".join(map(str, x)) if isinstance(x, tuple) else _HEADINGS.get(x, x) for x in table]
-    columns = [_column(str(name), table.iloc[:, j], places) for j, name in enumerate(names)]
+    columns = [_format_column(_heading(name), values, digits) for name, values in table.items()]
     can_break = options.get("environment") == "longtable"
-    (first, height), *others = [x for block in _blocks(columns) for x in _pieces(block, can_break)]
-    below = [(_tabular(piece, {}), lines) for piece, lines in others]
-    for note in fit._notes() if isinstance(fit, Record) else []:
-        below.append(
-            (f"\\parbox{{\\linewidth}}{{\\footnotesize {_escaped(note)}}}\n", len(note) // 80 + 2)
-        )
-
-    head, end, tail = re.split(
-        r"(\\end\{(?:tabular|longtable)\}\n)", _tabular(first, options), maxsplit=1
-    )
-    text = head + end
-    for part, lines in below:
-        # A float cannot break across pages, so a full one is closed and another begun.
-        is_full = tail and height + lines > _PAGE_HEIGHT
-        text += (tail + head.partition("\n")[0] + "\n" if is_full else "\\par\\medskip\n") + part
-        height = lines if is_full else height + lines
-    return text + tail
+    tabulars = []
+    for group in _split_by_width(columns):
+        tabulars += _split_by_height(group, can_break=can_break)
+    notes = fit._notes() if isinstance(fit, Record) else []
+    return _assemble(tabulars, notes, options)
 
 
-def _caption(text: str) -> str:
-    """It may hold LaTeX of its own: commands with their arguments, and maths."""
-    parts = re.split(r"(\$[^$]*\$|\\\w+\{[^{}]*\})", re.sub(r"(?<!\\)([%&#])", r"\\\1", text))
-    parts[::2] = [re.sub(r"(?<!\\)([_$])", r"\\\1", x) for x in parts[::2]]
-    return "".join(map(_sign, "".join(parts)))
+def _heading(name: Hashable) -> str:
+    """Return the printed name of a column. The levels of a MultiIndex are joined by spaces."""
+    if isinstance(name, tuple):
+        return " ".join(str(level) for level in name)
+    return _HEADINGS.get(name, str(name))
 
 
-class Column(NamedTuple):
-    heading: str
-    cells: list[str]
-    format: str
-    width: float
-
-    @property
-    def lines(self) -> list[int]:
-        """How many each cell takes."""
-        is_wrapped = self.format.startswith("p")
-        return [len(x) // (_WIDEST_TEXT - 6) + 1 if is_wrapped else 1 for x in self.cells]
+def _format_column(heading: str, values: pd.Series, digits: int) -> _Column:
+    """Write a column as LaTeX. Numbers are aligned to the right, and all else to the left."""
+    if pd.api.types.is_numeric_dtype(values.dtype) and not pd.api.types.is_bool_dtype(values.dtype):
+        return _number_column(heading, values, digits)
+    return _text_column(heading, values)
 
 
-def _sign(character: str) -> str:
-    if character in _IN_MATHS:
-        return f"\\ensuremath{{\\{_IN_MATHS[character]}}}"
-    if greek := _GREEK.fullmatch(unicodedata.name(character, "")):
-        name = greek[2].lower().replace("lamda", "lambda")
-        if name == "omicron" or (greek[1] == "CAPITAL" and character not in _GREEK_CAPITALS):
-            return {"eta": "H", "rho": "P", "chi": "X"}.get(
-                name, name[0].upper() if character.isupper() else "o"
-            )
-        return f"\\ensuremath{{\\{name if greek[1] == 'SMALL' else name.title()}}}"
-    if (form := unicodedata.decomposition(character)).startswith(("<sub>", "<super>")):
-        raised = unicodedata.normalize("NFKC", character).replace("−", "-")
-        return f"\\ensuremath{{{'_' if '<sub>' in form else '^'}{{{raised}}}}}"
-    return r"\ensuremath{-}" if character == "−" else character
+def _text_column(heading: str, values: pd.Series) -> _Column:
+    """Write a column of text, which is wrapped if it is wide. Missing values are left empty."""
+    texts = []
+    for value in values:
+        is_missing = value is None or value is pd.NA or value != value
+        texts.append("" if is_missing else str(value))
+    cells = [escape_text(text) for text in texts]
+    width = max(len(text) for text in [heading, *texts])
+    if width <= _MAX_TEXT_WIDTH:
+        return _Column(escape_text(heading), cells, "l", width)
+    width_in_em = _MAX_TEXT_WIDTH / 2  # a digit is half an em wide
+    return _Column(escape_text(heading), cells, f"p{{{width_in_em:g}em}}", _MAX_TEXT_WIDTH)
 
 
-def _escaped(text: str) -> str:
-    parts = (
-        f"\\{_IN_TEXT[x]}{{}}" if x in _IN_TEXT else "\\" + x if x in "&%$#_{}" else _sign(x)
-        for x in text
-    )
-    # After the end of a line, LaTeX would take a leading [ or * for an option.
-    return re.sub(r"^([\[*])", r"{\1}", "".join(parts))
+def _number_column(heading: str, values: pd.Series, digits: int) -> _Column:
+    """Write a column of numbers. Integers are not rounded, and missing values are left empty."""
+    is_integer = pd.api.types.is_integer_dtype(values.dtype)
+    cells = []
+    width = len(heading)
+    for value in values:
+        if pd.isna(value):
+            text = ""
+        elif is_integer:
+            text = str(value)
+        else:
+            text = _rounded(value, digits)
+        cells.append(_typeset_number(text))
+        # A power of ten prints about two digits wider than Python's exponent.
+        width = max(width, len(text) + 2 if "e" in text else len(text))
+    return _Column(escape_text(heading), cells, "r", width)
 
 
-def _column(name: str, values: pd.Series, places: int) -> Column:
-    if not pd.api.types.is_numeric_dtype(values.dtype) or pd.api.types.is_bool_dtype(values.dtype):
-        texts = ["" if x is None or x is pd.NA or x != x else str(x) for x in values]
-        width = max(map(len, [name, *texts]))
-        format = "l" if width <= _WIDEST_TEXT else f"p{{{_WIDEST_TEXT / 2:g}em}}"
-        return Column(_escaped(name), [*map(_escaped, texts)], format, min(width, _WIDEST_TEXT))
-    is_whole = pd.api.types.is_integer_dtype(values.dtype)
-    texts = ["" if pd.isna(x) else str(x) if is_whole else _number(x, places) for x in values]
-    cells = [re.sub(r"e\+?(-?)0*(\d+)$", r"$\\times 10^{\1\2}$", x) for x in texts]
-    cells = [re.sub("^-", "$-$", x).replace("inf", r"$\infty$") for x in cells]
-    width = max([len(name), *(len(x) + 2 * ("e" in x) for x in texts)])
-    return Column(_escaped(name), cells, "r", width)
+def _rounded(value: float, digits: int) -> str:
+    """Round to significant digits and keep trailing zeros, but write a large number in full."""
+    if 10**digits <= abs(value) < _MAX_PLAIN_NUMBER:
+        return f"{value:.0f}"
+    return f"{value:#.{digits}g}".rstrip(".")
 
 
-def _number(value: float, places: int) -> str:
-    is_large = 10**places <= abs(value) < 1e7  # as a count or a log-likelihood is
-    return f"{value:.0f}" if is_large else f"{value:#.{places}g}".rstrip(".")
+def _typeset_number(text: str) -> str:
+    """Replace Python's exponent, minus sign and infinity by those of LaTeX."""
+    text = re.sub(r"e\+?(-?)0*(\d+)$", r"$\\times 10^{\1\2}$", text)
+    text = re.sub("^-", "$-$", text)
+    return text.replace("inf", r"$\infty$")
 
 
-def _blocks(columns: list[Column]) -> list[list[Column]]:
-    """Runs of columns that fit the page's width, each led by the first."""
-    blocks = [columns[:1]]
+def _split_by_width(columns: list[_Column]) -> list[list[_Column]]:
+    """Divide the columns into groups that fit the page's width. Each repeats the first column."""
+    groups = [columns[:1]]
     for column in columns[1:]:
-        width = sum(x.width + _GUTTER for x in [*blocks[-1], column])
-        if len(blocks[-1]) > 1 and width > _PAGE_WIDTH:
-            is_error = column.heading == rf"{blocks[-1][-1].heading}\_se" and len(blocks[-1]) > 2
-            blocks.append([columns[0], blocks[-1].pop()] if is_error else columns[:1])
-        blocks[-1].append(column)
-    return blocks
+        group = groups[-1]
+        width = sum(member.width + _COLUMN_SPACING for member in [*group, column])
+        if len(group) > 1 and width > _PAGE_WIDTH:
+            next_group = columns[:1]
+            # An estimate moves to the next group too, so as to stay beside its standard error.
+            is_standard_error = column.heading == rf"{group[-1].heading}\_se"
+            if is_standard_error and len(group) > 2:
+                next_group.append(group.pop())
+            groups.append(next_group)
+        groups[-1].append(column)
+    return groups
 
 
-def _pieces(block: list[Column], can_break: bool) -> list[tuple[list[Column], int]]:
-    """Runs of its rows that fit the page's height, and the lines that each takes."""
-    lines = np.max([column.lines for column in block], 0)
-    if can_break or lines.sum() + _HEAD <= _PAGE_HEIGHT:
-        return [(block, lines.sum() + _HEAD)]
-    pages = lines.cumsum() // (_PAGE_HEIGHT - _HEAD)
-    return [
-        ([x._replace(cells=[*compress(x.cells, rows)]) for x in block], lines[rows].sum() + _HEAD)
-        for rows in pages == np.unique(pages)[:, None]
-    ]
+def _split_by_height(columns: list[_Column], *, can_break: bool) -> list[_Tabular]:
+    """Divide the rows into tabulars that fit the page's height, unless LaTeX can break them."""
+    row_heights = np.max([column.cell_heights for column in columns], axis=0)
+    height = row_heights.sum() + _TABULAR_OVERHEAD
+    if can_break or height <= _PAGE_HEIGHT:
+        return [_Tabular(columns, height)]
+
+    page_of_row = row_heights.cumsum() // (_PAGE_HEIGHT - _TABULAR_OVERHEAD)
+    tabulars = []
+    for page in np.unique(page_of_row):
+        is_on_page = page_of_row == page
+        page_columns = []
+        for column in columns:
+            cells = list(compress(column.cells, is_on_page))
+            page_columns.append(column._replace(cells=cells))
+        page_height = row_heights[is_on_page].sum() + _TABULAR_OVERHEAD
+        tabulars.append(_Tabular(page_columns, page_height))
+    return tabulars
 
 
-def _tabular(columns: list[Column], options: dict[str, Any]) -> str:
-    table = pd.DataFrame({j: x.cells for j, x in enumerate(columns)})
-    style = table.style.hide(axis="index").format_index(
-        lambda j: columns[j].heading, axis="columns"
+def _assemble(tabulars: list[_Tabular], notes: list[str], options: LatexOptions) -> str:
+    """Stack the tabulars and then the notes. The user's options apply to the first tabular."""
+    first, *later = tabulars
+    blocks = []  # the code and the height of everything below the first tabular
+    for tabular in later:
+        blocks.append((_render(tabular.columns, {}), tabular.height))
+    for note in notes:
+        box = f"\\parbox{{\\linewidth}}{{\\footnotesize {escape_text(note)}}}\n"
+        blocks.append((box, len(note) // _NOTE_LINE_LENGTH + 2))  # with its last line and a space
+
+    # With an option such as a caption, pandas puts the tabular in a float. The other blocks go
+    # inside that float. Without a float, ``end_of_float`` is empty.
+    first_code = _render(first.columns, options)
+    body, end_of_tabular, end_of_float = re.split(
+        r"(\\end\{(?:tabular|longtable)\}\n)", first_code, maxsplit=1
     )
-    usual = {"hrules": True, "column_format": "".join(x.format for x in columns)}
-    return style.to_latex(**(usual | options))
+    start_of_float = body.partition("\n")[0] + "\n"
+
+    code = body + end_of_tabular
+    used_height = first.height
+    for block, height in blocks:
+        if end_of_float and used_height + height > _PAGE_HEIGHT:
+            # A float cannot break across pages, so a full one is closed and another is begun.
+            code += end_of_float + start_of_float + block
+            used_height = height
+        else:
+            code += "\\par\\medskip\n" + block
+            used_height += height
+    return code + end_of_float
+
+
+def _render(columns: list[_Column], options: LatexOptions) -> str:
+    """Return the LaTeX code of one tabular."""
+    # The columns are numbered, because their headings need not be distinct.
+    table = pd.DataFrame({j: column.cells for j, column in enumerate(columns)})
+    style = table.style.hide(axis="index")
+    style = style.format_index(lambda j: columns[j].heading, axis="columns")
+    defaults: LatexOptions = {
+        "hrules": True,
+        "column_format": "".join(column.format for column in columns),
+    }
+    return style.to_latex(**(defaults | options))

@@ -1,7 +1,10 @@
-"""``predict``: classes, probabilities and entropies from any fitted model."""
+"""Predict classes, probabilities, entropies and prediction sets from any fitted model."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
@@ -21,155 +24,305 @@ from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.observed_labels import ObservedLabels
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_rows
-from gmmsslm._inputs.votes import votes_for
-from gmmsslm._record import Record
+from gmmsslm._inputs.votes import Votes, votes_for
+from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._results.fitted import Fitted, require_likelihood_fit, training_data, training_scores
 from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.outputs import OUTPUTS
-from gmmsslm._results.paralist import as_fitted, read_proportions
+from gmmsslm._results.paralist import Model, as_fitted, read_proportions
 from gmmsslm._results.parameters import has_class_dependent_missingness
+from gmmsslm._types import Numbers, Table
 from gmmsslm._verbs.distances import warn_of_far_rows
 
+PredictionType: TypeAlias = Literal["class", "prob", "log_prob", "entropy", "set"]
+# Numbers in the order of the classes, or under the names of the classes.
+ByClass: TypeAlias = Numbers | Mapping[Any, Any]
 
-@dataclass(frozen=True, eq=False)
+_MAX_PRINTED_ROWS = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class ProbabilityIntervals(Record):
-    """Posterior probabilities and the ends of their intervals, each n×g."""
+    """Posterior class probabilities with confidence intervals, from `predict`.
 
-    prob: Any
-    lower: Any
-    upper: Any
+    Attributes
+    ----------
+    prob : DataFrame or (n, g) array
+        The estimated probability of each class, for each row.
+    lower : DataFrame or (n, g) array
+        The lower confidence limits.
+    upper : DataFrame or (n, g) array
+        The upper confidence limits.
+    """
+
+    prob: pd.DataFrame | Array
+    lower: pd.DataFrame | Array
+    upper: pd.DataFrame | Array
 
     def _tidy(self) -> pd.DataFrame:
+        """Return a long table, with one line for each combination of a row and a class."""
         prob = pd.DataFrame(self.prob)
-        rows = prob.index.to_flat_index().repeat(prob.shape[1])
-        places = {"row": rows, "class": np.tile(prob.columns, len(prob))}
-        return pd.DataFrame(places | {name: np.ravel(self[name]) for name in self})
+        n, g = prob.shape
+        columns = {
+            "row": prob.index.to_flat_index().repeat(g),
+            "class": np.tile(prob.columns, n),
+            "prob": np.ravel(self.prob),
+            "lower": np.ravel(self.lower),
+            "upper": np.ravel(self.upper),
+        }
+        return pd.DataFrame(columns)
+
+    def _heading(self) -> list[str]:
+        """Return the sentences above the printed table."""
+        lines = ["Posterior class probabilities, with their lower and upper confidence limits."]
+        if not isinstance(self.prob, pd.DataFrame):
+            lines.append("Rows and classes are shown by their positions, counted from 0.")
+        return lines
+
+    def __repr__(self) -> str:
+        """Show the first and last rows."""
+        table = self._tidy().to_string(
+            float_format="{:.4g}".format, max_rows=_MAX_PRINTED_ROWS, index=False
+        )
+        return as_text(self._heading(), table, [])
+
+    def _repr_html_(self) -> str:
+        """Return the same printout for a notebook."""
+        return as_html(self._heading(), self._tidy(), [])
+
+
+@overload
+def predict(
+    object: Model,
+    newdata: Table | None = ...,
+    type: Literal["class", "entropy"] = ...,
+    *,
+    votes: Votes | Table | None = ...,
+    costs: ByClass | None = ...,
+    prevalence: ByClass | None = ...,
+    interval: Literal[False] = ...,
+    level: float = ...,
+    sandwich: bool | None = ...,
+) -> pd.Series | Array: ...
+
+
+@overload
+def predict(
+    object: Model,
+    newdata: Table | None = ...,
+    type: Literal["prob", "log_prob", "set"] = ...,
+    *,
+    votes: Votes | Table | None = ...,
+    costs: ByClass | None = ...,
+    prevalence: ByClass | None = ...,
+    interval: Literal[False] = ...,
+    level: float = ...,
+    sandwich: bool | None = ...,
+) -> pd.DataFrame | Array: ...
+
+
+@overload
+def predict(
+    object: Model,
+    newdata: Table | None = ...,
+    type: Literal["prob"] = ...,
+    *,
+    interval: Literal[True],
+    level: float = ...,
+    sandwich: bool | None = ...,
+) -> ProbabilityIntervals: ...
+
+
+@overload
+def predict(
+    object: Model,
+    newdata: Table | None = ...,
+    type: PredictionType = ...,
+    *,
+    votes: Votes | Table | None = ...,
+    costs: ByClass | None = ...,
+    prevalence: ByClass | None = ...,
+    interval: bool = ...,
+    level: float = ...,
+    sandwich: bool | None = ...,
+) -> pd.Series | pd.DataFrame | Array | ProbabilityIntervals: ...
 
 
 def predict(
-    object: Any,
-    newdata: Any = None,
-    type: str = "class",
+    object: Model,
+    newdata: Table | None = None,
+    type: PredictionType = "class",
     *,
-    votes: Any = None,
-    costs: Any = None,
-    prevalence: Any = None,
+    votes: Votes | Table | None = None,
+    costs: ByClass | None = None,
+    prevalence: ByClass | None = None,
     interval: bool = False,
     level: float = 0.95,
     sandwich: bool | None = None,
-) -> Any:
-    """Classify rows with a fit, or with any parameters.
+) -> pd.Series | pd.DataFrame | Array | ProbabilityIntervals:
+    """Predict the classes of rows, or their posterior class probabilities.
 
     Parameters
     ----------
-    object : any fitted model, or a dict of parameters
-    newdata : DataFrame or array, optional
-        Columns are matched by name, and a row far outside the training data draws a warning. By
-        default, the unlabelled training rows, as in R; where a mechanism makes a missing label
-        likelier in some classes, their being unlabelled counts too. After a fit to votes it is
-        every training row, by its votes and features together.
-    type : {"class", "prob", "log_prob", "entropy", "set"}
-        "set" is for the result of `assess`: whether each class cannot be ruled out. The sets hold
-        the true class in a share ``level`` of rows.
-    votes : as in `study`, optional
-        Votes on the rows of ``newdata``, by raters that the fit knows. They add to the features.
-    costs : g×g matrix, optional
-        The cost of each true class (rows) being given each answer (columns). The answer is then
-        the class of least expected cost. A DataFrame is matched by name, and so are axes
-        with names such as "truth" and "predicted".
-    prevalence : (g,) proportions, optional
-        The classes' shares where the rule is to be used, in place of the fitted π. It trusts that
-        π, so if missing labels depend on the class, fit with ``mechanism="class"``.
-    interval : bool
-        With ``type="prob"``, return ``prob``, ``lower`` and ``upper``: delta-method intervals,
-        formed on the log-odds scale.
-    level, sandwich
-        As in `confint`.
+    object : fitted model or dict
+        Any fitted model, or a dict of parameters with the keys "pi", "mu" and "sigma".
+    newdata : DataFrame or (n, p) array, optional
+        The rows to classify. Columns are matched by name. By default, as in R, these are the
+        unlabelled training rows. If the mechanism makes a missing label more probable in some
+        classes, their predictions also use the fact that they are unlabelled. After a fit to votes,
+        the default is every training row, and the predictions use both its votes and its features.
+    type : {"class", "prob", "log_prob", "entropy", "set"}, default "class"
+        What to return for each row: its predicted class, its posterior probabilities τ_k, their
+        logarithms, their entropy, or its prediction set. A prediction set marks each class that
+        cannot be ruled out, and the sets cover the true class in a proportion ``level`` of rows.
+        Prediction sets need the result of `assess` as ``object``.
+    votes : Votes or DataFrame, optional
+        Votes on the rows of ``newdata``, in any form that `study` takes, by raters whom the fit
+        knows. The predictions then use both the votes and the features.
+    costs : (g, g) array or DataFrame, optional
+        The cost of each prediction (columns) for each true class (rows). The predicted class is
+        then the one of least expected cost. A DataFrame is matched to the classes by name. If its
+        axes have names such as "truth" and "predicted", they may come in either order.
+    prevalence : (g,) array, Series or dict, optional
+        The class proportions in the population where the classifier is to be used. Each τ_k is
+        multiplied by prevalence_k / π_k, and the results are rescaled to sum to 1. This relies on
+        the fitted proportions π. So if the probability of a missing label depends on the class,
+        fit with ``mechanism="class"``.
+    interval : bool, default False
+        Whether to add confidence intervals, for ``type="prob"``. They are computed by the delta
+        method, on the scale of the log odds.
+    level : float, default 0.95
+        The confidence level of the intervals, or the coverage of the prediction sets.
+    sandwich : bool, optional
+        Whether to use sandwich (robust) standard errors. The default is that of `vcov`.
 
     Returns
     -------
-    Series, DataFrame or array
-        A value or a row of g for each row: pandas for a DataFrame, else an array.
+    Series, DataFrame, array or ProbabilityIntervals
+        The types "class" and "entropy" give one value for each row, and the others give one column
+        for each class. A DataFrame of rows gives a Series or a DataFrame, and an array gives an
+        array. With ``interval=True`` the result has the parts ``prob``, ``lower`` and ``upper``.
+
+    Warns
+    -----
+    DataWarning
+        If a row of ``newdata`` lies far outside the training data.
 
     See Also
     --------
-    augment, bayesclassifier, assess
+    augment : Add predictions and diagnostics to the data.
+    bayesclassifier : The R package's function for given parameters.
+    assess : Estimate how accurate the predictions are.
 
     Examples
     --------
     >>> fit = gm.gmmsslm([0, 2, 1, 5, 9, 8], ["a", "a", None, "b", "b", None], type="ign")
-    >>> gm.predict(fit).tolist(), gm.predict(fit, [6.5]).tolist()
-    (['a', 'b'], ['b'])
+    >>> gm.predict(fit).tolist()
+    ['a', 'b']
+    >>> gm.predict(fit, [6.5]).tolist()
+    ['b']
+
+    The first call classifies the two unlabelled training rows, whose values are 1 and 8. The second
+    classifies a new row.
     """
     choice("type", type, (*OUTPUTS, "set"))
     if costs is not None and type != "class":
-        raise ValueError("costs change the answer, not the probabilities. Use type='class'.")
+        raise ValueError(
+            "costs change the predicted class, but not the probabilities. Use type='class'."
+        )
     model = as_fitted(object)
-    features, scores = _scored_rows(model, newdata)
+    is_new = newdata is not None
+    features, scores = _rows_and_scores(model, newdata)
     if votes is not None:
-        scores = model.scores(features, _with_votes(model, features, votes, newdata is not None))
+        scores = model.scores(features, _study_with_votes(model, features, votes, is_new=is_new))
+
     if interval:
         if type != "prob":
             raise ValueError("Intervals are for posterior probabilities. Add type='prob'.")
         fit = require_likelihood_fit(model, "An interval")
-        has_record = votes is not None or (
-            newdata is None and (fit.raters or has_class_dependent_missingness(fit))
+        uses_labelling = not is_new and (
+            fit.raters is not None or has_class_dependent_missingness(fit)
         )
-        if prevalence is not None or has_record:
+        if prevalence is not None or votes is not None or uses_labelling:
             raise ValueError(
                 "Intervals are for the fit's own probabilities, given the features alone. Give "
                 "newdata, and neither prevalence nor votes."
             )
-        return _intervals(fit, features, level, sandwich)
+        return _probability_intervals(fit, features, level, sandwich)
+
     if prevalence is not None:
-        shares = read_proportions(
-            "prevalence", read_by_class("prevalence", prevalence, model.classes, 1)
-        )
-        scores = scores + np.log(shares / model.proportions)[:, None]
+        in_class_order = read_by_class("prevalence", prevalence, model.classes, 1)
+        new_pi = read_proportions("prevalence", in_class_order)
+        scores = scores + np.log(new_pi / model.proportions)[:, None]
     if costs is not None:
-        expected = read_costs(costs, model.classes).T @ posterior(scores)[1]
-        return features.by_row(model.classes.take(expected.argmin(0)), "class")
+        cost_matrix = read_costs(costs, model.classes)  # (true class, predicted class)
+        _, tau, _ = posterior(scores)
+        expected_costs = cost_matrix.T @ tau  # (g, n)
+        return features.by_row(model.classes.take(expected_costs.argmin(axis=0)), "class")
     if type == "set":
         if votes is not None:
             raise ValueError(
-                "Sets for new rows are calibrated on the features alone. Leave out votes."
+                "Prediction sets for new rows are calibrated on the features alone. "
+                "Leave out votes."
             )
-        prediction_sets = model.abilities.prediction_sets
-        if prediction_sets is None:
-            raise ValueError(
-                "Prediction sets are calibrated on held-out rows and an audit. Give predict the "
-                "result of assess."
-            )
-        possible = prediction_sets(scores, number("level", level, 0, 1), newdata is not None)
-        return features.by_row(possible.T, columns=model.classes)
+        is_in_set = _prediction_sets(model, scores, level, is_new=is_new)
+        return features.by_row(is_in_set.T, columns=model.classes)
     return OUTPUTS[type](model, features, scores)
 
 
-def _scored_rows(model: Fitted, newdata: Any) -> tuple[Features, Array]:
+def _rows_and_scores(model: Fitted, newdata: Table | None) -> tuple[Features, Array]:
+    """Return the rows to classify, and their class scores (g, n)."""
     if newdata is not None:
         features = read_rows(newdata, model, "newdata")
         scores = model.scores(features)
         warn_of_far_rows(model, features, scores)
         return features, scores
     study = training_data(model, "predict without newdata")
-    chosen = study.labels.unlabelled | (study.labels.votes is not None)
-    return study.features.take(chosen), training_scores(model)[:, chosen]
+    is_chosen = np.ones(study.n, dtype=bool) if study.labels.has_votes else study.labels.unlabelled
+    return study.features.take(is_chosen), training_scores(model)[:, is_chosen]
 
 
-def _with_votes(model: Fitted, rows: Features, votes: Any, are_new: bool) -> Study:
+def _study_with_votes(
+    model: Fitted, features: Features, votes: Votes | Table, *, is_new: bool
+) -> Study:
+    """Return a study of new, unlabelled rows with these votes by the model's raters."""
     fit = model.abilities.raters
-    if fit is None or fit.panel is None or not are_new:
+    if fit is None or fit.panel is None or not is_new:
         raise ValueError("votes needs newdata, and a model that was fitted to votes.")
-    na_values = model.study and model.study.source.na_values
-    ballots = votes_for(fit.panel, votes, rows, model.classes, na_values)
-    return Study(rows, ObservedLabels(np.full(rows.n, -1), model.classes, votes=ballots))
+    na_values = None if model.study is None else model.study.source.na_values
+    vote_matrix = votes_for(fit.panel, votes, features, model.classes, na_values)
+    no_labels = np.full(features.n, -1)
+    return Study(features, ObservedLabels(no_labels, model.classes, votes=vote_matrix))
 
 
-def _intervals(
+def _prediction_sets(model: Fitted, scores: Array, level: float, *, is_new: bool) -> Array:
+    """Return whether each class is in each row's prediction set, (g, n)."""
+    prediction_sets = model.abilities.prediction_sets
+    if prediction_sets is None:
+        raise ValueError(
+            "Prediction sets are calibrated on held-out rows and an audit. Give predict the "
+            "result of assess."
+        )
+    return prediction_sets(scores, number("level", level, 0, 1), is_new)
+
+
+def _probability_intervals(
     fit: LikelihoodFit, features: Features, level: float, sandwich: bool | None
 ) -> ProbabilityIntervals:
+    """Return the posterior probabilities τ with the confidence limits expit(logit τ ± c·se).
+
+    Here se is the delta-method standard error of logit τ, and c is the Wald critical value.
+    """
     warn_of_doubtful_design(fit)
-    quantile, covariance = wald_quantile(fit, level), covariance_of(fit, sandwich)
-    log_odds, error = posterior_log_odds(fit.rule, fit.spec, covariance, features.rows)
-    ends = (expit(log_odds + side * quantile * error).T for side in (0, -1, 1))
-    return ProbabilityIntervals(*(features.by_row(x, columns=fit.classes) for x in ends))
+    critical_value = wald_quantile(fit, level)
+    covariance = covariance_of(fit, sandwich)
+    log_odds, standard_error = posterior_log_odds(fit.rule, fit.spec, covariance, features.rows)
+
+    def shifted_by(n_errors: float) -> pd.DataFrame | Array:
+        """Return the probabilities (n, g) whose log odds are so many standard errors higher."""
+        probabilities = expit(log_odds + n_errors * standard_error)
+        return features.by_row(probabilities.T, columns=fit.classes)
+
+    return ProbabilityIntervals(
+        prob=shifted_by(0), lower=shifted_by(-critical_value), upper=shifted_by(critical_value)
+    )

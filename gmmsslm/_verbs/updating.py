@@ -1,30 +1,113 @@
-"""``update``: the same fit, but for some arguments."""
+"""Fit a model again with some of its arguments changed."""
 
-from typing import Any
+from __future__ import annotations
 
-from gmmsslm._results.paralist import as_fitted
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeVar, cast
+
+from gmmsslm._estimators.named import Methods
+from gmmsslm._inputs.reading import StudyOptions
+from gmmsslm._results.fitted import Fitted
+from gmmsslm._results.paralist import Model, as_fitted
+from gmmsslm._types import (
+    ControlOptions,
+    CovarianceName,
+    FamilyName,
+    FitType,
+    Folds,
+    LabelColumn,
+    MechanismName,
+    Numbers,
+    PartialLabels,
+    Seed,
+    Table,
+    TransformName,
+    Unpack,
+)
+
+FittedModel = TypeVar("FittedModel", bound=Fitted)
 
 
-def update(fit: Any, **changes: Any) -> Any:
-    """Fit again, with the same data and options but for those given.
+class UpdateOptions(StudyOptions, ControlOptions, total=False):
+    """The keywords of `study`, and those of each function whose result `update` can change."""
+
+    dat: Table
+    zm: LabelColumn | None
+
+    # gmmsslm
+    pi: Numbers | Model | None
+    mu: Numbers | None
+    sigma: Numbers | None
+    paralist: Model | None
+    xi: Numbers | None
+    type: FitType | None
+    ncov: Literal[1, 2] | None
+    shrinkage: float
+    prior: float | None
+    density_weight: float | Literal["cv"]
+    rng: Seed
+
+    # gmmsslm takes one value of each of these, and select also takes a list.
+    covariance: CovarianceName | Sequence[CovarianceName] | None
+    family: FamilyName | Sequence[FamilyName] | None
+    transform: TransformName | Sequence[TransformName | None] | None
+    mechanism: MechanismName | Sequence[MechanismName | None] | None
+
+    # select
+    criterion: Literal["bic", "aic", "cv"]
+    features: Literal["forward"] | None
+
+    # lda and nmc
+    method: Literal["supervised", "self_learning", "em", "constrained"]
+
+    # t_mixture
+    skew: bool
+    df: float | None
+
+    # autofit
+    candidates: Methods | None
+    folds: Folds
+    n_jobs: int
+    progress: bool
+
+    # assess
+    audit: PartialLabels | None
+    costs: Numbers | Mapping[Any, Any] | None
+    threshold: float | Mapping[Any, float] | None
+    sensitivity: float | Mapping[Any, float] | None
+    specificity: float | Mapping[Any, float] | None
+    ppv: float | Mapping[Any, float] | None
+    npv: float | Mapping[Any, float] | None
+
+
+def update(fit: FittedModel, **changes: Unpack[UpdateOptions]) -> FittedModel:
+    """Fit a model again with some arguments changed, as R's ``update`` does.
+
+    The data and all other options stay as they were. Starting values are not kept. To start from
+    the present estimate, pass ``paralist=fit``.
 
     Parameters
     ----------
-    fit : any fitted model
-        It must hold its rows.
+    fit : fitted model
+        A result of `gmmsslm`, `lda`, `nmc`, `t_mixture`, `select`, `autofit` or `assess`. It must
+        hold its training rows.
     **changes
-        Arguments of the function that made it, and of `study`. A new ``dat`` may have other
-        columns, or a part of the rows, which are found by their index. A start is not kept; pass
-        ``paralist=fit`` for that. An assessment takes ``audit``, ``costs``, ``threshold`` or a
-        target, and refits nothing.
+        New values for arguments of the function that made ``fit``, or for those of `study`. A new
+        ``dat`` may have other columns, or only some of the rows, which are then found by their
+        index.
+
+        A result of `assess` is not refitted. It takes only ``audit``, ``costs``, ``threshold``, or
+        a target for ``sensitivity``, ``specificity``, ``ppv`` or ``npv``.
 
     Returns
     -------
-    A result of the same kind
+    fitted model
+        A new result of the same type as ``fit``, which itself does not change.
 
     See Also
     --------
-    study, assess
+    study : The arguments that describe the data.
+    assess : Estimate the accuracy of a classifier.
 
     Examples
     --------
@@ -32,5 +115,9 @@ def update(fit: Any, **changes: Any) -> Any:
     >>> common = gm.update(fit, ncov=1)
     >>> common.ncov, common.type, common.prior
     (1, 'com', 1.0)
+
+    The new fit has a common covariance, and keeps the type and the prior of the old one.
     """
-    return as_fitted(fit)._update(changes)
+    updated = as_fitted(fit)._update(dict(changes))
+    # Each result repeats the call that made it, which a type checker cannot know.
+    return cast(FittedModel, updated)
