@@ -19,10 +19,10 @@ from gmmsslm._results.fitted import (
     feature_names,
     missing_probabilities,
     model_columns,
+    require_likelihood_fit,
     require_parameters,
     training_data,
 )
-from gmmsslm._results.likelihood_fit import require_fit
 from gmmsslm._results.outputs import classes
 from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._results.parameters import covariates_in
@@ -83,7 +83,8 @@ def tidy(
     The mean of class b is estimated as 7, with a 95% confidence interval from 4.23 to 9.77.
     """
     if exponentiate:
-        table = odds_ratios(require_fit(fit, "exponentiate"), conf_level, sandwich)
+        logistic_fit = require_likelihood_fit(as_fitted(fit), "exponentiate")
+        table = odds_ratios(logistic_fit, conf_level, sandwich)
         return table if conf_int else table.drop(columns=["conf_low", "conf_high"])
     if isinstance(fit, pd.DataFrame | pd.Series):
         table = pd.DataFrame(fit)
