@@ -28,6 +28,7 @@ from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._results.fitted import can_derive, feature_names, training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
+from gmmsslm._results.paralist import Model
 from gmmsslm._warnings import ModelWarning, is_collecting, warn
 
 # The significance level of each check, after Bonferroni's correction within that check.
@@ -114,8 +115,10 @@ def warn_of_misfit(fit: LikelihoodFit) -> None:
         warn(message, ModelWarning)
 
 
-def warn_if_not_the_classes(model: object) -> None:
+def warn_if_not_the_classes(model: Model | None) -> None:
     """Warn before simulating from a fit whose components may not be the true classes."""
+    if model is None:
+        return
     try:
         fit = require_fit(model)
     except ValueError:
