@@ -1,6 +1,7 @@
-"""Columns of dat that hold the answers, and would be used to predict them."""
+"""Finding features that are copies of the labels or the votes, and so would predict themselves.
 
-from typing import Any
+The rules and their thresholds are this package's own heuristics.
+"""
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,14 @@ from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.study import Study
 from gmmsslm._warnings import warn
 
-_FEWEST_ROWS = 10  # outside the largest class, for agreement to be more than chance
-_MANY_ROWS = 100  # on which even a 97% accurate test would rarely agree throughout
-_GLANCE = 40  # rows, a look at which spares almost every real feature the whole pass
+# Agreement only counts as evidence with this many rows outside the largest class.
+_FEWEST_ROWS = 10
+# On this many rows, even a test that is 97% accurate would rarely agree with every label.
+_MANY_ROWS = 100
+# These first rows rule out most real features, which saves reading all rows.
+_SCREENING_ROWS = 40
+# A column that is missing exactly where the labels are need only agree with this proportion.
+_HIGH_AGREEMENT = 0.9
 _LABEL_NAMES = {
     "label",
     "labels",
@@ -32,123 +38,171 @@ _LABEL_NAMES = {
 
 
 def refuse_labels_as_features(features: Features, labels: Labels, name: str) -> None:
-    rows, codes = _numbers(features), labels.codes
-    found = _copies_of_record(rows, codes)
-    is_certain = bool(found) or (codes >= 0).sum() >= min(_MANY_ROWS, len(codes))
-    found = found or _copies_of_labels(rows, codes)
-    if not found:
+    """Refuse a column that holds the labels, or warn if it may only be a very good feature."""
+    rows = _as_numbers(features)
+    codes = labels.codes
+    copies_with_missingness = _copies_with_missingness(rows, codes)
+    copies = copies_with_missingness or _copies_on_labelled_rows(rows, codes)
+    if not copies:
         return
-    names = _names(features, found)
+
+    names = _column_names(features, copies)
+    n_labelled = (codes >= 0).sum()
     if (
-        is_certain
-        or _LABEL_NAMES & {plain(x) for x in names}
-        or _is_spelt_alike(features, found, labels)
+        copies_with_missingness
+        or n_labelled >= min(_MANY_ROWS, len(codes))
+        or any(plain(column) in _LABEL_NAMES for column in names)
+        or _holds_class_names(features, copies[0], labels)
     ):
         raise ValueError(
             f"Column {listing(names)} of dat holds the labels of {name}, and would be used to "
             f"predict them. Drop it, or give its name as {name}."
         )
     warn(
-        f"Column {listing(names)} of dat agrees with all {(codes >= 0).sum()} labels of {name}. A "
-        "very good feature can, but drop it if it holds the classes themselves."
+        f"Column {listing(names)} of dat agrees with all {n_labelled} labels of {name}. A very "
+        "good feature can do that, but drop the column if it holds the classes themselves."
     )
 
 
 def refuse_votes_as_features(study: Study) -> None:
-    """A rater's own column, the majority, or a class's count or share of the votes."""
+    """Refuse a column of a rater's votes, the majority, or a class's count or proportion."""
     votes = study.labels.require_votes()
-    rows, g, matrix = _numbers(study.features), study.g, votes.matrix
-    voted = np.flatnonzero(np.diff(matrix.indptr))
+    g = study.g
+    voted = np.flatnonzero(votes.has_vote)
     if len(voted) < 2 * _FEWEST_ROWS:
         return
     tallies = votes.tallies()[:, voted]
+    summaries = np.vstack([tallies, tallies / tallies.sum(axis=0)])  # (2g, rows with votes)
     majority = study.labels.leading[:, None] == np.arange(g)  # (n, g)
-    summaries = np.vstack([tallies, tallies / tallies.sum(0)])
-    found = []
-    for j, values in enumerate(rows):
-        is_same = np.isclose(values[voted[:_GLANCE]], summaries[:, :_GLANCE]).all(1)
-        if any(np.ptp(x) and np.allclose(values[voted], x) for x in summaries[is_same]):
-            found.append(j)
-        elif pd.Series(values[:_GLANCE]).nunique() <= g >= pd.Series(values).nunique() > 1:
+
+    copies = []
+    for j, values in enumerate(_as_numbers(study.features)):
+        if _equals_a_summary(values, voted, summaries):
+            copies.append(j)
+        elif _could_be_classes(values, g):
             indicators = pd.get_dummies(values).to_numpy(float).T  # (levels, n)
-            by_rater = (indicators @ matrix).reshape(len(indicators), -1, g)
-            by_majority = indicators @ majority
+            by_rater = (indicators @ votes.matrix).reshape(len(indicators), -1, g)
+            by_majority = indicators @ majority  # (levels, g)
             if _is_one_to_one(np.hstack([by_rater, by_majority[:, None]])):
-                found.append(j)
-    if found:
+                copies.append(j)
+    if copies:
         raise ValueError(
-            f"Column {listing(_names(study.features, found))} of dat holds a rater's votes or a "
-            "summary of them, and would be used to predict them. Drop it."
+            f"Column {listing(_column_names(study.features, copies))} of dat holds a rater's votes "
+            "or a summary of them, and would be used to predict them. Drop it."
         )
 
 
+def _equals_a_summary(values: Array, voted: Array, summaries: Array) -> bool:
+    """Return whether a column equals, in the rows ``voted``, a summary that is not constant."""
+    first_values = values[voted[:_SCREENING_ROWS]]
+    begins_alike = np.isclose(first_values, summaries[:, :_SCREENING_ROWS]).all(axis=1)
+    candidates = summaries[begins_alike]
+    return any(np.ptp(summary) and np.allclose(values[voted], summary) for summary in candidates)
+
+
+def _could_be_classes(values: Array, g: int) -> bool:
+    """Return whether a column has from 2 to g distinct values."""
+    if pd.Series(values[:_SCREENING_ROWS]).nunique() > g:
+        return False
+    return 1 < pd.Series(values).nunique() <= g
+
+
 def _is_one_to_one(tables: Array) -> bool:
-    """Whether any of these tables of counts (levels, tables, classes) pairs the two exactly."""
-    is_paired = ((tables > 0).sum(0).max(1) == 1) & ((tables > 0).sum(2).max(0) == 1)
-    sizes = tables.sum(0)
-    is_large = (sizes.sum(1) - sizes.max(1) >= _FEWEST_ROWS) & (sizes.sum(1) >= _MANY_ROWS / 2)
-    return bool((is_paired & is_large).any())
+    """Return whether any large table of counts (levels, tables, g) pairs levels with classes."""
+    occurs = tables > 0
+    one_level_per_class = occurs.sum(axis=0).max(axis=1) == 1  # (tables,)
+    one_class_per_level = occurs.sum(axis=2).max(axis=0) == 1
+    class_sizes = tables.sum(axis=0)  # (tables, g)
+    totals = class_sizes.sum(axis=1)
+    outside_largest_class = totals - class_sizes.max(axis=1)
+    is_large = (outside_largest_class >= _FEWEST_ROWS) & (totals >= _MANY_ROWS / 2)
+    return bool((one_level_per_class & one_class_per_level & is_large).any())
 
 
-def _numbers(features: Features) -> Array:
+def _as_numbers(features: Features) -> Array:
+    """Return the features (p, n). If the table was not read as numbers, code its values."""
     if features.columns is not UNREAD:
         return features.rows
-    columns = (pd.factorize(x)[0] for _, x in pd.DataFrame(features.raw).items())
-    return np.array([np.where(x < 0, np.nan, x) for x in columns])
+    coded = []
+    for _, column in pd.DataFrame(features.raw).items():
+        codes, _ = pd.factorize(column)
+        coded.append(np.where(codes < 0, np.nan, codes))
+    return np.array(coded)
 
 
-def _names(features: Features, positions: list[int]) -> pd.Index:
+def _column_names(features: Features, positions: list[int]) -> pd.Index:
+    """Return the names that these columns have in the user's table."""
     return pd.DataFrame(features.table()).columns[positions]
 
 
-def _is_spelt_alike(features: Features, positions: list[int], labels: Labels) -> bool:
-    values = pd.DataFrame(features.table()).iloc[:, positions[0]].dropna().unique()
-    return all(isinstance(x, str) and x in labels.classes for x in values)
+def _holds_class_names(features: Features, j: int, labels: Labels) -> bool:
+    """Return whether every value of column j is text that names a class."""
+    column = pd.DataFrame(features.table()).iloc[:, j]
+    values = column.dropna().unique()
+    return all(isinstance(value, str) and value in labels.classes for value in values)
 
 
-def _beyond_largest(codes: Array) -> int:
-    sizes = np.bincount(codes, minlength=1)
-    return int(sizes.sum() - sizes.max())
-
-
-def _copies_of_record(rows: Array, codes: Array) -> list[int]:
-    """Columns with one value, or none, in all unlabelled rows, that elsewhere follow the label."""
-    known, unknown = codes >= 0, np.flatnonzero(codes < 0)
-    if not len(unknown) or not known.any():
+def _copies_with_missingness(rows: Array, codes: Array) -> list[int]:
+    """Find the columns that follow the label, and have one value in all the unlabelled rows."""
+    is_labelled = codes >= 0
+    unlabelled = np.flatnonzero(~is_labelled)
+    if len(unlabelled) == 0 or not is_labelled.any():
         return []
-    early = np.nan_to_num(rows[:, unknown[:_GLANCE]], nan=np.inf)
-    found, classes = [], len(np.unique(codes[known]))
-    for j in np.flatnonzero((early == early[:, :1]).all(1)).tolist():
+    n_classes = len(np.unique(codes[is_labelled]))
+    # Missing values become infinity, so that they compare equal to each other.
+    first_values = np.nan_to_num(rows[:, unlabelled[:_SCREENING_ROWS]], nan=np.inf)
+    candidates = np.flatnonzero((first_values == first_values[:, :1]).all(axis=1))
+
+    copies = []
+    for j in candidates.tolist():
         values = np.nan_to_num(rows[j], nan=np.inf)
-        if (values[unknown] != early[j, 0]).any() or len(np.unique(values)) > classes + 2:
+        filler = first_values[j, 0]  # the value in the unlabelled rows
+        if (values[unlabelled] != filler).any() or len(np.unique(values)) > n_classes + 2:
             continue
-        table = pd.crosstab(codes[known], values[known])
-        usual, agreement = table.idxmax(axis=1), table.max(axis=1).sum() / known.sum()
-        # With one class labelled, a column can give away only which rows those are.
-        tells = usual.nunique() > 1 if classes > 1 else usual.iloc[0] != early[j, 0]
-        is_twin = (np.isinf(values) == ~known).all()  # as a raw column beside a corrected one
-        telling = min(len(unknown), (values != early[j, 0]).sum())
-        if tells and (
-            (is_twin and agreement > 0.9) or (agreement == 1 and telling >= _FEWEST_ROWS)
-        ):
-            found.append(j)
-    return found
+        table = pd.crosstab(codes[is_labelled], values[is_labelled])
+        commonest_by_class = table.idxmax(axis=1)
+        agreement = table.max(axis=1).sum() / is_labelled.sum()
+        if n_classes > 1:
+            is_informative = commonest_by_class.nunique() > 1
+        else:  # With one class labelled, a column can only reveal which rows are labelled.
+            is_informative = commonest_by_class.iloc[0] != filler
+
+        # The first case is that of raw labels beside corrected ones.
+        has_same_missingness = (np.isinf(values) == ~is_labelled).all()
+        is_near_copy = has_same_missingness and agreement > _HIGH_AGREEMENT
+        n_informative = min(len(unlabelled), (values != filler).sum())
+        is_exact_copy = agreement == 1 and n_informative >= _FEWEST_ROWS
+        if is_informative and (is_near_copy or is_exact_copy):
+            copies.append(j)
+    return copies
 
 
-def _copies_of_labels(rows: Array, codes: Array) -> list[int]:
-    """Columns that are constant within each class, and together tell all classes apart."""
-    known = np.flatnonzero(codes >= 0)
-    present, firsts, codes = np.unique(codes[known], return_index=True, return_inverse=True)
+def _copies_on_labelled_rows(rows: Array, all_codes: Array) -> list[int]:
+    """Find the columns that are constant within each class, and together tell all classes apart."""
+    labelled = np.flatnonzero(all_codes >= 0)
+    present, first_of_class, codes = np.unique(
+        all_codes[labelled], return_index=True, return_inverse=True
+    )
     if len(present) < 2:
         return []
 
-    def follows(j: Any) -> bool:
-        values = pd.Series(rows[j, known])
-        return bool(values.groupby(codes).nunique().max() == 1 < values.nunique())
-
-    early, usual = rows[:, known[:_GLANCE]], rows[:, known[firsts]][:, codes[:_GLANCE]]
-    found = [j for j in np.flatnonzero(~(np.abs(early - usual) > 0).any(1)).tolist() if follows(j)]
-    values = rows[found][:, known]
-    if not found or pd.DataFrame(values.T).groupby(codes).first().duplicated().any():
+    first_values = rows[:, labelled[:_SCREENING_ROWS]]
+    value_by_class = rows[:, labelled[first_of_class]]  # (p, classes)
+    expected = value_by_class[:, codes[:_SCREENING_ROWS]]
+    differs = np.abs(first_values - expected) > 0  # This is false for a missing value.
+    copies = []
+    for j in np.flatnonzero(~differs.any(axis=1)).tolist():
+        column = pd.Series(rows[j, labelled])
+        if column.groupby(codes).nunique().max() == 1 and column.nunique() > 1:
+            copies.append(j)
+    if not copies:
         return []
-    return found if _beyond_largest(codes[~np.isnan(values).any(0)]) >= _FEWEST_ROWS else []
+
+    values = rows[copies][:, labelled]
+    class_patterns = pd.DataFrame(values.T).groupby(codes).first()
+    if class_patterns.duplicated().any():
+        return []
+    is_complete = ~np.isnan(values).any(axis=0)
+    class_sizes = np.bincount(codes[is_complete], minlength=1)
+    outside_largest_class = class_sizes.sum() - class_sizes.max()
+    return copies if outside_largest_class >= _FEWEST_ROWS else []
