@@ -26,9 +26,8 @@ from gmmsslm._inference.score_test import ScoreTest, with_squares
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.fitted import can_derive, feature_names, training_data
+from gmmsslm._results.fitted import Fitted, can_derive, feature_names, training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
-from gmmsslm._results.paralist import Model
 from gmmsslm._warnings import ModelWarning, is_collecting, warn
 
 # The significance level of each check, after Bonferroni's correction within that check.
@@ -115,14 +114,14 @@ def warn_of_misfit(fit: LikelihoodFit) -> None:
         warn(message, ModelWarning)
 
 
-def warn_if_not_the_classes(model: Model | None) -> None:
+def warn_if_not_the_classes(model: object) -> None:
     """Warn before simulating from a fit whose components may not be the true classes."""
-    if model is None:
-        return
+    if not isinstance(model, Fitted):
+        return  # Parameters that the user chose define the classes.
     try:
         fit = require_fit(model)
     except ValueError:
-        return  # Parameters that the user chose define the classes.
+        return  # Only a likelihood fit has been checked.
     if fit.density_weight < 1:
         cause = "has density_weight < 1"
     elif sign_of_misfit(fit):
