@@ -57,7 +57,8 @@ from gmmsslm._estimators.discriminants import lda, nmc
 from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.heavy_tails import TMixture, t_mixture
 from gmmsslm._estimators.maximum_likelihood import gmmsslm
-from gmmsslm._estimators.selection import Selection, compare_mechanisms, select
+from gmmsslm._estimators.ranking import compare_mechanisms
+from gmmsslm._estimators.selection import Selection, select
 from gmmsslm._estimators.starting import initialvalue
 from gmmsslm._inference.comparison import aic, bic, compare
 from gmmsslm._inference.intervals import confint, vcov

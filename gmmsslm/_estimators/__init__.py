@@ -1,1 +1,1 @@
-"""The recipes, the results that they make, and the functions that call them."""
+"""The functions that fit a classifier, each with its recipe and its kind of result."""

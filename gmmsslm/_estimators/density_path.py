@@ -1,7 +1,7 @@
-"""Choosing the density weight from the labels and gaps that the user really has."""
+"""Choosing ``density_weight`` by cross-validation. The procedure is this package's own."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,28 +12,53 @@ from gmmsslm._resampling.folds import FOLDS, independent_units, make_folds
 from gmmsslm._resampling.scoring import mean_and_error, observed_data_scores
 from gmmsslm._warnings import FitError
 
-_CANDIDATES = (1.0, 0.3, 0.1, 0.03, 0.01)
+if TYPE_CHECKING:
+    from gmmsslm._estimators.maximum_likelihood import Likelihood
+
+# The weights that are tried. The first is ordinary maximum likelihood, as in the paper.
+_WEIGHTS = (1.0, 0.3, 0.1, 0.03, 0.01)
+# The limit on the Newton steps of a fit that is only used for its held-out scores.
+FOLD_ITER_MAX = 60
+_LEAST_ROWS = 2 * FOLDS
 
 
-def choose_density_weight(recipe: Any, study: Study) -> tuple[float, pd.DataFrame]:
-    """The best weight, if it beats the paper's 1 by a standard error, and the scores of all."""
-    if np.count_nonzero(study.counts) < 2 * FOLDS:
-        raise FitError(f'density_weight="cv" needs {2 * FOLDS} rows or more. Give a number.')
-    rough = replace(recipe, start=None, xi=None, iter_max=min(recipe.iter_max, 60))
-    methods = [Method(replace(rough, density_weight=weight), study) for weight in _CANDIDATES]
-    held = cross_fit(methods, make_folds(study, rng=recipe.rng))
-    brier, loglik = map(np.array, zip(*(observed_data_scores(x, study) for x in held), strict=True))
+def choose_density_weight(recipe: "Likelihood", study: Study) -> tuple[float, pd.DataFrame]:
+    """Return the chosen weight, and a table with the held-out scores of every weight.
 
-    units, shares = independent_units(study), study.counts / study.counts.sum()
-    change, error = np.array([mean_and_error(x - brier[0], study.counts, units) for x in brier]).T
+    The score is the Brier score of the labels and of which are missing, as defined in
+    ``_resampling/scoring.py``, so no true class of an unlabelled row is needed. The weight with
+    the lowest mean score is chosen if it beats the weight 1 by more than one standard error of the
+    paired difference. Otherwise the weight is 1.
+    """
+    counts = study.counts
+    if np.count_nonzero(counts) < _LEAST_ROWS:
+        raise FitError(f'density_weight="cv" needs {_LEAST_ROWS} rows or more. Give a number.')
+
+    rough = replace(recipe, start=None, xi=None, iter_max=min(recipe.iter_max, FOLD_ITER_MAX))
+    methods = [Method(replace(rough, density_weight=weight), study) for weight in _WEIGHTS]
+    held_out = cross_fit(methods, make_folds(study, rng=recipe.rng))
+
+    units = independent_units(study)
+    brier = np.empty((len(_WEIGHTS), study.n))
+    loglik = np.empty((len(_WEIGHTS), study.n))
+    change = np.empty(len(_WEIGHTS))  # in the mean Brier score, from that of the weight 1
+    change_se = np.empty(len(_WEIGHTS))
+    n_failed = []
+    for i, predictions in enumerate(held_out):
+        brier[i], loglik[i] = observed_data_scores(predictions, study)
+        change[i], change_se[i] = mean_and_error(brier[i] - brier[0], counts, units)
+        n_failed.append(len(predictions.fit_log.failures) + predictions.fit_log.unconverged)
+
     best = int(change.argmin())
-    chosen = best if change[best] < -error[best] else 0
-    path = {
-        "density_weight": _CANDIDATES,
-        "brier": brier @ shares,
-        "change_se": error,
-        "loglik": loglik @ shares,
-        "failed": [len(x.fit_log.failures) + x.fit_log.unconverged for x in held],
-        "chosen": np.arange(len(held)) == chosen,
+    chosen = best if change[best] < -change_se[best] else 0
+
+    row_proportions = counts / counts.sum()
+    columns = {
+        "density_weight": _WEIGHTS,
+        "brier": brier @ row_proportions,
+        "change_se": change_se,
+        "loglik": loglik @ row_proportions,
+        "failed": n_failed,
+        "chosen": np.arange(len(_WEIGHTS)) == chosen,
     }
-    return _CANDIDATES[chosen], pd.DataFrame(path)
+    return _WEIGHTS[chosen], pd.DataFrame(columns)

@@ -1,9 +1,15 @@
-"""The second paper's estimators: the nearest mean classifier and LDA."""
+"""The nearest mean classifier and linear discriminant analysis (LDA), with unlabelled rows.
+
+The methods follow Loog, Krijthe and Jensen (2016). They are computed in
+``_fitting/discriminants.py``.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -22,59 +28,69 @@ from gmmsslm._fitting.newton import Status
 from gmmsslm._inputs.arguments import choice, whole
 from gmmsslm._inputs.features import read_features
 from gmmsslm._inputs.options import plain_spec
-from gmmsslm._inputs.reading import read_study
+from gmmsslm._inputs.reading import Data, StudyOptions, read_study
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import require_full_rank
 from gmmsslm._results.fitted import names_of
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._results.recipe import EVERY_PART, Recipe, has_every_class, with_options
+from gmmsslm._types import LabelColumn, Unpack
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
 _NO_VARIANCE = (
     "The rows do not vary within their classes, so there is no variance to estimate. Label two "
     "different rows of one class."
 )
-_ENDINGS = {
-    Status.ITERATION_LIMIT: "it was still moving after iter_max steps. Raise iter_max",
+_WHY_NOT_CONVERGED = {
+    Status.ITERATION_LIMIT: "the fit was still changing after iter_max steps. Raise iter_max",
     Status.STALLED: "it stopped where the likelihood is flat or has a saddle. Try another method",
 }
 
 
 def nmc(
-    dat: Any,
-    zm: Any = None,
-    method: str = "constrained",
+    dat: Data,
+    zm: LabelColumn | None = None,
+    method: Literal["constrained", "supervised", "self_learning", "em"] = "constrained",
     *,
     iter_max: int = ITER_MAX,
-    **about_rows: Any,
+    **about_rows: Unpack[StudyOptions],
 ) -> Parameters:
-    """Fit the nearest mean classifier: equal priors, and σ²I as every class's covariance.
+    """Fit the nearest mean classifier, which assigns a row to the class with the closest mean.
 
-    It needs no more than a few labelled rows, however many or collinear the features are. It
-    measures plain distances, so the features' units matter.
+    As a Gaussian model, it has equal class proportions and the covariance σ²I in every class. It
+    needs only a few labelled rows, even if the features are many or collinear. Its distances are
+    Euclidean, so the result depends on the units of the features.
 
     Parameters
     ----------
-    dat, zm
-        Numeric features without missing values, and their labels, as in `study`; or a study alone.
-    method : {"constrained", "supervised", "self_learning", "em"}
-        "supervised" uses the labelled rows alone. From there, "self_learning" labels the other
-        rows and refits until no label changes, and "em" does so with class probabilities.
-        "constrained" shifts the supervised means by m* − m, the mean of all rows less that of
-        the labelled ones; σ² is then the labelled rows' mean squared deviation from them. It
-        assumes that the labelled rows are a random sample of all rows.
-    iter_max : int
-        The most steps of self-learning or EM.
+    dat : DataFrame, (n, p) array or Study
+        Numeric features without missing values. A study takes the place of ``dat``, ``zm`` and
+        ``about_rows``.
+    zm : array-like or str, optional
+        The labels, or the name of the column of ``dat`` that holds them, as in `study`.
+    method : {"constrained", "supervised", "self_learning", "em"}, default "constrained"
+        How the unlabelled rows are used.
+
+        - "supervised" does not use them. The other methods start from this fit.
+        - "self_learning" gives them their predicted classes and refits, until no class changes.
+        - "em" does the same with their class probabilities, which is the EM algorithm.
+        - "constrained" adds m* − m to every class mean, where m* is the mean of all rows and m
+          that of the labelled rows. σ² is then the labelled rows' mean squared deviation from the
+          shifted means. This assumes that the labelled rows are a random sample of all rows.
+    iter_max : int, default 10000
+        The largest number of steps of self-learning or EM.
     **about_rows
-        The keywords of `study`, but for ``covariates`` and ``votes``.
+        The keywords of `study`, except ``covariates`` and ``votes``.
 
     Returns
     -------
     Parameters
+        The estimates ``pi``, ``mu`` and ``sigma``, which `predict` accepts.
 
     See Also
     --------
-    lda, learning_curve
+    lda : The same methods, with estimated proportions and a full covariance matrix.
+    learning_curve : Compare the methods as the number of unlabelled rows grows.
 
     References
     ----------
@@ -83,57 +99,72 @@ def nmc(
 
     Examples
     --------
-    >>> x, zm = [0, 2, 6, 8, 14], ["a", "a", "b", "b", None]
+    >>> x = [0, 2, 6, 8, 14]
+    >>> zm = ["a", "a", "b", "b", None]
     >>> gm.nmc(x, zm, "supervised").mu.round(6)
     array([[1., 7.]])
     >>> fit = gm.nmc(x, zm, "constrained")
     >>> fit.mu.round(6), fit.sigma.round(6)
     (array([[3., 9.]]), array([[5.]]))
+
+    The mean of all rows is 6 and that of the labelled rows is 4, so the constrained method raises
+    both class means by 2.
     """
-    return DiscriminantAnalysis("nmc").call(
-        read_study(dat, zm, about_rows), method=method, iter_max=iter_max
-    )
+    study = read_study(dat, zm, about_rows)
+    return DiscriminantAnalysis("nmc").call(study, method=method, iter_max=iter_max)
 
 
 def lda(
-    dat: Any,
-    zm: Any = None,
-    method: str = "constrained",
+    dat: Data,
+    zm: LabelColumn | None = None,
+    method: Literal["constrained", "supervised", "self_learning", "em"] = "constrained",
     *,
     iter_max: int = ITER_MAX,
-    **about_rows: Any,
+    **about_rows: Unpack[StudyOptions],
 ) -> Parameters:
-    """Fit linear discriminant analysis: free priors and means, and one covariance (divisor n).
+    """Fit linear discriminant analysis (LDA) to partly labelled rows.
 
-    No method depends on the units of the features.
+    Each class is Gaussian with its own proportion and mean. All classes share one covariance
+    matrix, whose estimate has the divisor n. No method depends on the units of the features.
 
     Parameters
     ----------
-    dat, zm
-        Numeric features without missing values, and their labels, as in `study`; or a study alone.
-    method : {"constrained", "supervised", "self_learning", "em"}
-        "supervised" uses the labelled rows alone. From there, "self_learning" labels the other
-        rows and refits until no label changes, and "em" maximises the ignorable likelihood, as
-        ``gmmsslm(type="ign", ncov=1, starts=1)`` does. "constrained" maps the labelled rows
-        linearly to the mean and covariance of all rows, and fits LDA to them. It assumes that
-        the labelled rows are a random sample of all rows.
-    iter_max : int
-        The most steps of self-learning or EM.
+    dat : DataFrame, (n, p) array or Study
+        Numeric features without missing values. A study takes the place of ``dat``, ``zm`` and
+        ``about_rows``.
+    zm : array-like or str, optional
+        The labels, or the name of the column of ``dat`` that holds them, as in `study`.
+    method : {"constrained", "supervised", "self_learning", "em"}, default "constrained"
+        How the unlabelled rows are used.
+
+        - "supervised" does not use them. The other methods start from this fit.
+        - "self_learning" gives them their predicted classes and refits, until no class changes.
+        - "em" maximises the ignorable likelihood, as ``gmmsslm(type="ign", ncov=1, starts=1)``
+          does.
+        - "constrained" maps the labelled rows linearly so that they have the mean and covariance
+          of all rows, and fits LDA to them. This assumes that the labelled rows are a random
+          sample of all rows.
+    iter_max : int, default 10000
+        The largest number of steps of self-learning or EM.
     **about_rows
-        The keywords of `study`, but for ``covariates`` and ``votes``.
+        The keywords of `study`, except ``covariates`` and ``votes``.
 
     Returns
     -------
     Parameters
+        The estimates ``pi``, ``mu`` and ``sigma``, which `predict` accepts.
 
     See Also
     --------
-    nmc, learning_curve
+    nmc : The same methods, for a classifier that needs fewer labels.
+    learning_curve : Compare the methods as the number of unlabelled rows grows.
 
     Notes
     -----
-    With m and T the mean and covariance of the labelled rows, and m* and T* those of all rows,
-    the map is y → A(y − m) + m*, where A = T^½ (T^−½ T* T^−½)^½ T^−½.
+    Let m and T be the mean and covariance of the labelled rows, and m* and T* those of all rows.
+    The constrained method maps each labelled row y to A(y − m) + m*, where
+
+        A = T^½ (T^−½ T* T^−½)^½ T^−½.
 
     References
     ----------
@@ -142,18 +173,22 @@ def lda(
 
     Examples
     --------
-    >>> x, zm = [0, 2, 6, 8, 10], ["a", "a", "b", "b", None]
+    >>> x = [0, 2, 6, 8, 10]
+    >>> zm = ["a", "a", "b", "b", None]
     >>> fit = gm.lda(x, zm, "self_learning")
     >>> fit.pi.round(6), fit.mu.round(6), fit.sigma.round(6)
     (array([0.4, 0.6]), array([[1., 8.]]), array([[2.]]))
+
+    The unlabelled row joins class "b", which then has three of the five rows and the mean 8.
     """
-    return DiscriminantAnalysis("lda").call(
-        read_study(dat, zm, about_rows), method=method, iter_max=iter_max
-    )
+    study = read_study(dat, zm, about_rows)
+    return DiscriminantAnalysis("lda").call(study, method=method, iter_max=iter_max)
 
 
 @dataclass(frozen=True)
 class DiscriminantAnalysis(Recipe):
+    """The recipe of `lda` and of `nmc`."""
+
     references: ClassVar[tuple[str, ...]] = ("loog",)
     batches: ClassVar[bool] = True
 
@@ -162,80 +197,103 @@ class DiscriminantAnalysis(Recipe):
     iter_max: int = ITER_MAX
 
     def __post_init__(self) -> None:
+        """Check the options."""
         choice("rule", self.rule, ("lda", "nmc"))
         choice("method", self.method, METHODS)
         whole("iter_max", self.iter_max)
 
     @property
     def name(self) -> str:
+        """The classifier and the method, such as "lda_em"."""
         return f"{self.rule}_{self.method}"
 
     @property
     def uses(self) -> frozenset[str]:
+        """It models neither the missing labels nor any raters."""
         return EVERY_PART - {"covariates", "votes"}
 
     def check(self, study: Study) -> None:
+        """Also refuse features to which no resample could be fitted."""
         super().check(study)
+        numeric_study = self._numeric_study(study)
         if self.rule == "lda":
-            require_full_rank(self._numbers(study))
-        else:
-            self._numbers(study)
+            require_full_rank(numeric_study)
 
     def call(self, study: Study, **changes: Any) -> Parameters:
+        """Fit the study with some options changed."""
         recipe = with_options(self, changes)
         recipe.check_parts(study)
         return recipe.fit(study)
 
     def fit(self, study: Study) -> Parameters:
-        numbers = self._numbers(study)
+        """Fit the classifier, and warn if its iterations did not converge."""
+        numeric_study = self._numeric_study(study)
         require_every_class(study, "Label rows of every class.")
         try:
-            solved = self._solve(numbers.sample())
+            estimates = self._estimate(numeric_study.sample())
         except np.linalg.LinAlgError:
-            raise _singular(numbers, self.method) from None
-        status = Status(solved.status[0])
+            raise _singular_covariance_error(numeric_study, self.method) from None
+
+        status = Status(estimates.status[0])
         if status == Status.COLLAPSED:
-            raise _singular(numbers, self.method) if self.rule == "lda" else FitError(_NO_VARIANCE)
+            if self.rule == "lda":
+                raise _singular_covariance_error(numeric_study, self.method)
+            raise FitError(_NO_VARIANCE)
         if status != Status.CONVERGED:
-            warn(
-                f"method={self.method!r} did not converge: {_ENDINGS[status]}.", ConvergenceWarning
-            )
-        return self._result(study, solved.mixture.select(0))
+            cause = _WHY_NOT_CONVERGED[status]
+            warn(f"method={self.method!r} did not converge: {cause}.", ConvergenceWarning)
+        return self._result(study, estimates.mixture.select(0))
 
     def fit_batch(self, study: Study, counts: Array) -> Sequence[Parameters | None]:
+        """Fit side by side those resamples that have labels of every class."""
         fits: list[Parameters | None] = [None] * len(counts)
-        if len(chosen := np.flatnonzero(has_every_class(study, counts))):
-            with suppress(np.linalg.LinAlgError, FitError):  # each alone then names its own cause
-                solved = self._solve(self._numbers(study).sample(counts[chosen]))
-                for i in np.flatnonzero(solved.status == Status.CONVERGED):
-                    own = study.with_weights(counts[chosen[i]])
-                    fits[chosen[i]] = self._result(own, solved.mixture.select(i))
+        batched = np.flatnonzero(has_every_class(study, counts))
+        if len(batched) == 0:
+            return fits
+
+        # After an error each resample is fitted alone, which names the cause for that resample.
+        with suppress(np.linalg.LinAlgError, FitError):
+            samples = self._numeric_study(study).sample(counts[batched])
+            estimates = self._estimate(samples)
+            for index in np.flatnonzero(estimates.status == Status.CONVERGED):
+                resample = study.with_weights(counts[batched[index]])
+                fits[batched[index]] = self._result(resample, estimates.mixture.select(index))
         return fits
 
-    def _numbers(self, study: Study) -> Study:
+    def _numeric_study(self, study: Study) -> Study:
+        """Read columns with two values as numbers, and refuse other factors and missing values."""
         study = study.numeric()
         if study.features.levels or np.isnan(study.features.rows.sum()):
-            read_features(study.features.table())  # which names the factor or the missing value
+            read_features(study.features.table())  # this raises the error that names the column
         if self.rule == "lda":
             require_more_rows_than_features(study)
         return study
 
-    def _solve(self, sample: Sample) -> DiscriminantEstimates:
-        return (fit_lda if self.rule == "lda" else fit_nmc)(sample, self.method, int(self.iter_max))
+    def _estimate(self, sample: Sample) -> DiscriminantEstimates:
+        """Fit each sample of a batch."""
+        fit_classifier = fit_lda if self.rule == "lda" else fit_nmc
+        return fit_classifier(sample, self.method, int(self.iter_max))
 
     def _result(self, study: Study, mixture: Mixture) -> Parameters:
-        names: Any = names_of(study) | {"levels": {}}
+        """Give one mixture the names of the study's classes and features."""
+        names = names_of(study)
+        names["levels"] = {}  # the columns with two values were fitted as numbers
         return Parameters(plain_spec(mixture), mixture, None, **names, recipe=self, study=study)
 
 
-def _singular(data: Study, method: str) -> FitError:
-    """Why LDA has no covariance; columns that are at fault in all rows are named instead."""
-    require_full_rank(data)
-    labelled, p = int((data.labels.codes >= 0).sum()), data.features.p
-    least = p + len(data.labels.classes)
-    cause = "a feature, or a combination of features, is constant within the classes"
-    if labelled < least and method in ("supervised", "constrained"):
-        cause = f"{p} features need at least {least} labelled rows, and zm has {labelled}"
+def _singular_covariance_error(study: Study, method: str) -> FitError:
+    """Return the error that says why LDA's covariance is singular.
+
+    If some columns are constant or collinear over all rows, an error that names them is raised.
+    """
+    require_full_rank(study)
+    p = study.features.p
+    n_labelled = int((study.labels.codes >= 0).sum())
+    n_needed = p + study.g  # each class mean costs one degree of freedom
+    if n_labelled < n_needed and method in ("supervised", "constrained"):
+        cause = f"{p} features need at least {n_needed} labelled rows, and zm has {n_labelled}"
+    else:
+        cause = "a feature, or a combination of features, is constant within the classes"
     return FitError(
         f"The covariance within the classes is singular: {cause}. Label more rows, choose fewer "
         "features, or use nmc."

@@ -1,7 +1,11 @@
-"""Classifiers from outside the package as recipes: scikit-learn's, and the caller's functions."""
+"""Methods that are not mixture models of this package, in the form of recipes.
+
+They are scikit-learn's classifiers, the user's functions ``f(dat, zm)``, and the baseline that
+always predicts the most common class.
+"""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -21,12 +25,21 @@ from gmmsslm._results.paralist import as_fitted
 from gmmsslm._results.recipe import EVERY_PART, Recipe
 from gmmsslm._warnings import FitError
 
-_MOST_REPEATED = 10**7  # rows, where frequencies are given as repeats
+# A method that takes no weights gets each row as often as its frequency, up to this many in all.
+_MOST_REPEATED_ROWS = 10**7
+# The classifiers in these modules read the label −1 as missing.
+_SEMI_SUPERVISED_MODULES = ("sklearn.semi_supervised", "gmmsslm")
+
+
+# The results
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ExternalFit(Fitted):
-    """Whatever an outside recipe returned. It is given the table, and answers in the classes."""
+    """A fitted model from outside the package, which has ``predict``, ``predict_proba`` or both.
+
+    The model is given the user's own table, and its predictions are matched to the classes by name.
+    """
 
     title: ClassVar[str] = "a classifier from outside the package"
     why_no_parameters: ClassVar[str] = (
@@ -34,209 +47,280 @@ class ExternalFit(Fitted):
     )
 
     model: Any
-    width: int
-    is_coded: bool = False  # whether it knows the classes as 0, 1, …
+    width: int  # the number of features
+    is_coded: bool = False  # whether the model knows the classes as 0, 1, …
 
     @property
     def p(self) -> int:
+        """The number of features."""
         return self.width
 
     @property
     def proportions(self) -> Array:
+        """The class proportions are unknown, and so NaN."""
         return np.full(self.g, np.nan)
 
     def scores(self, rows: Features, observed: Study | None = None) -> Array:
+        """Return the model's log probabilities, (g, n), or NaN if it gives no probabilities."""
         if not hasattr(self.model, "predict_proba"):
             return np.full((self.g, rows.n), np.nan)
         with np.errstate(divide="ignore"):
-            log_tau = np.log(np.asarray(self.model.predict_proba(self._table(rows)), dtype=float)).T
-        return self._in_classes(log_tau, getattr(self.model, "classes_", self.classes), -np.inf)
+            tau = np.asarray(self.model.predict_proba(self._table(rows)), dtype=float)  # (n, g)
+            log_tau = np.log(tau).T
+        model_classes = getattr(self.model, "classes_", self.classes)
+        return self._in_class_order(log_tau, model_classes, for_absent_class=-np.inf)
 
     def classify(self, rows: Features, scores: Array) -> Array:
+        """Return the codes of the model's own predictions, (n,), with −1 for a missing one."""
         if not hasattr(self.model, "predict"):
             return bayes_codes(scores)
-        what = f"The prediction of {self._method}"
-        labels = read_labels(per_row(self.model.predict(self._table(rows)), None, what), what)
-        codes, names = labels.codes, labels.classes
-        if len(codes) != rows.n:
+        subject = f"The prediction of {self._description}"
+        values = per_row(self.model.predict(self._table(rows)), None, subject)
+        predictions = read_labels(values, subject)
+        if len(predictions.codes) != rows.n:
             raise ValueError(
-                f"{what} has {len(codes)} values for {rows.n} rows. It needs one per row."
+                f"{subject} has {len(predictions.codes)} values for {rows.n} rows. "
+                "It needs one per row."
             )
-        return np.append(self._places(names), -1)[codes]
+        new_codes = np.append(self._codes_of(predictions.classes), -1)
+        return new_codes[predictions.codes]  # the code −1 reads the last entry
 
-    def _table(self, rows: Features) -> Any:
-        table, names = rows.table(), list(getattr(self.model, "feature_names_in_", ()))
-        is_reordered = names and set(names) == set(getattr(table, "columns", ()))
-        return table[names] if is_reordered else table
+    def _table(self, rows: Features) -> pd.DataFrame | Array:
+        """Return the rows as a table, with the columns in the order that the model expects."""
+        table = rows.table()
+        model_columns = list(getattr(self.model, "feature_names_in_", ()))
+        if model_columns and set(model_columns) == set(getattr(table, "columns", ())):
+            return table[model_columns]
+        return table
 
     @property
-    def _method(self) -> str:
+    def _description(self) -> str:
+        """How a message refers to the method."""
         return f"the method {recipe_of(self, '').name!r}"
 
-    def _places(self, names: Any) -> Array:
-        known = list(range(self.g)) if self.is_coded else self.classes.tolist()
-        if strange := [name for name in names if name not in known]:
+    def _codes_of(self, model_classes: Iterable[Hashable]) -> Array:
+        """Return the position among our classes of each class that the model names."""
+        classes = list(range(self.g)) if self.is_coded else self.classes.tolist()
+        unknown = [name for name in model_classes if name not in classes]
+        if unknown:
             raise ValueError(
-                f"The classes are {listing(known)}, but {self._method} answers {listing(strange)}. "
-                "It must answer in the labels that it is given; in a dict, give pi as a Series "
-                "indexed by them."
+                f"The classes are {listing(classes)}, but {self._description} predicts "
+                f"{listing(unknown)}. It must predict the labels that it is given; in a dict, give "
+                "pi as a Series indexed by them."
             )
-        return np.array([known.index(name) for name in names], dtype=int)
+        return np.array([classes.index(name) for name in model_classes], dtype=int)
 
-    def _in_classes(self, values: Array, names: Any, for_lacking: float) -> Array:
-        found = np.full((self.g, *values.shape[1:]), for_lacking)
-        found[self._places(names)] = values
-        return found
+    def _in_class_order(
+        self, values: Array, model_classes: Iterable[Hashable], for_absent_class: float
+    ) -> Array:
+        """Put values that have the model's classes on their first axis in the order of ours."""
+        ordered = np.full((self.g, *values.shape[1:]), for_absent_class)
+        ordered[self._codes_of(model_classes)] = values
+        return ordered
 
 
 class ReturnedFit(Wrapper, ExternalFit):
-    """One of the package's own results, as the caller's function returned it."""
+    """One of the package's own results, which the user's function returned."""
 
     @property
     def inner(self) -> Fitted:
+        """The result that the function returned."""
         return self.model
 
     def _inner_rows(self, rows: Features) -> Features:
+        """Read the user's table as that result reads new data."""
         return read_rows(rows.table(), self.inner)
 
     def _in_outer_classes(self, values: Array, for_absent_class: float) -> Array:
-        return self._in_classes(values, self.inner.classes, for_absent_class)
+        """Match that result's classes to ours by name."""
+        return self._in_class_order(values, self.inner.classes, for_absent_class)
 
     @property
     def p(self) -> int:
+        """The number of features that the function was given, of which it may use fewer."""
         return self.width
 
     @property
     def abilities(self) -> Abilities:
-        # Its parameters may be in another order of classes, or of other columns.
+        """Its parameters are not offered, since their classes or columns may differ from ours."""
         return Abilities(has_density=self.inner.abilities.has_density)
 
     def scores(self, rows: Features, observed: Study | None = None) -> Array:
-        return super().scores(rows)  # the function was given only features and labels
+        """Score the rows by their features alone, since the function saw no votes or covariates."""
+        return super().scores(rows)
 
     def classify(self, rows: Features, scores: Array) -> Array:
+        """Apply Bayes' rule."""
         return bayes_codes(scores)
 
 
 class ConstantClassifier(ExternalFit):
+    """The classifier that always predicts one class. Its ``model`` is the code of that class."""
+
     def classify(self, rows: Features, scores: Array) -> Array:
+        """Return the same code for every row."""
         return np.full(rows.n, self.model)
+
+
+# The recipes
 
 
 @dataclass(frozen=True)
 class Majority(Recipe):
-    """Always the commonest class of the labels, or of the votes."""
+    """The baseline that always predicts the most common class of the labels, or of the votes."""
 
     reads = "nothing"
 
     @property
     def name(self) -> str:
+        """Its name as a method."""
         return "majority"
 
     @property
     def uses(self) -> frozenset[str]:
+        """It does not model the missing labels, and so has no use for covariates."""
         return EVERY_PART - {"covariates"}
 
     def fit(self, study: Study) -> Fitted:
+        """Find the class with the largest total weight."""
         if study.labels.unlabelled.all():
             raise FitError("No training row is labelled. Use more folds, or label more rows.")
-        answer = (study.labels.targets @ study.counts).argmax()
+        class_totals = study.labels.targets @ study.counts  # (g,)
         return ConstantClassifier(
-            **names_of(study), recipe=self, model=answer, width=study.features.p
+            **names_of(study), recipe=self, model=class_totals.argmax(), width=study.features.p
         )
 
 
 @dataclass(frozen=True)
 class ExternalMethod(Recipe):
-    """A scikit-learn classifier, or a function ``f(dat, zm)`` that returns a model."""
+    """A scikit-learn classifier, or a function ``f(dat, zm)`` that returns a fitted model."""
 
     reads = "table"
 
     method: Any
-    title: str | None = None
+    title: str | None = None  # its name in a comparison of methods
 
     @property
     def name(self) -> str:
+        """Its title, or else the name of the function or of the classifier's type."""
         return self.title or getattr(self.method, "__name__", type(self.method).__name__)
 
     @property
     def uses(self) -> frozenset[str]:
-        can_weigh = {"sampling_weights"} if self._weights_keyword else set()
-        return frozenset({"weights", "groups", "late", "unseen"} | can_weigh)
+        """Any method can take frequencies, as repeated rows, but not all take sampling weights."""
+        parts = {"weights", "groups", "late", "unseen"}
+        if self._weights_keyword:
+            parts.add("sampling_weights")
+        return frozenset(parts)
 
-    @property
     def _last_step(self) -> tuple[str, Any]:
-        """The prefix of a pipeline's classifier, and that classifier."""
-        prefix, last = "", self.method
-        while hasattr(last, "steps"):
-            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
-        return prefix, last
+        """Return the prefix of the keywords for a pipeline's last step, and that step.
+
+        A method that is not a pipeline is its own last step, with an empty prefix.
+        """
+        prefix = ""
+        step = self.method
+        while hasattr(step, "steps"):
+            step_name, step = step.steps[-1]
+            prefix += f"{step_name}__"
+        return prefix, step
 
     @property
     def _weights_keyword(self) -> str | None:
-        prefix, last = self._last_step
-        can_weigh = (
-            hasattr(last, "fit") and "sample_weight" in inspect.signature(last.fit).parameters
-        )
-        return f"{prefix}sample_weight" if can_weigh else None
+        """The keyword by which the method's ``fit`` takes weights, or None if it takes none."""
+        prefix, step = self._last_step()
+        if hasattr(step, "fit") and "sample_weight" in inspect.signature(step.fit).parameters:
+            return f"{prefix}sample_weight"
+        return None
 
-    def refit(self, part: Study) -> Fitted:
-        return self.fit(part)  # it may know classes that these labels lack
+    @property
+    def _is_semi_supervised(self) -> bool:
+        """Whether the classifier takes unlabelled rows, which it expects to have the label −1."""
+        _, classifier = self._last_step()
+        if hasattr(classifier, "refit"):  # a search over options, such as GridSearchCV
+            classifier = getattr(classifier, "estimator", classifier)
+        return type(classifier).__module__.startswith(_SEMI_SUPERVISED_MODULES)
+
+    def refit(self, resample: Study) -> Fitted:
+        """Fit a resample with all its classes, since the method may know those that it lacks."""
+        return self.fit(resample)
 
     def fit(self, study: Study) -> Fitted:
-        named: Any = names_of(study) | {"recipe": self, "width": study.features.p}
+        """Fit a copy of the classifier, or call the function."""
+        fields = names_of(study)
+        fields["recipe"] = self
+        fields["width"] = study.features.p
         if study.design.weights is not None and not self._weights_keyword:
-            study = _repeated(study)
+            study = _with_repeated_rows(study)
         if hasattr(self.method, "fit"):
-            return ExternalFit(**named, **self._fit_estimator(study))
+            model = self._fit_classifier(study)
+            return ExternalFit(**fields, model=model, is_coded=self._is_semi_supervised)
 
         table, labels = table_and_labels(study)
         model = self.method(table, labels)
         if isinstance(model, Fitted | Mapping):
-            return ReturnedFit(**named, model=as_fitted(model))
+            return ReturnedFit(**fields, model=as_fitted(model))
         if not (hasattr(model, "predict") or hasattr(model, "predict_proba")):
             raise ValueError(
                 f"The method {self.name!r} returned a {type(model).__name__}. It must return a "
                 "fit, parameters, a dict of pi, mu and sigma, or an object with a predict method."
             )
-        return ExternalFit(**named, model=model)
+        return ExternalFit(**fields, model=model)
 
-    def _fit_estimator(self, study: Study) -> dict[str, Any]:
-        """A semi-supervised one gets −1 for a missing label, and any other the labelled rows."""
-        last = self._last_step[1]
-        inner = getattr(last, "estimator", last) if hasattr(last, "refit") else last  # of a search
-        is_coded = type(inner).__module__.startswith(("sklearn.semi_supervised", "gmmsslm"))
-        study = study if is_coded else study.take(~study.labels.unlabelled)
-        codes = study.labels.codes
-        labels = codes.astype(int) if is_coded else np.array(study.labels.classes.tolist())[codes]
-        weights = (
-            {}
-            if study.design.weights is None
-            else {str(self._weights_keyword): study.design.weights}
-        )
-        model = require("sklearn.base", "sklearn").clone(self.method)
-        unseeded = [x for x, value in model.get_params().items() if value is None]
-        model.set_params(**{x: 0 for x in unseeded if x.rpartition("__")[2] == "random_state"})
+    def _fit_classifier(self, study: Study) -> Any:
+        """Fit a copy of the classifier to all rows if it is semi-supervised, or to the labelled."""
+        if self._is_semi_supervised:
+            labels = study.labels.codes.astype(int)
+        else:
+            study = study.take(~study.labels.unlabelled)
+            labels = np.array(study.labels.classes.tolist())[study.labels.codes]
+        keywords = {}
+        if study.design.weights is not None:
+            keywords[str(self._weights_keyword)] = study.design.weights
+
+        classifier = _seeded_copy(self.method)
         try:
-            model.fit(study.features.table(), labels, **weights)
+            classifier.fit(study.features.table(), labels, **keywords)
         except ValueError as error:
             error.args = (f"{self.name} could not be fitted to dat as it is: {error}",)
             raise
-        return {"model": model, "is_coded": is_coded}
+        return classifier
 
 
-def table_and_labels(study: Study) -> tuple[Any, pd.Series]:
-    """``dat`` and ``zm``, for the caller's functions."""
-    table, labels = study.features.table(), study.labels.values()
-    return table, labels.set_axis(table.index) if isinstance(table, pd.DataFrame) else labels
+def _seeded_copy(classifier: Any) -> Any:
+    """Copy a classifier, and fix each ``random_state`` that is None so that results repeat."""
+    copy = require("sklearn.base", "sklearn").clone(classifier)
+    seeds = {}
+    for name, value in copy.get_params().items():
+        name_within_step = name.rpartition("__")[2]
+        if name_within_step == "random_state" and value is None:
+            seeds[name] = 0
+    copy.set_params(**seeds)
+    return copy
 
 
-def _repeated(study: Study) -> Study:
-    if study.counts.sum() > _MOST_REPEATED:
-        raise ValueError(f"weights would repeat the rows past {_MOST_REPEATED:,} for this method.")
-    rows = np.repeat(np.arange(study.n), study.counts.astype(int))
-    study = study.with_weights(None).take(rows)
-    index = None if study.features.index is None else pd.RangeIndex(study.n)  # or it would repeat
+def table_and_labels(study: Study) -> tuple[pd.DataFrame | Array, pd.Series]:
+    """Return the arguments ``dat`` and ``zm`` for a function of the user's."""
+    table = study.features.table()
+    labels = study.labels.values()
+    if isinstance(table, pd.DataFrame):
+        labels = labels.set_axis(table.index)
+    return table, labels
+
+
+def _with_repeated_rows(study: Study) -> Study:
+    """Return the study without weights, and with each row as often as its frequency."""
+    if study.counts.sum() > _MOST_REPEATED_ROWS:
+        raise ValueError(
+            "This method takes no weights, and repeating each row by its weight would give more "
+            f"than {_MOST_REPEATED_ROWS:,} rows."
+        )
+    positions = np.repeat(np.arange(study.n), study.counts.astype(int))
+    study = study.with_weights(None).take(positions)
+
+    # The rows are numbered anew, because the user's index would now have duplicates.
+    index = None if study.features.index is None else pd.RangeIndex(study.n)
     raw = study.features.raw
-    raw = raw.set_axis(index) if isinstance(raw, pd.DataFrame) else raw
+    if isinstance(raw, pd.DataFrame):
+        raw = raw.set_axis(index)
     return replace(study, features=replace(study.features, index=index, raw=raw))

@@ -1,4 +1,6 @@
-"""The result of ``gmmsslm``."""
+"""The result of `gmmsslm`, with its printouts and tables."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,74 +23,131 @@ from gmmsslm._results.parameters import class_frame, class_table
 from gmmsslm._results.report import Summary
 from gmmsslm._warnings import FitError, collecting, warn
 
+_NOT_COMPARABLE = (
+    "This AIC and BIC cannot be compared with those of a full fit, whose likelihood also covers "
+    "which labels are missing. Use compare(ignorable_fit, full_fit), which allows for that."
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(LikelihoodFit):
-    """A fitted classifier: `Parameters`, and how they were found.
+    """The result of `gmmsslm`: the estimates, and how they were found.
+
+    A fit also has the attributes of `Parameters`, such as ``pi``, ``mu``, ``sigma`` and ``xi``.
 
     Attributes
     ----------
-    type
-        "full", "ign" or "com".
-    loglik
-        The log-likelihood at the estimate, without any prior or density weight.
-    objective
-        Minus ``loglik``, as in R.
-    convergence
-        0 at a local maximum, else 1; ``message`` says why.
-    iteration
-        Newton steps of the returned run.
-    starts, collapsed
-        How many starts were tried, and how many of them were discarded.
-    link
-        The mechanism in words, such as "log entropy", for a full fit; else None.
-    n, n_unlabelled
-        The numbers of rows and of unlabelled rows, counting weights.
-    n_late, n_unseen, n_blank
-        The numbers of late labels, of ``unseen`` rows and of missing values, counting weights.
-    n_units
-        The number of groups, or of rows with sampling weights; else None.
-    obs, m
-        The training features, and whether each row's label is missing.
-    prior, density_weight, shrinkage, transform
-        As fitted.
-    density_path
-        The held-out score of each weight under ``density_weight="cv"``, else None.
+    type : str
+        The type of fit: "full", "ign" or "com".
+    loglik : float
+        The log-likelihood at the estimate, without any prior or density weight. Only that of a
+        full fit includes the probability of which labels are missing. So ``loglik``, AIC and BIC
+        cannot be compared between a full and an ignorable fit, except through `compare`.
+    objective : float
+        The negative of ``loglik``, as in R.
+    convergence : int
+        0 if the search ended at a local maximum, and otherwise 1.
+    message : str
+        How the search ended, with the remedy if it did not converge.
+    iteration : int
+        The number of Newton steps from the start that gave the estimate. For a fit to votes, it is
+        the number of rounds that update the raters and the classes in turn.
+    starts : int
+        The number of starting values that were tried.
+    collapsed : int
+        The number of starts that were discarded because a covariance became singular.
+    link : str or None
+        For a full fit, the mechanism in words, such as "log entropy".
+    n : int or float
+        The number of rows. In this and the next four counts, each row counts as its weight.
+    n_unlabelled : int or float
+        The number of unlabelled rows.
+    n_late : int or float
+        The number of rows that were unlabelled at first, and got their label from ``late``.
+    n_unseen : int or float
+        The number of rows that nobody was asked to label.
+    n_blank : int or float
+        The number of missing values of the features.
+    n_units : int or None
+        The number of independently sampled units: groups, or rows with sampling weights. It is
+        None for a simple random sample.
+    obs : pandas.DataFrame or numpy.ndarray
+        The features of the training rows, (n, p).
+    m : pandas.Series or numpy.ndarray
+        Whether the label of each training row is missing, (n,).
+    prior : float
+        The number of pseudo-observations in each class, or the ridge penalty of a logistic fit.
+    shrinkage : float
+        The shrinkage of the covariances towards their diagonals.
+    transform : str or None
+        The name of the transform of the features, if there is one.
+    density_weight : float
+        The weight of the features' density, whether it was given or chosen by cross-validation.
+    density_path : pandas.DataFrame or None
+        With ``density_weight="cv"``, a row for each ``density_weight`` that was tried. ``brier``
+        and ``loglik`` are its mean held-out scores. ``change_se`` is the standard error of the
+        difference from the Brier score of the weight 1. ``failed`` counts the folds that failed or
+        did not converge, and ``chosen`` marks the weight that was used.
     """
 
-    def _glance(self) -> dict[str, Any]:
-        row = {"type": self.type, "ncov": self.ncov, "df": count_all_parameters(self)}
-        row["logLik"] = self.loglik
-        if self.density_weight == 1:
-            row |= {"AIC": aic(self), "BIC": criteria(self)["bic"]}  # one warning is enough
-        sizes = {"nobs": self.n, "n_unlabelled": self.n_unlabelled}
-        sizes |= {"n_unseen": self.n_unseen} if self.n_unseen else {}
-        return row | sizes | {"converged": self.has_converged}
-
-    def _coefficients(self, conf_int: bool, level: float, sandwich: bool | None) -> pd.DataFrame:
-        table = coefficient_table(self, level, sandwich).reset_index()
-        p_value = 2 * stdtr(self.n_units - 1 if self.n_units else np.inf, -table.statistic.abs())
-        tidied = table[["term", "estimate", "std_error", "statistic"]].assign(p_value=p_value)
-        return tidied.assign(conf_low=table.lower, conf_high=table.upper) if conf_int else tidied
-
-    def _update(self, changes: dict[str, Any]) -> Fitted:
-        if self.raters is not None and changes.get("votes", True) is None:
-            changes = {"type": "full"} | changes  # the votes, not the caller, made it "ign"
-        return super()._update(changes)
-
-    def _notes(self) -> list[str]:
-        return cautions(self)
-
-    def _remarks(self) -> list[str]:
-        return mechanism_note(self) + slope_note(self) + cautions(self)
-
     def __repr__(self) -> str:
+        """Describe the model, tabulate the classes, and add the remarks."""
         return as_text(heading(self), class_table(self), self._remarks())
 
     def _repr_html_(self) -> str:
+        """Return the same printout for Jupyter."""
         return as_html(heading(self), class_frame(self), self._remarks())
 
+    def _remarks(self) -> list[str]:
+        """Return the sentences under the printed table: the mechanism, and any cautions."""
+        return mechanism_note(self) + slope_note(self) + cautions(self)
+
+    def _notes(self) -> list[str]:
+        """Return the cautions, which belong under its table in a paper."""
+        return cautions(self)
+
+    def _glance(self) -> dict[str, Any]:
+        """Return the columns of `glance`."""
+        columns = {
+            "type": self.type,
+            "ncov": self.ncov,
+            "df": count_all_parameters(self),
+            "logLik": self.loglik,
+        }
+        if self.density_weight == 1:
+            columns["AIC"] = aic(self)
+            columns["BIC"] = criteria(self)["bic"]  # `bic` would repeat any warning of `aic`
+        columns["nobs"] = self.n
+        columns["n_unlabelled"] = self.n_unlabelled
+        if self.n_unseen:
+            columns["n_unseen"] = self.n_unseen
+        columns["converged"] = self.has_converged
+        return columns
+
+    def _coefficients(self, conf_int: bool, level: float, sandwich: bool | None) -> pd.DataFrame:
+        """Return the table of `tidy`, with a two-sided p-value for each statistic.
+
+        The reference is the normal distribution or, with groups or sampling weights, Student's t
+        with ``n_units`` − 1 degrees of freedom.
+        """
+        table = coefficient_table(self, level, sandwich).reset_index()
+        df = self.n_units - 1 if self.n_units else np.inf
+        p_value = 2 * stdtr(df, -table.statistic.abs())
+        tidied = table[["term", "estimate", "std_error", "statistic"]].assign(p_value=p_value)
+        if conf_int:
+            return tidied.assign(conf_low=table.lower, conf_high=table.upper)
+        return tidied
+
+    def _update(self, changes: dict[str, Any]) -> Fitted:
+        """Fit again, with some arguments changed."""
+        removes_votes = "votes" in changes and changes["votes"] is None
+        if self.raters is not None and removes_votes:
+            # The type was "ign" because of the votes, and not by the user's choice.
+            changes = {"type": "full"} | changes
+        return super()._update(changes)
+
     def _summary(self, level: float, sandwich: bool | None) -> Summary:
+        """Return the report of `summary`. A warning that several parts raise is shown once."""
         with collecting() as notices:
             report = _summary_of_fit(self, level, sandwich)
         for notice in dict.fromkeys(notices):
@@ -96,29 +155,43 @@ class Fit(LikelihoodFit):
         return report
 
     def _citation(self) -> list[str]:
+        """Return the keys of the works behind each part of the model."""
         keys = [*super()._citation(), *FAMILIES[self.family].references]
-        keys += mechanism_of(self.spec, self.g).references if self.type == "full" else ()
-        uses = {
-            "dawid": self.raters is not None,
-            "yeo": self.transform is not None,
-            "celeux": self.covariance not in ("EEE", "VVV"),
-        }
-        return keys + [key for key, is_used in uses.items() if is_used]
+        if self.type == "full":
+            keys.extend(mechanism_of(self.spec, self.g).references)
+        if self.raters is not None:
+            keys.append("dawid")
+        if self.transform is not None:
+            keys.append("yeo")
+        if self.covariance not in ("EEE", "VVV"):
+            keys.append("celeux")
+        return keys
 
 
 def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
-    above, test = heading(fit), None
+    """Assemble the report. Where a part cannot be computed, the reason takes its place."""
+    above = heading(fit)
     if fit.density_weight == 1:
         above.append(f"AIC {aic(fit):.2f}, BIC {bic(fit):.2f}")
+        if fit.type == "ign" and fit.raters is None:  # votes have no full fit
+            above.append(_NOT_COMPARABLE)
+
     try:
         table = coefficient_table(fit, level, sandwich).drop(columns="statistic")
         below = [interval_note(fit, level, sandwich)]
     except FitError as reason:
-        table, below = fit.estimates().to_frame(), [str(reason)]
+        table = fit.estimates().to_frame()
+        below = [str(reason)]
     if fit.density_weight < 1:
-        below.append("With density_weight < 1, mu and sigma describe the rule, not the classes.")
-    below += mechanism_note(fit) + panel_notes(fit)
-    if fit.type == "full" and not fit.convergence and fit.mechanism != MCAR_MECHANISM:
+        below.append(
+            "With density_weight < 1, mu and sigma describe the classification rule, and not the "
+            "distributions of the classes."
+        )
+    below += mechanism_note(fit)
+    below += panel_notes(fit)
+
+    test = None
+    if fit.type == "full" and fit.has_converged and fit.mechanism != MCAR_MECHANISM:
         try:
             test = missingness_test(fit)
             below += test.lines()

@@ -1,28 +1,35 @@
-"""Fitting the first paper's three estimators."""
+"""`gmmsslm` and its recipe, which fit a mixture classifier by maximum likelihood.
+
+The three types of fit are the estimators that Lyu (2023) compares. The search for the maximum is
+in ``_fitting/search.py``. This module checks the model against the data, and names the estimates.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import Rule
+from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
 from gmmsslm._estimators.density_path import choose_density_weight
 from gmmsslm._estimators.fit_checks import (
-    check_ending,
     check_features,
     check_labels,
-    ending_of,
-    needs_full_rank,
-    warn_of_unseen_cells,
+    check_rank,
+    check_status,
+    final_status,
+    warn_of_uninformed_parameters,
 )
 from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.starting import align_start, starting_rule
-from gmmsslm._families.shared.whitening import has_missing_values
 from gmmsslm._families.table import FAMILIES, has_density, rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
@@ -30,116 +37,169 @@ from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inference.model_checks import warn_of_misfit
 from gmmsslm._inputs.arguments import choice, listing, seed_of
 from gmmsslm._inputs.options import SPEC_OPTIONS, TYPES, default_mechanism, read_control, read_spec
-from gmmsslm._inputs.reading import read_study
+from gmmsslm._inputs.reading import Data, StudyOptions, read_study
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.tables import naming_degenerate_columns, require_full_rank
+from gmmsslm._inputs.tables import naming_degenerate_columns
+from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import MECHANISMS, POSITIVE_UNLABELLED_MECHANISM
-from gmmsslm._results.fitted import Fitted, names_of
-from gmmsslm._results.paralist import read_parameters, read_xi
-from gmmsslm._results.parameters import (
-    Parameters,
-    total_count,
-)
+from gmmsslm._results.fitted import Fitted, names_of, require_parameters
+from gmmsslm._results.paralist import Model, read_parameters, read_xi
+from gmmsslm._results.parameters import Parameters, total_count
 from gmmsslm._results.recipe import EVERY_PART, Candidate, Recipe, arguments_of, has_every_class
-from gmmsslm._types import Seed
+from gmmsslm._types import (
+    CovarianceName,
+    FamilyName,
+    FitType,
+    LabelColumn,
+    MechanismName,
+    Numbers,
+    Seed,
+    TransformName,
+    Unpack,
+)
 from gmmsslm._warnings import FitError, warn
+
+# The limits of a rough fit, which is only used for held-out scores. A run that is still rising
+# after this many steps has an infinite ξ, and its predictions hardly change any more.
+_ROUGH_ITER_MAX = 30
+_ROUGH_REL_TOL = 1e-3
+# A batch computes on every row for every resample. So resamples that on average hold less than
+# this proportion of the rows are fitted one at a time.
+_LEAST_PROPORTION_IN_BATCH = 1 / 8
 
 
 def gmmsslm(
-    dat: Any,
-    zm: Any = None,
-    pi: Any = None,
-    mu: Any = None,
-    sigma: Any = None,
-    paralist: Any = None,
-    xi: Any = None,
-    type: str = "full",
+    dat: Data,
+    zm: LabelColumn | None = None,
+    pi: Numbers | None = None,
+    mu: Numbers | None = None,
+    sigma: Numbers | None = None,
+    paralist: Model | None = None,
+    xi: Numbers | None = None,
+    type: FitType = "full",
     iter_max: int = 500,
     *,
     rel_tol: float = 1e-9,
-    ncov: int | None = None,
-    covariance: str | None = None,
+    ncov: Literal[1, 2] | None = None,
+    covariance: CovarianceName | None = None,
     shrinkage: float = 0.0,
-    transform: str | None = None,
-    family: str | None = None,
-    mechanism: str | None = None,
+    transform: TransformName | None = None,
+    family: FamilyName | None = None,
+    mechanism: MechanismName | None = None,
     starts: int | None = None,
     prior: float | None = None,
-    density_weight: float | str = 1.0,
+    density_weight: float | Literal["cv"] = 1.0,
     rng: Seed = 0,
-    **about_rows: Any,
+    **about_rows: Unpack[StudyOptions],
 ) -> Fit:
-    """Fit a Gaussian mixture classifier to partly labelled rows by maximum likelihood.
+    """Fit a semi-supervised Gaussian mixture classifier by maximum likelihood.
 
-    The full likelihood says that a label is missing with probability
-    q = 1 / (1 + exp(−ξ₀ − ξ₁t)), where t is the row's log entropy or, for two classes with a
-    common covariance, its squared discriminant.
+    The fit uses both the labelled and the unlabelled rows. By default it also models which labels
+    are missing. The probability that a row's label is missing is then
+
+        q = 1 / (1 + exp(−ξ₀ − ξ₁t)),
+
+    where t measures how hard the row is to classify. There are two links, with opposite signs:
+
+    - For two classes with a common covariance, t is the squared discriminant, which is small for a
+      hard row. If hard rows lose their labels more often, ξ₁ is *negative*.
+    - Otherwise, t is the log entropy of the posterior probabilities, which is large for a hard
+      row. If hard rows lose their labels more often, ξ₁ is *positive*.
 
     Parameters
     ----------
-    dat, zm
-        The features and their labels, as in `study`; or a study alone.
-    pi, mu, sigma, paralist : optional
-        A start, which means one run from there. The shape of ``sigma`` selects ``ncov``, and a
-        column with two values is then numeric, as in R.
-    xi : array, optional
-        A start for ξ. Without one, or if it is worse than no mechanism, a logistic regression
-        gives one.
-    type : {"full", "ign", "com"}
-        Model the mechanism, ignore it, or fit completely labelled rows.
-    iter_max : int
-        The most Newton steps of one run.
-    rel_tol : float
-        A run ends when a Newton step would gain less than this per row.
+    dat : DataFrame, (n, p) array or Study
+        The features, as in `study`. A study takes the place of ``dat``, ``zm`` and ``about_rows``.
+    zm : array-like or str, optional
+        The labels, or the name of the column of ``dat`` that holds them. None, NaN, NA and empty
+        text are missing labels.
+    pi, mu, sigma : array-like, optional
+        Starting values: the class proportions (g,), means (p, g) and covariances. If they are
+        given, no other start is tried, and a column with two values is numeric, as in R. The shape
+        of ``sigma`` sets ``ncov``: (p, p) is a common covariance, and (p, p, g) is one for each
+        class. So for two classes, ``sigma=1`` and ``sigma=[1, 1]`` give different links.
+    paralist : dict, Parameters or Fit, optional
+        The same starting values as one object.
+    xi : array-like, optional
+        Starting values for ξ, with the signs described above. If there are none, or if they fit
+        worse than no mechanism, a logistic regression provides them.
+    type : {"full", "ign", "com"}, default "full"
+        "full" models the missingness mechanism, and "ign" ignores it. "com" is for data in which
+        every row is labelled.
+    iter_max : int, default 500
+        The largest number of Newton steps from one start.
+    rel_tol : float, default 1e-9
+        The search from one start ends when a Newton step would gain less than this per row.
     ncov : {1, 2}, optional
-        1 for a common covariance; 2, the default, for one per class.
+        1 for a covariance that is common to all classes, or 2 for one in each class. The default
+        is 2, unless ``covariance`` or the starting values say otherwise.
     covariance : str, optional
-        In place of ``ncov``, one of mclust's 14 forms, from "EII" to "VVV". The letters say whether
-        the classes' volume, shape and orientation are equal, varying or those of the identity.
-    shrinkage : float in [0, 1]
-        Pulls covariances towards their diagonals, so that a fit exists with few labels for its
-        features.
+        One of the 14 covariance forms of mclust, from "EII" to "VVV", in place of ``ncov``. The
+        three letters say whether the classes' volume, shape and orientation are equal (E),
+        varying (V) or those of the identity matrix (I).
+    shrinkage : float, default 0.0
+        A number from 0 to 1 that shrinks the covariances towards their diagonals. A fit then
+        exists even if there are few labels for the number of features.
     transform : {"power"}, optional
-        Fit the classes after a Yeo–Johnson power of each feature, which removes skew.
+        Fit the classes after a Yeo–Johnson power transform of each feature, which removes
+        skewness. By default the features are used as they are.
     family : {"gaussian", "t", "skew_t", "logistic"}, optional
-        The shape of the classes; Gaussian unless a start says otherwise. Each t class has its
-        own degrees of freedom ``df``, and ``sigma`` is then its scale matrix. "skew_t" adds
-        slants ``alpha``. "logistic" has no density, only a rule: linear at ``ncov=1`` and
-        quadratic at 2.
+        The distribution of the features in each class. The default is "gaussian", or the family
+        of the starting values. Each "t" class has its own degrees of freedom ``df``, and ``sigma``
+        is then its scale matrix. "skew_t" adds the slants ``alpha``. "logistic" has no density of
+        the features, and models only P(class | features). Its log odds are linear if ``ncov=1``,
+        and quadratic if ``ncov=2``.
     mechanism : str, optional
-        Why labels are missing, for a full fit. The default is R's rule, as above. "entropy",
-        "margin" and "constant" make t log entropy, the squared discriminant or nothing. "class"
-        gives each class its own ξ₀, and "class+entropy" has t too. "mixed" loses a share of labels
-        at random and the rest by entropy. "agreement" says P(label k) = s·τ_k^R.
+        The model of why labels are missing, for a full fit. As in R, the default is "margin" for
+        two classes with a common covariance, and otherwise "entropy". If a class has no labelled
+        row, the default is "class".
+
+        - "entropy": t is the log entropy, so ξ₁ > 0 means that hard rows lose their labels.
+        - "margin": t is the squared discriminant, so ξ₁ < 0 means that hard rows lose their labels.
+        - "constant": there is no t, so labels are missing completely at random.
+        - "class": each class has its own ξ₀, and there is no t.
+        - "class+entropy": each class has its own ξ₀, and t is the log entropy.
+        - "mixed": a proportion of the labels is missing completely at random, and "entropy"
+          applies to the others.
+        - "agreement": P(label k | features) = s·τ_k^R, where τ_k is the posterior probability of
+          class k. It is as if R raters had to agree.
     starts : int, optional
-        How many starts to run from. By default three (two for "ign"), and eight if those
-        disagree or a class has few labels, unless the data are wide. They never vary by run.
+        The number of starting values to try. The default is three (two for "ign"). It rises to
+        eight if those reach different maxima or a class has few labels, unless there are many
+        features. The starting values are the same in every call.
     prior : float, optional
-        Pseudo-observations per class, each spread like the whole data. They keep covariances
-        proper when a class has few labels. For "logistic" it is the ridge, by default 1.
-    density_weight : float in (0, 1], or "cv"
-        The weight on the claim that the features are a Gaussian mixture. Lower it when the
-        unlabelled rows mislead. "cv" chooses it by how well held-out labels, and which are missing,
-        are predicted, and keeps the scores in ``density_path``.
-    rng : seed or Generator
-        Draws the folds of ``density_weight="cv"``; nothing else is random.
+        The number of pseudo-observations that are added to each class, each spread like the whole
+        data. They keep the covariances positive definite when a class has few labels. By default
+        there are none. For "logistic" this is the ridge penalty, which is 1 by default.
+    density_weight : float or "cv", default 1.0
+        The weight, above 0 and at most 1, of the assumption that the features follow the mixture
+        distribution. Lower it when the unlabelled rows mislead the fit. "cv" chooses the weight
+        that best predicts held-out labels, and which of them are missing. The result keeps those
+        scores in ``density_path``.
+    rng : int, Generator or None, default 0
+        The seed of the folds for ``density_weight="cv"``. Nothing else in the fit is random.
     **about_rows
         The keywords of `study`: ``weights``, ``sampling_weights``, ``groups``, ``late``,
-        ``covariates``, ``votes``, ``unseen``, ``classes`` and ``na_values``. If a class has no
-        labelled row, the default mechanism is "class".
+        ``covariates``, ``votes``, ``unseen``, ``classes`` and ``na_values``.
 
     Returns
     -------
     Fit
+        The estimates, the log-likelihood, and whether the search converged.
 
     Warns
     -----
     ModelWarning
         If the model does not suit the data. The estimate is still the one that was asked for.
+    ConvergenceWarning
+        If the search did not end at a maximum.
 
     See Also
     --------
-    autofit, summary, missingness_test, select
+    autofit : Fit several models, and average them by their held-out performance.
+    summary : Standard errors, confidence intervals and tests for a fit.
+    missingness_test : Test whether labels are missing completely at random.
+    select : Choose among covariance forms, families and mechanisms.
 
     References
     ----------
@@ -150,38 +210,80 @@ def gmmsslm(
 
     Examples
     --------
+    Simulate two classes with different variances, and remove labels mostly from the hard rows.
+
     >>> truth = {"pi": [0.5, 0.5], "mu": [[0, 2]], "sigma": [1, 2]}
     >>> rows = gm.rmix(500, **truth, rng=1)
     >>> hidden = gm.rlabel(rows.Y, **truth, xi=[3, 4], rng=2)
     >>> fit = gm.gmmsslm(rows.Y, np.where(hidden, np.nan, rows.clust))
     >>> fit.convergence, fit.link, fit.mu.round().astype(int).tolist()
     (0, 'log entropy', [[0, 2]])
+    >>> bool(fit.xi[1] > 0)
+    True
+
+    The fit converged, and its means are near the true ones. Under the log-entropy link, the
+    positive slope ξ₁ says that the hard rows were the more likely to lose their labels.
     """
     choice("type", type, TYPES)
-    study, start = read_study(dat, zm, about_rows), None
-    if any(given is not None for given in (pi, mu, sigma, paralist)):
+    study = read_study(dat, zm, about_rows)
+
+    start = None
+    if any(argument is not None for argument in (pi, mu, sigma, paralist)):
         if starts not in (None, 1):
-            raise ValueError("Given parameters mean one run. Leave out starts, or the parameters.")
-        start = read_parameters(pi, mu, sigma, paralist, None, mechanism)
+            raise ValueError(
+                "When starting parameters are given, no other start is tried. Leave out starts, "
+                "or the parameters."
+            )
+        start = read_parameters(pi, mu, sigma, paralist, xi=None, mechanism=mechanism)
         if ncov not in (None, start.ncov):
             raise ValueError(f"ncov={ncov!r}, but the shape of sigma means ncov={start.ncov}.")
         study, start = align_start(study, start)
-        covariance, family = covariance or start.covariance, family or start.family
-        transform = transform or start.spec.transform
-        if type == "full" and start.spec.mechanism != default_mechanism(start.spec, start.g):
-            mechanism = start.spec.mechanism
 
-    model = (type, ncov, covariance, shrinkage, transform, family, mechanism, prior, density_weight)
-    recipe = Likelihood(*model, starts, iter_max, rel_tol, seed_of(rng), start=start, xi=xi)
+    recipe = Likelihood(
+        type=type,
+        ncov=ncov,
+        covariance=covariance,
+        shrinkage=shrinkage,
+        transform=transform,
+        family=family,
+        mechanism=mechanism,
+        prior=prior,
+        density_weight=density_weight,
+        starts=starts,
+        iter_max=iter_max,
+        rel_tol=rel_tol,
+        rng=seed_of(rng),
+        xi=xi,
+    )
+    if start is not None:
+        recipe = _with_start(recipe, start)
     recipe.check_parts(study)
     fit = recipe.fit(study)
     warn_of_misfit(fit)
     return fit
 
 
+def _with_start(recipe: Likelihood, start: Parameters) -> Likelihood:
+    """Add the user's starting values, which also settle the options that the user left out."""
+    mechanism = recipe.mechanism
+    if recipe.type == "full" and start.spec.mechanism != default_mechanism(start.spec, start.g):
+        mechanism = start.spec.mechanism
+    return replace(
+        recipe,
+        start=start,
+        covariance=recipe.covariance or start.covariance,
+        family=recipe.family or start.family,
+        transform=recipe.transform or start.spec.transform,
+        mechanism=mechanism,
+    )
+
+
 @dataclass(frozen=True)
 class Likelihood(Recipe):
-    """`gmmsslm`'s options as they were given. The type "labelled" fits the labelled rows alone."""
+    """The recipe of `gmmsslm`, with that function's options as they were given.
+
+    It has a fourth type, "labelled", which drops the unlabelled rows and then fits as "com" does.
+    """
 
     batches: ClassVar[bool] = True
 
@@ -198,241 +300,333 @@ class Likelihood(Recipe):
     iter_max: int = 500
     rel_tol: float = 1e-9
     rng: int = 0
-    # These steer one fit, and its result does not keep them.
-    df: float | None = field(default=None, repr=False)
+    # The remaining fields steer one fit. They are not saved, and `update` does not pass them on.
+    df: float | None = field(default=None, repr=False)  # fixed degrees of freedom, for `t_mixture`
     start: Parameters | None = field(default=None, repr=False)
-    xi: Any = field(default=None, repr=False)
-    like: Any = field(default=None, repr=False)  # a rule whose transform is kept
+    xi: Numbers | None = field(default=None, repr=False)
+    like: Rule | None = field(default=None, repr=False)  # a rule whose transform is kept
     needs_true_classes: bool = field(default=False, repr=False)  # as the method "com" does
 
     @property
     def name(self) -> str:
+        """The type of fit."""
         return self.type
-
-    def check_parts(self, study: Study) -> None:
-        if study.labels.votes is not None and (
-            self.mechanism or study.covariates or study.labels.late is not None
-        ):
-            raise ValueError(
-                "With votes, the raters' model takes the place of a mechanism. Leave out mechanism "
-                "and covariates, and put late labels in zm."
-            )
-        hides = self._type_for(study) == "full" and MECHANISMS.get(self._mechanism_for(study))
-        if study.labels.hidden_class is not None and not (hides and hides.is_nonignorable):
-            raise ValueError(
-                f"No label in zm is {study.labels.hidden_class!r}, so labels are missing "
-                f"by class. Only type='full' with mechanism={POSITIVE_UNLABELLED_MECHANISM!r}, "
-                "the default here, "
-                "can be fitted."
-            )
-        if study.covariates and self.type != "full":
-            raise ValueError(
-                "covariates enter the chance of a missing label, which "
-                f"type={self.type!r} does not model."
-            )
 
     @property
     def uses(self) -> frozenset[str]:
+        """Every part, except that only a full fit has a use for covariates."""
         return EVERY_PART if self.type == "full" else EVERY_PART - {"covariates"}
 
-    def check(self, study: Study) -> None:
-        super().check(study)
-        spec = self.spec(study)
-        check_features(study, spec)
-        if needs_full_rank(spec) and not (
-            spec.levels or has_missing_values(study.features.rows[None])
-        ):
-            require_full_rank(study)
+    # The model for a study
 
     def spec(self, study: Study) -> Spec:
+        """Check the options, and return the model that they describe for this study."""
         options = {name: getattr(self, name) for name in SPEC_OPTIONS}
         options["mechanism"] = self._mechanism_for(study)
         spec = read_spec(self._type_for(study), study.g, **options)
         return study.for_spec(spec._replace(df=self.df))
 
-    def _mechanism_for(self, study: Study) -> Any:
-        is_by_class = study.labels.hidden_class is not None and self.type == "full"
-        return self.mechanism or (POSITIVE_UNLABELLED_MECHANISM if is_by_class else None)
-
     def _type_for(self, study: Study) -> str:
-        return "ign" if study.labels.votes is not None else self.type.replace("labelled", "com")
+        """Return the type that the result reports: "full", "ign" or "com"."""
+        if study.labels.has_votes:
+            return "ign"  # the raters' model takes the place of a mechanism
+        return "com" if self.type == "labelled" else self.type
 
-    def call(self, study: Study, **changes: Any) -> Fit:
-        options = arguments_of(self)
-        if {"ncov", "covariance", "sigma", "paralist"} & set(changes):
-            options |= {"ncov": None, "covariance": None}
-        if changes.get("type", self.type) != "full":
-            options["mechanism"] = None
-            study = study.without_covariates() if "type" in changes else study
-        families = (
-            FAMILIES.get(x or "gaussian") for x in (self.family, changes.get("family", self.family))
-        )
-        if len({family is None or family.has_density for family in families}) > 1:
-            options["prior"] = None  # it is a ridge for the one, and pseudo-rows for the other
-        return gmmsslm(study, **(options | changes))
-
-    def starting_at(self, model: Any, rough: bool = False) -> "Likelihood":
-        start = model._changed(_xi=model.estimated_xi)
-        recipe = replace(self, start=start, density_weight=model.spec.density_weight)
-        return replace(recipe._rough(), like=None) if rough else recipe
-
-    def _rough(self) -> "Likelihood":
-        # A run that is still rising by then has an infinite ξ, and predicts much the same.
-        return replace(self, iter_max=min(self.iter_max, 30), rel_tol=1e-3)
-
-    def as_candidate(self, study: Study, shared_transform: Callable[[], Rule]) -> Candidate:
-        final = replace(self, type=self._simplest_type(study))
-        spec = final.spec(study)
-        settings = {"type": final.type} | {name: getattr(spec, name) for name in SPEC_OPTIONS[1:]}
-
-        # A poor maximum only costs a candidate its weight, so few starts will do.
-        starts: int | None = self.starts or 1
-        if not self.starts and spec.mechanism and MECHANISMS[spec.mechanism].is_nonignorable:
-            starts = None if has_density(spec) else 2
-        like = shared_transform() if spec.transform else None
-        rough = replace(final._rough(), starts=starts, like=like)
-        return Candidate(final, rough, settings, takes_fixed_raters=True)
-
-    def _simplest_type(self, study: Study) -> str:
-        """Without missing labels to model, or unlabelled rows to use, the type is simpler."""
-        labels, type = study.labels, self.type
-        if type == "full" and not self.mechanism and (labels.has_votes or not labels.missing.any()):
-            type = "ign"
-        if type == "com" or (type == "ign" and not labels.unlabelled.any()):
-            type = "labelled"
-        return type
-
-    def fit(self, study: Study) -> Fit:
-        if self.type == "labelled" and study.labels.unlabelled.any():
-            study = study.take(~study.labels.unlabelled)
-        spec, path = self.spec(study), None
-        check_features(study, spec)
-        check_labels(study, self._type_for(study), has_start=self.start is not None)
-        warn_of_unseen_cells(study, spec)
-        if self.density_weight == "cv":
-            weight, path = choose_density_weight(self, study)
-            spec = spec._replace(density_weight=weight)
-
-        raters, control = None, self._control
-        with naming_degenerate_columns(study):
-            if study.labels.votes is None or study.labels.evidence is not None:
-                found = estimate(study.sample(), spec, control, *self._start_for(study, spec))
-            else:
-                rule = self._start_for(study, spec)[0]
-                votes = study.labels.votes.matrix
-                found, raters = estimate_with_votes(study.sample(), votes, spec, control, rule)
-        check_ending(ending_of(found, 0, study, spec), study, spec)
-        return self._result(study, spec, found, 0, raters, path)
-
-    def refit(self, part: Study) -> Fitted:
-        if self.type == "full" and not part.labels.missing.any():  # then no mechanism adds anything
-            ignoring = replace(self, type="ign", mechanism=None, xi=None)
-            return ignoring.refit(part.without_covariates())
-        if self.start is not None:
-            return self.fit(part)
-        try:
-            return super().refit(part)
-        except FitError:
-            sizes = np.bincount(part.labels.codes + 1, minlength=part.g + 1)[1:]
-            is_scarce = (sizes > 0) & (sizes <= part.features.p)
-            if part.labels.votes or not is_scarce.any() or (sizes > part.features.p).sum() < 2:
-                raise
-        names = listing(part.labels.classes[is_scarce])
-        warn(
-            f"Some resamples have too few labels of the class {names} for the method "
-            f"{self.name!r}, and are fitted without it. prior=1 would keep it."
-        )
-        return self.refit(part.take(~np.append(is_scarce, False)[part.labels.codes]))
-
-    def fit_batch(self, study: Study, counts: Array) -> Sequence[Fit | None]:
-        fits: list[Fit | None] = [None] * len(counts)
-        needs_raters = study.labels.votes is not None and study.labels.evidence is None
-        if (
-            needs_raters
-            or self.density_weight == "cv"
-            or np.count_nonzero(counts) < counts.size / 8
-        ):
-            return fits
-        if self.type == "labelled":
-            study, counts = (
-                study.take(~study.labels.unlabelled),
-                counts[:, ~study.labels.unlabelled],
-            )
-        is_regular = has_every_class(study, counts) if self.start is None else counts.any(1)
-        if self._type_for(study) == "full":
-            is_regular &= counts[:, study.labels.missing].any(1) & counts[
-                :, study.labels.asked & ~study.labels.missing
-            ].any(1)
-        if not len(chosen := np.flatnonzero(is_regular)):
-            return fits
-
-        spec = self.spec(study)
-        with suppress(np.linalg.LinAlgError, FitError):  # each alone then names its own cause
-            check_features(study, spec)
-            samples = study.sample(counts[chosen])
-            start = self._start_for(study, spec)
-            found = estimate(samples, spec, self._control, *start, with_loglik=False)
-            for i in np.flatnonzero(found.status != Status.COLLAPSED):
-                own = study.with_weights(counts[chosen[i]])
-                fits[chosen[i]] = self._result(own, spec, found, i)
-        return fits
+    def _mechanism_for(self, study: Study) -> str | None:
+        """Return the mechanism that the user or the study asks for, or None for R's default."""
+        if self.mechanism:
+            return self.mechanism
+        if study.labels.hidden_class is not None and self.type == "full":
+            return POSITIVE_UNLABELLED_MECHANISM
+        return None
 
     @property
     def _control(self) -> Control:
+        """The checked options of the search."""
         return read_control(self.starts, self.iter_max, self.rel_tol)
 
-    def _start_for(self, study: Study, spec: Spec) -> tuple[Rule | None, Array | None, Any]:
-        """`estimate`'s last three arguments."""
-        start, xi = self.start, read_xi(self.xi, spec, study.labels.classes)
-        if start is None:
-            return None, xi, self.like if spec.transform else None
-        if xi is None and start.spec.covariates == spec.covariates:
-            xi = start.xi
-        return starting_rule(start, spec).select(None), xi, None
+    def check_parts(self, study: Study) -> None:
+        """Refuse votes, a class without labels, or covariates, if the model cannot use them."""
+        labels = study.labels
+        if labels.has_votes and (self.mechanism or study.covariates or labels.late is not None):
+            raise ValueError(
+                "With votes, the raters' model takes the place of a mechanism. Leave out mechanism "
+                "and covariates, and put late labels in zm."
+            )
+        if labels.hidden_class is not None and not self._is_nonignorable(study):
+            raise ValueError(
+                f"No label in zm is {labels.hidden_class!r}, so labels are missing by class. Only "
+                f"type='full' with mechanism={POSITIVE_UNLABELLED_MECHANISM!r}, the default here, "
+                "can be fitted."
+            )
+        if study.covariates and self.type != "full":
+            raise ValueError(
+                "covariates enter the probability of a missing label, which "
+                f"type={self.type!r} does not model."
+            )
+
+    def _is_nonignorable(self, study: Study) -> bool:
+        """Whether the fit has a mechanism under which a class can have no labels at all."""
+        mechanism = self._mechanism_for(study)
+        if self._type_for(study) != "full" or mechanism not in MECHANISMS:
+            return False
+        return MECHANISMS[mechanism].is_nonignorable
+
+    def check(self, study: Study) -> None:
+        """Also refuse features to which no resample could be fitted."""
+        super().check(study)
+        spec = self.spec(study)
+        check_features(study, spec)
+        check_rank(study, spec)
+
+    # Fitting
+
+    def fit(self, study: Study) -> Fit:
+        """Maximise the likelihood, and warn if the search did not end at a maximum."""
+        if self.type == "labelled" and study.labels.unlabelled.any():
+            study = study.take(~study.labels.unlabelled)
+        spec = self.spec(study)
+        check_features(study, spec)
+        check_labels(study, self._type_for(study), has_start=self.start is not None)
+        warn_of_uninformed_parameters(study, spec)
+
+        density_path = None
+        if self.density_weight == "cv":
+            density_weight, density_path = choose_density_weight(self, study)
+            spec = spec._replace(density_weight=density_weight)
+
+        raters = None
+        control = self._control
+        with naming_degenerate_columns(study):
+            if _needs_raters(study):
+                start, _ = self._starting_values(study, spec)
+                votes = study.labels.require_votes().matrix
+                estimates, raters = estimate_with_votes(study.sample(), votes, spec, control, start)
+            else:
+                estimates = self._estimate(study, study.sample(), spec, control)
+        check_status(final_status(estimates, 0, study, spec), study, spec)
+        return self._result(study, spec, estimates, 0, raters=raters, density_path=density_path)
+
+    def refit(self, resample: Study) -> Fitted:
+        """Fit a resample, with a simpler model if the resample cannot support this one.
+
+        If no label is missing, the mechanism is dropped. If the fit fails and some classes have at
+        most p labels, which is too few for a covariance, those classes are dropped with a warning.
+        """
+        labels = resample.labels
+        if self.type == "full" and not labels.missing.any():
+            ignorable = replace(self, type="ign", mechanism=None, xi=None)
+            return ignorable.refit(resample.without_covariates())
+        if self.start is not None:
+            return self.fit(resample)
+
+        try:
+            return super().refit(resample)
+        except FitError:
+            n_labelled = np.bincount(labels.codes + 1, minlength=resample.g + 1)[1:]  # (g,)
+            has_enough = n_labelled > resample.features.p
+            is_scarce = (n_labelled > 0) & ~has_enough
+            if labels.has_votes or not is_scarce.any() or has_enough.sum() < 2:
+                raise
+        warn(
+            f"Some resamples have too few labels of the class {listing(labels.classes[is_scarce])} "
+            f"for the method {self.name!r}, and are fitted without it. prior=1 would keep it."
+        )
+        is_dropped = np.append(is_scarce, False)[labels.codes]  # the code −1 reads the last entry
+        return self.refit(resample.take(~is_dropped))
+
+    def fit_batch(self, study: Study, counts: Array) -> Sequence[Fit | None]:
+        """Fit side by side those resamples that need none of the special cases of `refit`."""
+        fits: list[Fit | None] = [None] * len(counts)
+        is_sparse = np.count_nonzero(counts) < counts.size * _LEAST_PROPORTION_IN_BATCH
+        if is_sparse or _needs_raters(study) or self.density_weight == "cv":
+            return fits
+        if self.type == "labelled":
+            is_labelled = ~study.labels.unlabelled
+            study = study.take(is_labelled)
+            counts = counts[:, is_labelled]
+        batched = np.flatnonzero(self._is_regular(study, counts))
+        if len(batched) == 0:
+            return fits
+
+        spec = self.spec(study)
+        # After an error each resample is fitted alone, which names the cause for that resample.
+        with suppress(np.linalg.LinAlgError, FitError):
+            check_features(study, spec)
+            samples = study.sample(counts[batched])
+            estimates = self._estimate(study, samples, spec, self._control, with_loglik=False)
+            for index in np.flatnonzero(estimates.status != Status.COLLAPSED):
+                resample = study.with_weights(counts[batched[index]])
+                fits[batched[index]] = self._result(resample, spec, estimates, index)
+        return fits
+
+    def _is_regular(self, study: Study, counts: Array) -> Array:
+        """Whether each resample, with these counts (S, n), has the labels that the model needs."""
+        has_start = self.start is not None  # then a class needs no labels
+        is_regular = counts.any(axis=1) if has_start else has_every_class(study, counts)
+        if self._type_for(study) == "full":
+            is_missing = study.labels.missing
+            is_observed = study.labels.asked & ~is_missing
+            is_regular &= counts[:, is_missing].any(axis=1) & counts[:, is_observed].any(axis=1)
+        return np.asarray(is_regular)
+
+    def _starting_values(self, study: Study, spec: Spec) -> tuple[Rule | None, Array | None]:
+        """Return the starting rule, as a batch of one, and the starting ξ. Either can be None."""
+        xi = read_xi(self.xi, spec, study.labels.classes)
+        if self.start is None:
+            return None, xi
+        if xi is None and self.start.spec.covariates == spec.covariates:
+            xi = self.start.xi
+        return starting_rule(self.start, spec).select(None), xi
+
+    def _estimate(
+        self, study: Study, sample: Sample, spec: Spec, control: Control, with_loglik: bool = True
+    ) -> Estimates:
+        """Search for the maximum in each sample of a batch, from the recipe's starting values."""
+        start, xi = self._starting_values(study, spec)
+        like = self.like if start is None and spec.transform else None
+        return estimate(
+            sample, spec, control, start=start, xi=xi, like=like, with_loglik=with_loglik
+        )
 
     def _result(
         self,
         study: Study,
         spec: Spec,
-        found: Estimates,
-        i: Any,
-        raters: Any = None,
-        path: Any = None,
+        estimates: Estimates,
+        index: Any,
+        raters: Raters | None = None,
+        density_path: pd.DataFrame | None = None,
     ) -> Fit:
-        """Sample i of the estimates. Types other than "full" only echo ``xi``, as R does."""
-        type, counts, units = self._type_for(study), study.counts, study.units
-        rule = found.rule.select(i)
+        """Make the result for the sample at this index of the batch."""
+        rule = estimates.rule.select(index)
+        if not self.like:  # only the folds of `autofit` set it, and they need no proportions
+            rule = _with_proportions(rule, spec, study)
+        if estimates.xi is None:
+            xi = read_xi(self.xi, spec, study.labels.classes)  # as in R, the argument is returned
+        else:
+            xi = estimates.xi[index]
+
+        fit_type = self._type_for(study)
+        labels = study.labels
+        counts = study.counts
+        _, row_of_missing_value = np.nonzero(np.isnan(study.features.rows))
+        units = study.units
+        n_units = None
+        if units is not None:
+            n_units = int(np.count_nonzero(np.bincount(units, weights=counts)))
+
         return Fit(
             spec,
-            rule if self.like else _with_proportions(rule, spec, study),  # a trial needs none
-            read_xi(self.xi, spec, study.labels.classes) if found.xi is None else found.xi[i],
+            rule,
+            xi,
             **names_of(study),
-            recipe=replace(self, type=type, start=None, xi=None, like=None),
+            recipe=replace(self, type=fit_type, start=None, xi=None, like=None),
             study=study,
             covariates=study.covariates.described,
-            type=type,
-            loglik=float(found.loglik[i]),
-            iteration=int(found.iterations[i]),
-            starts=int(found.starts[i]),
-            collapsed=int(found.collapsed[i]),
+            type=fit_type,
+            loglik=float(estimates.loglik[index]),
+            iteration=int(estimates.iterations[index]),
+            starts=int(estimates.starts[index]),
+            collapsed=int(estimates.collapsed[index]),
             n=total_count(counts),
-            n_unlabelled=total_count(counts[study.labels.unlabelled]),
-            n_late=0 if study.labels.late is None else total_count(counts[study.labels.late]),
-            n_unseen=total_count(counts[~study.labels.asked]),
-            n_blank=total_count(counts[np.nonzero(np.isnan(study.features.rows))[1]]),
-            n_units=None if units is None else int(np.count_nonzero(np.bincount(units, counts))),
-            density_path=path,
+            n_unlabelled=total_count(counts[labels.unlabelled]),
+            n_late=0 if labels.late is None else total_count(counts[labels.late]),
+            n_unseen=total_count(counts[~labels.asked]),
+            n_blank=total_count(counts[row_of_missing_value]),
+            n_units=n_units,
+            density_path=density_path,
             raters=raters,
-            panel=None if raters is None else study.labels.require_votes().panel,
-            status=ending_of(found, i, study, spec),
-            objective_value=float(found.objective_value[i]),
+            panel=None if raters is None else labels.require_votes().panel,
+            status=final_status(estimates, index, study, spec),
+            objective_value=float(estimates.objective_value[index]),
             control=self._control,
         )
 
+    # Variants of the recipe
 
-def _with_proportions(rule: Rule, spec: Spec, data: Study) -> Rule:
-    """A rule without a density implies proportions only through the rows: their mean posterior."""
+    def call(self, study: Study, **changes: Any) -> Fit:
+        """Call `gmmsslm` with some changes, and without the old options that they contradict."""
+        options = arguments_of(self)
+        if changes.keys() & {"ncov", "covariance", "sigma", "paralist"}:
+            options["ncov"] = None
+            options["covariance"] = None
+        if changes.get("type", self.type) != "full":
+            options["mechanism"] = None
+            if "type" in changes:
+                study = study.without_covariates()
+        if _is_logistic(changes.get("family", self.family)) != _is_logistic(self.family):
+            options["prior"] = None  # a ridge penalty for one, and pseudo-rows for the other
+        return gmmsslm(study, **(options | changes))
+
+    def starting_at(self, model: Fitted, rough: bool = False) -> Likelihood:
+        """Return the recipe that starts from this model's estimates, and has its density weight."""
+        parameters = require_parameters(model, "A start")
+        start = parameters._changed(_xi=parameters.estimated_xi)
+        recipe = replace(self, start=start, density_weight=parameters.spec.density_weight)
+        if rough:
+            return replace(recipe._rough(), like=None)
+        return recipe
+
+    def _rough(self) -> Likelihood:
+        """Return the recipe that stops at the few digits that held-out scores need."""
+        return replace(self, iter_max=min(self.iter_max, _ROUGH_ITER_MAX), rel_tol=_ROUGH_REL_TOL)
+
+    def as_candidate(self, study: Study, shared_transform: Callable[[], Rule]) -> Candidate:
+        """Prepare it for `autofit`, whose folds use rough fits from few starts."""
+        final = replace(self, type=self._simplest_type(study))
+        spec = final.spec(study)
+        settings: dict[str, Any] = {"type": final.type}
+        for name in SPEC_OPTIONS:
+            if name != "ncov":  # the covariance form implies it
+                settings[name] = getattr(spec, name)
+
+        like = shared_transform() if spec.transform else None
+        rough = replace(final._rough(), starts=self._starts_in_folds(spec), like=like)
+        return Candidate(final, rough, settings, takes_fixed_raters=True)
+
+    def _starts_in_folds(self, spec: Spec) -> int | None:
+        """Return the number of starts in each fold of `autofit`, or None for the usual number.
+
+        A poor local maximum only costs a candidate its weight, so one start is usually enough.
+        """
+        if self.starts:
+            return self.starts
+        if spec.mechanism and MECHANISMS[spec.mechanism].is_nonignorable:
+            return None if has_density(spec) else 2
+        return 1
+
+    def _simplest_type(self, study: Study) -> str:
+        """Return a simpler type if there are no missing labels to model, or no unlabelled rows."""
+        labels = study.labels
+        can_have_mechanism = not labels.has_votes and labels.missing.any()
+        fit_type = self.type
+        if fit_type == "full" and not self.mechanism and not can_have_mechanism:
+            fit_type = "ign"
+        if fit_type == "com" or (fit_type == "ign" and not labels.unlabelled.any()):
+            fit_type = "labelled"
+        return fit_type
+
+
+def _needs_raters(study: Study) -> bool:
+    """Whether the study has votes from raters whose accuracies have yet to be estimated."""
+    return study.labels.has_votes and study.labels.evidence is None
+
+
+def _is_logistic(family_name: str | None) -> bool:
+    """Whether this names a family without a density. An invalid name is refused later."""
+    family = FAMILIES.get(family_name or "gaussian")
+    return family is not None and not family.has_density
+
+
+def _with_proportions(rule: Rule, spec: Spec, study: Study) -> Rule:
+    """Add class proportions to a rule without a density, which has none of its own.
+
+    They are the mean posterior probabilities of the rows: π_k = Σ_j w_j τ_k(y_j) / Σ_j w_j.
+    """
     if rule.has_density:
         return rule
-    pi = posterior(rule.scores(data.features.rows))[1] @ data.counts / data.counts.sum()
-    return rule_from(spec, {block.name: block.values for block in rule.blocks()} | {"pi": pi})
+    _, tau, _ = posterior(rule.scores(study.features.rows))  # (g, n)
+    blocks = {block.name: block.values for block in rule.blocks()}
+    blocks["pi"] = tau @ study.counts / study.counts.sum()
+    return rule_from(spec, blocks)

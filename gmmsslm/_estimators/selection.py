@@ -1,51 +1,75 @@
-"""Fitting every combination of some options, and ranking the fits."""
+"""`select`, which fits every combination of some options and keeps the best fit."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
-import numpy as np
 import pandas as pd
 
-from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.fit_checks import check_labels
+from gmmsslm._estimators.forward_selection import select_features
 from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.maximum_likelihood import Likelihood
+from gmmsslm._estimators.ranking import VARIED_OPTIONS, rank_fits
 from gmmsslm._families.shared.covariance import FORMS
 from gmmsslm._families.table import FAMILIES, has_density
-from gmmsslm._inference.comparison import criteria
-from gmmsslm._inference.model_checks import sign_of_misfit
 from gmmsslm._inputs.arguments import choice, listing, seed_of
 from gmmsslm._inputs.options import TYPES, check_options
-from gmmsslm._inputs.reading import read_study, split_keywords
+from gmmsslm._inputs.reading import Data, StudyOptions, read_study, split_keywords
 from gmmsslm._inputs.study import Study
-from gmmsslm._labels.table import MECHANISMS
-from gmmsslm._resampling.cross_fit import Method, cross_fit
-from gmmsslm._resampling.folds import independent_units, make_folds
-from gmmsslm._resampling.scoring import mean_and_error, observed_data_scores
+from gmmsslm._record import as_html, as_text
+from gmmsslm._resampling.folds import make_folds
 from gmmsslm._results.fitted import Wrapper, names_of
 from gmmsslm._results.recipe import Recipe, arguments_of
 from gmmsslm._results.report import Summary
-from gmmsslm._types import Seed
-from gmmsslm._warnings import ConvergenceWarning, FitError, collecting, warn
+from gmmsslm._types import (
+    ControlOptions,
+    CovarianceName,
+    FamilyName,
+    FitType,
+    LabelColumn,
+    MechanismName,
+    Seed,
+    TransformName,
+    Unpack,
+)
 
-_CHOICES = ("covariance", "family", "transform", "mechanism")
+# The criteria, with their names in a printout.
+_CRITERIA = {"bic": "BIC", "aic": "AIC", "cv": "the cross-validated Brier score (cv)"}
+_MESSAGE_WIDTH = 30  # the printed table cuts each message to this many characters
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Selection(Wrapper):
-    """The result of `select`. It answers as ``best`` does, but `assess` and `update` select again.
+    """The result of `select`: a table of the models that were fitted, and the best fit.
+
+    It can be used wherever a fit can, and predicts as ``best`` does. The difference is that
+    `assess` and `update` repeat the whole selection.
 
     Attributes
     ----------
-    table
-        A row per combination, best first, with ``message`` for those that failed.
-    best
-        The `Fit` of the first row.
-    criterion
-        The column of ``table`` that ranks it.
-    path
-        With ``features="forward"``, the column added at each step and its held-out score.
+    table : pandas.DataFrame
+        A row for each combination of options, with the best first. Fits that converged come before
+        the others, for which ``message`` gives the reason.
+    best : Fit
+        The fit in the first row of ``table``.
+    criterion : str
+        The column by which ``table`` is sorted: "bic", "aic" or "cv".
+    path : pandas.DataFrame or None
+        With ``features="forward"``, a row for each step. It has the best next ``feature``, the
+        held-out score ``cv`` with that feature, the standard error ``change_se`` of the change in
+        that score, and whether the feature was ``chosen``.
+    classes : pandas.Index
+        The class labels.
+    features : pandas.Index or None
+        The names of the features that ``best`` uses, or None if the data had none.
+    p : int
+        The number of features that ``best`` uses.
+    g : int
+        The number of classes.
     """
 
     title: ClassVar[str] = "one of select"
@@ -57,88 +81,132 @@ class Selection(Wrapper):
 
     @property
     def inner(self) -> Fit:
+        """The best fit, which makes the predictions."""
         return self.best
 
-    def _glance(self) -> dict[str, Any]:
-        return self.best._glance()
+    def keys(self) -> list[str]:
+        """Return the names of the parts."""
+        return ["table", "best", "criterion", "path"]
+
+    @property
+    def _criterion_name(self) -> str:
+        """The criterion as a printout names it."""
+        return _CRITERIA.get(self.criterion, self.criterion)
+
+    def _heading(self) -> str:
+        """Return the sentence above the printed table."""
+        return f"The fits are ranked by {self._criterion_name}, best first."
+
+    def __repr__(self) -> str:
+        """Print the ranked table, with its messages shortened."""
+        table = self.table.assign(message=self.table.message.str.slice(0, _MESSAGE_WIDTH))
+        return as_text([self._heading()], table.to_string(float_format="{:.5g}".format), [])
+
+    def _repr_html_(self) -> str:
+        """Return the ranked table for Jupyter."""
+        return as_html([self._heading()], self.table, [])
+
+    def _tidy(self) -> pd.DataFrame:
+        """Return the ranked table."""
+        return self.table.copy()
 
     def _summary(self, level: float, sandwich: bool | None) -> Summary:
+        """Return the summary of the best fit, with a note on how it was chosen."""
         report = self.best._summary(level, sandwich)
-        choice = (
-            f"Best of {len(self.table)} fits by {self.criterion}. Errors take that choice as given."
+        note = (
+            f"Best of {len(self.table)} fits by {self._criterion_name}. The standard errors "
+            "do not allow for that choice."
         )
-        return replace(report, _above=[choice, *report._above])
+        return replace(report, _above=[note, *report._above])
+
+    def _glance(self) -> dict[str, Any]:
+        """Return the best fit's columns of `glance`."""
+        return self.best._glance()
 
     def _notes(self) -> list[str]:
+        """Return the best fit's notes."""
         return self.best._notes()
 
     def _citation(self) -> list[str]:
+        """Return the works to cite for the best fit."""
         return self.best._citation()
 
-    def keys(self) -> list[str]:
-        """The names of the parts."""
-        return ["table", "best", "criterion", "path"]
 
-    def _tidy(self) -> pd.DataFrame:
-        return self.table.copy()
+class SelectOptions(StudyOptions, ControlOptions, total=False):
+    """The keywords of `study`, and the options that `select` passes on to every fit."""
 
-    def __repr__(self) -> str:
-        table = self.table.assign(message=self.table.message.str.slice(0, 30))
-        return (
-            f"Fits by {self.criterion}, best first\n{table.to_string(float_format='{:.5g}'.format)}"
-        )
+    ncov: Literal[1, 2] | None
+    shrinkage: float
+    prior: float | None
+    density_weight: float | Literal["cv"]
 
 
 def select(
-    dat: Any,
-    zm: Any = None,
+    dat: Data,
+    zm: LabelColumn | None = None,
     *,
-    covariance: Any = None,
-    family: Any = "gaussian",
-    transform: Any = None,
-    mechanism: Any = None,
-    criterion: str = "bic",
-    features: str | None = None,
-    type: str | None = None,
+    covariance: CovarianceName | Iterable[str] | None = None,
+    family: FamilyName | Iterable[str] = "gaussian",
+    transform: TransformName | Iterable[str | None] | None = None,
+    mechanism: MechanismName | Iterable[str | None] | None = None,
+    criterion: Literal["bic", "aic", "cv"] = "bic",
+    features: Literal["forward"] | None = None,
+    type: FitType | None = None,
     rng: Seed = 0,
-    **options: Any,
+    **options: Unpack[SelectOptions],
 ) -> Selection:
-    """Fit every combination of covariance form, family, transform and mechanism.
+    """Fit every combination of covariance form, family, transform and mechanism, and rank them.
 
     Parameters
     ----------
-    dat, zm
-        The features and their labels, as in `study`; or a study alone.
-    covariance, family, transform, mechanism : a value of that option of `gmmsslm`, or a list
-        By default the 14 forms, or the two that "logistic" has.
-    criterion : {"bic", "aic", "cv"}
-        Smaller is better. "cv" is the held-out Brier score of the labels and their absence, and is
-        the only one that can set "logistic" beside a density.
+    dat : DataFrame, (n, p) array or Study
+        The features, as in `study`. A study takes the place of ``dat`` and ``zm``.
+    zm : array-like or str, optional
+        The labels, or the name of the column of ``dat`` that holds them.
+    covariance : str or list of str, optional
+        The covariance forms to try, as in `gmmsslm`. The default is all 14 forms, or the two that
+        the family "logistic" has. With one numeric feature, only "EEE" and "VVV" are tried.
+    family : str or list of str, default "gaussian"
+        The families to try, as in `gmmsslm`.
+    transform : "power" or list, optional
+        The transforms to try, such as ``[None, "power"]``. By default there is no transform.
+    mechanism : str or list of str, optional
+        The missingness mechanisms to try. By default each fit has the one that `gmmsslm` would use.
+    criterion : {"bic", "aic", "cv"}, default "bic"
+        The criterion that ranks the fits. Smaller is better. "cv" is the cross-validated Brier
+        score of the labels and of which are missing. It is the only criterion that can compare the
+        family "logistic" with the others.
     features : {"forward"}, optional
-        First add columns one at a time, while that score improves by a standard error.
+        With "forward", the columns are chosen first. They are added one at a time, for as long as
+        the "cv" score improves by more than one standard error. By default all columns are used.
     type : {"full", "ign", "com"}, optional
-        By default "full", or "com" if no label is missing.
-    rng : seed or Generator
-        Draws the folds.
+        The type of every fit, as in `gmmsslm`. The default is "full" if any label is missing, "ign"
+        if the only unlabelled rows are ``unseen`` ones, and otherwise "com".
+    rng : int, Generator or None, default 0
+        The seed of the folds.
     **options
-        ``prior``, ``shrinkage``, ``starts``, ``iter_max`` and ``rel_tol``, for every fit; and the
-        keywords of `study`.
+        Options of `gmmsslm` for every fit, such as ``prior``, ``shrinkage``, ``starts``,
+        ``iter_max`` and ``rel_tol``; and the keywords of `study`.
 
     Returns
     -------
     Selection
-        Fits that converged come first. `plot_selection` draws it.
+        The ranked table, in which fits that converged come first, and the best fit.
 
     See Also
     --------
-    autofit, compare, plot_selection
+    autofit : Average several models by their held-out performance, instead of choosing one.
+    compare : Compare fits that you have made yourself.
+    plot_selection : Draw the criterion of each fit.
 
     Notes
     -----
     BIC and AIC say which model describes the data best, which need not be the one that classifies
-    best. Columns are chosen under the forms "EEE" and "VVV", or else the first that is listed,
-    and the first of each other option; and under a linear logistic rule, where that scores better.
-    Standard errors of ``best`` take all choices as given.
+    best. The standard errors of ``best`` do not allow for any of the choices.
+
+    Forward selection does not try every model. It uses the first family, transform and mechanism,
+    with the forms "EEE" and "VVV", or with the first form if neither of those is listed. It also
+    tries a linear logistic model, and each set of columns gets the best of these scores.
 
     References
     ----------
@@ -149,22 +217,41 @@ def select(
     >>> rows = gm.rmix(500, [0.5, 0.5], [[0, 3], [0, 0]], np.eye(2), rng=0)
     >>> gm.select(rows.Y, rows.clust).best.covariance
     'EII'
+
+    Both classes were drawn with the identity as their covariance. BIC finds that form: "EII" is one
+    multiple of the identity matrix for all classes.
     """
-    about_rows, options = split_keywords(options)
-    study = read_study(dat, zm, about_rows)
-    check_options(options, "select")
-    choice("criterion", criterion, ("bic", "aic", "cv"))
+    study_keywords, fit_options = split_keywords(options)
+    study = read_study(dat, zm, study_keywords)
+    check_options(fit_options, "select")
+    choice("criterion", criterion, tuple(_CRITERIA))
     if features is not None:
         choice("features, unless None,", features, ("forward",))
-    forms = None if covariance is None else _listed(covariance)
-    choices = forms, _listed(family), _listed(transform), _listed(mechanism)
-    recipe = Best(*choices, criterion, features, type, seed_of(rng), options)
+
+    recipe = Best(
+        covariance=None if covariance is None else _as_list(covariance),
+        family=_as_list(family),
+        transform=_as_list(transform),
+        mechanism=_as_list(mechanism),
+        criterion=criterion,
+        features=features,
+        type=type,
+        rng=seed_of(rng),
+        options=fit_options,
+    )
     recipe.check_parts(study)
     return recipe.fit(study)
 
 
+def _as_list(values: Any) -> list[Any]:
+    """Return one value, or a collection of values, as a list."""
+    return list(values) if pd.api.types.is_list_like(values) else [values]
+
+
 @dataclass(frozen=True)
 class Best(Recipe):
+    """The recipe of `select`."""
+
     covariance: list[str] | None
     family: list[str]
     transform: list[str | None]
@@ -173,212 +260,115 @@ class Best(Recipe):
     features: str | None
     type: str | None
     rng: int
-    options: dict[str, Any]
+    options: dict[str, Any]  # for every fit
 
     @property
     def name(self) -> str:
+        """The name of its public function."""
         return "select"
 
     def check_parts(self, study: Study) -> None:
-        self._recipes(study)  # each of which checks them
+        """Refuse a study that any of the combinations refuses."""
+        self._recipes(study)
 
     def call(self, study: Study, **changes: Any) -> Selection:
+        """Call `select` with some arguments changed."""
         arguments = arguments_of(self)
-        return select(study, **(arguments.pop("options") | arguments | changes))
+        fit_options = arguments.pop("options")
+        return select(study, **(fit_options | arguments | changes))
 
     def fit(self, study: Study) -> Selection:
+        """Choose the columns if that was asked for, and then fit and rank every combination."""
         recipes = self._recipes(study)
         check_labels(study, recipes[0].type, has_start=False)
-        specs = [recipe.spec(study) for recipe in recipes]
-        if self.criterion != "cv" and any(spec.density_weight < 1 for spec in specs):
-            raise ValueError("With density_weight < 1 there is no AIC or BIC. Use criterion='cv'.")
-        if self.criterion != "cv" and len({has_density(spec) for spec in specs}) > 1:
-            raise ValueError("A logistic likelihood leaves out the features. Use criterion='cv'.")
+        if self.criterion != "cv":
+            _require_comparable_likelihoods(recipes, study)
 
-        needs_folds = self.criterion == "cv" or self.features
-        folds: Any = make_folds(study, rng=self.rng) if needs_folds else None
-        narrow, path = _forward(study, _scouts(recipes), folds) if self.features else (study, None)
-        scored = folds if self.criterion == "cv" else None
-        table, fits = ranked_fits(narrow, self._recipes(narrow), self.criterion, scored)
+        reduced_study = study
+        path = None
+        folds = None
+        if self.features or self.criterion == "cv":
+            folds = make_folds(study, rng=self.rng)
+            if self.features:
+                reduced_study, path = select_features(study, recipes, folds)
+
+        # With fewer columns, fewer covariance forms may be distinct.
+        recipes = self._recipes(reduced_study)
+        scoring_folds = folds if self.criterion == "cv" else None
+        ranking = rank_fits(reduced_study, recipes, self.criterion, scoring_folds)
         return Selection(
-            **names_of(narrow),
+            **names_of(reduced_study),
             recipe=self,
             study=study,
-            table=table,
-            best=fits[0],
+            table=ranking.table,
+            best=ranking.best,
             criterion=self.criterion,
             path=path,
         )
 
     def _recipes(self, study: Study) -> list[Likelihood]:
-        type = self.type or (
-            "full"
-            if study.labels.missing.any()
-            else "ign"
-            if study.labels.unlabelled.any()
-            else "com"
-        )
-        type = "ign" if study.labels.votes is not None else choice("type", type, TYPES)
-        recipes, numeric = {}, study.features.p - len(study.features.levels)
-        # With one numeric column there are only two forms, and with none there is one.
-        distinct = list(FORMS) if numeric > 1 else ["EEE", "VVV"]
-        distinct = distinct if numeric or "ncov" in self.options else ["EEE"]
+        """Return a checked recipe for each distinct combination of the options."""
+        fit_type = self._type_for(study)
+        recipes_by_spec = {}  # so that options which give the same model are fitted once
         for family in self.family:
-            forms = distinct if self.covariance is None else self.covariance
-            if family in FAMILIES and not FAMILIES[family].has_density:
-                forms = [form for form in forms if form in ("EEE", "VVV")] or forms
-            if "ncov" in self.options and self.covariance is None:
-                forms = [form for form in forms if ("V" in form) == (self.options["ncov"] == 2)]
-            for values in product(forms, [family], self.transform, self.mechanism):
-                chosen: Any = dict(zip(_CHOICES, values, strict=True))
-                recipe = Likelihood(type, **chosen, **self.options)
+            forms = self._covariance_forms(study, family)
+            for form, transform, mechanism in product(forms, self.transform, self.mechanism):
+                recipe = Likelihood(
+                    fit_type,
+                    covariance=form,
+                    family=family,
+                    transform=transform,
+                    mechanism=mechanism,
+                    **self.options,
+                )
                 recipe.check_parts(study)
-                recipes[recipe.spec(study)] = recipe
-        if not recipes:
+                recipes_by_spec[recipe.spec(study)] = recipe
+        if not recipes_by_spec:
             raise ValueError(
-                f"One of {listing(_CHOICES)} is an empty list, so there is nothing to fit."
+                f"One of {listing(VARIED_OPTIONS)} is an empty list, so there is nothing to fit."
             )
-        return list(recipes.values())
+        return list(recipes_by_spec.values())
+
+    def _type_for(self, study: Study) -> str:
+        """Return the type of every fit."""
+        labels = study.labels
+        if labels.has_votes:
+            return "ign"
+        if self.type:
+            return choice("type", self.type, TYPES)
+        if labels.missing.any():
+            return "full"
+        return "ign" if labels.unlabelled.any() else "com"
+
+    def _covariance_forms(self, study: Study, family: str) -> list[str]:
+        """Return the covariance forms to try with this family."""
+        n_numeric = study.features.p - len(study.features.levels)
+        has_ncov = "ncov" in self.options
+        if self.covariance is not None:
+            forms = self.covariance
+        elif n_numeric > 1:
+            forms = list(FORMS)
+        elif n_numeric == 1 or has_ncov:
+            forms = ["EEE", "VVV"]  # a single variance is either equal or varying
+        else:
+            forms = ["EEE"]  # without numeric features, all forms are the same
+
+        if family in FAMILIES and not FAMILIES[family].has_density:
+            # If no form is left, the others stay, so that the recipe's error can name them.
+            forms = [form for form in forms if form in ("EEE", "VVV")] or forms
+        if has_ncov and self.covariance is None:
+            should_vary = self.options["ncov"] == 2
+            forms = [form for form in forms if ("V" in form) == should_vary]
+        return forms
 
 
-def compare_mechanisms(dat: Any, zm: Any = None, **fit_options: Any) -> pd.DataFrame:
-    """Fit every model of why labels are missing, and rank them by BIC.
-
-    Parameters
-    ----------
-    dat, zm
-        The features and their labels, as in `study`; or a study alone.
-    **fit_options
-        Other options of `gmmsslm`, such as ``ncov``, ``transform``, ``covariates`` or ``late``.
-
-    Returns
-    -------
-    DataFrame
-        Indexed by mechanism, best first, with ``loglik``, ``df``, ``aic``, ``bic``, ``delta_bic``,
-        ``converged`` and, for a fit that failed, its ``message``. ``cv`` is the held-out Brier
-        score of the labels and of which are missing, over five folds; smaller is better.
-        ``caution`` is what the checks of `gmmsslm` find wrong with that model, if anything.
-
-    See Also
-    --------
-    missingness_test, select
-
-    Notes
-    -----
-    A mechanism can also win by making up for a wrong shape of the classes. Trust a choice that
-    has no caution, does well held out, and makes sense for how the labels were given.
-
-    References
-    ----------
-    Sportisse and others (2023), Are labels informative in semi-supervised learning?
-    arXiv:2302.07540.
-
-    Examples
-    --------
-    >>> rows = gm.rmix(600, [0.5, 0.5], [0, 3], [1, 1], rng=0)
-    >>> hidden = np.random.default_rng(1).random(600) < np.where(rows.clust == 1, 0.8, 0.1)
-    >>> gm.compare_mechanisms(rows.Y, np.where(hidden, np.nan, rows.clust)).index[0]
-    'class'
-    """
-    about_rows, options = split_keywords(fit_options)
-    study = read_study(dat, zm, about_rows)
-    check_options(options, "compare_mechanisms")
-    if "mechanism" in options or options.get("density_weight", 1) != 1:
+def _require_comparable_likelihoods(recipes: list[Likelihood], study: Study) -> None:
+    """Refuse models that AIC and BIC cannot rank."""
+    specs = [recipe.spec(study) for recipe in recipes]
+    if any(spec.density_weight < 1 for spec in specs):
+        raise ValueError("With density_weight < 1 there is no AIC or BIC. Use criterion='cv'.")
+    if len({has_density(spec) for spec in specs}) > 1:
         raise ValueError(
-            "compare_mechanisms tries every mechanism, by likelihood: leave out mechanism and "
-            "density_weight."
+            "A logistic likelihood leaves out the density of the features, so AIC and BIC cannot "
+            "compare it with that of another family. Use criterion='cv'."
         )
-    recipes = [Likelihood(mechanism=name, **options) for name in MECHANISMS]
-    recipes[0].check_parts(study)
-    check_labels(study, "full", has_start=False)
-    table, fits = ranked_fits(study, recipes, "bic", make_folds(study))
-    signs = ["" if fit is None else sign_of_misfit(fit) for fit in fits]
-    table["caution"] = [sign.partition(". ")[0] for sign in signs]  # without the remedies
-    table.insert(table.columns.get_loc("bic") + 1, "delta_bic", table.bic - table.bic[0])
-    return table.set_index("mechanism").drop(columns=list(_CHOICES[:3]))
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if pd.api.types.is_list_like(value) else [value]
-
-
-def _held_out_scores(study: Study, recipe: Likelihood, folds: Array) -> Array:
-    rough = replace(recipe, iter_max=min(recipe.iter_max, 60))
-    return observed_data_scores(cross_fit([Method(rough, study)], folds)[0], study)[0]
-
-
-def ranked_fits(
-    study: Study, recipes: list[Likelihood], criterion: str, folds: Any
-) -> tuple[pd.DataFrame, list[Any]]:
-    """A line and a fit, or None, for each recipe, best first. Any folds score each."""
-    lines, fits = [], {}
-    for i, recipe in enumerate(recipes):
-        spec = recipe.spec(study)
-        line: dict[str, Any] = {name: getattr(spec, name) for name in _CHOICES}
-        line |= dict.fromkeys(("loglik", "df", "aic", "bic", *["cv"] * (folds is not None)), np.nan)
-        try:
-            with collecting():  # the table reports it
-                fits[i] = fit = recipe.fit(study)
-        except FitError as error:
-            lines.append(line | {"converged": False, "message": str(error)})
-            continue
-        if fit.density_weight == 1:
-            line |= criteria(fit)
-        if folds is not None:
-            line["cv"] = np.average(_held_out_scores(study, recipe, folds), weights=study.counts)
-        lines.append(
-            line | {"converged": fit.has_converged, "message": fit.message * fit.convergence}
-        )
-
-    table = pd.DataFrame(lines)
-    table = table.sort_values(["converged", criterion], ascending=[False, True], kind="stable")
-    if (best := fits.get(table.index[0])) is None:
-        raise FitError(f"No model could be fitted. The first cause: {table.message.iloc[0]}")
-    if best.convergence:
-        warn(f"No fit converged. Of the best: {best.message}.", ConvergenceWarning)
-    return table.reset_index(drop=True), [fits.get(i) for i in table.index]
-
-
-def _scouts(recipes: list[Likelihood]) -> list[Likelihood]:
-    """The recipes under which columns are chosen."""
-    first = recipes[0]
-    alike = [x for x in recipes if (x.family, x.transform) == (first.family, first.transform)]
-    forms = [x.covariance for x in alike if x.covariance in ("EEE", "VVV")]
-    steady = replace(first, prior=first.prior or 1.0, starts=1)
-    scouts = [replace(steady, covariance=form) for form in dict.fromkeys(forms)] or [steady]
-    # A density counts twice what related factors share, which can hide what a column adds.
-    linear = Likelihood(
-        first.type,
-        ncov=1,
-        transform=first.transform,
-        family="logistic",
-        mechanism=first.mechanism,
-        starts=1,
-    )
-    needs_density = first.mechanism and MECHANISMS[first.mechanism].needs_density
-    return scouts if needs_density or first.family == linear.family else [*scouts, linear]
-
-
-def _forward(study: Study, recipes: list[Likelihood], folds: Array) -> tuple[Study, pd.DataFrame]:
-    def with_columns(columns: list[int]) -> Study:
-        return study.without_columns([j for j in range(study.features.p) if j not in columns])
-
-    def brier(columns: list[int]) -> Array:
-        scores = (_held_out_scores(with_columns(columns), x, folds) for x in recipes)
-        return min(scores, key=study.counts.dot)
-
-    chosen: list[int] = []
-    lines, current, units = [], np.full(study.n, np.nan), independent_units(study)
-    names = range(study.features.p) if study.features.columns is None else study.features.columns
-    while left := [j for j in range(study.features.p) if j not in chosen]:
-        scores = {j: brier([*chosen, j]) for j in left}
-        best = min(left, key=lambda j: scores[j] @ study.counts)
-        change, error = mean_and_error(scores[best] - current, study.counts, units)
-        helps = not chosen or change < -error
-        score = np.average(scores[best], weights=study.counts)
-        lines.append({"feature": names[best], "cv": score, "change_se": error, "chosen": helps})
-        if not helps:
-            break
-        chosen.append(best)
-        current = scores[best]
-    return with_columns(chosen), pd.DataFrame(lines)
