@@ -9,24 +9,26 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import chdtrc, logit
+from scipy.special import logit
 
 from gmmsslm._assessment.imputed_totals import Z_95
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
+from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._families.table import count_rule_parameters
 from gmmsslm._fitting.information import MOST_PARAMETERS, Information
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
+from gmmsslm._inference.mechanism_tests import missingness_test
 from gmmsslm._inference.model_checks import warn_if_not_the_classes
 from gmmsslm._inputs.arguments import number, whole
 from gmmsslm._inputs.covariates import covariate_table
-from gmmsslm._labels.logistic import bernoulli_loglik
 from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
 from gmmsslm._r_functions.draws import rlabel, rmix
 from gmmsslm._results.fitted import Fitted, feature_names, require_parameters, training_data
+from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.paralist import Model, as_fitted, paraextract, read_parameters
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._simulation.integration import random_nodes
@@ -40,8 +42,10 @@ from gmmsslm._simulation.replication import (
     SimulatedMethod,
     plan_blocks,
     replicate,
+    study_of,
 )
 from gmmsslm._types import Seed
+from gmmsslm._warnings import FitError, collecting
 from gmmsslm.datasets._dataset import Dataset
 
 _FIT_TYPES = ("com", "labelled", "ign", "full")
@@ -186,8 +190,8 @@ def power(
         - ``missing``: the mean proportion of missing labels.
         - ``error_com``, ``error_labelled``, ``error_ign``, ``error_full``: the mean true error rate
           of each type of fit. ``error_bayes`` is the least possible error rate.
-        - ``power``: the proportion of studies in which the test rejects. It is NaN if the mechanism
-          is "constant", which is the null model of the test.
+        - ``power``: the proportion of studies in which `missingness_test` rejects. It is NaN if the
+          mechanism is "constant", which is the null model of the test.
         - ``error_com_se``, ``power_se`` and so on: Monte Carlo standard errors.
         - ``width_pi``, ``width_xi1`` and so on: the median widths of the full fit's 95% Wald
           intervals. ``width_pi`` averages over the classes.
@@ -198,6 +202,12 @@ def power(
     --------
     simulate : Draw one such data set.
     plot_power : Plot the result.
+
+    Notes
+    -----
+    Each study is tested by `missingness_test` itself. With under ten labels for each parameter of
+    the classes, that test is calibrated by a bootstrap, which then takes most of the time. A study
+    in which the test cannot be made counts as one in which it does not reject.
 
     Examples
     --------
@@ -215,11 +225,11 @@ def power(
 
     methods: dict[Hashable, SimulatedMethod] = {"bayes": BayesRule([truth.rule])}
     for fit_type in _FIT_TYPES:
-        methods[fit_type] = _PlannedFit(fit_type, spec, truth)
+        methods[fit_type] = _PlannedFit(fit_type, spec, truth, alpha)
     test_rows = random_nodes(truth.rule, _TEST_ROWS, np.random.default_rng(test_seed))
     experiment = Experiment(truth, spec, methods, nodes=test_rows)
     replicates = replicate(experiment, blocks, n_jobs, progress)
-    return _summarise(replicates, _rejections(replicates, truth, alpha))
+    return _summarise(replicates, has_test=spec.mechanism != MCAR_MECHANISM)
 
 
 def _read_sample_sizes(
@@ -241,7 +251,7 @@ class _FitDetails(NamedTuple):
 
     has_converged: bool
     widths: dict[str, float]  # of the confidence intervals, under the names of their columns
-    loglik: float
+    rejects: bool  # whether the test of the mechanism rejects
 
 
 class _PlannedFit(NamedTuple):
@@ -250,6 +260,7 @@ class _PlannedFit(NamedTuple):
     fit_type: str
     spec: Spec  # that of the full fit
     truth: Parameters
+    alpha: float
 
     def fit(self, samples: Samples) -> Fits:
         """Fit every sample. A fit that collapsed gives no classifier."""
@@ -260,7 +271,7 @@ class _PlannedFit(NamedTuple):
             with np.errstate(all="ignore"):
                 estimates = estimate(sample, spec, _CONTROL)
         except np.linalg.LinAlgError:  # every sample is degenerate
-            failure = _FitDetails(has_converged=False, widths={}, loglik=np.nan)
+            failure = _FitDetails(has_converged=False, widths={}, rejects=False)
             return Fits([None], [failure] * n_samples)
 
         rules: list[Rule | Fitted | None] = []
@@ -271,10 +282,10 @@ class _PlannedFit(NamedTuple):
         return Fits(rules, details)
 
     def _describe(self, sample: Sample, estimates: Estimates, index: int) -> _FitDetails:
-        """Report on the fit to one sample. Only a converged full fit has intervals."""
+        """Report on the fit to one sample. Only a converged full fit has intervals and a test."""
         has_converged = estimates.status[index] == Status.CONVERGED
         if not has_converged or estimates.xi is None:
-            return _FitDetails(has_converged, widths={}, loglik=estimates.loglik[index])
+            return _FitDetails(has_converged, widths={}, rejects=False)
 
         widths = {}
         n_parameters = count_rule_parameters(self.spec, self.truth.p, self.truth.g)
@@ -283,7 +294,11 @@ class _PlannedFit(NamedTuple):
             rule = estimates.rule.select(index)
             with suppress(np.linalg.LinAlgError):
                 widths = _interval_widths(one_sample, self.spec, rule, estimates.xi[index])
-        return _FitDetails(has_converged, widths, loglik=estimates.loglik[index])
+
+        # This is the result that `gmmsslm` would make of these estimates.
+        recipe = Likelihood(iter_max=_CONTROL.iter_max)
+        fit = recipe._result(study_of(sample, index, self.truth), self.spec, estimates, index)
+        return _FitDetails(has_converged, widths, rejects=_test_rejects(fit, self.alpha))
 
 
 def _interval_widths(sample: Sample, spec: Spec, rule: Rule, xi: Array) -> dict[str, float]:
@@ -302,20 +317,24 @@ def _interval_widths(sample: Sample, spec: Spec, rule: Rule, xi: Array) -> dict[
     return widths
 
 
-def _rejections(replicates: Replicates, truth: Parameters, alpha: float) -> Array:
-    """Return 1 for each study whose likelihood-ratio test rejects, and otherwise 0."""
-    if truth.mechanism == MCAR_MECHANISM:
-        return np.full(len(replicates.n), np.nan)
-    full = pd.DataFrame(replicates.outcomes["full"].details)
-    ignorable = pd.DataFrame(replicates.outcomes["ign"].details)
-    n_missing = np.round(replicates.missing * replicates.n)
-    null_loglik = ignorable.loglik + bernoulli_loglik(n_missing, replicates.n)
-    statistic = np.maximum(2 * (full.loglik - null_loglik), 0)
-    pvalue = chdtrc(mechanism_of(truth.spec, truth.g).size - 1, statistic)
-    return np.asarray(full.has_converged & (pvalue < alpha), dtype=float)
+def _test_rejects(fit: LikelihoodFit, alpha: float) -> bool:
+    """Return whether `missingness_test` rejects. A test that cannot be made does not reject."""
+    # Hausman's test is not needed. Marking it as not applicable saves its time.
+    fit.derived.hausman.value = []
+    try:
+        with collecting(), np.errstate(all="ignore"):
+            # The bootstrap for few labels is slow, and can only divide the statistic by a factor
+            # of 1 or more. So it is needed only if the test rejects when that factor is 1.
+            fit.derived.bartlett_factor.value = 1.0
+            if missingness_test(fit).pvalue >= alpha:
+                return False
+            fit.derived.bartlett_factor.value = None
+            return missingness_test(fit).pvalue < alpha
+    except FitError:
+        return False
 
 
-def _summarise(replicates: Replicates, rejections: Array) -> pd.DataFrame:
+def _summarise(replicates: Replicates, has_test: bool) -> pd.DataFrame:
     """Make the table that `power` returns, with a row for each sample size."""
     outcomes = replicates.outcomes
     # Each of these four tables has a row for each simulated study.
@@ -327,7 +346,8 @@ def _summarise(replicates: Replicates, rejections: Array) -> pd.DataFrame:
         outcome = outcomes[fit_type]
         metrics[f"error_{fit_type}"] = outcome.errors
         failures[f"failed_{fit_type}"] = [not fit.has_converged for fit in outcome.details]
-    metrics["power"] = rejections
+    rejections = [float(fit.rejects) for fit in outcomes["full"].details]
+    metrics["power"] = rejections if has_test else np.nan
 
     n = pd.Series(replicates.n, name="n")
     summaries = [

@@ -151,7 +151,8 @@ def study_of(sample: Sample, index: int, truth: Parameters) -> Study:
     row_index = None if truth.features is None else pd.RangeIndex(rows.shape[1])
     codes = sample.labelled[index].argmax(axis=0)
     codes[sample.unlabelled[index]] = -1
-    return plain_study(Features(rows, truth.features, row_index), Labels(codes, truth.classes))
+    features = Features(rows, truth.features, row_index, truth.levels)
+    return plain_study(features, Labels(codes, truth.classes))
 
 
 def _run_block(experiment: Experiment, block: Block) -> Replicates:
