@@ -28,6 +28,7 @@ from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._results.fitted import Fitted, can_derive, feature_names, training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
+from gmmsslm._results.parameters import xi_sign_note
 from gmmsslm._warnings import ModelWarning, is_collecting, warn
 
 # The significance level of each check, after Bonferroni's correction within that check.
@@ -135,14 +136,15 @@ def warn_if_not_the_classes(model: object) -> None:
 
 
 def slope_note(fit: LikelihoodFit) -> list[str]:
-    """Return a note that interprets the sign of ξ₁, or none if ξ₁ is absent or cannot be tested."""
+    """Return a note that interprets the sign of ξ₁, or none if there is no ξ₁."""
     sign = significant_slope_sign(fit)
     if sign is None:
-        return []
+        return xi_sign_note(fit) if fit.type == "full" else []
     if sign == 0:
         return [
+            *xi_sign_note(fit),
             "There is no clear difference in how often labels are missing between rows that are "
-            "hard to classify and rows that are easy."
+            "hard to classify and rows that are easy.",
         ]
     inequality = "xi1 > 0" if sign > 0 else "xi1 < 0"
     is_expected = sign == mechanism_of(fit.spec, fit.g).expected_xi1_sign
