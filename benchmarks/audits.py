@@ -340,7 +340,7 @@ def simulated():
             audit = clust[turn.groupby(zm.isna()).rank(method="min") <= count]
             about = {"groups": group} if size > 1 else {"sampling_weights": weights}
             # The classifier is its own imputation model here: a poorer one, and far quicker.
-            with patch("gmmsslm._assessment.assess._imputation_model", lambda _: []):
+            with patch("gmmsslm._assessment.assess._preliminary_classifier", lambda _: []):
                 result = gm.assess(dat, zm, method=rules[0], against=rules[1], audit=audit, **about)
             held.append(holding(result, *truths))
         held = pd.DataFrame(held).mean()

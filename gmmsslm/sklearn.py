@@ -18,9 +18,16 @@ from gmmsslm._estimators.autofit.average import AutoFit
 from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.maximum_likelihood import gmmsslm
 from gmmsslm._extras import require
-from gmmsslm._inputs.arguments import whole
+from gmmsslm._inputs.arguments import whole_number
 from gmmsslm._inputs.features import TWO_NUMBERS, from_other_library
-from gmmsslm._inputs.labels import Labels, label_key, pairing, per_row, read_groups, read_labels
+from gmmsslm._inputs.labels import (
+    Labels,
+    label_key,
+    per_row,
+    read_groups,
+    read_labels,
+    rows_to_pair_with,
+)
 from gmmsslm._inputs.reading import split_keywords
 from gmmsslm._resampling.folds import assign_folds
 from gmmsslm._types import (
@@ -547,12 +554,18 @@ class LabelledKFold(BaseCrossValidator):
         with collecting():  # The classifier's `fit` gives any warning about these labels.
             codes = _read_target(y, self.na_values).codes
         is_labelled = codes >= 0
-        n_folds = whole("n_splits", self.n_splits, 2, is_labelled.sum(), "the number of labels")
+        n_folds = whole_number(
+            "n_splits", self.n_splits, 2, is_labelled.sum(), "the number of labels"
+        )
 
         # A unit is a group, or a single row if there are no groups.
-        units = np.arange(len(codes)) if groups is None else read_groups(groups, pairing(codes))
+        units = (
+            np.arange(len(codes))
+            if groups is None
+            else read_groups(groups, rows_to_pair_with(codes))
+        )
         n_labelled_units = len(np.unique(units[is_labelled]))
-        whole("n_splits", n_folds, 2, n_labelled_units, "the number of groups with labels")
+        whole_number("n_splits", n_folds, 2, n_labelled_units, "the number of groups with labels")
 
         rng = np.random.default_rng(self.random_state)
         folds = assign_folds(codes, units, n_folds, rng)

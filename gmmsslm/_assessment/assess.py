@@ -1,4 +1,8 @@
-"""``assess``: hold out every row in turn, and collect the classifiers' predictions for it."""
+"""``assess``: hold out every row in turn, and collect the classifiers' predictions for it.
+
+The equations of what follows are in ``_inference/imputation_model.py`` (the imputation of the true
+classes), ``metrics.py`` (the metrics) and ``imputed_totals.py`` (their intervals).
+"""
 
 from __future__ import annotations
 
@@ -18,10 +22,10 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._estimators.autofit.auto import Stack
 from gmmsslm._estimators.fit_checks import require_two_classes
 from gmmsslm._estimators.methods import (
-    difference,
     methods_of_results,
     read_comparison,
     refuse_beside_results,
+    why_not_comparable,
 )
 from gmmsslm._estimators.named import MethodLike
 from gmmsslm._inputs.arguments import seed_of
@@ -71,8 +75,9 @@ def assess(
     Every row is held out in turn, and classified as `predict` would classify it. The true classes
     that are not known are then imputed many times, and each metric is computed on each imputation.
     The imputations start from `autofit`'s probabilities and the labels, and are corrected by the
-    audit, a random sample of rows whose true class has been verified. With an audit each metric has
-    a 95% confidence interval. Without one it has only a plausible range.
+    audit, a random sample of rows whose true class has been verified. With an audit of at least 10
+    rows in each stratum that it covers, labelled or unlabelled, each metric has a 95% confidence
+    interval. Otherwise it has only a plausible range.
 
     Parameters
     ----------
@@ -195,7 +200,7 @@ def _comparator(against: MethodLike, study: Study) -> tuple[str, Method]:
     # Late classes may have added a class to the first classifier's study.
     if its_study.labels.classes.isin(study.labels.classes).all():
         its_study = its_study.with_classes(study.labels.classes)
-    cause = difference(its_study.as_given(), study.as_given())
+    cause = why_not_comparable(its_study.as_given(), study.as_given())
     if cause:
         raise ValueError(f"against was fitted to different {cause}. Fit both to one study.")
     return name, Method(recipe, its_study)
@@ -224,9 +229,9 @@ def _cross_validate(
     """Cross-validate the classifiers, and the model from which the imputation starts."""
     methods = [method for _, method in classifiers]
     study = methods[0].study
-    methods += _imputation_model(methods)
+    methods += _preliminary_classifier(methods)
     held_out = cross_fit(
-        methods, folds, measure=_scores_given_status, n_jobs=n_jobs, progress=progress
+        methods, folds, extra_scorer=_scores_given_status, n_jobs=n_jobs, progress=progress
     )
     scores = [
         _under_both_rules(name, held_out[i], study) for i, (name, _) in enumerate(classifiers)
@@ -243,7 +248,7 @@ def _cross_validate(
     )
 
 
-def _imputation_model(methods: list[Method]) -> list[Method]:
+def _preliminary_classifier(methods: list[Method]) -> list[Method]:
     """Return `autofit`, unless it is not needed, is among the methods, or cannot read the data."""
     study = methods[0].study.without_covariates()
     is_fully_labelled = (study.labels.as_given().codes >= 0).all()
@@ -270,10 +275,11 @@ def _under_both_rules(name: str, held_out: HeldOut, study: Study) -> HeldOutScor
     fit_log.report(name, "folds, whose rows count as errors")
 
     log_tau = held_out.log_tau  # (g, repeats, n)
-    _, _, log_tau_given_status = posterior(predictions.measured)
+    # `_scores_given_status` gave the extra scores.
+    _, _, log_tau_given_status = posterior(predictions.extra_scores)
     # Where the status changes nothing, the classifier's own prediction stands.
     has_changed = np.abs(np.exp(log_tau_given_status) - np.exp(log_tau)).max(axis=0) > 1e-12
-    codes = predictions.answers
+    codes = predictions.codes
     codes_given_status = np.where(has_changed, log_tau_given_status.argmax(axis=0), codes)
 
     labels = study.labels.as_given()
@@ -293,7 +299,7 @@ def _preliminary_probabilities(sources: list[HeldOut], study: Study) -> Array:
     power = 1 if study.labels.has_votes else _SHARPENING
     probabilities = np.full((study.g, study.n), 1 / study.g)
     for predictions, _ in reversed(sources):
-        scores = np.where(is_labelled, predictions.scores, power * predictions.measured)
+        scores = np.where(is_labelled, predictions.scores, power * predictions.extra_scores)
         _, tau, _ = posterior(scores)
         tau = tau.mean(axis=1)  # over the repeats
         probabilities = np.where(np.isnan(tau), probabilities, tau)

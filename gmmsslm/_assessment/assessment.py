@@ -55,8 +55,8 @@ class Assessment(Wrapper):
     Attributes
     ----------
     error, low, high : float
-        The error rate on all rows, and its limits. With an audit they are a 95% confidence
-        interval, and without one they are only a plausible range.
+        The error rate on all rows, and its limits. With a large enough audit they are a 95%
+        confidence interval, and otherwise only a plausible range. The printout says which.
     labelled_error : float
         The error rate on the labelled rows. It is optimistic if those are the easy rows.
     auc, auc_low, auc_high : float

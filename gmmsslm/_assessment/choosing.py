@@ -9,7 +9,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
-from gmmsslm._inputs.arguments import choice, whole
+from gmmsslm._inputs.arguments import choice, whole_number
 from gmmsslm._results.fitted import Fitted, training_data, training_scores
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._types import Seed
@@ -72,9 +72,13 @@ def choose_rows(
     has_label = study.labels.codes >= 0
     unlabelled_rows = np.flatnonzero(is_eligible & ~has_label)
     labelled_rows = np.flatnonzero(is_eligible & has_label)
-    labelled = whole("labelled", labelled, 0, len(labelled_rows), "the number of labelled rows")
+    labelled = whole_number(
+        "labelled", labelled, 0, len(labelled_rows), "the number of labelled rows"
+    )
     smallest_size = 0 if labelled else 1
-    size = whole("size", size, smallest_size, len(unlabelled_rows), "the number of unlabelled rows")
+    size = whole_number(
+        "size", size, smallest_size, len(unlabelled_rows), "the number of unlabelled rows"
+    )
 
     if purpose == "audit":
         generator = np.random.default_rng(rng)

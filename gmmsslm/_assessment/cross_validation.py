@@ -22,7 +22,7 @@ from gmmsslm._estimators.methods import (
 from gmmsslm._estimators.named import MethodLike, Methods
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import as_table
-from gmmsslm._inputs.labels import Labels, pairing, read_labels, recoded
+from gmmsslm._inputs.labels import Labels, read_labels, recoded, rows_to_pair_with
 from gmmsslm._inputs.leaks import refuse_labels_as_features
 from gmmsslm._inputs.reading import (
     Data,
@@ -37,7 +37,7 @@ from gmmsslm._inputs.tables import split_columns
 from gmmsslm._record import Record, as_html
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds
-from gmmsslm._resampling.scoring import mean_and_error
+from gmmsslm._resampling.scoring import mean_and_standard_error
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._types import Folds, LabelColumn, PartialLabels, Seed, Unpack
 from gmmsslm._warnings import warn
@@ -436,8 +436,10 @@ def _reference_from_clust(
 def _read_clust(clust: PartialLabels, study: Study, zm: LabelColumn | None) -> Labels:
     """Read the true classes, and code them by the classes of both the study and ``clust``."""
     rows = study.features
-    if rows.own_index is None:
-        rows = pairing(np.empty(study.n), zm)  # clust is then aligned by the index of zm, if any
+    if rows.user_index is None:
+        rows = rows_to_pair_with(
+            np.empty(study.n), zm
+        )  # clust is then aligned by the index of zm, if any
     values = on_some_rows(clust, rows, "clust")
     true_labels = read_labels(values, "clust", study.source.na_values)
 
@@ -497,7 +499,7 @@ def _losses_by_class(held_out: HeldOut, reference: _Reference) -> Array:
     from the prediction. Every entry is NaN if all the method's fits failed.
     """
     class_codes = np.arange(reference.study.g)[:, None, None]
-    is_not_predicted = held_out.predictions.answers != class_codes
+    is_not_predicted = held_out.predictions.codes != class_codes
     losses = reference.targets[:, None] * is_not_predicted
     if len(held_out.fit_log.failures) == held_out.fit_log.fits:
         losses[:] = np.nan
@@ -516,12 +518,12 @@ def _method_table(
 
     lines = []
     for name, held_out in by_method.items():
-        error, error_se = mean_and_error(losses[name].mean(axis=0), weights, units)
+        error, error_se = mean_and_standard_error(losses[name].mean(axis=0), weights, units)
         error_by_repeat = pd.Series(np.average(losses[name], axis=1, weights=weights))
         line = {"error": error, "error_se": error_se, "repeat_sd": error_by_repeat.std()}
         for baseline in baselines:
             row_differences = (losses[name] - losses[baseline]).mean(axis=0)
-            difference, difference_se = mean_and_error(row_differences, weights, units)
+            difference, difference_se = mean_and_standard_error(row_differences, weights, units)
             line[f"minus_{baseline}"] = difference
             line[f"minus_{baseline}_se"] = difference_se
         line["erate"] = _erate(held_out, reference)
@@ -543,7 +545,7 @@ def _erate(held_out: HeldOut, reference: _Reference) -> float:
     weights = reference.weights
     is_scored = weights > 0
     class_sizes = np.maximum(reference.targets @ weights, _TINY)  # (g,)
-    pi = held_out.predictions.shares[..., is_scored]  # (g, repeats, scored rows)
+    pi = held_out.predictions.proportions[..., is_scored]  # (g, repeats, scored rows)
     pooled_weights = pi * weights[is_scored] / class_sizes[:, None, None]
 
     losses = _losses_by_class(held_out, reference)[..., is_scored]
@@ -559,7 +561,7 @@ def _mean_loglik(held_out: HeldOut, reference: _Reference) -> float:
     weights = reference.weights
     is_scored = weights > 0
     targets = reference.targets[:, None, is_scored]  # (g, 1, scored rows)
-    log_joint = held_out.predictions.densities[..., is_scored]  # (g, repeats, scored rows)
+    log_joint = held_out.predictions.log_joint[..., is_scored]  # (g, repeats, scored rows)
     log_joint = np.where(targets > 0, log_joint, 0)  # so that 0 · (−inf) counts as 0
     logliks = (log_joint * targets).sum(axis=0)
     return float(np.average(logliks.mean(axis=0), weights=weights[is_scored]))
@@ -580,7 +582,7 @@ def _class_table(by_method: dict[str, HeldOut], reference: _Reference) -> pd.Dat
             # For a row of this class, the proportion of repeats that predicted another class.
             row_errors = np.zeros_like(membership)
             np.divide(losses[k], membership, out=row_errors, where=membership > 0)
-            error, error_se = mean_and_error(row_errors, membership * weights, units)
+            error, error_se = mean_and_standard_error(row_errors, membership * weights, units)
             lines.append(
                 {
                     "method": name,
@@ -598,7 +600,7 @@ def _prediction_table(by_method: dict[str, HeldOut], study: Study) -> pd.DataFra
     """Tabulate the predicted classes, with a column for each method, or each method and repeat."""
     columns = {}
     for name, held_out in by_method.items():
-        for repeat, codes in enumerate(held_out.predictions.answers, start=1):
+        for repeat, codes in enumerate(held_out.predictions.codes, start=1):
             columns[name, repeat] = Labels(codes, study.labels.classes).values().array
     table = pd.DataFrame(columns, index=study.features.index)
     table = table.rename_axis(columns=["method", "repeat"])

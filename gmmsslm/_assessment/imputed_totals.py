@@ -10,7 +10,8 @@ true class. Such a metric is uncertain for two reasons:
 On each side of the estimate, the interval's half-width is √((1.1a)² + b²). Here a is the distance
 to the 2.5% or 97.5% quantile of the imputed values, and b is that side's half-width of Wilson's
 interval with the sampling variance. So where every class is known, a proportion gets Wilson's
-interval. The AUC then gets an interval of the same form, with DeLong's variance.
+interval. The AUC then gets an interval of the same form, with DeLong's variance. With groups, a
+Student quantile on their effective number takes the place of 1.96.
 """
 
 from dataclasses import dataclass
@@ -52,7 +53,8 @@ class Metric:
     value: float  # the estimate, from each row's probabilities of the true classes
     draws: Array  # its value in each imputation, (S,)
     influence: Array  # of each unit, in each of the first K imputations, (units, K)
-    inverse_size: float = 0.0  # 1/m for a proportion of m rows, and 0 if there is no such m
+    # 1/m for a proportion of m rows, and 0 for another metric. It combines as a variance does.
+    inverse_size: float = 0.0
 
     @property
     def sampling_variance(self) -> float:
@@ -158,6 +160,7 @@ class ImputedTotals:
 
         As in Agresti and Min's interval for paired proportions, half a row is added to each kind of
         disagreement, so that the interval stays open when the two classifiers never disagree.
+        Nothing is added for the AUC and the Brier score, which are not proportions of rows.
         """
         if np.isnan(metric.value):
             return Interval(np.nan, np.nan, np.nan)
@@ -169,7 +172,7 @@ class ImputedTotals:
     def _effective_size(self, metric: Metric, value: float) -> float:
         """Return the m for which value·(1 − value) / m is the sampling variance.
 
-        It is at most the number of rows behind the metric.
+        For a proportion of rows, it is at most the number of those rows.
         """
         inverse_size = metric.inverse_size
         if NEGLIGIBLE < value < 1 - NEGLIGIBLE:

@@ -13,7 +13,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.methods import read_methods, with_true_classes
 from gmmsslm._estimators.named import Methods
 from gmmsslm._fitting.discriminants import METHODS
-from gmmsslm._inputs.arguments import choice, listing, whole
+from gmmsslm._inputs.arguments import choice, listing, whole_number
 from gmmsslm._inputs.reading import Data, StudyOptions, read_study
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import require_complete
@@ -154,10 +154,10 @@ def learning_curve(
     _check_population(study)
     for recipe in recipes.values():
         recipe.check(study.with_weights(None))  # the weights only steer the draws
-    n_labelled = whole("labelled, to hold a row of every class,", labelled, study.g)
+    n_labelled = whole_number("labelled, to hold a row of every class,", labelled, study.g)
     sizes = _read_sizes(unlabelled)
 
-    seeds = spawn_seeds(rng, whole("repeats", repeats))
+    seeds = spawn_seeds(rng, whole_number("repeats", repeats))
     draws_per_block = max(1, min(_MOST_DRAWS, _MOST_ENTRIES // study.n))
     blocks = in_blocks(seeds, draws_per_block)
     jobs = [(study, recipes, n_labelled, sizes, block) for block in blocks]
@@ -195,7 +195,7 @@ def _check_population(study: Study) -> None:
 
 def _read_sizes(unlabelled: int | Sequence[int] | Array) -> list[int]:
     """Return the distinct numbers of unlabelled rows, in increasing order."""
-    sizes = {whole("Each of unlabelled", size, 0) for size in np.ravel(unlabelled).tolist()}
+    sizes = {whole_number("Each of unlabelled", size, 0) for size in np.ravel(unlabelled).tolist()}
     if not sizes:
         raise ValueError("unlabelled is empty. Give at least one number of unlabelled rows.")
     return sorted(sizes)
@@ -276,8 +276,8 @@ def _score(attempt: Attempt, study: Study) -> _Outcome:
         return _Outcome(np.nan, np.nan, fit_log)
     predictions = predict_fold(attempt.model, study)
     codes = study.labels.codes
-    is_wrong = predictions.answers != codes
-    logliks = predictions.densities[codes, np.arange(study.n)]
+    is_wrong = predictions.codes != codes
+    logliks = predictions.log_joint[codes, np.arange(study.n)]
     error, loglik = np.array([is_wrong, logliks]) @ study.counts / study.counts.sum()
     return _Outcome(error, loglik, fit_log)
 

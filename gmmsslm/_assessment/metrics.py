@@ -54,7 +54,9 @@ def _delong_influence(score_codes: Array, weights: Array, is_positive: Array) ->
 def auc(totals: ImputedTotals, k: int, scores: Array) -> Metric:
     """Return the AUC of class k against the other classes, for scores (n,).
 
-    With n₁ positives whose midranks sum to R, and n₀ negatives, it is (R − n₁²/2) / (n₁ n₀).
+    With n₁ positives and n₀ negatives, it is (R − n₁²/2) / (n₁ n₀). Here R sums, over the
+    positives, the weight of the rows that score lower and half of the weight that ties,
+    including the row's own.
     """
     weights = totals.data.weights
     _, score_codes = np.unique(scores, return_inverse=True)

@@ -11,7 +11,7 @@ from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._inputs.features import locate_columns
 from gmmsslm._inputs.labels import per_row
 from gmmsslm._inputs.study import Study
-from gmmsslm._resampling.scoring import mean_and_error
+from gmmsslm._resampling.scoring import mean_and_standard_error
 from gmmsslm._results.fitted import Fitted, missing_probabilities, model_columns, training_data
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._types import Values
@@ -95,7 +95,7 @@ def _observed_proportion(study: Study, counts: Array) -> tuple[float, Array, Arr
     independent rows that would give the same standard error. It is at most the total weight.
     """
     is_missing = study.labels.missing.astype(float)
-    proportion, standard_error = mean_and_error(is_missing, counts, study.units)
+    proportion, standard_error = mean_and_standard_error(is_missing, counts, study.units)
     size = counts.sum()
     if standard_error > 0:
         effective_size = proportion * (1 - proportion) / standard_error**2

@@ -21,13 +21,13 @@ from gmmsslm._assessment.missing_proportions import missing_proportions
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import log_entropy, posterior
 from gmmsslm._inference.intervals import covariance_of
-from gmmsslm._inputs.arguments import check_sizes, choice, number, vector, whole
+from gmmsslm._inputs.arguments import check_sizes, choice, number, vector, whole_number
 from gmmsslm._inputs.covariates import Covariates
 from gmmsslm._inputs.features import as_table, read_features
 from gmmsslm._inputs.input_warnings import warn_of_doubtful_classes
 from gmmsslm._inputs.labels import per_row, read_labels
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.tables import read_judged
+from gmmsslm._inputs.tables import read_test_data
 from gmmsslm._labels.logistic import logistic
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._results.fitted import (
@@ -68,7 +68,7 @@ class Entropies(NamedTuple):
     # Its weight, (n,).
     counts: Array
     # Its probability of a missing label under the model's mechanism, (n,).
-    chances: Array | None = None
+    fitted_probabilities: Array | None = None
     # The mechanism's `design_from_entropy`.
     design: Callable[[Array], Array | None] | None = None
     # The mechanism's coefficients.
@@ -173,12 +173,12 @@ def missingness_table(
     lower one.
     """
     if by is not None:
-        return shares_of_fit(dat, by, parlist, zm)
+        return missing_proportions_of_fit(dat, by, parlist, zm)
     entropies = read_entropies(dat, g, parlist=parlist, zm=zm, na_values=na_values)
-    return curves(entropies, bandwidth, range_x, kernel)
+    return missingness_curves(entropies, bandwidth, range_x, kernel)
 
 
-def shares_of_fit(
+def missing_proportions_of_fit(
     fit: object, by: Hashable | Values, parlist: Model | None, zm: LabelColumn | None
 ) -> pd.DataFrame:
     """Check the arguments that accompany ``by``, and tabulate the missing labels by it."""
@@ -218,7 +218,7 @@ def read_entropies(
         entropies = _entropies_from_vector(dat, zm, g, na_values)
     else:
         model = as_fitted(parlist)
-        study = read_judged(dat, zm, model, "zm", na_values)
+        study = read_test_data(dat, zm, model, "zm", na_values)
         study = replace(study, covariates=Covariates(covariates_in(dat, model)))
         entropies = _entropies_under_model(model, study, g)
 
@@ -248,7 +248,7 @@ def _entropies_under_model(model: Fitted, study: Study, g: int | None) -> Entrop
         fit = require_likelihood_fit(model, "A band")
         xi_covariance = covariance_of(fit, None)[-2:, -2:]
     return entropies._replace(
-        chances=(tau * q).sum(axis=0),
+        fitted_probabilities=(tau * q).sum(axis=0),
         design=mechanism_of(parameters.spec, model.g).design_from_entropy,
         xi=parameters.xi,
         xi_covariance=xi_covariance,
@@ -270,7 +270,7 @@ def _entropies_from_vector(
     labels = read_labels(label_values, "zm", na_values)
     warn_of_doubtful_classes(labels, label_values, "zm", na_values)
 
-    g = max(len(labels.classes), 2) if g is None else whole("g", g, 2)
+    g = max(len(labels.classes), 2) if g is None else whole_number("g", g, 2)
     is_impossible = (entropy < 0) | (entropy > np.log(g) + _ENTROPY_TOLERANCE)
     if is_impossible.any():
         raise ValueError(
@@ -282,7 +282,7 @@ def _entropies_from_vector(
     return Entropies(-np.log(positive_entropy), labels.codes < 0, np.ones(features.n))
 
 
-def quantiles(values: Array, counts: Array, levels: ArrayLike) -> Array:
+def weighted_quantiles(values: Array, counts: Array, levels: ArrayLike) -> Array:
     """Return weighted quantiles, at levels that are strictly between 0 and 1.
 
     A quantile is where the weighted empirical distribution function crosses the level. If the
@@ -296,7 +296,7 @@ def quantiles(values: Array, counts: Array, levels: ArrayLike) -> Array:
     return (values[order[first]] + values[order[last]]) / 2
 
 
-def curves(
+def missingness_curves(
     entropies: Entropies, bandwidth: float | None, range_x: Numbers | None, kernel: str
 ) -> pd.DataFrame:
     """Check the options of the smoother, and evaluate every curve of `missingness_table`."""
@@ -339,7 +339,7 @@ def curves(
 
 def _default_width(entropies: Entropies) -> float:
     """Return the length of the default range of −log entropy, which is never zero."""
-    last = quantiles(entropies.ease, entropies.counts, _LAST_QUANTILE)
+    last = weighted_quantiles(entropies.ease, entropies.counts, _LAST_QUANTILE)
     width = float(last - entropies.ease.min())
     return width or np.ptp(entropies.ease) or 1.0
 
@@ -386,13 +386,13 @@ def _smooth(
 
 def _model_curve(entropies: Entropies, grid: Array, bandwidth: float, kernel: str) -> _Curve:
     """Return the model's probability of a missing label or, without a mechanism, a regression's."""
-    if entropies.chances is None or entropies.xi is None or entropies.design is None:
+    if entropies.fitted_probabilities is None or entropies.xi is None or entropies.design is None:
         return _regression_curve(entropies, grid)
     design = entropies.design(grid)
     if design is not None:
         return _logistic_curve(entropies.xi, entropies.xi_covariance, design)
     # The entropy alone does not determine the probability, so the rows' own ones are smoothed.
-    smoothed, _ = _smooth(entropies.chances, entropies, grid, bandwidth, kernel)
+    smoothed, _ = _smooth(entropies.fitted_probabilities, entropies, grid, bandwidth, kernel)
     return _without_band(smoothed)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.cross_fit import Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, make_folds
-from gmmsslm._resampling.scoring import mean_and_error, observed_data_scores
+from gmmsslm._resampling.scoring import mean_and_standard_error, observed_data_scores
 from gmmsslm._warnings import FitError
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def choose_density_weight(recipe: "Likelihood", study: Study) -> tuple[float, pd
     n_failed = []
     for i, predictions in enumerate(held_out):
         brier[i], loglik[i] = observed_data_scores(predictions, study)
-        change[i], change_se[i] = mean_and_error(brier[i] - brier[0], counts, units)
+        change[i], change_se[i] = mean_and_standard_error(brier[i] - brier[0], counts, units)
         n_failed.append(len(predictions.fit_log.failures) + predictions.fit_log.unconverged)
 
     best = int(change.argmin())

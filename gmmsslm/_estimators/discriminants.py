@@ -25,7 +25,7 @@ from gmmsslm._fitting.discriminants import (
     fit_nmc,
 )
 from gmmsslm._fitting.newton import Status
-from gmmsslm._inputs.arguments import choice, whole
+from gmmsslm._inputs.arguments import choice, whole_number
 from gmmsslm._inputs.features import read_features
 from gmmsslm._inputs.options import plain_spec
 from gmmsslm._inputs.reading import Data, StudyOptions, read_study
@@ -200,7 +200,7 @@ class DiscriminantAnalysis(Recipe):
         """Check the options."""
         choice("rule", self.rule, ("lda", "nmc"))
         choice("method", self.method, METHODS)
-        whole("iter_max", self.iter_max)
+        whole_number("iter_max", self.iter_max)
 
     @property
     def name(self) -> str:

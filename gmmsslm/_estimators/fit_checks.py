@@ -236,7 +236,7 @@ def check_status(status: Status, study: Study, spec: Spec) -> None:
         warn(message.rstrip(), ConvergenceWarning)
 
 
-def steadier(spec: Spec) -> str:
+def stability_remedies(spec: Spec) -> str:
     """List the remedies for an unstable fit that the model does not use yet."""
     remedies = ["a larger prior" if spec.prior else "prior=1"]
     if not spec.common:
@@ -259,7 +259,7 @@ def _explain_collapse(study: Study, spec: Spec) -> str:
     classes = study.labels.classes.tolist()
     class_counts = label_counts(study)[1:]
     sizes = [f"{name!r} {count:g}" for name, count in zip(classes, class_counts, strict=True)]
-    return f"{cause} Labelled rows: {', '.join(sizes)}. Try {steadier(spec)}."
+    return f"{cause} Labelled rows: {', '.join(sizes)}. Try {stability_remedies(spec)}."
 
 
 def _too_few_labels(study: Study, spec: Spec) -> str:

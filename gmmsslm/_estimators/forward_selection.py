@@ -16,7 +16,7 @@ from gmmsslm._estimators.ranking import held_out_brier
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._resampling.folds import independent_units
-from gmmsslm._resampling.scoring import mean_and_error
+from gmmsslm._resampling.scoring import mean_and_standard_error
 
 
 def select_features(
@@ -43,7 +43,7 @@ def select_features(
             brier[j] = _best_brier(trial_study, screening_recipes, folds)
         best = min(remaining, key=lambda j: brier[j] @ counts)
 
-        change, change_se = mean_and_error(brier[best] - current_brier, counts, units)
+        change, change_se = mean_and_standard_error(brier[best] - current_brier, counts, units)
         is_added = not chosen or change < -change_se
         step = {
             "feature": names[best],

@@ -300,7 +300,7 @@ def methods_of_results(results: Methods, purpose: str) -> dict[str, Method]:
     methods = {}
     for name, recipe in recipes.items():
         study = training_data(fits[name], purpose) if name in fits else first_study
-        cause = difference(study, first_study)
+        cause = why_not_comparable(study, first_study)
         if cause:
             raise ValueError(
                 f"{name!r} and {first_name!r} were fitted to different {cause}, so "
@@ -312,7 +312,7 @@ def methods_of_results(results: Methods, purpose: str) -> dict[str, Method]:
     return methods
 
 
-def difference(one: Study, other: Study) -> str:
+def why_not_comparable(one: Study, other: Study) -> str:
     """Name what keeps two studies from sharing folds, or return "" if nothing does."""
     if one.n != other.n:
         return "rows"

@@ -14,7 +14,7 @@ from gmmsslm._estimators.fit_checks import require_every_class, require_more_row
 from gmmsslm._families.shared.mixture import Mixture, from_moments
 from gmmsslm._families.shared.whitening import whiten
 from gmmsslm._families.table import rule_from
-from gmmsslm._inputs.arguments import check_sizes, choice, listing, whole
+from gmmsslm._inputs.arguments import check_sizes, choice, listing, whole_number
 from gmmsslm._inputs.features import Features, locate_columns
 from gmmsslm._inputs.labels import Labels, recoded
 from gmmsslm._inputs.observed_labels import ObservedLabels
@@ -79,7 +79,7 @@ def initialvalue(
     is_common = choice("ncov", ncov, (1, 2)) == 1
     if g is not None:
         # Labels such as 1 and 3 with g=3 are R's numbering, in which class 2 has no label.
-        numbered = numbered_classes(whole("g", g, 2))
+        numbered = numbered_classes(whole_number("g", g, 2))
         if set(study.labels.classes) <= set(numbered):
             study = study.with_codes(recoded(study.labels, numbered, "zm"))
     require_every_class(study, "Label rows of every class.")

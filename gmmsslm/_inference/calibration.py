@@ -25,7 +25,7 @@ from gmmsslm._fitting.objective import Objective
 from gmmsslm._fitting.profile import objective_with_fixed_xi, refit_from
 from gmmsslm._fitting.search import Control, Estimates, estimate
 from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
-from gmmsslm._resampling.replicates import draw_like
+from gmmsslm._resampling.replicates import draw_from_fit
 from gmmsslm._results.fitted import training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.paralist import require_xi
@@ -88,7 +88,7 @@ def _samples(fit: LikelihoodFit) -> Sample:
     label_totals = np.bincount(study.labels.codes + 1, weights=study.counts)
     seed = np.sort(label_totals).round().astype(int)
     rng = np.random.default_rng(seed)
-    samples, _ = draw_like(replace(fit, study=sorted_study), count_draws(fit), rng)
+    samples, _ = draw_from_fit(replace(fit, study=sorted_study), count_draws(fit), rng)
     return samples
 
 

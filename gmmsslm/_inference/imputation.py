@@ -6,7 +6,8 @@
   posterior modes under the narrow and the wide prior, weighted by the two priors' posterior
   probabilities. So an offset that the audit contradicts has little influence.
 - For intervals, the coefficients are drawn many times from their posterior under the wide prior,
-  and each time a class is drawn for every row.
+  and each time a class is drawn for every row. A stratum with no audited row has no posterior, and
+  draws from its narrow prior with 1.2 times the standard deviations.
 """
 
 from typing import NamedTuple
@@ -62,7 +63,7 @@ def _mode_and_log_evidence(regression: SoftmaxRegression) -> tuple[Array, float]
 def _estimate_coefficients(stratum: Stratum, data: ClassData) -> Array:
     """Average the posterior modes under the two priors, by how well each explains the audit."""
     narrow = stratum.regression(data)
-    wide = narrow._replace(sd=stratum.wide_sd)
+    wide = narrow._replace(sd=stratum.widening)
     narrow_mode, narrow_evidence = _mode_and_log_evidence(narrow)
     wide_mode, wide_evidence = _mode_and_log_evidence(wide)
 
@@ -75,9 +76,11 @@ def expected_classes(data: ClassData, imputed_strata: list[Stratum], g: int) -> 
     """Return each row's probability of each true class, (g, n)."""
     probabilities = one_hot(_classes_in_hand(data), g)
     for stratum in imputed_strata:
-        beta = _estimate_coefficients(stratum, data)
-        for rows in stratum.unknown_rows(data, len(beta)):
-            scores = stratum.offset[:, rows] + np.tensordot(beta, stratum.design(rows), axes=1)
+        coefficients = _estimate_coefficients(stratum, data)
+        for rows in stratum.unknown_rows(data, len(coefficients)):
+            scores = stratum.offset[:, rows] + np.tensordot(
+                coefficients, stratum.design(rows), axes=1
+            )
             _, tau, _ = posterior(scores)
             probabilities[:, stratum.positions[rows]] = tau
     return probabilities
@@ -86,8 +89,9 @@ def expected_classes(data: ClassData, imputed_strata: list[Stratum], g: int) -> 
 def _sharing_probability(data: ClassData, preliminary: Array) -> float:
     """Return the probability that a row is drawn with its group's random number, and not its own.
 
-    Two rows then share a number with probability ρ, the intraclass correlation of the residuals
-    among the rows whose class is in hand. So imputed rows of a group are about as alike as those.
+    Two rows of one group and stratum then share a number with probability ρ, the intraclass
+    correlation of the residuals among the rows whose class is in hand. So the imputed rows of a
+    group are about as alike as those.
     """
     codes = _classes_in_hand(data)
     in_hand = codes >= 0
@@ -101,7 +105,7 @@ def _draw_coefficients(
     """Draw the coefficients (size, d) from their posterior, or with no audit from their prior."""
     regression = stratum.regression(data)
     has_audit = regression.counts.size > 0
-    sd = stratum.wide_sd if has_audit else _UNAUDITED_FACTOR * regression.sd
+    sd = stratum.widening if has_audit else _UNAUDITED_FACTOR * regression.sd
     return regression._replace(sd=sd).draw(size, rng).astype(np.float32)
 
 
@@ -126,14 +130,14 @@ def _draw_classes(
     draws = np.tile(_classes_in_hand(data).astype(np.int8), (n_draws, 1))
     sharing = _sharing_probability(data, preliminary)
     for stratum in imputed_strata:
-        betas = _draw_coefficients(stratum, data, size, rng)
+        coefficients = _draw_coefficients(stratum, data, size, rng)
         # A group's random number in a draw is the fractional part of the product of these two.
         # That way no array of draws by groups has to be stored.
         by_group = rng.random(data.units.max() + 1)
         by_draw = _SCRAMBLE * rng.random((size, 1))
         for rows in stratum.unknown_rows(data, size):
             positions = stratum.positions[rows]
-            scores = betas @ stratum.design(rows).swapaxes(0, 1)  # (g, size, rows)
+            scores = coefficients @ stratum.design(rows).swapaxes(0, 1)  # (g, size, rows)
             scores += stratum.offset[:, None, rows].astype(np.float32)
             uniform = rng.random(scores.shape[1:], np.float32)
             if sharing > _NEGLIGIBLE_SHARING:

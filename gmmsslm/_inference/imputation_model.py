@@ -6,11 +6,15 @@ follows a multinomial logistic regression with an offset,
 
     P(y_i = k) ∝ exp(o_ki + Σ_s β_s x_ski + Σ_t γ_tk u_tki),
 
-which is fitted to the audited rows of that stratum. The coefficients have independent normal priors
-with mean 0. So without an audit the offset alone decides, and a large audit overrules it.
+which is fitted to the audited rows of that stratum. Each term x_s has one coefficient β_s that the
+classes share, and each term u_t has a coefficient γ_tk for each class. The coefficients have
+independent normal priors with mean 0. So without an audit the offset alone decides, and a large
+audit overrules it.
 
 Notation. There are g classes. p_ki is the held-out probability of class k under a preliminary
-classifier, usually `autofit`. τ_ki is that under the classifier which is being assessed, and d_ki
+classifier, usually `autofit`. For an unlabelled row, p is conditional on its being unlabelled,
+and is raised to the power 1.2 and normalised. For a row with votes it is conditional on those.
+τ_ki is the held-out probability under the classifier that is being assessed, and d_ki
 is 1 if that classifier predicts class k. r_ki is the rank of τ_ki among the rows of the stratum,
 scaled to (−1, 1). z_ki is 1 if the row is labelled k. L(p) = log(0.99 p + 0.01 / g) is a logarithm
 that stays finite.
@@ -20,29 +24,37 @@ The offset is
     o_ki = L(p_ki)                                    in the unlabelled stratum,
     o_ki = 0.6 L(p_ki) + (4 + log(g − 1)) z_ki        in the labelled stratum.
 
+A class that only the audit finds has no p. Its offset gives it the odds a / (1 + b), where a of the
+stratum's audited rows are of that class and b are not.
+
 The terms, and the prior standard deviations of their coefficients, are these. There is a term in
 the direction of each metric that `assess` reports, so that the audit can correct that metric.
 
     term                   coefficient      unlabelled   labelled   corrects
-    L(p_ki)                one, β           0.4          -          how sure the offset is
-    z_ki                   one, β           -            2.5        how often labels are right
-    L(τ_ki)                one, β           0.2          0.3        the Brier score
-    d_ki                   one, β           0.25         0.375      the error rate
+    L(p_ki)                shared, β        0.4          -          how sure the offset is
+    z_ki                   shared, β        -            2.5        how often labels are right
+    L(τ_ki)                shared, β        0.2          0.3        the Brier score
+    d_ki                   shared, β        0.25         0.375      the error rate
     1                      per class, γ     0.4          0.6        the prevalence
     d_ki − mean of d_k     per class, γ     0.4          0.6        sensitivity and specificity
     r_ki                   per class, γ     0.35         0.525      the AUC
     (3 r_ki² − 1) / 2      per class, γ     0.2          0.3        the shape of the ROC curve
     z_ki                   per class, γ     -            0.7        which labels are right
 
-With more than two classes, the standard deviations of all γ are 1.4 times as large. Each further
-classifier that is assessed adds its differences from the first: those of L(τ) and d with a β each,
-and those of d and r with a γ each. They have the standard deviations above, except that of r, which
-is 1 (1.5 in the labelled stratum).
+With more than two classes, the standard deviations of all γ are 1.4 times as large.
 
-These priors suit the estimates, but make intervals too short when the offset is wrong. So there is
-a second, wide prior. Its standard deviations are 2.5 times those above in the unlabelled stratum,
-and 2.5 / 1.5 times in the labelled one, where that of the β of z stays 2.5. ``imputation.py`` says
-how the two priors are used.
+A comparator adds four terms, which are its differences Δ from the first classifier. So does the
+first classifier's rule for new rows, if that differs from its rule for the rows in hand.
+
+    ΔL(τ_ki)               shared, β        0.2          0.3
+    Δd_ki                  shared, β        0.25         0.375
+    Δd_ki                  per class, γ     0.4          0.6
+    Δr_ki                  per class, γ     1            1.5
+
+These narrow priors suit the estimates, but make intervals too short when the offset is wrong. So
+there is a second, wide prior. It multiplies the standard deviations by 2.5 in the unlabelled
+stratum. In the labelled stratum it multiplies them by 5/3, except that of the shared coefficient of
+z, which does not change. ``imputation.py`` says how the two priors are used.
 
 The model is this package's own. It resembles the multiple imputation for verification bias of Harel
 and Zhou (2006). Its constants were tuned on the data sets that docs/benchmarks.md names.
@@ -132,14 +144,14 @@ class Stratum(NamedTuple):
     """The regression of one stratum of m rows.
 
     Each term is stored multiplied by its prior standard deviation, so that every coefficient has
-    the prior N(0, 1), or N(0, wide_sd²) under the wide prior.
+    the prior N(0, 1), or N(0, widening²) under the wide prior.
     """
 
     positions: Array  # of its rows among all rows, (m,)
     offset: Array  # o, (g, m)
     shared_terms: Array  # x, (s, g, m)
     class_terms: Array  # u, (t, g, m)
-    wide_sd: Array  # (s + t·g,)
+    widening: Array  # (s + t·g,)
 
     def design(self, rows: Array) -> Array:
         """Return the design (s + t·g, g, rows) of some of its rows, for β and then γ."""
@@ -164,7 +176,7 @@ class Stratum(NamedTuple):
             offset=self.offset[:, audited],
             design=self.design(audited),
             counts=counts,
-            sd=np.ones(len(self.wide_sd)),
+            sd=np.ones(len(self.widening)),
         )
         design_effect = _design_effect(
             regression,
@@ -247,8 +259,8 @@ def _metric_terms(
     Each term is (g, m).
     """
     first = _classifier_terms(classifiers[0], positions)
-    log_tau, predicted, rank = first
-    shared_terms = [_SD_LOG_PROBABILITY * log_tau, _SD_PREDICTION * predicted]
+    floored_log, predicted, rank = first
+    shared_terms = [_SD_LOG_PROBABILITY * floored_log, _SD_PREDICTION * predicted]
     class_terms = [
         np.full_like(rank, _SD_CLASS_INTERCEPT),
         _SD_CLASS_PREDICTION * (predicted - predicted.mean(axis=1, keepdims=True)),
@@ -259,8 +271,8 @@ def _metric_terms(
         class_terms.append(np.broadcast_to(column[positions], rank.shape))
     # A further classifier enters by its differences, so that a similar one changes little.
     for classifier in classifiers[1:]:
-        log_tau, predicted, rank = _classifier_terms(classifier, positions) - first
-        shared_terms += [_SD_LOG_PROBABILITY * log_tau, _SD_PREDICTION * predicted]
+        floored_log, predicted, rank = _classifier_terms(classifier, positions) - first
+        shared_terms += [_SD_LOG_PROBABILITY * floored_log, _SD_PREDICTION * predicted]
         class_terms += [_SD_CLASS_PREDICTION * predicted, _SD_CLASS_RANK_DIFFERENCE * rank]
     return shared_terms, class_terms
 
@@ -294,22 +306,23 @@ def _stratum(
     shared_terms, class_terms = _metric_terms(classifiers, positions, extra_terms)
 
     # All terms are multiplied by `factor` below, so those in z are divided by it here.
-    if labels[0] >= 0:
+    is_labelled_stratum = labels[0] >= 0
+    if is_labelled_stratum:
         factor = _LABELLED_FACTOR
         z = one_hot(labels, g)
         offset = _FEATURES_WEIGHT * log_p + (_LABEL_LOG_ODDS + np.log(g - 1)) * z
         shared_terms.insert(0, _SD_LABEL / factor * z)
         class_terms.append(_SD_CLASS_LABEL / factor * z)
-        first_wide_sd = 1.0
+        first_widening = 1.0
     else:
         factor = 1.0
         offset = log_p
         shared_terms.insert(0, _SD_OFFSET * log_p)
-        first_wide_sd = _WIDE_FACTOR
+        first_widening = _WIDE_FACTOR
     class_factor = factor * _MULTICLASS_FACTOR if g > 2 else factor
 
-    wide_sd = np.full(len(shared_terms) + g * len(class_terms), _WIDE_FACTOR / factor)
-    wide_sd[0] = first_wide_sd
+    widening = np.full(len(shared_terms) + g * len(class_terms), _WIDE_FACTOR / factor)
+    widening[0] = first_widening
 
     audited_classes = data.known[positions][data.audited[positions]]
     return Stratum(
@@ -317,7 +330,7 @@ def _stratum(
         offset=_with_new_classes(offset, preliminary, audited_classes),
         shared_terms=factor * np.array(shared_terms, np.float32),
         class_terms=class_factor * np.array(class_terms, np.float32),
-        wide_sd=wide_sd,
+        widening=widening,
     )
 
 

@@ -47,7 +47,7 @@ def choice(name: str, value: Any, options: Sequence[object]) -> Any:
     return value
 
 
-def whole(name: str, value: Any, least: int = 1, most: float = np.inf, why: str = "") -> int:
+def whole_number(name: str, value: Any, least: int = 1, most: float = np.inf, why: str = "") -> int:
     """Check that the value is a whole number from ``least`` to ``most``.
 
     ``why`` tells the user where ``most`` comes from, as in "the number of rows".
@@ -60,14 +60,16 @@ def whole(name: str, value: Any, least: int = 1, most: float = np.inf, why: str 
     return int(value)
 
 
-def number(name: str, value: object, low: float, high: float = np.inf, ends: str = "()") -> float:
+def number(
+    name: str, value: object, low: float, high: float = np.inf, brackets: str = "()"
+) -> float:
     """Check that the value is a number in the interval from ``low`` to ``high``.
 
-    ``ends`` holds the interval's two brackets. For example, "(]" excludes ``low`` and includes
+    ``brackets`` are those of the interval. For example, "(]" excludes ``low`` and includes
     ``high``.
     """
-    opening = ends[0]
-    closing = ends[1]
+    opening = brackets[0]
+    closing = brackets[1]
     if isinstance(value, Real) and not isinstance(value, bool):
         as_float = float(value)
         is_at_low = as_float == low and opening == "["
@@ -104,7 +106,7 @@ def vector(name: str, value: object, length: int | None = None, finite: bool = T
 def check_sizes(**sizes: tuple[object, int]) -> None:
     """Check R's optional ``n``, ``p`` and ``g``. Each is passed as a pair (stated, actual)."""
     for name, (stated, actual) in sizes.items():
-        if stated is not None and whole(name, stated, least=0) != actual:
+        if stated is not None and whole_number(name, stated, least=0) != actual:
             raise ValueError(
                 f"{name} is given as {stated} but is {actual} in the other arguments. "
                 "It is optional, so you can leave it out."

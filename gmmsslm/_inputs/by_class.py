@@ -9,7 +9,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing, numbers
-from gmmsslm._inputs.features import plain
+from gmmsslm._inputs.features import normalised_name
 
 # Words by which the name of a cost table's axis says what that axis holds.
 _PREDICTION_AXIS = re.compile(
@@ -64,8 +64,8 @@ def read_costs(costs: object, classes: pd.Index) -> Array:
 
 def _has_predictions_as_rows(costs: pd.DataFrame) -> bool:
     """Return whether the names of the axes say that the rows are the predicted classes."""
-    rows_name = plain(costs.index.name)
-    columns_name = plain(costs.columns.name)
+    rows_name = normalised_name(costs.index.name)
+    columns_name = normalised_name(costs.columns.name)
     if _PREDICTION_AXIS.search(rows_name):
         return True
     if _PREDICTION_AXIS.search(columns_name):

@@ -18,9 +18,9 @@ from gmmsslm._inputs.features import (
     from_other_library,
     locate_columns,
     numbered,
-    own_index,
     read_features,
     require_unique,
+    user_index,
 )
 from gmmsslm._inputs.input_warnings import warn_of_codes
 from gmmsslm._inputs.json_section import Section, shaped
@@ -145,7 +145,7 @@ def _are_column_names(value: object, n: int) -> bool:
 
 def _paired_with_rows(covariates: Any, rows: Features) -> pd.DataFrame:
     """Put a table of covariates in the order of the rows. Unnamed columns become c1, c2, …."""
-    has_index = own_index(covariates) is not None
+    has_index = user_index(covariates) is not None
     table = pd.DataFrame(covariates)
     if isinstance(table.columns, pd.RangeIndex):
         table.columns = [f"c{j + 1}" for j in range(table.shape[1])]

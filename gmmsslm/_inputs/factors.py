@@ -10,7 +10,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._families.shared.whitening import CONSTANT_BELOW
 from gmmsslm._inputs.arguments import EXACT_INTEGER_LIMIT, listing
 from gmmsslm._inputs.features import TWO_NUMBERS, Features, read_features, refuse_cells
-from gmmsslm._inputs.labels import label_key, pairing
+from gmmsslm._inputs.labels import label_key, rows_to_pair_with
 from gmmsslm._warnings import FitError, warn
 
 MOST_LEVELS = 100
@@ -35,7 +35,7 @@ def read_table(table: pd.DataFrame | Array, keep_table: bool = False) -> Feature
         hashes = pd.util.hash_pandas_object(pd.DataFrame(table), index=False)
         _, ranks = np.unique(hashes, return_inverse=True)
         rows = ranks[None] + 0.5  # Whole numbers would draw the warning about a column of IDs.
-        return replace(pairing(table), rows=rows, columns=UNREAD, raw=table)
+        return replace(rows_to_pair_with(table), rows=rows, columns=UNREAD, raw=table)
 
 
 def read_mixed(
@@ -49,12 +49,12 @@ def read_mixed(
     if levels is None and isinstance(table, pd.DataFrame):
         levels = levels_in(table, name)
     if not levels:
-        return read_features(table, name, blanks=True)
+        return read_features(table, name, allow_missing=True)
 
     coded = pd.DataFrame(table).copy(deep=False)
     for j, factor_levels in levels.items():
         coded.isetitem(j, level_codes(coded.iloc[:, j], factor_levels, name))
-    features = replace(read_features(coded, name, blanks=True), levels=levels)
+    features = replace(read_features(coded, name, allow_missing=True), levels=levels)
     if isinstance(table, pd.DataFrame):
         return features
     return replace(features, columns=None, index=None)

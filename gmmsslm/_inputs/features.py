@@ -51,7 +51,7 @@ class Features:
     raw: Any = None
 
     @property
-    def own_index(self) -> pd.Index | None:
+    def user_index(self) -> pd.Index | None:
         """The index, if it is the user's and was not added by this package."""
         return None if self.is_numbered else self.index
 
@@ -182,7 +182,7 @@ def numbered(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def own_index(value: object) -> pd.Index | None:
+def user_index(value: object) -> pd.Index | None:
     """Return the index that the user gave a table or a column, or None if there is none."""
     if not isinstance(value, pd.DataFrame | pd.Series):
         return None
@@ -252,12 +252,12 @@ def as_table(dat: Any, name: str, p: int | None = None) -> Any:
 
 
 def read_features(
-    table: pd.DataFrame | Array, name: str = "dat", wide: bool = False, blanks: bool = False
+    table: pd.DataFrame | Array, name: str = "dat", wide: bool = False, allow_missing: bool = False
 ) -> Features:
     """Check that every value of a table from `as_table` is a finite number, and copy the values.
 
     ``wide`` lifts the limit on the number of columns, for the functions that reduce that number.
-    ``blanks`` allows missing values (NaN).
+    ``allow_missing`` allows missing values (NaN).
     """
     p = table.shape[1]
     if p == 0 or (p > MOST_FEATURES and not wide):
@@ -274,12 +274,12 @@ def read_features(
 
     values = _numeric_values(table, name)  # (n, p)
     rows = np.array(values.T, dtype=float, order="C")
-    features = Features(rows, columns, index, is_numbered=own_index(table) is None)
+    features = Features(rows, columns, index, is_numbered=user_index(table) is None)
 
     # The extremes need no temporary array, and a NaN makes both comparisons false.
     if rows.size and not (rows.min() > -_LARGEST_VALUE and rows.max() < _LARGEST_VALUE):
         is_invalid = np.abs(rows) >= _LARGEST_VALUE
-        if not blanks:
+        if not allow_missing:
             is_invalid |= np.isnan(rows)
         if is_invalid.any():
             refuse_cells(features, is_invalid, name)
@@ -363,7 +363,7 @@ def refuse_cells(features: Features, is_invalid: Array, name: str) -> NoReturn:
     )
 
 
-def plain(value: object) -> str:
+def normalised_name(value: object) -> str:
     """Normalise a name, so that case, extra spaces and invisible characters do not matter."""
     text = unicodedata.normalize("NFKC", str(value))
     # "Cf" is Unicode's category of formatting characters, such as the byte order mark.
@@ -380,13 +380,13 @@ def locate_columns(table: pd.DataFrame, wanted: Sequence[Hashable], name: str) -
     for j, column in enumerate(columns):
         by_exact_name[column].append(j)
         if column not in wanted_names:
-            by_plain_name[plain(column)].append(j)
+            by_plain_name[normalised_name(column)].append(j)
 
     positions = []
     absent = []
     for column in wanted:
         # An inexact match is removed, so that it cannot serve for two wanted columns.
-        matches = by_exact_name.get(column) or by_plain_name.pop(plain(column), [])
+        matches = by_exact_name.get(column) or by_plain_name.pop(normalised_name(column), [])
         if len(matches) > 1:
             raise ValueError(f"{name} has more than one column called {column!r}. Drop one.")
         if matches:

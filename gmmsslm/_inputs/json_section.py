@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.arguments import choice, listing, number, numbers, whole
+from gmmsslm._inputs.arguments import choice, listing, number, numbers, whole_number
 
 _REQUIRED = object()  # stands for "no default", since None is a possible default
 
@@ -62,15 +62,15 @@ class Section:
             )
 
 
-def real(value: float, low: float, high: float = np.inf, ends: str = "()") -> float:
+def real(value: float, low: float, high: float = np.inf, brackets: str = "()") -> float:
     """Check a number as `number` does, but return it unchanged so that an int stays an int."""
-    number("it", value, low, high, ends)
+    number("it", value, low, high, brackets)
     return value
 
 
 def count(value: object) -> int:
     """Check a whole number that is not negative."""
-    return whole("it", value, least=0)
+    return whole_number("it", value, least=0)
 
 
 def positions(values: Iterable[object]) -> tuple[int, ...]:

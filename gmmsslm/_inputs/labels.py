@@ -14,7 +14,13 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
-from gmmsslm._inputs.features import Features, from_other_library, own_index, plain, without_index
+from gmmsslm._inputs.features import (
+    Features,
+    from_other_library,
+    normalised_name,
+    user_index,
+    without_index,
+)
 from gmmsslm._warnings import warn
 
 MOST_CLASSES = 30
@@ -45,14 +51,14 @@ class Labels:
         return pd.Series(self.classes).reindex(self.codes).reset_index(drop=True)
 
 
-def pairing(table: Any, *columns: object) -> Features:
+def rows_to_pair_with(table: Any, *columns: object) -> Features:
     """Return the table's rows without any features, for `per_row` to pair other arguments with.
 
     They have the table's index or, if it has none, that of the first of ``columns`` that has one.
     """
     no_features = np.empty((0, len(table)))
     for candidate in (table, *columns):
-        index = own_index(candidate)
+        index = user_index(candidate)
         if index is not None:
             return Features(no_features, columns=None, index=index)
     added_index = table.index if isinstance(table, pd.DataFrame) else None
@@ -68,14 +74,14 @@ def per_row(values: Any, features: Features | None, name: str) -> Any:
     values = from_other_library(values)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
-    index = own_index(values)
+    index = user_index(values)
     values = _one_dimensional(values, name)
     if features is None:
         return values
     if len(values) != features.n:
         raise ValueError(f"{name} has {len(values)} values but dat has {features.n} rows.")
 
-    row_index = features.own_index
+    row_index = features.user_index
     if index is None or row_index is None or index.equals(row_index):
         return values
     if index.is_unique and row_index.is_unique:
@@ -117,7 +123,7 @@ def _python_label(label: Any) -> Any:
 
 def label_key(label: object) -> int | str:
     """Normalise a label, so that "Yes " and "yes" have the same key, as do 2, 2.0 and "2"."""
-    text = plain(label)
+    text = normalised_name(label)
     whole_number = _WHOLE_NUMBER.fullmatch(text.replace("−", "-"))
     return int(whole_number[1]) if whole_number else text
 

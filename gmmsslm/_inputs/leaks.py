@@ -9,7 +9,7 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.factors import UNREAD
-from gmmsslm._inputs.features import Features, plain
+from gmmsslm._inputs.features import Features, normalised_name
 from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.study import Study
 from gmmsslm._warnings import warn
@@ -51,7 +51,7 @@ def refuse_labels_as_features(features: Features, labels: Labels, name: str) -> 
     if (
         copies_with_missingness
         or n_labelled >= min(_MANY_ROWS, len(codes))
-        or any(plain(column) in _LABEL_NAMES for column in names)
+        or any(normalised_name(column) in _LABEL_NAMES for column in names)
         or _holds_class_names(features, copies[0], labels)
     ):
         raise ValueError(

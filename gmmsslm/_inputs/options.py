@@ -10,7 +10,7 @@ from gmmsslm._core.spec import Spec
 from gmmsslm._families.shared.covariance import FORMS
 from gmmsslm._families.table import FAMILIES, has_density
 from gmmsslm._fitting.search import Control
-from gmmsslm._inputs.arguments import choice, listing, number, whole
+from gmmsslm._inputs.arguments import choice, listing, number, whole_number
 from gmmsslm._labels.table import MECHANISMS
 
 TYPES = ("full", "ign", "com")
@@ -77,7 +77,7 @@ def read_spec(
         covariance=_read_form(ncov, covariance),
         shrinkage=number("shrinkage", shrinkage, 0, 1, "[]"),
         transform=_read_transform(transform),
-        prior=0.0 if prior is None else number("prior", prior, 0, ends="[)"),
+        prior=0.0 if prior is None else number("prior", prior, 0, brackets="[)"),
         density_weight=number('density_weight, unless "cv",', density_weight, 0, 1, "(]"),
     )
     if not has_density(spec):
@@ -134,8 +134,8 @@ def _refuse_density_options(spec: Spec, weight_is_cross_validated: bool) -> None
 
 def read_control(starts: object = None, iter_max: object = 500, rel_tol: object = 1e-9) -> Control:
     """Check the keywords of `gmmsslm` that control the search for the maximum."""
-    n_starts = None if starts is None else whole("starts", starts)
-    n_iterations = whole("iter_max", iter_max, least=0)
+    n_starts = None if starts is None else whole_number("starts", starts)
+    n_iterations = whole_number("iter_max", iter_max, least=0)
     tolerance = number("rel_tol", rel_tol, 0, _GREATEST_TOLERANCE, "[]")
     return Control(n_starts, n_iterations, max(tolerance, _LEAST_TOLERANCE))
 

@@ -26,11 +26,11 @@ from gmmsslm._inputs.features import Features, as_table
 from gmmsslm._inputs.labels import (
     Labels,
     label_key,
-    pairing,
     per_row,
     read_groups,
     read_labels,
     recoded,
+    rows_to_pair_with,
 )
 from gmmsslm._inputs.leaks import refuse_labels_as_features, refuse_votes_as_features
 from gmmsslm._inputs.pairing_checks import check_votes_belong
@@ -246,7 +246,7 @@ def _build_study(
     column_keywords = (name, weights_keyword, "late", "groups", "unseen")
     columns = {keyword: arguments.get(keyword) for keyword in column_keywords}
     table, (zm, weights, late, groups, unseen) = split_columns(table, **columns)
-    rows = pairing(table, zm, groups)
+    rows = rows_to_pair_with(table, zm, groups)
     covariates = None
     if "covariates" in arguments:
         table, covariates = split_covariates(table, arguments["covariates"], rows)
@@ -411,7 +411,7 @@ def on_some_rows(values: Any, rows: Features, name: str) -> Any:
     """
     if isinstance(values, Mapping):
         values = pd.Series(values)
-    elif isinstance(values, pd.Series) and rows.own_index is None and len(values) == rows.n:
+    elif isinstance(values, pd.Series) and rows.user_index is None and len(values) == rows.n:
         return per_row(values, rows, name)
 
     if not isinstance(values, pd.Series):

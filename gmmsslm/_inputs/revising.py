@@ -11,8 +11,8 @@ from gmmsslm._inputs.features import (
     as_table,
     from_other_library,
     locate_columns,
-    own_index,
-    plain,
+    normalised_name,
+    user_index,
 )
 from gmmsslm._inputs.reading import read_study
 from gmmsslm._inputs.study import Study
@@ -71,15 +71,17 @@ def _reuse_named_columns(
     If ``changes`` gives that part in another way, the column is dropped, so that it does not become
     a feature. This returns the table, and the changes with those columns' names added.
     """
-    available = [plain(name) for name in getattr(dat, "columns", ())]
+    available = [normalised_name(name) for name in getattr(dat, "columns", ())]
     reused = {}
     superseded = []
     for keyword, column in study.source.columns.items():
-        if plain(column) not in available:
+        if normalised_name(column) not in available:
             continue
         reused[keyword] = column
         new_value = changes.get(keyword, column)
-        if not (isinstance(new_value, str) and plain(new_value) == plain(column)):
+        if not (
+            isinstance(new_value, str) and normalised_name(new_value) == normalised_name(column)
+        ):
             superseded.append(column)
     if superseded:
         dat = without_columns(dat, locate_columns(dat, superseded, "dat"))
@@ -92,7 +94,7 @@ def _in_order_of(study: Study, dat: pd.DataFrame | Array, kept: list[str]) -> St
     ``kept`` names the parts that are carried over to the new table.
     """
     index = study.features.index
-    new_index = own_index(dat)
+    new_index = user_index(dat)
     kept_parts = listing(kept, show=str)
     remedy = f"Keep dat's index, or give {kept_parts} again."
 

@@ -116,7 +116,7 @@ def read_rows(dat: object, model: Names, name: str = "dat") -> Features:
     return read_mixed(table, name, model.levels)
 
 
-def read_judged(
+def read_test_data(
     dat: object, labels: object, model: Names, name: str, na_values: object = None
 ) -> Study:
     """Read rows and labels to evaluate a model on. The model defines the classes."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.features import plain
+from gmmsslm._inputs.features import normalised_name
 from gmmsslm._inputs.input_warnings import ROW_NUMBER_SPREAD, is_id_name
 from gmmsslm._inputs.labels import MOST_CLASSES
 
@@ -35,7 +35,7 @@ _FEWEST_ROWS_OF_OTHER_COLUMN = 20
 
 def refuse_long(table: pd.DataFrame) -> None:
     """Refuse a supposedly wide table whose column names or values are those of a long table."""
-    names = {plain(name).removesuffix("_id") for name in table.columns}
+    names = {normalised_name(name).removesuffix("_id") for name in table.columns}
     if _has_row_and_rater_columns(table) or len(names & _LONG_NAMES) > 1:
         raise ValueError(
             "votes looks like a long table, with a line per vote, and not one with a column per "
@@ -87,7 +87,7 @@ def refuse_other_columns(table: pd.DataFrame, counts: Array) -> None:
     could_have_total = table.shape[1] > 2 and len(table) >= _FEWEST_ROWS_OF_TOTAL
     for name, column in zip(table.columns, counts.T, strict=True):
         is_total = could_have_total and (2 * column == row_totals).all()
-        has_other_name = is_id_name(name) or plain(name) in _NOT_CLASS_NAMES
+        has_other_name = is_id_name(name) or normalised_name(name) in _NOT_CLASS_NAMES
         if is_total or has_other_name or _is_id(column) or _is_unrelated(column, counts):
             raise ValueError(
                 f"The table of counts has a column {name!r}, which looks like an ID, a total or a "

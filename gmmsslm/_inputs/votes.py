@@ -24,10 +24,10 @@ from gmmsslm._inputs.input_warnings import warn_of_doubtful_classes
 from gmmsslm._inputs.labels import (
     label_key,
     missing_label_keys,
-    pairing,
     per_row,
     read_labels,
     refuse_alike_names,
+    rows_to_pair_with,
 )
 from gmmsslm._inputs.vote_layouts import refuse_counts, refuse_long, refuse_other_columns
 from gmmsslm._inputs.vote_matrix import Panel, VoteMatrix
@@ -165,7 +165,7 @@ def as_votes(
         repeated = frame.index[frame.index.duplicated()]
         raise ValueError(f"The index of votes repeats {listing(repeated)}.")
     read = _read_wide if format == "wide" else _read_counts
-    return replace(read(frame, na_values), _rows=pairing(frame))
+    return replace(read(frame, na_values), _rows=rows_to_pair_with(frame))
 
 
 def read_votes(votes: Votes | Table, na_values: MissingCodes) -> Votes:
@@ -224,7 +224,7 @@ def _read_wide(table: pd.DataFrame, na_values: MissingCodes) -> Votes:
 
 def _read_counts(table: pd.DataFrame, na_values: MissingCodes) -> Votes:
     """Read a table with a column of counts for each class. A missing count is zero."""
-    columns = read_features(table, "The table of counts", blanks=True)
+    columns = read_features(table, "The table of counts", allow_missing=True)
     counts = np.nan_to_num(columns.rows.T)  # (n, g)
     if counts.min() < 0 or (counts % 1).any():
         raise ValueError("Counts of votes must be whole numbers, and none may be negative.")
@@ -329,7 +329,7 @@ def votes_by_position(votes: VoteMatrix, classes: pd.Index) -> Votes:
         raters=raters,
         ties=raters[:0],
         duplicates=pd.DataFrame(),
-        _rows=pairing(row_numbers),
+        _rows=rows_to_pair_with(row_numbers),
     )
 
 
@@ -392,10 +392,10 @@ def _row_names(votes: Votes, rows: Features) -> pd.Index:
     Unless both have an index from the user, tables of the same length are paired by position.
     """
     vote_rows = votes._rows
-    if vote_rows is not None and (vote_rows.own_index is None or rows.own_index is None):
+    if vote_rows is not None and (vote_rows.user_index is None or rows.user_index is None):
         if vote_rows.n == rows.n and vote_rows.index is not None:
             return vote_rows.index.to_flat_index()
-        if vote_rows.own_index is None:
+        if vote_rows.user_index is None:
             raise ValueError(
                 f"votes has {vote_rows.n} rows and no index, but dat has {rows.n} rows."
             )

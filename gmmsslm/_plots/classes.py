@@ -16,7 +16,7 @@ from gmmsslm._core.rule import optional
 from gmmsslm._inputs.arguments import choice, listing
 from gmmsslm._inputs.features import Features, locate_columns
 from gmmsslm._inputs.reading import Data
-from gmmsslm._inputs.tables import read_judged, read_rows
+from gmmsslm._inputs.tables import read_rows, read_test_data
 from gmmsslm._plots.style import (
     GREY,
     AxesArray,
@@ -188,7 +188,7 @@ def _read_rows_and_labels(
     if zm is not None:
         if dat is None:
             raise ValueError("zm holds the labels of the rows of dat. Give dat too, or neither.")
-        study = read_judged(dat, zm, model, "zm", na_values)
+        study = read_test_data(dat, zm, model, "zm", na_values)
         return study.features, study.labels.codes
 
     if dat is not None:

@@ -10,10 +10,10 @@ import pandas as pd
 
 from gmmsslm._assessment.missingness import (
     Entropies,
-    curves,
-    quantiles,
+    missing_proportions_of_fit,
+    missingness_curves,
     read_entropies,
-    shares_of_fit,
+    weighted_quantiles,
 )
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import choice, vector
@@ -151,7 +151,7 @@ def plot_missingness(
     """
     # Only the overloads can say that ``by`` goes with one Axes, and its absence with two.
     if by is not None:
-        proportions = shares_of_fit(dat, by, parlist, zm)
+        proportions = missing_proportions_of_fit(dat, by, parlist, zm)
         return _draw_proportions(axes_for(cast("Axes | None", ax)), proportions, by)
 
     # All input is checked before a figure is opened.
@@ -160,7 +160,7 @@ def plot_missingness(
         raise ValueError("ax must hold two axes, such as those of pyplot.subplots(1, 2).")
     bottom, top = (-0.05, 1.05) if ylim is None else vector("ylim", ylim, 2)
     rows = read_entropies(dat, g, parlist, zm, na_values)
-    table = curves(rows, bandwidth, range_x, kernel)
+    table = missingness_curves(rows, bandwidth, range_x, kernel)
 
     panels = panels_for(cast("Panels | None", ax), 2)
     left, right = panels
@@ -190,7 +190,7 @@ def _labelled_and_unlabelled(rows: Entropies) -> tuple[_RowGroup, _RowGroup]:
 def _box_statistics(group: _RowGroup) -> dict[str, Any]:
     """Return the weighted quantiles of a box plot, under the keys that ``Axes.bxp`` reads."""
     levels = [0.05, 0.25, 0.5, 0.75, 0.95]
-    lowest, q1, median, q3, highest = quantiles(group.entropy, group.counts, levels)
+    lowest, q1, median, q3, highest = weighted_quantiles(group.entropy, group.counts, levels)
     return {
         "label": group.name.replace(" ", "\n"),
         "whislo": lowest,
@@ -257,7 +257,7 @@ def _draw_curves(ax: Axes, rows: Entropies, table: pd.DataFrame) -> None:
         label=_band_label(table["kernel_low"]),
     )
 
-    has_mechanism = rows.chances is not None
+    has_mechanism = rows.fitted_probabilities is not None
     curve_name = "missingness model" if has_mechanism else "logistic regression"
     ax.plot(grid, table["logistic"].to_numpy(), color=GREY, linestyle="--", label=curve_name)
     ax.fill_between(

@@ -10,7 +10,7 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.selection import Selection
 from gmmsslm._families.shared.covariance import FORMS
-from gmmsslm._inputs.arguments import whole
+from gmmsslm._inputs.arguments import whole_number
 from gmmsslm._plots.style import GREY, axes_for, legend, marker, series_colour
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.likelihood_fit import require_fit
@@ -209,7 +209,7 @@ def plot_scree(components: PCA, *, most: int = 20, ax: Axes | None = None) -> Ax
             "components must be a result of datasets.pca, but its type is "
             f"{type(components).__name__}."
         )
-    n_shown = whole("most", most)
+    n_shown = whole_number("most", most)
     n_kept = components.loadings.shape[1]
     variances = components.scree
     proportions = (variances / variances.sum()).to_numpy()[:n_shown]

@@ -12,7 +12,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._families.shared.mixture import Mixture, linear_error, linear_rule
 from gmmsslm._inputs.arguments import check_sizes, listing, vector
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.tables import read_judged, read_rows, require_complete
+from gmmsslm._inputs.tables import read_rows, read_test_data, require_complete
 from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.outputs import classes, entropies, probabilities
@@ -330,7 +330,7 @@ def erate(
     """
     _refuse_model_as_size(p)
     model = read_classifier(pi, mu, sigma, paralist)
-    study = read_judged(dat, clust, model, "clust", na_values)
+    study = read_test_data(dat, clust, model, "clust", na_values)
     features = study.features
     check_sizes(p=(p, features.p), g=(g, model.g))
     require_complete(study.labels, "clust")

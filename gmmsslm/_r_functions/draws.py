@@ -11,9 +11,9 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
-from gmmsslm._inputs.arguments import whole
+from gmmsslm._inputs.arguments import whole_number
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.tables import read_judged, read_rows, require_complete
+from gmmsslm._inputs.tables import read_rows, read_test_data, require_complete
 from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._results.paralist import Model, read_parameters, require_xi
 from gmmsslm._results.parameters import covariates_in, has_class_dependent_missingness
@@ -116,7 +116,7 @@ def rmix(
     exactly those of class 2.
     """
     parameters = read_parameters(pi, mu, sigma, paralist)
-    n = whole("n", n, 0)
+    n = whole_number("n", n, 0)
     rows, codes = parameters.rule.draw((n,), np.random.default_rng(rng))
     index = None if parameters.features is None else pd.RangeIndex(n)
     features = Features(rows, parameters.features, index, parameters.levels)
@@ -229,7 +229,7 @@ def rlabel(
         features = read_rows(dat, parameters)
         codes = None
     else:
-        study = read_judged(dat, clust, parameters, "clust")
+        study = read_test_data(dat, clust, parameters, "clust")
         require_complete(study.labels, "clust")
         features = study.features
         codes = study.labels.codes

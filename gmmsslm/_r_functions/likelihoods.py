@@ -11,7 +11,7 @@ from gmmsslm._inputs.covariates import Covariates
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.options import TYPES
 from gmmsslm._inputs.study import Study
-from gmmsslm._inputs.tables import read_judged, require_complete, split_columns
+from gmmsslm._inputs.tables import read_test_data, require_complete, split_columns
 from gmmsslm._r_functions.packing import par2list
 from gmmsslm._results.fitted import require_parameters
 from gmmsslm._results.paralist import Model, as_fitted, read_parameters, require_xi
@@ -36,7 +36,7 @@ def _read_with_covariates(
     dat: Table, zm: LabelColumn, parameters: Parameters, na_values: MissingCodes
 ) -> Study:
     """Read the features and labels, and any covariates that the model's mechanism uses."""
-    study = read_judged(dat, zm, parameters, "zm", na_values)
+    study = read_test_data(dat, zm, parameters, "zm", na_values)
     covariates = Covariates(covariates_in(dat, parameters))
     return replace(study, covariates=covariates)
 
@@ -104,7 +104,7 @@ def loglk_ig(
     the unlabelled one.
     """
     parameters = read_parameters(pi, mu, sigma, paralist)
-    study = read_judged(dat, zm, parameters, "zm", na_values)
+    study = read_test_data(dat, zm, parameters, "zm", na_values)
     return _log_likelihood(study, parameters, with_mechanism=False)
 
 
@@ -323,7 +323,7 @@ def neg_objective_function(
     table, (zm,) = split_columns(as_table(dat, "dat"), zm=zm)
     choice("type", type, TYPES)
     parameters = par2list(numbers("par", par), g=g, p=table.shape[1], ncov=ncov, type=type)
-    study = read_judged(table, zm, parameters, "zm", na_values)
+    study = read_test_data(table, zm, parameters, "zm", na_values)
     if type == "com":
         require_complete(study.labels, "With type='com', zm", "Use type='full' or 'ign'.")
     return -_log_likelihood(study, parameters, with_mechanism=type == "full")
@@ -382,7 +382,7 @@ def mean_loglik(
         raise ValueError(
             "mean_loglik needs a density of the features, and a logistic fit has none."
         )
-    study = read_judged(dat, clust, parameters, "clust", na_values)
+    study = read_test_data(dat, clust, parameters, "clust", na_values)
     require_complete(study.labels, "clust")
     if not study.n:
         raise ValueError("dat has no rows, so there is no mean log-likelihood.")

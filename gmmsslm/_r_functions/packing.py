@@ -15,7 +15,7 @@ from scipy.special import log_expit
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._families.shared.mixture import Mixture
-from gmmsslm._inputs.arguments import check_sizes, choice, numbers, vector, whole
+from gmmsslm._inputs.arguments import check_sizes, choice, numbers, vector, whole_number
 from gmmsslm._inputs.labels import MOST_CLASSES
 from gmmsslm._inputs.options import TYPES, default_mechanism
 from gmmsslm._results.paralist import (
@@ -277,11 +277,11 @@ def _find_sizes(
     """Return the only g and p that agree with those given and with the length of the vector."""
     possible_g: Sequence[int] = range(2, MOST_CLASSES + 1)
     if g is not None:
-        possible_g = [whole("g", g, 2)]
+        possible_g = [whole_number("g", g, 2)]
     # One covariance matrix alone takes more than p²/2 entries.
     possible_p: Sequence[int] = range(1, isqrt(2 * length) + 1)
     if p is not None:
-        possible_p = [whole("p", p)]
+        possible_p = [whole_number("p", p)]
 
     matches = []
     for n_classes, n_features in product(possible_g, possible_p):

@@ -10,7 +10,7 @@ from typing import Literal
 import pandas as pd
 
 from gmmsslm._assessment.cross_validation import cross_validate
-from gmmsslm._inputs.arguments import choice, whole
+from gmmsslm._inputs.arguments import choice, whole_number
 from gmmsslm._record import Record, as_html
 from gmmsslm._types import FilePath, Seed
 from gmmsslm._warnings import collecting, warn
@@ -268,7 +268,7 @@ def table6(
 
 def _check_options(protocol: str, repeats: int) -> None:
     """Check these arguments first, so that a mistake shows before a long download."""
-    whole("repeats", repeats)
+    whole_number("repeats", repeats)
     choice("protocol", protocol, ("paper", "honest"))
 
 

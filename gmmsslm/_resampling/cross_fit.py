@@ -22,7 +22,7 @@ from gmmsslm._warnings import ConvergenceWarning, FitError, Notice, collecting, 
 
 # A function of a fold's model and its held-out rows. It returns further scores on the log scale,
 # (g, n), such as the class scores given the rows' votes.
-Measure = Callable[[Fitted, Study], Array]
+ExtraScorer = Callable[[Fitted, Study], Array]
 # A function of the mask (n,) of a fold. It returns new features for the training rows and for the
 # held-out rows, or the error that prevented them.
 Reduce = Callable[[Array], tuple[Features, Features] | ValueError]
@@ -46,17 +46,17 @@ class FoldPredictions(NamedTuple):
     """
 
     # The code of the predicted class, (n,). It is −1 if the fit failed, and so is never correct.
-    answers: Array
+    codes: Array
     # The class scores, given the features alone, (g, n).
     scores: Array
     # The same scores, if they are the log joint densities log π_k f_k(y), (g, n).
-    densities: Array
+    log_joint: Array
     # The model's class proportions π, repeated for each row, (g, n).
-    shares: Array
+    proportions: Array
     # P(the label is missing | row, class), (g, n).
-    missing: Array
-    # The result of the caller's `Measure`, (g, n).
-    measured: Array
+    missing_probabilities: Array
+    # The result of the caller's `ExtraScorer`, (g, n).
+    extra_scores: Array
 
 
 class FitLog(NamedTuple):
@@ -158,7 +158,7 @@ def cross_fit(
     methods: Sequence[Method],
     folds: Array,
     *,
-    measure: Measure | None = None,
+    extra_scorer: ExtraScorer | None = None,
     reduce: Reduce | None = None,
     n_jobs: int = 1,
     progress: bool = False,
@@ -179,11 +179,11 @@ def cross_fit(
         for method_index, method in enumerate(methods):
             size = replicates_per_block(method.study.n) if method.recipe.batches else 1
             for block in in_blocks(every_fold, size):
-                block_jobs.append((method_index, method, folds, block, measure))
+                block_jobs.append((method_index, method, folds, block, extra_scorer))
         finished_jobs = run(_fit_block, block_jobs, n_jobs, progress)
     else:
         # A job fits all methods to one fold, so that they share that fold's reduction.
-        fold_jobs = [(methods, folds, fold, reduce, measure) for fold in every_fold]
+        fold_jobs = [(methods, folds, fold, reduce, extra_scorer) for fold in every_fold]
         finished_jobs = run(_fit_reduced_fold, fold_jobs, n_jobs, progress)
 
     return _assemble(finished_jobs, methods, folds)
@@ -213,7 +213,7 @@ def _fit_block(
     method: Method,
     folds: Array,
     block: Sequence[_Fold],
-    measure: Measure | None,
+    extra_scorer: ExtraScorer | None,
 ) -> list[_FoldResult]:
     """Fit one method without each of S folds, and predict the rows of each."""
     recipe, study = method
@@ -223,7 +223,7 @@ def _fit_block(
 
     results = []
     for fold, attempt, mask in zip(block, attempts, is_held_out, strict=True):
-        predictions = predict_fold(attempt.model, study.take(mask), measure)
+        predictions = predict_fold(attempt.model, study.take(mask), extra_scorer)
         results.append(_FoldResult(method_index, fold, predictions, FitLog.of(attempt)))
     return results
 
@@ -233,7 +233,7 @@ def _fit_reduced_fold(
     folds: Array,
     fold: _Fold,
     reduce: Reduce,
-    measure: Measure | None,
+    extra_scorer: ExtraScorer | None,
 ) -> list[_FoldResult]:
     """Compute one fold's features, then fit every method to them and predict the held-out rows."""
     is_held_out = fold.mask(folds)
@@ -256,7 +256,7 @@ def _fit_reduced_fold(
         else:
             attempt = Attempt(model=None, failure=reduced)
         attempt = attempt._replace(notices=(*reduction_notices, *attempt.notices))
-        predictions = predict_fold(attempt.model, test, measure)
+        predictions = predict_fold(attempt.model, test, extra_scorer)
         results.append(_FoldResult(method_index, fold, predictions, FitLog.of(attempt)))
     return results
 
@@ -270,7 +270,7 @@ def _empty_predictions(g: int, shape: tuple[int, ...]) -> FoldPredictions:
 
 
 def predict_fold(
-    model: Fitted | None, study: Study, measure: Measure | None = None
+    model: Fitted | None, study: Study, extra_scorer: ExtraScorer | None = None
 ) -> FoldPredictions:
     """Predict rows that have the same columns as the model's training study.
 
@@ -291,15 +291,15 @@ def predict_fold(
     features = model_columns(model, study)
     scores = model.scores(features)
     model_codes = model.classify(features, scores)
-    predictions.answers[:] = np.where(model_codes < 0, -1, study_codes[model_codes])
+    predictions.codes[:] = np.where(model_codes < 0, -1, study_codes[model_codes])
 
     fill(predictions.scores, scores, for_absent_class=-np.inf)
     if model.abilities.has_density:
-        fill(predictions.densities, scores, for_absent_class=-np.inf)
-    fill(predictions.shares, model.proportions[:, None], for_absent_class=0)
+        fill(predictions.log_joint, scores, for_absent_class=-np.inf)
+    fill(predictions.proportions, model.proportions[:, None], for_absent_class=0)
     q = missing_probabilities(model, scores, study.covariates.terms)
     if q is not None:
-        fill(predictions.missing, q, for_absent_class=0)
-    if measure is not None:
-        fill(predictions.measured, measure(model, study), for_absent_class=-np.inf)
+        fill(predictions.missing_probabilities, q, for_absent_class=0)
+    if extra_scorer is not None:
+        fill(predictions.extra_scores, extra_scorer(model, study), for_absent_class=-np.inf)
     return predictions

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.arguments import whole
+from gmmsslm._inputs.arguments import whole_number
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import per_row
 from gmmsslm._inputs.study import Study
@@ -203,9 +203,9 @@ def read_folds(
     It may be a number of folds, a scikit-learn splitter, a list of such a splitter's pairs of
     training and test rows, or each row's fold. ``rng`` and ``codes`` are those of `make_folds`.
     """
-    repeats = whole("repeats", repeats)
+    repeats = whole_number("repeats", repeats)
     if not _is_splitter_or_splits(folds) and _is_scalar(folds):
-        n_wanted = whole("folds", folds, 2, study.n, "the number of rows")
+        n_wanted = whole_number("folds", folds, 2, study.n, "the number of rows")
         assigned = make_folds(study, n_wanted, repeats=repeats, rng=rng, codes=codes)
         n_made = assigned.max() + 1
         if n_made < n_wanted:

@@ -68,7 +68,7 @@ def draw_samples(
     return partial, complete
 
 
-def row_places(fit: LikelihoodFit, study: Study) -> Array:
+def expanded_positions(fit: LikelihoodFit, study: Study) -> Array:
     """Return the positions of round(fit.n) rows of the study, in proportion to their weights.
 
     This is a systematic sample, so a row with the frequency w appears w times.
@@ -78,7 +78,9 @@ def row_places(fit: LikelihoodFit, study: Study) -> Array:
     return np.searchsorted(np.cumsum(study.counts), midpoints)
 
 
-def draw_like(fit: LikelihoodFit, count: int, rng: np.random.Generator) -> tuple[Sample, Sample]:
+def draw_from_fit(
+    fit: LikelihoodFit, count: int, rng: np.random.Generator
+) -> tuple[Sample, Sample]:
     """Simulate ``count`` samples from a fit, and return them partly labelled and fully labelled.
 
     They have the size, the covariates and the missing feature values of the training data. If the
@@ -96,7 +98,7 @@ def draw_like(fit: LikelihoodFit, count: int, rng: np.random.Generator) -> tuple
     if fit.n_blank or spec.covariates or not fit.has_density:
         purpose = "A parametric bootstrap with missing values, covariates or no density"
         study = training_data(fit, purpose)
-        positions = row_places(fit, study)
+        positions = expanded_positions(fit, study)
         observed = study.features.rows[:, positions]
         if study.covariates.terms is not None:
             covariates = study.covariates.terms[:, positions]

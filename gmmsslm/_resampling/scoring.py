@@ -39,7 +39,7 @@ def observed_data_scores(held_out: HeldOut, study: Study) -> tuple[Array, Array]
     targets = labels.targets  # (g, n)
     tau = np.exp(held_out.log_tau[:, 0])  # (g, n)
     # q is NaN wherever the mechanism does not apply.
-    q = np.where(labels.asked, held_out.predictions.missing[:, 0], np.nan)  # (g, n)
+    q = np.where(labels.asked, held_out.predictions.missing_probabilities[:, 0], np.nan)  # (g, n)
 
     probability_of_m = np.nan_to_num(np.where(m, q, 1 - q), nan=1)
     joint = tau * probability_of_m + _TINY  # w, (g, n)
@@ -53,13 +53,15 @@ def observed_data_scores(held_out: HeldOut, study: Study) -> tuple[Array, Array]
     labelled_loglik = (targets * np.log(joint)).sum(axis=0)
     loglik = np.where(is_labelled, labelled_loglik, np.log(marginal))
 
-    has_failed = held_out.predictions.answers[0] < 0
+    has_failed = held_out.predictions.codes[0] < 0
     brier = np.where(has_failed, _BRIER_OF_FAILED_FIT, brier)
     loglik = np.where(has_failed, -np.log(study.g), loglik)
     return brier, loglik
 
 
-def mean_and_error(values: Array, counts: Array, units: Array | None) -> tuple[float, float]:
+def mean_and_standard_error(
+    values: Array, counts: Array, units: Array | None
+) -> tuple[float, float]:
     """Return the mean of values y (n,) with weights w (n,), and its standard error.
 
     ``units`` (n,) codes the independently sampled unit of each row. With U units of positive

@@ -13,7 +13,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._families.shared.mixture import Mixture, linear_rule
 from gmmsslm._fitting.information import MOST_PARAMETERS
 from gmmsslm._fitting.likelihoods import NO_COVARIATES, missing_probability
-from gmmsslm._inputs.arguments import choice, vector, whole
+from gmmsslm._inputs.arguments import choice, vector, whole_number
 from gmmsslm._inputs.options import plain_spec
 from gmmsslm._r_functions.packing import count_parameters
 from gmmsslm._record import Record, as_html, as_text
@@ -197,7 +197,7 @@ def are(
             delta = np.sqrt(slopes @ (mixture.mu[0] - mixture.mu[1]))  # the Mahalanobis distance
             runs.append(excess_by_quadrature(mixture.pi[0], delta, truth.p, true_xi))
         else:
-            points = whole("points", points, FEWEST_POINTS)
+            points = whole_number("points", points, FEWEST_POINTS)
             generator = np.random.default_rng(rng)
             for _ in range(_N_SHIFTS):
                 runs.append(excess_by_integration(mixture, spec, true_xi, points, generator))
@@ -284,7 +284,7 @@ def are_curves(delta: Numbers, xi: Numbers, pi1: Numbers = 0.5, p: int = 1) -> p
     Under this mechanism, the full fit gains more at a distance of 2 than at a distance of 1.
     """
     pairs = [vector("Each xi", pair, 2) for pair in np.atleast_2d(xi)]
-    identity = np.eye(whole("p", p))
+    identity = np.eye(whole_number("p", p))
     first_axis = identity[:, :1]
 
     rows = []

@@ -17,7 +17,7 @@ from gmmsslm._estimators.methods import read_methods
 from gmmsslm._estimators.named import Methods
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
-from gmmsslm._inputs.arguments import choice, number, whole
+from gmmsslm._inputs.arguments import choice, number, whole_number
 from gmmsslm._inputs.options import read_control, read_spec
 from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._results.paralist import Model
@@ -262,8 +262,8 @@ def simulate_efficiency(
         recipes = read_methods(methods, options, allow_unused=True)
 
     mixture = require_gaussian(truth, "simulate_efficiency")
-    n = whole("n", n, mixture.mu.size + truth.g)
-    blocks, bootstrap_seed = plan_blocks([n], whole("B", B, 2), rng)
+    n = whole_number("n", n, mixture.mu.size + truth.g)
+    blocks, bootstrap_seed = plan_blocks([n], whole_number("B", B, 2), rng)
 
     n_held_out = 0
     if holdout is not None:

@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 import pandas as pd
 
 from gmmsslm._estimators.named import Methods
-from gmmsslm._inputs.arguments import listing, whole
+from gmmsslm._inputs.arguments import listing, whole_number
 from gmmsslm._resampling.runner import run, spawn_seeds
 from gmmsslm._results.paralist import read_parameters
 from gmmsslm._simulation.efficiency import RATIOS, SCALARS, simulate_efficiency
@@ -172,7 +172,7 @@ def _make_cell(
     paralist = {name: design.get(name) for name in _MODEL_KEYS}
     paralist["mechanism"] = optional.get("mechanism")
     model = read_parameters(paralist=paralist)
-    n = whole("n", design.get("n", default_n))
+    n = whole_number("n", design.get("n", default_n))
 
     arguments = common_arguments | {"paralist": model, "n": n}
     if "missing_rate" in optional:

@@ -23,7 +23,7 @@ from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
 from gmmsslm._inference.mechanism_tests import missingness_test
 from gmmsslm._inference.model_checks import warn_if_not_the_classes
-from gmmsslm._inputs.arguments import number, whole
+from gmmsslm._inputs.arguments import number, whole_number
 from gmmsslm._inputs.covariates import covariate_table
 from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
 from gmmsslm._r_functions.draws import rlabel, rmix
@@ -100,7 +100,7 @@ def simulate(fit: Model, n: int | None = None, *, rng: Seed = None) -> Dataset:
     fitted = as_fitted(fit)
     if n is None:
         n = round(fitted._glance().get("nobs", 0)) or None
-    n = whole("n", n, 1, _MOST_VALUES // truth.p, "which fills memory")
+    n = whole_number("n", n, 1, _MOST_VALUES // truth.p, "which fills memory")
 
     rows = rmix(n, paralist=truth, rng=generator)
     dat = pd.DataFrame(rows.Y).set_axis(feature_names(truth), axis=1)
@@ -219,9 +219,9 @@ def power(
     """
     truth = _truth_of(paralist)
     alpha = number("alpha", alpha, 0, 1)
-    prior = 0.0 if prior is None else number("prior", prior, 0, ends="[)")
+    prior = 0.0 if prior is None else number("prior", prior, 0, brackets="[)")
     spec = truth.spec._replace(prior=prior, density_weight=1.0)
-    blocks, test_seed = plan_blocks(_read_sample_sizes(n, truth), whole("B", B, 2), rng)
+    blocks, test_seed = plan_blocks(_read_sample_sizes(n, truth), whole_number("B", B, 2), rng)
 
     methods: dict[Hashable, SimulatedMethod] = {"bayes": BayesRule([truth.rule])}
     for fit_type in _FIT_TYPES:
@@ -240,7 +240,7 @@ def _read_sample_sizes(
     largest = _MOST_VALUES // (10 * truth.p)
     sizes = set()
     for size in np.ravel(n).tolist():
-        sizes.add(whole("Each n", size, smallest, largest, "for memory"))
+        sizes.add(whole_number("Each n", size, smallest, largest, "for memory"))
     if not sizes:
         raise ValueError("n is empty. Give at least one number of rows.")
     return sorted(sizes)

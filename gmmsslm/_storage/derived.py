@@ -20,7 +20,7 @@ from gmmsslm._inference.raters import panel_notes, rater_table
 from gmmsslm._inputs.json_section import Section, one_of, real, shaped
 from gmmsslm._results.derived import Derived, Lazy
 from gmmsslm._results.likelihood_fit import infinite_terms
-from gmmsslm._verbs.distances import reach
+from gmmsslm._verbs.distances import largest_training_distance
 from gmmsslm._warnings import FitError, collecting
 
 # The keys of the covariance matrices of the estimates.
@@ -208,8 +208,12 @@ RESULTS = {
     "krippendorff": StoredResult(
         lambda derived: derived.krippendorff_alpha, panel_notes, _read_agreement
     ),
-    "reach": StoredResult(lambda derived: derived.largest_distance, reach, _read_nonnegative),
-    "spread": StoredResult(lambda derived: derived.feature_moments, reach, _read_moments),
+    "reach": StoredResult(
+        lambda derived: derived.largest_distance, largest_training_distance, _read_nonnegative
+    ),
+    "spread": StoredResult(
+        lambda derived: derived.feature_moments, largest_training_distance, _read_moments
+    ),
     "fingerprint": StoredResult(lambda derived: derived.fingerprint, fingerprint, _read_hash),
 }
 # Only older files have these keys. The last three stand in place of "sign".

@@ -24,7 +24,7 @@ from gmmsslm._results.fitted import Fitted, training_data
 from gmmsslm._results.parameters import Parameters, classes_last
 from gmmsslm._storage.derived import MATRICES, RESULTS, encode_derived
 from gmmsslm._storage.recipes import encode_recipe
-from gmmsslm._verbs.distances import reach
+from gmmsslm._verbs.distances import largest_training_distance
 
 FORMAT = "gmmsslm-fit"
 VERSION = 2
@@ -111,7 +111,9 @@ def _encode_average(average: AutoFit, with_rows: bool, with_covariances: bool) -
 def _without_rows(member: Fitted) -> Fitted:
     """Drop a member's training rows, but keep what `predict` needs to warn of far rows."""
     if isinstance(member, Parameters):
-        reach(member)  # this stores the largest distance among its derived results
+        largest_training_distance(
+            member
+        )  # this stores the largest distance among its derived results
     return replace(member, study=None)
 
 
@@ -136,7 +138,7 @@ def _encode_plain_parameters(
         **_encode_parameters(model),
         "t_mixture": None,
         "facts": glance_columns,
-        "reach": reach(model),
+        "reach": largest_training_distance(model),
     }
 
 

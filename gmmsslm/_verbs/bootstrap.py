@@ -13,19 +13,19 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import flatten, unflatten
 from gmmsslm._core.sample import Sample
-from gmmsslm._estimators.fit_checks import steadier
+from gmmsslm._estimators.fit_checks import stability_remedies
 from gmmsslm._estimators.maximum_likelihood import gmmsslm
 from gmmsslm._families.table import rule_from
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import estimate
 from gmmsslm._fitting.votes import estimate_with_votes
-from gmmsslm._inputs.arguments import number, whole
+from gmmsslm._inputs.arguments import number, whole_number
 from gmmsslm._inputs.reading import Data, StudyAndModelOptions
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.raters import draw_votes
 from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._resampling.cross_fit import FitLog
-from gmmsslm._resampling.replicates import draw_like, replicates_per_block, row_places
+from gmmsslm._resampling.replicates import draw_from_fit, expanded_positions, replicates_per_block
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
 from gmmsslm._results.fitted import (
     Fitted,
@@ -202,7 +202,7 @@ def bootstrap_gmmsslm(
     No refit failed. Each class has about 100 rows of variance 1, so the standard error of its mean
     is close to 1/√100.
     """
-    n_refits = whole("B", B, 2)
+    n_refits = whole_number("B", B, 2)
     level = number("level", level, 0, 1)
     if not isinstance(dat, Fitted):
         fit_data: Callable[..., Fitted] = gmmsslm  # it checks the arguments itself
@@ -262,7 +262,7 @@ def _refit_simulated(fit: LikelihoodFit, n_refits: int, seed: np.random.SeedSequ
     replicates = _empty_replicates(fit, n_refits)
     if fit.raters is None:
         with suppress(np.linalg.LinAlgError):
-            samples, _ = draw_like(fit, n_refits, rng)
+            samples, _ = draw_from_fit(fit, n_refits, rng)
             refits = estimate(samples, fit.spec, fit.control, start, fit.estimated_xi)
             converged = refits.status == Status.CONVERGED
             replicates[converged] = flatten(refits.rule, fit.spec, refits.xi)[converged]
@@ -271,11 +271,11 @@ def _refit_simulated(fit: LikelihoodFit, n_refits: int, seed: np.random.SeedSequ
     # Votes are refitted one sample at a time. Which raters voted on each row stays as it was
     # observed, and so does which rows have a label.
     study = training_data(fit, "A bootstrap of votes")
-    source_rows = row_places(fit, study)
+    source_rows = expanded_positions(fit, study)
     observed_votes = study.labels.require_votes().matrix[source_rows]
     has_label = study.labels.codes[source_rows] >= 0
     for replicate in replicates:
-        _, complete = draw_like(fit, 1, rng)
+        _, complete = draw_from_fit(fit, 1, rng)
         true_codes = complete.labelled[0].argmax(axis=0)
         votes = draw_votes(observed_votes, fit.raters, true_codes, rng)
         codes = np.where(has_label, true_codes, -1)
@@ -322,7 +322,7 @@ def _summarise(fit: Parameters, replicates: Array, level: float) -> Bootstrap:
     n_failed = n_refits - len(successful)
     failures = f"{n_failed} of {n_refits} refits reached no maximum"
     if len(successful) < 2:
-        raise FitError(f"{failures}. Try {steadier(fit.spec)}.")
+        raise FitError(f"{failures}. Try {stability_remedies(fit.spec)}.")
     if n_failed > _MAX_FAILED_PROPORTION * n_refits:
         warn(f"{failures}, so the spread of the rest may be too small.", ConvergenceWarning)
 

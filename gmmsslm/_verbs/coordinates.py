@@ -12,7 +12,7 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import optional
 from gmmsslm._families.shared.mixture import Mixture, from_moments
 from gmmsslm._families.student import StudentMixture
-from gmmsslm._inputs.arguments import whole
+from gmmsslm._inputs.arguments import whole_number
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._results.fitted import Fitted, model_columns, training_data
@@ -163,7 +163,9 @@ def discriminant_coordinates(
     n_numeric = model.p - len(model.levels)
     if n_components is None:
         n_components = min(n_numeric, model.g - 1)
-    count = whole("n_components", n_components, 1, n_numeric, "the number of numeric features")
+    count = whole_number(
+        "n_components", n_components, 1, n_numeric, "the number of numeric features"
+    )
     _, coordinates = project(model, features, count)
     names = [f"LD{j + 1}" for j in range(count)]
     return features.by_row(coordinates.T, columns=names)

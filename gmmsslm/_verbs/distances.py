@@ -22,7 +22,7 @@ _MIN_DISTANCE_RATIO = 3
 _N_SCREENED = 20
 
 
-def reach(model: Parameters) -> float:
+def largest_training_distance(model: Parameters) -> float:
     """Return the largest distance of a training row, or 0 if a saved fit cannot tell it."""
     if not can_derive(model, model.derived.largest_distance):
         return 0.0
@@ -59,7 +59,7 @@ def warn_of_far_rows(model: Fitted, features: Features, scores: Array) -> None:
     largest = distances.max()
     if np.isnan(largest) or largest <= limit:
         return
-    limit = max(limit, _MIN_DISTANCE_RATIO * reach(fit))
+    limit = max(limit, _MIN_DISTANCE_RATIO * largest_training_distance(fit))
     far_rows = np.flatnonzero(distances > limit)
     if len(far_rows):
         names = listing(far_rows if features.index is None else features.index[far_rows])

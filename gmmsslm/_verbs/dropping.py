@@ -13,7 +13,7 @@ from gmmsslm._inference.intervals import free_parameters
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds
-from gmmsslm._resampling.scoring import mean_and_error
+from gmmsslm._resampling.scoring import mean_and_standard_error
 from gmmsslm._results.fitted import Fitted, recipe_of
 from gmmsslm._results.likelihood_fit import require_fit
 from gmmsslm._results.paralist import as_fitted
@@ -103,7 +103,9 @@ def drop1(
         held_out.fit_log.report(f"{recipe.name} without {name}", "folds")
         row = _likelihood_ratio_test(model, reduced_study)
         for loss, values in _losses(held_out, study).items():
-            change, standard_error = mean_and_error(values - losses_with_all[loss], weights, units)
+            change, standard_error = mean_and_standard_error(
+                values - losses_with_all[loss], weights, units
+            )
             row[f"{loss}_change"] = change
             row[f"{loss}_change_se"] = standard_error
         row["failed"] = len(held_out.fit_log.failures)
@@ -117,7 +119,7 @@ def _losses(held_out: HeldOut, study: Study) -> dict[str, Array]:
     Let z_k be the indicator of the row's label, or else its proportion of votes for class k. The
     error is 1 − z_k for the predicted class k, and the log loss is −Σ_k z_k log τ_k.
     """
-    predicted = held_out.predictions.answers  # (repeats, n)
+    predicted = held_out.predictions.codes  # (repeats, n)
     has_failed = predicted < 0
     targets = study.labels.targets  # (g, n)
     agreement = np.where(has_failed, 0, targets[predicted, np.arange(study.n)])

@@ -12,7 +12,7 @@ import pandas as pd
 
 from gmmsslm._extras import require
 from gmmsslm._inference.intervals import term_positions
-from gmmsslm._inputs.arguments import whole
+from gmmsslm._inputs.arguments import whole_number
 from gmmsslm._record import Record
 from gmmsslm._results.fitted import require_parameters
 from gmmsslm._results.paralist import Model, as_fitted
@@ -137,7 +137,7 @@ def to_latex(
     """
     require("jinja2", "latex")
     table = tidy(fit, conf_int=True, conf_level=level)
-    digits = whole("digits", digits, 1, _MAX_DIGITS, "a float's precision")
+    digits = whole_number("digits", digits, 1, _MAX_DIGITS, "a float's precision")
     if "term" in table:
         table = table.drop(columns=["statistic", "p_value"], errors="ignore")
     if parm is not None:

@@ -11,7 +11,7 @@ from gmmsslm._core.arrays import Array, chunks
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import optional
 from gmmsslm._inputs.features import from_other_library
-from gmmsslm._inputs.tables import read_judged, read_rows
+from gmmsslm._inputs.tables import read_rows, read_test_data
 from gmmsslm._results.fitted import model_columns, require_parameters, training_data
 from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._results.parameters import Parameters, describe
@@ -84,7 +84,7 @@ def impute(
         features = read_rows(dat, parameters)
         codes = np.full(features.n, -1)
     else:
-        study = read_judged(dat, zm, parameters, "zm", na_values)
+        study = read_test_data(dat, zm, parameters, "zm", na_values)
         features = study.features
         codes = study.labels.codes
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.arguments import choice, listing, number, whole
+from gmmsslm._inputs.arguments import choice, listing, number, whole_number
 from gmmsslm._inputs.votes import Votes, as_votes, vote_table
 from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._types import MissingCodes, Table
@@ -215,7 +215,7 @@ def _agreement_of_votes_cast(counts: Array, min_votes: int | None, min_share: fl
     min_proportion = number("min_share", min_share, 0.5, 1, "(]")
     if min_votes is None:
         min_votes = 1
-    min_votes = whole("min_votes", min_votes)
+    min_votes = whole_number("min_votes", min_votes)
 
     n_cast = counts.sum(axis=1)
     has_majority = counts.max(axis=1) + _COUNT_TOLERANCE >= min_proportion * n_cast
@@ -238,7 +238,7 @@ def _agreement_of_panel(
 
     if min_votes is None:
         min_votes = panel_size
-    whole("min_votes", min_votes, 1, panel_size, "the size of the panel")
+    whole_number("min_votes", min_votes, 1, panel_size, "the size of the panel")
     if 2 * min_votes <= panel_size:
         raise ValueError(
             f"min_votes is {min_votes} in a panel of {panel_size}, so two labels could both get "

@@ -13,7 +13,7 @@ from typing import Literal
 
 import pandas as pd
 
-from gmmsslm._inputs.arguments import choice, listing, whole
+from gmmsslm._inputs.arguments import choice, listing, whole_number
 from gmmsslm._types import FilePath
 from gmmsslm.datasets import _neuron_files as sources
 from gmmsslm.datasets._consensus import consensus_labels, panel_members
@@ -29,7 +29,7 @@ from gmmsslm.datasets._neuron_matching import (
     read_neuron_images,
 )
 from gmmsslm.datasets._pca import pca
-from gmmsslm.datasets._reconstructions import Measure, is_swc, reconstruction_features
+from gmmsslm.datasets._reconstructions import ExtraScorer, is_swc, reconstruction_features
 
 _CLASSES = ("intracolumnar", "transcolumnar")
 # The vote of an annotator who found that neither class applies.
@@ -129,7 +129,7 @@ def load_interneuron(
     """
     _check_feature_source(images, features, reconstructions, measure)
     if n_components is not None:
-        whole("n_components", n_components)
+        whole_number("n_components", n_components)
     folder = data_folder(path, "interneuron")
 
     needed_files = [sources.VOTES]
@@ -216,7 +216,7 @@ def _check_feature_source(
     images: FilePath | Mapping[int, FilePath] | pd.Series | None,
     features: pd.DataFrame | None,
     reconstructions: FilePath | None,
-    measure: Measure | None,
+    measure: ExtraScorer | None,
 ) -> None:
     """Check that these arguments of `load_interneuron` name at most one source of features."""
     n_sources = sum(source is not None for source in (images, features, reconstructions))

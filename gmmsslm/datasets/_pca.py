@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.arguments import whole
+from gmmsslm._inputs.arguments import whole_number
 from gmmsslm._inputs.features import as_table, match_columns, read_features
 from gmmsslm._inputs.input_warnings import warn_of_doubtful_columns
 from gmmsslm._record import Record, as_html, as_text
@@ -173,7 +173,7 @@ def pca(dat: Table, n_components: int, *, scale: bool = False) -> PCA:
     # This is the tolerance of numpy.linalg.matrix_rank.
     tolerance = singular_values[0] * max(values.shape) * np.finfo(float).eps
     rank = int(np.sum(singular_values > tolerance))
-    n_components = whole(
+    n_components = whole_number(
         "n_components", n_components, 1, rank, "the number of directions in which dat varies"
     )
 

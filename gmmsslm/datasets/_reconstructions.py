@@ -18,7 +18,7 @@ from gmmsslm.datasets._files import File, walk
 from gmmsslm.datasets._images import SIDE, WHITE, pixel_table, stack_pixels
 from gmmsslm.datasets._neuron_matching import NeuronName, matching_neurons, neurons_with_picture
 
-Measure: TypeAlias = Literal["drawing", "spread"]
+ExtraScorer: TypeAlias = Literal["drawing", "spread"]
 
 _SWC_COLUMNS = ["number", "type", "x", "y", "z", "radius", "parent"]
 # The codes in the column "type" for the cell body (soma) and for the axon.
@@ -51,7 +51,7 @@ def is_swc(path: Path) -> bool:
 
 
 def reconstruction_features(
-    source: Path, neurons: pd.Index, names: list[NeuronName], measure: Measure
+    source: Path, neurons: pd.Index, names: list[NeuronName], measure: ExtraScorer
 ) -> pd.DataFrame:
     """Compute features for each of the `neurons` that has an SWC file in `source`.
 

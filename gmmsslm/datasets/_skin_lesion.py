@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.arguments import choice, listing, whole
+from gmmsslm._inputs.arguments import choice, listing, whole_number
 from gmmsslm._types import FilePath
 from gmmsslm._warnings import warn
 from gmmsslm.datasets._cache import cached, fingerprint
@@ -131,7 +131,7 @@ def load_skin_lesion(
             "n_features selects among the pixels. Leave it out with features='colour'."
         )
     if n_features is not None:
-        whole("n_features", n_features)
+        whole_number("n_features", n_features)
 
     folder = data_folder(path, "skin_lesion")
     metadata = _read_metadata(_find_metadata(folder, download))

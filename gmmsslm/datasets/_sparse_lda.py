@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.arguments import number, whole
+from gmmsslm._inputs.arguments import number, whole_number
 from gmmsslm._inputs.features import as_table, match_columns
 from gmmsslm._inputs.tables import read_training
 from gmmsslm._record import Record, as_html, as_text
@@ -180,7 +180,9 @@ def sparse_lda(
     labelled_rows = study.features.rows.T[is_labelled]  # (n, p)
     n = len(labelled_rows)
     varies = np.ptp(labelled_rows, axis=0) > 0
-    n_features = whole("n_features", n_features, 1, varies.sum(), "the number of columns that vary")
+    n_features = whole_number(
+        "n_features", n_features, 1, varies.sum(), "the number of columns that vary"
+    )
 
     standardised = _unit_length_columns(labelled_rows, varies)
     beta, theta = sparse_directions(standardised, codes, n_features, ridge)  # (p, q) and (g, q)

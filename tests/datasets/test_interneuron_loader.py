@@ -167,7 +167,10 @@ def test_the_published_folder_takes_precedence_and_names_its_images(folder, draw
     assert_pixels(data)
     assert data.covariates.species.to_dict() == {1: "Rat", 2: "Rat", 3: "Rat", 5: "Rat", 6: "Cat"}
     with pytest.warns(gm.DataWarning, match=mentions("reconstruction*", 1, 5)):
-        assert list(load_interneuron(folder, measure="spread").dat) == ["log_width", "log_x_sd"]
+        assert list(load_interneuron(folder, measure="spread").dat) == [
+            "log_width",
+            "log_x_sd",
+        ]
 
 
 def test_own_features_keep_the_neurons_they_cover(folder):

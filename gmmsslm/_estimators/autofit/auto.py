@@ -21,7 +21,7 @@ from gmmsslm._estimators.autofit.tuning_set import TuningSet, tuning_set
 from gmmsslm._estimators.fit_checks import require_two_classes
 from gmmsslm._estimators.named import Methods
 from gmmsslm._families.table import shared_transform
-from gmmsslm._inputs.arguments import seed_of, whole
+from gmmsslm._inputs.arguments import seed_of, whole_number
 from gmmsslm._inputs.options import SPEC_OPTIONS
 from gmmsslm._inputs.reading import Data, StudyOptions, read_study
 from gmmsslm._inputs.study import Study
@@ -108,7 +108,7 @@ def autofit(
     """
     study = read_study(dat, zm, about_rows)
     if isinstance(folds, Real):
-        n_folds = whole("folds", folds, 2)
+        n_folds = whole_number("folds", folds, 2)
         study = study.with_folds(None)
     else:
         n_folds = FOLDS

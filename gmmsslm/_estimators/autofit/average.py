@@ -42,7 +42,8 @@ class AutoFit(Fitted):
         One row for each candidate, with the largest ``weight`` first. After the candidate's options
         come its held-out Brier scores, for which smaller is better. ``score`` is for predicting
         each row's label or that the label is missing. ``label_score`` is for the labels alone, and
-        is NaN under a nonignorable mechanism. ``gap_z`` says by how many standard errors its
+        is NaN for a candidate that was not judged by it.
+        ``gap_z`` says by how many standard errors its
         mechanism predicts the missing labels better than a constant probability does. ``behind_z``
         says by how many its ``score`` is worse than the best. ``failed`` and ``unconverged`` count
         folds, and ``message`` says why a candidate has no fit.

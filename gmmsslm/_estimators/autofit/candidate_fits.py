@@ -56,7 +56,7 @@ def fit_candidate(candidate: Candidate, study: Study, folds: Array) -> Candidate
     return CandidateFit(
         model=attempt.model,
         tau=np.exp(held_out.log_tau[:, 0]),
-        p_labelled=1 - held_out.predictions.missing[:, 0] if mechanism else None,
+        p_labelled=1 - held_out.predictions.missing_probabilities[:, 0] if mechanism else None,
         is_nonignorable=is_nonignorable_mechanism(mechanism),
         failed=failed,
         unconverged=held_out.fit_log.unconverged,

@@ -6,11 +6,12 @@ There are two steps:
 1. Every row gets a probability of each true class, from the imputation model of `assess`
    (``_inference/imputation_model.py``), with a further term for each numeric feature.
 2. Those probabilities are the response of a multinomial logistic regression on the average's
-   held-out probabilities τ and on the features. The fitted regression is the recalibration:
+   held-out probabilities τ and on the features. The recalibration is
 
        score of class k = power · L(τ_k) + slopes_k · (1, tanh((y − centres) · scales)),
 
-   where L(τ) = log(0.99 τ + 0.01 / g). Before any data, the power is 1 and the slopes are 0.
+   where y is the row's features and L(τ) = log(0.99 τ + 0.01 / g). Before any data, the power is 1
+   and the slopes are 0. They move 0.8 of the way from there to the regression's estimates.
 
 The method is this package's own. Its constants were tuned on the data sets that docs/benchmarks.md
 names.

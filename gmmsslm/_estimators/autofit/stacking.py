@@ -18,16 +18,20 @@ are found, each by minimising a penalised Brier score of the weighted average.
 
        minimise  Σ_i c_i Σ_{k=1}^{g+1} (Σ_j w_j P_jki − o_ki)²  +  7 Σ_j w_j².
 
-   A candidate without a mechanism takes s from a logistic regression of m on its log entropy. Rows
-   that nobody was asked to label are left out.
+   A candidate without a mechanism takes s from a logistic regression of m on the logarithm of its
+   held-out entropy −Σ_k τ_jki log τ_jki. That regression has two coefficients, takes four Newton
+   steps, and is not itself cross-validated. Rows that nobody was asked to label are left out.
+
+A row whose class came late counts as labelled in the first score, and as unlabelled in the second.
 
 Only the second score can detect class-dependent missingness. When a class is rare, however, it can
-mistake hard cases for that class. So the two are mixed, by the proportion γ of missing labels:
+mistake hard cases for that class. So the two are mixed, by γ = Σ c_i m_i / Σ c_i over all rows:
 
     w = (1 − γ) · label weights + γ · outcome weights.
 
-If one class has no labels at all, γ is 1. Weights below 0.005 are then set to 0. The mixing rule is
-this package's own. It and the two penalties were tuned on the data sets of docs/benchmarks.md.
+If one class has no labels at all, γ is 1. Weights below 0.005 are then set to 0, and the others
+rescaled. The mixing rule is this package's own. It and the two penalties were tuned on the data
+sets of docs/benchmarks.md.
 """
 
 from typing import NamedTuple
@@ -40,7 +44,7 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._estimators.autofit.candidate_fits import CandidateFit
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.logistic import Logistic, logistic_regression
-from gmmsslm._resampling.scoring import mean_and_error
+from gmmsslm._resampling.scoring import mean_and_standard_error
 
 # The penalties on Σw², in units of one row's Brier score.
 _LABEL_RIDGE = 20.0
@@ -145,7 +149,7 @@ def _outcome_errors(
 def _z_score(differences: Array, study: Study) -> float:
     """Return the mean of the rows' differences in Brier score, in standard errors."""
     counts = study.counts * study.labels.asked
-    mean, standard_error = mean_and_error(differences, counts, study.units)
+    mean, standard_error = mean_and_standard_error(differences, counts, study.units)
     return float(mean / standard_error) if standard_error else 0.0
 
 

@@ -79,7 +79,7 @@ def has_missing_values(rows: Array) -> bool:
 def _row_weights(sample: Sample, per_sample: bool = False) -> Array:
     """Return weights (S or 1, n, 1) that are proportional to the row counts and sum to one.
 
-    Samples that share their rows are pooled into one set of weights, unless ``apart`` is true.
+    Samples that share their rows are pooled into one set of weights, unless ``per_sample``.
     """
     counts = sample.counts
     has_shared_rows = len(sample.rows) < len(counts)
@@ -101,7 +101,7 @@ def rescale_columns(
     """Centre and rescale each feature, using its observed values. Missing values stay missing.
 
     If ``by_column`` is true, every feature gets variance 1. Otherwise all features are divided by
-    one number, so that their average variance is 1. If ``apart`` is true, samples that share their
+    one number, so that their average variance is 1. With ``per_sample``, samples that share their
     rows still get separate maps, as a model that depends on the units requires.
 
     A constant feature raises a LinAlgError.
