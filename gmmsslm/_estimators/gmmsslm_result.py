@@ -128,14 +128,21 @@ class Fit(LikelihoodFit):
         """Return the table of `tidy`, with a two-sided p-value for each statistic.
 
         The reference is the normal distribution or, with groups or sampling weights, Student's t
-        with ``n_units`` − 1 degrees of freedom.
+        with ``n_units`` − 1 degrees of freedom, which the column ``df`` then gives. If any
+        statistic is not the estimate divided by its standard error, the column ``test`` says so.
         """
         table = coefficient_table(self, level, sandwich).reset_index()
         df = self.n_units - 1 if self.n_units else np.inf
         p_value = 2 * stdtr(df, -table.statistic.abs())
         tidied = table[["term", "estimate", "std_error", "statistic"]].assign(p_value=p_value)
         if conf_int:
-            return tidied.assign(conf_low=table.lower, conf_high=table.upper)
+            tidied = tidied.assign(conf_low=table.lower, conf_high=table.upper)
+        is_tested = table.statistic.notna()
+        if self.n_units:
+            tidied["df"] = np.where(is_tested, df, np.nan)
+        if table.is_profile.any():
+            tests = np.where(table.is_profile, "profile likelihood", "Wald")
+            tidied["test"] = np.where(is_tested, tests, "")
         return tidied
 
     def _update(self, changes: dict[str, Any]) -> Fitted:
@@ -177,7 +184,7 @@ def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
             above.append(_NOT_COMPARABLE)
 
     try:
-        table = coefficient_table(fit, level, sandwich).drop(columns="statistic")
+        table = coefficient_table(fit, level, sandwich).drop(columns=["statistic", "is_profile"])
         below = [interval_note(fit, level, sandwich)]
     except FitError as reason:
         table = fit.estimates().to_frame()

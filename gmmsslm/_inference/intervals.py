@@ -379,7 +379,7 @@ def coefficient_table(
 
     The statistic is the normal score for the hypothesis that the term is zero. ``profile`` says
     whether the limits and statistics of ξ come from the profile likelihood. By default they do
-    if the fit needs it.
+    if the fit needs it. The column ``is_profile`` marks those terms.
     """
     warn_of_doubtful_design(fit)
     table = fit.estimates().to_frame()
@@ -399,6 +399,7 @@ def coefficient_table(
     is_df = table.index.str.startswith("df[")
     upper[is_df & (free_half_widths > 1)] = np.inf
 
+    table["is_profile"] = False
     if profile is None:
         profile = _needs_profile(fit)
     if profile:
@@ -407,6 +408,7 @@ def coefficient_table(
         lower[xi_rows] = of_xi[:, 0]
         upper[xi_rows] = of_xi[:, 1]
         statistics[xi_rows] = of_xi[:, 2]
+        table.loc[table.index[xi_rows], "is_profile"] = True
 
     # A proportion or a variance cannot be zero, so there is nothing to test.
     is_bounded = np.array(scales) != "linear"
@@ -577,6 +579,8 @@ def odds_ratios(fit: LikelihoodFit, level: float, sandwich: bool | None) -> pd.D
         "conf_low": lower,
         "conf_high": upper,
     }
+    if fit.n_units:
+        columns["df"] = df
     return pd.DataFrame(columns)
 
 

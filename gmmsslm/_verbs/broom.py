@@ -65,7 +65,13 @@ def tidy(
     -------
     DataFrame
         For a fit, the columns are ``term``, ``estimate``, ``std_error``, ``statistic`` and
-        ``p_value``, followed by any confidence limits.
+        ``p_value``, followed by any confidence limits. The p-value is two-sided, and refers the
+        statistic to the standard normal distribution. With ``groups`` or ``sampling_weights`` it
+        refers it to Student's t, whose degrees of freedom are in a further column, ``df``.
+
+        The statistic is Wald's, the estimate divided by its standard error, unless a column
+        ``test`` says "profile likelihood". It is then the signed root of the likelihood-ratio
+        statistic, with the same corrections as the term's confidence interval.
 
     See Also
     --------

@@ -139,7 +139,7 @@ def to_latex(
     table = tidy(fit, conf_int=True, conf_level=level)
     digits = whole_number("digits", digits, 1, _MAX_DIGITS, "a float's precision")
     if "term" in table:
-        table = table.drop(columns=["statistic", "p_value"], errors="ignore")
+        table = table.drop(columns=["statistic", "p_value", "df", "test"], errors="ignore")
     if parm is not None:
         parameters = require_parameters(as_fitted(fit), "parm")
         if "term" not in table:
