@@ -16,7 +16,7 @@ import pandas as pd
 from gmmsslm._assessment.assessment import Assessment, assessment_of
 from gmmsslm._assessment.audit import read_audit
 from gmmsslm._assessment.decisions import read_decision_target
-from gmmsslm._assessment.metric_table import CrossValidated, HeldOutScores
+from gmmsslm._assessment.metric_table import CrossValidated, HeldOutScores, log_odds
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._estimators.autofit.auto import Stack
@@ -88,7 +88,8 @@ def assess(
         The labels, or the name of their column, if ``dat`` holds the features.
     method : str, dict, classifier or function, default "full"
         The classifier to assess, unless ``dat`` is one. It is any method of `cross_validate` except
-        "com".
+        "com". One with a ``decision_function`` but no probabilities, such as ``SVC()``, has an AUC
+        and an ROC curve, but no Brier score, calibration, threshold, costs or prediction sets.
     audit : Series, dict or str, optional
         The verified classes of a random sample of rows, or of whole groups, indexed like ``dat``.
         `choose_rows` draws such a sample. Unless it includes labelled rows, the labels are taken to
@@ -275,6 +276,14 @@ def _under_both_rules(name: str, held_out: HeldOut, study: Study) -> HeldOutScor
     fit_log.report(name, "folds, whose rows count as errors")
 
     log_tau = held_out.log_tau  # (g, repeats, n)
+    is_ranked = ~np.isnan(predictions.ranking)
+    if is_ranked.any():
+        # A search may choose a model with probabilities in some folds, but not in others.
+        with np.errstate(invalid="ignore"):
+            ranking = np.where(is_ranked, predictions.ranking, log_odds(log_tau))
+        no_probabilities = np.full((2, *log_tau.shape), np.nan)
+        return HeldOutScores(name, no_probabilities, np.array([predictions.codes] * 2), ranking)
+
     # `_scores_given_status` gave the extra scores.
     _, _, log_tau_given_status = posterior(predictions.extra_scores)
     # Where the status changes nothing, the classifier's own prediction stands.

@@ -37,11 +37,19 @@ class HeldOutScores(NamedTuple):
     name: str
     log_tau: Array  # (rules, g, repeats, n); NaN where it gives no probabilities
     codes: Array  # its own predicted classes, (rules, repeats, n); −1 where the fit failed
+    # For a classifier without probabilities, any scores that rank the rows, (g, repeats, n). They
+    # are the same under both rules, and NaN where the fit failed.
+    ranking: Array | None = None
 
     @property
     def has_probabilities(self) -> bool:
         """Whether the classifier gives probabilities, and not only classes."""
         return not np.isnan(self.log_tau).all()
+
+    @property
+    def has_ranking(self) -> bool:
+        """Whether the classifier ranks the rows, by probabilities or otherwise, and has an AUC."""
+        return self.has_probabilities or self.ranking is not None
 
     @property
     def rules_differ(self) -> bool:
@@ -51,7 +59,8 @@ class HeldOutScores(NamedTuple):
 
     def take(self, rows: Array) -> "HeldOutScores":
         """Keep these rows, in this order."""
-        return HeldOutScores(self.name, self.log_tau[..., rows], self.codes[..., rows])
+        ranking = None if self.ranking is None else self.ranking[..., rows]
+        return HeldOutScores(self.name, self.log_tau[..., rows], self.codes[..., rows], ranking)
 
     def mean_log_tau(self, rule: int = ASSESSED_RULE) -> Array:
         """Return the log of the mean probabilities over the repeats, (g, n).
@@ -62,16 +71,27 @@ class HeldOutScores(NamedTuple):
         log_tau = np.where(np.isnan(self.log_tau[rule]), -np.log(g), self.log_tau[rule])
         return np.logaddexp.reduce(log_tau, axis=1) - np.log(repeats)
 
-    def log_odds(self) -> Array:
-        """Return the log odds (g, n), which still differ where probabilities round to 1."""
-        log_tau = self.mean_log_tau()
-        log_rest = [np.logaddexp.reduce(np.delete(log_tau, k, axis=0)) for k in range(len(log_tau))]
-        return log_tau - log_rest
+    def ranking_scores(self) -> Array:
+        """Return the scores (g, n) that order the rows for each class's AUC and ROC curve.
+
+        They are the log odds, or else the mean of ``ranking`` over the repeats. A failed fit gives
+        its rows the median of the other rows' scores.
+        """
+        if self.ranking is None:
+            return log_odds(self.mean_log_tau())
+        medians = np.nanmedian(self.ranking, axis=(1, 2), keepdims=True)
+        return np.where(np.isnan(self.ranking), medians, self.ranking).mean(axis=1)
 
     def predictions(self, decision: Decision, g: int, rule: int = ASSESSED_RULE) -> Predictions:
         """Apply a decision rule. The g classes include those that only the audit has found."""
         codes = decision.classify(np.exp(self.log_tau[rule]), self.codes[rule])  # (repeats, n)
         predicted = (codes == np.arange(g)[:, None, None]).mean(axis=1)
+        if self.ranking is not None:
+            # The imputation must know the order of the rows, or it would understate the AUC. The
+            # ranks, scaled to lie between 0 and 1, take the place of the probabilities there.
+            ranks = pd.DataFrame(self.ranking_scores().T).rank().to_numpy().T  # (classes, n)
+            scaled_ranks = (ranks - 0.5) / ranks.shape[1]
+            return Predictions(_with_zero_classes(scaled_ranks, g), predicted)
         if not self.has_probabilities:
             return Predictions(predicted, predicted)
         return Predictions(_with_zero_classes(np.exp(self.mean_log_tau(rule)), g), predicted)
@@ -85,6 +105,12 @@ class CrossValidated(NamedTuple):
     preliminary: Array  # the class probabilities from which the imputation starts, (g, n)
     fit_log: FitLog
     seed: int
+
+
+def log_odds(log_tau: Array) -> Array:
+    """Return each class's log odds (g, …), which still differ where probabilities round to 1."""
+    log_rest = [np.logaddexp.reduce(np.delete(log_tau, k, axis=0)) for k in range(len(log_tau))]
+    return log_tau - log_rest
 
 
 def _with_zero_classes(values: Array, g: int) -> Array:
@@ -149,7 +175,7 @@ def metric_table(
     """Return a line for each metric and class, with the differences from any comparator."""
     g = len(totals.probabilities)
     assessed, *comparators = [
-        all_metrics(totals, classifier.predictions(decision, g), classifier.log_odds())
+        all_metrics(totals, classifier.predictions(decision, g), classifier.ranking_scores())
         for classifier, decision in zip(classifiers, decisions, strict=True)
     ]
     keys = [(name, ALL_CLASSES) for name in OVERALL]
@@ -181,10 +207,17 @@ def _blank_undefined(
     comparison_columns: list[str],
 ) -> None:
     """Set to NaN, in place, the cells that have no meaning."""
-    if not classifiers[0].has_probabilities:
-        table.loc[["auc", "brier"], table.columns != "against"] = np.nan
-    if not classifiers[-1].has_probabilities:
-        table.loc[["auc", "brier"], comparison_columns] = np.nan
+    assessed = classifiers[0]
+    comparator = classifiers[-1]
+    own_columns = table.columns != "against"
+    if not assessed.has_ranking:
+        table.loc[["auc"], own_columns] = np.nan
+    if not assessed.has_probabilities:
+        table.loc[["brier"], own_columns] = np.nan
+    if not comparator.has_ranking:
+        table.loc[["auc"], comparison_columns] = np.nan
+    if not comparator.has_probabilities:
+        table.loc[["brier"], comparison_columns] = np.nan
     # These describe the data, and so are the same for both classifiers.
     table.loc[["share", "share_unlabelled", "wrong_labels"], comparison_columns] = np.nan
     if not data.audited[data.labels >= 0].any():

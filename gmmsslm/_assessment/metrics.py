@@ -83,11 +83,11 @@ def error_rate(totals: ImputedTotals, classifier: Predictions) -> Metric:
 
 
 def all_metrics(
-    totals: ImputedTotals, classifier: Predictions, log_odds: Array
+    totals: ImputedTotals, classifier: Predictions, ranking: Array
 ) -> dict[tuple[str, int], Metric]:
     """Return every metric, by its name and its class.
 
-    ``log_odds`` (g, n) ranks the rows for each class that the classifier knows. The Brier score is
+    ``ranking`` (g, n) ranks the rows for each class that the classifier knows. The Brier score is
     the mean of ½ Σ_k (τ_k − y_k)² = (1 + Σ_k τ_k²) / 2 − τ_y.
     """
     is_labelled = totals.data.labels >= 0
@@ -122,12 +122,12 @@ def all_metrics(
         metrics["share_unlabelled", k] = unlabelled_positives / n_unlabelled
 
     (right_labels,) = totals.class_totals(totals.data.labels, 1)
-    ranked_classes = [1] if len(log_odds) == 2 else range(len(log_odds))
+    ranked_classes = [1] if len(ranking) == 2 else range(len(ranking))
     sensitivities = [metrics["sensitivity", k] for k in range(len(classifier.predicted))]
     overall = {
         "error": errors / n_rows,
         "labelled_error": labelled_errors / n_labelled,
-        "auc": _mean([auc(totals, k, log_odds[k]) for k in ranked_classes]),
+        "auc": _mean([auc(totals, k, ranking[k]) for k in ranked_classes]),
         "unlabelled_error": (errors - labelled_errors) / n_unlabelled,
         "wrong_labels": (n_labelled - right_labels) / n_labelled,
         "balanced_accuracy": _mean(sensitivities),

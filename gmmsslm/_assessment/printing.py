@@ -133,6 +133,16 @@ def notes(result: "Assessment") -> list[str]:
         if has_votes:
             rule = "Using each row's votes too, as predict does,"
         lines.append(f"{rule} the error is {error:.1%} ({low:.1%} to {high:.1%}).")
+    for classifier in result._classifiers:
+        if not classifier.has_ranking:
+            lines.append(
+                f"{classifier.name!r} gives only classes, so it has no AUC and no Brier score."
+            )
+        elif not classifier.has_probabilities:
+            lines.append(
+                f"{classifier.name!r} gives scores that are not probabilities, so it has an AUC "
+                "but no Brier score."
+            )
     new_classes = result.by_class.index[result.g :]
     if len(new_classes):
         lines.append(

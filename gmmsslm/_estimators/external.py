@@ -27,6 +27,7 @@ from gmmsslm._warnings import FitError
 
 # A method that takes no weights gets each row as often as its frequency, up to this many in all.
 _MOST_REPEATED_ROWS = 10**7
+_PREDICTING_METHODS = ("predict", "predict_proba", "decision_function")
 # The classifiers in these modules read the label −1 as missing.
 _SEMI_SUPERVISED_MODULES = ("sklearn.semi_supervised", "gmmsslm")
 
@@ -36,7 +37,7 @@ _SEMI_SUPERVISED_MODULES = ("sklearn.semi_supervised", "gmmsslm")
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ExternalFit(Fitted):
-    """A fitted model from outside the package, which has ``predict``, ``predict_proba`` or both.
+    """A fitted model from outside the package, with at least one of `_PREDICTING_METHODS`.
 
     The model is given the user's own table, and its predictions are matched to the classes by name.
     """
@@ -60,6 +61,29 @@ class ExternalFit(Fitted):
         """The class proportions are unknown, and so NaN."""
         return np.full(self.g, np.nan)
 
+    @property
+    def abilities(self) -> Abilities:
+        """A model without probabilities can still rank rows, if it has a ``decision_function``."""
+        if hasattr(self.model, "predict_proba") or not hasattr(self.model, "decision_function"):
+            return Abilities()
+        return Abilities(ranking=self._ranking)
+
+    def _ranking(self, rows: Features) -> Array:
+        """Return the model's ``decision_function`` as a ranking score for each class, (g, n)."""
+        values = np.asarray(self.model.decision_function(self._table(rows)), dtype=float)
+        by_class = values.reshape(rows.n, -1).T
+        if len(by_class) == 1:
+            # With two classes, scikit-learn gives only the score of the second.
+            by_class = np.vstack([-by_class, by_class])
+        model_classes = getattr(self.model, "classes_", self.classes)
+        is_pairwise = getattr(self.model, "decision_function_shape", None) == "ovo"
+        if len(by_class) != len(model_classes) or (is_pairwise and len(model_classes) > 2):
+            raise ValueError(
+                f"The decision_function of {self._description} must give one score for each "
+                "class. For an SVC, set decision_function_shape='ovr'."
+            )
+        return self._in_class_order(by_class, model_classes, for_absent_class=-np.inf)
+
     def scores(self, rows: Features, observed: Study | None = None) -> Array:
         """Return the model's log probabilities, (g, n), or NaN if it gives no probabilities."""
         if not hasattr(self.model, "predict_proba"):
@@ -73,7 +97,8 @@ class ExternalFit(Fitted):
     def classify(self, rows: Features, scores: Array) -> Array:
         """Return the codes of the model's own predictions, (n,), with −1 for a missing one."""
         if not hasattr(self.model, "predict"):
-            return bayes_codes(scores)
+            has_probabilities = hasattr(self.model, "predict_proba")
+            return bayes_codes(scores if has_probabilities else self._ranking(rows))
         subject = f"The prediction of {self._description}"
         values = per_row(self.model.predict(self._table(rows)), None, subject)
         predictions = read_labels(values, subject)
@@ -260,7 +285,7 @@ class ExternalMethod(Recipe):
         model = self.method(table, labels)
         if isinstance(model, Fitted | Mapping):
             return ReturnedFit(**fields, model=as_fitted(model))
-        if not (hasattr(model, "predict") or hasattr(model, "predict_proba")):
+        if not any(hasattr(model, name) for name in _PREDICTING_METHODS):
             raise ValueError(
                 f"The method {self.name!r} returned a {type(model).__name__}. It must return a "
                 "fit, parameters, a dict of pi, mu and sigma, or an object with a predict method."

@@ -18,15 +18,22 @@ _UNIT_RANGE = (-0.02, 1.02)
 _GRID = np.linspace(0, 1, 201)
 
 
-def _titled_axes(assessment: Assessment, ax: Axes | None, has_legend: bool = True) -> Axes:
+def _titled_axes(assessment: Assessment, ax: Axes | None, is_calibration: bool = False) -> Axes:
     """Check the assessment, and return axes on the unit square with its title."""
     if not isinstance(assessment, Assessment):
         raise ValueError(
             f"assessment must be a result of assess, not this {type(assessment).__name__}."
         )
-    if assessment.calibration.empty:
-        raise ValueError("The assessed method gives no probabilities, so there is nothing to draw.")
-    ax = axes_for(ax, entries=assessment.g if has_legend else 0)
+    classifier = assessment._classifiers[0]
+    if not classifier.has_ranking:
+        raise ValueError(
+            f"{classifier.name} gives no probabilities or other scores, so there is no curve."
+        )
+    if is_calibration and not classifier.has_probabilities:
+        raise ValueError(
+            f"plot_calibration needs probabilities, and {classifier.name} gives none. Use plot_roc."
+        )
+    ax = axes_for(ax, entries=0 if is_calibration else assessment.g)
     ax.set_title(title(assessment), fontsize="medium")
     ax.set(xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
     return ax
@@ -34,11 +41,11 @@ def _titled_axes(assessment: Assessment, ax: Axes | None, has_legend: bool = Tru
 
 def _draw_curves(assessment: Assessment, kind: CurveKind, ax: Axes) -> None:
     """Draw the curve of the second of two classes, or of each class against the rest."""
-    log_odds = assessment._classifiers[0].log_odds()
+    scores = assessment._classifiers[0].ranking_scores()
     for k in [1] if assessment.g == 2 else range(assessment.g):
         if not 0 < assessment.by_class.share.iloc[k] < 1:
             continue
-        x, y, low, high = curve_with_band(assessment._totals, kind, k, log_odds[k], _GRID)
+        x, y, low, high = curve_with_band(assessment._totals, kind, k, scores[k], _GRID)
         label = literal(assessment.classes[k])
         if kind == "roc":
             area = np.diff(x) @ (y[1:] + y[:-1]) / 2
@@ -133,7 +140,7 @@ def plot_calibration(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     >>> gm.plot_calibration(gm.assess(nodules.dat, nodules.zm)).get_xlabel()
     'probability of malignant'
     """
-    ax = _titled_axes(assessment, ax, has_legend=False)
+    ax = _titled_axes(assessment, ax, is_calibration=True)
     table = assessment.calibration
     if assessment.g == 2:
         shade = colour(1)

@@ -51,6 +51,8 @@ class FoldPredictions(NamedTuple):
     scores: Array
     # The same scores, if they are the log joint densities log π_k f_k(y), (g, n).
     log_joint: Array
+    # For a model without probabilities, the ranking scores of `Abilities.ranking`, (g, n).
+    ranking: Array
     # The model's class proportions π, repeated for each row, (g, n).
     proportions: Array
     # P(the label is missing | row, class), (g, n).
@@ -294,8 +296,11 @@ def predict_fold(
     predictions.codes[:] = np.where(model_codes < 0, -1, study_codes[model_codes])
 
     fill(predictions.scores, scores, for_absent_class=-np.inf)
-    if model.abilities.has_density:
+    abilities = model.abilities
+    if abilities.has_density:
         fill(predictions.log_joint, scores, for_absent_class=-np.inf)
+    if abilities.ranking is not None:
+        fill(predictions.ranking, abilities.ranking(features), for_absent_class=-np.inf)
     fill(predictions.proportions, model.proportions[:, None], for_absent_class=0)
     q = missing_probabilities(model, scores, study.covariates.terms)
     if q is not None:

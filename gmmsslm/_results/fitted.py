@@ -48,6 +48,9 @@ class Abilities:
     prediction_sets : function or None
         From scores (g, n), a level, and whether the rows are new, to whether each class is in each
         row's prediction set, (g, n).
+    ranking : function or None
+        For a classifier without probabilities: from rows to their ranking scores (g, n). A row with
+        a higher score for a class is more likely to be in that class. The scale is arbitrary.
     """
 
     has_density: bool = False
@@ -56,6 +59,7 @@ class Abilities:
     raters: "LikelihoodFit | None" = None
     distances: "Parameters | None" = None
     prediction_sets: Callable[[Array, float, bool], Array] | None = None
+    ranking: Callable[[Features], Array] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

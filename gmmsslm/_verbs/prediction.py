@@ -236,6 +236,13 @@ def predict(
     if votes is not None:
         scores = model.scores(features, _study_with_votes(model, features, votes, is_new=is_new))
 
+    needs_probabilities = type != "class" or costs is not None or prevalence is not None
+    if needs_probabilities and features.n > 0 and np.isnan(scores).all():
+        raise ValueError(
+            "This classifier gives no probabilities for these rows, so it can only predict their "
+            "classes. Use type='class', without costs or prevalence."
+        )
+
     if interval:
         if type != "prob":
             raise ValueError("Intervals are for posterior probabilities. Add type='prob'.")

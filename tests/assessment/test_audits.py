@@ -240,9 +240,9 @@ def test_an_outside_classifier_is_scored_by_its_own_predict():
 
 def test_a_classifier_without_probabilities_has_the_other_metrics(audit_sample):
     result = gm.assess(DAT, ZM, method=LinearSVC(), audit=audit_sample)
-    assert table(result).estimate.isna().loc[lambda x: x].index.tolist() == ["auc", "brier"]
+    assert table(result).estimate.isna().loc[lambda x: x].index.tolist() == ["brier"]
     for call in (
-        gm.plot_roc,
+        gm.plot_calibration,
         lambda x: gm.update(x, threshold=0.2),
         lambda x: gm.predict(x, DAT, "set"),
     ):
