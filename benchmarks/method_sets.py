@@ -16,6 +16,7 @@ from gmmsslm.datasets import Dataset
 UCI = ["haberman", "ionosphere", "pima", "sonar", "spect", "spectf", "transfusion", "wdbc"]
 BY_CLASS = ["ionosphere", "pima", "transfusion", "wdbc"]
 PARTIAL = ["kepler", "vowels", "mammo", "music", "cifar10h"]
+PARTIAL += ["glioma", "house", "sharks", "calcs", "her2"]
 
 
 # Designs of the first paper's Tables 1–4, from few gaps to many.

@@ -58,6 +58,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 FitType: TypeAlias = Literal["full", "ign", "com"]
 FamilyName: TypeAlias = Literal["gaussian", "t", "skew_t", "logistic"]
+Assumption: TypeAlias = Literal["MAR", "MCAR"]
 TransformName: TypeAlias = Literal["power"]
 MechanismName: TypeAlias = Literal[
     "entropy", "margin", "constant", "class", "class+entropy", "mixed", "agreement"

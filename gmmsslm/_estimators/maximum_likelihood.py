@@ -583,7 +583,15 @@ class Likelihood(Recipe):
 
         like = shared_transform() if spec.transform else None
         rough = replace(final._rough(), starts=self._starts_in_folds(spec), like=like)
-        return Candidate(final, rough, settings, takes_fixed_raters=True)
+        is_supervised = final.type == "labelled"
+        return Candidate(
+            final=final,
+            rough=rough,
+            settings=settings,
+            takes_fixed_raters=True,
+            is_supervised=is_supervised,
+            is_discriminative=is_supervised and not has_density(spec),
+        )
 
     def _starts_in_folds(self, spec: Spec) -> int | None:
         """Return the number of starts in each fold of `autofit`, or None for the usual number.

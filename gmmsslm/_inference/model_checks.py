@@ -142,7 +142,6 @@ def slope_note(fit: LikelihoodFit) -> list[str]:
         return xi_sign_note(fit) if fit.type == "full" else []
     if sign == 0:
         return [
-            *xi_sign_note(fit),
             "There is no clear difference in how often labels are missing between rows that are "
             "hard to classify and rows that are easy.",
         ]

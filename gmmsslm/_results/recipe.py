@@ -51,6 +51,8 @@ class Candidate(NamedTuple):
     rough: "Recipe"  # for the folds, where a few digits are enough
     settings: dict[str, Any]  # its line in the table of candidates
     takes_fixed_raters: bool = False  # whether it can share other candidates' confusion matrices
+    is_supervised: bool = False  # whether it uses only the labelled rows
+    is_discriminative: bool = False  # whether, besides, it assumes no distribution of the features
 
 
 class Recipe(ABC):
@@ -119,7 +121,15 @@ class Recipe(ABC):
 
     def as_candidate(self, study: Study, shared_transform: Callable[[], Rule]) -> Candidate:
         """Prepare it for `autofit`. ``shared_transform()`` gives a rule with the common powers."""
-        return Candidate(final=self, rough=self, settings={"type": self.name})
+        # The user's own classifier is taken to be an ordinary supervised one.
+        is_users_own = self.reads == "table"
+        return Candidate(
+            final=self,
+            rough=self,
+            settings={"type": self.name},
+            is_supervised=is_users_own,
+            is_discriminative=is_users_own,
+        )
 
 
 def require_readable(recipe: Recipe, study: Study) -> None:

@@ -8,7 +8,7 @@ limits of an interval, and brackets that say which limits are included. By defau
 
 from collections.abc import Callable
 from dataclasses import fields, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from gmmsslm._core.scales import SCALES
 from gmmsslm._core.spec import Spec
 from gmmsslm._estimators.autofit.average import AutoFit
 from gmmsslm._estimators.autofit.recalibration import Recalibration
+from gmmsslm._estimators.autofit.selection_bias import Guard
 from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.heavy_tails import TMixture
 from gmmsslm._estimators.selection import Selection
@@ -268,6 +269,7 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
         n_unlabelled=file.read("n_unlabelled", real, 0, n, "[]"),
         members=members,
         weights=weights,
+        guard=file.read("guard", one_of, get_args(Guard), absent="none"),
         recalibration=file.read(
             "mending", _read_recalibration, template.p, template.g, absent=None
         ),

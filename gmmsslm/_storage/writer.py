@@ -98,6 +98,7 @@ def _encode_average(average: AutoFit, with_rows: bool, with_covariances: bool) -
     document: dict[str, Any] = {"members": members, "weights": average.weights}
     if average.recalibration is not None:
         document["mending"] = average.recalibration._asdict()
+    document["guard"] = average.guard
     document["table"] = _encode_table(average.table.reset_index())
     document["n"] = average.n
     document["n_unlabelled"] = average.n_unlabelled

@@ -10,6 +10,7 @@ from gmmsslm._inputs.reading import StudyOptions
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._types import (
+    Assumption,
     ControlOptions,
     CovarianceName,
     FamilyName,
@@ -66,6 +67,7 @@ class UpdateOptions(StudyOptions, ControlOptions, total=False):
 
     # autofit
     candidates: Methods | None
+    assume: Assumption | None
     folds: Folds
     n_jobs: int
     progress: bool

@@ -4,6 +4,7 @@ A new entry point, or a new keyword of `study`, fails here until it has a line.
 """
 
 import inspect
+import re
 from functools import partial
 
 import numpy as np
@@ -96,12 +97,13 @@ PARTS = {
 def test_the_tables_are_complete():
     assert list(PARTS) == list(inspect.signature(gm.study).parameters)[2:]
     functions = {name: getattr(gm, name) for name in gm.__all__}
-    documented = {
+    takes_a_study = {
         name
-        for name, x in functions.items()
-        if "or a study alone" in " ".join((x.__doc__ or "").split())
+        for name, function in functions.items()
+        if inspect.isfunction(function)
+        and re.search(r"\bData\b", function.__annotations__.get("dat", ""))
     }
-    assert documented | {"assess"} == set(ENTRY_POINTS)
+    assert takes_a_study - {"bootstrap_gmmsslm"} == set(ENTRY_POINTS)
 
 
 def differ(one, other):

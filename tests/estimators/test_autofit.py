@@ -6,10 +6,14 @@ from designs import random_problem, simulate
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.semi_supervised import LabelSpreading
 from wording import NO_DIFFERENCE, mentions, says, sentences_with
 
 import gmmsslm as gm
 from gmmsslm._estimators.autofit import stacking
+from gmmsslm._estimators.autofit.auto import Stack
 from gmmsslm._estimators.autofit.candidates import default_candidates
 from gmmsslm._resampling.folds import make_folds
 from gmmsslm._warnings import collecting
@@ -190,6 +194,81 @@ def test_a_mechanism_needs_rows_enough_for_its_rule(n, p, mechanisms):
     chosen = default_candidates(gm.study(rows, np.resize([0, 1, np.nan], n)))
     assert {name for name, recipe in chosen.items() if recipe.mechanism} == mechanisms
     assert ("full, common" in chosen) == (p < 160)
+
+
+def rejected_applicants(seed):
+    rng = np.random.default_rng(seed)
+    dat = pd.DataFrame(rng.normal(size=(1500, 2)), columns=["a", "b"])
+    risk = expit(-1.5 + 1.2 * dat.a + 0.6 * dat.b)
+    clust = pd.Series(np.where(rng.random(1500) < risk, "bad", "good"))
+    is_rejected = dat.a + 0.5 * dat.b + 0.3 * rng.normal(size=1500) > 0.5
+    return dat, clust.mask(is_rejected), risk
+
+
+def test_one_sided_selection_leaves_the_unlabelled_rows_unbiased():
+    biases, losses = [], []
+    for seed in range(8):
+        dat, zm, risk = rejected_applicants(seed)
+        auto = gm.autofit(dat, zm)
+        biases.append(gm.predict(auto, type="prob").bad.mean() - risk[zm.isna()].mean())
+        logistic = LogisticRegression(C=1e6).fit(dat[zm.notna()], zm.dropna())
+        predictions = (gm.predict(auto, dat), logistic.predict(dat))
+        ours, theirs = (np.where(x == "bad", 1 - risk, risk).mean() for x in predictions)
+        losses.append(ours - theirs)
+        assert not says(auto, ("help*", "improv*"))
+    assert abs(np.mean(biases)) < 0.04
+    assert np.mean(losses) < 0.005
+
+
+def test_rows_that_were_never_seen_on_one_side_are_guarded_too(tmp_path):
+    dat, zm, _ = rejected_applicants(0)
+    auto = gm.autofit(dat, zm, unseen=zm.isna())
+    assert set(auto.table.family[auto.table.weight > 0]) == {"logistic"}
+    gm.write_fit(auto, tmp_path / "fit.json")
+    assert repr(gm.read_fit(tmp_path / "fit.json")) == repr(auto)
+
+
+def test_the_printout_gives_the_range_of_candidates_that_fit_equally_well():
+    auto = gm.autofit(*rejected_applicants(2)[:2])
+    table = auto.table[auto.table.behind_z < 2]
+    low, high = table["unlabelled[good]"].agg(["min", "max"])
+    assert high - low > 0.05
+    assert sentences_with(auto, "'good'", f"{low:.0%}", f"{high:.0%}")
+
+
+def test_an_assumption_rules_out_the_mechanisms_that_contradict_it(base_fit):
+    mar = gm.update(base_fit, assume="MAR")
+    assert set(mar.table.mechanism.dropna()) == {"entropy", "margin"}
+    mcar = gm.update(base_fit, assume="MCAR")
+    assert mcar.table.mechanism.isna().all() and "ign" in mcar.table.index
+    assert gm.update(mcar, folds=3).table.mechanism.isna().all()
+    with pytest.raises(ValueError, match=mentions("'by class, linear'", "assume")):
+        gm.autofit(DAT, ZM, candidates=["LDA", "by class, linear"], assume="MAR")
+    with pytest.raises(ValueError, match=mentions("assume", "'MNAR'")):
+        gm.autofit(DAT, ZM, assume="MNAR")
+    with pytest.raises(ValueError, match=mentions("assume")):
+        gm.autofit(DAT, ZM.where(ZM == 1), classes=[1, 2], assume="MAR")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # scikit-learn's own 0 / 0
+def test_the_other_members_predict_rows_for_which_one_has_no_probabilities():
+    auto = gm.autofit(30 * DAT.round(1), ZM, candidates=["LDA", LabelSpreading(gamma=2)])
+    assert auto.table.failed["LabelSpreading"] > 0 < auto.table.weight["LabelSpreading"]
+    far = 30 * DAT.head(5) + 400
+    with collecting() as notices:
+        probabilities = gm.predict(auto, far, "prob")
+    assert any("'LabelSpreading'" in message for message, _ in notices)
+    lda = auto.members[auto.table.index.get_loc("LDA")]
+    with collecting():
+        assert_allclose(probabilities, gm.predict(lda, far, "prob"))
+
+
+def test_assess_fits_a_seeded_autofit_once_in_each_fold(monkeypatch):
+    auto = gm.autofit(DAT, ZM, rng=1)
+    fits, original = [], Stack.fit
+    monkeypatch.setattr(Stack, "fit", lambda *given: fits.append(1) or original(*given))
+    gm.assess(auto, folds=2)
+    assert len(fits) == 2
 
 
 def test_members_share_the_raters_and_use_each_rows_votes():

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from numbers import Real
 from typing import Any
 
@@ -12,16 +13,21 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Rule
-from gmmsslm._estimators.autofit.average import AutoFit
+from gmmsslm._estimators.autofit.average import AutoFit, unlabelled_column
 from gmmsslm._estimators.autofit.candidate_fits import CandidateFit, NoFit, fit_candidate
-from gmmsslm._estimators.autofit.candidates import default_candidates, read_candidates
+from gmmsslm._estimators.autofit.candidates import (
+    default_candidates,
+    read_candidates,
+    refuse_contradiction,
+)
 from gmmsslm._estimators.autofit.recalibration import Recalibration, fit_recalibration
+from gmmsslm._estimators.autofit.selection_bias import LabelSelection, measure_selection
 from gmmsslm._estimators.autofit.stacking import Weighting, stack
 from gmmsslm._estimators.autofit.tuning_set import TuningSet, tuning_set
 from gmmsslm._estimators.fit_checks import require_two_classes
 from gmmsslm._estimators.named import Methods
 from gmmsslm._families.table import shared_transform
-from gmmsslm._inputs.arguments import seed_of, whole_number
+from gmmsslm._inputs.arguments import choice, seed_of, whole_number
 from gmmsslm._inputs.options import SPEC_OPTIONS
 from gmmsslm._inputs.reading import Data, StudyOptions, read_study
 from gmmsslm._inputs.study import Study
@@ -33,7 +39,7 @@ from gmmsslm._results.derived import Derived, Lazy
 from gmmsslm._results.fitted import Fitted, names_of, require_likelihood_fit, training_data
 from gmmsslm._results.parameters import total_count
 from gmmsslm._results.recipe import EVERY_PART, Candidate, Recipe, arguments_of, attempt_fit
-from gmmsslm._types import Folds, LabelColumn, Seed, Unpack
+from gmmsslm._types import Assumption, Folds, LabelColumn, Seed, Unpack
 from gmmsslm._warnings import FitError, warn
 
 
@@ -42,6 +48,7 @@ def autofit(
     zm: LabelColumn | None = None,
     *,
     candidates: Methods | None = None,
+    assume: Assumption | None = None,
     folds: Folds = FOLDS,
     rng: Seed = None,
     n_jobs: int = 1,
@@ -54,6 +61,10 @@ def autofit(
     use only the labelled rows, and others also use the unlabelled rows or model why labels are
     missing. Each gets a weight by how well it predicts the labels of held-out rows, and which of
     those labels are missing. The prediction is the weighted mean of their class probabilities.
+
+    If the features predict well which rows are labelled, as for applicants below a cut-off, most of
+    those models are biased. The weight then goes to logistic regressions on the labelled rows,
+    unless a model of the missing labels fits clearly better.
 
     Parameters
     ----------
@@ -68,6 +79,11 @@ def autofit(
         classifier, or a function ``f(dat, zm)``. In a dict of options, ``prior`` is 1 unless you
         give it, and ``type="labelled"`` fits the labelled rows alone. The default is up to 13
         models, without those that cannot apply to the data.
+    assume : {"MAR", "MCAR"}, optional
+        What you know of why labels are missing. "MAR", missing at random, says that it depends on
+        the features but not otherwise on the class, so no candidate may have a class-dependent
+        mechanism. "MCAR", missing completely at random, says that it depends on nothing, so no
+        mechanism is fitted. By default nothing is assumed.
     folds : int, splitter or array, default 5
         The number of folds, a scikit-learn splitter, or each row's fold. The rows of a group stay
         in one fold.
@@ -107,6 +123,8 @@ def autofit(
     Ten candidates were tried, and their average classifies the 639 unlabelled nodules.
     """
     study = read_study(dat, zm, about_rows)
+    if assume is not None:
+        choice("assume", assume, ("MAR", "MCAR"))
     if isinstance(folds, Real):
         n_folds = whole_number("folds", folds, 2)
         study = study.with_folds(None)
@@ -118,6 +136,7 @@ def autofit(
         study = study.with_folds(assigned)
     recipe = Stack(
         candidates=None if candidates is None else read_candidates(candidates, study),
+        assume=assume,
         folds=n_folds,
         rng=0 if rng is None else seed_of(rng),
         n_jobs=n_jobs,
@@ -134,6 +153,7 @@ class Stack(Recipe):
     candidates: dict[str, Recipe] | None = None  # None stands for the defaults
     folds: int = FOLDS  # used unless the study's design has the user's own folds
     rng: int = 0
+    assume: Assumption | None = None
     n_jobs: int = field(default=1, repr=False)
     progress: bool = field(default=False, repr=False)
 
@@ -147,7 +167,15 @@ class Stack(Recipe):
 
     @property
     def is_imputation_model(self) -> bool:
-        return self == Stack()
+        return self.candidates is None
+
+    def check_parts(self, study: Study) -> None:
+        super().check_parts(study)
+        if self.assume is not None and study.labels.hidden_class is not None:
+            raise ValueError(
+                f"No label in zm is {study.labels.hidden_class!r}, so whether a label is missing "
+                f"depends on the class, which contradicts assume={self.assume!r}. Leave out assume."
+            )
 
     def call(self, study: Study, **changes: Any) -> AutoFit:
         arguments = arguments_of(self)
@@ -166,35 +194,53 @@ class Stack(Recipe):
 
         with naming_degenerate_columns(training):
             tuning = tuning_set(training, study.labels.verified)
-            candidates = self._prepare_candidates(training, tuning)
-        jobs = [(each, tuning.study, folds[:, tuning.positions]) for each in candidates.values()]
+            tuning_folds = folds[:, tuning.positions]
+            powers = cache(partial(_shared_powers, tuning.study))
+            selection = self._measure_selection(tuning.study, tuning_folds, powers)
+            candidates = self._prepare_candidates(training, selection, powers)
+        jobs = [(candidate, tuning.study, tuning_folds) for candidate in candidates.values()]
         results = run(fit_candidate, jobs, self.n_jobs, self.progress)
         fits = dict(zip(candidates, results, strict=True))
 
-        ensemble = _fit_ensemble(candidates, fits, training, tuning)
+        weigh = partial(
+            stack,
+            targets=tuning.targets,
+            study=tuning.study,
+            selection=selection,
+            assume=self.assume,
+        )
+        ensemble = _fit_ensemble(candidates, fits, weigh, training, tuning.raters)
         label_probabilities = _label_probabilities(study, tuning, ensemble.weighting)
         return AutoFit(
             **names_of(study),
             recipe=replace(self, n_jobs=1, progress=False),
             study=study,
             derived=Derived(label_probabilities=Lazy(label_probabilities)),
-            table=_candidate_table(candidates, ensemble),
+            table=_candidate_table(candidates, ensemble, study.labels.classes),
             n=total_count(study.counts),
             n_unlabelled=total_count(study.counts[study.labels.unlabelled]),
             members=tuple(ensemble.members),
             weights=ensemble.weights.to_numpy(),
+            guard=ensemble.weighting.guard,
             recalibration=_recalibration(study, tuning, ensemble.weighting),
         )
 
-    def _prepare_candidates(self, study: Study, tuning: TuningSet) -> dict[str, Candidate]:
+    def _measure_selection(
+        self, study: Study, folds: Array, powers: Callable[[], Rule]
+    ) -> LabelSelection:
+        """Find how well the features predict which rows are labelled, unless the user denies it."""
+        if self.assume == "MCAR":
+            return LabelSelection(p_labelled=np.ones(study.n))
+        return measure_selection(study, folds, powers)
+
+    def _prepare_candidates(
+        self, study: Study, selection: LabelSelection, powers: Callable[[], Rule]
+    ) -> dict[str, Candidate]:
         """Adapt the candidates to the study. Those that transform the features share the powers."""
-
-        @cache
-        def powers() -> Rule:
-            return shared_transform(tuning.study.sample(), study.features.level_counts)
-
-        recipes = self.candidates or default_candidates(study)
-        return {name: recipe.as_candidate(study, powers) for name, recipe in recipes.items()}
+        recipes = self.candidates or default_candidates(study, self.assume, selection.may_bias)
+        candidates = {name: recipe.as_candidate(study, powers) for name, recipe in recipes.items()}
+        refuse_contradiction(candidates, self.assume)
+        return candidates
 
 
 @dataclass(frozen=True)
@@ -229,6 +275,11 @@ def _as_candidates_see_it(study: Study) -> Study:
     return replace(study, labels=replace(study.labels, late=None))
 
 
+def _shared_powers(study: Study) -> Rule:
+    """Estimate the Yeo–Johnson powers that all candidates use."""
+    return shared_transform(study.sample(), study.features.level_counts)
+
+
 def _usable(fits: dict[str, CandidateFit | NoFit]) -> dict[str, CandidateFit]:
     """Return the candidates that were fitted."""
     return {name: fit for name, fit in fits.items() if isinstance(fit, CandidateFit)}
@@ -237,19 +288,20 @@ def _usable(fits: dict[str, CandidateFit | NoFit]) -> dict[str, CandidateFit]:
 def _fit_ensemble(
     candidates: dict[str, Candidate],
     fits: dict[str, CandidateFit | NoFit],
+    weigh: Callable[[list[CandidateFit]], Weighting],
     study: Study,
-    tuning: TuningSet,
+    raters: Raters | None,
 ) -> _Ensemble:
     """Weight the candidates and make the final fits. If one fails, weight the others again."""
     while usable := _usable(fits):
-        weighting = stack(list(usable.values()), tuning.targets, tuning.study)
+        weighting = weigh(list(usable.values()))
         weights = pd.Series(weighting.weights, index=list(usable))
         weights = weights.sort_values(ascending=False, kind="stable")
         weights = weights[weights > 0] / weights.sum()
 
         members = []
         for name in weights.index:
-            member = _final_fit(candidates[name], usable[name].model, study, tuning.raters)
+            member = _final_fit(candidates[name], usable[name].model, study, raters)
             if isinstance(member, NoFit):
                 fits = fits | {name: member}
                 break
@@ -303,7 +355,9 @@ def _recalibration(study: Study, tuning: TuningSet, weighting: Weighting) -> Rec
     return fit_recalibration(rows, weighting.tau, weighting.tau_given_status)
 
 
-def _candidate_table(candidates: dict[str, Candidate], ensemble: _Ensemble) -> pd.DataFrame:
+def _candidate_table(
+    candidates: dict[str, Candidate], ensemble: _Ensemble, classes: pd.Index
+) -> pd.DataFrame:
     """Return the table that `AutoFit` documents, with the heaviest candidate first."""
     settings = [candidate.settings for candidate in candidates.values()]
     table = pd.DataFrame(settings, index=list(candidates))
@@ -323,6 +377,9 @@ def _candidate_table(candidates: dict[str, Candidate], ensemble: _Ensemble) -> p
     table["message"] = [
         fit.message if isinstance(fit, NoFit) else "" for fit in ensemble.fits.values()
     ]
+    for k, name in enumerate(classes):
+        proportions = ensemble.weighting.unlabelled_proportions[:, k]
+        table[unlabelled_column(name)] = pd.Series(proportions, index=names)
 
     without_weight = table.index.difference(ensemble.weights.index, sort=False)
     return table.loc[[*ensemble.weights.index, *without_weight]]

@@ -10,6 +10,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._estimators.autofit.candidate_fits import is_nonignorable_mechanism
 from gmmsslm._estimators.autofit.recalibration import Recalibration
+from gmmsslm._estimators.autofit.selection_bias import Guard
 from gmmsslm._families.table import FAMILIES
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
@@ -17,11 +18,26 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._results.fitted import Abilities, Fitted
 from gmmsslm._results.report import Summary
+from gmmsslm._warnings import FitError, warn
 
 # A difference in held-out score is reported as clear from this many standard errors.
 _CLEAR_Z = 2.0
 # The printout remarks on nonignorable mechanisms from this total weight.
 _NOTABLE_WEIGHT = 0.25
+# The printout gives the range of a class's proportion among the unlabelled rows from this width.
+_NOTABLE_RANGE = 0.05
+_GUARD_NOTES = {
+    "discriminative": (
+        "The features largely determine which rows have a label. The weight therefore went to "
+        "discriminative models of the labelled rows, which are unbiased if labels are missing at "
+        "random."
+    ),
+    "half supervised": (
+        "The features partly determine which rows have a label, and no mechanism explains that "
+        "clearly better. Half of the weight was therefore set aside for models of the labelled "
+        "rows alone."
+    ),
+}
 _PRINTED_COLUMNS = ["weight", "score", "label_score", "failed", "unconverged"]
 _LEGEND = (
     "Both scores are held-out Brier scores, so smaller is better. score is for predicting each "
@@ -46,7 +62,8 @@ class AutoFit(Fitted):
         ``gap_z`` says by how many standard errors its
         mechanism predicts the missing labels better than a constant probability does. ``behind_z``
         says by how many its ``score`` is worse than the best. ``failed`` and ``unconverged`` count
-        folds, and ``message`` says why a candidate has no fit.
+        folds, and ``message`` says why a candidate has no fit. A column ``unlabelled[k]`` has the
+        proportion of class k that the candidate implies among the rows whose label is missing.
     best : Fit
         The member with the largest weight. Alone, it can classify far worse than the average.
     pi : Series or array
@@ -72,6 +89,7 @@ class AutoFit(Fitted):
     members: tuple[Fitted, ...]  # the candidates with weight, the heaviest first
     weights: Array
     recalibration: Recalibration | None = None
+    guard: Guard = "none"  # which candidates got the weight, for fear of selection bias
 
     @property
     def best(self) -> Any:
@@ -111,18 +129,38 @@ class AutoFit(Fitted):
 
     def scores(self, rows: Features, observed: Study | None = None) -> Array:
         """Return log Σ_j w_j τ_j over the members, recalibrated if some classes were verified."""
-        log_mean = np.array(-np.inf)
-        for member, weight in zip(self.members, self.weights, strict=True):
-            has_same_factors = len(member.levels) == len(rows.levels)
-            member_rows = rows if has_same_factors else rows.numeric()
-            _, _, log_tau = posterior(member.scores(member_rows, observed))
-            log_mean = np.logaddexp(log_mean, np.log(weight) + log_tau)
+        log_mean = self._log_mean(rows, observed)
         if self.recalibration is None:
             return log_mean
         was_left_unlabelled = np.zeros(rows.n, dtype=bool)
         if observed is not None:
             was_left_unlabelled = (observed.labels.codes < 0) & observed.labels.asked
         return self.recalibration.scores(log_mean, rows.rows, was_left_unlabelled)
+
+    def _log_mean(self, rows: Features, observed: Study | None) -> Array:
+        """Average the members' probabilities. In each row, only those that give any take part."""
+        log_sum = np.full((self.g, rows.n), -np.inf)
+        total_weight = np.zeros(rows.n)
+        for name, member, weight in zip(self.table.index, self.members, self.weights, strict=False):
+            has_same_factors = len(member.levels) == len(rows.levels)
+            member_rows = rows if has_same_factors else rows.numeric()
+            with np.errstate(invalid="ignore"):
+                _, _, log_tau = posterior(member.scores(member_rows, observed))
+            is_absent = np.isnan(log_tau).any(axis=0)
+            if is_absent.any():
+                warn(
+                    f"The candidate {name!r} gives no probabilities for {is_absent.sum()} of the "
+                    f"{rows.n} rows, so the other candidates predict those rows."
+                )
+                log_tau[:, is_absent] = -np.inf
+            log_sum = np.logaddexp(log_sum, np.log(weight) + log_tau)
+            total_weight += weight * ~is_absent
+        if not total_weight.all():
+            raise FitError(
+                f"No candidate with weight gives probabilities for {(total_weight == 0).sum()} of "
+                "the rows. Add a candidate that does, such as 'LDA'."
+            )
+        return log_sum - np.log(total_weight)
 
     def keys(self) -> list[str]:
         """Return the names of the parts."""
@@ -164,12 +202,15 @@ def _findings(average: AutoFit) -> list[str]:
     if average.recalibration is not None:
         findings.append("The average is recalibrated with the classes that were verified late.")
 
-    if average.n_unlabelled:
+    if average.guard != "none":
+        findings.append(_GUARD_NOTES[average.guard])
+    elif average.n_unlabelled:
         densities = [name for name, family in FAMILIES.items() if family.has_density]
         uses_features = (table.type != "labelled") & table.family.isin(densities)
         behind_z = table.behind_z.astype(float)
         findings += _comparison("the unlabelled rows' features", behind_z, uses_features)
         findings += _comparison("the pattern of missing labels", behind_z, table.mechanism.notna())
+    findings += _disagreement(average)
 
     nonignorable = [name for name in MECHANISMS if is_nonignorable_mechanism(name)]
     nonignorable_weight = table.weight[table.mechanism.isin(nonignorable)].sum()
@@ -185,6 +226,29 @@ def _findings(average: AutoFit) -> list[str]:
     return findings
 
 
+def unlabelled_column(class_name: object) -> str:
+    """Return the table's column for the proportion of a class among the unlabelled rows."""
+    return f"unlabelled[{class_name}]"
+
+
+def _disagreement(average: AutoFit) -> list[str]:
+    """Say how far the best-fitting candidates disagree about the unlabelled rows, if it is far."""
+    columns = [unlabelled_column(name) for name in average.classes]
+    table = average.table
+    fits_well = (table.behind_z.astype(float) < _CLEAR_Z) | (table.weight >= _NOTABLE_WEIGHT)
+    proportions = table[fits_well].reindex(columns=columns).astype(float)
+    ranges = (proportions.max() - proportions.min()).round(9).to_numpy()
+    if not (ranges >= _NOTABLE_RANGE).any():
+        return []
+    k = len(ranges) - 1 - int(ranges[::-1].argmax())  # of two classes, the second
+    widest = proportions.iloc[:, k]
+    return [
+        "Candidates that fit about equally well disagree about the unlabelled rows. They put the "
+        f"proportion of {listing([average.classes[k]])} there between {widest.min():.0%} and "
+        f"{widest.max():.0%}. Only an audit can tell which is right (see assess)."
+    ]
+
+
 def _comparison(subject: str, behind_z: pd.Series, uses_subject: pd.Series) -> list[str]:
     """Compare the best candidate that uses something with the best candidate that does not."""
     z_using = behind_z[uses_subject].min()
@@ -195,4 +259,7 @@ def _comparison(subject: str, behind_z: pd.Series, uses_subject: pd.Series) -> l
     if z < _CLEAR_Z:
         return [f"Using {subject} made no clear difference on held-out rows."]
     effect = "improved" if z_without > z_using else "worsened"
-    return [f"Using {subject} {effect} the held-out score by {z:.1f} standard errors."]
+    return [
+        f"Using {subject} {effect} the held-out score by {z:.1f} standard errors. That score does "
+        "not measure how well the unlabelled rows are classified."
+    ]

@@ -19,7 +19,10 @@ class CandidateFit(NamedTuple):
     tau: Array  # P(class | features), (g, n)
     p_labelled: Array | None  # P(the row gets a label | features, class), (g, n), by its mechanism
     is_nonignorable: bool  # whether that mechanism lets missingness depend on the class
-    failed: int  # the number of folds
+    is_supervised: bool
+    is_discriminative: bool
+    is_linear: bool  # whether its class boundaries are
+    failed: int  # the number of folds that failed, or gave some row no probabilities
     unconverged: int
 
 
@@ -53,11 +56,15 @@ def fit_candidate(candidate: Candidate, study: Study, folds: Array) -> Candidate
     failed = len(held_out.fit_log.failures)
     if np.isnan(held_out.predictions.scores).all() and failed < held_out.fit_log.fits:
         return NoFit("it gives no class probabilities, which an average needs.")
+    tau = np.exp(held_out.log_tau[:, 0])
     return CandidateFit(
         model=attempt.model,
-        tau=np.exp(held_out.log_tau[:, 0]),
+        tau=tau,
         p_labelled=1 - held_out.predictions.missing_probabilities[:, 0] if mechanism else None,
         is_nonignorable=is_nonignorable_mechanism(mechanism),
-        failed=failed,
+        is_supervised=candidate.is_supervised,
+        is_discriminative=candidate.is_discriminative,
+        is_linear=candidate.settings.get("covariance") == "EEE",
+        failed=len(np.unique(folds[0, np.isnan(tau).any(axis=0)])),
         unconverged=held_out.fit_log.unconverged,
     )

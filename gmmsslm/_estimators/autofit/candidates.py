@@ -15,14 +15,16 @@ from gmmsslm._families.table import (
     has_fast_path,
 )
 from gmmsslm._inputs.study import Study, label_counts
-from gmmsslm._results.recipe import Recipe
+from gmmsslm._labels.table import MCAR_MECHANISM, MECHANISMS
+from gmmsslm._results.recipe import Candidate, Recipe
+from gmmsslm._types import Assumption
 
-# Fits to the labelled rows alone, which no wrong assumption about the other rows can harm.
+# Fits to the labelled rows alone, which assume nothing about the other rows.
 _SUPERVISED = ("LDA", "QDA", "shrunk QDA, power", "quadratic logistic")
 # The model of Lyu (2023), which does best where it holds.
 _FULL = ("full", "full, common", "full, power")
 # Mechanisms without a density: labels come from a consensus, or one class is hard to confirm.
-_DISCRIMINATIVE = (
+_CLASS_DEPENDENT = (
     "agreement, linear",
     "agreement, quadratic",
     "by class, linear",
@@ -71,20 +73,27 @@ def _read_candidate(method: MethodLike) -> Recipe:
     return read_recipe(method, "a candidate", allow_auto=False)
 
 
-def default_candidates(study: Study) -> dict[str, Recipe]:
-    """Choose the default candidates that suit a study."""
+def default_candidates(
+    study: Study, assume: Assumption | None = None, may_be_biased: bool = False
+) -> dict[str, Recipe]:
+    """Choose the default candidates that suit a study, and what the user assumes of it.
+
+    ``may_be_biased`` says that the features predict well which rows are labelled.
+    """
     if study.labels.hidden_class is not None:
         # A class without labels can be found only through a density.
         return {name: _read_candidate(name) for name in _FULL}
 
-    p = study.features.p
-    names = [*_SUPERVISED, *_FULL, *_DISCRIMINATIVE]
+    names = [*_SUPERVISED, *_FULL, *_CLASS_DEPENDENT]
     has_mechanism = not study.labels.has_votes and study.labels.missing.any()
-    if not has_mechanism:
+    if not has_mechanism or assume == "MCAR":
         names += _WITHOUT_MECHANISM
     n_labels = label_counts(study)[1:].sum()
+    p = study.features.p
     if p >= _MIN_WIDE_FEATURES or n_labels < 2 * (p + study.g):
         names += _FOR_WIDE_DATA
+    if may_be_biased or assume == "MAR":
+        names.append("linear logistic")
 
     chosen = {}
     for name in names:
@@ -93,9 +102,36 @@ def default_candidates(study: Study) -> dict[str, Recipe]:
         uses_unseen_rows = not recipe.mechanism and not study.labels.asked.all()
         if recipe.type == "full" and not has_mechanism and not uses_unseen_rows:
             continue
+        if assume is not None and name in _CLASS_DEPENDENT:
+            continue  # these mechanisms depend on the class
+        if assume == "MCAR" and name in _FULL:
+            name = name.replace("full", "ign")
+            recipe = replace(recipe, type="ign")
         if name == "LDA" or _is_quick(recipe, study):
             chosen[name] = recipe
     return dict(_without_overfitted_mechanisms(chosen, study))
+
+
+def selection_models(study: Study) -> list[Likelihood]:
+    """Return the regressions for which rows have a label: linear, and quadratic if rows allow."""
+    spec = _default("quadratic logistic").spec(study)
+    n_coefficients = count_rule_parameters(spec, study.features.p, 2)
+    if n_coefficients > min(_MAX_COEFFICIENTS, study.n / _MIN_ROWS_PER_COEFFICIENT):
+        return [_default("linear logistic")]
+    return [_default("linear logistic"), _default("quadratic logistic")]
+
+
+def refuse_contradiction(candidates: dict[str, Candidate], assume: Assumption | None) -> None:
+    """Refuse a candidate whose mechanism the user's assumption rules out."""
+    for name, candidate in candidates.items():
+        mechanism = candidate.settings.get("mechanism")
+        if assume is None or mechanism in (None, MCAR_MECHANISM):
+            continue
+        if assume == "MCAR" or MECHANISMS[str(mechanism)].depends_on_class:
+            raise ValueError(
+                f"The candidate {name!r} has mechanism={mechanism!r}, which contradicts "
+                f"assume={assume!r}. Leave out one of the two."
+            )
 
 
 def _default(name: str) -> Likelihood:

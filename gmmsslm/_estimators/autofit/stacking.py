@@ -29,7 +29,11 @@ mistake hard cases for that class. So the two are mixed, by γ = Σ c_i m_i / Σ
 
     w = (1 − γ) · label weights + γ · outcome weights.
 
-If one class has no labels at all, γ is 1. Weights below 0.005 are then set to 0, and the others
+If one class has no labels at all, γ is 1, and if the user assumes that labels are missing
+completely at random it is 0. ``selection_bias.py`` may then move weight to the supervised or
+discriminative candidates, among which it is shared by the first score.
+
+Weights below 0.005 are then set to 0, and the others
 rescaled. The mixing rule is this package's own. It and the two penalties were tuned on the data
 sets of docs/benchmarks.md.
 """
@@ -42,9 +46,11 @@ from scipy.special import expit, xlogy
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._estimators.autofit.candidate_fits import CandidateFit
+from gmmsslm._estimators.autofit.selection_bias import Guard, LabelSelection, choose_guard
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.logistic import Logistic, logistic_regression
 from gmmsslm._resampling.scoring import mean_and_standard_error
+from gmmsslm._types import Assumption
 
 # The penalties on Σw², in units of one row's Brier score.
 _LABEL_RIDGE = 20.0
@@ -53,6 +59,8 @@ _OUTCOME_RIDGE = 7.0
 _MIN_WEIGHT = 0.005
 # Entropies are raised to this before their logarithm is taken.
 _MIN_ENTROPY = 1e-4
+# A difference in held-out score is clear from this many standard errors.
+_CLEAR_Z = 2.0
 
 
 class Weighting(NamedTuple):
@@ -63,6 +71,9 @@ class Weighting(NamedTuple):
     label_scores: Array  # and of the labels
     missingness_z: Array  # by how many standard errors its mechanism beats a constant probability
     behind_z: Array  # by how many standard errors its outcome score is worse than the best
+    # Each candidate's mean class probabilities of the rows whose label is missing, (J, g).
+    unlabelled_proportions: Array
+    guard: Guard
     tau: Array  # the average's held-out class probabilities, (g, n)
     tau_given_status: Array  # the same, given the row's votes or that it was left unlabelled
 
@@ -96,17 +107,14 @@ def _class_probabilities(fits: list[CandidateFit]) -> Array:
 
 
 def _label_weights(
-    fits: list[CandidateFit], tau: Array, targets: Array, study: Study
+    takes_part: Array, tau: Array, targets: Array, study: Study
 ) -> tuple[Array, Array]:
-    """Return the label weights (J,), and each candidate's score; NaN if it does not take part."""
-    takes_part = ~np.array([fit.is_nonignorable for fit in fits])
-    if not takes_part.any():
-        takes_part[:] = True
+    """Return the label weights (J,) and scores of the candidates that take part; else 0 and NaN."""
     is_labelled = ~study.labels.unlabelled
     errors = (tau[takes_part] - targets)[..., is_labelled]
 
-    weights = np.zeros(len(fits))
-    scores = np.full(len(fits), np.nan)
+    weights = np.zeros(len(tau))
+    scores = np.full(len(tau), np.nan)
     weights[takes_part], scores[takes_part] = _simplex_weights(
         errors, study.counts[is_labelled], _LABEL_RIDGE
     )
@@ -125,6 +133,8 @@ def _p_labelled_by_entropy(tau: Array, missing: Array, counts: Array) -> Array:
 
 def _p_labelled(fit: CandidateFit, tau: Array, missing: Array, counts: Array) -> Array:
     """Return a candidate's s: by its own mechanism where it has one, and else by its entropy."""
+    if not missing.any():
+        return np.ones((1, len(missing)))
     if fit.p_labelled is None:
         return _p_labelled_by_entropy(tau, missing, counts)
     has_failed = np.isnan(fit.p_labelled)
@@ -133,17 +143,11 @@ def _p_labelled(fit: CandidateFit, tau: Array, missing: Array, counts: Array) ->
     return np.where(has_failed, _p_labelled_by_entropy(tau, missing, counts), fit.p_labelled)
 
 
-def _outcome_errors(
-    fits: list[CandidateFit], tau: Array, targets: Array, missing: Array, counts: Array
-) -> Array:
-    """Return P − o, (J, g + 1, n), in which the last outcome is a missing label."""
-    n_candidates, g, n = tau.shape
-    errors = np.empty((n_candidates, g + 1, n))
-    for j, fit in enumerate(fits):
-        p_labelled = _p_labelled(fit, tau[j], missing, counts)
-        errors[j, :g] = tau[j] * p_labelled - targets * ~missing
-        errors[j, g] = -errors[j, :g].sum(axis=0)  # P and o each sum to 1
-    return errors
+def _outcome_errors(tau: Array, p_labelled: Array, targets: Array, missing: Array) -> Array:
+    """Return one model's P − o, (g + 1, n), in which the last outcome is a missing label."""
+    labelled_outcomes = tau * p_labelled - targets * ~missing
+    # P and o each sum to 1 over the outcomes.
+    return np.vstack([labelled_outcomes, -labelled_outcomes.sum(axis=0)])
 
 
 def _z_score(differences: Array, study: Study) -> float:
@@ -165,64 +169,167 @@ def _missingness_z(fits: list[CandidateFit], errors: Array, study: Study) -> Arr
     return z
 
 
-def _behind_z(errors: Array, scores: Array, study: Study) -> Array:
-    """Compare each candidate's outcome score with the best one."""
-    losses = (errors**2).sum(axis=1)  # (J, n)
-    best_loss = losses[scores.argmin()]
-    return np.array([_z_score(loss - best_loss, study) for loss in losses])
-
-
-def _average_given_status(
-    fits: list[CandidateFit], tau: Array, weights: Array, study: Study
-) -> Array:
-    """Average the candidates' P(class | features, and the votes or that there is no label)."""
+def _given_status(fits: list[CandidateFit], tau: Array, study: Study) -> Array:
+    """Return P(class | features, and the votes or that there is no label), (J, g, n)."""
     votes_likelihood: Array | float = 1.0
     if study.labels.evidence is not None:
         _, votes_likelihood, _ = posterior(study.labels.evidence)
-    average = np.zeros(tau.shape[1:])
+    joint = np.empty_like(tau)
     for j, fit in enumerate(fits):
         likelihood = votes_likelihood
         if fit.p_labelled is not None:
             likelihood = 1 - np.nan_to_num(fit.p_labelled)
-        joint = tau[j] * likelihood + 1e-300
-        average += weights[j] * joint / joint.sum(axis=0)
-    return average
+        joint[j] = tau[j] * likelihood + 1e-300
+    return joint / joint.sum(axis=1, keepdims=True)
 
 
-def stack(fits: list[CandidateFit], targets: Array, study: Study) -> Weighting:
+def _against_reference(
+    stacked_errors: Array,
+    reference_tau: Array,
+    selection: LabelSelection,
+    targets: Array,
+    study: Study,
+) -> tuple[float, float]:
+    """Compare the stack, whose P − o is given, with the model that is missing at random.
+
+    Return by how many standard errors the stack scores better on the outcomes, and on the labels of
+    the rows that got one.
+    """
+    missing = study.labels.missing
+    reference_errors = _outcome_errors(reference_tau, selection.p_labelled, targets, missing)
+    outcome_gain = (reference_errors**2).sum(axis=0) - (stacked_errors**2).sum(axis=0)
+
+    joint = stacked_errors[:-1] + targets * ~missing + 1e-12  # P(labelled k)
+    given_labelled = joint / joint.sum(axis=0)
+    label_gain = ((reference_tau - targets) ** 2 - (given_labelled - targets) ** 2).sum(axis=0)
+    return _z_score(outcome_gain, study), _z_score(label_gain * ~missing, study)
+
+
+def _fit_to_extrapolate(
+    fits: list[CandidateFit], tau: Array, targets: Array, study: Study
+) -> Array:
+    """Return which discriminative candidates (J,) may predict where no row has a label.
+
+    A curved rule extrapolates with a large variance, which the labelled rows do not show. So beside
+    a linear logistic regression, another candidate must predict the labels clearly better.
+    """
+    takes_part = np.array([fit.is_discriminative for fit in fits])
+    linear = [j for j, fit in enumerate(fits) if fit.is_discriminative and fit.is_linear]
+    if not linear:
+        return takes_part
+    losses = ((tau - targets) ** 2).sum(axis=1) * ~study.labels.unlabelled  # (J, n)
+    for j in np.flatnonzero(takes_part):
+        gain_z = _z_score(losses[linear[0]] - losses[j], study)
+        takes_part[j] = j in linear or gain_z >= _CLEAR_Z
+    return takes_part
+
+
+def _guarded(
+    weights: Array, guard: Guard, fits: list[CandidateFit], tau: Array, targets: Array, study: Study
+) -> Array:
+    """Move weight to the candidates that selection by the features biases least."""
+    if guard == "discriminative":
+        takes_part = _fit_to_extrapolate(fits, tau, targets, study)
+        return _label_weights(takes_part, tau, targets, study)[0]
+    if guard == "half supervised":
+        is_supervised = np.array([fit.is_supervised for fit in fits])
+        return (weights + _label_weights(is_supervised, tau, targets, study)[0]) / 2
+    return weights
+
+
+def _outcome_losses(
+    errors: Array,
+    fits: list[CandidateFit],
+    tau: Array,
+    selection: LabelSelection,
+    targets: Array,
+    study: Study,
+) -> Array:
+    """Return each row's outcome score under each candidate, (J, n), for the table.
+
+    A discriminative candidate is also valid with the s of the features, and gets the better of the
+    two. Otherwise a mechanism would seem to help wherever the features predict the missing labels.
+    """
+    counts = study.counts * study.labels.asked
+    losses = (errors**2).sum(axis=1)
+    for j in np.flatnonzero([fit.is_discriminative for fit in fits]):
+        by_features = _outcome_errors(tau[j], selection.p_labelled, targets, study.labels.missing)
+        loss = (by_features**2).sum(axis=0)
+        if loss @ counts < losses[j] @ counts:
+            losses[j] = loss
+    return losses
+
+
+def stack(
+    fits: list[CandidateFit],
+    targets: Array,
+    study: Study,
+    selection: LabelSelection,
+    assume: Assumption | None,
+) -> Weighting:
     """Weight the candidates.
 
     ``targets`` is t, (g, n): the indicators of each row's label, or the class probabilities that
     its votes imply. It is zero for a row with neither.
     """
     tau = _class_probabilities(fits)
-    label_weights, label_scores = _label_weights(fits, tau, targets, study)
-
     missing = study.labels.missing
-    gamma = study.counts @ missing / study.counts.sum()
-    if study.labels.hidden_class is not None:
-        gamma = 1.0
+    counts = study.counts * study.labels.asked
 
-    if gamma == 0:
-        weights = label_weights
-        outcome_scores = label_scores
-        missingness_z = behind_z = np.full(len(fits), np.nan)
-    else:
-        counts = study.counts * study.labels.asked
-        errors = _outcome_errors(fits, tau, targets, missing, counts)
-        outcome_weights, outcome_scores = _simplex_weights(errors, counts, _OUTCOME_RIDGE)
-        weights = (1 - gamma) * label_weights + gamma * outcome_weights
-        missingness_z = _missingness_z(fits, errors, study)
-        behind_z = _behind_z(errors, outcome_scores, study)
+    is_ignorable = ~np.array([fit.is_nonignorable for fit in fits])
+    takes_part = is_ignorable if is_ignorable.any() else ~is_ignorable
+    label_weights, label_scores = _label_weights(takes_part, tau, targets, study)
 
+    errors = np.array(
+        [
+            _outcome_errors(tau[j], _p_labelled(fit, tau[j], missing, counts), targets, missing)
+            for j, fit in enumerate(fits)
+        ]
+    )  # (J, g + 1, n)
+    outcome_weights, _ = _simplex_weights(errors, counts, _OUTCOME_RIDGE)
+    gamma = _outcome_proportion(study, assume)
+    weights = (1 - gamma) * label_weights + gamma * outcome_weights
+
+    guard: Guard = "none"
+    is_discriminative = np.array([fit.is_discriminative for fit in fits])
+    if selection.may_bias and is_discriminative.any():
+        reference_weights, _ = _label_weights(is_discriminative, tau, targets, study)
+        reference_tau = np.tensordot(reference_weights, tau, axes=1)
+        stacked_errors = np.tensordot(outcome_weights, errors, axes=1)
+        z_scores = _against_reference(stacked_errors, reference_tau, selection, targets, study)
+        guard = choose_guard(selection, *z_scores, assume)
+    weights = _guarded(weights, guard, fits, tau, targets, study)
     weights[weights < min(_MIN_WEIGHT, weights.max())] = 0
     weights /= weights.sum()
+
+    outcome_scores = label_scores
+    missingness_z = behind_z = np.full(len(fits), np.nan)
+    given_status = _given_status(fits, tau, study)
+    unlabelled_proportions = np.full(tau.shape[:2], np.nan)
+    if gamma > 0:
+        losses = _outcome_losses(errors, fits, tau, selection, targets, study)
+        outcome_scores = losses @ counts / counts.sum()
+        missingness_z = _missingness_z(fits, errors, study)
+        best_loss = losses[outcome_scores.argmin()]
+        behind_z = np.array([_z_score(loss - best_loss, study) for loss in losses])
+        unlabelled_proportions = np.average(given_status, axis=2, weights=counts * missing)
     return Weighting(
         weights=weights,
         outcome_scores=outcome_scores,
         label_scores=label_scores,
         missingness_z=missingness_z,
         behind_z=behind_z,
+        unlabelled_proportions=unlabelled_proportions,
+        guard=guard,
         tau=np.tensordot(weights, tau, axes=1),
-        tau_given_status=_average_given_status(fits, tau, weights, study),
+        tau_given_status=np.tensordot(weights, given_status, axes=1),
     )
+
+
+def _outcome_proportion(study: Study, assume: Assumption | None) -> float:
+    """Return γ, the proportion in which the outcome weights count."""
+    if study.labels.hidden_class is not None:
+        return 1.0
+    if assume == "MCAR":
+        return 0.0
+    return float(study.counts @ study.labels.missing / study.counts.sum())
