@@ -8,7 +8,7 @@ that result: ``Data`` in ``_inputs/reading.py``, ``Model`` in ``_results/paralis
 
 import os
 import sys
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypedDict
 
 import numpy as np
@@ -51,8 +51,8 @@ PartialLabels: TypeAlias = Values | str | Mapping[Any, Any]
 MissingCodes: TypeAlias = Hashable | Sequence[Any]
 # A number, a vector or a matrix.
 Numbers: TypeAlias = ArrayLike | pd.Series | pd.DataFrame
-# A number of folds, a splitter, or the fold of each row.
-Folds: TypeAlias = int | Splitter | Values
+# A number of folds, a splitter, its pairs of training and test rows, or the fold of each row.
+Folds: TypeAlias = int | Splitter | Iterator[tuple[Any, Any]] | Values
 Seed: TypeAlias = int | np.integer | np.random.Generator | None
 FilePath: TypeAlias = str | os.PathLike[str]
 

@@ -5,6 +5,7 @@ Importing this module needs the ``sklearn`` extra.
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -18,7 +19,7 @@ from gmmsslm._estimators.autofit.average import AutoFit
 from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.maximum_likelihood import gmmsslm
 from gmmsslm._extras import require
-from gmmsslm._inputs.arguments import whole_number
+from gmmsslm._inputs.arguments import listing, whole_number
 from gmmsslm._inputs.features import TWO_NUMBERS, from_other_library
 from gmmsslm._inputs.labels import (
     Labels,
@@ -63,6 +64,15 @@ __all__ = ["GMMSSLMClassifier", "LabelledKFold", "labelled_scorer"]
 
 # The options that are tried, in this order, if a fit without a prior fails.
 _REGULARISATIONS: list[dict[str, Any]] = [{"prior": 1}, {"prior": 1, "shrinkage": 0.1}]
+# The parameters that apply with type="auto". `autofit` chooses the others itself.
+_PARAMETERS_OF_AUTO = ("type", "random_state", "na_values")
+
+
+def _seed_from(random_state: Seed | np.random.RandomState) -> Seed:
+    """Draw a seed from a ``RandomState``, which advances it, as scikit-learn's estimators do."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(np.iinfo(np.int32).max))
+    return random_state
 
 
 def _check_target(y: Values) -> Values:
@@ -172,10 +182,11 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
     ----------
     type : {"full", "ign", "com", "auto"}, default "full"
         "full" models the missingness mechanism, "ign" ignores it, and "com" needs complete labels.
-        "auto" calls `autofit`, which chooses the other options of the model itself.
+        "auto" calls `autofit`, which chooses the other options of the model itself. They must
+        then be left at their defaults.
     ncov : {1, 2}, default 2
-        1 gives a common covariance matrix, and 2 gives one for each class. It is not used if
-        ``covariance`` is given.
+        1 gives a common covariance matrix, and 2 gives one for each class. Leave it at 2 if you
+        give ``covariance``.
     covariance : str, optional
         The covariance structure by its name in mclust, such as "EEE" or "VVI".
     shrinkage : float, default 0.0
@@ -195,7 +206,7 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         The number of starting values. The default is that of `gmmsslm`.
     iter_max : int, default 500
         The largest number of iterations.
-    random_state : int, numpy.random.Generator or None, default 0
+    random_state : int, Generator, RandomState or None, default 0
         The seed, which `gmmsslm` calls ``rng``.
     na_values : scalar or list, optional
         The codes for a missing label, in place of −1. With ``[]``, −1 is a class.
@@ -245,7 +256,7 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         density_weight: float | Literal["cv"] = 1.0,
         starts: int | None = None,
         iter_max: int = 500,
-        random_state: Seed = 0,
+        random_state: Seed | np.random.RandomState = 0,
         na_values: MissingCodes = None,
     ) -> None:
         """Store the parameters. As scikit-learn requires, they are only checked by `fit`."""
@@ -253,8 +264,7 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         self.ncov = ncov
         self.covariance = covariance
         self.shrinkage = shrinkage
-        # scikit-learn would take an estimator with an attribute `transform` for a transformer.
-        self._transform = transform
+        self.transform = transform
         self.family = family
         self.mechanism = mechanism
         self.prior = prior
@@ -264,6 +274,10 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.na_values = na_values
 
+    def __setattr__(self, name: str, value: object) -> None:
+        """Store ``transform`` under another name, or scikit-learn would see a transformer."""
+        super().__setattr__("_transform" if name == "transform" else name, value)
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters by name. ``deep`` has no effect, as none is an estimator."""
         params = {}
@@ -271,11 +285,6 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
             attribute = "_transform" if name == "transform" else name
             params[name] = getattr(self, attribute)
         return params
-
-    def set_params(self, **params: Any) -> GMMSSLMClassifier:
-        """Change parameters by name, and return the classifier."""
-        self._transform = params.pop("transform", self._transform)
-        return super().set_params(**params)
 
     def fit(
         self,
@@ -293,7 +302,7 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         y : array_like of shape (n,)
             The class labels, with −1 or NaN for a missing label.
         sample_weight : array_like of shape (n,), optional
-            Frequency weights, which `study` calls ``weights``.
+            The ``weights`` of `study`: frequencies or, unless all are whole, sampling weights.
         groups : array_like of shape (n,), optional
             Marks the rows that belong together, such as those of one patient, as in `study`.
 
@@ -315,8 +324,9 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
 
         self.fit_: Fit | AutoFit
         if self.type == "auto":
+            self._refuse_model_options()
             study_options, _ = split_keywords(options)
-            self.fit_ = autofit(dat, zm, rng=self.random_state, **study_options)
+            self.fit_ = autofit(dat, zm, rng=options["rng"], **study_options)
         else:
             self.fit_ = _fit_or_regularise(dat, zm, options)
         self.classes_ = self.fit_.classes.to_numpy()
@@ -327,12 +337,26 @@ class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
         self.n_iter_ = max(single_fit.iteration, min_iterations)
         return self
 
+    def _refuse_model_options(self) -> None:
+        """Refuse the parameters that have been set, although `autofit` would ignore them."""
+        defaults = inspect.signature(GMMSSLMClassifier.__init__).parameters
+        changed = []
+        for name, value in self.get_params().items():
+            is_model_option = name in defaults and name not in _PARAMETERS_OF_AUTO
+            if is_model_option and value != defaults[name].default:
+                changed.append(name)
+        if changed:
+            raise ValueError(
+                f"type='auto' chooses the model itself, so it does not take {listing(changed)}. "
+                "Leave that at its default, or use type='full' or 'ign'."
+            )
+
     def _fit_options(self, labels: Labels) -> dict[str, Any]:
         """Translate the estimator's parameters into the keywords of `gmmsslm`."""
         options = self.get_params()
-        options["rng"] = options.pop("random_state")
-        if self.covariance is not None:
-            del options["ncov"]
+        options["rng"] = _seed_from(options.pop("random_state"))
+        if self.covariance is not None and self.ncov == 2:
+            del options["ncov"]  # it is only the default
 
         is_fully_labelled = labels.codes.min() >= 0
         if is_fully_labelled and self.type in ("full", "ign"):
@@ -494,7 +518,7 @@ class LabelledKFold(BaseCrossValidator):
     ----------
     n_splits : int, default 5
         The number of folds.
-    random_state : int, numpy.random.Generator or None, default 0
+    random_state : int, Generator, RandomState or None, default 0
         The seed for assigning the rows to folds.
     na_values : scalar or list, optional
         The codes for a missing label, in place of −1. With ``[]``, −1 is a class.
@@ -517,7 +541,11 @@ class LabelledKFold(BaseCrossValidator):
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
-        self, n_splits: int = 5, *, random_state: Seed = 0, na_values: MissingCodes = None
+        self,
+        n_splits: int = 5,
+        *,
+        random_state: Seed | np.random.RandomState = 0,
+        na_values: MissingCodes = None,
     ) -> None:
         """Store the parameters, which `split` checks."""
         self.n_splits = n_splits
@@ -567,7 +595,7 @@ class LabelledKFold(BaseCrossValidator):
         n_labelled_units = len(np.unique(units[is_labelled]))
         whole_number("n_splits", n_folds, 2, n_labelled_units, "the number of groups with labels")
 
-        rng = np.random.default_rng(self.random_state)
+        rng = np.random.default_rng(_seed_from(self.random_state))
         folds = assign_folds(codes, units, n_folds, rng)
         for fold in range(n_folds):
             is_held_out = folds == fold

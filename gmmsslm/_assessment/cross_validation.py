@@ -37,10 +37,10 @@ from gmmsslm._inputs.tables import split_columns
 from gmmsslm._record import Record, as_html
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds
-from gmmsslm._resampling.scoring import mean_and_standard_error
+from gmmsslm._resampling.scoring import mean_and_standard_error, require_every_class_is_scored
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._types import Folds, LabelColumn, PartialLabels, Seed, Unpack
-from gmmsslm._warnings import warn
+from gmmsslm._warnings import collecting, warn
 
 # If a larger proportion of the labels contradicts the true classes, the two are more likely to be
 # misaligned or coded differently than to show the raters' mistakes.
@@ -207,10 +207,11 @@ def cross_validate(
         true classes. A row with neither a true class nor a label is not scored. There is then a
         warning, because the error rates are optimistic if the unlabelled rows are the hard ones.
         With votes and no ``clust``, an error is a held-out vote that differs from the prediction.
+        If only positives are labelled, every unlabelled row needs its true class; see `assess`.
     folds : int, scikit-learn splitter or array-like, default 5
-        The number of folds, a splitter, or each row's fold. As many folds as there are rows (or
-        groups) gives leave-one-out cross-validation. The rows of a group stay in one fold, and so
-        do identical rows of continuous features.
+        The number of folds, a splitter or the result of its ``split``, or each row's fold. As many
+        folds as there are rows (or groups) gives leave-one-out cross-validation. The rows of a
+        group stay in one fold, and so do identical rows of continuous features.
     repeats : int, default 1
         The number of random divisions into folds to average over.
     reduce : function, optional
@@ -221,7 +222,8 @@ def cross_validate(
         A list of methods, or a dict that names them. By default they are those of the following
         that apply to the data:
 
-        - "com" (which needs ``clust``), "ign" and "full": the three types of `gmmsslm`.
+        - "com", "ign" and "full": the three types of `gmmsslm`. "com" needs ``clust``, and is a
+          default only if every row has a true class or a label. Otherwise it omits the other rows.
         - "labelled": a fit to the labelled rows alone.
         - "majority": always predicts the commonest class of the labelled rows.
 
@@ -304,18 +306,19 @@ def cross_validate(
 
     results = results_in(dat)
     if results is None:
-        compared = _methods_with_data(
-            dat, zm, methods, options, has_clust=has_clust, is_reduced=reduce is not None
-        )
+        compared = _methods_with_data(dat, zm, clust, methods, options, reduce is not None)
     else:
         refuse_beside_results(zm=zm, methods=methods, reduce=reduce, **options)
         compared = methods_of_results(results, "cross_validate")
     baselines = _read_against(against, list(compared))
 
+    labelled_study = _first_study(compared)
     if clust is None:
         reference = _reference_from_labels(compared)
     else:
         compared, reference = _reference_from_clust(compared, clust, zm)
+    remedy = "Give every row's true class as clust, or use assess, with any that you know as audit."
+    require_every_class_is_scored(labelled_study, reference.is_known, remedy)
     for recipe, study in compared.values():
         if reduce is None:
             recipe.check(study)
@@ -351,10 +354,9 @@ def cross_validate(
 def _methods_with_data(
     dat: Any,
     zm: LabelColumn | None,
+    clust: PartialLabels | None,
     methods: Methods | None,
     keywords: Mapping[str, Any],
-    *,
-    has_clust: bool,
     is_reduced: bool,
 ) -> dict[str, Method]:
     """Pair the user's methods, or else the default ones, with the data of the call."""
@@ -363,15 +365,21 @@ def _methods_with_data(
     # The defaults depend on the study, so it is read first.
     study_keywords, model_options = split_keywords(keywords)
     study = read_study(dat, zm, study_keywords, keep_table=True)
-    defaults = _default_methods(study, has_clust)
+    knows_every_class = False
+    if clust is not None:
+        with collecting():  # clust is read again later, and gives its warnings then
+            true_codes = _read_clust(clust, study, zm).codes
+        is_known = (true_codes >= 0) | (study.labels.codes >= 0) | (study.counts == 0)
+        knows_every_class = bool(is_known.all())
+    defaults = _default_methods(study, knows_every_class)
     return read_comparison(study, None, defaults, model_options, is_reduced)
 
 
-def _default_methods(study: Study, has_clust: bool) -> list[str]:
+def _default_methods(study: Study, knows_every_class: bool) -> list[str]:
     """List the standard methods that can be fitted to this study."""
     has_hidden_class = study.labels.hidden_class is not None
     applies = {
-        "com": has_clust,
+        "com": knows_every_class,
         "ign": not has_hidden_class,
         "full": not study.labels.has_votes,
         "labelled": not has_hidden_class,

@@ -4,7 +4,6 @@ They are scikit-learn's classifiers, the user's functions ``f(dat, zm)``, and th
 always predicts the most common class.
 """
 
-import inspect
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -14,7 +13,12 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes
-from gmmsslm._extras import require
+from gmmsslm._estimators.meta_estimators import (
+    fit_copy,
+    is_semi_supervised,
+    require_unlabelled_rows_arrive,
+    takes_weights,
+)
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import per_row, read_labels
@@ -28,8 +32,6 @@ from gmmsslm._warnings import FitError
 # A method that takes no weights gets each row as often as its frequency, up to this many in all.
 _MOST_REPEATED_ROWS = 10**7
 _PREDICTING_METHODS = ("predict", "predict_proba", "decision_function")
-# The classifiers in these modules read the label −1 as missing.
-_SEMI_SUPERVISED_MODULES = ("sklearn.semi_supervised", "gmmsslm")
 
 
 # The results
@@ -234,37 +236,15 @@ class ExternalMethod(Recipe):
     def uses(self) -> frozenset[str]:
         """Any method can take frequencies, as repeated rows, but not all take sampling weights."""
         parts = {"weights", "groups", "late", "unseen"}
-        if self._weights_keyword:
+        if takes_weights(self.method):
             parts.add("sampling_weights")
         return frozenset(parts)
 
-    def _last_step(self) -> tuple[str, Any]:
-        """Return the prefix of the keywords for a pipeline's last step, and that step.
-
-        A method that is not a pipeline is its own last step, with an empty prefix.
-        """
-        prefix = ""
-        step = self.method
-        while hasattr(step, "steps"):
-            step_name, step = step.steps[-1]
-            prefix += f"{step_name}__"
-        return prefix, step
-
-    @property
-    def _weights_keyword(self) -> str | None:
-        """The keyword by which the method's ``fit`` takes weights, or None if it takes none."""
-        prefix, step = self._last_step()
-        if hasattr(step, "fit") and "sample_weight" in inspect.signature(step.fit).parameters:
-            return f"{prefix}sample_weight"
-        return None
-
-    @property
-    def _is_semi_supervised(self) -> bool:
-        """Whether the classifier takes unlabelled rows, which it expects to have the label −1."""
-        _, classifier = self._last_step()
-        if hasattr(classifier, "refit"):  # a search over options, such as GridSearchCV
-            classifier = getattr(classifier, "estimator", classifier)
-        return type(classifier).__module__.startswith(_SEMI_SUPERVISED_MODULES)
+    def check_parts(self, study: Study) -> None:
+        """Also refuse a semi-supervised classifier that the unlabelled rows cannot reach."""
+        super().check_parts(study)
+        if study.labels.unlabelled.any() and is_semi_supervised(self.method):
+            require_unlabelled_rows_arrive(self.method)
 
     def refit(self, resample: Study) -> Fitted:
         """Fit a resample with all its classes, since the method may know those that it lacks."""
@@ -275,11 +255,11 @@ class ExternalMethod(Recipe):
         fields = names_of(study)
         fields["recipe"] = self
         fields["width"] = study.features.p
-        if study.design.weights is not None and not self._weights_keyword:
+        if study.design.weights is not None and not takes_weights(self.method):
             study = _with_repeated_rows(study)
         if hasattr(self.method, "fit"):
             model = self._fit_classifier(study)
-            return ExternalFit(**fields, model=model, is_coded=self._is_semi_supervised)
+            return ExternalFit(**fields, model=model, is_coded=is_semi_supervised(self.method))
 
         table, labels = table_and_labels(study)
         model = self.method(table, labels)
@@ -294,34 +274,27 @@ class ExternalMethod(Recipe):
 
     def _fit_classifier(self, study: Study) -> Any:
         """Fit a copy of the classifier to all rows if it is semi-supervised, or to the labelled."""
-        if self._is_semi_supervised:
+        if is_semi_supervised(self.method):
+            if study.labels.unlabelled.any():
+                require_unlabelled_rows_arrive(self.method)
             labels = study.labels.codes.astype(int)
         else:
             study = study.take(~study.labels.unlabelled)
             labels = np.array(study.labels.classes.tolist())[study.labels.codes]
-        keywords = {}
-        if study.design.weights is not None:
-            keywords[str(self._weights_keyword)] = study.design.weights
 
-        classifier = _seeded_copy(self.method)
+        table = study.features.table()
+        design = study.design
         try:
-            classifier.fit(study.features.table(), labels, **keywords)
+            classifier = fit_copy(self.method, table, labels, design.weights, design.groups)
         except ValueError as error:
             error.args = (f"{self.name} could not be fitted to dat as it is: {error}",)
             raise
+        if not any(hasattr(classifier, name) for name in _PREDICTING_METHODS):
+            raise ValueError(
+                f"{self.name} has no predict method once it is fitted. Give a classifier, or a "
+                "search with refit=True."
+            )
         return classifier
-
-
-def _seeded_copy(classifier: Any) -> Any:
-    """Copy a classifier, and fix each ``random_state`` that is None so that results repeat."""
-    copy = require("sklearn.base", "sklearn").clone(classifier)
-    seeds = {}
-    for name, value in copy.get_params().items():
-        name_within_step = name.rpartition("__")[2]
-        if name_within_step == "random_state" and value is None:
-            seeds[name] = 0
-    copy.set_params(**seeds)
-    return copy
 
 
 def table_and_labels(study: Study) -> tuple[pd.DataFrame | Array, pd.Series]:

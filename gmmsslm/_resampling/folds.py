@@ -5,7 +5,7 @@ dependent if they are in one of the user's groups, or if they are copies of one 
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -28,7 +28,7 @@ FOLDS = 5
 _FEWEST_VALUES = 10
 
 # Pairs of the positions of training rows and of test rows, as scikit-learn's splitters give them.
-_Splits = list[tuple[Array, Array]]
+_Splits = Sequence[tuple[Array, Array]]
 
 
 def make_folds(
@@ -200,10 +200,17 @@ def read_folds(
 ) -> Array:
     """Turn the user's argument ``folds`` into each row's fold, (repeats, n).
 
-    It may be a number of folds, a scikit-learn splitter, a list of such a splitter's pairs of
-    training and test rows, or each row's fold. ``rng`` and ``codes`` are those of `make_folds`.
+    It may be a number of folds, a scikit-learn splitter, the pairs of training and test rows that
+    its ``split`` generates, or each row's fold. ``rng`` and ``codes`` are those of `make_folds`.
     """
     repeats = whole_number("repeats", repeats)
+    if isinstance(folds, Iterator):
+        folds = list(folds)
+        if not folds:
+            raise ValueError(
+                "folds is a generator that has been used up. Give the splitter itself, or a list "
+                "of its splits."
+            )
     if not _is_splitter_or_splits(folds) and _is_scalar(folds):
         n_wanted = whole_number("folds", folds, 2, study.n, "the number of rows")
         assigned = make_folds(study, n_wanted, repeats=repeats, rng=rng, codes=codes)
@@ -235,7 +242,10 @@ def _is_splitter_or_splits(folds: object) -> TypeGuard[Splitter | _Splits]:
     """Whether the argument is a scikit-learn splitter, or a list of the pairs that one gives."""
     if hasattr(folds, "get_n_splits"):
         return True
-    return isinstance(folds, list) and len(folds) > 0 and isinstance(folds[0], tuple)
+    if not isinstance(folds, list | tuple) or len(folds) == 0:
+        return False
+    first = folds[0]
+    return isinstance(first, list | tuple) and len(first) == 2 and not _is_scalar(first[0])
 
 
 def _check_given_folds(fold_of_row: Array, groups: Array | None) -> None:
@@ -291,10 +301,15 @@ def _folds_from_splitter(splitter: Splitter | _Splits, study: Study) -> Array:
     A split holds out every row that it does not train on. A repeat is complete when each row has
     been held out once.
     """
-    splits = splitter if isinstance(splitter, list) else _list_splits(splitter, study)
+    splits = splitter if isinstance(splitter, Sequence) else _list_splits(splitter, study)
     repeats = []
     fold_of_row = np.full(study.n, -1)  # −1 until the row is held out in the current repeat
     for training_rows, _ in splits:
+        if np.max(training_rows, initial=0) >= study.n:
+            raise ValueError(
+                f"folds names the row at position {np.max(training_rows)}, but there are only "
+                f"{study.n} rows. Split the same table, or give the splitter itself."
+            )
         held_out = np.setdiff1d(np.arange(study.n), training_rows)
         if (fold_of_row[held_out] >= 0).any():
             break  # a row is held out twice, so this repeat stays incomplete

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import make_folds
@@ -57,6 +58,24 @@ def observed_data_scores(held_out: HeldOut, study: Study) -> tuple[Array, Array]
     brier = np.where(has_failed, _BRIER_OF_FAILED_FIT, brier)
     loglik = np.where(has_failed, -np.log(study.g), loglik)
     return brier, loglik
+
+
+def require_every_class_is_scored(study: Study, is_scored: Array, remedy: str) -> None:
+    """Refuse to score only some rows (n,) if the labels, by design, are all of certain classes.
+
+    In positive–unlabelled learning, always predicting the positive class makes no error on the
+    labelled rows. A few verified classes among the other rows hardly change that.
+    """
+    labels = study.labels
+    is_labelled_class = labels.as_given().targets.any(axis=1)  # (g,)
+    is_one_sided = labels.hidden_class is not None or is_labelled_class.sum() == 1
+    n_unscored = int((~is_scored & (study.counts > 0)).sum())
+    if is_one_sided and n_unscored:
+        raise ValueError(
+            f"No label in zm is {listing(labels.classes[~is_labelled_class])}, and {n_unscored} "
+            "rows have no class to be scored against. The error rate of the other rows would "
+            f"favour a method that always predicts a labelled class. {remedy}"
+        )
 
 
 def mean_and_standard_error(

@@ -13,7 +13,7 @@ from gmmsslm._inference.intervals import free_parameters
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds
-from gmmsslm._resampling.scoring import mean_and_standard_error
+from gmmsslm._resampling.scoring import mean_and_standard_error, require_every_class_is_scored
 from gmmsslm._results.fitted import Fitted, recipe_of
 from gmmsslm._results.likelihood_fit import require_fit
 from gmmsslm._results.paralist import as_fitted
@@ -88,6 +88,9 @@ def drop1(
     if names is None:
         names = [f"x{j + 1}" for j in range(p)]
     names = pd.Index(names, name="feature")
+
+    remedy = "Use assess with an audit, and give the fit without a feature as against."
+    require_every_class_is_scored(study, ~study.labels.unlabelled, remedy)
 
     reduced_studies = [study.without_columns([j]) for j in range(p)]
     fold_of_row = read_folds(folds, study, repeats, rng)
