@@ -312,9 +312,8 @@ def _seed(copy: Any) -> None:
     for part in _all_parts(copy):
         if part.get_params(deep=False).get("random_state", 0) is None:
             part.set_params(random_state=0)
-        splitter = getattr(part, "cv", None)
-        if getattr(splitter, "random_state", 0) is None:
-            splitter.random_state = 0
+        if hasattr(part, "cv") and getattr(part.cv, "random_state", 0) is None:
+            part.cv.random_state = 0
 
 
 def fit_copy(
