@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -68,3 +69,15 @@ def warn(message: str, category: type[GmmsslmWarning] = DataWarning) -> None:
         frame = frame.f_back
         level += 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def warn_of_suspicion(subject: str, rest: str) -> None:
+    """Warn of input that may be a mistake, and say how to silence only this subject's warnings.
+
+    The message is ``subject`` followed by ``rest``, as in "Column 'x' of dat" and "looks like …".
+    """
+    pattern = re.sub(r"[.^$*+?{}\[\]\\|()]", ".", subject)  # The filter is a regular expression.
+    warn(
+        f"{subject} {rest} If it is as you intend, silence this with "
+        f'warnings.filterwarnings("ignore", {pattern!r}).'
+    )

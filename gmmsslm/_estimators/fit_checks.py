@@ -21,6 +21,7 @@ from gmmsslm._fitting.search import Estimates
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.factors import refuse_empty
 from gmmsslm._inputs.features import Features
+from gmmsslm._inputs.input_warnings import warn_of_exclusive_columns
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._inputs.tables import require_complete, require_full_rank
 from gmmsslm._labels.table import MECHANISMS, mechanism_of
@@ -108,6 +109,8 @@ def check_features(study: Study, spec: Spec) -> None:
     if _needs_full_rank(spec):
         require_more_rows_than_features(study)
     _check_size(study, spec)
+    if has_density(spec):
+        warn_of_exclusive_columns(features)
     if not has_density(spec) and spec.mechanism and MECHANISMS[spec.mechanism].needs_density:
         raise FitError(
             f"mechanism={spec.mechanism!r} is not identified without a density of the features, "

@@ -15,6 +15,7 @@ from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._inference.comparison import criteria
 from gmmsslm._inference.model_checks import sign_of_misfit
+from gmmsslm._inputs.input_warnings import warn_of_exclusive_columns
 from gmmsslm._inputs.options import check_options
 from gmmsslm._inputs.reading import Data, StudyAndModelOptions, read_study, split_keywords
 from gmmsslm._inputs.study import Study
@@ -140,6 +141,8 @@ def rank_fits(
         raise FitError(f"No model could be fitted. The first cause: {table.message.iloc[0]}")
     if not best.has_converged:
         warn(f"No fit converged. For the best one: {best.message}.", ConvergenceWarning)
+    if best.abilities.has_density:
+        warn_of_exclusive_columns(study.features)
     return Ranking(table.reset_index(drop=True), fits, best)
 
 

@@ -25,7 +25,7 @@ from gmmsslm._inputs.features import (
 from gmmsslm._inputs.input_warnings import warn_of_codes
 from gmmsslm._inputs.json_section import Section, shaped
 from gmmsslm._inputs.labels import per_row
-from gmmsslm._warnings import FitError, collecting, warn
+from gmmsslm._warnings import FitError, collecting, warn_of_suspicion
 
 _MOST_TERMS = 100
 # A column, such as a year, is centred if its mean is over this many standard deviations from zero.
@@ -249,9 +249,16 @@ def require_distinct_terms(terms: Array, described: tuple[Covariate, ...], count
     residual_lengths = np.abs(np.diag(triangle))
 
     covariate_of_term = [covariate.name for covariate in described for _ in covariate.terms]
-    has_too_few_rows = len(residual_lengths) <= len(covariate_of_term)
-    if has_too_few_rows or residual_lengths.min() < _COLLINEAR_BELOW:
-        name = covariate_of_term[residual_lengths.argmin() - 1]  # The intercept comes first.
+    n_rows, n_columns = design.shape
+    # Only the first short residual is reliable, because the later ones are computed from it.
+    collinear = np.flatnonzero(residual_lengths < _COLLINEAR_BELOW)
+    if n_rows < n_columns:
+        raise FitError(
+            f"covariates has {n_columns - 1} terms besides the intercept, but only {n_rows} rows "
+            "inform them. Use fewer covariates, or merge their levels."
+        )
+    if len(collinear):
+        name = covariate_of_term[collinear[0] - 1]  # The intercept comes first.
         raise FitError(f"The covariate {name!r} is constant or repeats others. Drop it.")
 
 
@@ -266,9 +273,10 @@ def warn_of_separation(table: pd.DataFrame, missing: Array) -> None:
     for name, column in table.items():
         where = _where_separated(column, missing)
         if where:
-            warn(
-                f"The covariate {name!r} has only labelled or only unlabelled rows {where}, so its "
-                "coefficient in xi may be infinite. For a finite one, merge levels or drop it."
+            warn_of_suspicion(
+                f"The covariate {name!r}",
+                f"has only labelled or only unlabelled rows {where}, so its coefficient in xi may "
+                "be infinite. For a finite one, merge levels or drop it.",
             )
 
 

@@ -1,6 +1,7 @@
 """Reading features that may have missing values and factors (columns of dtype ``category``)."""
 
 from dataclasses import replace
+from numbers import Real
 from typing import Literal
 
 import numpy as np
@@ -11,13 +12,15 @@ from gmmsslm._families.shared.whitening import CONSTANT_BELOW
 from gmmsslm._inputs.arguments import EXACT_INTEGER_LIMIT, listing
 from gmmsslm._inputs.features import TWO_NUMBERS, Features, read_features, refuse_cells
 from gmmsslm._inputs.labels import label_key, rows_to_pair_with
-from gmmsslm._warnings import FitError, warn
+from gmmsslm._warnings import FitError, warn, warn_of_suspicion
 
 MOST_LEVELS = 100
 # The ``columns`` of a table that could not be read as numbers; see `read_table`.
 UNREAD = pd.Index(["the table"])
 # These first rows show that most columns have over two values, which saves reading all rows.
 _SCREENING_ROWS = 20
+# The relative spacing of float32 numbers.
+_SINGLE_PRECISION = 2.0**-23
 
 
 def read_table(table: pd.DataFrame | Array, keep_table: bool = False) -> Features:
@@ -90,9 +93,10 @@ def _observed_levels(column: pd.Series, subject: str) -> pd.Index:
     if keys.has_duplicates:
         similar = observed[keys.duplicated(keep=False) & is_level]
         if len(similar):
-            warn(
-                f"{subject} has the levels {listing(similar)}, which differ only in case, spaces "
-                "or type."
+            warn_of_suspicion(
+                subject,
+                f"has the levels {listing(similar)}, which differ only in case, spaces or type. "
+                "Give them one spelling if they are one level.",
             )
     return observed[is_level]
 
@@ -100,7 +104,8 @@ def _observed_levels(column: pd.Series, subject: str) -> pd.Index:
 def level_codes(column: pd.Series, levels: pd.Index, name: str) -> Array:
     """Return each value's position among the levels, as floats (n,), with NaN if it has none.
 
-    A value without an exact match is matched ignoring case, spaces and type.
+    A value without an exact match is matched ignoring case, spaces and type, or else as a number
+    that differs from a level only by rounding.
     """
     value_codes, distinct_values = pd.factorize(column)
     by_level = {level: position for position, level in enumerate(levels)}
@@ -111,19 +116,38 @@ def level_codes(column: pd.Series, levels: pd.Index, name: str) -> Array:
     for value in distinct_values:
         inexact_position = by_key.get(label_key(value), np.nan)
         position = by_level.get(value, inexact_position)
+        if np.isnan(position):
+            position = _position_up_to_rounding(value, levels, column.dtype)
         positions.append(position)
         if np.isnan(position) and str(value).strip():
             new_levels.append(value)
     if new_levels:
         warn(
             f"Column {column.name!r} of {name} has the level {listing(new_levels)}, which the fit "
-            "has not seen. It counts as missing."
+            "has not seen. It counts as missing; if that is as you intend, replace it by NaN."
         )
     return np.array([*positions, np.nan])[value_codes]  # The code −1 reads the last entry.
 
 
+def _position_up_to_rounding(value: object, levels: pd.Index, dtype: object) -> float:
+    """Return the position of the level that equals a number in single precision, or else NaN.
+
+    Either the fit's table or the new one may have been stored as float32, in which 0.1 becomes
+    0.10000000149. ``dtype`` is that of the value's column.
+    """
+    if not isinstance(value, float | np.floating) or not np.isfinite(value):
+        return np.nan
+    numbers = np.array([level if isinstance(level, Real) else np.inf for level in levels], float)
+    distances = np.abs(numbers - float(value))
+    nearest = int(distances.argmin())
+    are_whole = float(value).is_integer() and numbers[nearest].is_integer()
+    if are_whole and dtype != "float32":
+        return np.nan  # Long codes that differ by 1 are different levels.
+    return nearest if distances[nearest] <= _SINGLE_PRECISION * abs(float(value)) else np.nan
+
+
 def refuse_empty(features: Features, what: Literal["row", "column"]) -> None:
-    """Refuse a row, or a column, whose values are all missing. It is probably a mistake."""
+    """Refuse a row, or a column, whose values are all missing."""
     if not np.isnan(features.rows.sum()):
         return
     is_missing = np.isnan(features.rows)  # (p, n)

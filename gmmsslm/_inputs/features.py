@@ -85,7 +85,7 @@ class Features:
         if self.raw is not None:
             raw_by_position = getattr(self.raw, "iloc", self.raw)
             raw = raw_by_position[chosen]
-        return Features(self.rows[:, chosen], self.columns, index, self.levels, raw=raw)
+        return replace(self, rows=self.rows[:, chosen], index=index, raw=raw)
 
     def keep(self, positions: list[int]) -> "Features":
         """Keep the columns at these positions."""

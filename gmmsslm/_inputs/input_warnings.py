@@ -1,7 +1,8 @@
 """Warnings about input that can be used, but may not mean what the user intends.
 
-They concern a column of IDs among the features, and codes for "missing", such as 999, among the
-features or the labels. The rules and their thresholds are this package's own heuristics.
+They concern a column of IDs among the features, a factor that is given as 0/1 columns, and codes
+for "missing", such as 999, among the features or the labels. None of them changes the model. The
+rules and their thresholds are this package's own heuristics.
 """
 
 import re
@@ -15,7 +16,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels, label_key, missing_label_keys
-from gmmsslm._warnings import warn
+from gmmsslm._warnings import warn, warn_of_suspicion
 
 # Surveys and instruments write these for "missing": 9, 99, 98, 997, 888, -1, -8, -999.9 and so on.
 _NUMBER_CODE = re.compile(r"-?(9+[6-9]?|88+|77+|32767|32768|65535)(\.9+|\.25)?|-[1-8]")
@@ -26,7 +27,9 @@ _TEXT_CODES = {
     *("notapplicable", "notavailable", "notrecorded", "notstated", "notreported", "notassessed"),
     *("unlabelled", "unlabeled", "unclassified", "unassigned", "undetermined", "indeterminate"),
 }
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|mrn|index|row|rownames?)|id[\W_].*)|.*[a-z](ID|Id)")
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|mrn|rownames?)|id[\W_].*|row|(row[\W_])?index)|.*[a-z](ID|Id)"
+)
 # Punctuation that is written for "missing", including Stata's codes ".a" to ".z".
 _MISSING_MARK = re.compile(r"\.[a-z]?|\?+|\*|-+")
 
@@ -36,6 +39,11 @@ _FEWEST_VALUES = 10
 _MOST_ROWS_PER_ID = 20
 # Distinct whole numbers look like row numbers if their range is under this multiple of n.
 ROW_NUMBER_SPREAD = 1.2
+# Whole numbers in this range are taken for years, unless the column is named like an ID.
+_EARLIEST_YEAR = 1800
+_LATEST_YEAR = 2100
+# It is no coincidence that an event never occurs, if it is expected this many times.
+_EXPECTED_OFTEN = 8
 # A column may have this many codes, such as 97, 98 and 99, at each extreme.
 _MOST_CODES = 3
 
@@ -57,9 +65,10 @@ def warn_of_doubtful_columns(features: Features) -> None:
     for j, low, high in _numeric_ranges(features):
         column_name = None if features.columns is None else features.columns[j]
         if _is_identifier(column_name, features.rows[j], low, high):
-            warn(
-                f"Column {features.names([j])} of dat looks like row numbers or an ID, but is used "
-                "as a feature. Drop it, or read the file with index_col=0."
+            warn_of_suspicion(
+                f"Column {features.names([j])} of dat",
+                "looks like row numbers or an ID, but is used as a feature. Drop it, or read the "
+                "file with index_col=0.",
             )
         else:
             _warn_of_codes_in(features, "dat", j, extremes=(low, high))
@@ -85,11 +94,45 @@ def _warn_of_codes_in(features: Features, name: str, j: int, extremes: tuple[flo
         return
     codes = _outlying_codes(features.rows[j])
     if codes:
-        warn(
-            f"Column {features.names([j])} of {name} holds "
-            f"{listing(codes, show='{:.10g}'.format)}, far from its other values. If that is a "
-            "code for a missing value, replace it by NaN; it is now used as a measurement."
+        warn_of_suspicion(
+            f"Column {features.names([j])} of {name}",
+            f"holds {listing(codes, show='{:.10g}'.format)}, far from its other values. If that "
+            "is a code for a missing value, replace it by NaN; it is now used as a measurement.",
         )
+
+
+def warn_of_exclusive_columns(features: Features) -> None:
+    """Warn of two-valued columns that are never 1 together, as the indicators of a factor are.
+
+    This is for models that take factors to be independent within a class.
+    """
+    binary = [j for j, levels in features.levels.items() if len(levels) == 2]
+    if len(binary) < 2:
+        return
+    is_one = (features.rows[binary] == 1).astype(float)  # (m, n)
+    is_observed = ~np.isnan(features.rows[binary])
+    together = is_one @ is_one.T  # (m, m)
+    # How often two independent columns would be 1 together, in the rows that have both.
+    ones_beside = is_one @ is_observed.T
+    n_with_both = is_observed.astype(float) @ is_observed.T
+    expected = ones_beside * ones_beside.T / np.maximum(n_with_both, 1)
+
+    remaining = list(range(len(binary)))
+    while remaining:
+        members = [remaining.pop(0)]
+        for other in remaining:
+            if not together[other, members].any():
+                members.append(other)
+        expected_overlaps = np.triu(expected[np.ix_(members, members)], k=1).sum()
+        # The second term allows for the number of sets of this size that could have been found.
+        if expected_overlaps > _EXPECTED_OFTEN + len(members) * np.log(len(binary) / 2):
+            remaining = [other for other in remaining if other not in members]
+            warn_of_suspicion(
+                f"The columns {features.names([binary[member] for member in members])} of dat",
+                "exclude each other, as the 0/1 indicators of one factor do. This model takes "
+                "them for independent factors, and so counts their evidence more than once. "
+                "Replace them by one column of dtype 'category'.",
+            )
 
 
 def is_id_name(name: object) -> bool:
@@ -114,19 +157,23 @@ def _is_identifier(name: object, values: Array, low: float, high: float) -> bool
     n_distinct = len(np.unique(values))
     if is_id_name(name) and n_distinct >= max(_FEWEST_VALUES, n / _MOST_ROWS_PER_ID):
         return True
-    if n_distinct < n:
+    are_years = low >= _EARLIEST_YEAR and high <= _LATEST_YEAR
+    if n_distinct < n or are_years:
         return False
     if high - low < ROW_NUMBER_SPREAD * n:
         return True
+    # The rows may be sorted by a measurement, but that would have ties unless its range is wide.
+    expected_ties = n**2 / (2 * (high - low))
     steps = np.diff(values)
     is_monotone = bool((steps > 0).all() or (steps < 0).all())
-    return is_monotone and n >= 2 * _FEWEST_VALUES
+    return is_monotone and expected_ties > _EXPECTED_OFTEN
 
 
 def _outlying_codes(values: Array) -> list[float]:
     """Return the lowest and highest values of a column, if they look like codes for "missing"."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if counts.sum() < _FEWEST_VALUES:
+    is_symmetric_scale = np.array_equal(distinct, -distinct[::-1])  # such as −2, −1, 1 and 2
+    if counts.sum() < _FEWEST_VALUES or is_symmetric_scale:
         return []
     n_distinct = len(distinct)
     extremes = [*distinct[:_MOST_CODES], *distinct[-_MOST_CODES:]]
@@ -156,7 +203,8 @@ def _stands_apart(value: float, count: int, is_usual_code: bool, others: Array) 
     """
     low = others[0]
     high = others[-1]
-    distance = max(low - value, value - high) / (high - low)
+    gap = max(low - value, value - high)
+    distance = gap / (high - low)
     is_repeated = count > 1
     is_only_negative = value < 0 <= low
 
@@ -173,8 +221,10 @@ def _stands_apart(value: float, count: int, is_usual_code: bool, others: Array) 
     least_distance = _DISTANCE_OF_SHORT_CODE
     if is_only_negative:
         least_distance = _DISTANCE_OF_SHORT_NEGATIVE_CODE
-    is_three_point_scale = abs(value) <= 1 and len(others) == 2  # such as −1, 0 and 1
-    return is_repeated and distance > least_distance and not is_three_point_scale
+    continues_the_scale = gap <= np.diff(others).max()  # as −1 does beside 0, 1 and 2
+    mirrors_the_scale = value == -high  # as −2 does beside 0, 1 and 2
+    is_on_the_scale = continues_the_scale or mirrors_the_scale
+    return is_repeated and distance > least_distance and not is_on_the_scale
 
 
 def warn_of_doubtful_classes(
@@ -205,7 +255,10 @@ def warn_of_doubtful_classes(
             if category not in classes and label_key(category) not in missing_keys:
                 unused.append(category)
         if unused:
-            warn(f"No row of {name} has the category {listing(unused)}, so it is not a class.")
+            warn(
+                f"No row of {name} has the category {listing(unused)}, so it is not a class. If "
+                "that is as you intend, use .cat.remove_unused_categories()."
+            )
 
 
 def _classes_like_missing_codes(classes: list[object]) -> list[object]:

@@ -21,7 +21,7 @@ from gmmsslm._inputs.features import (
     user_index,
     without_index,
 )
-from gmmsslm._warnings import warn
+from gmmsslm._warnings import warn_of_suspicion
 
 MOST_CLASSES = 30
 # Labels may have more distinct values than classes, since several can mean "missing". Beyond this
@@ -192,13 +192,14 @@ def _check_class_names(classes: list[Any], name: str, is_categorical: bool) -> N
             similar += spellings
 
     if similar:
-        message = f"The labels {listing(similar)} in {name} differ only in case, spaces or type"
+        subject = f"The labels {listing(similar)} in {name}"
+        problem = "differ only in case, spaces or type"
         if not is_categorical:
             raise ValueError(
-                f"{message}. Give them one spelling, as with .str.strip().str.lower(). If they "
-                "really are different classes, pass them as a Categorical."
+                f"{subject} {problem}. Give them one spelling, as with .str.strip().str.lower(). "
+                "If they really are different classes, pass them as a Categorical."
             )
-        warn(f"{message}, and are treated as different classes.")
+        warn_of_suspicion(subject, f"{problem}, and are treated as different classes.")
     if any(isinstance(label, float) and np.isinf(label) for label in classes):
         raise ValueError(f"{name} has infinite values. Mark a missing label with NaN or None.")
 

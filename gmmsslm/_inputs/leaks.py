@@ -1,6 +1,8 @@
 """Finding features that are copies of the labels or the votes, and so would predict themselves.
 
-The rules and their thresholds are this package's own heuristics.
+A column is refused only if it repeats them in every row of the table. A column that agrees with
+them in some or most rows may be a very good marker, so it draws a warning. The thresholds of the
+warnings are this package's own.
 """
 
 import numpy as np
@@ -12,60 +14,43 @@ from gmmsslm._inputs.factors import UNREAD
 from gmmsslm._inputs.features import Features, normalised_name
 from gmmsslm._inputs.labels import Labels
 from gmmsslm._inputs.study import Study
-from gmmsslm._warnings import warn
+from gmmsslm._warnings import warn_of_suspicion
 
 # Agreement only counts as evidence with this many rows outside the largest class.
 _FEWEST_ROWS = 10
-# On this many rows, even a test that is 97% accurate would rarely agree with every label.
-_MANY_ROWS = 100
+# Among this many rows, one disagreement is few, and agreement with one of many raters is striking.
+_MANY_ROWS = 50
 # These first rows rule out most real features, which saves reading all rows.
 _SCREENING_ROWS = 40
-# A column that is missing exactly where the labels are need only agree with this proportion.
-_HIGH_AGREEMENT = 0.9
-_LABEL_NAMES = {
-    "label",
-    "labels",
-    "class",
-    "clust",
-    "truth",
-    "true",
-    "target",
-    "outcome",
-    "y",
-    "z",
-    "zm",
-}
+# A pattern with a smaller probability than this is not taken for a coincidence.
+_NEGLIGIBLE_PROBABILITY = 1e-6
+# A near copy makes at most this proportion of the errors of always predicting the largest class.
+# With two equal classes it agrees with 98% of the labels.
+_NEAR_COPY_ERRORS = 0.04
+# The same for a column that is named like labels, or is missing exactly where the labels are.
+_LOOKALIKE_ERRORS = 0.5
+_LABEL_NAMES = {"label", "labels", "class", "clust", "truth", "target", "outcome", "y", "z", "zm"}
 
 
 def refuse_labels_as_features(features: Features, labels: Labels, name: str) -> None:
-    """Refuse a column that holds the labels, or warn if it may only be a very good feature."""
+    """Refuse a column that repeats the labels in every row, and warn of one that nearly does."""
     rows = _as_numbers(features)
     codes = labels.codes
-    copies_with_missingness = _copies_with_missingness(rows, codes)
-    copies = copies_with_missingness or _copies_on_labelled_rows(rows, codes)
-    if not copies:
-        return
-
-    names = _column_names(features, copies)
-    n_labelled = (codes >= 0).sum()
-    if (
-        copies_with_missingness
-        or n_labelled >= min(_MANY_ROWS, len(codes))
-        or any(normalised_name(column) in _LABEL_NAMES for column in names)
-        or _holds_class_names(features, copies[0], labels)
-    ):
+    candidates = _columns_with_few_values(rows, codes)
+    copies = _exact_copies(rows, codes, candidates)
+    if copies:
         raise ValueError(
-            f"Column {listing(names)} of dat holds the labels of {name}, and would be used to "
-            f"predict them. Drop it, or give its name as {name}."
+            f"Column {listing(_column_names(features, copies))} of dat holds the labels of {name}, "
+            f"and would be used to predict them. Drop it, or give its name as {name}."
         )
-    warn(
-        f"Column {listing(names)} of dat agrees with all {n_labelled} labels of {name}. A very "
-        "good feature can do that, but drop the column if it holds the classes themselves."
-    )
+    _warn_of_near_copies(features, codes, candidates, f"labels of {name}")
 
 
 def refuse_votes_as_features(study: Study) -> None:
-    """Refuse a column of a rater's votes, the majority, or a class's count or proportion."""
+    """Refuse a column of a rater's votes, the majority, or a class's count or proportion.
+
+    A column that agrees with them, but also varies in the rows without such votes, draws a warning.
+    """
     votes = study.labels.require_votes()
     g = study.g
     voted = np.flatnonzero(votes.has_vote)
@@ -73,23 +58,40 @@ def refuse_votes_as_features(study: Study) -> None:
         return
     tallies = votes.tallies()[:, voted]
     summaries = np.vstack([tallies, tallies / tallies.sum(axis=0)])  # (2g, rows with votes)
-    majority = study.labels.leading[:, None] == np.arange(g)  # (n, g)
+    leading = study.labels.leading
+    majority = leading[:, None] == np.arange(g)  # (n, g)
 
+    rows = _as_numbers(study.features)
     copies = []
-    for j, values in enumerate(_as_numbers(study.features)):
+    suspects = []
+    for j, values in enumerate(rows):
         if _equals_a_summary(values, voted, summaries):
-            copies.append(j)
+            varies_elsewhere = pd.Series(values[~votes.has_vote]).nunique() > 1
+            (suspects if varies_elsewhere else copies).append(j)
         elif _could_be_classes(values, g):
             indicators = pd.get_dummies(values).to_numpy(float).T  # (levels, n)
             by_rater = (indicators @ votes.matrix).reshape(len(indicators), -1, g)
             by_majority = indicators @ majority  # (levels, g)
-            if _is_one_to_one(np.hstack([by_rater, by_majority[:, None]])):
+            n_agreeing = _largest_one_to_one(np.hstack([by_rater, by_majority[:, None]]))
+            if np.isclose(n_agreeing, indicators.sum()):
                 copies.append(j)
+            elif n_agreeing:
+                suspects.append(j)
+
     if copies:
         raise ValueError(
             f"Column {listing(_column_names(study.features, copies))} of dat holds a rater's votes "
             "or a summary of them, and would be used to predict them. Drop it."
         )
+    if suspects:
+        warn_of_suspicion(
+            f"Column {listing(_column_names(study.features, suspects))} of dat",
+            "agrees with all of a rater's votes, or with a summary of the votes. A very good "
+            "feature can do that, but drop the column if it was made from the votes.",
+        )
+    else:
+        candidates = _columns_with_few_values(rows, leading)
+        _warn_of_near_copies(study.features, leading, candidates, "majority votes")
 
 
 def _equals_a_summary(values: Array, voted: Array, summaries: Array) -> bool:
@@ -107,16 +109,19 @@ def _could_be_classes(values: Array, g: int) -> bool:
     return 1 < pd.Series(values).nunique() <= g
 
 
-def _is_one_to_one(tables: Array) -> bool:
-    """Return whether any large table of counts (levels, tables, g) pairs levels with classes."""
+def _largest_one_to_one(tables: Array) -> float:
+    """Return the total of the largest table of counts that pairs levels with classes, or else 0.
+
+    ``tables`` has the shape (levels, tables, g). Small tables do not count.
+    """
     occurs = tables > 0
     one_level_per_class = occurs.sum(axis=0).max(axis=1) == 1  # (tables,)
     one_class_per_level = occurs.sum(axis=2).max(axis=0) == 1
     class_sizes = tables.sum(axis=0)  # (tables, g)
     totals = class_sizes.sum(axis=1)
     outside_largest_class = totals - class_sizes.max(axis=1)
-    is_large = (outside_largest_class >= _FEWEST_ROWS) & (totals >= _MANY_ROWS / 2)
-    return bool((one_level_per_class & one_class_per_level & is_large).any())
+    is_large = (outside_largest_class >= _FEWEST_ROWS) & (totals >= _MANY_ROWS)
+    return float(totals[one_level_per_class & one_class_per_level & is_large].max(initial=0))
 
 
 def _as_numbers(features: Features) -> Array:
@@ -132,77 +137,135 @@ def _as_numbers(features: Features) -> Array:
 
 def _column_names(features: Features, positions: list[int]) -> pd.Index:
     """Return the names that these columns have in the user's table."""
-    return pd.DataFrame(features.table()).columns[positions]
+    if features.raw is not None:
+        return pd.DataFrame(features.raw).columns[positions]
+    return pd.Index(positions) if features.columns is None else features.columns[positions]
 
 
-def _holds_class_names(features: Features, j: int, labels: Labels) -> bool:
-    """Return whether every value of column j is text that names a class."""
-    column = pd.DataFrame(features.table()).iloc[:, j]
-    values = column.dropna().unique()
-    return all(isinstance(value, str) and value in labels.classes for value in values)
+def _columns_with_few_values(rows: Array, codes: Array) -> list[int]:
+    """Find the columns that vary, and have at most two values more than there are classes.
+
+    Only the values in labelled rows are counted. The two allow for a missing and a stray value.
+    """
+    labelled = np.flatnonzero(codes >= 0)
+    if len(labelled) == 0:
+        return []
+    most_values = np.count_nonzero(np.bincount(codes[labelled])) + 2
+    first_values = np.sort(_comparable(rows[:, labelled[:_SCREENING_ROWS]]), axis=1)
+    n_first_values = 1 + (first_values[:, 1:] != first_values[:, :-1]).sum(axis=1)
+
+    columns = []
+    for j in np.flatnonzero(n_first_values <= most_values).tolist():
+        values = _comparable(rows[j])
+        if len(pd.unique(values[labelled])) <= most_values and (values != values[0]).any():
+            columns.append(j)
+    return columns
 
 
-def _copies_with_missingness(rows: Array, codes: Array) -> list[int]:
-    """Find the columns that follow the label, and have one value in all the unlabelled rows."""
+def _comparable(values: Array) -> Array:
+    """Replace missing values by infinity, so that they are equal to each other."""
+    return np.where(np.isnan(values), np.inf, values)
+
+
+def _prediction_errors(predictor: Array, target: Array) -> int:
+    """Count the errors of predicting ``target`` by its commonest value at each predictor value."""
+    predictor_codes, predictor_values = pd.factorize(predictor)
+    target_codes, target_values = pd.factorize(target)
+    table = np.zeros((len(predictor_values), len(target_values)), dtype=int)
+    np.add.at(table, (predictor_codes, target_codes), 1)
+    return len(target) - int(table.max(axis=1, initial=0).sum())
+
+
+def _outside_commonest(values: Array) -> int:
+    """Count the values that differ from the commonest one."""
+    return _prediction_errors(np.zeros(len(values)), values)
+
+
+def _patterns(values: Array) -> Array:
+    """Give each distinct column of the values (k, n) a code, (n,)."""
+    _, codes = np.unique(values, axis=1, return_inverse=True)
+    return codes.ravel()
+
+
+def _exact_copies(rows: Array, codes: Array, candidates: list[int]) -> list[int]:
+    """Find the columns whose value in every row follows from that row's label, or its absence.
+
+    If every row is labelled, the columns must also tell all classes apart.
+    """
+    functions = [j for j in candidates if _prediction_errors(codes, _comparable(rows[j])) == 0]
+    if not functions:
+        return []
+    if codes.min() < 0:
+        return [j for j in functions if _follows_missing_labels(_comparable(rows[j]), codes)]
+    tell_classes_apart = _prediction_errors(_patterns(_comparable(rows[functions])), codes) == 0
+    return functions if tell_classes_apart and _outside_commonest(codes) >= _FEWEST_ROWS else []
+
+
+def _follows_missing_labels(values: Array, codes: Array) -> bool:
+    """Return whether it is no coincidence that a column has one value in all unlabelled rows.
+
+    If a proportion f of the labelled rows have that value, then m unlabelled rows would all have it
+    with probability f^m.
+    """
     is_labelled = codes >= 0
-    unlabelled = np.flatnonzero(~is_labelled)
-    if len(unlabelled) == 0 or not is_labelled.any():
-        return []
-    n_classes = len(np.unique(codes[is_labelled]))
-    # Missing values become infinity, so that they compare equal to each other.
-    first_values = np.nan_to_num(rows[:, unlabelled[:_SCREENING_ROWS]], nan=np.inf)
-    candidates = np.flatnonzero((first_values == first_values[:, :1]).all(axis=1))
-
-    copies = []
-    for j in candidates.tolist():
-        values = np.nan_to_num(rows[j], nan=np.inf)
-        filler = first_values[j, 0]  # the value in the unlabelled rows
-        if (values[unlabelled] != filler).any() or len(np.unique(values)) > n_classes + 2:
-            continue
-        table = pd.crosstab(codes[is_labelled], values[is_labelled])
-        commonest_by_class = table.idxmax(axis=1)
-        agreement = table.max(axis=1).sum() / is_labelled.sum()
-        if n_classes > 1:
-            is_informative = commonest_by_class.nunique() > 1
-        else:  # With one class labelled, a column can only reveal which rows are labelled.
-            is_informative = commonest_by_class.iloc[0] != filler
-
-        # The first case is that of raw labels beside corrected ones.
-        has_same_missingness = (np.isinf(values) == ~is_labelled).all()
-        is_near_copy = has_same_missingness and agreement > _HIGH_AGREEMENT
-        n_informative = min(len(unlabelled), (values != filler).sum())
-        is_exact_copy = agreement == 1 and n_informative >= _FEWEST_ROWS
-        if is_informative and (is_near_copy or is_exact_copy):
-            copies.append(j)
-    return copies
+    filler = values[~is_labelled][0]
+    has_several_classes = _outside_commonest(codes[is_labelled]) > 0
+    if has_several_classes and _outside_commonest(values[is_labelled]) == 0:
+        return False  # It shows which rows are labelled, and nothing about their classes.
+    if np.isinf(filler):
+        return bool(np.isfinite(values[is_labelled]).all())
+    n_unlabelled = (~is_labelled).sum()
+    probability = (values[is_labelled] == filler).mean() ** n_unlabelled
+    n_informative = min(n_unlabelled, (values != filler).sum())
+    return bool(n_informative >= _FEWEST_ROWS and probability < _NEGLIGIBLE_PROBABILITY)
 
 
-def _copies_on_labelled_rows(rows: Array, all_codes: Array) -> list[int]:
-    """Find the columns that are constant within each class, and together tell all classes apart."""
-    labelled = np.flatnonzero(all_codes >= 0)
-    present, first_of_class, codes = np.unique(
-        all_codes[labelled], return_index=True, return_inverse=True
-    )
-    if len(present) < 2:
-        return []
+def _warn_of_near_copies(
+    features: Features, codes: Array, candidates: list[int], what: str
+) -> None:
+    """Warn of a column, or a set of indicators, that gives nearly all of the classes ``codes``."""
+    if not candidates:
+        return
+    rows = _as_numbers(features)
+    is_labelled = codes >= 0
+    names = _column_names(features, candidates)
 
-    first_values = rows[:, labelled[:_SCREENING_ROWS]]
-    value_by_class = rows[:, labelled[first_of_class]]  # (p, classes)
-    expected = value_by_class[:, codes[:_SCREENING_ROWS]]
-    differs = np.abs(first_values - expected) > 0  # This is false for a missing value.
-    copies = []
-    for j in np.flatnonzero(~differs.any(axis=1)).tolist():
-        column = pd.Series(rows[j, labelled])
-        if column.groupby(codes).nunique().max() == 1 and column.nunique() > 1:
-            copies.append(j)
-    if not copies:
-        return []
+    # Each trial is a list of columns, with the errors that it may make.
+    trials = []
+    indicators = []
+    for j, name in zip(candidates, names, strict=True):
+        is_observed = ~np.isnan(rows[j])
+        has_same_missingness = not is_labelled.all() and (is_observed == is_labelled).all()
+        is_lookalike = has_same_missingness or normalised_name(name) in _LABEL_NAMES
+        trials.append(([j], _LOOKALIKE_ERRORS if is_lookalike else _NEAR_COPY_ERRORS))
+        used = is_labelled & is_observed
+        if _nearly_determines(codes[used], rows[j, used], _NEAR_COPY_ERRORS):
+            indicators.append(j)
+    if len(indicators) > 1:
+        trials.append((indicators, _NEAR_COPY_ERRORS))
 
-    values = rows[copies][:, labelled]
-    class_patterns = pd.DataFrame(values.T).groupby(codes).first()
-    if class_patterns.duplicated().any():
-        return []
-    is_complete = ~np.isnan(values).any(axis=0)
-    class_sizes = np.bincount(codes[is_complete], minlength=1)
-    outside_largest_class = class_sizes.sum() - class_sizes.max()
-    return copies if outside_largest_class >= _FEWEST_ROWS else []
+    reported: set[int] = set()
+    for columns, tolerance in trials:
+        used = is_labelled & ~np.isnan(rows[columns]).any(axis=0)
+        values = rows[columns][:, used]
+        patterns = values[0] if len(columns) == 1 else _patterns(values)
+        if reported.isdisjoint(columns) and _nearly_determines(patterns, codes[used], tolerance):
+            reported.update(columns)
+            n_agreeing = used.sum() - _prediction_errors(patterns, codes[used])
+            warn_of_suspicion(
+                f"Column {listing(_column_names(features, columns))} of dat",
+                f"agrees with {n_agreeing} of {used.sum()} {what}. A very good feature can do "
+                "that, but drop the column if it is a copy of the labels or of the true classes, "
+                "because the error rate would then be far too low.",
+            )
+
+
+def _nearly_determines(predictor: Array, target: Array, tolerance: float) -> bool:
+    """Return whether a predictor leaves at most this proportion of the errors made without it."""
+    errors_without = _outside_commonest(target)
+    if errors_without < _FEWEST_ROWS:
+        return False
+    allowed = tolerance * errors_without
+    if len(target) >= _MANY_ROWS:
+        allowed = max(allowed, 1)
+    return _prediction_errors(predictor, target) <= allowed

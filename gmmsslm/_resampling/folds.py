@@ -156,7 +156,8 @@ def _copies(features: Features) -> Array | None:
     """Give identical rows the same code, (n,), if they are unlikely to be equal by coincidence.
 
     The result is None if all rows differ, or if the features are so coarse that different
-    observations could well be equal. The rule is this package's own.
+    observations could well be equal. Ties in a single feature may come from rounding, so they are
+    never evidence of copies. The rule is this package's own.
     """
     # Usually the first feature alone shows that all rows differ.
     first_feature = features.rows[0]
@@ -172,12 +173,21 @@ def _copies(features: Features) -> Array | None:
     if distinct_rows.nunique().max() < _FEWEST_VALUES:
         return None
 
-    # One feature has no ties among its distinct rows, so they cannot show how common ties are. It
-    # is taken to be continuous unless all its values are whole numbers.
-    is_continuous = features.p > 1 or (features.rows % 1 > 0).any()
-    if is_continuous and _expected_matches(distinct_rows) < 1:
-        return np.asarray(codes)
-    return None
+    # A column that orders the rows as another does, such as its logarithm, adds no evidence.
+    ranks = distinct_rows.rank(method="dense").fillna(0).to_numpy()
+    _, informative = np.unique(ranks, axis=1, return_index=True)
+    if _expected_matches(distinct_rows.iloc[:, informative]) >= 1:
+        return None
+
+    # Rows whose values are all common, such as rows of zeros, are equal by coincidence. With
+    # independent columns, n Π_j f_j rows would have values whose proportions are f_j.
+    expected_rows = np.full(features.n, float(features.n))
+    for j in informative:
+        value_codes, _ = pd.factorize(table[j], use_na_sentinel=False)
+        expected_rows *= np.bincount(value_codes)[value_codes] / features.n
+    own_codes = features.n + np.arange(features.n)
+    units, distinct_units = pd.factorize(np.where(expected_rows < 1, codes, own_codes))
+    return np.asarray(units) if len(distinct_units) < features.n else None
 
 
 def _expected_matches(table: pd.DataFrame) -> float:

@@ -182,7 +182,8 @@ def predict(
     costs : (g, g) array or DataFrame, optional
         The cost of each prediction (columns) for each true class (rows). The predicted class is
         then the one of least expected cost. A DataFrame is matched to the classes by name. If its
-        axes have names such as "truth" and "predicted", they may come in either order.
+        axes are named "truth" (or "true" or "actual") and "predicted" (or "prediction"), with or
+        without "class" after that, they may come in either order.
     prevalence : (g,) array, Series or dict, optional
         The class proportions in the population where the classifier is to be used. Each τ_k is
         multiplied by prevalence_k / π_k, and the results are rescaled to sum to 1. This relies on

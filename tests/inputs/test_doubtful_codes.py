@@ -1,8 +1,5 @@
 """Codes for a missing value, IDs and spellings are named, and ordinary input is left alone."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import polars
@@ -14,10 +11,8 @@ from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._inputs.tables import read_training
-from gmmsslm._warnings import collecting
 
 DAT, ZM, CLUST = simulate(300)
-NODULES = gm.datasets.load_lung_nodules()
 
 
 @pytest.fixture(scope="module")
@@ -86,42 +81,3 @@ def test_two_spellings_of_a_label_are_refused(pair):
 def test_identifiers_are_named(name, values):
     with pytest.warns(gm.DataWarning, match=mentions(repr(name), "index_col=0")):
         gm.cross_validate(DAT.assign(**{name: values}), ZM, CLUST, methods=["labelled"])
-
-
-def test_no_warning_fires_on_the_bundled_and_shared_sets():
-    names = ["haberman", "ionosphere", "sonar", "spect", "spectf", "wdbc"]
-    sets = [gm.datasets.load_lung_nodules(), *map(gm.datasets.load_uci, names)]
-    tables = [(x.dat, x.zm) for x in sets]
-    if folder := os.getenv("GMMSSLM_DATA"):
-        sets = [gm.datasets.load_gastro(), *map(gm.datasets.load_uci, ["pima", "transfusion"])]
-        tables += [(x.dat, x.zm) for x in sets]
-        for name in (
-            "kepler",
-            "vowels",
-            "mammo",
-            "music",
-            "cifar10h",
-            "pima",
-            "heart",
-            "thyroid",
-            "glioma",
-            "house",
-            "sharks",
-        ):
-            table = pd.read_csv(Path(folder, "partial", f"{name}.csv"))
-            dat = table.loc[:, :"label"].iloc[:, :-1].select_dtypes("number").dropna()
-            tables.append((dat, table.label[dat.index]))
-    with collecting() as notices:
-        gm.study(NODULES.dat, votes=NODULES.votes)
-        if folder:
-            dat = pd.read_csv(Path(folder, "partial", "music.csv")).iloc[:, :10]
-            gm.study(
-                dat,
-                votes=gm.as_votes(pd.read_csv(Path(folder, "partial", "music_votes.csv")), "long"),
-            )
-            dat = pd.read_csv(Path(folder, "partial", "vowels.csv")).iloc[:, :5]
-            counts = pd.read_csv(Path(folder, "partial", "vowels_counts.csv"), index_col="row")
-            gm.study(dat, votes=gm.as_votes(counts, "counts"))
-        for dat, zm in tables:
-            gm.study(dat, zm)
-    assert notices == []

@@ -17,7 +17,6 @@ CODINGS = {
     "category": Z.astype("category"),
     "text": Z.map({0: "no", 1: "yes"}).astype("category"),
     "filled": (3 - 2 * Z).fillna(0),
-    "the truth": Y == 1,
 }
 
 
@@ -30,12 +29,23 @@ def test_the_labels_are_refused_as_a_feature(function, coding):
         function(X.assign(label=CODINGS[coding]), Z)
 
 
-def test_so_are_their_dummies_and_their_text_beside_an_outside_method():
+@pytest.mark.parametrize(
+    "function", [gm.gmmsslm, gm.autofit, gm.lda, gm.select, gm.assess, gm.cross_validate]
+)
+def test_the_true_classes_as_a_feature_draw_a_warning(function):
+    # The tests turn the package's warnings into errors, so nothing is fitted.
+    with pytest.raises(gm.DataWarning, match=mentions("'label'", "zm")):
+        function(X.assign(label=Y == 1), Z)
+
+
+def test_the_labels_are_found_as_dummies_and_as_text_beside_an_outside_method():
     three = Z.mask(X.u > 1, 2)
     with pytest.raises(ValueError, match=mentions("'k_1.0'", "'k_2.0'", "zm")):
         gm.study(X.join(pd.get_dummies(three, prefix="k", drop_first=True)), three)
-    with pytest.raises(ValueError, match=mentions("'label'", "zm")):
-        gm.cross_validate(X.assign(label=Y.map({0: "a", 1: "b"})), Z, methods=LogisticRegression())
+    for column, outcome in ((Z, ValueError), (Y, gm.DataWarning)):
+        dat = X.assign(label=column.map({0: "a", 1: "b"}))
+        with pytest.raises(outcome, match=mentions("'label'", "zm")):
+            gm.cross_validate(dat, Z, methods=LogisticRegression())
     marks_one = (three == 2) | (three.isna() & (X.x > 1))  # as an honest feature might
     assert gm.study(X.assign(marks_one=marks_one), three).features.p == 3
 
@@ -114,6 +124,67 @@ def test_costs_are_read_by_the_names_of_their_axes_and_gains_are_refused():
     with pytest.raises(ValueError, match=mentions("costs", "gain*")):
         gm.predict(fit, X, costs=10 - costs)
     assert gm.predict(fit, X, costs=-(10 - costs)).tolist() == expected.tolist()
+
+
+def test_other_names_of_the_axes_never_transpose_the_costs():
+    fit = gm.lda(X, Z)
+    costs = pd.DataFrame([[0, 1], [10, 0]])
+    expected = (1 * (gm.predict(fit, X, "prob")[1] > 1 / 11)).tolist()
+    for rows, columns in (("transaction", None), (None, "instruction"), ("observed", "decision")):
+        named = costs.rename_axis(index=rows, columns=columns)
+        assert gm.predict(fit, X, costs=named).tolist() == expected
+    doubtful = costs.rename_axis(index="assigned diagnosis")
+    with pytest.warns(gm.DataWarning, match=mentions("costs", "rename_axis")):
+        assert gm.predict(fit, X, costs=doubtful).tolist() == expected
+    declared = doubtful.rename_axis(index="truth", columns="predicted")
+    assert gm.predict(fit, X, costs=declared).tolist() == expected
+    with pytest.raises(ValueError, match=mentions("costs", "rename_axis")):
+        gm.predict(fit, X, costs=costs.rename_axis(index="true", columns="actual"))
+
+
+@pytest.mark.parametrize("dtypes", [("float64", "float32"), ("float32", "float64")])
+@pytest.mark.parametrize("as_factor", [False, True])
+def test_levels_are_matched_in_single_precision(dtypes, as_factor):
+    dose = np.where(VOTES.p == 1, 0.1, 0.3)
+    training, new = (X.assign(dose=dose.astype(dtype)) for dtype in dtypes)
+    if as_factor:
+        training = training.astype({"dose": "category"})
+    fit = gm.gmmsslm(training, Z, type="ign")
+    assert_allclose(gm.predict(fit, new, "prob"), gm.predict(fit, training, "prob"))
+    with pytest.warns(gm.DataWarning, match=mentions("'dose'", 0.1001, "NaN")):
+        unseen = gm.predict(fit, X.assign(dose=0.1001), "prob")
+    assert_allclose(unseen, gm.predict(fit, X.assign(dose=np.nan), "prob"))
+
+
+@pytest.mark.parametrize("drop_first", [False, True])
+def test_a_factor_as_indicators_is_named_where_factors_are_taken_to_be_independent(drop_first):
+    site = pd.cut(X.u + Y, [-9, 0, 1, 9], labels=list("abc"))
+    dat = X[["x"]].assign(sex=X.index % 2).join(pd.get_dummies(site, drop_first=drop_first))
+    listed = "columns 'b', 'c' of" if drop_first else "columns 'a', 'b', 'c' of"
+    for function in (gm.gmmsslm, gm.assess, gm.cross_validate):
+        with pytest.raises(gm.DataWarning, match=mentions(listed, "category")):
+            function(dat, Z)
+    if drop_first:
+        for function, options in ((gm.select, {"ncov": 1}), (gm.autofit, {"candidates": ["QDA"]})):
+            with pytest.raises(gm.DataWarning, match=mentions(listed, "category")):
+                function(dat, Z, **options)
+        gm.lda(dat, Z)
+        gm.gmmsslm(dat, Z, family="logistic", type="ign")
+        gm.gmmsslm(X[["x"]].assign(site=site), Z, type="ign")
+
+
+def test_the_covariate_that_repeats_others_is_the_one_named():
+    covariates = pd.DataFrame(np.random.default_rng(2).normal(size=(400, 7)), columns=[*"abcdefg"])
+    with pytest.raises(gm.FitError, match=mentions("'c'", "repeats")):
+        gm.study(X, Z, covariates=covariates.assign(c=covariates.a - covariates.b))
+    with pytest.raises(gm.FitError, match=mentions("covariates", "7 terms", "6 rows")):
+        gm.study(X[:6], Z[:6], covariates=covariates[:6])
+
+
+def test_some_rows_of_a_table_without_an_index_still_have_none():
+    rows = np.arange(0, 400, 2)
+    assert gm.study(X.to_dict("list"), Z).features.take(rows).user_index is None
+    assert gm.study(X, Z).features.take(rows).user_index.tolist() == rows.tolist()
 
 
 def test_rounding_noise_is_a_constant():

@@ -21,7 +21,7 @@ from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._estimators.named import NAMED
-from gmmsslm._resampling.folds import make_folds
+from gmmsslm._resampling.folds import independent_units, make_folds
 from gmmsslm._results.fitted import model_columns
 from gmmsslm._results.recipe import attempt_fit, fit_many
 from gmmsslm.sklearn import LabelledKFold
@@ -44,6 +44,13 @@ def test_identical_rows_of_continuous_features_share_a_fold():
 def test_rows_that_match_by_chance_are_dealt_apart():
     folds = make_folds(gm.study((4 * X).round(), Z))[0]
     assert np.ptp(np.bincount(folds)) <= 1
+
+
+def test_ties_from_rounding_or_at_zero_are_no_copies():
+    x = X.x.round(1) + 10
+    at_zero = X.mul(X.index % 3 > 0, axis=0)
+    for dat in (x.to_frame(), x.to_frame().assign(log=np.log(x), unit=1), at_zero):
+        assert independent_units(gm.study(dat, Z)) is None
 
 
 def test_fewer_groups_than_folds_make_fewer_folds():

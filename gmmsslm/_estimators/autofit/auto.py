@@ -28,6 +28,7 @@ from gmmsslm._estimators.fit_checks import require_two_classes
 from gmmsslm._estimators.named import Methods
 from gmmsslm._families.table import shared_transform
 from gmmsslm._inputs.arguments import choice, seed_of, whole_number
+from gmmsslm._inputs.input_warnings import warn_of_exclusive_columns
 from gmmsslm._inputs.options import SPEC_OPTIONS
 from gmmsslm._inputs.reading import Data, StudyOptions, read_study
 from gmmsslm._inputs.study import Study
@@ -210,6 +211,8 @@ class Stack(Recipe):
             assume=self.assume,
         )
         ensemble = _fit_ensemble(candidates, fits, weigh, training, tuning.raters)
+        if any(member.levels and member.abilities.has_density for member in ensemble.members):
+            warn_of_exclusive_columns(study.features)
         label_probabilities = _label_probabilities(study, tuning, ensemble.weighting)
         return AutoFit(
             **names_of(study),
