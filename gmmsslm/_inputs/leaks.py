@@ -62,8 +62,8 @@ def refuse_votes_as_features(study: Study) -> None:
     majority = leading[:, None] == np.arange(g)  # (n, g)
 
     rows = _as_numbers(study.features)
-    copies = []
-    suspects = []
+    copies: list[int] = []
+    suspects: list[int] = []
     for j, values in enumerate(rows):
         if _equals_a_summary(values, voted, summaries):
             varies_elsewhere = pd.Series(values[~votes.has_vote]).nunique() > 1
