@@ -117,6 +117,7 @@ from gmmsslm._verbs.latex import to_latex
 from gmmsslm._verbs.missing_values import impute
 from gmmsslm._verbs.prediction import ProbabilityIntervals, predict
 from gmmsslm._verbs.updating import update
+from gmmsslm._version import __version__ as __version__
 from gmmsslm._warnings import (
     ConvergenceWarning,
     DataWarning,
@@ -124,8 +125,6 @@ from gmmsslm._warnings import (
     GmmsslmWarning,
     ModelWarning,
 )
-
-__version__ = "0.2.0"
 
 __all__ = [
     "Assessment",

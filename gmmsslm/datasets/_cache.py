@@ -8,12 +8,12 @@ import hashlib
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gmmsslm._version import __version__
 from gmmsslm.datasets._files import user_cache_folder, visible_paths
 
 
@@ -34,7 +34,7 @@ def cached(
         read from the cache is always an array, even if it was saved as a list or a string.
     """
     path = user_cache_folder() / "prepared" / f"{name}.npz"
-    description = ascii((version("gmmsslm"), inputs))
+    description = ascii((__version__, inputs))
     key = hashlib.sha256(description.encode()).hexdigest()
 
     # A damaged file can raise many types of error, among them that of the zip format's checksum.

@@ -4,6 +4,7 @@ Every address names a fixed commit, so that the files cannot change.
 """
 
 import hashlib
+import os
 import shutil
 from pathlib import Path
 
@@ -60,6 +61,14 @@ def fetch_reconstructions(metadata: File, folder: Path) -> None:
     The files are collected in a hidden folder, which is renamed only when all have arrived and
     their checksum is right. An interrupted download is therefore never loaded as the data set.
     """
+    destination = folder / RECONSTRUCTIONS.name
+    is_empty_folder = destination.is_dir() and not any(destination.iterdir())
+    if os.path.lexists(destination) and not is_empty_folder:
+        raise FileExistsError(
+            f"{destination} has no SWC files, and a download never overwrites it. Move it away, "
+            "and repeat the call."
+        )
+
     cells = read_table(metadata, ["neuromorpho.name", "archive"]).cells
     markram_names = cells.loc[cells["archive"] == "Markram", "neuromorpho.name"]
     online_folders = dict.fromkeys(markram_names, _MARKRAM) | _OTHERS
@@ -80,4 +89,4 @@ def fetch_reconstructions(metadata: File, folder: Path) -> None:
             "The downloaded reconstructions have the wrong checksum, and were deleted. Repeat the "
             f"call. If you have edited {metadata.path}, which names them, move it away first."
         )
-    hidden_folder.rename(folder / RECONSTRUCTIONS.name)
+    hidden_folder.rename(destination)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -173,6 +174,6 @@ def _download(source: _OpenMLSet, target: Path) -> None:
 
     # The file gets its name only when it is complete, so that half a file is never read.
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary_path = target.with_suffix(".part")
+    temporary_path = target.with_name(f".{uuid.uuid4().hex}.part")
     table.to_csv(temporary_path, index=False)
     temporary_path.replace(target)

@@ -1,5 +1,6 @@
 import hashlib
 import io
+import socket
 import struct
 import threading
 import zlib
@@ -10,8 +11,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
+from wording import mentions
 
 import gmmsslm as gm
+from gmmsslm.datasets import _downloads
 from gmmsslm.datasets._downloads import Source, fetch
 from gmmsslm.datasets._files import File
 from gmmsslm.datasets._images import read_pictures
@@ -36,6 +39,28 @@ def test_a_download_names_the_package_retries_and_obeys_the_umask(tmp_path):
     (tmp_path / "plain").touch()
     assert agents == [f"gmmsslm/{gm.__version__}"] * 2
     assert {x.stat().st_mode for x in tmp_path.iterdir()} == {(tmp_path / "plain").stat().st_mode}
+
+
+def test_a_wrong_checksum_is_explained_and_leaves_nothing(file_server, tmp_path, monkeypatch):
+    monkeypatch.setattr(_downloads, "_RETRIES", 0)
+    file_server.files["/a.csv"] = b"changed"
+    source = Source("a.csv", "", f"{file_server.url}/a.csv", hashlib.sha256(b"data").hexdigest())
+    with pytest.raises(ValueError, match=mentions("a.csv", "checksum", "repeat")):
+        fetch(source, tmp_path)
+    assert not list(tmp_path.iterdir())
+    file_server.files["/a.csv"] = b"data"
+    fetch(source, tmp_path)
+    assert (tmp_path / "a.csv").read_bytes() == b"data"
+
+
+def test_a_silent_server_times_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(_downloads, "_RETRIES", 0)
+    monkeypatch.setattr(_downloads, "_TIMEOUT", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/a.csv"
+        with pytest.raises(OSError, match=mentions("a.csv", "timed out", 0.05)):
+            fetch(Source("a.csv", "", url, None), tmp_path)
 
 
 def test_a_picture_is_turned_as_a_viewer_shows_it():
