@@ -37,7 +37,7 @@ def save(name, table):
 
 table5 = gm.table5(repeats=REPEATS)
 print(table5, end="\n\n")
-save("table5", table5.table)
+save("table5", gm.tidy(table5).set_index("method"))
 
 # %%
 # Figure 5: do the hard neurons lack labels?

@@ -42,7 +42,8 @@ _LEGEND = (
 class Reproduction(Record):
     """The result of `table5` or `table6`.
 
-    The printout shows the paper's error rates only if ours can be compared with them.
+    The printout, `tidy` and `to_latex` show the paper's error rates only if ours can be compared
+    with them.
 
     Attributes
     ----------
@@ -61,9 +62,13 @@ class Reproduction(Record):
     notes: list[str]
     _is_comparable: bool = True
 
+    def _shown_table(self) -> pd.DataFrame:
+        """Return the table, without the paper's error rates if ours are not comparable."""
+        return self.table if self._is_comparable else self.table.drop(columns="paper")
+
     def _tidy(self) -> pd.DataFrame:
-        """Return the table, with the methods as a column."""
-        return self.table.reset_index()
+        """Return the table that is shown, with the methods as a column."""
+        return self._shown_table().reset_index()
 
     def _notes(self) -> list[str]:
         """Return the notes, which must accompany the table."""
@@ -75,7 +80,7 @@ class Reproduction(Record):
             return [self.data], self.table, self.notes
         reason, *other_notes = self.notes
         omission = "The paper's error rates are therefore not shown. They are in .table['paper']."
-        return [self.data, f"{reason} {omission}"], self.table.drop(columns="paper"), other_notes
+        return [self.data, f"{reason} {omission}"], self._shown_table(), other_notes
 
     def __repr__(self) -> str:
         """Show the description of the data, the table and the notes."""
@@ -211,8 +216,8 @@ def table6(
         It has a description of the ``data``, the ``table``, and ``notes`` on what is comparable.
         The table has a row for each method of `cross_validate`: the ``paper``'s error rate,
         ``ours`` and its ``se``, the paired difference ``minus_full`` and its ``minus_se``, and the
-        numbers of ``failed`` and ``unconverged`` fits. The printout leaves out the paper's error
-        rates if they are not comparable. `tidy` and `to_latex` accept the result.
+        numbers of ``failed`` and ``unconverged`` fits. The printout, `tidy` and `to_latex` leave
+        out the paper's error rates if they are not comparable.
 
     See Also
     --------

@@ -161,6 +161,29 @@ def test_an_interrupted_download_goes_on_where_it_stopped(
     assert published not in repr(result) and published not in result._repr_html_()
     assert max(map(len, repr(result).splitlines())) <= 80
     assert "majority &" in gm.to_latex(result)
+    assert "paper" not in gm.tidy(result)
+    assert "paper &" not in gm.to_latex(result)
+
+
+def test_a_download_keeps_the_users_repacked_archive(server, tmp_path):
+    first = tmp_path / "HAM10000_images_part_1.zip"
+    first.write_bytes(server.files[f"/{first.name}"])
+    with zipfile.ZipFile(first, "a") as archive:
+        archive.writestr("notes.txt", "mine")
+    before = first.read_bytes()
+    assert len(gm.datasets.load_skin_lesion(tmp_path, download=True).dat) == 90
+    assert first.read_bytes() == before
+    assert f"/{first.name}" not in server.requests
+
+
+def test_a_download_keeps_a_folder_that_is_in_its_way(server, tmp_path):
+    folder = tmp_path / "reconstructions"
+    folder.mkdir()
+    (folder / "notes.txt").write_text("mine")
+    with pytest.raises(FileExistsError, match=mentions("reconstructions", "move")):
+        gm.datasets.load_interneuron(tmp_path, download=True)
+    folder.rename(tmp_path / "notes")
+    assert len(gm.datasets.load_interneuron(tmp_path, download=True).dat) == 60
 
 
 def test_a_changed_reconstruction_is_refused(server):
