@@ -19,7 +19,7 @@ from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._results.parameters import xi_names
 from gmmsslm._types import Unpack
 from gmmsslm._verbs.broom import tidy
-from gmmsslm._verbs.latex_escaping import escape_caption, escape_text
+from gmmsslm._verbs.latex_escaping import engine_comment, escape_caption, escape_text
 
 # Widths on an article's page, in units of the width of a digit.
 _PAGE_WIDTH = 62
@@ -109,15 +109,18 @@ def to_latex(
     digits : int, default 3
         The number of significant digits.
     **options
-        Keywords of pandas' ``Styler.to_latex``, such as ``caption`` and ``label``. A caption may
-        contain LaTeX commands and mathematics.
+        Keywords of pandas' ``Styler.to_latex``, such as ``caption`` and ``label``. In a caption,
+        mathematics between dollar signs and commands with their arguments, such as
+        ``~\cite[p.~3]{key}``, are LaTeX. Everything else prints as it is written. The same holds
+        for both parts of a tuple of a full and a short caption.
 
     Returns
     -------
     str
         The LaTeX code. The names of classes and columns are escaped, so they print as they are. A
         table that is too wide or too long for the page continues below. Any cautions about the
-        result follow in a note.
+        result follow in a note. The code compiles with pdflatex, unless it has characters such as
+        Cyrillic or Chinese ones. Its first lines then say that it needs XeLaTeX or LuaLaTeX.
 
     See Also
     --------
@@ -148,6 +151,8 @@ def to_latex(
     caption = options.get("caption")
     if isinstance(caption, str):
         options["caption"] = escape_caption(caption)
+    elif caption is not None:
+        options["caption"] = _escape_both_captions(caption)
 
     columns = [_format_column(_heading(name), values, digits) for name, values in table.items()]
     can_break = options.get("environment") == "longtable"
@@ -155,7 +160,19 @@ def to_latex(
     for group in _split_by_width(columns):
         tabulars += _split_by_height(group, can_break=can_break)
     notes = fit._notes() if isinstance(fit, Record) else []
-    return _assemble(tabulars, notes, options)
+    code = _assemble(tabulars, notes, options)
+    return engine_comment(code) + code
+
+
+def _escape_both_captions(captions: tuple[str, str]) -> tuple[str, str]:
+    """Escape a full caption, and the short one for the list of tables."""
+    if not isinstance(captions, tuple) or [isinstance(x, str) for x in captions] != [True, True]:
+        raise ValueError("caption must be text, or a tuple of a full and a short caption.")
+    full = escape_caption(captions[0])
+    short = escape_caption(captions[1])
+    if "]" in short:  # It would end the optional argument in which the short caption stands.
+        short = f"{{{short}}}"
+    return full, short
 
 
 def _heading(name: Hashable) -> str:
