@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Literal
 
 from gmmsslm._fitting.likelihoods import LogLikelihoods, log_likelihoods
 from gmmsslm._inputs.arguments import choice, numbers
-from gmmsslm._inputs.covariates import Covariates
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.options import TYPES
+from gmmsslm._inputs.reading import Data
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_test_data, require_complete, split_columns
+from gmmsslm._r_functions.evaluation_rows import read_evaluation_rows
 from gmmsslm._r_functions.packing import par2list
 from gmmsslm._results.fitted import require_parameters
 from gmmsslm._results.paralist import Model, as_fitted, read_parameters, require_xi
-from gmmsslm._results.parameters import Parameters, covariates_in
+from gmmsslm._results.parameters import Parameters
 from gmmsslm._types import FitType, LabelColumn, MissingCodes, Numbers, Table
 
 
@@ -32,18 +32,9 @@ def _log_likelihood(study: Study, parameters: Parameters, *, with_mechanism: boo
     return float(terms.total[0])
 
 
-def _read_with_covariates(
-    dat: Table, zm: LabelColumn, parameters: Parameters, na_values: MissingCodes
-) -> Study:
-    """Read the features and labels, and any covariates that the model's mechanism uses."""
-    study = read_test_data(dat, zm, parameters, "zm", na_values)
-    covariates = Covariates(covariates_in(dat, parameters))
-    return replace(study, covariates=covariates)
-
-
 def loglk_ig(
-    dat: Table,
-    zm: LabelColumn,
+    dat: Data,
+    zm: LabelColumn | None = None,
     pi: Numbers | Model | None = None,
     mu: Numbers | None = None,
     sigma: Numbers | None = None,
@@ -62,9 +53,12 @@ def loglk_ig(
 
     Parameters
     ----------
-    dat : DataFrame or (n, p) array
+    dat : DataFrame, (n, p) array or Study
         The features, with one row for each observation. If the model's features have names,
-        the columns of a DataFrame are matched to them by name.
+        the columns of a DataFrame are matched to them by name. A `study` takes the place of
+        ``dat`` and ``zm``, and its weights, late classes, unseen rows and covariates are used.
+        If ``dat`` and ``zm`` are the training rows of the fit ``paralist``, they have those
+        parts of the fit. Give ``study(dat, zm)`` to leave them out. Votes are refused.
     zm : (n,) labels or str
         Each row's class, or the name of the column of ``dat`` that holds the classes. None,
         NaN, NA and empty text mean that a row is unlabelled. If the model's classes have no
@@ -104,13 +98,14 @@ def loglk_ig(
     the unlabelled one.
     """
     parameters = read_parameters(pi, mu, sigma, paralist)
-    study = read_test_data(dat, zm, parameters, "zm", na_values)
+    fit = pi if paralist is None else paralist
+    study = read_evaluation_rows(dat, zm, parameters, fit, na_values, with_mechanism=False)
     return _log_likelihood(study, parameters, with_mechanism=False)
 
 
 def loglk_miss(
-    dat: Table,
-    zm: LabelColumn,
+    dat: Data,
+    zm: LabelColumn | None = None,
     pi: Numbers | Model | None = None,
     mu: Numbers | None = None,
     sigma: Numbers | None = None,
@@ -128,9 +123,12 @@ def loglk_miss(
 
     Parameters
     ----------
-    dat : DataFrame or (n, p) array
+    dat : DataFrame, (n, p) array or Study
         The features, with one row for each observation. If the model's features have names,
-        the columns of a DataFrame are matched to them by name.
+        the columns of a DataFrame are matched to them by name. A `study` takes the place of
+        ``dat`` and ``zm``, and its weights, late classes, unseen rows and covariates are used.
+        If ``dat`` and ``zm`` are the training rows of the fit ``paralist``, they have those
+        parts of the fit. Give ``study(dat, zm)`` to leave them out. Votes are refused.
     zm : (n,) labels or str
         Each row's class, or the name of the column of ``dat`` that holds the classes. None,
         NaN, NA and empty text mean that a row is unlabelled. If the model's classes have no
@@ -183,14 +181,15 @@ def loglk_miss(
     for the unlabelled one. Their q are 0.018 and 0.5, and the result is log 0.982 + log 0.5.
     """
     parameters = read_parameters(pi, mu, sigma, paralist, xi=xi)
-    study = _read_with_covariates(dat, zm, parameters, na_values)
+    fit = pi if paralist is None else paralist
+    study = read_evaluation_rows(dat, zm, parameters, fit, na_values, with_mechanism=True)
     terms = _terms(study, parameters, with_mechanism=True)
     return float(terms.missingness[0])
 
 
 def loglk_full(
-    dat: Table,
-    zm: LabelColumn,
+    dat: Data,
+    zm: LabelColumn | None = None,
     pi: Numbers | Model | None = None,
     mu: Numbers | None = None,
     sigma: Numbers | None = None,
@@ -205,14 +204,16 @@ def loglk_full(
 
         log L_full = log L_ig + log L_miss.
 
-    As in R, it uses only ``dat`` and ``zm``. For data that have other parts, such as weights or
-    votes, see the attribute ``loglik`` of the fit.
+    On the training rows of a full fit, it equals the fit's ``loglik``.
 
     Parameters
     ----------
-    dat : DataFrame or (n, p) array
+    dat : DataFrame, (n, p) array or Study
         The features, with one row for each observation. If the model's features have names,
-        the columns of a DataFrame are matched to them by name.
+        the columns of a DataFrame are matched to them by name. A `study` takes the place of
+        ``dat`` and ``zm``, and its weights, late classes, unseen rows and covariates are used.
+        If ``dat`` and ``zm`` are the training rows of the fit ``paralist``, they have those
+        parts of the fit. Give ``study(dat, zm)`` to leave them out. Votes are refused.
     zm : (n,) labels or str
         Each row's class, or the name of the column of ``dat`` that holds the classes. None,
         NaN, NA and empty text mean that a row is unlabelled. If the model's classes have no
@@ -263,7 +264,8 @@ def loglk_full(
     This is the sum of −3.031 from `loglk_ig` and −0.7113 from `loglk_miss`.
     """
     parameters = read_parameters(pi, mu, sigma, paralist, xi=xi)
-    study = _read_with_covariates(dat, zm, parameters, na_values)
+    fit = pi if paralist is None else paralist
+    study = read_evaluation_rows(dat, zm, parameters, fit, na_values, with_mechanism=True)
     return _log_likelihood(study, parameters, with_mechanism=True)
 
 
