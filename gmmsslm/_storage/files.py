@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -60,6 +61,7 @@ def write_fit(fit: Model, path: FilePath, *, data: bool = False, covariances: bo
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: the folder {path.parent} does not exist.")
     document = encode(as_fitted(fit), with_rows=data, with_covariances=covariances)
+    document["checksum"] = _checksum(to_json(document))
     write_text(path, to_json(document))
     if path.suffix.lower() in _OTHER_FORMATS:
         warn(
@@ -86,7 +88,8 @@ def read_fit(path: FilePath) -> Any:
     Raises
     ------
     ValueError
-        If the file is truncated or damaged, is not a saved fit, or has a newer format.
+        If the file is truncated or damaged, is not a saved fit, or has a newer format. A checksum
+        shows whether any value has changed since the file was written.
 
     See Also
     --------
@@ -104,7 +107,7 @@ def read_fit(path: FilePath) -> Any:
     """
     try:
         stored = json.loads(Path(path).expanduser().read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(
             f"{path} is not a complete JSON file: it is truncated, or was not written by write_fit "
             f"({error})."
@@ -122,7 +125,24 @@ def read_fit(path: FilePath) -> Any:
             f"{path} has format version {version}, and this gmmsslm reads up to {VERSION}. "
             "A newer release wrote it: upgrade gmmsslm."
         )
+    has_checksum = "checksum" in stored
+    checksum = stored.pop("checksum", None)
     try:
-        return _READERS[version](stored)
-    except ValueError as error:
+        model = _READERS[version](stored)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: {error}.") from None
+
+    # This check comes last, because the reader's own checks can name the key at fault.
+    if has_checksum and checksum != _checksum(json.dumps(stored)):
+        raise ValueError(
+            f"{path} is damaged: its contents do not match the key 'checksum', so they have "
+            "changed since they were saved. If you edited the file on purpose, delete that key."
+        )
+    return model
+
+
+def _checksum(text: str) -> str:
+    """Hash JSON text, whatever its spacing, its order of keys and its way of writing 1.0."""
+    values = json.loads(text, parse_int=float)
+    canonical_text = json.dumps(values, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical_text.encode()).hexdigest()

@@ -59,6 +59,12 @@ from gmmsslm._storage.recipes import (
     inferred_for_discriminant,
     inferred_for_fit,
 )
+from gmmsslm._storage.tables import (
+    read_candidate_table,
+    read_density_path,
+    read_ranking,
+    read_table,
+)
 
 FittedT = TypeVar("FittedT", bound=Fitted)
 
@@ -142,7 +148,7 @@ def read_single_fit(stored: dict[str, Any]) -> Fit:
         n_units=file.read("n_units", or_null, count, absent=None),
         raters=raters,
         panel=panel,
-        density_path=file.read("density_path", or_null, pd.DataFrame),
+        density_path=file.read("density_path", or_null, read_density_path),
         status=_STATUSES[file.read("status", one_of, _STATUSES)],
         objective_value=file.read("objective_value", real, -np.inf),
         control=file.read("control", lambda options: read_control(**options)),
@@ -231,12 +237,13 @@ def _read_selection(stored: dict[str, Any]) -> Selection:
     file = _open(stored)
     best = file.read("best", read_single_fit)
     study = file.read("data", or_null, _read_study, best, best.panel)
+    criterion = file.read("criterion", one_of, ("bic", "aic", "cv"))
     selection = Selection(
         **_inherited_fields(best, Fitted, derived=Derived(), study=study),
-        table=file.read("table", pd.DataFrame),
+        table=file.read("table", read_ranking, criterion),
         best=best,
-        criterion=file.read("criterion", one_of, ("bic", "aic", "cv")),
-        path=file.read("path", or_null, pd.DataFrame),
+        criterion=criterion,
+        path=file.read("path", or_null, read_table, {}),
     )
     return _finish(selection, file)
 
@@ -246,7 +253,7 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
     file = _open(stored)
     members = file.read("members", _read_members)
     weights = file.read("weights", shaped, len(members))
-    if not members or weights.min() <= 0 or abs(weights.sum() - 1) > _WEIGHT_TOLERANCE:
+    if weights.min() <= 0 or abs(weights.sum() - 1) > _WEIGHT_TOLERANCE:
         raise DamageError("the key 'weights' does not hold positive numbers that sum to 1")
     first = members[0]
     for member in members:
@@ -260,11 +267,11 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
     fit_to_votes = template.abilities.raters
     panel = None if fit_to_votes is None else fit_to_votes.panel
     study = file.read("data", or_null, _read_study, template, panel)
-    label_probabilities = file.read("label_prob", or_null, np.array, float)
+    label_probabilities = file.read("label_prob", or_null, _read_label_probabilities, study)
     derived = Derived(label_probabilities=Lazy(label_probabilities))
     average = AutoFit(
         **_inherited_fields(template, Fitted, derived=derived, study=study),
-        table=file.read("table", _read_candidate_table),
+        table=file.read("table", read_candidate_table),
         n=n,
         n_unlabelled=file.read("n_unlabelled", real, 0, n, "[]"),
         members=members,
@@ -279,16 +286,17 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
 
 def _read_members(stored: list[Any]) -> tuple[Fitted, ...]:
     """Read the models that `autofit` averages."""
+    if not stored:
+        raise ValueError("there must be at least one fit")
     return tuple(read_version_2(member) for member in stored)
 
 
-def _read_candidate_table(columns: dict[str, Any]) -> pd.DataFrame:
-    """Read `autofit`'s table of candidates, and add two columns if the file lacks them."""
-    table = pd.DataFrame(columns).set_index("candidate")
-    for name in ("gap_z", "behind_z"):
-        if name not in table:
-            table[name] = np.nan
-    return table
+def _read_label_probabilities(stored: list[float | None], study: Study | None) -> Array:
+    """Read the held-out probability of each training row's label, (n,), where null is NaN."""
+    probabilities = np.array(stored, dtype=float)
+    if study is not None and probabilities.shape != (study.n,):
+        raise ValueError("it must have a value for each row")
+    return probabilities
 
 
 def _read_recalibration(stored: dict[str, Any], p: int, g: int) -> Recalibration:
@@ -298,6 +306,7 @@ def _read_recalibration(stored: dict[str, Any], p: int, g: int) -> Recalibration
     scales = section.read("scales", shaped, p)
     powers = section.read("powers", shaped, 2)
     slopes = section.read("slopes", shaped, 2, g, 1 + p)
+    section.finish()
     return Recalibration(centres, scales, powers, slopes)
 
 
