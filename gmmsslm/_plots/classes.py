@@ -44,7 +44,8 @@ _MARGIN = 0.04
 _MAX_FEATURES_IN_PAIRS = 6
 # The width and the height of one panel of kind="pairs", in inches.
 _PAIRS_PANEL_SIZE = 1.8
-# With kind="uncertainty", a marker's area in points² is a linear function of 1 − max τ.
+# With kind="uncertainty", a marker's area in points² is a linear function of the probability
+# that its predicted class is wrong.
 _AREA_IF_CERTAIN = 7
 _AREA_PER_UNCERTAINTY = 110
 
@@ -120,9 +121,9 @@ def plot_fit(
         The names of two numeric features, or their positions counted from 0. With ``kind="pairs"``
         there may be up to six, and the default is the first six.
     kind : {"classes", "uncertainty", "pairs"}, default "classes"
-        "classes" colours the rows by their labels. "uncertainty" colours them by their most
-        probable class, and draws them larger the less certain that class is. "pairs" draws a panel
-        for each pair of features.
+        "classes" colours the rows by their labels. "uncertainty" colours them by their predicted
+        class, which follows any threshold or costs, and draws them larger the less probable that
+        class is. "pairs" draws a panel for each pair of features.
     ax : matplotlib.axes.Axes, optional
         The axes to draw on. For "pairs" of m features, this is an (m − 1) × (m − 1) array of axes.
         By default a new figure is opened.
@@ -166,8 +167,7 @@ def plot_fit(
     projection = _choose_projection(model, rows, features)
     ax = axes_for(ax, entries=model.g + 2)  # the classes, "unlabelled" and the boundary
     if kind == "uncertainty":
-        _, tau, _ = posterior(model.scores(rows))
-        _draw_uncertainty(ax, model.classes, projection.rows, tau)
+        _draw_uncertainty(ax, model, rows, projection.rows)
     else:
         _draw_rows(ax, model.classes, projection.rows, codes)
     _draw_model(ax, projection)
@@ -336,12 +336,13 @@ def _draw_probabilities(ax: Axes, model: Fitted, rows: Features, codes: Array) -
             "The model has fewer than two numeric features, so plot_fit can only draw the "
             "probabilities of rows, and there are no rows. Give dat."
         )
-    _, tau, _ = posterior(model.scores(rows))
+    scores = model.scores(rows)
+    _, tau, _ = posterior(scores)
     if model.g == 2:
         probabilities = tau[1]
         event = literal(model.classes[1])
     else:
-        probabilities = tau.max(axis=0)
+        probabilities = tau[model.classify(rows, scores), np.arange(rows.n)]
         event = "the predicted class"
 
     numeric = _numeric_columns(model)
@@ -370,15 +371,18 @@ def _draw_rows(ax: Axes, classes: pd.Index, points: Array, codes: Array) -> None
         )
 
 
-def _draw_uncertainty(ax: Axes, classes: pd.Index, points: Array, tau: Array) -> None:
-    """Draw points (2, n) by their most probable class, with areas that grow with 1 − max τ.
+def _draw_uncertainty(ax: Axes, model: Fitted, rows: Features, points: Array) -> None:
+    """Draw the rows at points (2, n), by their predicted class c, with areas linear in 1 − τ_c.
 
-    The posterior probabilities τ (g, n) come from all features, and not only from this plane.
+    The predictions and the posterior probabilities τ come from all features, and not only from this
+    plane. Under a threshold or costs, c need not be the most probable class.
     """
-    uncertainty = 1 - tau.max(axis=0)
+    scores = model.scores(rows)
+    predicted = model.classify(rows, scores)
+    _, tau, _ = posterior(scores)
+    uncertainty = 1 - tau[predicted, np.arange(rows.n)]
     areas = _AREA_IF_CERTAIN + _AREA_PER_UNCERTAINTY * uncertainty
-    predicted = tau.argmax(axis=0)
-    for k, name in enumerate(classes):
+    for k, name in enumerate(model.classes):
         in_class = predicted == k
         x, y = points[:, in_class]
         ax.scatter(
@@ -447,7 +451,8 @@ def _draw_pairs(
         width = 1.5 + _PAIRS_PANEL_SIZE * side
         height = 1.2 + _PAIRS_PANEL_SIZE * side
         axes = new_grid(side, side, size=(width, height))
-    if np.shape(axes) != (side, side):
+    axes = np.asarray(axes, dtype=object)
+    if axes.shape != (side, side):
         raise ValueError(
             f"ax must be a {side}×{side} array of axes, such as that of pyplot.subplots."
         )

@@ -16,7 +16,7 @@ from gmmsslm._assessment.missingness import (
     weighted_quantiles,
 )
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.arguments import choice, vector
+from gmmsslm._inputs.arguments import choice, listing, vector
 from gmmsslm._plots.style import GREY, Panels, axes_for, legend, literal, panels_for, series_colour
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.paralist import Model
@@ -63,7 +63,9 @@ def plot_missingness(
 
 
 @overload
-def plot_missingness(dat: Fitted, *, by: str | int, ax: Axes | None = None) -> Axes: ...
+def plot_missingness(
+    dat: Fitted, *, ylim: Numbers | None = None, by: str | int, ax: Axes | None = None
+) -> Axes: ...
 
 
 def plot_missingness(
@@ -112,7 +114,8 @@ def plot_missingness(
         The lowest and the highest −log entropy to show. By default the range covers all rows except
         the 5% that are easiest to classify.
     ylim : pair of float, optional
-        The limits of the right panel's vertical axis. By default it shows 0 to 1.
+        The limits of the vertical axis of the right panel, or of the single panel of ``by``. By
+        default it shows 0 to 1.
     kernel : {"normal", "box"}, default "normal"
         The kernel of the Nadaraya–Watson estimate.
     kind : {"box", "ecdf"}, default "box"
@@ -122,7 +125,8 @@ def plot_missingness(
         "class", or the name of a feature or a covariate. ``dat`` must then be a fitted model, and a
         single panel is drawn instead. It shows the observed proportion of missing labels in each
         predicted class, level, or eighth of the values, with Wilson's confidence interval. The
-        proportion that the model expects is marked beside it.
+        proportion that the model expects is marked beside it. Of the other options, only ``ylim``
+        and ``ax`` apply to this panel.
     ax : sequence of two matplotlib.axes.Axes, optional
         The axes to draw on, or a single Axes with ``by``. By default a new figure is opened.
     na_values : scalar or list, optional
@@ -149,16 +153,33 @@ def plot_missingness(
 
     These labels were removed by the entropy mechanism, so both curves fall from left to right.
     """
+    # All input is checked before a figure is opened.
+    bottom, top = (-0.05, 1.05) if ylim is None else vector("ylim", ylim, 2)
+    choice("kind", kind, ("box", "ecdf"))
+
     # Only the overloads can say that ``by`` goes with one Axes, and its absence with two.
     if by is not None:
+        is_given = {
+            "g": g is not None,
+            "bandwidth": bandwidth is not None,
+            "range_x": range_x is not None,
+            "kernel": kernel != "normal",
+            "kind": kind != "box",
+            "na_values": na_values is not None,
+        }
+        unused = [name for name in is_given if is_given[name]]
+        if unused:
+            raise ValueError(
+                f"With by, the plot is one panel of proportions, which has no use for "
+                f"{listing(unused)}. Leave that out, or leave out by."
+            )
         proportions = missing_proportions_of_fit(dat, by, parlist, zm)
-        return _draw_proportions(axes_for(cast("Axes | None", ax)), proportions, by)
+        panel = _draw_proportions(axes_for(cast("Axes | None", ax)), proportions, by)
+        panel.set_ylim(bottom, top)
+        return panel
 
-    # All input is checked before a figure is opened.
-    choice("kind", kind, ("box", "ecdf"))
     if ax is not None and np.asarray(ax).shape != (2,):
         raise ValueError("ax must hold two axes, such as those of pyplot.subplots(1, 2).")
-    bottom, top = (-0.05, 1.05) if ylim is None else vector("ylim", ylim, 2)
     rows = read_entropies(dat, g, parlist, zm, na_values)
     table = missingness_curves(rows, bandwidth, range_x, kernel)
 
@@ -328,7 +349,7 @@ def _draw_proportions(ax: Axes, table: pd.DataFrame, by: Hashable) -> Axes:
         ax.set_xticks(positions, names, fontsize="small")
     ax.set_xlabel("predicted class" if by == "class" else literal(by))
     ax.set_ylabel("proportion of missing labels")
-    ax.set(xlim=(-0.5, len(table) - 0.5), ylim=(-0.03, 1.03))
+    ax.set_xlim(-0.5, len(table) - 0.5)
     legend(ax)
     return ax
 
