@@ -8,20 +8,22 @@ import pytest
 from designs import simulate
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy.special import expit, logit, logsumexp
 from wording import mentions
 
 import gmmsslm as gm
 from gmmsslm._core.arrays import with_intercept
 from gmmsslm._core.family import ChunkScores
-from gmmsslm._core.rule import Block
+from gmmsslm._core.rule import Block, flatten, unflatten
 from gmmsslm._families.gaussian.family import Gaussian
 from gmmsslm._families.shared.covariance import FORMS
 from gmmsslm._families.shared.rowwise import RowwiseFamily
 from gmmsslm._families.shared.ties import Free
-from gmmsslm._families.table import FAMILIES, make_family
+from gmmsslm._families.table import FAMILIES, make_family, rule_from
 from gmmsslm._fitting.likelihoods import log_likelihoods
 from gmmsslm._fitting.objective import Objective
 from gmmsslm._inputs.options import read_spec
+from gmmsslm._inputs.tables import read_rows
 from gmmsslm._labels.table import MECHANISMS, label_model
 from gmmsslm._warnings import collecting
 
@@ -131,6 +133,29 @@ def test_derivatives_match_finite_differences(options, g, prior, alpha):
         assert value == pytest.approx(loglik, abs=1e-8)
 
 
+def assert_delta_method_limits(fit, dat):
+    """Compare `predict`'s limits with logit τ ± 1.96 √(J V J'), for a numerical Jacobian J."""
+    limits = gm.predict(fit, dat, "prob", interval=True)
+    rows = read_rows(dat, fit).rows
+    estimates = flatten(fit.rule, fit.spec)
+    size = len(estimates)
+    covariance = np.asarray(gm.vcov(fit))[:size, :size]
+    steps = 1e-5 * np.sqrt(np.diag(covariance))
+
+    def log_odds_at(coefficients):
+        blocks, _ = unflatten(coefficients, fit.rule, fit.spec)
+        scores = rule_from(fit.spec, blocks).scores(rows[None])  # (g, coefficients, n)
+        others = [logsumexp(np.delete(scores, k, axis=0), axis=0) for k in range(fit.g)]
+        return scores - others
+
+    differences = log_odds_at(estimates + np.diag(steps)) - log_odds_at(estimates - np.diag(steps))
+    jacobian = differences / (2 * steps[:, None])
+    half_width = 1.96 * np.sqrt(np.einsum("kin,ij,kjn->nk", jacobian, covariance, jacobian))
+    centre = logit(gm.predict(fit, dat, "prob"))
+    assert_allclose(limits.lower, expit(centre - half_width), atol=1e-3, equal_nan=False)
+    assert_allclose(limits.upper, expit(centre + half_width), atol=1e-3, equal_nan=False)
+
+
 def is_worth_fitting(options):
     """Skew-t fits are slow, and share their covariance forms and label models with Student's."""
     is_plain = options["mechanism"] == "entropy" and not {"covariance", "ncov"} & set(options)
@@ -155,12 +180,12 @@ def test_it_predicts_summarises_saves_and_reads_back(options, tmp_path, quick_ca
     assert (table.std_error > 0).all()
     assert table.index.equals(gm.coef(fit).index)
     assert np.isfinite([*table.std_error, gm.aic(fit)]).all()
-    limits = gm.predict(fit, dat[:5], "prob", interval=True)
-    assert ((limits.lower < limits.prob) & (limits.prob < limits.upper)).all().all()
+    assert_delta_method_limits(fit, dat[:5])
     for parametric in (False, True):
         with collecting():  # a wrong mechanism may fail on one of so few
             replicates = gm.bootstrap_gmmsslm(fit, B=4, parametric=parametric).replicates
         assert replicates.columns.equals(table.index)
+        assert len(replicates.dropna().drop_duplicates()) >= 2
     gm.write_fit(fit, tmp_path / "fit.json", data=True)
     copy = gm.read_fit(tmp_path / "fit.json")
     assert repr(gm.summary(copy)) == repr(gm.summary(fit))
@@ -261,7 +286,8 @@ def test_a_family_with_only_the_protocols_methods_works_throughout(monkeypatch, 
     assert gm.augment(fit)._label_prob.mean() > 0.8
     assert gm.discriminant_coordinates(fit).shape == (300, 1)
     for features in (None, ["y0", "y1"]):
-        assert gm.plot_fit(fit, features=features, ax=Figure().subplots()).collections
+        ax = gm.plot_fit(fit, features=features, ax=Figure().subplots())
+        assert len(ax.collections[0].get_offsets()) == zm.isna().sum()
     gm.write_fit(fit, tmp_path / "fit.json")
     assert_allclose(gm.coef(gm.read_fit(tmp_path / "fit.json")), gm.coef(fit))
     with pytest.raises(ValueError, match=mentions("impute", "density")):

@@ -123,6 +123,7 @@ def test_a_part_has_its_effect_or_is_refused_by_name(name, part):
 
     with collecting():  # cross_validate says which rows it can score
         found, without = numbers(DAT, zm, **given), numbers(DAT, plain)
+        assert np.isfinite(np.asarray(found, float)).all()  # NaN would pass every check below
         assert_allclose(numbers(gm.study(DAT, zm, **given)), found)
         close = partial(assert_allclose, found, atol=2e-4)
         ignores_why = part == "unseen" and name in ("lda", "nmc", "t_mixture")

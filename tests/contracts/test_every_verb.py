@@ -124,7 +124,7 @@ def true_error(model, **_):
 
 
 def choose_rows(model, **_):
-    assert ZM[gm.choose_rows(model, 10)].isna().all()
+    assert ZM[gm.choose_rows(model, 10)].isna().tolist() == [True] * 10
     least_sure = probabilities_of(model)[ZM.isna()].max(axis=1).idxmin()
     assert gm.choose_rows(model, 1, "learn").tolist() == [least_sure]
 

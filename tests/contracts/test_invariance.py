@@ -1,14 +1,16 @@
 """No estimator's predictions depend on how a table happens to be laid out."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 
 import gmmsslm as gm
 from gmmsslm._resampling.folds import make_folds
+
+# By default, two results that are both NaN would count as equal.
+assert_allclose = partial(np.testing.assert_allclose, equal_nan=False)
 
 
 @cache
