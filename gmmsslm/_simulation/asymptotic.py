@@ -35,9 +35,10 @@ _OTHER_FITS = {
     "full_vs_mcar": "labels missing completely at random",
 }
 _UNDEFINED = (
-    "The efficiency is undefined for this model. Under xi, almost no label or almost every label "
-    "is missing, or there are no rows near the boundary between the classes. If few rows lie near "
-    "that boundary, raising points helps."
+    "The efficiency could not be computed for this model. Under xi, almost no label or almost "
+    "every label is missing, or few rows lie near the boundary between the classes. The "
+    "integration may then be too coarse, so raise points. If that does not help, the efficiency is "
+    "undefined."
 )
 
 
