@@ -118,6 +118,22 @@ def check_features(study: Study, spec: Spec) -> None:
         )
 
 
+def require_complete_cases(study: Study) -> None:
+    """Refuse a logistic fit if a class has labels or votes only in rows with missing values."""
+    has_labels = label_counts(study)[1:] > 0
+    has_complete_rows = label_counts(study.complete_cases())[1:] > 0
+    lost_classes = study.labels.classes[has_labels & ~has_complete_rows]
+    if len(lost_classes) == 0:
+        return
+    n_missing = np.isnan(study.features.rows) @ study.counts  # (p,)
+    columns = np.argsort(-n_missing, kind="stable")[: np.count_nonzero(n_missing)]
+    raise FitError(
+        "A logistic fit uses the rows without missing values, and none of those is labelled "
+        f"{listing(lost_classes)}. Values are missing in {study.features.names(columns)}. Drop "
+        "such columns, or use family='gaussian' or autofit, which use every row."
+    )
+
+
 def require_more_rows_than_features(study: Study) -> None:
     """Refuse a study with too few rows for a full covariance matrix of its numeric features."""
     features = study.features

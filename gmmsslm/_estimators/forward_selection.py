@@ -97,6 +97,7 @@ def _screening_recipes(recipes: list[Likelihood]) -> list[Likelihood]:
             family="logistic",
             mechanism=first.mechanism,
             starts=1,
+            imputes=True,
         )
         screening.append(linear_logistic)
     return screening

@@ -15,6 +15,7 @@ from gmmsslm._inference.intervals import coefficient_table, interval_note
 from gmmsslm._inference.mechanism_tests import missingness_test
 from gmmsslm._inference.model_checks import cautions, slope_note
 from gmmsslm._inference.raters import panel_notes
+from gmmsslm._inference.separation import separating_columns
 from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
 from gmmsslm._record import as_html, as_text
 from gmmsslm._results.fitted import Fitted
@@ -27,6 +28,7 @@ _NOT_COMPARABLE = (
     "This AIC and BIC cannot be compared with those of a full fit, whose likelihood also covers "
     "which labels are missing. Use compare(ignorable_fit, full_fit), which allows for that."
 )
+_SEPARATED = "the classes are separated, so some coefficients are infinite"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +48,8 @@ class Fit(LikelihoodFit):
     objective : float
         The negative of ``loglik``, as in R.
     convergence : int
-        0 if the search ended at a local maximum, and otherwise 1.
+        0 if the search ended at a local maximum, and otherwise 1. A logistic fit whose classes are
+        separated has no maximum.
     message : str
         How the search ended, with the remedy if it did not converge.
     iteration : int
@@ -59,7 +62,8 @@ class Fit(LikelihoodFit):
     link : str or None
         For a full fit, the mechanism in words, such as "log entropy".
     n : int or float
-        The number of rows. In this and the next four counts, each row counts as its weight.
+        The number of rows that were fitted. In this and the next five counts,
+        each row counts as its weight.
     n_unlabelled : int or float
         The number of unlabelled rows.
     n_late : int or float
@@ -67,7 +71,9 @@ class Fit(LikelihoodFit):
     n_unseen : int or float
         The number of rows that nobody was asked to label.
     n_blank : int or float
-        The number of missing values of the features.
+        The number of missing values of the features in the rows that were fitted.
+    n_incomplete : int or float
+        The number of rows that a logistic fit left out, because they have missing values.
     n_units : int or None
         The number of independently sampled units: groups, or rows with sampling weights. It is
         None for a simple random sample.
@@ -89,6 +95,16 @@ class Fit(LikelihoodFit):
         difference from the Brier score of the weight 1. ``failed`` counts the folds that failed or
         did not converge, and ``chosen`` marks the weight that was used.
     """
+
+    @property
+    def convergence(self) -> int:
+        """0 at a local maximum, and otherwise 1."""
+        return 1 if separating_columns(self) else super().convergence
+
+    @property
+    def message(self) -> str:
+        """How the search ended and, if it did not converge, what may help."""
+        return _SEPARATED if separating_columns(self) else super().message
 
     def __repr__(self) -> str:
         """Describe the model, tabulate the classes, and add the remarks."""
@@ -121,7 +137,7 @@ class Fit(LikelihoodFit):
         columns["n_unlabelled"] = self.n_unlabelled
         if self.n_unseen:
             columns["n_unseen"] = self.n_unseen
-        columns["converged"] = self.has_converged
+        columns["converged"] = self.convergence == 0
         return columns
 
     def _coefficients(self, conf_int: bool, level: float, sandwich: bool | None) -> pd.DataFrame:

@@ -26,6 +26,7 @@ from gmmsslm._estimators.fit_checks import (
     check_rank,
     check_status,
     final_status,
+    require_complete_cases,
     warn_of_uninformed_parameters,
 )
 from gmmsslm._estimators.gmmsslm_result import Fit
@@ -35,6 +36,7 @@ from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
 from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inference.model_checks import warn_of_misfit
+from gmmsslm._inference.separation import refuse_collinear_columns
 from gmmsslm._inputs.arguments import choice, listing, seed_of
 from gmmsslm._inputs.options import SPEC_OPTIONS, TYPES, default_mechanism, read_control, read_spec
 from gmmsslm._inputs.reading import Data, StudyOptions, read_study
@@ -148,7 +150,8 @@ def gmmsslm(
         of the starting values. Each "t" class has its own degrees of freedom ``df``, and ``sigma``
         is then its scale matrix. "skew_t" adds the slants ``alpha``. "logistic" has no density of
         the features, and models only P(class | features). Its log odds are linear if ``ncov=1``,
-        and quadratic if ``ncov=2``.
+        and quadratic if ``ncov=2``. As R's ``glm`` does, it fits only the rows without missing
+        feature values. The other rows still get predictions.
     mechanism : str, optional
         The model of why labels are missing, for a full fit. As in R, the default is "margin" for
         two classes with a common covariance, and otherwise "entropy". If a class has no labelled
@@ -259,6 +262,7 @@ def gmmsslm(
         recipe = _with_start(recipe, start)
     recipe.check_parts(study)
     fit = recipe.fit(study)
+    refuse_collinear_columns(fit)
     warn_of_misfit(fit)
     return fit
 
@@ -305,6 +309,9 @@ class Likelihood(Recipe):
     start: Parameters | None = field(default=None, repr=False)
     xi: Numbers | None = field(default=None, repr=False)
     like: Rule | None = field(default=None, repr=False)  # a rule whose transform is kept
+    # Whether a logistic fit imputes missing values, so that it can use every row. That biases its
+    # coefficients, so it is only for fits whose sole purpose is to predict.
+    imputes: bool = field(default=False, repr=False)
     needs_true_classes: bool = field(default=False, repr=False)  # as the method "com" does
 
     @property
@@ -387,8 +394,11 @@ class Likelihood(Recipe):
             study = study.take(~study.labels.unlabelled)
         spec = self.spec(study)
         check_features(study, spec)
-        check_labels(study, self._type_for(study), has_start=self.start is not None)
-        warn_of_uninformed_parameters(study, spec)
+        if self._drops_incomplete_rows:
+            require_complete_cases(study)
+        used = self._rows_used(study)
+        check_labels(used, self._type_for(study), has_start=self.start is not None)
+        warn_of_uninformed_parameters(used, spec)
 
         density_path = None
         if self.density_weight == "cv":
@@ -397,15 +407,24 @@ class Likelihood(Recipe):
 
         raters = None
         control = self._control
-        with naming_degenerate_columns(study):
+        with naming_degenerate_columns(used):
             if _needs_raters(study):
                 start, _ = self._starting_values(study, spec)
                 votes = study.labels.require_votes().matrix
-                estimates, raters = estimate_with_votes(study.sample(), votes, spec, control, start)
+                estimates, raters = estimate_with_votes(used.sample(), votes, spec, control, start)
             else:
-                estimates = self._estimate(study, study.sample(), spec, control)
-        check_status(final_status(estimates, 0, study, spec), study, spec)
+                estimates = self._estimate(study, used.sample(), spec, control)
+        check_status(final_status(estimates, 0, used, spec), used, spec)
         return self._result(study, spec, estimates, 0, raters=raters, density_path=density_path)
+
+    @property
+    def _drops_incomplete_rows(self) -> bool:
+        """Whether the likelihood leaves out the rows that have missing values."""
+        return _is_logistic(self.family) and not self.imputes
+
+    def _rows_used(self, study: Study) -> Study:
+        """Return the study, with the weight zero for any row that the likelihood leaves out."""
+        return study.complete_cases() if self._drops_incomplete_rows else study
 
     def refit(self, resample: Study) -> Fitted:
         """Fit a resample, with a simpler model if the resample cannot support this one.
@@ -445,7 +464,10 @@ class Likelihood(Recipe):
             is_labelled = ~study.labels.unlabelled
             study = study.take(is_labelled)
             counts = counts[:, is_labelled]
-        batched = np.flatnonzero(self._is_regular(study, counts))
+        used_counts = counts
+        if self._drops_incomplete_rows:
+            used_counts = counts * study.with_weights(None).complete_cases().counts
+        batched = np.flatnonzero(self._is_regular(study, used_counts))
         if len(batched) == 0:
             return fits
 
@@ -453,7 +475,7 @@ class Likelihood(Recipe):
         # After an error each resample is fitted alone, which names the cause for that resample.
         with suppress(np.linalg.LinAlgError, FitError):
             check_features(study, spec)
-            samples = study.sample(counts[batched])
+            samples = study.sample(used_counts[batched])
             estimates = self._estimate(study, samples, spec, self._control, with_loglik=False)
             for index in np.flatnonzero(estimates.status != Status.COLLAPSED):
                 resample = study.with_weights(counts[batched[index]])
@@ -509,7 +531,8 @@ class Likelihood(Recipe):
 
         fit_type = self._type_for(study)
         labels = study.labels
-        counts = study.counts
+        used = self._rows_used(study)
+        counts = used.counts
         _, row_of_missing_value = np.nonzero(np.isnan(study.features.rows))
         units = study.units
         n_units = None
@@ -534,11 +557,12 @@ class Likelihood(Recipe):
             n_late=0 if labels.late is None else total_count(counts[labels.late]),
             n_unseen=total_count(counts[~labels.asked]),
             n_blank=total_count(counts[row_of_missing_value]),
+            n_incomplete=total_count(study.counts - counts),
             n_units=n_units,
             density_path=density_path,
             raters=raters,
             panel=None if raters is None else labels.require_votes().panel,
-            status=final_status(estimates, index, study, spec),
+            status=final_status(estimates, index, used, spec),
             objective_value=float(estimates.objective_value[index]),
             control=self._control,
         )
@@ -574,7 +598,7 @@ class Likelihood(Recipe):
 
     def as_candidate(self, study: Study, shared_transform: Callable[[], Rule]) -> Candidate:
         """Prepare it for `autofit`, whose folds use rough fits from few starts."""
-        final = replace(self, type=self._simplest_type(study))
+        final = replace(self, type=self._simplest_type(study), imputes=True)
         spec = final.spec(study)
         settings: dict[str, Any] = {"type": final.type}
         for name in SPEC_OPTIONS:

@@ -15,6 +15,7 @@ from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._inference.comparison import criteria
 from gmmsslm._inference.model_checks import sign_of_misfit
+from gmmsslm._inference.separation import refuse_collinear_columns
 from gmmsslm._inputs.input_warnings import warn_of_exclusive_columns
 from gmmsslm._inputs.options import check_options
 from gmmsslm._inputs.reading import Data, StudyAndModelOptions, read_study, split_keywords
@@ -159,6 +160,7 @@ def _fit_and_score(
     try:
         with collecting():  # the table reports convergence, so no warnings are shown
             fit = recipe.fit(study)
+            refuse_collinear_columns(fit)
     except FitError as error:
         return None, table_row | {"converged": False, "message": str(error)}
 

@@ -7,7 +7,9 @@ and products of the features.
 ``prior`` is the weight of a ridge penalty, (prior/2) Σ w². The sum leaves out the intercepts, and
 counts the coefficient of each quadratic term 20 times.
 
-A missing value is replaced by its linear regression on the other features of its row.
+To predict a row, each missing value is replaced by its linear regression on the row's other
+features. The same is done in fitting, but that biases the coefficients. So `gmmsslm` gives such
+rows the weight zero, and only fits that serve to predict, such as those of `autofit`, use them.
 """
 
 from functools import cache

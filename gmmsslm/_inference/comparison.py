@@ -15,8 +15,8 @@ from gmmsslm._inference.score_test import centred, with_squares
 from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.logistic import bernoulli_loglik
-from gmmsslm._results.fitted import Fitted, can_derive, training_data
-from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
+from gmmsslm._results.fitted import Fitted, can_derive
+from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows, require_fit
 
 # A term whose range is no larger than this is constant, and has no design effect.
 _NEGLIGIBLE_RANGE = 1e-9
@@ -154,7 +154,7 @@ def _mean_design_effect(fit: LikelihoodFit) -> float:
 
         Σ_units (Σ_{rows in the unit} wx)² / Σ_rows wx².
     """
-    study = training_data(fit, "AIC")
+    study = fitted_rows(fit, "AIC")
     counts = study.counts
     units = study.units
     assert units is not None
@@ -283,7 +283,7 @@ def _hash_data(fit: LikelihoodFit, feature_keys: set[bytes] | None = None) -> st
     The hash does not depend on the order of the rows, and a row with the weight w is the same as w
     copies of it. Saved fits contain the hash, so its definition must not change.
     """
-    study = training_data(fit, "compare")
+    study = fitted_rows(fit, "compare")
     is_counted = study.counts > 0
     variables = []
     for key, values in _keyed_features(study):
@@ -318,7 +318,7 @@ def _keyed_features(study: Study) -> list[tuple[bytes, Array]]:
 
 def _feature_keys(fit: LikelihoodFit) -> set[bytes]:
     """Return the keys that identify a fit's features."""
-    study = training_data(fit, "compare")
+    study = fitted_rows(fit, "compare")
     return {key for key, _ in _keyed_features(study)}
 
 

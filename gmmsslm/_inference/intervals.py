@@ -2,7 +2,8 @@
 
 Most intervals are Wald intervals. They are computed on each coefficient's *free* scale, on which
 it is unbounded, such as the logit of a proportion. The intervals for ξ come from the profile
-likelihood instead if there are few labels, or if the data barely determine ξ.
+likelihood instead if there are few labels, or if the data barely determine ξ. So do those of the
+infinite coefficients of a logistic fit whose classes are separated.
 """
 
 from __future__ import annotations
@@ -17,9 +18,10 @@ import pandas as pd
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.rule import coefficient_scales, unflatten
+from gmmsslm._core.rule import coefficient_scales
 from gmmsslm._core.scales import SCALES, rescale
 from gmmsslm._families.table import count_rule_parameters
+from gmmsslm._fitting.contrast_profile import trace_contrast
 from gmmsslm._fitting.information import MOST_PARAMETERS, Information
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.profile import trace_profile
@@ -30,10 +32,18 @@ from gmmsslm._inference.calibration import (
     inflation_of_profiles,
     inflation_of_test,
 )
+from gmmsslm._inference.contrasts import has_odds_ratios, reference_contrasts, reported_contrasts
+from gmmsslm._inference.separation import separating_columns, unbounded_sides
 from gmmsslm._inputs.arguments import choice, listing, number
 from gmmsslm._labels.table import label_model, mechanism_of
-from gmmsslm._results.fitted import Fitted, can_derive, feature_names, training_data
-from gmmsslm._results.likelihood_fit import LikelihoodFit, infinite_terms, require_fit, sample_of
+from gmmsslm._results.fitted import Fitted, can_derive, training_data
+from gmmsslm._results.likelihood_fit import (
+    LikelihoodFit,
+    fitted_rows,
+    infinite_terms,
+    require_fit,
+    sample_of,
+)
 from gmmsslm._results.paralist import paraextract, require_xi
 from gmmsslm._results.parameters import xi_names
 from gmmsslm._warnings import FitError, warn
@@ -137,7 +147,8 @@ def vcov(fit: Fitted, *, sandwich: bool | None = None) -> pd.DataFrame:
     With a ``prior``, the information includes the pseudo-observations. The standard errors are
     then approximate posterior standard deviations, and do not allow for the bias from the prior.
 
-    The matrix is singular, because the class proportions sum to one.
+    The matrix is singular, because the class proportions sum to one. If a logistic fit separates
+    the classes, the entries of its infinite coefficients are NaN.
 
     Examples
     --------
@@ -150,7 +161,12 @@ def vcov(fit: Fitted, *, sandwich: bool | None = None) -> pd.DataFrame:
     fit = require_fit(fit, "vcov")
     warn_of_doubtful_design(fit)
     terms = fit.estimates().index
-    return pd.DataFrame(covariance_of(fit, sandwich), index=terms, columns=terms)
+    covariance = covariance_of(fit, sandwich)
+    if separating_columns(fit):
+        infinite = _infinite_coefficients(fit)
+        covariance[infinite] = np.nan
+        covariance[:, infinite] = np.nan
+    return pd.DataFrame(covariance, index=terms, columns=terms)
 
 
 def covariance_of(fit: LikelihoodFit, sandwich: bool | None) -> Array:
@@ -195,7 +211,7 @@ def _compute_covariance(fit: LikelihoodFit, *, sandwich: bool) -> Array:
 
     with suppress(np.linalg.LinAlgError), np.errstate(over="ignore", invalid="ignore"):
         information, _ = information_of(fit)
-        units = training_data(fit, "vcov").units
+        units = fitted_rows(fit, "vcov").units
         covariance = information.covariance(sandwich, units)
         if np.diag(covariance).min() > 0 and np.isfinite(covariance).all():
             return covariance
@@ -275,7 +291,8 @@ def confint(
         limits stay in range. "profile" uses the profile likelihood, which refits all other
         parameters at each value, and is available only for ξ. By default, ξ gets profile
         intervals if there are few labels or if the data barely bound it, and all other intervals
-        are Wald intervals. `summary` says which method was used.
+        are Wald intervals. If a logistic fit separates the classes, its infinite coefficients
+        always get profile intervals. `summary` says which method was used.
     sandwich : bool, optional
         Whether to use the sandwich covariance, with the same default as in `vcov`. A profile
         interval is then widened by the ratio of the sandwich standard error to the usual one.
@@ -413,7 +430,76 @@ def coefficient_table(
     # A proportion or a variance cannot be zero, so there is nothing to test.
     is_bounded = np.array(scales) != "linear"
     statistics[is_bounded] = np.nan
-    return table.assign(std_error=errors, lower=lower, upper=upper, statistic=statistics)
+    table = table.assign(std_error=errors, lower=lower, upper=upper, statistic=statistics)
+    if separating_columns(fit):
+        of_infinite = _infinite_contrast_table(fit, quantile).loc[_infinite_coefficients(fit)]
+        table = _with_rows(table, of_infinite)
+    return table
+
+
+def _with_rows(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Replace some rows of a table. The index of ``rows`` gives their positions."""
+    columns = {name: table[name].to_numpy(copy=True) for name in table}
+    for name, values in columns.items():
+        values[rows.index] = rows[name]
+    return pd.DataFrame(columns, index=table.index)
+
+
+def _infinite_coefficients(fit: LikelihoodFit) -> Array:
+    """Return the positions in `coef` of a separated fit's infinite coefficients."""
+    n_coefficients = len(coefficient_scales(fit.rule, fit.spec))
+    return np.flatnonzero(unbounded_sides(fit)[:n_coefficients].any(axis=1))
+
+
+def _infinite_contrast_table(fit: LikelihoodFit, quantile: float) -> pd.DataFrame:
+    """Return the rows of `coefficient_table` for a separated fit's infinite contrasts.
+
+    The index gives their positions among the `reported_contrasts`. A contrast that is unbounded on
+    one side has an infinite estimate, and a profile limit on the other side. One that is unbounded
+    on both sides has no estimate, because every value fits equally well.
+    """
+    sides = unbounded_sides(fit)
+    profiles = iter(fit.derived.one_sided_profiles.get(lambda: _trace_one_sided(fit)))
+    rows = {}
+    for position in np.flatnonzero(sides.any(axis=1)):
+        below, above = sides[position]
+        if below and above:
+            estimate = np.nan
+            lower, upper, statistic = -np.inf, np.inf, 0.0
+        else:
+            estimate = np.inf if above else -np.inf
+            lower, upper, statistic = _read_profile(next(profiles), quantile)
+        rows[position] = [estimate, np.nan, lower, upper, statistic]
+    columns = ["estimate", "std_error", "lower", "upper", "statistic"]
+    return pd.DataFrame.from_dict(rows, "index", columns=columns).assign(is_profile=True)
+
+
+def _trace_one_sided(fit: LikelihoodFit) -> list[Array]:
+    """Return values and normal scores (2, m) of each contrast that is unbounded on one side only.
+
+    Separated rows have no residuals, from which a design effect could be estimated. So with groups
+    or sampling weights, the likelihood ratio is divided by the largest total weight of a unit.
+    That is the design effect if all units are that large and consist of identical rows.
+    """
+    study = fitted_rows(fit, "A profile interval")
+    widening = 1.0
+    if study.units is not None:
+        widening = np.sqrt(np.bincount(study.units, weights=study.counts).max())
+    if fit.raters is not None:
+        raise FitError(
+            "The classes are separated, and a fit to votes has no profile intervals. Keep the "
+            "ridge penalty, with prior=1."
+        )
+
+    information, _ = information_of(fit)
+    max_root = _LARGEST_NORMAL_SCORE * widening
+    profiles = []
+    for contrast, (below, above) in zip(reported_contrasts(fit), unbounded_sides(fit), strict=True):
+        if below != above:
+            bounded_direction = 1 if below else -1
+            values, roots = trace_contrast(information, contrast, max_root, (bounded_direction,))
+            profiles.append(np.array([values, roots / widening]))
+    return profiles
 
 
 def interval_note(fit: LikelihoodFit, level: float, sandwich: bool | None) -> str:
@@ -434,6 +520,10 @@ def interval_note(fit: LikelihoodFit, level: float, sandwich: bool | None) -> st
         if draws:
             source += f", calibrated by a parametric bootstrap of {draws} samples"
         note += f" The intervals for xi are from {source}."
+    if separating_columns(fit):
+        note += " The intervals of infinite coefficients are from the profile likelihood."
+        if fit.n_units:
+            note += " They are conservative, because they count each unit as one row at most."
     return note
 
 
@@ -453,32 +543,38 @@ def _needs_profile(fit: LikelihoodFit) -> bool:
 
 
 def _profile_intervals(fit: LikelihoodFit, quantile: float, sandwich: bool | None) -> Array:
-    """Return the lower limit, the upper limit and the statistic of each entry of ξ, (r, 3).
-
-    The limits are the outermost values at which the profile's normal score is ±``quantile``. If the
-    profile does not get that far, the limit is the end of the entry's range.
-    """
-    # This import is slow, and few fits need it.
-    from scipy.interpolate import PchipInterpolator
-
+    """Return the lower limit, the upper limit and the statistic of each entry of ξ, (r, 3)."""
     profiles = fit.derived.profiles.get(lambda: _trace_profiles(fit))
     scales = mechanism_of(fit.spec, fit.g).scales
     widenings = _sandwich_widening(fit, sandwich)
 
     rows = []
-    for profile, scale, widening in zip(profiles, scales, widenings, strict=True):
-        values, normal_scores = profile
-        curve = PchipInterpolator(values, normal_scores / widening, extrapolate=False)
-        free_limits = np.array([-np.inf, np.inf])
-        if curve(values[0]) < -quantile:
-            free_limits[0] = curve.solve(-quantile).min()
-        if curve(values[-1]) > quantile:
-            free_limits[1] = curve.solve(quantile).max()
-        lower, upper = SCALES[scale].from_free(free_limits)
-        # The score at zero is negative for a positive estimate, unlike a Wald statistic.
-        statistic = -curve(0)
+    for (values, scores), scale, widening in zip(profiles, scales, widenings, strict=True):
+        *free_limits, statistic = _read_profile(np.array([values, scores / widening]), quantile)
+        lower, upper = SCALES[scale].from_free(np.array(free_limits))
         rows.append([lower, upper, statistic])
     return np.array(rows)
+
+
+def _read_profile(profile: Array, quantile: float) -> tuple[float, float, float]:
+    """Return the lower limit, the upper limit and the statistic from values and scores (2, m).
+
+    The limits are the outermost values at which the profile's normal score is ±``quantile``. If the
+    profile does not get that far, the limit is infinite.
+    """
+    # This import is slow, and few fits need it.
+    from scipy.interpolate import PchipInterpolator
+
+    values, normal_scores = profile
+    curve = PchipInterpolator(values, normal_scores, extrapolate=False)
+    lower = -np.inf
+    upper = np.inf
+    if normal_scores[0] < -quantile:
+        lower = curve.solve(-quantile).min()
+    if normal_scores[-1] > quantile:
+        upper = curve.solve(quantile).max()
+    # The score at zero is negative for a positive estimate, unlike a Wald statistic.
+    return lower, upper, -float(curve(0))
 
 
 def _sandwich_widening(fit: LikelihoodFit, sandwich: bool | None) -> Array:
@@ -549,69 +645,45 @@ def odds_ratios(fit: LikelihoodFit, level: float, sandwich: bool | None) -> pd.D
     class, and each level of a factor with its first level. Such a log odds ratio is a contrast c'b,
     whose variance is c'Vc. As in R's broom, ``std_error`` is that of the log odds ratio.
     """
-    if fit.has_density or not fit.spec.common or fit.transform:
+    if not has_odds_ratios(fit):
         raise ValueError(
             "Odds ratios are constant only in a linear logistic fit of the raw features. Fit with "
             "family='logistic' and ncov=1, and no transform."
         )
     warn_of_doubtful_design(fit)
-    estimates = fit.estimates().to_numpy()
-    names, contrasts = _reference_contrasts(fit, len(estimates))
+    names, contrasts = reference_contrasts(fit)
+    n_coefficients = contrasts.shape[1]  # without ξ
+    estimates = fit.estimates().to_numpy()[:n_coefficients]
+    covariance = covariance_of(fit, sandwich)[:n_coefficients, :n_coefficients]
+    quantile = wald_quantile(fit, level)
 
     log_ratios = contrasts @ estimates
-    variances = ((contrasts @ covariance_of(fit, sandwich)) * contrasts).sum(axis=1)
-    errors = np.sqrt(variances)
-    half_widths = wald_quantile(fit, level) * errors
-    statistics = log_ratios / errors
+    errors = np.sqrt(((contrasts @ covariance) * contrasts).sum(axis=1))
+    table = pd.DataFrame({"estimate": log_ratios, "std_error": errors}).assign(
+        lower=log_ratios - quantile * errors,
+        upper=log_ratios + quantile * errors,
+        statistic=log_ratios / errors,
+        is_profile=False,
+    )
+    if separating_columns(fit):
+        of_infinite = _infinite_contrast_table(fit, quantile).loc[n_coefficients:]
+        table = _with_rows(table, of_infinite.set_axis(of_infinite.index - n_coefficients))
     df = fit.n_units - 1 if fit.n_units else np.inf
     with np.errstate(over="ignore"):
-        ratios = np.exp(log_ratios)
-        lower = np.exp(log_ratios - half_widths)
-        upper = np.exp(log_ratios + half_widths)
+        ratios = np.exp(table[["estimate", "lower", "upper"]])
 
     columns = {
         "class": fit.classes[1:].repeat(len(names)),
         "term": names * (fit.g - 1),
-        "estimate": ratios,
-        "std_error": errors,
-        "statistic": statistics,
-        "p_value": 2 * stdtr(df, -np.abs(statistics)),
-        "conf_low": lower,
-        "conf_high": upper,
+        "estimate": ratios["estimate"],
+        "std_error": table["std_error"],
+        "statistic": table["statistic"],
+        "p_value": 2 * stdtr(df, -table["statistic"].abs()),
+        "conf_low": ratios["lower"],
+        "conf_high": ratios["upper"],
     }
     if fit.n_units:
         columns["df"] = df
+    if table["is_profile"].any():
+        columns["test"] = np.where(table["is_profile"], "profile likelihood", "Wald")
     return pd.DataFrame(columns)
-
-
-def _reference_contrasts(fit: LikelihoodFit, n_coefficients: int) -> tuple[list[str], Array]:
-    """Return the names of R's t terms, and their contrasts: ((g − 1)·t, coefficients).
-
-    The contrasts of the second class come first, then those of the third, and so on.
-    """
-    # Unflattening the identity matrix gives each parameter as a linear function of the
-    # coefficients. Every term below is such a function for each class: (coefficients, g).
-    blocks, _ = unflatten(np.eye(n_coefficients), fit.rule, fit.spec)
-    # The fit's slopes apply to the centred features, and R's to the raw features.
-    intercept = blocks["intercept"] - blocks["slope"] @ blocks["centre"][0]
-    slopes = iter(np.moveaxis(blocks["slope"], 2, 0))
-    level_effects = iter(np.moveaxis(blocks["level_effect"], 2, 0) if fit.levels else ())
-
-    names = []
-    terms = []
-    for j, feature in enumerate(feature_names(fit)):
-        if j not in fit.levels:
-            names.append(str(feature))
-            terms.append(next(slopes))
-            continue
-        reference_effect: Array = next(level_effects)
-        intercept = intercept + reference_effect
-        for factor_level in fit.levels[j][1:]:
-            names.append(f"{feature}={factor_level}")
-            terms.append(next(level_effects) - reference_effect)
-
-    contrasts = []
-    for k in range(1, fit.g):
-        for term in [intercept, *terms]:
-            contrasts.append(term[:, k] - term[:, 0])
-    return ["(Intercept)", *names], np.array(contrasts)

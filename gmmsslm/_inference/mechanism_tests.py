@@ -35,8 +35,8 @@ from gmmsslm._inference.intervals import (
 from gmmsslm._inference.sites import slopes_by_site
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import Record, as_html, as_text
-from gmmsslm._results.fitted import Fitted, can_derive, training_data
-from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
+from gmmsslm._results.fitted import Fitted, can_derive
+from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows, require_fit
 from gmmsslm._types import Column
 from gmmsslm._warnings import FitError, collecting
 
@@ -363,7 +363,7 @@ def _compute_hausman(fit: LikelihoodFit, *, calibrate: bool) -> list[float]:
     If the model is right, D is a weighted sum of χ²₁ variables. The weights are the eigenvalues of
     H·Var(θ_ign − θ_full), where H is the information of L.
     """
-    study = training_data(fit, "The test")
+    study = fitted_rows(fit, "The test")
     sample = study.sample()
     ignorable_spec = fit.spec.ignoring_mechanism()
     full_information, _ = information_of(fit)

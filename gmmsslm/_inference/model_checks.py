@@ -23,11 +23,12 @@ from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inference.calibration import count_draws
 from gmmsslm._inference.mechanism_tests import hausman_test, significant_slope_sign
 from gmmsslm._inference.score_test import ScoreTest, with_squares
+from gmmsslm._inference.separation import separation_message
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.fitted import Fitted, can_derive, feature_names, training_data
-from gmmsslm._results.likelihood_fit import LikelihoodFit, require_fit
+from gmmsslm._results.fitted import Fitted, can_derive, feature_names
+from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows, require_fit
 from gmmsslm._results.parameters import xi_sign_note
 from gmmsslm._warnings import ModelWarning, is_collecting, warn
 
@@ -59,7 +60,8 @@ _SMALLEST_CUTOFF = 3.5
 # A message names at most this many outlying rows.
 _ROWS_NAMED = 3
 
-# A logistic fit with a log-likelihood above this value is taken to separate the classes.
+# An older file may hold neither its rows nor the columns that separate its classes. A logistic fit
+# in such a file separates them completely if its log-likelihood is above this value.
 _SEPARATION_LOGLIK = -0.01
 # With fewer labels than this in all, the Wald intervals get a caution.
 _FEW_LABELS = 75
@@ -92,8 +94,11 @@ def cautions(fit: LikelihoodFit) -> list[str]:
 
 def sign_of_misfit(fit: LikelihoodFit) -> str:
     """Describe the first check that the model fails, with a remedy, or return an empty string."""
+    if separation := separation_message(fit):
+        return separation
     is_unpenalised_logistic = not fit.rule.has_density and not fit.prior
-    if is_unpenalised_logistic and fit.loglik > _SEPARATION_LOGLIK:
+    is_checked = can_derive(fit, fit.derived.separating_columns)
+    if is_unpenalised_logistic and not is_checked and fit.loglik > _SEPARATION_LOGLIK:
         return _SEPARATION_MESSAGE
     if not can_derive(fit, fit.derived.misfit_message):
         older_checks = fit.derived.older_checks
@@ -186,14 +191,14 @@ def _check_number_of_labels(fit: LikelihoodFit) -> str:
 
 def _effective_label_counts(fit: LikelihoodFit) -> list[float]:
     """Return the number of labels in each class, divided by the mean size of a sampling unit."""
-    counts = label_counts(training_data(fit, "summary"))[1:]
+    counts = label_counts(fitted_rows(fit, "summary"))[1:]
     n_independent = fit.n_units or fit.n
     return (counts * n_independent / fit.n).tolist()
 
 
 def _check(fit: LikelihoodFit) -> str:
     """Run the checks on the training rows, and describe the first failure, if there is one."""
-    study = training_data(fit, "A check")
+    study = fitted_rows(fit, "A check")
     ties = _check_ties(fit, study)
     if ties:
         return ties

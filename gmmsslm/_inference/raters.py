@@ -21,7 +21,7 @@ from gmmsslm._inference.intervals import (
 from gmmsslm._inputs.arguments import choice
 from gmmsslm._labels.raters import per_rater_sums
 from gmmsslm._results.fitted import Fitted, training_data, training_scores
-from gmmsslm._results.likelihood_fit import LikelihoodFit
+from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
 
@@ -149,7 +149,7 @@ def _expected_votes(fit: LikelihoodFit) -> Array:
 
     def compute() -> Array:
         """Sum the rows' posterior probabilities, given their votes, over each rater's votes."""
-        study = training_data(fit, "rater_table")
+        study = fitted_rows(fit, "rater_table")
         _, tau, _ = posterior(training_scores(fit))
         weights = tau * study.counts  # (g, n)
         votes = study.labels.require_votes().matrix
@@ -178,7 +178,7 @@ def _logit_variances(fit: LikelihoodFit) -> Array:
     covariance = information.solve(np.eye(len(information.matrix)))
     variances = rater_information.logit_variances(information.response, covariance)
 
-    units = training_data(fit, "rater_table").units
+    units = fitted_rows(fit, "rater_table").units
     if units is None:
         return variances
     if not rater_information.is_exact:

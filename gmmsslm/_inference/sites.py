@@ -23,8 +23,7 @@ from gmmsslm._inputs.labels import per_row
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.logistic import Logistic
 from gmmsslm._labels.table import mechanism_of
-from gmmsslm._results.fitted import training_data
-from gmmsslm._results.likelihood_fit import LikelihoodFit
+from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows
 from gmmsslm._results.paralist import require_xi
 from gmmsslm._types import Column
 from gmmsslm._warnings import FitError
@@ -32,7 +31,7 @@ from gmmsslm._warnings import FitError
 
 def slopes_by_site(fit: LikelihoodFit, by: Column) -> tuple[float, int]:
     """Return the score statistic for equal slopes at all sites, and its degrees of freedom."""
-    study = training_data(fit, "A test between sites")
+    study = fitted_rows(fit, "A test between sites")
     mechanism = _require_logistic_slope(fit)
     sites = _read_sites(by, study)
 

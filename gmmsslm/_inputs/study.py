@@ -217,6 +217,13 @@ class Study:
         is_unweighted = self.design.weights is None and (counts[used] == 1).all()
         return self.take(used).with_weights(None if is_unweighted else counts[used])
 
+    def complete_cases(self) -> "Study":
+        """Give the weight zero to every row that has a missing value of a feature."""
+        is_incomplete = np.isnan(self.features.rows).any(axis=0)
+        if not is_incomplete.any():
+            return self
+        return self.with_weights(np.where(is_incomplete, 0.0, self.counts))
+
     def without_columns(self, positions: Sequence[int]) -> "Study":
         """Leave out the features at these positions."""
         kept = [j for j in range(self.features.p) if j not in positions]

@@ -11,8 +11,7 @@ from gmmsslm._core.spec import Spec
 from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MCAR_MECHANISM
-from gmmsslm._results.fitted import training_data
-from gmmsslm._results.likelihood_fit import LikelihoodFit
+from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows
 
 # The limits on a block of samples that are fitted side by side. A larger block shares the cost of
 # each NumPy call among more samples, but needs more memory.
@@ -97,7 +96,7 @@ def draw_from_fit(
     covariates = None
     if fit.n_blank or spec.covariates or not fit.has_density:
         purpose = "A parametric bootstrap with missing values, covariates or no density"
-        study = training_data(fit, purpose)
+        study = fitted_rows(fit, purpose)
         positions = expanded_positions(fit, study)
         observed = study.features.rows[:, positions]
         if study.covariates.terms is not None:

@@ -67,6 +67,12 @@ class Derived:
     older_checks: dict[str, Any] = field(default_factory=dict)
     # The terms of ξ that have no finite estimate.
     infinite_terms: Lazy[list[str]] = field(default_factory=Lazy)
+    # For a logistic fit without a ridge: the positions of the features that separate the classes;
+    # whether each reported contrast is unbounded below and above, (t, 2); and values and normal
+    # scores, (2, points), along the profile of each one that is unbounded on one side only.
+    separating_columns: Lazy[list[int]] = field(default_factory=Lazy)
+    unbounded_sides: Lazy[Array] = field(default_factory=Lazy)
+    one_sided_profiles: Lazy[list[Array]] = field(default_factory=Lazy)
     # The effective number of labels in each class.
     labels_per_class: Lazy[list[float]] = field(default_factory=Lazy)
 

@@ -77,6 +77,7 @@ _FURTHER_KEYS = (
     "shrinkage",
     "transform",
     "n_blank",
+    "n_incomplete",
     "n_late",
     "n_unseen",
     "n_units",
@@ -108,6 +109,7 @@ class LikelihoodFit(Parameters):
     control: Control  # the options of the search, for refits
     raters: Raters | None  # the raters' confusion matrices, in a fit to votes
     panel: Panel | None  # the names of those raters
+    n_incomplete: float = 0  # the rows that were left out because they have missing values
 
     def keys(self) -> list[str]:
         """Return the names of R's slots, and then those of the attributes that R lacks."""
@@ -147,7 +149,8 @@ class LikelihoodFit(Parameters):
 
         votes = observed.labels.require_votes().matrix
         if self._was_fitted_to_votes_of(observed):
-            scores = scores + training_evidence(observed.sample(), votes, self.raters, scores)
+            used = observed.complete_cases() if self.n_incomplete else observed
+            scores = scores + training_evidence(used.sample(), votes, self.raters, scores)
         else:
             scores = scores + self.raters.evidence(votes)
 
@@ -228,9 +231,15 @@ def require_fit(fit: Model, purpose: str = "This function") -> LikelihoodFit:
     return require_likelihood_fit(as_fitted(fit), purpose)
 
 
+def fitted_rows(fit: LikelihoodFit, purpose: str) -> Study:
+    """Return the training data, with the weight zero for any row that the likelihood leaves out."""
+    study = training_data(fit, purpose)
+    return study.complete_cases() if fit.n_incomplete else study
+
+
 def sample_of(fit: LikelihoodFit, purpose: str) -> Sample:
     """Return the training rows as the fitting code saw them, with the evidence of their votes."""
-    study = training_data(fit, purpose)
+    study = fitted_rows(fit, purpose)
     sample = study.sample()
     if fit.raters is None or not study.labels.has_votes:
         return sample
@@ -245,7 +254,7 @@ def heading(fit: LikelihoodFit) -> list[str]:
     else:
         title = "gmmsslm fit to raters' votes, with the true class as a latent variable"
     sizes = f"n = {fit.n:.10g} ({fit.n_unlabelled:.0f} unlabelled), p = {fit.p}, g = {fit.g}"
-    ending = "converged" if fit.has_converged else f"NOT CONVERGED: {fit.message}."
+    ending = "converged" if fit.convergence == 0 else f"NOT CONVERGED: {fit.message}."
     return [
         title,
         f"{sizes}, {describe(fit.spec)}",
@@ -289,7 +298,17 @@ def _describe_data(fit: LikelihoodFit) -> list[str]:
         lines.append(
             f"Nobody was asked to label {fit.n_unseen:.10g} rows, so they do not inform xi."
         )
-    if fit.n_blank:
+    if fit.n_incomplete:
+        lines.append(
+            f"{fit.n_incomplete:.10g} rows with missing feature values are left out of the fit, "
+            "and of n. They still get predictions."
+        )
+    if fit.n_blank and not fit.has_density:
+        lines.append(
+            f"{fit.n_blank:.10g} missing feature values were imputed. That suits prediction, but "
+            "biases the coefficients and their intervals. update(fit) fits the complete rows."
+        )
+    elif fit.n_blank:
         lines.append(f"{fit.n_blank:.10g} feature values are assumed to be missing at random.")
     return lines
 
@@ -337,7 +356,7 @@ def infinite_terms(fit: LikelihoodFit) -> list[str]:
 
 def _find_infinite_terms(fit: LikelihoodFit) -> list[str]:
     """Compute `infinite_terms` from the training rows."""
-    study = training_data(fit, "summary")
+    study = fitted_rows(fit, "summary")
     assert study.covariates.terms is not None
     informs_xi = (study.counts > 0) & study.labels.asked  # (n,)
 

@@ -13,11 +13,13 @@ import numpy as np
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._inference.comparison import fingerprint, rows_per_unit
+from gmmsslm._inference.contrasts import reported_contrasts
 from gmmsslm._inference.intervals import coefficient_table, covariance_of
 from gmmsslm._inference.mechanism_tests import missingness_test
 from gmmsslm._inference.model_checks import cautions
 from gmmsslm._inference.raters import panel_notes, rater_table
-from gmmsslm._inputs.json_section import Section, one_of, real, shaped
+from gmmsslm._inference.separation import separating_columns, unbounded_sides
+from gmmsslm._inputs.json_section import DamageError, Section, one_of, real, shaped
 from gmmsslm._results.derived import Derived, Lazy
 from gmmsslm._results.likelihood_fit import infinite_terms
 from gmmsslm._verbs.distances import largest_training_distance
@@ -64,6 +66,12 @@ def _compute_intervals(fit: Fit) -> None:
     coefficient_table(fit, 0.95, None)
 
 
+def _compute_sides(fit: Fit) -> None:
+    """Find the sides on which the contrasts of a separated logistic fit are unbounded."""
+    if separating_columns(fit):
+        unbounded_sides(fit)
+
+
 def _compute_rater_table(fit: Fit) -> None:
     """Compute the numbers of `rater_table`, for a fit to votes."""
     if fit.raters is not None:
@@ -101,12 +109,39 @@ def _decode_triangle(text: str, size: int) -> Array:
 
 def _read_profiles(stored: list[Any], fit: Fit) -> list[Array]:
     """Read the profile likelihood of each entry of ξ, as an array (2, points)."""
-    curves = [shaped(curve, 2, len(curve[0])) for curve in stored]
+    curves = _read_curves(stored, fit)
     xi = fit.estimated_xi
-    has_every_curve = xi is not None and len(curves) == len(xi)
-    if not has_every_curve or not all(_is_increasing(curve[0]) for curve in curves):
-        raise ValueError("each entry of xi needs a curve, with increasing values")
+    if xi is None or len(curves) != len(xi):
+        raise ValueError("each entry of xi needs a curve")
     return curves
+
+
+def _read_columns(stored: list[Any], fit: Fit) -> list[int]:
+    """Read a list of positions of features."""
+    return [one_of(position, range(fit.p)) for position in stored]
+
+
+def _read_sides(stored: object, fit: Fit) -> Array:
+    """Read whether each contrast is unbounded below and above, (t, 2)."""
+    return shaped(np.array(stored, dtype=float), len(reported_contrasts(fit)), 2) > 0
+
+
+def _read_curves(stored: list[Any], fit: Fit) -> list[Array]:
+    """Read profile likelihoods, each as an array (2, points)."""
+    curves = [shaped(curve, 2, len(curve[0])) for curve in stored]
+    if not all(_is_increasing(curve[0]) for curve in curves):
+        raise ValueError("each curve needs increasing values")
+    return curves
+
+
+def _check_separation(derived: Derived) -> None:
+    """Refuse the results of a separated fit unless they are all there, and agree."""
+    if not derived.separating_columns.value:
+        return
+    sides = derived.unbounded_sides.value
+    curves = derived.one_sided_profiles.value
+    if sides is None or (curves is not None and len(curves) != (sides.sum(axis=1) == 1).sum()):
+        raise DamageError("the keys 'separating', 'unbounded' and 'one_sided_profiles' disagree")
 
 
 def _is_increasing(values: Array) -> bool:
@@ -198,6 +233,13 @@ RESULTS = {
     "infinite": StoredResult(
         lambda derived: derived.infinite_terms, infinite_terms, _read_term_names
     ),
+    "separating": StoredResult(
+        lambda derived: derived.separating_columns, separating_columns, _read_columns
+    ),
+    "unbounded": StoredResult(lambda derived: derived.unbounded_sides, _compute_sides, _read_sides),
+    "one_sided_profiles": StoredResult(
+        lambda derived: derived.one_sided_profiles, _compute_intervals, _read_curves
+    ),
     "labels": StoredResult(lambda derived: derived.labels_per_class, cautions, _read_by_class),
     "rater_errors": StoredResult(
         lambda derived: derived.rater_errors, _compute_rater_table, _read_by_rater
@@ -280,4 +322,5 @@ def read_derived(stored: dict[str, Any], fit: Fit) -> Derived:
         elif key in stored:
             derived.older_checks[key] = section.read(key, check, fit)
     section.finish()
+    _check_separation(derived)
     return derived

@@ -143,6 +143,7 @@ def read_single_fit(stored: dict[str, Any]) -> Fit:
         n=n,
         n_unlabelled=file.read("n_unlabelled", real, 0, max_count, "[]"),
         n_blank=file.read("n_blank", real, 0, np.inf, "[)", absent=0),
+        n_incomplete=file.read("n_incomplete", real, 0, np.inf, "[)", absent=0),
         n_late=file.read("n_late", real, 0, n, "[]", absent=0),
         n_unseen=file.read("n_unseen", real, 0, max_count, "[]", absent=0),
         n_units=file.read("n_units", or_null, count, absent=None),

@@ -34,7 +34,7 @@ from gmmsslm._results.fitted import (
     require_parameters,
     training_data,
 )
-from gmmsslm._results.likelihood_fit import LikelihoodFit
+from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows
 from gmmsslm._results.paralist import Model
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._results.recipe import fit_many
@@ -270,7 +270,7 @@ def _refit_simulated(fit: LikelihoodFit, n_refits: int, seed: np.random.SeedSequ
 
     # Votes are refitted one sample at a time. Which raters voted on each row stays as it was
     # observed, and so does which rows have a label.
-    study = training_data(fit, "A bootstrap of votes")
+    study = fitted_rows(fit, "A bootstrap of votes")
     source_rows = expanded_positions(fit, study)
     observed_votes = study.labels.require_votes().matrix[source_rows]
     has_label = study.labels.codes[source_rows] >= 0

@@ -15,7 +15,7 @@ from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds
 from gmmsslm._resampling.scoring import mean_and_standard_error, require_every_class_is_scored
 from gmmsslm._results.fitted import Fitted, recipe_of
-from gmmsslm._results.likelihood_fit import require_fit
+from gmmsslm._results.likelihood_fit import fitted_rows, require_fit
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._types import Folds, Seed
 from gmmsslm._warnings import FitError, collecting
@@ -61,8 +61,9 @@ def drop1(
         ``df``, ``statistic``, ``p_value``
             The likelihood-ratio test, only for a logistic fit to independent rows. Both fits
             include the ridge penalty, so fit with ``prior=0`` to get the numbers of R's ``drop1``.
-            A model with a density has no such test, because its likelihoods with and without a
-            feature are those of different data.
+            Both use the rows that are complete in all features, and the test remains valid if a
+            feature separates the classes. A model with a density has no such test, because its
+            likelihoods with and without a feature are those of different data.
 
     See Also
     --------
@@ -102,9 +103,9 @@ def drop1(
     units = independent_units(study)
     losses_with_all = _losses(with_all, study)
     table_rows = []
-    for name, reduced_study, held_out in zip(names, reduced_studies, without_each, strict=True):
+    for j, (name, held_out) in enumerate(zip(names, without_each, strict=True)):
         held_out.fit_log.report(f"{recipe.name} without {name}", "folds")
-        row = _likelihood_ratio_test(model, reduced_study)
+        row = _likelihood_ratio_test(model, j)
         for loss, values in _losses(held_out, study).items():
             change, standard_error = mean_and_standard_error(
                 values - losses_with_all[loss], weights, units
@@ -134,17 +135,22 @@ def _losses(held_out: HeldOut, study: Study) -> dict[str, Array]:
     }
 
 
-def _likelihood_ratio_test(model: Fitted, reduced_study: Study) -> dict[str, float]:
-    """Test the model against its refit to fewer features, by the χ² approximation.
+def _likelihood_ratio_test(model: Fitted, column: int) -> dict[str, float]:
+    """Test the model against its refit without one feature, by the χ² approximation.
 
     The statistic is twice the difference of the penalised log-likelihoods. The test needs both fits
     to maximise the same likelihood, that of independent labels given the features. For any other
-    model the result is empty. If either fit reached no maximum, the values are NaN.
+    model, or one that imputed missing values, the result is empty.
+    If either fit reached no maximum, the values are NaN.
     """
     is_single_model = model.abilities.parameters is model
-    if not is_single_model or model.abilities.has_density or reduced_study.units is not None:
+    if not is_single_model or model.abilities.has_density:
         return {}
     fit = require_fit(model)
+    if fit.n_units is not None or fit.n_blank:
+        return {}
+    # A row whose only missing value is in this column must stay out of both fits.
+    reduced_study = fitted_rows(fit, "drop1").without_columns([column])
     with suppress(FitError), collecting():
         reduced_fit = require_fit(recipe_of(fit, "drop1").fit(reduced_study))
         if fit.has_converged and reduced_fit.has_converged:

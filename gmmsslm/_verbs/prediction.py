@@ -18,6 +18,7 @@ from gmmsslm._inference.intervals import (
     wald_quantile,
     warn_of_doubtful_design,
 )
+from gmmsslm._inference.separation import separation_message
 from gmmsslm._inputs.arguments import choice, number
 from gmmsslm._inputs.by_class import read_by_class, read_costs
 from gmmsslm._inputs.features import Features
@@ -33,6 +34,7 @@ from gmmsslm._results.paralist import Model, as_fitted, read_proportions
 from gmmsslm._results.parameters import has_class_dependent_missingness
 from gmmsslm._types import Numbers, Table
 from gmmsslm._verbs.distances import warn_of_far_rows
+from gmmsslm._warnings import ModelWarning, warn
 
 PredictionType: TypeAlias = Literal["class", "prob", "log_prob", "entropy", "set"]
 # Numbers in the order of the classes, or under the names of the classes.
@@ -58,6 +60,7 @@ class ProbabilityIntervals(Record):
     prob: pd.DataFrame | Array
     lower: pd.DataFrame | Array
     upper: pd.DataFrame | Array
+    _classes: pd.Index
 
     def _tidy(self) -> pd.DataFrame:
         """Return a long table, with one line for each combination of a row and a class."""
@@ -65,7 +68,7 @@ class ProbabilityIntervals(Record):
         n, g = prob.shape
         columns = {
             "row": prob.index.to_flat_index().repeat(g),
-            "class": np.tile(prob.columns, n),
+            "class": np.tile(self._classes, n),
             "prob": np.ravel(self.prob),
             "lower": np.ravel(self.lower),
             "upper": np.ravel(self.upper),
@@ -76,7 +79,7 @@ class ProbabilityIntervals(Record):
         """Return the sentences above the printed table."""
         lines = ["Posterior class probabilities, with their lower and upper confidence limits."]
         if not isinstance(self.prob, pd.DataFrame):
-            lines.append("Rows and classes are shown by their positions, counted from 0.")
+            lines.append("Rows are shown by their positions, counted from 0.")
         return lines
 
     def __repr__(self) -> str:
@@ -322,15 +325,21 @@ def _probability_intervals(
     Here se is the delta-method standard error of logit τ, and c is the Wald critical value.
     """
     warn_of_doubtful_design(fit)
+    if separation := separation_message(fit):
+        warn(f"{separation} The interval of a separated row runs from 0 to 1.", ModelWarning)
     critical_value = wald_quantile(fit, level)
     covariance = covariance_of(fit, sandwich)
     log_odds, standard_error = posterior_log_odds(fit.rule, fit.spec, covariance, features.rows)
 
-    def shifted_by(n_errors: float) -> pd.DataFrame | Array:
-        """Return the probabilities (n, g) whose log odds are so many standard errors higher."""
-        probabilities = expit(log_odds + n_errors * standard_error)
-        return features.by_row(probabilities.T, columns=fit.classes)
+    half_width = critical_value * standard_error
+
+    def probabilities(values: Array) -> pd.DataFrame | Array:
+        """Convert log odds (g, n) to a table of probabilities (n, g)."""
+        return features.by_row(expit(values).T, columns=fit.classes)
 
     return ProbabilityIntervals(
-        prob=shifted_by(0), lower=shifted_by(-critical_value), upper=shifted_by(critical_value)
+        prob=probabilities(log_odds),
+        lower=probabilities(log_odds - half_width),
+        upper=probabilities(log_odds + half_width),
+        _classes=fit.classes,
     )

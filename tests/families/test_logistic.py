@@ -35,7 +35,7 @@ def test_a_logistic_fit_takes_a_missing_value_from_its_correlated_column():
     new = pd.DataFrame({"x": [np.nan, 59.5, np.nan], "twin": [1, 1, np.nan]})
     # E[x | twin] is 0.95 standard deviations, where the true probability is 0.87.
     assert_allclose(gm.predict(fit, new, "prob")[True], [0.87, 0.87, 0.5], atol=0.025)
-    assert fit.n == 4000
+    assert (fit.n, fit.n_incomplete) == (dat.x.count(), dat.x.isna().sum())
 
 
 def test_the_logistic_family_is_the_limit_of_a_low_density_weight():
