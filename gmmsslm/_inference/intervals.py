@@ -33,7 +33,7 @@ from gmmsslm._inference.calibration import (
     inflation_of_test,
 )
 from gmmsslm._inference.contrasts import has_odds_ratios, reference_contrasts, reported_contrasts
-from gmmsslm._inference.separation import separating_columns, unbounded_sides
+from gmmsslm._inference.separation import separating_columns, unbounded_covariance, unbounded_sides
 from gmmsslm._inputs.arguments import choice, listing, number
 from gmmsslm._labels.table import label_model, mechanism_of
 from gmmsslm._results.fitted import Fitted, can_derive, training_data
@@ -213,6 +213,8 @@ def _compute_covariance(fit: LikelihoodFit, *, sandwich: bool) -> Array:
         information, _ = information_of(fit)
         units = fitted_rows(fit, "vcov").units
         covariance = information.covariance(sandwich, units)
+        if sandwich and separating_columns(fit):
+            covariance += unbounded_covariance(fit)
         if np.diag(covariance).min() > 0 and np.isfinite(covariance).all():
             return covariance
     raise FitError(

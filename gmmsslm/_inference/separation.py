@@ -7,6 +7,7 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import flatten, unflatten
+from gmmsslm._families.logistic import LEAST_RIDGE
 from gmmsslm._fitting.separation import Margins, can_increase, separates_without
 from gmmsslm._inference.contrasts import reported_contrasts
 from gmmsslm._inputs.arguments import listing
@@ -114,6 +115,18 @@ def _find_unbounded_sides(fit: LikelihoodFit) -> Array:
         above = can_increase(separated_margins, change)
         sides.append([below, above])
     return np.array(sides)
+
+
+def unbounded_covariance(fit: LikelihoodFit) -> Array:
+    """Return a huge covariance of `coef` along the directions that separation leaves free.
+
+    Separated rows have no residuals, so the sandwich estimator takes those directions to be known
+    exactly. Adding this matrix corrects that, and changes the variance of no finite contrast.
+    """
+    margins = _margins(fit)
+    directions = margins.coefficients.T @ margins.free_directions(margins.separated_pairs())
+    xi_size = len(fit.estimates()) - len(directions)
+    return np.pad(directions @ directions.T / LEAST_RIDGE, (0, xi_size))
 
 
 def separation_message(fit: LikelihoodFit) -> str:

@@ -75,7 +75,7 @@ def test_a_class_without_a_complete_row_is_refused_and_autofit_uses_every_row():
     with pytest.warns(UserWarning, match=mentions("both", "'u'", "'v'")):
         assert gm.gmmsslm(dat, CLASSES, type="com", family="gaussian").n == 400
     auto = gm.autofit(DAT, CLASSES, candidates=["linear logistic"])
-    (member,) = auto.members.values()
+    (member,) = auto.members
     assert member.n == 400
     assert says(member, "imputed", "update")
     assert gm.update(member).n == COMPLETE.sum()

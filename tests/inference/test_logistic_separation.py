@@ -106,6 +106,9 @@ def test_groups_of_identical_rows_have_the_statistic_of_single_rows():
     with pytest.warns(gm.ModelWarning, match=mentions("separat*")):
         fit = gm.gmmsslm(CASES.iloc[ROW.repeat(3)], "y", groups=ROW.repeat(3), **LINEAR)
     assert gm.tidy(fit, exponentiate=True).statistic[2] ** 2 == pytest.approx(38.22309, rel=1e-4)
+    with pytest.warns(gm.ModelWarning, match=mentions("separat*")):
+        intervals = gm.predict(fit, CASES[["age", "sign"]][:1], "prob", interval=True)
+    assert_allclose([intervals.lower[1], intervals.upper[1]], [[0], [1]])
 
 
 def test_the_profile_of_a_finite_contrast_is_that_of_rs_confint(separated):
