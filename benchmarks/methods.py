@@ -145,7 +145,7 @@ def means():
     """The manual's short form of the table of real sets."""
     table = pd.read_csv(RESULTS / "methods_real.csv", dtype=str).set_index("data")
     lines = {
-        "**mean, real missing labels, kepler aside**": "real: the mean of nine sets",
+        "**mean, real missing labels, kepler aside**": "real: the mean of fourteen sets",
         "kepler": "real: Kepler",
         "**mean, simulated missing labels**": "simulated: the mean of eight sets",
     }

@@ -17,6 +17,7 @@ from gmmsslm._assessment.assessment import Assessment, assessment_of
 from gmmsslm._assessment.audit import read_audit
 from gmmsslm._assessment.decisions import read_decision_target
 from gmmsslm._assessment.metric_table import CrossValidated, HeldOutScores, log_odds
+from gmmsslm._assessment.tied_scores import has_ties, on_final_scale
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._estimators.autofit.auto import Stack
@@ -33,7 +34,7 @@ from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.reading import Data, StudyAndModelOptions
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import split_columns
-from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
+from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit, predict_fold
 from gmmsslm._resampling.folds import FOLDS, read_folds
 from gmmsslm._results.derived import Lazy
 from gmmsslm._results.fitted import Fitted, model_columns
@@ -182,8 +183,13 @@ def assess(
     seed = 0 if rng is None else seed_of(rng)
     assigned = _folds(folds, study.as_given(), repeats, seed)
     held_out = _cross_validate(classifiers, assigned, seed, n_jobs, progress)
-    model = Lazy[Fitted](dat) if isinstance(dat, Fitted) else Lazy[Fitted]()
-    return assessment_of(held_out, verified, target, model)
+
+    models = [Lazy[Fitted](each if isinstance(each, Fitted) else None) for each in (dat, against)]
+    scores = [
+        _with_ties_resolved(held_out.classifiers[i], classifier, models[i], assigned)
+        for i, (_, classifier) in enumerate(classifiers)
+    ]
+    return assessment_of(held_out._replace(classifiers=scores), verified, target, models[0])
 
 
 def _check_method(method: Method) -> None:
@@ -291,15 +297,34 @@ def _under_both_rules(name: str, held_out: HeldOut, study: Study) -> HeldOutScor
     codes = predictions.codes
     codes_given_status = np.where(has_changed, log_tau_given_status.argmax(axis=0), codes)
 
-    labels = study.labels.as_given()
-    in_assessed_rule = labels.unlabelled
-    in_other_rule = (labels.codes < 0) & labels.has_votes
-    uses_status = [in_assessed_rule, in_other_rule]
+    uses_status = _rows_that_use_status(study)
     return HeldOutScores(
         name,
         log_tau=np.array([np.where(rows, log_tau_given_status, log_tau) for rows in uses_status]),
         codes=np.array([np.where(rows, codes_given_status, codes) for rows in uses_status]),
     )
+
+
+def _rows_that_use_status(study: Study) -> list[Array]:
+    """For each rule, return the rows (n,) whose votes count, or whose missing label does."""
+    labels = study.labels.as_given()
+    return [labels.unlabelled, (labels.codes < 0) & labels.has_votes]
+
+
+def _with_ties_resolved(
+    scores: HeldOutScores, method: Method, model: Lazy[Fitted], folds: Array
+) -> HeldOutScores:
+    """If many rows tie, add the probabilities under which a threshold treats them alike."""
+    tau = np.exp(scores.log_tau)
+    if not has_ties(tau[0], folds):
+        return scores
+    recipe, study = method
+    final = predict_fold(model.get(lambda: recipe.fit(study)), study, _scores_given_status)
+    tied_tau = np.empty_like(tau)
+    for rule, uses_status in enumerate(_rows_that_use_status(study)):
+        _, final_tau, _ = posterior(np.where(uses_status, final.extra_scores, final.scores))
+        tied_tau[rule] = on_final_scale(tau[rule], final_tau, folds)
+    return scores._replace(tied_tau=tied_tau)
 
 
 def _preliminary_probabilities(sources: list[HeldOut], study: Study) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._assessment.imputed_totals import NEGLIGIBLE
+from gmmsslm._assessment.tied_scores import DECIMALS
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing, number
 from gmmsslm._inputs.by_class import read_costs
@@ -121,6 +122,7 @@ def threshold_for(
     ``scorings`` (rules, n) holds the probabilities of the positive class. ``positives`` and
     ``negatives`` (n,) are each row's weight times its probability of truly being so.
     """
+    scorings = scorings.round(DECIMALS)
     cuts = np.unique(scorings)
     by_rule = [_metric_by_cut(name, cuts, scores, positives, negatives) for scores in scorings]
     worst = np.min(by_rule, axis=0)
@@ -130,7 +132,10 @@ def threshold_for(
             f"No threshold gives {name}={target:g}. The highest possible is {worst.max():.6g}."
         )
     falls_with_threshold = name in ("sensitivity", "npv")
-    return float(meeting.max() if falls_with_threshold else meeting.min())
+    cut = meeting.max() if falls_with_threshold else meeting.min()
+    # Any threshold down to the next lower score gives the same predictions. The midpoint is the one
+    # that rounding cannot move to the wrong side of a tied score.
+    return float((cut + cuts[cuts < cut].max(initial=0)) / 2)
 
 
 def set_scores(tau: Array) -> Array:

@@ -55,6 +55,9 @@ class Metric:
     influence: Array  # of each unit, in each of the first K imputations, (units, K)
     # 1/m for a proportion of m rows, and 0 for another metric. It combines as a variance does.
     inverse_size: float = 0.0
+    # For a total of indicators, the sum of its rows' squared sampling weights. Without sampling
+    # weights it is the total itself. It combines as the total does.
+    squared_weights: float = 0.0
 
     @property
     def sampling_variance(self) -> float:
@@ -73,6 +76,7 @@ class Metric:
             draws=self.draws + other.draws,
             influence=self.influence + other.influence,
             inverse_size=self.inverse_size + other.inverse_size,
+            squared_weights=self.squared_weights + other.squared_weights,
         )
 
     def __mul__(self, factor: float) -> "Metric":
@@ -81,6 +85,7 @@ class Metric:
             draws=self.draws * factor,
             influence=self.influence * factor,
             inverse_size=self.inverse_size * factor**2,
+            squared_weights=self.squared_weights * factor,
         )
 
     def __sub__(self, other: "Metric") -> "Metric":
@@ -95,7 +100,7 @@ class Metric:
             value=ratio,
             draws=self.draws / sizes,
             influence=(self.influence - ratio * denominator.influence) / size,
-            inverse_size=1 / size,
+            inverse_size=denominator.squared_weights / size**2,  # m is Kish's effective size
         )
 
 
@@ -122,7 +127,12 @@ class ImputedTotals:
         """Return Σ_i w_i x_i for a column x (n,) that does not depend on the true classes."""
         values = np.broadcast_to(1.0 * column, self.data.weights.shape)
         total = self.data.weights @ values
-        return Metric(total, np.array([total]), self.by_unit @ values[:, None])
+        return Metric(
+            value=total,
+            draws=np.array([total]),
+            influence=self.by_unit @ values[:, None],
+            squared_weights=(self.data.weights * self.data.sampling_weights) @ values,
+        )
 
     def class_totals(self, classes: Array | int, *columns: Array | float) -> list[Metric]:
         """Return Σ_i w_i x_i [y_i = k_i] for each column x.
@@ -142,7 +152,12 @@ class ImputedTotals:
         expected = weights * (codes >= 0) * self.probabilities[codes, np.arange(n)]  # (n,)
         is_of_class = 1.0 * (self.first_draws == codes).T  # (n, K)
         return [
-            Metric(expected @ column, column_draws, self.by_unit @ (is_of_class * column[:, None]))
+            Metric(
+                value=expected @ column,
+                draws=column_draws,
+                influence=self.by_unit @ (is_of_class * column[:, None]),
+                squared_weights=(expected * self.data.sampling_weights) @ column,
+            )
             for column, column_draws in zip(values, draws, strict=True)
         ]
 

@@ -40,6 +40,8 @@ class HeldOutScores(NamedTuple):
     # For a classifier without probabilities, any scores that rank the rows, (g, repeats, n). They
     # are the same under both rules, and NaN where the fit failed.
     ranking: Array | None = None
+    # Where many rows tie, the probabilities to which a threshold is applied, shaped like log_tau.
+    tied_tau: Array | None = None
 
     @property
     def has_probabilities(self) -> bool:
@@ -60,7 +62,13 @@ class HeldOutScores(NamedTuple):
     def take(self, rows: Array) -> "HeldOutScores":
         """Keep these rows, in this order."""
         ranking = None if self.ranking is None else self.ranking[..., rows]
-        return HeldOutScores(self.name, self.log_tau[..., rows], self.codes[..., rows], ranking)
+        tied_tau = None if self.tied_tau is None else self.tied_tau[..., rows]
+        log_tau = self.log_tau[..., rows]
+        return HeldOutScores(self.name, log_tau, self.codes[..., rows], ranking, tied_tau)
+
+    def tau_for_threshold(self) -> Array:
+        """Return the probabilities (rules, g, repeats, n) to which a threshold is applied."""
+        return np.exp(self.log_tau) if self.tied_tau is None else self.tied_tau
 
     def mean_log_tau(self, rule: int = ASSESSED_RULE) -> Array:
         """Return the log of the mean probabilities over the repeats, (g, n).
@@ -84,7 +92,8 @@ class HeldOutScores(NamedTuple):
 
     def predictions(self, decision: Decision, g: int, rule: int = ASSESSED_RULE) -> Predictions:
         """Apply a decision rule. The g classes include those that only the audit has found."""
-        codes = decision.classify(np.exp(self.log_tau[rule]), self.codes[rule])  # (repeats, n)
+        tau = np.exp(self.log_tau) if decision.threshold is None else self.tau_for_threshold()
+        codes = decision.classify(tau[rule], self.codes[rule])  # (repeats, n)
         predicted = (codes == np.arange(g)[:, None, None]).mean(axis=1)
         if self.ranking is not None:
             # The imputation must know the order of the rows, or it would understate the AUC. The
@@ -160,7 +169,9 @@ def decide(
     """Return the decision rule that meets the target under each of these ``rules``."""
     if target.name and not classifier.has_probabilities:
         raise ValueError(f"{target.name} needs probabilities, and {classifier.name} gives none.")
-    tau = np.nan_to_num(np.exp(classifier.log_tau[rules, target.positive]))  # (rules, repeats, n)
+    tau = np.nan_to_num(
+        classifier.tau_for_threshold()[rules, target.positive]
+    )  # (rules, repeats, n)
     repeats = tau.shape[1]
     positives = totals.probabilities[target.positive] * totals.data.weights
     negatives = totals.data.weights - positives

@@ -107,6 +107,7 @@ class ClassData(NamedTuple):
     known: Array  # the true class
     audited: Array  # whether the row belongs to the random verification sample
     weights: Array
+    sampling_weights: Array  # the weights again if they are sampling weights, and otherwise 1
     units: Array  # the code of the row's independently sampled unit
     frequencies: Array  # how many independent rows the row stands for
 
@@ -127,6 +128,7 @@ def class_data(study: Study, units: Array | None) -> ClassData:
         known=np.where(study.labels.verified, study.labels.codes, -1),
         audited=np.zeros(study.n, dtype=bool),
         weights=weights,
+        sampling_weights=weights if study.design.is_survey else np.ones(study.n),
         units=np.arange(study.n) if units is None else units,
         frequencies=frequencies,
     )

@@ -103,7 +103,8 @@ def test_the_tables_are_complete():
         if inspect.isfunction(function)
         and re.search(r"\bData\b", function.__annotations__.get("dat", ""))
     }
-    assert takes_a_study - {"bootstrap_gmmsslm"} == set(ENTRY_POINTS)
+    fit_nothing = {"study", "plot_fit", "loglk_full", "loglk_ig", "loglk_miss"}
+    assert takes_a_study - fit_nothing - {"bootstrap_gmmsslm"} == set(ENTRY_POINTS)
 
 
 def differ(one, other):
