@@ -69,9 +69,7 @@ class Information:
         """
         cross = raters.cross(self.family, self.state)  # K (raters, g, g, s)
         self._raters = raters
-        self.response = raters.solve(cross)
-        lost_information = np.tensordot(cross, self.response, axes=(RATER_AXES, RATER_AXES))
-        self.matrix = self.matrix - lost_information
+        self.response, self.matrix = raters.profile(cross, self.matrix)
 
     def solve(self, right: Array) -> Array:
         """Return H⁻¹ times a matrix. If H is not positive definite, raise LinAlgError."""

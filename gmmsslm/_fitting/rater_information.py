@@ -12,9 +12,14 @@ The target is the raters' pooled confusion matrix, adjusted to each rater's *hab
 rater gives each vote, and how often the rater is right. The prior and this treatment of it are
 this package's own.
 
+The last term is an approximation. Where many raters have few votes, it can exceed the information
+that there is. `RaterInformation.profile` then subtracts only a part of it.
+
 J has (raters·g²)² entries, so it is never formed. It is only multiplied by *directions* in φ, which
 are arrays (raters, g, g, m) for m directions at a time, and it is inverted by conjugate gradients.
 """
+
+from contextlib import suppress
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -24,6 +29,7 @@ from gmmsslm._core.arrays import Array, chunks, outer, transposed
 from gmmsslm._core.family import Family, State
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.sample import Sample
+from gmmsslm._fitting.votes import offsets_for_raters
 from gmmsslm._labels.raters import POOLED_VOTES, Raters, per_rater_sums, per_row_sums
 
 # The axes of a direction that index φ. An inner product sums over them.
@@ -37,6 +43,9 @@ _CG_ACCURACY = 1e-8
 # squared norm below the second counts as zero.
 _NORM_OFFSET = 1e-300
 _ZERO_NORM = 1e-200
+
+# The proportions of the last term of J that are tried in turn, before it is left out altogether.
+_TARGET_PROPORTIONS = (1, 15 / 16, 7 / 8, 3 / 4, 1 / 2)
 
 # An eigenvalue of the habits' information that is no larger than this counts as zero.
 _HABIT_RANK_TOLERANCE = 1e-9
@@ -62,15 +71,18 @@ class RaterInformation:
     """The information J for the raters of one sample, at a fit.
 
     ``votes`` is (n, raters·g). ``scores`` (g, n) are the class scores from the features alone.
+    Raters who share a confusion matrix count as one rater here, in all arguments and results.
     """
 
     def __init__(self, sample: Sample, votes: csr_array, raters: Raters, scores: Array) -> None:
         """Compute the rows' posteriors, and the parts of J that all products use."""
+        # ρ (g, n) holds the class probabilities given both the features and the votes.
+        offsets = offsets_for_raters(sample, votes, raters, scores)
+        _, self._rho, _ = posterior(scores + offsets + raters.evidence(votes))
+        votes, raters = raters.merged(votes)
         self._votes = votes
         self._confusion = raters.confusion[..., None]  # C (raters, g, g, 1)
         self._unlabelled = sample.unlabelled[0].astype(float)  # (n,)
-        # ρ (g, n) holds the class probabilities given both the features and the votes.
-        _, self._rho, _ = posterior(scores + raters.evidence(votes))
         self._class_weights = sample.labelled[0] + self._unlabelled * self._rho  # (g, n)
 
         # Each rater's expected number of votes on each class, with the prior's pseudo-votes.
@@ -82,6 +94,7 @@ class RaterInformation:
         self._prior_information = _prior_information(raters)
         self._habit_factor = _habit_factor(self._prior_information)
         self._pooled_covariance = self._invert_pooled_information(raters.strength)
+        self._target_proportion = 1.0
 
     @property
     def is_exact(self) -> bool:
@@ -97,6 +110,32 @@ class RaterInformation:
         batches = chunks(right.shape[-1], cost, least=1)
         solutions = [self._conjugate_gradients(right[..., batch]) for batch in batches]
         return np.concatenate(solutions, axis=-1)
+
+    def profile(self, cross: Array, theta_information: Array) -> tuple[Array, Array]:
+        """Return J⁻¹K and the Schur complement H − K'J⁻¹K, for K from `cross` and H (s, s).
+
+        This also fixes the proportion of J's last term. It is the largest one for which the joint
+        information of φ and θ is positive definite. Without that term the prior's target counts as
+        known, and the information is positive definite wherever the EM algorithm is stable.
+        """
+        # Solving for a direction without any pattern reveals a negative eigenvalue that K misses.
+        patternless = np.sin(np.arange(self._confusion.size) ** 2).reshape(self._confusion.shape)
+        probe = self._by_phi(patternless * np.sqrt(self._fitted_counts))
+        for proportion in _TARGET_PROPORTIONS:
+            self._target_proportion = proportion
+            with suppress(np.linalg.LinAlgError):
+                self.solve(probe)
+                response, complement = self._schur_complement(cross, theta_information)
+                np.linalg.cholesky(complement)
+                return response, complement
+        self._target_proportion = 0.0
+        return self._schur_complement(cross, theta_information)
+
+    def _schur_complement(self, cross: Array, theta_information: Array) -> tuple[Array, Array]:
+        """Return J⁻¹K and H − K'J⁻¹K."""
+        response = self.solve(cross)
+        lost = np.tensordot(cross, response, axes=(RATER_AXES, RATER_AXES))
+        return response, theta_information - lost
 
     def cross(self, family: Family, state: State) -> Array:
         """Return ∂²F/∂φ∂θ, the objective's mixed derivatives at one point: (raters, g, g, s).
@@ -229,7 +268,8 @@ class RaterInformation:
         pooled_gradient = prior.sum(axis=0).reshape(len(self._pooled_covariance), -1)  # (g², m)
         pooled_change = self._pooled_covariance @ pooled_gradient
         used_by_pooling = self._prior_product(pooled_change.reshape(1, *directions.shape[1:]))
-        return complete - lost - known_target + prior - used_by_pooling
+        used_by_target = known_target - prior + used_by_pooling
+        return complete - lost - self._target_proportion * used_by_target
 
     def _conjugate_gradients(self, right: Array) -> Array:
         """Solve J x = b for m right-hand sides b together, preconditioned by the fitted counts."""

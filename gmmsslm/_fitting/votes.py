@@ -24,10 +24,12 @@ from gmmsslm._core.spec import Spec
 from gmmsslm._fitting.likelihoods import log_likelihoods
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
-from gmmsslm._labels.raters import Raters, fit_raters, per_row_sums
+from gmmsslm._labels.raters import Raters, assignment_offsets, fit_raters, per_row_sums
 
 # The number of EM steps for the raters between two fits of the classes, which cost far more.
 _RATER_STEPS = 8
+# The number of EM steps for the class proportions among each rater's rows.
+_ASSIGNMENT_STEPS = 4
 # The strength of the raters' shrinkage is chosen again in this many rounds, and then stays fixed.
 _FREE_STRENGTH_ROUNDS = 5
 # The rounds have converged when no row's class probability changes by more than this tolerance,
@@ -63,6 +65,7 @@ def estimate_with_votes(
         # Update the raters, with the classes fixed.
         previous_weights = weights
         scores = rule.scores(sample.rows)[:, 0]  # (g, n)
+        scores = scores + offsets_for_raters(sample, votes, raters, scores)
         for _ in range(_RATER_STEPS):
             weights = class_weights(sample, scores + raters.evidence(votes))
             raters = fit_raters(votes, weights, raters.strength)
@@ -93,6 +96,22 @@ def class_weights(sample: Sample, scores: Array) -> Array:
     """
     _, probabilities, _ = posterior(scores)
     return sample.labelled[0] + sample.unlabelled[0] * probabilities
+
+
+def offsets_for_raters(sample: Sample, votes: csr_array, raters: Raters, scores: Array) -> Array:
+    """Estimate the `assignment_offsets` (g, n), given scores that do not include the evidence.
+
+    The offsets serve only to estimate the confusion matrices. No prediction includes them.
+    """
+    with_evidence = scores + raters.evidence(votes)
+    offsets = np.zeros_like(with_evidence)
+    for _ in range(_ASSIGNMENT_STEPS):
+        weights = class_weights(sample, with_evidence + offsets)
+        updated = assignment_offsets(votes, weights, raters)
+        if updated is None:
+            break
+        offsets = updated
+    return offsets
 
 
 def training_evidence(sample: Sample, votes: csr_array, raters: Raters, scores: Array) -> Array:
@@ -132,6 +151,7 @@ def _fit_votes_alone(
     for _ in range(_RATER_STEPS):
         class_sizes = weights.sum(axis=1, keepdims=True)
         log_pi = np.log(class_sizes + _PSEUDO_ROWS)  # up to a constant
-        weights = class_weights(sample, log_pi + raters.evidence(votes)) * has_label_or_votes
+        scores = log_pi + raters.evidence(votes) + offsets_for_raters(sample, votes, raters, log_pi)
+        weights = class_weights(sample, scores) * has_label_or_votes
         raters = fit_raters(votes, weights)
     return weights, raters

@@ -74,6 +74,9 @@ def rater_table(
     The intervals are Wald intervals on the logit scale. They allow for the uncertainty about the
     rows' classes, and for ``groups`` and ``sampling_weights``.
 
+    Raters who only ever report one class share one confusion matrix, and so have the same accuracy
+    in each class, unless they are named in ``saw_every_row`` of `as_votes`.
+
     References
     ----------
     Dawid and Skene (1979), Maximum likelihood estimation of observer error-rates using the EM
@@ -165,14 +168,15 @@ def _logit_errors(fit: LikelihoodFit) -> Array:
         raise FitError(
             f"The raters' intervals are limited to fits of at most {MOST_PARAMETERS} parameters."
         )
+    assert fit.raters is not None
     try:
-        return np.sqrt(_logit_variances(fit))
+        return np.sqrt(_logit_variances(fit))[fit.raters.matrix_numbers]
     except np.linalg.LinAlgError:
         raise FitError("The votes and features do not determine the raters' accuracies.") from None
 
 
 def _logit_variances(fit: LikelihoodFit) -> Array:
-    """Return the variances of those logits, which allow for the estimation of the classes."""
+    """Return the variances for each distinct matrix, allowing for the estimation of the classes."""
     information, rater_information = information_of(fit)
     assert rater_information is not None
     covariance = information.solve(np.eye(len(information.matrix)))

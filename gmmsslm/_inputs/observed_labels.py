@@ -134,7 +134,7 @@ class ObservedLabels(Labels):
         if votes is not None:
             every_class = Labels(np.arange(len(self.classes)), self.classes)
             new_codes = recoded(every_class, classes, "votes").codes  # (g,)
-            votes = votes.recoded(new_codes, len(classes))
+            votes = votes.recoded(new_codes, classes)
         first_codes = self.first_codes
         if first_codes is not None:
             first_codes = recoded(Labels(first_codes, self.classes), classes, "zm").codes

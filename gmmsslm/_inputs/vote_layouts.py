@@ -1,114 +1,173 @@
-"""Refusing a table of votes that seems to have another format than the user declared.
+"""Checking that the columns of a table of votes are what its format says they are.
 
-The rules and their thresholds are this package's own heuristics.
+A column is refused only if it is exactly a total or the row numbers. Anything else is a suspicion,
+and gets a warning. The rules for those and their thresholds are this package's own heuristics.
 """
 
-from itertools import combinations
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtr
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.features import normalised_name
-from gmmsslm._inputs.input_warnings import ROW_NUMBER_SPREAD, is_id_name
-from gmmsslm._inputs.labels import MOST_CLASSES
+from gmmsslm._inputs.input_warnings import is_id_name
+from gmmsslm._inputs.labels import MOST_CLASSES, label_key, missing_label_keys
+from gmmsslm._types import MissingCodes
+from gmmsslm._warnings import warn
 
-# Usual column names of a long table, and names that are unlikely to be those of classes.
-_LONG_NAMES = {"task", "item", "row", "subject", "worker", "rater", "annotator", "judge", "coder"}
-_NOT_CLASS_NAMES = {"row", "item", "task", "subject", "total", "sum", "count", "votes", "n_votes"}
+# The usual names of two columns of a long table.
+_ROW_NAMES = {"task", "item", "row", "subject"}
+_RATER_NAMES = {"worker", "rater", "annotator", "judge", "coder"}
 
-# Two columns look like a row and a rater if few of their pairs repeat, and they seldom agree.
+# Two columns can be a row and a rater if at most this proportion of their pairs repeat.
 _MOST_REPEATED_PAIRS = 0.1
-_MOST_AGREEMENT = 0.4
-# Columns look like counts if their sum has less than this fraction of their summed variances.
+# Columns compete for votes if their sum has less than this fraction of their summed variances, and
+# independent columns would have so small a fraction with less than this probability.
 _VARIANCE_RATIO_OF_COUNTS = 0.7
-# A column is not a class if it exceeds the sum of the others in over this proportion of the rows,
-# unless its correlation with that sum is clearly negative.
+_SIGNIFICANCE_LEVEL = 1e-4
+# A column usually exceeds the others if it does so in over this proportion of the rows.
 _USUALLY = 0.9
-_CLEARLY_NEGATIVE = -0.3
-# The fewest rows in which each pattern is trusted.
+# The fewest rows in which each pattern is not put down to chance.
 _FEWEST_ROWS_OF_TOTAL = 4
-_FEWEST_ROWS_OF_LONG_TABLE = 6
-_FEWEST_ROWS_OF_COUNTS = 10
+_FEWEST_ROWS_OF_FORMAT = 10
 _FEWEST_ROWS_OF_OTHER_COLUMN = 20
 
 
-def refuse_long(table: pd.DataFrame) -> None:
-    """Refuse a supposedly wide table whose column names or values are those of a long table."""
+def warn_of_other_formats(table: pd.DataFrame) -> None:
+    """Warn if a table whose format was not given looks like a long table, or like counts."""
     names = {normalised_name(name).removesuffix("_id") for name in table.columns}
-    if _has_row_and_rater_columns(table) or len(names & _LONG_NAMES) > 1:
-        raise ValueError(
-            "votes looks like a long table, with a line per vote, and not one with a column per "
-            "rater. Read it with as_votes(table, format='long', row=..., rater=..., vote=...)."
+    if (names & _ROW_NAMES and names & _RATER_NAMES) or _has_row_and_rater_columns(table):
+        warn(
+            "votes is read with a column per rater, but looks like a long table, with a line per "
+            "vote. If it is, read it with as_votes(table, format='long', row=..., rater=..., "
+            "vote=...). If the columns are raters, use as_votes(table, format='wide')."
+        )
+    elif _looks_like_counts(table):
+        warn(
+            "votes is read with a column per rater, but looks like counts, with a column per "
+            "class. If it is, read it with as_votes(table, format='counts'). If the columns are "
+            "raters, use as_votes(table, format='wide')."
         )
 
 
 def _has_row_and_rater_columns(table: pd.DataFrame) -> bool:
-    """Return whether two of three columns together identify each line, as two raters would not."""
-    if table.shape[1] != 3 or len(table) < _FEWEST_ROWS_OF_LONG_TABLE:
-        return False
-    if table.isna().any(axis=None):
+    """Return whether two of three columns together identify each line, as two raters would not.
+
+    They must also form a complete grid, or the first must have far more values than the third.
+    """
+    n = len(table)
+    if table.shape[1] != 3 or n < _FEWEST_ROWS_OF_FORMAT or table.isna().any(axis=None):
         return False
     n_distinct = table.nunique()
-    if n_distinct.max() == n_distinct.min():
-        return False
-    for first, second in combinations(table.columns, 2):
-        agreement = (table[first].to_numpy(object) == table[second].to_numpy(object)).mean()
-        repeated_pairs = table.duplicated([first, second]).mean()
-        if repeated_pairs < _MOST_REPEATED_PAIRS and agreement <= _MOST_AGREEMENT:
+    for row, rater, vote in permutations(table.columns):
+        repeated_pairs = table.duplicated([row, rater]).mean()
+        is_grid = repeated_pairs == 0 and n_distinct[row] * n_distinct[rater] == n
+        has_many_rows = n_distinct[row] >= max(_FEWEST_ROWS_OF_FORMAT, 2 * n_distinct[vote])
+        if is_grid or (has_many_rows and repeated_pairs < _MOST_REPEATED_PAIRS):
             return True
     return False
 
 
-def refuse_counts(table: pd.DataFrame) -> None:
-    """Refuse a supposedly wide table that seems to hold counts.
-
-    Raters' votes are positively correlated, but one class's count falls as another's rises.
-    """
+def _looks_like_counts(table: pd.DataFrame) -> bool:
+    """Return whether the columns are numbers from 0, of which one falls as another rises."""
     is_numeric = all(pd.api.types.is_numeric_dtype(dtype) for dtype in table.dtypes)
     could_be_classes = 1 < table.shape[1] <= MOST_CLASSES
-    if not is_numeric or not could_be_classes or len(table) < _FEWEST_ROWS_OF_COUNTS:
-        return
+    if not is_numeric or not could_be_classes or len(table) < _FEWEST_ROWS_OF_FORMAT:
+        return False
     values = table.to_numpy(dtype=float, na_value=np.nan)
-    if values.min() != 0:
+    return bool(values.min() == 0) and _compete(values)
+
+
+def _compete(columns: Array) -> bool:
+    """Return whether columns (n, m) are negatively correlated, as counts of the same votes are.
+
+    For independent columns, the variance of their sum over the sum of their variances is
+    approximately χ² on n − 1 degrees of freedom, divided by n − 1.
+    """
+    sum_of_variances = columns.var(axis=0).sum()
+    if sum_of_variances == 0:
+        return False
+    ratio = columns.sum(axis=1).var() / sum_of_variances
+    df = len(columns) - 1
+    return bool(ratio < _VARIANCE_RATIO_OF_COUNTS and chdtr(df, df * ratio) < _SIGNIFICANCE_LEVEL)
+
+
+def refuse_total(table: pd.DataFrame, na_values: MissingCodes) -> None:
+    """Refuse a column of a wide table that is the sum of the others, and would add classes."""
+    numbers = table.select_dtypes(["number", "bool"])
+    if numbers.shape[1] < 3:
         return
-    variance_of_sum = values.sum(axis=1).var()
-    sum_of_variances = values.var(axis=0).sum()
-    if variance_of_sum < _VARIANCE_RATIO_OF_COUNTS * sum_of_variances:
-        raise ValueError(
-            "votes looks like counts, with a column per class and not one per rater. Read it with "
-            "as_votes(table, format='counts'); or if these are raters, give their votes as text."
-        )
-
-
-def refuse_other_columns(table: pd.DataFrame, counts: Array) -> None:
-    """Refuse a column of a table of counts (n, columns) that should not become a class."""
-    row_totals = counts.sum(axis=1)
-    could_have_total = table.shape[1] > 2 and len(table) >= _FEWEST_ROWS_OF_TOTAL
-    for name, column in zip(table.columns, counts.T, strict=True):
-        is_total = could_have_total and (2 * column == row_totals).all()
-        has_other_name = is_id_name(name) or normalised_name(name) in _NOT_CLASS_NAMES
-        if is_total or has_other_name or _is_id(column) or _is_unrelated(column, counts):
+    values = numbers.to_numpy(dtype=float, na_value=np.nan)
+    missing_codes = [key for key in missing_label_keys(na_values) if not isinstance(key, str)]
+    values = np.where(np.isnan(values) | np.isin(values, missing_codes), 0, values)
+    for j in _total_columns(values):
+        if values[:, j].max() > np.delete(values, j, axis=1).max():
             raise ValueError(
-                f"The table of counts has a column {name!r}, which looks like an ID, a total or a "
-                "feature, and not a class. Drop it, or make it the index with set_index."
+                f"Column {numbers.columns[j]!r} of votes is the sum of the other columns in every "
+                "row, so it is a total and not a rater. Drop it."
             )
 
 
-def _is_id(column: Array) -> bool:
-    """Return whether the values all differ, and are nearly consecutive or are increasing."""
-    n = len(column)
-    if n < _FEWEST_ROWS_OF_OTHER_COLUMN or len(np.unique(column)) < n:
-        return False
-    return bool(np.ptp(column) < ROW_NUMBER_SPREAD * n or (np.diff(column) > 0).all())
+def _total_columns(values: Array) -> Array:
+    """Return the positions of the columns of (n, m) that are the sum of two or more others."""
+    row_totals = values.sum(axis=1, keepdims=True)
+    if values.any(axis=0).sum() < 3 or np.count_nonzero(row_totals) < _FEWEST_ROWS_OF_TOTAL:
+        return np.empty(0, dtype=int)
+    return np.flatnonzero((2 * values == row_totals).all(axis=0))
 
 
-def _is_unrelated(column: Array, counts: Array) -> bool:
-    """Return whether a column does not compete with the other columns for the same votes."""
-    if counts.shape[1] < 3 or len(column) < _FEWEST_ROWS_OF_OTHER_COLUMN or not column.any():
+def check_counts(table: pd.DataFrame, counts: Array, na_values: MissingCodes) -> None:
+    """Check that each column of a table of counts (n, columns) can be a class.
+
+    As for labels, the user says that all classes are intended by passing ``na_values=[]``.
+    """
+    totals = _total_columns(counts)
+    has_equal_totals = np.ptp(counts.sum(axis=1)) == 0 and counts.min(axis=0).max() == 0
+    are_intended = pd.api.types.is_list_like(na_values) and np.size(na_values) == 0
+    missing_keys = missing_label_keys(na_values)
+    for j, name in enumerate(table.columns):
+        if label_key(name) in missing_keys or (has_equal_totals and j not in totals):
+            continue
+        column = counts[:, j]
+        if j in totals or _is_row_number(column):
+            what = "the sum of the other columns" if j in totals else "the row numbers"
+            raise ValueError(
+                f"Column {name!r} of the table of counts holds {what}, and is not a class. Drop "
+                "it, or make it the index with set_index."
+            )
+        others = np.delete(counts, j, axis=1)
+        if not are_intended and (_is_id(name, column) or _is_unrelated(column, others)):
+            warn(
+                f"Column {name!r} of the table of counts is read as a class, but looks like an ID "
+                "or a feature. If it is, drop it, or make it the index with set_index. If it is a "
+                "class, add na_values=[]."
+            )
+
+
+def _is_row_number(column: Array) -> bool:
+    """Return whether a long column holds consecutive numbers, each once, in any order."""
+    is_consecutive = (np.diff(np.sort(column)) == 1).all()
+    return len(column) >= _FEWEST_ROWS_OF_OTHER_COLUMN and bool(is_consecutive)
+
+
+def _is_id(name: object, column: Array) -> bool:
+    """Return whether the values all differ, and are increasing or are named like an ID."""
+    if len(np.unique(column)) < len(column):
         return False
-    others = counts.sum(axis=1) - column
-    if np.ptp(column) == 0 or np.ptp(others) == 0:
-        return True
-    is_usually_larger = np.mean((column > others) & (others > 0)) > _USUALLY
-    return bool(is_usually_larger and np.corrcoef(column, others)[0, 1] > _CLEARLY_NEGATIVE)
+    is_increasing = len(column) >= _FEWEST_ROWS_OF_OTHER_COLUMN and (np.diff(column) > 0).all()
+    return is_id_name(name) or bool(is_increasing)
+
+
+def _is_unrelated(column: Array, others: Array) -> bool:
+    """Return whether the other columns (n, m) compete for votes, and a large column does not."""
+    if others.shape[1] < 2 or len(column) < _FEWEST_ROWS_OF_OTHER_COLUMN:
+        return False
+    other_totals = others.sum(axis=1)
+    if np.ptp(column) == 0:
+        return bool(column.any())
+    is_always_there = np.mean((column > 0) & (other_totals > 0)) > _USUALLY
+    is_larger = np.ptp(other_totals) == 0 or np.mean(column > other_totals) > _USUALLY
+    takes_their_votes = _compete(np.column_stack([column, other_totals]))
+    return bool(is_always_there and is_larger and _compete(others) and not takes_their_votes)

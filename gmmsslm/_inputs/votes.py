@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -22,6 +22,7 @@ from gmmsslm._inputs.features import (
 )
 from gmmsslm._inputs.input_warnings import warn_of_doubtful_classes
 from gmmsslm._inputs.labels import (
+    Labels,
     label_key,
     missing_label_keys,
     per_row,
@@ -29,20 +30,17 @@ from gmmsslm._inputs.labels import (
     refuse_alike_names,
     rows_to_pair_with,
 )
-from gmmsslm._inputs.vote_layouts import refuse_counts, refuse_long, refuse_other_columns
+from gmmsslm._inputs.vote_layouts import check_counts, refuse_total, warn_of_other_formats
 from gmmsslm._inputs.vote_matrix import Panel, VoteMatrix
-from gmmsslm._labels.raters import single_class_raters, with_implied_votes
 from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._types import MissingCodes, Table
 from gmmsslm._warnings import warn
 
-SHIFTED = (
-    "The index of votes looks shifted by one against that of dat, as when one counts from 0 and "
-    "the other from 1. Give both the same index."
-)
 _NO_VOTES = "votes holds no vote. Give a row per item and a column per rater."
 _POOLED = "all"  # the name of the one rater of a table of counts
 _MOST_CONFUSION_ENTRIES = 10**7  # raters × classes²
+# Raters who all report the same class get a warning if they cast this proportion of the votes.
+_LARGE_PROPORTION_OF_VOTES = 0.25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,6 +60,8 @@ class Votes(Record):
         The rows in which two or more classes have the most votes.
     duplicates : DataFrame
         The pairs of ``row`` and ``rater`` that were given more than once.
+    saw_every_row : Index or None
+        The raters who were declared to have seen every row, or None if nothing was declared.
     """
 
     table: pd.DataFrame
@@ -69,6 +69,12 @@ class Votes(Record):
     raters: pd.Index
     ties: pd.Index
     duplicates: pd.DataFrame
+    saw_every_row: pd.Index | None
+    # Like ``table``, but before a rater's repeated votes on a row are weighted to count as one.
+    _cast: pd.DataFrame
+    _is_counts: bool
+    # The names of all rows that the user's table mentions, with or without a vote.
+    _row_names: pd.Index
     # The rows of a wide table or of counts, so that they can be paired with dat by position.
     _rows: Features | None = None
 
@@ -105,12 +111,13 @@ class Votes(Record):
 
 def as_votes(
     table: Table | Votes,
-    format: Literal["wide", "long", "counts"] = "wide",
+    format: Literal["wide", "long", "counts"] | None = None,
     *,
     row: Hashable = "row",
     rater: Hashable = "rater",
     vote: Hashable = "vote",
     na_values: MissingCodes = None,
+    saw_every_row: Iterable[Hashable] | None = None,
 ) -> Votes:
     """Read raters' votes, for ``gmmsslm(dat, votes=...)``. A rater need not vote on every row.
 
@@ -118,10 +125,11 @@ def as_votes(
     ----------
     table : DataFrame or two-dimensional array
         The votes, in one of the three formats below.
-    format : {"wide", "long", "counts"}, default "wide"
+    format : {"wide", "long", "counts"}, optional
         A "wide" table has a column for each rater, with a missing value where that rater did not
         vote. A table of "counts" has a column for each class, and its votes are treated as those of
         one pooled rater. Both are indexed like ``dat``. A "long" table has a line for each vote.
+        By default the table is read as "wide", with a warning if it looks like another format.
     row : str, default "row"
         The column of a long table that says which row was rated, by its value in ``dat``'s index.
     rater : str, default "rater"
@@ -130,6 +138,12 @@ def as_votes(
         The column of a long table that holds the class that the rater chose.
     na_values : scalar or list, optional
         Codes that mean "no vote", besides None, NaN, NA and blank text. By default there are none.
+        An empty list also confirms that every value, or every column of counts, is a class.
+    saw_every_row : list of rater names, optional
+        Raters who looked at every row of ``dat``, and either reported one particular class or gave
+        no vote, as a keyword rule does. Their missing vote counts as a vote against that class,
+        also on the new rows of ``predict(..., votes=...)``. By default a missing vote only means
+        that the rater did not see the row, and is no evidence about its class.
 
     Returns
     -------
@@ -154,31 +168,71 @@ def as_votes(
 
     Raters "a" and "b" disagree on the first row, and only "a" voted on the second.
     """
-    choice("format", format, ("wide", "long", "counts"))
+    if format is not None:
+        choice("format", format, ("wide", "long", "counts"))
     if isinstance(table, Votes):
-        return read_votes(table, na_values)
-    frame = vote_table(table)
-    if format == "long":
-        return _read_long(frame, [row, rater, vote], na_values)
-
-    if frame.index.has_duplicates:
-        repeated = frame.index[frame.index.duplicated()]
-        raise ValueError(f"The index of votes repeats {listing(repeated)}.")
-    read = _read_wide if format == "wide" else _read_counts
-    return replace(read(frame, na_values), _rows=rows_to_pair_with(frame))
+        votes = _without_missing_codes(table, na_values)
+        raters = table.raters
+    else:
+        frame = vote_table(table)
+        if format == "long":
+            votes = _read_long(frame, [row, rater, vote], na_values)
+        else:
+            votes = _read_by_row(frame, format, na_values)
+        raters = frame.columns if format in (None, "wide") else votes.raters
+    if saw_every_row is None:
+        return votes
+    if votes._is_counts:
+        raise ValueError("saw_every_row names raters, and counts have none. Leave it out.")
+    declared = list(saw_every_row) if pd.api.types.is_list_like(saw_every_row) else saw_every_row
+    if isinstance(declared, list) and not declared:
+        return replace(votes, saw_every_row=raters[:0])
+    return replace(votes, saw_every_row=panel_members(raters, declared, "saw_every_row"))
 
 
 def read_votes(votes: Votes | Table, na_values: MissingCodes) -> Votes:
     """Read the argument ``votes``, without the votes that ``na_values`` declares to be missing."""
-    if not isinstance(votes, Votes):
-        return as_votes(votes, na_values=na_values)
+    return as_votes(votes, na_values=na_values)
+
+
+def _without_missing_codes(votes: Votes, na_values: MissingCodes) -> Votes:
+    """Drop the votes that ``na_values`` declares to be missing, and tabulate the others again."""
     missing_keys = missing_label_keys(na_values)
     is_class = [label_key(label) not in missing_keys for label in votes.classes]
     if all(is_class):
         return votes
     classes = votes.classes[is_class]
-    table = votes.table[votes.table.vote.isin(classes)]
-    return replace(votes, table=table, classes=classes)
+    cast = votes._cast
+    remaining = _tabulate(
+        rows=cast.row.array,
+        raters=cast.rater.array,
+        labels=Labels(pd.Index(classes.tolist()).get_indexer(cast.vote), classes),
+        counts=cast["count"].to_numpy(),
+        is_counts=votes._is_counts,
+    )
+    return replace(
+        remaining, saw_every_row=votes.saw_every_row, _row_names=votes._row_names, _rows=votes._rows
+    )
+
+
+def panel_members(raters: pd.Index, panel: Iterable[Hashable], argument: str) -> pd.Index:
+    """Check that `panel` names distinct members of `raters`, and return those members.
+
+    `argument` is the name under which the user passed the panel, for error messages.
+    """
+    if isinstance(panel, str) or not isinstance(panel, Iterable):
+        raise ValueError(f"{argument} must be a list of raters, not {panel!r}.")
+    members = list(panel)
+    unknown = [member for member in members if member not in raters]
+    if unknown:
+        raise ValueError(
+            f"{argument} names {listing(unknown)}, but the raters are {listing(raters, 50)}."
+        )
+    if not members or len(set(members)) < len(members):
+        raise ValueError(
+            f"{argument} must name at least one rater, and each once, but it is {members}."
+        )
+    return raters[raters.get_indexer(members)]
 
 
 def vote_table(table: Any) -> pd.DataFrame:
@@ -205,10 +259,20 @@ def _read_long(table: pd.DataFrame, names: list[Hashable], na_values: MissingCod
     )
 
 
+def _read_by_row(table: pd.DataFrame, format: str | None, na_values: MissingCodes) -> Votes:
+    """Read a wide table or a table of counts, which both have a line for each row of dat."""
+    if table.index.has_duplicates:
+        repeated = table.index[table.index.duplicated()]
+        raise ValueError(f"The index of votes repeats {listing(repeated)}.")
+    if format is None:
+        warn_of_other_formats(table)
+    read = _read_counts if format == "counts" else _read_wide
+    return replace(read(table, na_values), _row_names=table.index, _rows=rows_to_pair_with(table))
+
+
 def _read_wide(table: pd.DataFrame, na_values: MissingCodes) -> Votes:
     """Read a table with a column for each rater."""
-    refuse_long(table)
-    refuse_counts(table)
+    refuse_total(table, na_values)
     row_positions, rater_positions = np.nonzero(table.notna().to_numpy())
     values = table.to_numpy(dtype=object)[row_positions, rater_positions]
     dtype = table.dtypes.iloc[0]
@@ -228,7 +292,7 @@ def _read_counts(table: pd.DataFrame, na_values: MissingCodes) -> Votes:
     counts = np.nan_to_num(columns.rows.T)  # (n, g)
     if counts.min() < 0 or (counts % 1).any():
         raise ValueError("Counts of votes must be whole numbers, and none may be negative.")
-    refuse_other_columns(table, counts)
+    check_counts(table, counts, na_values)
     row_positions, class_positions = np.nonzero(counts)
     return _collect_votes(
         rows=table.index[row_positions],
@@ -248,11 +312,31 @@ def _collect_votes(
 ) -> Votes:
     """Make `Votes` from parallel arrays that hold the row, the rater and the class of each vote.
 
-    Without ``counts``, each rater has one vote on a row. If the rater voted m times on it, each of
-    those votes counts 1/m.
+    ``counts`` is given only for a table of counts.
     """
     labels = read_labels(values, "votes", na_values)
     warn_of_doubtful_classes(labels, values, "votes", na_values)
+    if counts is None:
+        votes = _tabulate(rows, raters, labels, np.ones(len(rows)), is_counts=False)
+    else:
+        votes = _tabulate(rows, raters, labels, counts, is_counts=True)
+    _warn_of_duplicates(votes.duplicates)
+    return votes
+
+
+def _tabulate(
+    rows: pd.Index | pd.api.extensions.ExtensionArray,
+    raters: pd.Index | pd.api.extensions.ExtensionArray,
+    labels: Labels,
+    counts: Array,
+    *,
+    is_counts: bool,
+) -> Votes:
+    """Add up coded votes, and find the ties and the repeated votes.
+
+    Except in a table of counts, each rater has one vote on a row. If the rater voted m times on it,
+    each of those votes counts 1/m.
+    """
     is_cast = labels.codes >= 0
     if not is_cast.any():
         raise ValueError(_NO_VOTES)
@@ -260,32 +344,32 @@ def _collect_votes(
     rater_codes, rater_names = _sorted_codes(raters[is_cast], "rater")
     if not pd.api.types.is_numeric_dtype(rater_names.dtype):
         refuse_alike_names(pd.Series(rater_names, dtype=object), "raters")
+    _, all_row_names = pd.factorize(pd.Index(rows, tupleize_cols=False).to_flat_index(), sort=True)
 
     coded = pd.DataFrame({"row": row_codes, "rater": rater_codes, "vote": labels.codes[is_cast]})
-    if counts is None:
-        n_repeats = coded.groupby(["row", "rater"]).vote.transform("size")
-        repeated = coded.loc[n_repeats > 1, ["row", "rater"]].drop_duplicates()
-        coded["count"] = 1 / n_repeats
-    else:
-        repeated = coded.loc[[], ["row", "rater"]]
-        coded["count"] = counts[is_cast]
+    coded["count"] = counts[is_cast]
     coded = coded.groupby(["row", "rater", "vote"], as_index=False).sum()
-
-    duplicates = pd.DataFrame(
-        {"row": row_names[repeated.row], "rater": rater_names[repeated.rater]}
-    )
-    _warn_of_duplicates(duplicates)
-    table = coded.assign(
+    cast = coded.assign(
         row=row_names[coded.row],
         rater=rater_names[coded.rater],
         vote=labels.classes[coded.vote],
     )
+
+    n_repeats = np.ones(len(coded))
+    if not is_counts:
+        n_repeats = coded.groupby(["row", "rater"])["count"].transform("sum").to_numpy()
+    weights = coded["count"] / n_repeats
+    duplicates = cast.loc[n_repeats > 1, ["row", "rater"]].drop_duplicates(ignore_index=True)
     return Votes(
-        table=table,
+        table=cast.assign(count=weights),
         classes=labels.classes,
         raters=rater_names,
-        ties=row_names[_is_tied(coded)],
+        ties=row_names[_is_tied(coded.assign(count=weights))],
         duplicates=duplicates,
+        saw_every_row=None,
+        _cast=cast,
+        _is_counts=is_counts,
+        _row_names=all_row_names,
     )
 
 
@@ -321,14 +405,20 @@ def _is_tied(coded: pd.DataFrame) -> Array:
 
 def votes_by_position(votes: VoteMatrix, classes: pd.Index) -> Votes:
     """Turn a study's votes back into `Votes` that are paired with a table by position."""
-    raters = votes.panel.raters
+    panel = votes.panel
+    declared = [rater for rater, _ in panel.single_class_raters] if panel.saw_every_row else []
     row_numbers = numbered(pd.DataFrame(index=range(votes.matrix.shape[0])))
+    table = votes.long_table(classes)
     return Votes(
-        table=votes.long_table(classes),
+        table=table,
         classes=classes,
-        raters=raters,
-        ties=raters[:0],
+        raters=panel.raters,
+        ties=panel.raters[:0],
         duplicates=pd.DataFrame(),
+        saw_every_row=panel.raters[declared],
+        _cast=table,
+        _is_counts=panel.raters.tolist() == [_POOLED],
+        _row_names=row_numbers.index,
         _rows=rows_to_pair_with(row_numbers),
     )
 
@@ -346,10 +436,15 @@ def match_votes(
     is_matched = positions >= 0
     table = votes.table[is_matched]
 
+    declared = votes.raters[:0] if votes.saw_every_row is None else votes.saw_every_row
     if panel is None:
+        if votes.saw_every_row is None:
+            _warn_of_undeclared_rules(table)
         rater_codes, raters = pd.factorize(table.rater, sort=True)
+        panel = _declared_panel(table, raters, declared, rows.n)
     else:
         _require_known_raters_and_classes(table, panel, classes)
+        _require_same_declaration(table, declared, panel, rows.n)
         raters = panel.raters
         rater_codes = raters.get_indexer(table.rater)
     if len(raters) * g * g > _MOST_CONFUSION_ENTRIES:
@@ -358,14 +453,63 @@ def match_votes(
     class_codes = pd.Index(class_names).get_indexer(table.vote)
     cells = (positions[is_matched], rater_codes * g + class_codes)
     matrix = coo_array((table["count"], cells), shape=(rows.n, len(raters) * g)).tocsr()
+    return VoteMatrix(matrix, panel).with_implied_votes(classes)
 
-    # If a rater only ever reports one class, their missing vote counts against that class.
-    if panel is None:
-        only_class = single_class_raters(matrix, g)
-    else:
-        only_class = {rater: class_names.index(name) for rater, name in panel.single_class_raters}
-    only_class_by_name = tuple((rater, class_names[k]) for rater, k in only_class.items())
-    return VoteMatrix(with_implied_votes(matrix, g, only_class), Panel(raters, only_class_by_name))
+
+def _warn_of_undeclared_rules(table: pd.DataFrame) -> None:
+    """Warn if many votes come from raters who report one and the same class on some of the rows.
+
+    Only their missing votes could tell the classes apart. There is no warning if the other raters
+    also have few rows each, as when the rows were handed out in batches.
+    """
+    by_rater = table.groupby("rater", observed=True)
+    n_rows = table.row.nunique()
+    rows_of_rater = by_rater.row.transform("nunique")
+    has_one_class = by_rater.vote.transform("nunique") == 1
+    their_votes = table[has_one_class & (rows_of_rater < n_rows)]
+    is_large_part = len(their_votes) > _LARGE_PROPORTION_OF_VOTES * len(table)
+    is_in_batches = (~has_one_class).any() and rows_of_rater[~has_one_class].max() <= n_rows / 2
+    if is_large_part and their_votes.vote.nunique() == 1 and not is_in_batches:
+        warn(
+            f"The raters {listing(their_votes.rater.unique())} only ever vote "
+            f"{listing(their_votes.vote.unique())}, so their votes alone say little. If they saw "
+            "every row, as keyword rules do, name them in as_votes(..., saw_every_row=[...]), and "
+            "their missing votes will count too. If not, pass saw_every_row=[]."
+        )
+
+
+def _declared_panel(table: pd.DataFrame, raters: pd.Index, declared: pd.Index, n: int) -> Panel:
+    """Make the panel for n rows, with the one class of each rater who saw every row."""
+    single_class_raters = []
+    unusable = []
+    for position in np.flatnonzero(raters.isin(declared)).tolist():
+        own_votes = table[table.rater.isin([raters[position]])]
+        reported = own_votes.vote.drop_duplicates().tolist()
+        if len(reported) == 1:
+            single_class_raters.append((position, reported[0]))
+        elif own_votes.row.nunique() < n:
+            unusable.append(raters[position])
+    if unusable:
+        warn(
+            f"saw_every_row names {listing(unusable)}, who voted for several classes, so their "
+            "missing votes count against no class and are not used. Leave them out of "
+            "saw_every_row, or split each into one rater for each class."
+        )
+    return Panel(raters, tuple(single_class_raters), saw_every_row=bool(single_class_raters))
+
+
+def _require_same_declaration(
+    table: pd.DataFrame, declared: pd.Index, panel: Panel, n: int
+) -> None:
+    """Refuse to count a rater's missing votes on n new rows, if the fit did not count them."""
+    known = panel.raters[[rater for rater, _ in panel.single_class_raters]]
+    complete = table.groupby("rater", observed=True).row.nunique().loc[lambda rated: rated == n]
+    unknown = [rater for rater in declared if rater not in known and rater not in complete.index]
+    if unknown:
+        raise ValueError(
+            f"The fit does not use the missing votes of {listing(unknown)}. Leave them out of "
+            "saw_every_row here, or declare them in the votes that the model is fitted to."
+        )
 
 
 def _row_positions(votes: Votes, rows: Features) -> Array:
@@ -381,8 +525,11 @@ def _row_positions(votes: Votes, rows: Features) -> Array:
         if is_unknown.all():
             raise ValueError(f"{message} That index is {listing(index)}.")
         if _is_shifted_by_one(votes.table.row, index):
-            raise ValueError(f"{message} {SHIFTED}")
-        warn(f"{message} They are left out.")
+            message += (
+                " The index of votes may be shifted by one, as when one table counts from 0 and "
+                "the other from 1. If so, give both the same index."
+            )
+        warn(f"{message} Those rows are left out. Drop them from votes if that is intended.")
     return positions
 
 
@@ -439,9 +586,11 @@ def votes_for(
         table = vote_table(votes)
         if len(table) == rows.n and table.isna().all(axis=None):
             no_votes = csr_array((rows.n, len(panel.raters) * len(classes)))
-            return VoteMatrix(no_votes, panel)
+            return VoteMatrix(no_votes, panel).with_implied_votes(classes)
         if table.columns.isin(classes).all() and panel.raters.tolist() == [_POOLED]:
             votes = as_votes(votes, "counts", na_values=na_values)
         elif not hasattr(votes, "columns") and not table.columns.isin(panel.raters).all():
             raise ValueError(f"votes needs its raters as column names: {listing(panel.raters)}.")
+        elif table.columns.isin(panel.raters).all():
+            votes = as_votes(votes, "wide", na_values=na_values)
     return match_votes(read_votes(votes, na_values), rows, classes, panel)

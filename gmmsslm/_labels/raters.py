@@ -11,6 +11,11 @@ Each row of a confusion matrix is shrunk towards a target by ``strength`` pseudo
 is the pooled matrix of all raters, adjusted to the rater's own habits. This shrinkage is this
 package's own.
 
+A rater who only ever reports one class may be a keyword rule, or may have seen rows of one class
+only. Given that such a rater voted, the vote is certain, so a matrix of their own would make it
+worthless. These raters therefore share one matrix, as if one person had cast all their votes. That
+is a valid model in both cases, and it takes no missing vote as evidence.
+
 ``votes`` is always a sparse matrix (n, raters·g). Its column j·g + l counts the votes of rater j
 for class l. ``tallies`` (raters, g, g) are the expected counts of each rater's votes, by true class
 and by vote. ``class_weights`` (g, n) are each row's expected counts in the classes.
@@ -33,9 +38,9 @@ _STRENGTHS = 2.0 ** np.arange(2, 10)
 POOLED_VOTES = 1.5
 # The rounds of iterative proportional fitting that adjust the pooled matrix to a rater's habits.
 _SCALING_ROUNDS = 4
-# A rater is taken to report a single class by design if, at the whole panel's rate of votes for
-# that class, so long a run of identical votes has a probability below this.
-_SINGLE_CLASS_LEVEL = 1e-3
+# The Dirichlet concentrations among which that of the raters' class proportions is chosen. The
+# small ones describe raters who each saw mostly one class. The last stands for a common mix.
+_CONCENTRATIONS = (0.25, 1.0, 4.0, 1e6)
 # Class weights within this relative distance of a row's largest count as tied with it.
 _TIE_TOLERANCE = 1e-9
 
@@ -45,6 +50,18 @@ class Raters(NamedTuple):
 
     confusion: Array  # (raters, g, g)
     strength: float  # the number of pseudo-votes by which each row of a matrix was shrunk
+    sharing: tuple[int, ...] = ()  # the positions of the raters who share one matrix
+
+    @property
+    def matrix_numbers(self) -> Array:
+        """Which of the distinct matrices each rater has, (raters,)."""
+        return _matrix_numbers(len(self.confusion), self.sharing)
+
+    def merged(self, votes: csr_array) -> tuple[csr_array, "Raters"]:
+        """Return the votes and the matrices with the raters who share a matrix as one rater."""
+        numbers = self.matrix_numbers
+        _, first_raters = np.unique(numbers, return_index=True)
+        return _merge_raters(votes, numbers), Raters(self.confusion[first_raters], self.strength)
 
     def evidence(self, votes: csr_array) -> Array:
         """Return log P(each row's votes | class), with the shape (g, n)."""
@@ -58,6 +75,7 @@ class Raters(NamedTuple):
         """
         g = len(class_weights)
         n = votes.shape[0]
+        votes = _merge_raters(votes, self.matrix_numbers)
         tallies = per_rater_sums(votes, class_weights.T)
         target = _shrinkage_target(tallies, self.strength)
         class_totals = tallies.sum(axis=2)  # (raters, g)
@@ -108,12 +126,73 @@ def fit_raters(votes: csr_array, class_weights: Array, strength: float | None = 
     This is an M-step: C[j, k] is proportional to tallies[j, k] + strength · target[j, k]. By
     default the strength is estimated too.
     """
+    vote_totals = np.bincount(votes.indices, weights=votes.data, minlength=votes.shape[1])
+    is_reported = vote_totals.reshape(-1, len(class_weights)) > 0  # (raters, g)
+    sharing = tuple(np.flatnonzero(is_reported.sum(axis=1) == 1).tolist())
+    numbers = _matrix_numbers(len(is_reported), sharing)
+    votes = _merge_raters(votes, numbers)
+
     tallies = per_rater_sums(votes, class_weights.T)
     if strength is None:
         strength = _estimate_strength(votes, class_weights)
     shrunk = tallies + strength * _shrinkage_target(tallies, strength)
     confusion = shrunk / shrunk.sum(axis=2, keepdims=True)
-    return Raters(confusion, float(strength))
+    return Raters(confusion[numbers], float(strength), sharing)
+
+
+def assignment_offsets(votes: csr_array, class_weights: Array, raters: Raters) -> Array | None:
+    """Return how much each row's raters change its log prior of each class (g, n), or else None.
+
+    If rows are sorted by class and handed out in batches, a rater sees mostly one class. Under
+    common class proportions π, that rater would seem to favour that class whatever the row. So
+    rater j, with n_jk votes on rows of class k, gets the proportions
+
+        π_jk = (n_jk + a π_k) / (Σ_k n_jk + a),
+
+    where the concentration a maximises the marginal likelihood. A row's offset is the mean of
+    log(π_jk / π_k) over its raters. The result is None if the raters saw about the same mix.
+    Raters who share a matrix are left out, since their votes alone may decide which rows they have.
+    """
+    g = len(class_weights)
+    has_own_matrix = np.ones(len(raters.confusion), dtype=bool)
+    has_own_matrix[list(raters.sharing)] = False
+    if has_own_matrix.sum() < 2:
+        return None
+    class_sizes = class_weights @ (np.diff(votes.indptr) > 0) + POOLED_VOTES
+    pi = class_sizes / class_sizes.sum()
+    seen = per_rater_sums(votes, class_weights.T).sum(axis=2)  # n_jk (raters, g)
+    logliks = [_marginal_loglik(seen[has_own_matrix, None], pi, a) for a in _CONCENTRATIONS]
+    concentration = _CONCENTRATIONS[np.argmax(logliks)]
+    if concentration == _CONCENTRATIONS[-1]:
+        return None
+
+    own_pi = (seen + concentration * pi) / (seen.sum(axis=1, keepdims=True) + concentration)
+    log_ratios = np.log(own_pi / pi) * has_own_matrix[:, None]  # (raters, g)
+    totals = votes @ log_ratios.repeat(g, axis=0)  # (n, g)
+    n_votes = votes @ has_own_matrix.repeat(g)  # (n,)
+    return totals.T / np.maximum(n_votes, 1)
+
+
+def _matrix_numbers(n_raters: int, sharing: tuple[int, ...]) -> Array:
+    """Number the raters' matrices from 0, with one number for all the raters in ``sharing``."""
+    owners = np.arange(n_raters)
+    if len(sharing) < 2:
+        return owners
+    owners[list(sharing)] = min(sharing)
+    _, numbers = np.unique(owners, return_inverse=True)
+    return numbers
+
+
+def _merge_raters(votes: csr_array, numbers: Array) -> csr_array:
+    """Add up the votes of the raters who have the same number (raters,): (n, numbers·g)."""
+    n_merged = numbers.max() + 1
+    if n_merged == len(numbers):
+        return votes
+    g = votes.shape[1] // len(numbers)
+    entries = votes.tocoo()
+    rater, vote = np.divmod(entries.col, g)
+    cells = (entries.row, numbers[rater] * g + vote)
+    return coo_array((entries.data, cells), (votes.shape[0], n_merged * g)).tocsr()
 
 
 def _pooled_confusion(tallies: Array) -> Array:
@@ -201,41 +280,6 @@ def _shrinkage_target(tallies: Array, strength: float) -> Array:
         fitted[:, diagonal, diagonal] *= odds_ratio[:, None]
         fitted *= class_totals / fitted.sum(axis=2, keepdims=True)
     return fitted / class_totals
-
-
-def single_class_raters(votes: csr_array, g: int) -> dict[int, int]:
-    """Find the raters who report only one class by design, as a keyword rule does.
-
-    The result maps the index of each such rater to the index of that class.
-    """
-    totals = votes.sum(axis=0).reshape(-1, g)  # (raters, g)
-    usual_vote = totals.argmax(axis=1)
-    uses_one_class = (totals > 0).sum(axis=1) == 1
-
-    panel_rates = totals.sum(axis=0) / totals.sum()
-    run_probability = panel_rates[usual_vote] ** totals.sum(axis=1)
-    raters = np.flatnonzero(uses_one_class & (run_probability < _SINGLE_CLASS_LEVEL))
-    return dict(zip(raters.tolist(), usual_vote[raters].tolist(), strict=True))
-
-
-def with_implied_votes(votes: csr_array, g: int, single_class: dict[int, int]) -> csr_array:
-    """Count the missing vote of a rater who only ever reports one class against that class.
-
-    ``single_class`` comes from `single_class_raters`. Where such a rater did not vote on a row
-    that has any vote, one vote is divided equally among the other g − 1 classes.
-    """
-    raters = np.array(list(single_class), dtype=int)
-    reported = np.array(list(single_class.values()), dtype=int)
-    rated_rows = np.flatnonzero(votes.sum(axis=1))
-    their_votes = votes[:, raters * g + reported][rated_rows].toarray()  # (rated rows, raters)
-    row_index, rater_index = np.nonzero(their_votes == 0)
-
-    other_classes = (reported[rater_index, None] + np.arange(1, g)) % g  # (missing votes, g − 1)
-    columns = (raters[rater_index, None] * g + other_classes).ravel()
-    rows = rated_rows[row_index].repeat(g - 1)
-    fractions = np.full(len(columns), 1 / (g - 1))
-    implied = coo_array((fractions, (rows, columns)), shape=votes.shape)
-    return votes + implied.tocsr()
 
 
 def evidence_terms(tau: Array, log_tau: Array, labels: LabelData) -> tuple[Array, Array, Array]:

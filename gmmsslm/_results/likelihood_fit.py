@@ -23,6 +23,7 @@ from gmmsslm._results.fitted import (
     Abilities,
     can_derive,
     feature_names,
+    model_columns,
     require_likelihood_fit,
     training_data,
 )
@@ -148,9 +149,9 @@ class LikelihoodFit(Parameters):
             return scores
 
         votes = observed.labels.require_votes().matrix
-        if self._was_fitted_to_votes_of(observed):
-            used = observed.complete_cases() if self.n_incomplete else observed
-            scores = scores + training_evidence(used.sample(), votes, self.raters, scores)
+        if self._was_fitted_to(rows, observed):
+            sample = fitted_rows(self, "predict").sample()
+            scores = scores + training_evidence(sample, votes, self.raters, scores)
         else:
             scores = scores + self.raters.evidence(votes)
 
@@ -159,13 +160,13 @@ class LikelihoodFit(Parameters):
         is_ruled_out = (codes >= 0) & is_other_class
         return np.where(is_ruled_out, scores.min(axis=0) - _RULED_OUT_LOG_ODDS, scores)
 
-    def _was_fitted_to_votes_of(self, study: Study) -> bool:
-        """Return whether a study has the same sequence of votes as the training rows."""
+    def _was_fitted_to(self, rows: Features, observed: Study) -> bool:
+        """Return whether these are the training rows, with the same features and votes."""
         if self.study is None or not self.study.labels.has_votes:
             return False
-        training_votes = self.study.labels.require_votes().matrix
-        votes = study.labels.require_votes().matrix
-        return np.array_equal(training_votes.indices, votes.indices)
+        if not self.study.labels.require_votes().equals(observed.labels.require_votes()):
+            return False
+        return np.array_equal(model_columns(self, self.study).rows, rows.rows, equal_nan=True)
 
     @property
     def n_missing(self) -> float:

@@ -167,8 +167,17 @@ def _read_raters(stored: dict[str, Any], g: int) -> tuple[Raters, Panel]:
     if confusion.min() <= 0 or not np.allclose(confusion.sum(axis=2), 1):
         raise DamageError("the key 'confusion' does not hold probabilities")
     single_class_raters = section.read("only_answers", decode_name, absent=())
+    saw_every_row = section.read("saw_every_row", one_of, (False, True), absent=False)
+    sharing = section.read("sharing", _read_sharing, len(names), absent=())
     section.finish()
-    return Raters(confusion, strength), Panel(names, single_class_raters)
+    return Raters(confusion, strength, sharing), Panel(names, single_class_raters, saw_every_row)
+
+
+def _read_sharing(stored: list[Any], n_raters: int) -> tuple[int, ...]:
+    """Read the positions of the raters who share one confusion matrix."""
+    if not all(position in range(n_raters) for position in stored):
+        raise ValueError(f"each entry must be a whole number from 0 to {n_raters - 1}")
+    return tuple(int(position) for position in stored)
 
 
 # The results of `lda`, `nmc` and `t_mixture`
@@ -268,6 +277,9 @@ def _read_average(stored: dict[str, Any]) -> AutoFit:
     fit_to_votes = template.abilities.raters
     panel = None if fit_to_votes is None else fit_to_votes.panel
     study = file.read("data", or_null, _read_study, template, panel)
+    if study is not None and panel is not None:
+        # The rows are saved once, but every member needs them to recognise its training votes.
+        members = tuple(replace(member, study=member.study or study) for member in members)
     label_probabilities = file.read("label_prob", or_null, _read_label_probabilities, study)
     derived = Derived(label_probabilities=Lazy(label_probabilities))
     average = AutoFit(

@@ -185,6 +185,7 @@ def _encode_raters(raters: Raters | None, panel: Panel | None) -> dict[str, Any]
     return {
         "names": encode_index(panel.raters),
         "only_answers": encode_name(panel.single_class_raters),
+        "saw_every_row": panel.saw_every_row,
         **raters._asdict(),
     }
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import choice, listing, number, whole_number
-from gmmsslm._inputs.votes import Votes, as_votes, vote_table
+from gmmsslm._inputs.votes import Votes, as_votes, panel_members, vote_table
 from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._types import MissingCodes, Table
 from gmmsslm._warnings import warn
@@ -90,8 +90,7 @@ def consensus_labels(
         With ``rule="cast"``, the proportion of the votes cast that must agree. It must be more
         than 0.5.
     na_values : a value or a list, optional
-        Further codes for a missing vote in a table, such as 99 or "Refused". By default there
-        are none.
+        Further codes for a missing vote, such as 99 or "Refused". By default there are none.
 
     Returns
     -------
@@ -126,8 +125,10 @@ def consensus_labels(
     choice("rule", rule, ("panel", "cast"))
     if isinstance(votes, Votes):
         raters = votes.raters
-        index = pd.Index(votes.table.row.unique(), tupleize_cols=False)
-        row_positions = index.get_indexer(votes.table.row)
+        votes = as_votes(votes, na_values=na_values)
+        index = votes._row_names
+        row_names = pd.Index(votes.table.row, tupleize_cols=False)
+        row_positions = index.to_flat_index().get_indexer(row_names)
     else:
         wide_table = vote_table(votes)
         raters = wide_table.columns
@@ -156,26 +157,6 @@ def consensus_labels(
     zm = pd.Series(votes.classes[panel_counts.argmax(axis=1)], index=index, name="zm")
     clust = pd.Series(votes.classes[all_counts.argmax(axis=1)], index=index, name="clust")
     return Consensus(zm=zm.where(panel_agrees), clust=clust.where(has_winner))
-
-
-def panel_members(raters: pd.Index, panel: Iterable[Hashable], argument: str) -> pd.Index:
-    """Check that `panel` names distinct members of `raters`, and return those members.
-
-    `argument` is the name under which the user passed the panel, for error messages.
-    """
-    if isinstance(panel, str) or not isinstance(panel, Iterable):
-        raise ValueError(f"{argument} must be a list of raters, not {panel!r}.")
-    members = list(panel)
-    unknown = [member for member in members if member not in raters]
-    if unknown:
-        raise ValueError(
-            f"{argument} names {listing(unknown)}, but the raters are {listing(raters, 50)}."
-        )
-    if not members or len(set(members)) < len(members):
-        raise ValueError(
-            f"{argument} must name at least one rater, and each once, but it is {members}."
-        )
-    return raters[raters.get_indexer(members)]
 
 
 def _count_votes(

@@ -14,9 +14,10 @@ from typing import Literal
 import pandas as pd
 
 from gmmsslm._inputs.arguments import choice, listing, whole_number
+from gmmsslm._inputs.votes import panel_members
 from gmmsslm._types import FilePath
 from gmmsslm.datasets import _neuron_files as sources
-from gmmsslm.datasets._consensus import consensus_labels, panel_members
+from gmmsslm.datasets._consensus import consensus_labels
 from gmmsslm.datasets._csv import MISSING, read_table
 from gmmsslm.datasets._dataset import Dataset
 from gmmsslm.datasets._downloads import Source, fetch, missing_files_error

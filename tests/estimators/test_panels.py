@@ -54,20 +54,6 @@ def test_votes_on_new_rows_help_every_result_and_survive_saving(function, tmp_pa
         gm.predict(fit, X[300:], votes=VOTES[300:].assign(z=1))
 
 
-def test_the_missing_vote_of_a_rule_counts_on_a_single_new_row(tmp_path):
-    fires = {
-        f"{k}{j}": RNG.random(400) < np.where(k == Y, 0.6, 0.05) for k in (0, 1) for j in "abc"
-    }
-    rules = pd.DataFrame({name: np.where(x, int(name[0]), np.nan) for name, x in fires.items()})
-    gm.write_fit(gm.gmmsslm(X, votes=rules, ncov=1), tmp_path / "fit.json", data=True)
-    fit = gm.update(gm.read_fit(tmp_path / "fit.json"), dat=X[:399])
-    row = rules.count(axis=1).eq(1).idxmax()
-    expected = gm.predict(fit, type="prob").loc[[row]]
-    assert_allclose(
-        gm.predict(fit, X.loc[[row]], "prob", votes=rules.loc[[row]]), expected, atol=0.01
-    )
-
-
 def test_a_large_panel_is_drawn_as_a_map():
     votes = pd.DataFrame({j: Y.where(RNG.random(400) < 0.6 + j / 200, 1 - Y) for j in range(55)})
     ax = gm.plot_raters(gm.gmmsslm(X, votes=votes, ncov=1), ax=Figure().subplots())

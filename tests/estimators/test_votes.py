@@ -39,7 +39,7 @@ def slow_joint(pi, mu, variance, confusion):
 
 
 def test_likelihood_classes_and_errors_against_the_model_written_out(base_fit):
-    confusion, strength = base_fit.raters
+    confusion, strength, _ = base_fit.raters
     joint = slow_joint(
         base_fit.pi.to_numpy(), base_fit.mu.to_numpy(), base_fit.sigma.ravel(), confusion
     )
@@ -92,17 +92,19 @@ def test_good_raters_outweigh_a_stubborn_majority():
     assert_array_equal(gm.predict(gm.gmmsslm(noise, votes=votes)), truth)
 
 
+@pytest.mark.parametrize("is_declared", [True, False])
 @pytest.mark.parametrize("g", [2, 3])
-def test_raters_who_report_one_class_do_as_well_as_their_majority(g):
+def test_raters_who_report_one_class_do_as_well_as_their_majority(g, is_declared):
     rng, reported = np.random.default_rng(0), np.arange(3 * g) // 3
     truth = rng.integers(g, size=400)
     fires = rng.random((400, 3 * g)) < np.where(truth[:, None] == reported, 0.6, 0.05)
     votes = pd.DataFrame(np.where(fires, reported, np.nan))
+    votes = gm.as_votes(votes, saw_every_row=votes.columns if is_declared else None)
     fit = gm.gmmsslm(rng.normal(size=400) + truth, votes=votes)
     tallies = fires.reshape(400, g, 3).sum(2)
     has_majority = (tallies == tallies.max(1, keepdims=True)).sum(1) == 1
     ours, theirs = ((x != truth)[has_majority].mean() for x in (gm.predict(fit), tallies.argmax(1)))
-    assert ours <= theirs + 0.005 < 0.05
+    assert ours <= theirs + (0.005 if is_declared else 0.015) < 0.05
 
 
 def test_intervals_cover_for_many_unequal_raters_with_few_votes():
@@ -179,8 +181,11 @@ def test_a_long_table_is_not_taken_for_three_raters(columns):
     long = pd.DataFrame(
         [(task, worker, task % 2) for task in range(4) for worker in range(3)], columns=columns
     )
-    with pytest.raises(ValueError, match=mentions("format='long'")):
-        gm.datasets.consensus_labels(long)
+    with pytest.warns(gm.DataWarning, match=mentions("format='long'", "format='wide'")):
+        gm.as_votes(long)
+    row, rater, vote = columns
+    assert len(gm.as_votes(long, "long", row=row, rater=rater, vote=vote).classes) == 2
+    assert gm.as_votes(long, "wide").raters.tolist() == sorted(columns)
 
 
 def four_raters(n=200):
@@ -192,8 +197,9 @@ def four_raters(n=200):
 def test_counts_are_not_taken_for_raters():
     dat, votes = four_raters()
     counts = pd.DataFrame({k: (votes == k).sum(axis=1) for k in (1, 2)})
-    with pytest.raises(ValueError, match=mentions("format='counts'")):
-        gm.gmmsslm(dat, votes=counts)
+    with pytest.warns(gm.DataWarning, match=mentions("format='counts'", "format='wide'")):
+        gm.as_votes(counts)
+    assert len(gm.as_votes(counts, "wide").raters) == 2
     assert gm.as_votes(votes - 1).classes.tolist() == [0, 1]
 
 

@@ -89,8 +89,9 @@ def test_a_marker_that_agrees_with_the_votes_on_part_of_the_rows_is_used(votes):
 @pytest.mark.parametrize("column", [rng.integers(30, 80, 400), np.arange(400) // 4 + 9, 6])
 def test_another_column_among_counts(column, is_even):
     counts = C if is_even else C.assign(no=C.no + rng.integers(2, size=400))
-    with pytest.raises(ValueError, match=mentions("'other'", "set_index")):
+    with pytest.warns(gm.DataWarning, match=mentions("'other'", "set_index", "na_values=[]")):
         gm.as_votes(counts.assign(other=column), "counts")
+    assert "other" in gm.as_votes(counts.assign(other=column), "counts", na_values=[]).classes
 
 
 def test_a_dominant_class_is_a_class():

@@ -84,8 +84,8 @@ def test_it_stays_numeric_with_a_mean_and_in_lda_and_nmc(tmp_path):
     "votes",
     [VOTES[:300].set_axis(range(1, 301)), VOTES.set_axis(range(1, 401)), VOTES[50:].shift(-1)[:-1]],
 )
-def test_votes_on_a_shifted_index_are_refused(votes):
-    with pytest.raises(ValueError, match=mentions("index", ("shift*", "neighbour*"))):
+def test_votes_on_a_shifted_index_draw_a_warning(votes):
+    with pytest.warns(gm.DataWarning, match=mentions("index", ("shift*", "neighbour*"))):
         gm.study(X, votes=votes)
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from gmmsslm._labels.raters import fit_raters, single_class_raters, with_implied_votes
+from gmmsslm._labels.raters import fit_raters
 
 
 def matrix(reported, g):
@@ -38,10 +38,8 @@ def test_held_out_evidence_is_that_of_tables_fitted_without_the_row():
     assert left < 0.15 * np.abs(raters.evidence(votes).T - refits).mean()
 
 
-def test_a_missing_vote_counts_only_if_the_rater_reports_one_class_by_design():
-    reported = np.full((40, 3), -1)
-    reported[:36, 0], reported[:15, 1], reported[:2, 2] = np.arange(36) % 3, 1, 2
-    expected = matrix(reported, 3).toarray()
-    expected[15:36, [3, 5]] = 0.5  # but not on the four rows that nobody saw
-    votes = matrix(reported, 3)
-    assert_allclose(with_implied_votes(votes, 3, single_class_raters(votes, 3)).toarray(), expected)
+def test_raters_of_one_class_share_the_matrix_of_one_rater_with_all_their_votes():
+    reported, weights = panel([0.9, 0.7], 200, 2)
+    split = np.where(reported[:, [1]] == [0, 1], [0, 1], -1)
+    shared = fit_raters(matrix(np.column_stack([reported[:, 0], split]), 2), weights)
+    assert_allclose(shared.confusion, fit_raters(matrix(reported, 2), weights).confusion[[0, 1, 1]])
