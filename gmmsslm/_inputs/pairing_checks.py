@@ -21,8 +21,10 @@ _FEWEST_ROWS_WITH_VOTES = 30
 _SIGNIFICANCE_LEVEL = 0.01
 _TINY = 1e-12  # avoids dividing by zero
 # A few rows can miss a real association. So its absence is reported only if the largest correlation
-# is below this value by two standard errors.
+# is below this value by two standard errors. Rows outside the commonest class carry most of the
+# information, so the sample size is taken as at most this multiple of their number.
 _CLEAR_CORRELATION = 0.4
+_ROWS_PER_MINORITY_ROW = 3
 
 # A stretch begins and ends at one of this many equally spaced cuts.
 _CUTS = 41
@@ -33,6 +35,8 @@ _ROWS_PER_TERM = 20
 # which allows for the number of stretches, and is at most this fraction of that slope.
 _CRITICAL_Z = 4
 _MOST_RELATIVE_SLOPE = 0.3
+# The last rows are reported if they fit their neighbours better by this many standard errors.
+_CRITICAL_Z_OF_SHIFT = 3.3
 # Rows count as sorted by their votes if those of neighbouring rows have this correlation.
 _SORTED_CORRELATION = 0.35
 
@@ -72,8 +76,10 @@ def check_votes_belong(study: Study) -> None:
             )
             return
 
-    stretch = _stretch_at_chance(terms[:, voted], proportions)
-    largest_correlation = (np.sqrt(statistic) + 2) / np.sqrt(len(voted))
+    stretch = _doubtful_stretch(terms[:, voted], proportions)
+    n_minority = (proportions[proportions.sum(axis=1).argmax()] < 0.5).sum()
+    effective_n = np.clip(_ROWS_PER_MINORITY_ROW * n_minority, 1, len(voted))
+    largest_correlation = (np.sqrt(statistic) + 2) / np.sqrt(effective_n)
     if stretch is not None:
         first, last = index[voted[stretch]][[0, -1]]
         warn(
@@ -88,18 +94,39 @@ def check_votes_belong(study: Study) -> None:
         )
 
 
-def _stretch_at_chance(terms: Array, proportions: Array) -> slice | None:
-    """Find consecutive rows in which the votes are unrelated to the terms, unlike in the others.
+def _doubtful_stretch(terms: Array, proportions: Array) -> slice | None:
+    """Find consecutive rows whose votes seem to belong to other rows, unless they are sorted."""
+    observed = proportions - proportions.mean(axis=1, keepdims=True)  # (g, n)
+    predicted = _predict_votes(terms, observed)
+    n = observed.shape[1]
+    if not (_is_mixed(observed, 0, n) and _is_mixed(predicted, 0, n)):
+        return None
+    return _shifted_end(observed, predicted) or _stretch_at_chance(observed, predicted)
+
+
+def _shifted_end(observed: Array, predicted: Array) -> slice | None:
+    """Find last rows whose votes fit the next row, or the previous one, better than their own.
+
+    Row i gains d_i = y_i'(u_neighbour − u_i), in the notation of `_stretch_at_chance`. For the rows
+    from each start to the end, the statistic is Σ d_i / √(Σ d_i²).
+    """
+    for shift in (-1, 1):
+        gains = (observed * (np.roll(predicted, shift, axis=1) - predicted)).sum(axis=0)
+        from_end = gains[::-1]
+        z = from_end.cumsum() / np.sqrt((from_end**2).cumsum() + _TINY)
+        if z.max() > _CRITICAL_Z_OF_SHIFT:
+            return slice(len(gains) - 1 - z.argmax(), len(gains))
+    return None
+
+
+def _stretch_at_chance(observed: Array, predicted: Array) -> slice | None:
+    """Find consecutive rows in which the votes are unrelated to the features, unlike in the others.
 
     With y_i the centred proportions of row i and u_i their prediction, the slope of y on u in a set
     of rows is Σ u_i'y_i / Σ u_i'u_i. It is 1 over all rows, and about 0 where the votes belong to
     other rows. Its variance is about s² / Σ u_i'u_i, with s² estimated from all rows.
     """
-    n = proportions.shape[1]
-    observed = proportions - proportions.mean(axis=1, keepdims=True)  # y (g, n)
-    if not _is_mixed(observed, 0, n):
-        return None
-    predicted = _predict_votes(terms, observed)  # u (g, n)
+    n = observed.shape[1]
     products = (predicted * observed).sum(axis=0)
     squares = (predicted**2).sum(axis=0)
     variance = (products**2).sum() / max(squares.sum(), _TINY)  # s²
@@ -111,7 +138,8 @@ def _stretch_at_chance(terms: Array, proportions: Array) -> slice | None:
     for start, stop in combinations(np.linspace(0, n, _CUTS).astype(int), 2):
         inside = square_sums[stop] - square_sums[start]
         outside = square_sums[-1] - inside
-        if min(inside, outside) < _TINY or stop - start < _FEWEST_ROWS_WITH_VOTES:
+        n_in_smaller_part = min(stop - start, n - (stop - start))
+        if min(inside, outside) < _TINY or n_in_smaller_part < _FEWEST_ROWS_WITH_VOTES:
             continue
         product_inside = product_sums[stop] - product_sums[start]
         slope = product_inside / inside
@@ -135,14 +163,14 @@ def _predict_votes(terms: Array, observed: Array) -> Array:
     return (design @ coefficients).T
 
 
-def _is_mixed(observed: Array, start: int, stop: int) -> bool:
-    """Return whether neighbouring rows of a stretch differ in their votes as unsorted rows would.
+def _is_mixed(values: Array, start: int, stop: int) -> bool:
+    """Return whether neighbouring rows of a stretch differ in centred values (g, n) as if unsorted.
 
     In sorted rows, a stretch can hold one class or only hard cases, and then shows no association.
     The mean squared difference of neighbours is 2 (1 − their correlation) times the variance.
     """
-    squared_steps = (np.diff(observed[:, start:stop]) ** 2).mean()
-    return bool(squared_steps > 2 * (1 - _SORTED_CORRELATION) * (observed**2).mean())
+    squared_steps = (np.diff(values[:, start:stop]) ** 2).mean()
+    return bool(squared_steps > 2 * (1 - _SORTED_CORRELATION) * (values**2).mean())
 
 
 def _rank_terms(features: Features) -> Array:

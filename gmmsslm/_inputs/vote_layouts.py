@@ -125,8 +125,8 @@ def check_counts(table: pd.DataFrame, counts: Array, na_values: MissingCodes) ->
     """
     totals = _total_columns(counts)
     has_equal_totals = np.ptp(counts.sum(axis=1)) == 0 and counts.min(axis=0).max() == 0
-    are_intended = pd.api.types.is_list_like(na_values) and np.size(na_values) == 0
     missing_keys = missing_label_keys(na_values)
+    are_intended = pd.api.types.is_list_like(na_values) and missing_keys == missing_label_keys([])
     for j, name in enumerate(table.columns):
         if label_key(name) in missing_keys or (has_equal_totals and j not in totals):
             continue

@@ -99,7 +99,8 @@ class VoteMatrix:
         if not self.panel.single_class_raters or g == 1:
             return self
         raters, reported = self._single_class_codes(classes)
-        is_missing = self.matrix[:, raters * g + reported].toarray() == 0  # (n, those raters)
+        their_votes = self.matrix[:, (raters[:, None] * g + np.arange(g)).ravel()].toarray()
+        is_missing = ~their_votes.reshape(-1, len(raters), g).any(axis=2)  # (n, those raters)
         was_seen = self.has_vote | self.panel.saw_every_row
         row_index, rater_index = np.nonzero(is_missing & was_seen[:, None])
 

@@ -74,7 +74,8 @@ def test_a_declaration_equals_writing_out_the_missing_votes(tmp_path):
     assert gm.update(fit, dat=X[:300]).loglik == pytest.approx(
         gm.update(expected, dat=X[:300]).loglik
     )
-    assert_allclose(*(gm.tidy(gm.assess(each, rng=0)).estimate for each in (fit, expected)))
+    errors = [gm.tidy(gm.assess(each, folds=2, rng=0)).estimate for each in (fit, expected)]
+    assert_allclose(*errors)
     for n_votes in (0, 1):
         row = [rules.count(axis=1).eq(n_votes).idxmax()]
         for votes in (rules.loc[row], written_out.loc[row]):
@@ -113,7 +114,7 @@ def test_a_file_without_a_declaration_counts_missing_votes_only_beside_other_vot
     path = tmp_path / "fit.json"
     gm.write_fit(fit, path)
     document = json.loads(path.read_text())
-    del document["raters"]["saw_every_row"], document["raters"]["sharing"]
+    del document["raters"]["saw_every_row"], document["raters"]["sharing"], document["checksum"]
     path.write_text(json.dumps(document))
     expected = gm.predict(fit, X[:50], "prob", votes=rules[:50])
     expected[rules[:50].isna().all(axis=1)] = gm.predict(fit, X[:50], "prob")

@@ -195,7 +195,7 @@ def four_raters(n=200):
 
 
 def test_counts_are_not_taken_for_raters():
-    dat, votes = four_raters()
+    _, votes = four_raters()
     counts = pd.DataFrame({k: (votes == k).sum(axis=1) for k in (1, 2)})
     with pytest.warns(gm.DataWarning, match=mentions("format='counts'", "format='wide'")):
         gm.as_votes(counts)
