@@ -77,11 +77,12 @@ def unseen():
 
 
 def site_pvalue(rng, design):
-    truth = MODEL | {"df": 4} if design == "t classes" else MODEL
+    truth = MODEL | {"df": 4} if design.startswith("t classes") else MODEL
+    family = "t" if design.endswith("fitted as t") else "gaussian"
     copies = 3 if design == "3 rows a patient" else 1
     rows = gm.rmix(600, paralist=truth, rng=rng)
     site = rng.integers(3, size=600)
-    if design == "sites differ in their rows":
+    if design.endswith("sites differ in their rows"):
         site = np.digitize(rows.Y[:, 0] + rng.normal(size=600), [0, 2])
     slope = 1 + 0.6 * (site == 0) * (design == "xi1 is 1.6 at one site")
     chance = expit(0.5 + 0.5 * site + slope * np.log(gm.get_entropy(rows.Y, paralist=truth)))
@@ -91,15 +92,16 @@ def site_pvalue(rng, design):
     )
     dat = rows.Y[patient] + (copies > 1) * rng.normal(0, 0.05, (len(patient), 2))
     covariates = pd.DataFrame({"site": site[patient].astype(str)})
-    fit = gm.gmmsslm(
-        dat, zm[patient], covariates=covariates, groups=patient if copies > 1 else None
-    )
+    groups = patient if copies > 1 else None
+    fit = gm.gmmsslm(dat, zm[patient], covariates=covariates, groups=groups, family=family)
     return gm.missingness_test(fit, by="site").pvalue
 
 
 def sites():
     lines = []
-    designs = ["alike", "sites differ in their rows", "3 rows a patient", "t classes"]
+    designs = ["alike", "sites differ in their rows", "3 rows a patient"]
+    designs += ["t classes, fitted as t", "t classes, fitted as Gaussian"]
+    designs += ["t classes, fitted as Gaussian; sites differ in their rows"]
     for design in [*designs, "xi1 is 1.6 at one site"]:
         pvalues = []
         for seed in range(600):

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from gmmsslm._families.table import FAMILIES
-from gmmsslm._inference.comparison import aic, bic, count_all_parameters, criteria
+from gmmsslm._inference.comparison import count_all_parameters, criteria_or_nan
 from gmmsslm._inference.intervals import coefficient_table, interval_note
 from gmmsslm._inference.mechanism_tests import missingness_test
 from gmmsslm._inference.model_checks import cautions, slope_note
@@ -131,8 +131,13 @@ class Fit(LikelihoodFit):
             "logLik": self.loglik,
         }
         if self.density_weight == 1:
-            columns["AIC"] = aic(self)
-            columns["BIC"] = criteria(self)["bic"]  # `bic` would repeat any warning of `aic`
+            criteria, failure = criteria_or_nan(self)
+            if failure:
+                warn(failure)
+            if self.n_units:
+                columns["effective_df"] = criteria["effective_df"]
+            columns["AIC"] = criteria["aic"]
+            columns["BIC"] = criteria["bic"]
         columns["nobs"] = self.n
         columns["n_unlabelled"] = self.n_unlabelled
         if self.n_unseen:
@@ -191,11 +196,20 @@ class Fit(LikelihoodFit):
         return keys
 
 
+def _criteria_line(fit: Fit) -> str:
+    """Give the AIC and the BIC, or the reason why there are none."""
+    criteria, failure = criteria_or_nan(fit)
+    line = f"AIC {criteria['aic']:.2f}, BIC {criteria['bic']:.2f}"
+    if fit.n_units:
+        line += f" (design-based, with {criteria['effective_df']:.2f} effective parameters)"
+    return failure or line
+
+
 def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
     """Assemble the report. Where a part cannot be computed, the reason takes its place."""
     above = heading(fit)
     if fit.density_weight == 1:
-        above.append(f"AIC {aic(fit):.2f}, BIC {bic(fit):.2f}")
+        above.append(_criteria_line(fit))
         if fit.type == "ign" and fit.raters is None:  # votes have no full fit
             above.append(_NOT_COMPARABLE)
 

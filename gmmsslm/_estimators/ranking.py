@@ -13,7 +13,8 @@ from gmmsslm._estimators.density_path import FOLD_ITER_MAX
 from gmmsslm._estimators.fit_checks import check_labels
 from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.maximum_likelihood import Likelihood
-from gmmsslm._inference.comparison import criteria
+from gmmsslm._inference.comparison import criteria_or_nan
+from gmmsslm._inference.intervals import warn_of_doubtful_design
 from gmmsslm._inference.model_checks import sign_of_misfit
 from gmmsslm._inference.separation import refuse_collinear_columns
 from gmmsslm._inputs.input_warnings import warn_of_exclusive_columns
@@ -61,6 +62,8 @@ def compare_mechanisms(
         A row for each mechanism, with the best first. Fits that converged come before the others.
 
         - ``loglik``, ``df``: the log-likelihood and the number of parameters.
+        - ``effective_df``, ``design_effect``: only with ``groups`` or ``sampling_weights``, as in
+          `compare`.
         - ``aic``, ``bic``: the information criteria. Smaller is better.
         - ``delta_bic``: the difference from the BIC of the first row.
         - ``cv``: the Brier score of the labels and of which are missing, by five-fold
@@ -135,15 +138,25 @@ def rank_fits(
         table_rows.append(table_row)
 
     table = pd.DataFrame(table_rows)
+    # Fits that have no value of the criterion are left in this order, and failures come last.
+    table = table.sort_values("loglik", key=pd.isna, kind="stable")
     table = table.sort_values(["converged", criterion], ascending=[False, True], kind="stable")
     fits = [fits[position] for position in table.index]
     best = fits[0]
     if best is None:
         raise FitError(f"No model could be fitted. The first cause: {table.message.iloc[0]}")
+    if criterion != "cv":
+        warn_of_doubtful_design(best)
     if not best.has_converged:
         warn(f"No fit converged. For the best one: {best.message}.", ConvergenceWarning)
     if best.abilities.has_density:
         warn_of_exclusive_columns(study.features)
+    is_unranked = table.converged & table[criterion].isna()
+    if is_unranked.any() and criterion != "cv":
+        cause = table.message[is_unranked].iloc[0]
+        if is_unranked.iloc[0]:
+            raise FitError(f"No model could be ranked by {criterion}. {cause}")
+        warn(f"{is_unranked.sum()} of the models could not be ranked by {criterion}. {cause}")
     return Ranking(table.reset_index(drop=True), fits, best)
 
 
@@ -153,7 +166,8 @@ def _fit_and_score(
     """Return a recipe's fit, or None if it fails, and its row of the table."""
     spec = recipe.spec(study)
     table_row = {name: getattr(spec, name) for name in VARIED_OPTIONS}
-    table_row |= dict.fromkeys(("loglik", "df", "aic", "bic"), np.nan)
+    design_columns = [] if study.units is None else ["effective_df", "design_effect"]
+    table_row |= dict.fromkeys(["loglik", "df", *design_columns, "aic", "bic"], np.nan)
     if folds is not None:
         table_row["cv"] = np.nan
 
@@ -164,13 +178,16 @@ def _fit_and_score(
     except FitError as error:
         return None, table_row | {"converged": False, "message": str(error)}
 
+    failure = ""
     if fit.density_weight == 1:
-        table_row |= criteria(fit)
+        with collecting():  # too few groups get one warning, for the best fit
+            columns, failure = criteria_or_nan(fit)
+        table_row |= columns
     if folds is not None:
         brier = held_out_brier(study, recipe, folds)
         table_row["cv"] = np.average(brier, weights=study.counts)
     table_row["converged"] = fit.has_converged
-    table_row["message"] = "" if fit.has_converged else fit.message
+    table_row["message"] = failure if fit.has_converged else fit.message
     return fit, table_row
 
 

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._families.table import has_density
-from gmmsslm._inference.intervals import free_parameters
-from gmmsslm._inference.score_test import centred, with_squares
+from gmmsslm._inference.design_effects import design_penalties
+from gmmsslm._inference.intervals import free_parameters, warn_of_doubtful_design
 from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.logistic import bernoulli_loglik
-from gmmsslm._results.fitted import Fitted, can_derive
+from gmmsslm._results.derived import Derived
+from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows, require_fit
+from gmmsslm._warnings import FitError, warn
 
-# A term whose range is no larger than this is constant, and has no design effect.
-_NEGLIGIBLE_RANGE = 1e-9
 # This number stands for a missing value in the hash of a data set, since NaN never equals itself.
 _MISSING_VALUE_CODE = 1e300
 # The number that stands for a row's votes in that hash is rounded to this many decimals.
@@ -40,8 +41,11 @@ def aic(fit: Fitted) -> float:
     Returns
     -------
     float
-        The criterion. With ``groups`` or ``sampling_weights``, log L is first divided by a design
-        effect.
+        The criterion. With ``groups`` or ``sampling_weights``, it is the design-based AIC of Lumley
+        and Scott (2015), in which the sum of the parameters' design effects takes the place of k.
+        That sum is trace(H⁻¹J), for the information H and the variance J of the score under the
+        design. For a logistic fit with ``prior=0``, the result is that of ``AIC(svyglm(...),
+        null_has_intercept = FALSE)`` in R's survey package.
 
     See Also
     --------
@@ -73,8 +77,10 @@ def bic(fit: Fitted) -> float:
     Returns
     -------
     float
-        The criterion. With ``groups`` or ``sampling_weights``, log L and n are first divided by a
-        design effect.
+        The criterion. With ``groups`` or ``sampling_weights``, the penalty is Σ δ log(n / δ),
+        summed over the design effects δ that `aic` adds up. So each parameter has its own effective
+        sample size n / δ. This is the package's own form, and its values are not those of ``BIC``
+        in R's survey package, which needs one model that contains all the others.
 
     See Also
     --------
@@ -97,14 +103,15 @@ def count_all_parameters(fit: LikelihoodFit) -> int:
     return free_parameters(fit) + n_raters * fit.g * (fit.g - 1)
 
 
-def criteria(
-    fit: LikelihoodFit, *, with_missingness: bool = False, design_effect: float | None = None
-) -> dict[str, float]:
-    """Return a fit's ``loglik``, ``df``, ``aic`` and ``bic``.
+def criteria(fit: LikelihoodFit, *, with_missingness: bool = False) -> dict[str, float]:
+    """Return a fit's columns of `compare`, from ``loglik`` to ``bic``.
 
-    For k parameters and the design effect d, which by default is the fit's `rows_per_unit`,
+    For n rows and k parameters with the design effects δ_j of ``design_effects.py``,
 
-        AIC = 2k − 2 log L / d,      BIC = k log(n / d) − 2 log L / d.
+        AIC = −2 log L + 2 Σ δ_j,      BIC = −2 log L + Σ δ_j log(n / δ_j).
+
+    In a simple random sample every δ_j is 1. It is also taken as 1 for the raters' parameters,
+    which add the same penalty to every fit of the same votes.
 
     If ``with_missingness`` is true, a fit without a mechanism gets the log-likelihood and the one
     parameter of a constant probability of a missing label. It is then comparable with a full fit.
@@ -114,64 +121,44 @@ def criteria(
             "AIC and BIC assume maximum likelihood, but a fit with density_weight < 1 does not "
             "maximise a likelihood. Compare such fits with cross_validate."
         )
+    columns = _loglik_and_df(fit, with_missingness)
+    effective_df = columns["df"]
+    log_n = float(np.log(fit.n))
+    bic_penalty = columns["df"] * log_n
+
+    if fit.n_units is not None:
+        penalties = design_penalties(fit, with_missingness=with_missingness and fit.type != "full")
+        warn_of_doubtful_design(fit)
+        rater_df = count_all_parameters(fit) - free_parameters(fit)
+        effective_df = penalties.effective_df + rater_df
+        bic_penalty = penalties.bic + rater_df * log_n
+        columns["effective_df"] = effective_df
+        columns["design_effect"] = effective_df / columns["df"]
+
+    deviance = -2 * columns["loglik"]
+    return columns | {"aic": deviance + 2 * effective_df, "bic": deviance + bic_penalty}
+
+
+def criteria_or_nan(
+    fit: LikelihoodFit, *, with_missingness: bool = False
+) -> tuple[dict[str, float], str]:
+    """Return `criteria` for a table, with NaN if the design effects are unknown, and the reason."""
+    try:
+        return criteria(fit, with_missingness=with_missingness), ""
+    except FitError as reason:
+        unknown = dict.fromkeys(("effective_df", "design_effect", "aic", "bic"), np.nan)
+        return _loglik_and_df(fit, with_missingness) | unknown, str(reason)
+
+
+def _loglik_and_df(fit: LikelihoodFit, with_missingness: bool) -> dict[str, float]:
+    """Return the log-likelihood and the number of parameters that `criteria` uses."""
     loglik = fit.loglik
     df = count_all_parameters(fit)
     if with_missingness and fit.type != "full":
         n_asked = fit.n - fit.n_unseen
         loglik += float(bernoulli_loglik(fit.n_missing, n_asked))
         df += 1
-
-    if design_effect is None:
-        design_effect = rows_per_unit(fit)
-    deviance = -2 * loglik / design_effect
-    log_effective_n = float(np.log(fit.n / design_effect))
-    return {
-        "loglik": loglik,
-        "df": df,
-        "aic": 2.0 * df + deviance,
-        "bic": log_effective_n * df + deviance,
-    }
-
-
-def rows_per_unit(fit: LikelihoodFit) -> float:
-    """Return the design effect of AIC and BIC: how many rows are worth one independent row.
-
-    It depends only on the data, so it is the same for all fits of one study. If a saved fit has
-    neither the value nor its rows, the mean size of a sampling unit is used.
-    """
-    if fit.n_units is None:
-        return 1.0
-    if not can_derive(fit, fit.derived.rows_per_unit):
-        return fit.n / fit.n_units
-    return float(fit.derived.rows_per_unit.get(lambda: _mean_design_effect(fit)))
-
-
-def _mean_design_effect(fit: LikelihoodFit) -> float:
-    """Return the average design effect of the means of several terms, or 1 if that is larger.
-
-    The terms are the numeric features, their squares, and the indicators of each label and of no
-    label. This choice is the package's own. With the weights w, a centred term x has the effect
-
-        Σ_units (Σ_{rows in the unit} wx)² / Σ_rows wx².
-    """
-    study = fitted_rows(fit, "AIC")
-    counts = study.counts
-    units = study.units
-    assert units is not None
-
-    numeric_features = np.delete(study.features.rows, list(fit.levels), axis=0)
-    feature_terms = with_squares(numeric_features, counts)
-    terms = np.vstack([feature_terms, study.labels.targets, study.labels.unlabelled])
-    terms = centred(terms, counts)
-    terms = terms[np.ptp(terms, axis=1) > _NEGLIGIBLE_RANGE]
-
-    under_design = []
-    for term in terms:
-        unit_totals = np.bincount(units, weights=counts * term)
-        under_design.append((unit_totals**2).sum())
-    if_independent = terms**2 @ counts
-    mean_effect = float(np.mean(under_design / if_independent))
-    return max(mean_effect, 1.0)
+    return {"loglik": loglik, "df": df}
 
 
 def compare(*fits: Fitted, **named: Fitted) -> pd.DataFrame:
@@ -182,7 +169,8 @@ def compare(*fits: Fitted, **named: Fitted) -> pd.DataFrame:
     and one more parameter for that probability.
 
     The fits must have the same rows, labels, weights and features. Logistic fits may differ in
-    their features, provided that they all have at least one in common.
+    their features, provided that they all have at least one in common. If only some fits have
+    ``groups``, those groups apply to all.
 
     Parameters
     ----------
@@ -197,6 +185,11 @@ def compare(*fits: Fitted, **named: Fitted) -> pd.DataFrame:
         One row for each fit. The first columns describe the model, and ``loglik``, ``df``, ``aic``
         and ``bic`` follow. ``delta_aic`` and ``delta_bic`` are the differences from the smallest
         value, which is the best.
+
+        With ``groups`` or ``sampling_weights``, the criteria are design-based, as `aic` and `bic`
+        describe. ``effective_df`` is then the sum of the parameters' design effects, and
+        ``design_effect`` is their mean. Divide a difference by that mean before you judge it by
+        the usual rules of thumb. A fit that did not converge has no criteria.
 
     See Also
     --------
@@ -226,20 +219,57 @@ def compare(*fits: Fitted, **named: Fitted) -> pd.DataFrame:
         )
 
     any_is_full = any(fit.type == "full" for fit in models.values())
-    # All fits get the same design effect, because their criteria must be on the same scale.
-    design_effect = max(rows_per_unit(fit) for fit in models.values())
+    models = _with_common_design(models)
     departures = pd.DataFrame([_departures_from_r(fit) for fit in models.values()])
     options = ["type", "ncov", *departures.columns[departures.any()], "convergence"]
 
     rows = []
-    for fit in models.values():
-        row = {option: fit[option] for option in options}
-        row |= criteria(fit, with_missingness=any_is_full, design_effect=design_effect)
-        rows.append(row)
+    for name, fit in models.items():
+        columns, failure = criteria_or_nan(fit, with_missingness=any_is_full)
+        if failure:
+            warn(f"Fit {name!r} has no criteria. {failure}")
+        rows.append({option: fit[option] for option in options} | columns)
     table = pd.DataFrame(rows, index=pd.Index(list(models), name="model"))
     table["delta_aic"] = table["aic"] - table["aic"].min()
     table["delta_bic"] = table["bic"] - table["bic"].min()
     return table
+
+
+def _with_common_design(models: dict[Hashable, LikelihoodFit]) -> dict[Hashable, LikelihoodFit]:
+    """Give all fits the sampling design of the one with the fewest units.
+
+    The design does not change the estimates, but criteria under different designs are not
+    comparable.
+    """
+    coarsest = min(models.values(), key=lambda fit: fit.n_units or np.inf)
+    common = dict(models)
+    for name, fit in models.items():
+        if fit.n_units == coarsest.n_units:
+            continue
+        if (
+            fit.study is None
+            or coarsest.study is None
+            or not _is_aligned(fit.study, coarsest.study)
+        ):
+            raise ValueError(
+                f"Fit {name!r} does not have the same groups as the others, so their criteria "
+                "cannot be compared. Fit every model with the same groups."
+            )
+        study = replace(fit.study, design=coarsest.study.design)
+        common[name] = replace(fit, study=study, n_units=coarsest.n_units, derived=Derived())
+    return common
+
+
+def _is_aligned(first: Study, second: Study) -> bool:
+    """Return whether two studies of the same data list their rows in the same order."""
+    if not np.array_equal(first.counts, second.counts):
+        return False
+    features = dict(_keyed_features(first))
+    return np.array_equal(first.labels.codes, second.labels.codes) and all(
+        np.array_equal(features[key], values)
+        for key, values in _keyed_features(second)
+        if key in features
+    )
 
 
 def _departures_from_r(fit: LikelihoodFit) -> dict[str, bool]:

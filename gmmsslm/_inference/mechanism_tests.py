@@ -51,7 +51,7 @@ _PENALTY_ALLOWANCE = 1
 _MOST_HAUSMAN_PARAMETERS = 500
 # The search for the ignorable fit in Hausman's test, which starts from the full fit's classes.
 _HAUSMAN_CONTROL = Control(iter_max=100)
-# If the statistic's expected value is below this, the two fits cannot differ and the p-value is 1.
+# If the statistic's expected value is below this, the two fits cannot differ and it is set to 0.
 _NEGLIGIBLE_MEAN = 1e-6
 
 
@@ -59,11 +59,14 @@ _NEGLIGIBLE_MEAN = 1e-6
 class MissingnessTest(Record):
     """The result of `missingness_test`.
 
+    Each p-value is the probability that its reference distribution exceeds the statistic divided
+    by the divisor.
+
     Attributes
     ----------
     statistic : float
-        The test statistic. It has been divided by any design effect, but not by the factor of a
-        bootstrap calibration, which affects only the p-value.
+        The test statistic. With ``groups`` or ``sampling_weights``, a likelihood-ratio statistic
+        has been divided by the design effect of the tested parameters.
     df : int
         The degrees of freedom of the statistic.
     pvalue : float
@@ -77,6 +80,17 @@ class MissingnessTest(Record):
     misfit_pvalue : float or None
         The p-value of Hausman's test. A small one is evidence that the mechanism, or the
         distribution of the classes, is wrong.
+    divisor : float
+        The divisor of ``statistic``. It is 1 unless the test is calibrated by a bootstrap. It is
+        then the mean of the bootstrap statistics, or ``df`` if that is larger.
+    denominator_df : int or None
+        For a calibrated test, the reference distribution is F(``df``, ``denominator_df``).
+        Otherwise this is None, and the reference distribution is χ² on ``df`` degrees of freedom.
+    misfit_df : float or None
+        The degrees of freedom of the χ² reference distribution of Hausman's test. They come from
+        Satterthwaite's approximation, and need not be a whole number.
+    misfit_divisor : float or None
+        The divisor of ``misfit``.
     """
 
     statistic: float
@@ -85,18 +99,38 @@ class MissingnessTest(Record):
     method: str
     misfit: float | None = None
     misfit_pvalue: float | None = None
+    divisor: float = 1.0
+    denominator_df: int | None = None
+    misfit_df: float | None = None
+    misfit_divisor: float | None = None
     _hypothesis: str = "xi1 = 0"
     _meaning: str = "labels missing completely at random"
+
+    @property
+    def _reference(self) -> str:
+        """The reference distribution of the first test."""
+        if self.denominator_df is None:
+            return f"chi-squared({self.df})"
+        return f"F({self.df}, {self.denominator_df})"
+
+    @property
+    def _misfit_reference(self) -> str | None:
+        """The reference distribution of Hausman's test, if it is known."""
+        return None if self.misfit_df is None else f"chi-squared({self.misfit_df:.5g})"
 
     def _tidy(self) -> pd.DataFrame:
         """Return both tests in one row."""
         row = {
             "statistic": self.statistic,
             "df": self.df,
+            "divisor": self.divisor,
+            "reference": self._reference,
             "p_value": self.pvalue,
             "method": self.method,
             "hypothesis": self._hypothesis,
             "misfit": self.misfit,
+            "misfit_divisor": self.misfit_divisor,
+            "misfit_reference": self._misfit_reference,
             "misfit_p_value": self.misfit_pvalue,
         }
         return pd.DataFrame([row])
@@ -105,27 +139,35 @@ class MissingnessTest(Record):
         """Name the first test and its null hypothesis."""
         return f"{self.method} test of {self._hypothesis} ({self._meaning})"
 
+    def _printed_rows(self) -> dict[str, list[str]]:
+        """Return the statistic, divisor, reference distribution and p-value of each test."""
+        first = [f"{self.statistic:.5g}", f"{self.divisor:.5g}", self._reference]
+        rows = {self._hypothesis: [*first, f"{self.pvalue:.3g}"]}
+        if self.misfit is not None:
+            # An older saved fit has only the statistic and the p-value.
+            divisor = "not saved" if self.misfit_divisor is None else f"{self.misfit_divisor:.5g}"
+            second = [f"{self.misfit:.5g}", divisor, self._misfit_reference or "not saved"]
+            rows["Hausman"] = [*second, f"{self.misfit_pvalue:.3g}"]
+        return rows
+
     def lines(self) -> list[str]:
         """Return one line for each test, for the summary of a fit."""
-        lines = [
-            f"{self._title()}: statistic {self.statistic:.2f}, df {self.df}, "
-            f"p-value {self.pvalue:.3g}."
-        ]
-        if self.misfit is not None:
-            lines.append(
-                f"Hausman test that the mechanism fits: statistic {self.misfit:.2f}, "
-                f"p-value {self.misfit_pvalue:.3g}."
-            )
+        titles = [self._title(), "Hausman test that the mechanism fits"]
+        lines = []
+        for title, row in zip(titles, self._printed_rows().values(), strict=False):
+            statistic, divisor, reference, pvalue = row
+            ratio = statistic if divisor == "1" else f"{statistic} / divisor {divisor}"
+            lines.append(f"{title}: statistic {ratio}, reference {reference}, p-value {pvalue}.")
         return lines
 
     def _report(self) -> tuple[list[str], pd.DataFrame]:
         """Return the sentences and the table that are printed."""
         sentences = [f"{self._title()}."]
-        rows = {self._hypothesis: [f"{self.statistic:.2f}", str(self.df), f"{self.pvalue:.3g}"]}
         if self.misfit is not None:
             sentences.append("The null hypothesis of the Hausman test is that the mechanism fits.")
-            rows["Hausman"] = [f"{self.misfit:.2f}", "", f"{self.misfit_pvalue:.3g}"]
-        table = pd.DataFrame.from_dict(rows, orient="index", columns=["statistic", "df", "p-value"])
+        sentences.append("A p-value is P(reference > statistic / divisor).")
+        columns = ["statistic", "divisor", "reference", "p-value"]
+        table = pd.DataFrame.from_dict(self._printed_rows(), orient="index", columns=columns)
         return sentences, table
 
     def __repr__(self) -> str:
@@ -156,7 +198,9 @@ def missingness_test(fit: Fitted, *, by: Column | None = None) -> MissingnessTes
     by : str or array-like, optional
         The name of one of the fit's covariates, or the site of each row. If it is given, the
         function tests instead whether ξ₁ differs between the sites, each of which gets its own
-        intercept. This is a score test, which holds the classes at their estimates.
+        intercept. This is a score test, which holds the classes at their estimates. Its null model
+        lets the log odds of a missing label follow a curve that all sites share, so that a wrong
+        distribution of the classes is not taken for a difference between the sites.
 
     Returns
     -------
@@ -209,8 +253,11 @@ def missingness_test(fit: Fitted, *, by: Column | None = None) -> MissingnessTes
     hausman = hausman_test(fit)
     if not hausman:
         return test
-    statistic, pvalue = hausman
-    return replace(test, misfit=statistic, misfit_pvalue=pvalue)
+    statistic, pvalue, *reference = hausman
+    df, divisor = reference or (None, None)  # An older saved fit lacks these two.
+    return replace(
+        test, misfit=statistic, misfit_pvalue=pvalue, misfit_df=df, misfit_divisor=divisor
+    )
 
 
 def _test_equal_slopes(fit: LikelihoodFit, by: Column) -> MissingnessTest:
@@ -251,15 +298,20 @@ def _test_completely_at_random(fit: LikelihoodFit) -> MissingnessTest:
     draws = count_draws(fit)
     if draws and can_derive(fit, derived.bartlett_factor):
         method = "Bootstrap-calibrated " + method.replace("Likelihood", "likelihood")
-        f_statistic = statistic / df / inflation_of_test(fit)
-        pvalue = fdtrc(df, df * draws, f_statistic)
+        divisor = df * inflation_of_test(fit)
+        denominator_df = df * draws
+        pvalue = fdtrc(df, denominator_df, statistic / divisor)
     else:
+        divisor = 1.0
+        denominator_df = None
         pvalue = chdtrc(df, statistic)
     return MissingnessTest(
         statistic=float(statistic),
         df=df,
         pvalue=float(pvalue),
         method=method,
+        divisor=divisor,
+        denominator_df=denominator_df,
         _hypothesis=mechanism.hypothesis,
     )
 
@@ -331,7 +383,7 @@ def significant_slope_sign(fit: LikelihoodFit) -> int | None:
 
 
 def hausman_test(fit: LikelihoodFit, *, calibrate: bool = True) -> list[float]:
-    """Return Hausman's statistic and its p-value, or an empty list if the test does not apply.
+    """Return Hausman's statistic, p-value, df and divisor, or [] if the test does not apply.
 
     The test needs the ignorable fit to be consistent, which it is not if the mechanism depends on
     the class. ``calibrate=False`` saves the time of the bootstrap for few labels, and that result
@@ -354,7 +406,7 @@ def hausman_test(fit: LikelihoodFit, *, calibrate: bool = True) -> list[float]:
 
 
 def _compute_hausman(fit: LikelihoodFit, *, calibrate: bool) -> list[float]:
-    """Return Hausman's statistic and its p-value, or an empty list if the ignorable fit fails.
+    """Return Hausman's statistic, p-value, df and divisor, or [] if the ignorable fit fails.
 
     With L the ignorable log-likelihood and θ the parameters of the classes, the statistic is
 
@@ -384,13 +436,14 @@ def _compute_hausman(fit: LikelihoodFit, *, calibrate: bool) -> list[float]:
     # Satterthwaite's approximation is the scaled χ² variable with the same mean and variance as D.
     mean = weights.sum()
     if mean < _NEGLIGIBLE_MEAN:
-        return [statistic, 1.0]
+        return [0.0, 1.0, 1.0, 1.0]
     half_variance = weights @ weights
     df = mean**2 / half_variance
     if calibrate and count_draws(fit):
         # Few labels raise the mean of D, as they raise that of a likelihood-ratio statistic.
         mean = max(mean, mean_hausman_statistic(fit))
-    return [statistic, chdtrc(df, statistic * df / mean)]
+    divisor = mean / df
+    return [statistic, chdtrc(df, statistic / divisor), df, divisor]
 
 
 def _weights_for_rows(ignorable: Information, full: Information) -> Array:

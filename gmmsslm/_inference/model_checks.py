@@ -460,7 +460,7 @@ def _fails_hausman_test(fit: LikelihoodFit) -> bool:
         result = hausman_test(fit, calibrate=calibrate)
         if not result:
             return False
-        _, pvalue = result
+        _, pvalue, *_ = result
         is_significant = pvalue < _CHECK_LEVEL
         if not is_significant:
             return False

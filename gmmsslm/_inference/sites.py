@@ -3,10 +3,15 @@
 Let t be the term that ξ₁ multiplies, such as a row's log entropy. The null model is the logistic
 regression
 
-    logit P(label missing) = (the site's intercept) + ξ₁t + (the terms of any covariates).
+    logit P(label missing) = (the site's intercept) + f(t) + (the terms of any covariates),
 
-The test adds the product of t with the indicator of each site but the first. The classes, and
-hence t, are held at their estimates. ``score_test.py`` gives the statistic.
+where f is a linear spline that all sites share. The test adds the product of t with the indicator
+of each site but the first. The classes, and hence t, are held at their estimates.
+``score_test.py`` gives the statistic.
+
+The mechanism itself has f(t) = ξ₁t. But if the distribution of the classes is wrong, the log odds
+are curved in the estimated t. Sites with different intercepts or different rows are informative
+about different parts of that curve, so a straight line would give them different slopes.
 """
 
 import numpy as np
@@ -28,6 +33,9 @@ from gmmsslm._results.paralist import require_xi
 from gmmsslm._types import Column
 from gmmsslm._warnings import FitError
 
+# The knots of the spline are these quantiles of t.
+_KNOT_LEVELS = np.array([0.1, 0.35, 0.65])
+
 
 def slopes_by_site(fit: LikelihoodFit, by: Column) -> tuple[float, int]:
     """Return the score statistic for equal slopes at all sites, and its degrees of freedom."""
@@ -47,12 +55,12 @@ def slopes_by_site(fit: LikelihoodFit, by: Column) -> tuple[float, int]:
 
     design = _mechanism_design(fit, mechanism, study)  # (r, n)
     indicators = sites == np.arange(1, n_sites)[:, None]  # (sites − 1, n)
-    null_terms = np.vstack([design, indicators])
+    null_terms = np.vstack([design, indicators, _spline_terms(design[1], study.counts)])
     interactions = design[1] * indicators
 
     counts = study.counts
     missing = study.labels.missing
-    start = np.concatenate([require_xi(fit), np.zeros(len(indicators))])
+    start = np.concatenate([require_xi(fit), np.zeros(len(null_terms) - len(design))])
     beta, _ = BinomialRegression(null_terms, counts * missing, counts).fit(start)
     q = expit(beta @ null_terms)
 
@@ -64,6 +72,14 @@ def slopes_by_site(fit: LikelihoodFit, by: Column) -> tuple[float, int]:
         units=study.units,
     )
     return test.joint_statistic(), n_sites - 1
+
+
+def _spline_terms(t: Array, counts: Array) -> Array:
+    """Return max(t, knot) for each knot, (knots, n). With 1 and t, these span the splines."""
+    order = np.argsort(t)
+    cumulative = np.cumsum(counts[order])
+    knots = t[order][np.searchsorted(cumulative, _KNOT_LEVELS * cumulative[-1])]
+    return np.maximum(t, knots[:, None])
 
 
 def _require_logistic_slope(fit: LikelihoodFit) -> Logistic:

@@ -53,11 +53,13 @@ class Derived:
     wald: Lazy[float] = field(default_factory=Lazy)
     design_effect: Lazy[float] = field(default_factory=Lazy)
     bartlett_factor: Lazy[float] = field(default_factory=Lazy)
-    # Hausman's statistic and its p-value, or an empty list where the test does not apply.
+    # Hausman's statistic, p-value, degrees of freedom and divisor, or [] if there is no such test.
     hausman: Lazy[list[float]] = field(default_factory=Lazy)
 
-    # The design effect that divides the log-likelihood in AIC and BIC.
-    rows_per_unit: Lazy[float] = field(default_factory=Lazy)
+    # With sampling units, the effective number of parameters and the penalty of BIC. The second
+    # pair is for an ignorable fit that is given a constant probability of a missing label.
+    penalties: Lazy[list[float]] = field(default_factory=Lazy)
+    penalties_with_missingness: Lazy[list[float]] = field(default_factory=Lazy)
     # A hash of the data, by which `compare` knows that two fits share them.
     fingerprint: Lazy[str] = field(default_factory=Lazy)
 

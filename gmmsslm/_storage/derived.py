@@ -12,8 +12,9 @@ import numpy as np
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.gmmsslm_result import Fit
-from gmmsslm._inference.comparison import fingerprint, rows_per_unit
+from gmmsslm._inference.comparison import fingerprint
 from gmmsslm._inference.contrasts import reported_contrasts
+from gmmsslm._inference.design_effects import design_penalties
 from gmmsslm._inference.intervals import coefficient_table, covariance_of
 from gmmsslm._inference.mechanism_tests import missingness_test
 from gmmsslm._inference.model_checks import cautions
@@ -59,6 +60,19 @@ def _compute_test(fit: Fit) -> None:
     """Compute the statistics of `missingness_test`, for a full fit."""
     if fit.type == "full":
         missingness_test(fit)
+
+
+def _compute_penalties(fit: Fit) -> None:
+    """Compute the penalties of AIC and BIC, for a fit with sampling units."""
+    if fit.n_units is not None and fit.density_weight == 1:
+        design_penalties(fit, with_missingness=False)
+
+
+def _compute_penalties_with_missingness(fit: Fit) -> None:
+    """Compute the penalties with which `compare` sets an ignorable fit beside a full one."""
+    is_comparable = fit.type == "ign" and fit.raters is None and fit.density_weight == 1
+    if fit.n_units is not None and is_comparable:
+        design_penalties(fit, with_missingness=True)
 
 
 def _compute_intervals(fit: Fit) -> None:
@@ -171,6 +185,22 @@ def _read_optional_test(stored: object, fit: Fit) -> list[float]:
     return shaped(stored, 2).tolist()
 
 
+def _read_hausman(stored: list[Any], fit: Fit) -> list[float] | None:
+    """Read Hausman's statistic, p-value, degrees of freedom and divisor, or the empty list.
+
+    An older file lacks the last two. They are computed again if it has the rows.
+    """
+    if len(stored) == 4:
+        return [_read_nonnegative(value, fit) for value in stored]
+    test = _read_optional_test(stored, fit)
+    return None if test and fit.study is not None else test
+
+
+def _read_penalties(stored: object, fit: Fit) -> list[float]:
+    """Read the effective number of parameters and the penalty of BIC."""
+    return [_read_nonnegative(value, fit) for value in shaped(stored, 2).tolist()]
+
+
 def _read_by_class(stored: object, fit: Fit) -> list[float]:
     """Read a number for each class."""
     return shaped(stored, fit.g).tolist()
@@ -224,10 +254,15 @@ RESULTS = {
     "inflation": StoredResult(
         lambda derived: derived.bartlett_factor, _compute_test, _read_inflation
     ),
-    "rows_per_unit": StoredResult(
-        lambda derived: derived.rows_per_unit, rows_per_unit, _read_inflation
+    "penalties": StoredResult(
+        lambda derived: derived.penalties, _compute_penalties, _read_penalties
     ),
-    "hausman": StoredResult(lambda derived: derived.hausman, _compute_test, _read_optional_test),
+    "penalties_with_missingness": StoredResult(
+        lambda derived: derived.penalties_with_missingness,
+        _compute_penalties_with_missingness,
+        _read_penalties,
+    ),
+    "hausman": StoredResult(lambda derived: derived.hausman, _compute_test, _read_hausman),
     "profiles": StoredResult(lambda derived: derived.profiles, _compute_intervals, _read_profiles),
     "sign": StoredResult(lambda derived: derived.misfit_message, cautions, _read_text),
     "infinite": StoredResult(
@@ -261,6 +296,7 @@ RESULTS = {
 # Only older files have these keys. The last three stand in place of "sign".
 _OLDER_CHECKS = {
     "fractional": _read_flag,
+    "rows_per_unit": _read_inflation,
     "misfit": _read_optional_test,
     "gain": _read_nonnegative,
     "by_class": _read_nonnegative,

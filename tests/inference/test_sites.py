@@ -25,10 +25,11 @@ def test_it_is_the_score_test_of_a_logistic_regression():
     fit = gm.gmmsslm(table, "label", covariates=["site"])
     hardness = np.log(np.asarray(gm.get_entropy(table[["y"]], paralist=fit)))
     sites, missing = pd.get_dummies(table.site).to_numpy(float), table.label.isna().to_numpy()
-    null = np.column_stack([sites, hardness])
+    knots = np.quantile(hardness, [0.1, 0.35, 0.65], method="inverted_cdf")
+    null = np.column_stack([sites, hardness, (hardness[:, None] - knots).clip(min=0)])
     found = minimize(
         lambda b: (np.logaddexp(0, null @ b) - missing * (null @ b)).sum(),
-        np.zeros(4),
+        np.zeros(7),
         jac=lambda b: null.T @ (expit(null @ b) - missing),
     )
     q, whole = expit(null @ found.x), np.column_stack([null, sites[:, 1:] * hardness[:, None]])
@@ -46,6 +47,18 @@ def test_it_tells_slopes_from_intercepts():
         table = sample(slopes)
         fit = gm.gmmsslm(table, "label", covariates=["site"])
         assert (gm.missingness_test(fit, by="site").pvalue < 0.01) == differs
+
+
+@pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
+def test_a_wrong_distribution_of_the_classes_is_no_difference_between_sites():
+    # The sites have one slope but different rows, and Gaussian classes are fitted to t classes.
+    rng, truth = np.random.default_rng(0), TRUTH | {"df": 4}
+    rows = gm.rmix(6000, paralist=truth, rng=rng)
+    site = np.digitize(rows.Y[:, 0] + rng.normal(size=6000), [0, 2])
+    odds = 0.5 + 0.5 * site + np.log(gm.get_entropy(rows.Y, paralist=truth))
+    label = np.where(rng.random(6000) < expit(odds), np.nan, rows.clust)
+    fit = gm.gmmsslm(rows.Y, label, covariates=pd.DataFrame({"site": site.astype(str)}))
+    assert gm.missingness_test(fit, by="site").pvalue > 0.01
 
 
 def test_copies_of_a_row_are_one_unit():
