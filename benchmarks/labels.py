@@ -104,11 +104,11 @@ def sites():
     designs += ["t classes, fitted as Gaussian; sites differ in their rows"]
     for design in [*designs, "xi1 is 1.6 at one site"]:
         pvalues = []
-        for seed in range(600):
+        for seed in range(1200):
             with suppress(gm.FitError):
                 pvalues.append(site_pvalue(np.random.default_rng([3, seed]), design))
         rejects = f"{np.mean(np.array(pvalues) < 0.05):.1%}"
-        lines.append({"design": design, "rejects at 5%": rejects, "no test": 600 - len(pvalues)})
+        lines.append({"design": design, "rejects at 5%": rejects, "no test": 1200 - len(pvalues)})
     save("labels_sites", pd.DataFrame(lines))
 
 

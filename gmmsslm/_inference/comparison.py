@@ -79,8 +79,9 @@ def bic(fit: Fitted) -> float:
     float
         The criterion. With ``groups`` or ``sampling_weights``, the penalty is Σ δ log(n / δ),
         summed over the design effects δ that `aic` adds up. So each parameter has its own effective
-        sample size n / δ. This is the package's own form, and its values are not those of ``BIC``
-        in R's survey package, which needs one model that contains all the others.
+        sample size n / δ. The penalty is at least k log n. This is the package's own form, and its
+        values are not those of ``BIC`` in R's survey package, which needs one model that contains
+        all the others.
 
     See Also
     --------
@@ -111,7 +112,8 @@ def criteria(fit: LikelihoodFit, *, with_missingness: bool = False) -> dict[str,
         AIC = −2 log L + 2 Σ δ_j,      BIC = −2 log L + Σ δ_j log(n / δ_j).
 
     In a simple random sample every δ_j is 1. It is also taken as 1 for the raters' parameters,
-    which add the same penalty to every fit of the same votes.
+    which add the same penalty to every fit of the same votes. The penalty of BIC is kept at or
+    above k log n, because a parameter that the data barely determine can have a δ near 0.
 
     If ``with_missingness`` is true, a fit without a mechanism gets the log-likelihood and the one
     parameter of a constant probability of a missing label. It is then comparable with a full fit.
@@ -131,7 +133,7 @@ def criteria(fit: LikelihoodFit, *, with_missingness: bool = False) -> dict[str,
         warn_of_doubtful_design(fit)
         rater_df = count_all_parameters(fit) - free_parameters(fit)
         effective_df = penalties.effective_df + rater_df
-        bic_penalty = penalties.bic + rater_df * log_n
+        bic_penalty = max(bic_penalty, penalties.bic + rater_df * log_n)
         columns["effective_df"] = effective_df
         columns["design_effect"] = effective_df / columns["df"]
 

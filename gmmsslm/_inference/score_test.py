@@ -64,10 +64,14 @@ class ScoreTest:
             totals = [np.bincount(units, weights=term * residuals) for term in self._terms]
             self._unit_scores = np.reshape(totals, (len(totals), units.max() + 1))
 
-    def joint_statistic(self) -> float:
-        """Return U'V⁻¹U, which tests all d terms. With units, V is estimated from the units."""
+    def joint_statistic(self, squared_residuals: Array) -> float:
+        """Return U'V⁻¹U, which tests all d terms, with an empirical estimate of V.
+
+        With units, that estimate is Σ u u'. Otherwise it is Σ w(m − q)² xx', and
+        ``squared_residuals`` (n,) holds the factors w(m − q)².
+        """
         if self._unit_scores is None:
-            covariance = (self._terms * self._variances) @ self._terms.T
+            covariance = (self._terms * squared_residuals) @ self._terms.T
         else:
             covariance = self._unit_scores @ self._unit_scores.T
         return float(self._scores @ np.linalg.pinv(covariance) @ self._scores)

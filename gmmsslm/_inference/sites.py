@@ -11,7 +11,8 @@ of each site but the first. The classes, and hence t, are held at their estimate
 
 The mechanism itself has f(t) = ξ₁t. But if the distribution of the classes is wrong, the log odds
 are curved in the estimated t. Sites with different intercepts or different rows are informative
-about different parts of that curve, so a straight line would give them different slopes.
+about different parts of that curve, so a straight line would give them different slopes. For the
+same reason, the variance of the score is estimated from the residuals, and not from the model.
 """
 
 import numpy as np
@@ -29,12 +30,13 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._labels.logistic import Logistic
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows
-from gmmsslm._results.paralist import require_xi
 from gmmsslm._types import Column
 from gmmsslm._warnings import FitError
 
 # The knots of the spline are these quantiles of t.
 _KNOT_LEVELS = np.array([0.1, 0.35, 0.65])
+# The null model has converged if no standardised score is larger than this.
+_SCORE_TOLERANCE = 1e-3
 
 
 def slopes_by_site(fit: LikelihoodFit, by: Column) -> tuple[float, int]:
@@ -60,9 +62,7 @@ def slopes_by_site(fit: LikelihoodFit, by: Column) -> tuple[float, int]:
 
     counts = study.counts
     missing = study.labels.missing
-    start = np.concatenate([require_xi(fit), np.zeros(len(null_terms) - len(design))])
-    beta, _ = BinomialRegression(null_terms, counts * missing, counts).fit(start)
-    q = expit(beta @ null_terms)
+    q = _null_probabilities(null_terms, missing, counts)
 
     test = ScoreTest(
         interactions,
@@ -71,7 +71,21 @@ def slopes_by_site(fit: LikelihoodFit, by: Column) -> tuple[float, int]:
         variances=counts * q * (1 - q),
         units=study.units,
     )
-    return test.joint_statistic(), n_sites - 1
+    return test.joint_statistic(counts * (missing - q) ** 2), n_sites - 1
+
+
+def _null_probabilities(terms: Array, missing: Array, counts: Array) -> Array:
+    """Fit the null model with the terms (k, n), and return each row's P(label missing), (n,)."""
+    # Newton's method can diverge from the fit's own ξ, which may give probabilities near 0 or 1.
+    beta, _ = BinomialRegression(terms, counts * missing, counts).fit(np.zeros(len(terms)))
+    q = expit(beta @ terms)
+    scores = terms @ (counts * (missing - q))
+    if not np.all(np.abs(scores) <= _SCORE_TOLERANCE * np.sqrt(terms**2 @ counts)):
+        raise FitError(
+            "The test between the sites of by needs a logistic regression of the missing labels, "
+            "and that regression did not converge. Merge the smallest sites."
+        )
+    return q
 
 
 def _spline_terms(t: Array, counts: Array) -> Array:

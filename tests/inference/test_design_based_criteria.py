@@ -54,20 +54,29 @@ def test_features_that_are_constant_within_groups_cost_nothing_if_outcomes_are_i
 
 
 def test_bic_gives_each_parameter_its_effective_sample_size():
-    groups = ROWS.age.to_numpy()
-    fit = gm.gmmsslm(ROWS[["nodes"]], ROWS["class"], groups=groups, **LINEAR)
-    x = np.column_stack([np.ones(len(ROWS)), ROWS.nodes])
-    q = gm.predict(fit, ROWS[["nodes"]], "prob")[2].to_numpy()
-    residuals = (ROWS["class"] == 2).to_numpy() - q
+    rows = pd.concat([ROWS, ROWS[ROWS.age < 55]], ignore_index=True)
+    groups = rows.age.to_numpy()
+    fit = gm.gmmsslm(rows[["nodes"]], rows["class"], groups=groups, **LINEAR)
+    x = np.column_stack([np.ones(len(rows)), rows.nodes])
+    q = gm.predict(fit, rows[["nodes"]], "prob")[2].to_numpy()
+    residuals = (rows["class"] == 2).to_numpy() - q
     scores = pd.DataFrame(x * residuals[:, None]).groupby(groups).sum().to_numpy()
     variance = scores.T @ scores * len(scores) / (len(scores) - 1)
     effects = np.linalg.eigvals(np.linalg.solve((x.T * q * (1 - q)) @ x, variance))
-    assert gm.bic(fit) == pytest.approx(effects @ np.log(len(ROWS) / effects) - 2 * fit.loglik)
+    assert gm.bic(fit) == pytest.approx(effects @ np.log(len(rows) / effects) - 2 * fit.loglik)
+
+
+def test_bic_penalises_no_less_than_in_a_simple_random_sample():
+    fit = gm.gmmsslm(
+        ROWS[["age", "year", "nodes"]], ROWS["class"], groups=ROWS.age.to_numpy() + 99, **LINEAR
+    )
+    assert gm.compare(fit).design_effect[1] < 0.9
+    assert gm.bic(fit) == pytest.approx(4 * np.log(len(ROWS)) - 2 * fit.loglik)
 
 
 def test_copies_of_each_row_only_multiply_the_criteria():
     tables = []
-    for copies in (1, 3):
+    for copies in (2, 6):
         rows = np.arange(240).repeat(copies)
         full = gm.gmmsslm(DAT.to_numpy()[rows], ZM.to_numpy()[rows], groups=rows)
         tables.append(gm.compare(full, gm.update(full, type="ign"))[["aic", "bic"]])
@@ -101,7 +110,7 @@ def test_saved_fits_keep_their_criteria(grouped, tmp_path):
     pd.testing.assert_frame_equal(gm.compare(*saved), gm.compare(*fits))
 
     older = json.loads(path.read_text())
-    del older["derived"]["penalties"]
+    del older["derived"]["penalties"], older["checksum"]
     older["derived"] |= {"rows_per_unit": 2.5, "hausman": older["derived"]["hausman"][:2]}
     path.write_text(json.dumps(older))
     assert gm.aic(gm.read_fit(path)) == pytest.approx(gm.aic(grouped))

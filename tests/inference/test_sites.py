@@ -32,9 +32,11 @@ def test_it_is_the_score_test_of_a_logistic_regression():
         np.zeros(7),
         jac=lambda b: null.T @ (expit(null @ b) - missing),
     )
-    q, whole = expit(null @ found.x), np.column_stack([null, sites[:, 1:] * hardness[:, None]])
-    score = whole.T @ (missing - q)
-    expected = score @ np.linalg.solve((whole.T * q * (1 - q)) @ whole, score)
+    q, added = expit(null @ found.x), sites[:, 1:] * hardness[:, None]
+    weighted = null.T * q * (1 - q)
+    added -= null @ np.linalg.solve(weighted @ null, weighted @ added)
+    scores = added * (missing - q)[:, None]
+    expected = scores.sum(axis=0) @ np.linalg.solve(scores.T @ scores, scores.sum(axis=0))
 
     for by in ("site", table.site, table.site.iloc[::-1]):
         test = gm.missingness_test(fit, by=by)
@@ -50,13 +52,13 @@ def test_it_tells_slopes_from_intercepts():
 
 
 @pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
-def test_a_wrong_distribution_of_the_classes_is_no_difference_between_sites():
-    # The sites have one slope but different rows, and Gaussian classes are fitted to t classes.
-    rng, truth = np.random.default_rng(0), TRUTH | {"df": 4}
-    rows = gm.rmix(6000, paralist=truth, rng=rng)
-    site = np.digitize(rows.Y[:, 0] + rng.normal(size=6000), [0, 2])
-    odds = 0.5 + 0.5 * site + np.log(gm.get_entropy(rows.Y, paralist=truth))
-    label = np.where(rng.random(6000) < expit(odds), np.nan, rows.clust)
+def test_a_curve_that_all_sites_share_is_no_difference_between_them():
+    # One site has mostly hard rows, and it is among those that the log odds are steepest.
+    rng = np.random.default_rng(0)
+    rows = gm.rmix(3000, **TRUTH, rng=rng)
+    entropy = np.asarray(gm.get_entropy(rows.Y, **TRUTH))
+    site = rng.random(3000) < np.where(entropy > 0.4, 0.9, 0.1)
+    label = np.where(rng.random(3000) < expit(6 * entropy - 3), np.nan, rows.clust)
     fit = gm.gmmsslm(rows.Y, label, covariates=pd.DataFrame({"site": site.astype(str)}))
     assert gm.missingness_test(fit, by="site").pvalue > 0.01
 
