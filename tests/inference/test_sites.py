@@ -52,8 +52,8 @@ def test_it_tells_slopes_from_intercepts():
 
 
 @pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
-def test_a_curve_that_all_sites_share_is_no_difference_between_them():
-    # One site has mostly hard rows, and it is among those that the log odds are steepest.
+def test_the_null_model_is_found_although_the_fit_has_the_wrong_mechanism():
+    # The log odds follow the entropy, not its logarithm, and one site has mostly hard rows.
     rng = np.random.default_rng(0)
     rows = gm.rmix(3000, **TRUTH, rng=rng)
     entropy = np.asarray(gm.get_entropy(rows.Y, **TRUTH))
