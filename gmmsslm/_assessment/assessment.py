@@ -30,6 +30,7 @@ from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, error_rate
 from gmmsslm._assessment.printing import has_intervals, heading, notes, printed_tables
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
+from gmmsslm._inference.verified_checks import warn_if_mispaired
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.labels import Labels
@@ -237,6 +238,7 @@ def assessment_of(
 ) -> Assessment:
     """Impute the true classes, choose the decision rule, and compute every metric."""
     study = held_out.method.study
+    warn_if_mispaired(audit.codes, study, held_out.preliminary, "audit")
     totals, classifiers = imputed_totals_of(held_out, audit, target.costs)
     assessed = classifiers[0]
 

@@ -1,20 +1,13 @@
 """Reading an audit: a verification sample, which gives the true classes of some rows."""
 
-from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.labels import Labels, read_labels, recoded
-from gmmsslm._inputs.reading import all_classes, on_some_rows
 from gmmsslm._inputs.study import Study
-from gmmsslm._warnings import warn
-
-# From this similarity, by difflib's ratio, a new class may be a misspelling of a known one.
-_SIMILAR_SPELLING = 0.7
+from gmmsslm._inputs.verified import as_column, check_verified, on_some_rows
 
 
 def read_audit(audit: Any, study: Study) -> Labels:
@@ -24,49 +17,39 @@ def read_audit(audit: Any, study: Study) -> Labels:
         return Labels(np.full(study.n, -1), classes)
     if np.isscalar(audit):
         raise ValueError(f"audit is {audit!r}. Give the true classes of the rows from choose_rows.")
-    if isinstance(audit, pd.DataFrame) and audit.shape[1] == 1:
-        audit = audit.iloc[:, 0]
-    if isinstance(audit, Mapping):
-        audit = pd.Series(audit)
 
-    on_all_rows = on_some_rows(audit, study.features, "audit")
-    verified = read_labels(on_all_rows, "audit", study.source.na_values)
-    _check_rows(audit, int((verified.codes >= 0).sum()), study.n)
+    values = on_some_rows(audit, study.features, "audit")
+    verified = read_labels(values, "audit", study.source.na_values)
+    n_verified = int((verified.codes >= 0).sum())
+    _require_classes(n_verified, _count_audited(audit, values, n_verified))
+    check_verified(audit, verified, study, "audit")
 
-    all_classes(classes, verified.classes, "audit")  # this refuses another letter case or type
     new_classes = [name for name in verified.classes.tolist() if name not in classes.tolist()]
-    for name in new_classes:
-        _warn_if_misspelt(name, classes)
     if new_classes:
         classes = pd.Index([*classes, *new_classes])
     return recoded(verified, classes, "audit")
 
 
-def _check_rows(audit: Any, n_verified: int, n: int) -> None:
-    """Refuse an audit that is incomplete or too small, and warn if its index may have been lost."""
-    is_partial = len(audit) < n
-    if is_partial and n_verified < len(audit):
+def _count_audited(audit: Any, values: Any, n_verified: int) -> int:
+    """Count the rows that were audited, with or without a result.
+
+    In a column for all rows, the blank rows were not audited. If none is blank, then the codes of
+    ``na_values`` serve that purpose.
+    """
+    n_listed = len(as_column(audit))
+    if n_listed < len(values):
+        return n_listed
+    n_filled = int((read_labels(values, "audit").codes >= 0).sum())
+    return n_filled if n_filled < len(values) else n_verified
+
+
+def _require_classes(n_verified: int, n_audited: int) -> None:
+    """Refuse an audit that is incomplete or too small."""
+    if n_verified < n_audited:
         raise ValueError(
-            f"audit has no class for {len(audit) - n_verified} of its {len(audit)} rows. Find "
-            "their classes if you can, since they may be the hard cases. Otherwise leave those "
-            "rows out."
+            f"audit has no class for {n_audited - n_verified} of its {n_audited} rows, which are "
+            "blank or hold a code of na_values. Find their classes if you can, since they may be "
+            "the hard cases. Otherwise leave those rows out."
         )
     if n_verified < 2:
         raise ValueError("audit must give the classes of two or more rows.")
-    if is_partial and audit.index.equals(pd.RangeIndex(len(audit))):
-        warn(
-            f"audit has the index 0 to {len(audit) - 1}, as it would after reset_index, and is "
-            "matched to the rows with that index. If it is for other rows, index it by the result "
-            "of choose_rows."
-        )
-
-
-def _warn_if_misspelt(name: Any, classes: pd.Index) -> None:
-    """Warn if a class that only the audit has resembles one of the study's."""
-    known = [str(known_class).lower() for known_class in classes]
-    similar = get_close_matches(str(name).lower(), known, n=1, cutoff=_SIMILAR_SPELLING)
-    if similar:
-        warn(
-            f"audit has the class {name!r}, which no label has, so its rows count as errors. "
-            f"If it is another spelling of {listing(similar)}, correct it."
-        )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
-from gmmsslm._inputs.arguments import choice, whole_number
+from gmmsslm._inputs.arguments import choice, listing, whole_number
 from gmmsslm._results.fitted import Fitted, training_data, training_scores
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._types import Seed
@@ -32,7 +32,7 @@ def choose_rows(
     Parameters
     ----------
     fit : fitted model
-        Any fitted model that has its training rows.
+        Any fitted model that has its training rows. Their index may not repeat a value.
     size : int
         The number of unlabelled rows to choose.
     purpose : {"audit", "learn"}, default "audit"
@@ -67,6 +67,13 @@ def choose_rows(
     choice("purpose", purpose, ("audit", "learn"))
     fit = as_fitted(fit)
     study = training_data(fit, "choose_rows")
+    index = study.features.index
+    if index is not None and index.has_duplicates:
+        raise ValueError(
+            f"The index of dat has the row {listing(index[index.duplicated()].unique())} more than "
+            "once, so it cannot say which rows were chosen. Fit again after "
+            "reset_index(drop=True) on dat and its labels."
+        )
 
     is_eligible = (study.counts > 0) & ~study.labels.verified
     has_label = study.labels.codes >= 0
@@ -93,7 +100,6 @@ def choose_rows(
     else:
         chosen = _least_certain(fit, unlabelled_rows, size)
 
-    index = study.features.index
     return chosen if index is None else index[chosen]
 
 

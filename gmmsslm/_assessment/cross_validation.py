@@ -27,13 +27,12 @@ from gmmsslm._inputs.leaks import refuse_labels_as_features
 from gmmsslm._inputs.reading import (
     Data,
     StudyAndModelOptions,
-    all_classes,
-    on_some_rows,
     read_study,
     split_keywords,
 )
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import split_columns
+from gmmsslm._inputs.verified import all_classes, on_some_rows
 from gmmsslm._record import Record, as_html
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds

@@ -37,6 +37,7 @@ from gmmsslm._fitting.search import Control, Estimates, estimate
 from gmmsslm._fitting.votes import estimate_with_votes
 from gmmsslm._inference.model_checks import warn_of_misfit
 from gmmsslm._inference.separation import refuse_collinear_columns
+from gmmsslm._inference.verified_checks import check_late_classes
 from gmmsslm._inputs.arguments import choice, listing, seed_of
 from gmmsslm._inputs.options import SPEC_OPTIONS, TYPES, default_mechanism, read_control, read_spec
 from gmmsslm._inputs.reading import Data, StudyOptions, read_study
@@ -264,6 +265,7 @@ def gmmsslm(
     fit = recipe.fit(study)
     refuse_collinear_columns(fit)
     warn_of_misfit(fit)
+    check_late_classes(fit)
     return fit
 
 

@@ -236,7 +236,7 @@ def warn_of_doubtful_classes(
     user says that all classes are intended by passing ``na_values=[]``.
     """
     classes = labels.classes.tolist()
-    suspects = _classes_like_missing_codes(classes)
+    suspects = classes_like_missing_codes(classes)
     if "None" in classes and labels.codes.min() >= 0:
         suspects.append("None")  # Conversion to text may have hidden every missing label.
     if suspects:
@@ -261,7 +261,7 @@ def warn_of_doubtful_classes(
             )
 
 
-def _classes_like_missing_codes(classes: list[object]) -> list[object]:
+def classes_like_missing_codes(classes: list[object]) -> list[object]:
     """Return the classes that look like codes for a missing label."""
     keys = [label_key(label) for label in classes]
     suspects = []

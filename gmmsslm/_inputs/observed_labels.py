@@ -88,6 +88,22 @@ class ObservedLabels(Labels):
         return late | (self.first_codes >= 0)
 
     @property
+    def has_only_corrections(self) -> bool:
+        """Whether some labelled rows were verified, and every one of their labels was wrong."""
+        if self.first_codes is None:
+            return False
+        was_labelled = self.first_codes >= 0
+        is_confirmed = self.first_codes == self.codes
+        return bool(was_labelled.any() and not is_confirmed[was_labelled].any())
+
+    @property
+    def sampled(self) -> Array:
+        """Whether each row was verified as part of a sample, and not of a list of errors, (n,)."""
+        if self.has_only_corrections:
+            return self.verified & (self.as_given().codes < 0)
+        return self.verified
+
+    @property
     def is_hidden(self) -> Array:
         """Whether each class is the ``hidden_class``, (g,)."""
         return np.array([name == self.hidden_class for name in self.classes.tolist()], bool)
@@ -143,7 +159,10 @@ class ObservedLabels(Labels):
 
     def without_absent_classes(self) -> "ObservedLabels":
         """Keep the classes that a label or a vote names, and the hidden class."""
-        is_kept = self.targets.any(axis=1) | self.is_hidden  # (g,)
+        return self.with_only(self.targets.any(axis=1) | self.is_hidden)
+
+    def with_only(self, is_kept: Array) -> "ObservedLabels":
+        """Keep the classes that are marked in ``is_kept``, (g,)."""
         new_codes = np.where(is_kept, is_kept.cumsum() - 1, -1)
         new_codes = np.append(new_codes, -1).astype(np.int8)  # the code −1 reads the last entry
         return replace(
@@ -171,7 +190,10 @@ class ObservedLabels(Labels):
         labels = self.values()
         arguments = {"zm": labels.array, "unseen": self.unseen}
         if self.late is not None or self.first_codes is not None:
-            arguments["zm"] = self.as_given().values().array
+            first_labels = self.as_given().values().array
+            if isinstance(first_labels, pd.Categorical):  # A class may have come only late.
+                first_labels = first_labels.remove_unused_categories()
+            arguments["zm"] = first_labels
             arguments["late"] = labels.where(self.verified).array
         if self.votes is not None:
             arguments["votes"] = votes_by_position(self.votes, self.classes)

@@ -33,9 +33,17 @@ from gmmsslm._inputs.labels import (
     rows_to_pair_with,
 )
 from gmmsslm._inputs.leaks import refuse_labels_as_features, refuse_votes_as_features
+from gmmsslm._inputs.named_columns import column_holding
 from gmmsslm._inputs.pairing_checks import check_votes_belong
 from gmmsslm._inputs.study import Source, Study
-from gmmsslm._inputs.tables import split_columns, with_labels
+from gmmsslm._inputs.tables import split_columns, with_labels, without_columns
+from gmmsslm._inputs.verified import (
+    all_classes,
+    categories_of,
+    check_verified,
+    class_union,
+    on_some_rows,
+)
 from gmmsslm._inputs.votes import Votes, match_votes, read_votes
 from gmmsslm._types import (
     Column,
@@ -72,6 +80,8 @@ class StudyAndModelOptions(StudyOptions, ModelOptions, total=False):
     """The keywords of `study`, and those of `gmmsslm` that a function passes on to its fits."""
 
 
+# The arguments that may be a column of ``dat``, besides the labels and the covariates.
+_COLUMN_KEYWORDS = ("weights", "sampling_weights", "late", "groups", "unseen")
 # The ways to write true and false in ``unseen``, as `label_key` normalises them.
 _TRUTH_VALUES = {"true": True, "yes": True, 1: True, "false": False, "no": False, 0: False}
 
@@ -97,7 +107,9 @@ def study(
     error that names the part that it cannot use.
 
     Where a parameter may be a str, that is the name of a column of ``dat``, and the column is then
-    not used as a feature. A Series is paired with the rows of ``dat`` by its index.
+    not used as a feature. Nor is a column that is itself given as the weights, ``groups``,
+    ``unseen`` or ``late``; to use it as a feature too, add a copy under another name. A Series is
+    paired with the rows of ``dat`` by its index.
 
     Parameters
     ----------
@@ -123,7 +135,8 @@ def study(
         only some of the index of ``dat``. On an unlabelled row, such a class counts as a label in
         the model for the classes, but as a missing label in the missingness mechanism. On a
         labelled row, it corrects the label. `autofit` uses these rows to learn how the labels are
-        biased, so do not choose the rows by their class. By default there are none.
+        biased, so do not choose the rows by their class. `update` adds further rounds to these. By
+        default there are none.
     covariates : str, list of str or DataFrame, optional
         Numbers or text, such as site or year, that affect the probability of a missing label but
         are not used to model the classes. Give the names of columns of ``dat``, or a table. By
@@ -140,7 +153,8 @@ def study(
         in positive–unlabelled learning. By default the classes are the labels that occur, sorted
         or in the order of their categories.
     na_values : scalar or list, optional
-        Further codes for a missing label, such as 99 or "Refused". By default there are none.
+        Further codes for a missing label, such as 99 or "Refused". They also apply to ``late``,
+        ``votes`` and an audit. By default there are none.
 
     Returns
     -------
@@ -193,15 +207,20 @@ def read_study(
     options: Mapping[str, Any],
     keep_table: bool = False,
     name: str = "zm",
+    kept: Mapping[str, Any] | None = None,
 ) -> Study:
     """Return ``dat`` if it is a study, and otherwise make a study from the arguments of `study`.
 
     Every function that fits or resamples begins with this. ``options`` holds the keywords of
     `study`, and ``name`` is what the function calls ``zm``. ``keep_table`` keeps the table for the
     user's own classifiers, which may be able to read columns that this package cannot.
+
+    ``kept`` holds the parts that `update` carries over from an earlier study. They are in the order
+    of the rows, and were checked when they were first given. Its ``late`` is added to.
     """
     _refuse_unknown_keywords(options)
-    arguments = {name: zm, **options}
+    kept = kept or {}
+    arguments = {name: zm, **kept, **options}
     arguments = {keyword: value for keyword, value in arguments.items() if value is not None}
     if isinstance(dat, Study):
         if arguments:
@@ -222,7 +241,12 @@ def read_study(
         )
     if "weights" in arguments and "sampling_weights" in arguments:
         raise ValueError("Give weights (frequencies) or sampling_weights, not both.")
-    return _build_study(as_table(dat, "dat"), arguments, keep_table, name)
+    if "late" not in options:
+        arguments.pop("late", None)
+    new_keywords = [keyword for keyword in arguments if keyword in options]
+    table, arguments, held = _take_out_columns(as_table(dat, "dat"), arguments, new_keywords, name)
+    study = _build_study(table, arguments, keep_table, name, kept.get("late"))
+    return replace(study, source=replace(study.source, columns=held))
 
 
 def _refuse_unknown_keywords(keywords: Collection[str]) -> None:
@@ -235,17 +259,56 @@ def _refuse_unknown_keywords(keywords: Collection[str]) -> None:
         )
 
 
+def _take_out_columns(
+    table: pd.DataFrame | Array, arguments: Mapping[str, Any], new_keywords: list[str], name: str
+) -> tuple[pd.DataFrame | Array, dict[str, Any], dict[str, str]]:
+    """Take out of the table the columns that arguments name, or that new arguments equal.
+
+    This returns the rest of the table, the arguments with each name replaced by its column, and
+    the name of the column that each argument came from.
+    """
+    columns = {key: arguments[key] for key in (name, *_COLUMN_KEYWORDS) if key in arguments}
+    held = {keyword: value for keyword, value in columns.items() if isinstance(value, str)}
+    table, values = split_columns(table, **columns)
+    arguments = {**arguments, **dict(zip(columns, values, strict=True))}
+
+    rows = rows_to_pair_with(table, arguments.get(name), arguments.get("groups"))
+    positions = []
+    for keyword in _COLUMN_KEYWORDS:
+        if keyword in held or keyword not in new_keywords:
+            continue
+        position = column_holding(table, arguments[keyword], rows, keyword)
+        if position is None:
+            continue
+        if not isinstance(table, pd.DataFrame):
+            raise ValueError(
+                f"Column {position} of dat holds {keyword}, and would also be used as a feature. "
+                "Drop it. If it is meant to be both, add a constant to that column."
+            )
+        positions.append(position)
+        if isinstance(table.columns[position], str):
+            held[keyword] = table.columns[position]
+    if positions:
+        table = without_columns(table, positions)
+    return table, arguments, held
+
+
 def _build_study(
-    table: pd.DataFrame | Array, arguments: Mapping[str, Any], keep_table: bool, name: str
+    table: pd.DataFrame | Array,
+    arguments: Mapping[str, Any],
+    keep_table: bool,
+    name: str,
+    earlier_late: Any,
 ) -> Study:
     """Read the features and the labels, and then add each part that is among the arguments."""
     na_values = arguments.get("na_values")
     weights_keyword = "sampling_weights" if "sampling_weights" in arguments else "weights"
+    zm = arguments.get(name)
+    weights = arguments.get(weights_keyword)
+    groups = arguments.get("groups")
+    unseen = arguments.get("unseen")
+    late = arguments.get("late")
 
-    # Take out of the table the columns that are not features.
-    column_keywords = (name, weights_keyword, "late", "groups", "unseen")
-    columns = {keyword: arguments.get(keyword) for keyword in column_keywords}
-    table, (zm, weights, late, groups, unseen) = split_columns(table, **columns)
     rows = rows_to_pair_with(table, zm, groups)
     covariates = None
     if "covariates" in arguments:
@@ -256,8 +319,7 @@ def _build_study(
         zm = [None] * len(table)
     study = with_labels(features, zm, name, na_values)
     refuse_labels_as_features(features, study.labels, name)
-    column_names = {keyword: value for keyword, value in columns.items() if isinstance(value, str)}
-    source = Source(column_names, na_values, has_named_classes="classes" in arguments)
+    source = Source(na_values=na_values, has_named_classes="classes" in arguments)
     study = replace(study, source=source)
 
     # The order matters, because each part is checked against those before it.
@@ -267,14 +329,19 @@ def _build_study(
         study = _with_groups(study, read_groups(groups, rows))
     if unseen is not None:
         study = _with_unseen(study, per_row(unseen, rows, "unseen"))
-    if late is not None:
-        late_values = on_some_rows(late, rows, "late")
-        study = _with_late(study, read_labels(late_values, "late", na_values))
     if "votes" in arguments:
         study = _with_votes(study, read_votes(arguments["votes"], na_values), rows)
+    class_orders = [categories_of(values) for values in (zm, earlier_late, late)]
+    if earlier_late is not None:
+        study = _with_late(study, read_labels(earlier_late, "late", na_values), class_orders)
+    if late is not None:
+        verified = read_labels(on_some_rows(late, rows, "late"), "late", na_values)
+        listed = [*class_orders[0], *_as_list(arguments.get("classes", []))]
+        check_verified(late, verified, study, "late", listed)
+        study = _with_late(study, verified, class_orders)
     if "classes" in arguments:
         study = _with_named_classes(study, arguments["classes"])
-    elif late is not None and study.g == 2:
+    elif study.g == 2 and study.labels.verified.any():
         study = _with_hidden_class(study)
     if covariates is not None and covariates.shape[1]:
         study = _with_covariates(study, covariates)
@@ -321,11 +388,17 @@ def _with_unseen(study: Study, values: Any) -> Study:
     return replace(study, labels=replace(study.labels, unseen=unseen))
 
 
-def _with_late(study: Study, late: Labels) -> Study:
-    """Add the true classes of a second round, which fill in missing labels and correct others."""
-    classes = all_classes(study.labels.classes, late.classes, "late")
-    first_round = recoded(study.labels, classes, "zm").codes
-    second_round = recoded(late, classes, "late").codes
+def _with_late(study: Study, late: Labels, class_orders: list[list[Any]]) -> Study:
+    """Add a round of true classes, which fill in missing labels and correct others.
+
+    A row of an earlier round keeps its class, unless this round gives it another.
+    """
+    classes = class_union(study.labels.classes, late.classes, "late", class_orders)
+    labels = study.labels.with_classes(classes)
+    first_round = labels.as_given().codes
+    earlier_rounds = np.where(labels.verified, labels.codes, -1)
+    this_round = recoded(late, classes, "late").codes
+    second_round = np.where(this_round >= 0, this_round, earlier_rounds)
     is_verified = second_round >= 0
     was_unlabelled = is_verified & (first_round < 0)
     was_labelled = is_verified & (first_round >= 0)
@@ -335,13 +408,21 @@ def _with_late(study: Study, late: Labels) -> Study:
         first_codes = np.where(was_labelled, first_round, -1)
     only_labels_were_verified = was_labelled.any() and not was_unlabelled.any()
     labels = replace(
-        study.labels,
+        labels,
         codes=np.where(is_verified, second_round, first_round),
-        classes=classes,
         late=None if only_labels_were_verified else was_unlabelled,
         first_codes=first_codes,
     )
+    # A class goes if all the rows that had it were corrected in this round.
+    is_present = np.isin(np.arange(len(classes)), np.append(labels.codes, first_round))
+    if not is_present.all() and not labels.has_votes:
+        labels = labels.with_only(is_present)
     return replace(study, labels=labels)
+
+
+def _as_list(names: Any) -> list[Any]:
+    """Return the argument ``classes`` as a list."""
+    return list(names) if pd.api.types.is_list_like(names) else [names]
 
 
 def _with_votes(study: Study, votes: Votes, rows: Features) -> Study:
@@ -357,7 +438,7 @@ def _with_votes(study: Study, votes: Votes, rows: Features) -> Study:
 
 def _with_named_classes(study: Study, names: Any) -> Study:
     """Use the classes that the user listed, in that order. At most one may have no label."""
-    listed = list(names) if pd.api.types.is_list_like(names) else [names]
+    listed = _as_list(names)
     distinct_keys = {label_key(name) for name in listed}
     if len(listed) < 2 or len(distinct_keys) < len(listed):
         raise ValueError(
@@ -367,7 +448,9 @@ def _with_named_classes(study: Study, names: Any) -> Study:
     observed = study.labels.classes.tolist()
     unlisted = [name for name in observed if name not in listed]
     if unlisted:
-        raise ValueError(f"zm has the label {listing(unlisted)}, which classes does not list.")
+        raise ValueError(
+            f"zm, late or votes has the label {listing(unlisted)}, which classes does not list."
+        )
     unobserved = [name for name in listed if name not in observed]
     if len(unobserved) > 1:
         raise ValueError(
@@ -402,57 +485,3 @@ def _with_covariates(study: Study, table: pd.DataFrame) -> Study:
     if not study.labels.has_votes:
         warn_of_separation(table[is_used], missing)
     return replace(study, covariates=Covariates(terms, described))
-
-
-def on_some_rows(values: Any, rows: Features, name: str) -> Any:
-    """Read values as `per_row` does, but let a Series or a dict cover only some of the index.
-
-    The other rows get a missing value.
-    """
-    if isinstance(values, Mapping):
-        values = pd.Series(values)
-    elif isinstance(values, pd.Series) and rows.user_index is None and len(values) == rows.n:
-        return per_row(values, rows, name)
-
-    if not isinstance(values, pd.Series):
-        if np.ndim(values) == 1 and len(values) < rows.n:
-            raise ValueError(
-                f"{name} has {len(values)} values but dat has {rows.n} rows. Say which rows they "
-                "are for, as in pd.Series(classes, index=rows)."
-            )
-        return per_row(values, rows, name)
-
-    row_index = pd.RangeIndex(rows.n) if rows.index is None else rows.index
-    if values.index.equals(row_index):
-        return per_row(values, rows, name)
-    for argument, index in (("dat", row_index), (name, values.index)):
-        if index.has_duplicates:
-            repeated = index[index.duplicated()].unique()
-            raise ValueError(
-                f"{name} is matched to dat by index, which may not repeat a value, and {argument} "
-                f"has the row {listing(repeated)} more than once."
-            )
-    unknown = values.index.difference(row_index, sort=False)
-    if len(unknown):
-        raise ValueError(f"{name} has the index {listing(unknown)}, which dat does not have.")
-    return per_row(values.astype(object).reindex(row_index), rows, name)
-
-
-def all_classes(first: pd.Index, second: pd.Index, name: str) -> pd.Index:
-    """Return the union of the classes of ``zm`` and those of the argument ``name``.
-
-    The order is that of ``first``, unless ``second`` adds a class; then the union is sorted. The
-    two must spell their classes alike. If ``first`` has several classes and ``second`` has any,
-    they must also have a class in common.
-    """
-    first_classes = first.tolist()
-    added = [label for label in second.tolist() if label not in first_classes]
-    if not added:
-        return first
-    if len(added) == len(second) and len(first) > 1:
-        raise ValueError(
-            f"zm and {name} share no class: one has {listing(first)}, and the other has "
-            f"{listing(second)}."
-        )
-    union = np.array([*first, *added], dtype=object)
-    return read_labels(union, f"zm and {name}").classes

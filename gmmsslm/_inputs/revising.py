@@ -14,22 +14,18 @@ from gmmsslm._inputs.features import (
     normalised_name,
     user_index,
 )
+from gmmsslm._inputs.labels import rows_to_pair_with
+from gmmsslm._inputs.named_columns import column_holding
 from gmmsslm._inputs.reading import read_study
-from gmmsslm._inputs.study import Study
+from gmmsslm._inputs.row_order import check_row_order
+from gmmsslm._inputs.study import Source, Study
 from gmmsslm._inputs.tables import without_columns
-
-# A column seems reordered if it has over this many distinct values, all of them old ones, and yet
-# over this proportion of its rows have changed.
-_MANY_VALUES = 10
-_MANY_CHANGED = 0.2
-# A new table seems unrelated if none of its columns has this rank correlation with an old one.
-_LEAST_CORRELATION = 0.5
 
 
 def revised(study: Study, changes: dict[str, Any]) -> Study:
     """Read the study again, with ``changes`` in place of those arguments of `study`.
 
-    ``changes`` may itself be modified.
+    Only ``late`` is added to, and not replaced. ``changes`` may itself be modified.
     """
     dat = from_other_library(changes.pop("dat", None))
     if isinstance(dat, Study):
@@ -38,24 +34,31 @@ def revised(study: Study, changes: dict[str, Any]) -> Study:
         # Either kind of weights replaces both.
         changes = {"weights": None, "sampling_weights": None} | changes
     if dat is not None:
-        dat, changes = _reuse_named_columns(study, as_table(dat, "dat"), changes)
-        kept = [keyword for keyword in study.arguments() if keyword not in changes]
-        if kept:
-            study = _in_order_of(study, dat, kept)
+        dat, changes = _reuse_named_columns(study.source, as_table(dat, "dat"), changes)
 
-    arguments = study.arguments() | {"na_values": study.source.na_values}
+    kept_parts = [keyword for keyword in study.arguments() if keyword not in changes]
+    adds_a_round = _adds_a_round(study, changes)
+    if adds_a_round:
+        kept_parts.append("late")
+    if dat is not None and kept_parts:
+        study = _in_order_of(study, dat, kept_parts)
+
+    parts = study.arguments()
+    kept = {keyword: parts[keyword] for keyword in kept_parts}
+    kept["na_values"] = study.source.na_values
     classes_still_apply = study.labels.hidden_class is not None or "zm" not in changes
     if study.source.has_named_classes and classes_still_apply:
-        arguments["classes"] = study.labels.classes.tolist()
+        kept["classes"] = study.labels.classes.tolist()
     if study.covariates:
-        dat = _carry_covariates(arguments["covariates"], changes, dat)
-    arguments |= changes
+        dat = _carry_covariates(parts["covariates"], changes, dat)
+    if dat is not None:
+        changes |= _weights_among_new_columns(study, dat, kept)
 
     table = study.features.table() if dat is None else dat
-    zm = arguments.pop("zm")
-    new_study = read_study(table, zm, arguments)
-    columns = {**study.source.columns, **new_study.source.columns}
-    source = replace(new_study.source, columns=columns)
+    zm = changes["zm"] if "zm" in changes else kept.pop("zm")
+    options = {keyword: value for keyword, value in changes.items() if keyword != "zm"}
+    new_study = read_study(table, zm, options, kept=kept)
+    source = _revised_source(study.source, new_study.source, changes, adds_a_round)
     if dat is not None:
         return replace(new_study, source=source)
     # The table is the same, so its omitted columns and its folds still apply.
@@ -63,29 +66,86 @@ def revised(study: Study, changes: dict[str, Any]) -> Study:
     return replace(new_study, source=source).with_folds(study.design.folds)
 
 
-def _reuse_named_columns(
-    study: Study, dat: pd.DataFrame | Array, changes: dict[str, Any]
-) -> tuple[pd.DataFrame | Array, dict[str, Any]]:
-    """Let each column that held a part of the study, such as its labels, hold it in the new table.
+def _adds_a_round(study: Study, changes: dict[str, Any]) -> bool:
+    """Return whether ``changes`` gives further late classes to a study that has some.
 
-    If ``changes`` gives that part in another way, the column is dropped, so that it does not become
-    a feature. This returns the table, and the changes with those columns' names added.
+    The column that held all the earlier ones is no further round: it is read afresh.
+    """
+    late = changes.get("late")
+    if late is None or not study.labels.verified.any():
+        return False
+    return not _is_name_of(late, study.source.columns.get("late"))
+
+
+def _is_name_of(value: object, column: str | None) -> bool:
+    """Return whether an argument is the name of this column."""
+    if column is None or not isinstance(value, str):
+        return False
+    return normalised_name(value) == normalised_name(column)
+
+
+def _revised_source(
+    old: Source, new: Source, changes: dict[str, Any], adds_a_round: bool
+) -> Source:
+    """Record which columns hold the parts now, and which held one before."""
+    unchanged = {keyword: name for keyword, name in old.columns.items() if keyword not in changes}
+    columns = {**unchanged, **new.columns}
+    if adds_a_round:
+        columns.pop("late", None)  # No single column holds all the rounds.
+    ever_used = dict.fromkeys([*old.former_columns, *old.columns.values(), *new.columns.values()])
+    former_columns = tuple(name for name in ever_used if name not in columns.values())
+    return replace(new, columns=columns, former_columns=former_columns)
+
+
+def _reuse_named_columns(
+    source: Source, dat: pd.DataFrame | Array, changes: dict[str, Any]
+) -> tuple[pd.DataFrame | Array, dict[str, Any]]:
+    """Let each column that holds a part of the study, such as its labels, hold it in the new table.
+
+    If that part is now given in another way, the column is dropped, so that it does not become a
+    feature. This returns the table, and the changes with those columns' names added.
     """
     available = [normalised_name(name) for name in getattr(dat, "columns", ())]
-    reused = {}
+    reused = {
+        keyword: column
+        for keyword, column in source.columns.items()
+        if normalised_name(column) in available
+    }
+    changes = reused | changes
+
     superseded = []
-    for keyword, column in study.source.columns.items():
-        if normalised_name(column) not in available:
-            continue
-        reused[keyword] = column
-        new_value = changes.get(keyword, column)
-        if not (
-            isinstance(new_value, str) and normalised_name(new_value) == normalised_name(column)
-        ):
+    for column in dict.fromkeys([*reused.values(), *source.former_columns]):
+        is_named = any(_is_name_of(value, column) for value in _names_in(changes))
+        if normalised_name(column) in available and not is_named:
             superseded.append(column)
     if superseded:
         dat = without_columns(dat, locate_columns(dat, superseded, "dat"))
-    return dat, reused | changes
+    return dat, changes
+
+
+def _names_in(changes: dict[str, Any]) -> list[Any]:
+    """Return the values among the changes that may be names of columns."""
+    covariates = changes.get("covariates")
+    return [*changes.values(), *(covariates if isinstance(covariates, list) else [])]
+
+
+def _weights_among_new_columns(
+    study: Study, dat: pd.DataFrame | Array, kept: dict[str, Any]
+) -> dict[str, Any]:
+    """Return the kept weights as a new argument if a column that was no feature holds them.
+
+    That column is then taken out of the table, as it would be in a new fit.
+    """
+    if not isinstance(dat, pd.DataFrame) or study.features.columns is None:
+        return {}
+    new_columns = dat.loc[:, ~dat.columns.isin(study.features.columns)]
+    for keyword in kept.keys() & {"weights", "sampling_weights"}:
+        position = column_holding(new_columns, kept[keyword], rows_to_pair_with(dat), keyword)
+        if position is not None:
+            return {
+                keyword: pd.Series(kept[keyword], dat.index, name=new_columns.columns[position])
+            }
+    return {}
 
 
 def _in_order_of(study: Study, dat: pd.DataFrame | Array, kept: list[str]) -> Study:
@@ -96,14 +156,17 @@ def _in_order_of(study: Study, dat: pd.DataFrame | Array, kept: list[str]) -> St
     index = study.features.index
     new_index = user_index(dat)
     kept_parts = listing(kept, show=str)
-    remedy = f"Keep dat's index, or give {kept_parts} again."
+    again = f"give {kept_parts} again"
+    if "late" in kept:
+        again += " (first clear the earlier late classes, with update(fit, late=None))"
+    remedy = f"Keep dat's index, or {again}."
 
     matched = study
     if index is not None and new_index is not None and not new_index.equals(index):
         if index.has_duplicates:
             raise ValueError(
-                "The fit's index repeats values, so the new dat cannot be matched to it. Give "
-                f"{kept_parts} again."
+                "The fit's index repeats values, so the new dat cannot be matched to it. To use "
+                f"it, {again}."
             )
         if not new_index.isin(index).all():
             raise ValueError(f"The new dat has rows that the fit does not know. {remedy}")
@@ -112,64 +175,8 @@ def _in_order_of(study: Study, dat: pd.DataFrame | Array, kept: list[str]) -> St
         raise ValueError(
             f"The new dat has {len(dat)} rows and no index, but the fit has {study.n}. {remedy}"
         )
-    if _have_moved(dat, matched.features.table(), study.features.table()):
-        raise ValueError(
-            "The new dat does not hold the fit's values in the same rows, as after a sort with "
-            f"reset_index, so {kept_parts} may no longer belong to them. {remedy}"
-        )
+    check_row_order(dat, matched.features.table(), study.features.table(), kept_parts, again)
     return matched
-
-
-def _have_moved(
-    dat: pd.DataFrame | Array, matched: pd.DataFrame | Array, original: pd.DataFrame | Array
-) -> bool:
-    """Guess whether the rows of ``dat`` are not those of the old table ``matched``.
-
-    They are not if a column has its old values in other rows, or if no column is correlated with
-    an old one. ``original`` is the old table with all its rows.
-    """
-    new = pd.DataFrame(dat).reset_index(drop=True)
-    old = pd.DataFrame(matched).reset_index(drop=True)
-    all_old = pd.DataFrame(original)
-
-    is_by_name = False
-    if isinstance(dat, pd.DataFrame) and isinstance(matched, pd.DataFrame):
-        unique_names = new.columns[~new.columns.duplicated(keep=False)]
-        common_names = old.columns.intersection(unique_names)
-        if len(common_names):
-            is_by_name = True
-            new = new[common_names]
-            old = old[common_names]
-        elif not dat.index.equals(pd.RangeIndex(len(dat))):
-            return False  # The index is not the default one, so it can be trusted.
-
-    for name, column in new.items():
-        old_names = [name] if is_by_name else old.columns
-        for old_name in old_names:
-            if _is_reordered(column, old[old_name], all_old[old_name]):
-                return True
-
-    ranks = pd.concat([new, old], axis=1, ignore_index=True).apply(_ranks)
-    n_new = new.shape[1]
-    correlations = ranks.corr().iloc[:n_new, n_new:]
-    return bool(correlations.abs().max(axis=None) < _LEAST_CORRELATION)
-
-
-def _is_reordered(new: pd.Series, old: pd.Series, all_old_values: pd.Series) -> bool:
-    """Return whether a new column has the values of an old one, but in other rows."""
-    observed = new.dropna()
-    if observed.nunique() <= _MANY_VALUES or not observed.isin(all_old_values).all():
-        return False
-    has_changed = new.notna() & (new.astype(object) != old.astype(object))
-    return bool(has_changed.mean() > _MANY_CHANGED)
-
-
-def _ranks(column: pd.Series) -> pd.Series:
-    """Rank a numeric column, or code any other in the order in which its values appear."""
-    if pd.api.types.is_numeric_dtype(column.dtype):
-        return column.astype(float).rank()
-    codes, _ = pd.factorize(column)
-    return pd.Series(codes)
 
 
 def _carry_covariates(

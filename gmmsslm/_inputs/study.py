@@ -33,19 +33,22 @@ class Source:
     Attributes
     ----------
     columns : dict
-        For each argument of `study` that named a column, that column's name.
+        For each argument of `study` that was a column, that column's name.
     na_values
         The user's further codes for a missing label.
     has_named_classes : bool
         Whether the user listed the classes.
     ignored : tuple of int
         The positions of the feature columns that were left out.
+    former_columns : tuple of str
+        Columns that held a part before `update` changed it. They are neither parts nor features.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
     na_values: Any = None
     has_named_classes: bool = False
     ignored: tuple[int, ...] = ()
+    former_columns: tuple[str, ...] = ()
 
     def stored(self) -> dict[str, Any]:
         """Return its keys of a saved fit."""
@@ -57,6 +60,8 @@ class Source:
             "na_values": encode_name(na_values),
             "classes": self.has_named_classes,
         }
+        if self.former_columns:
+            sources["former_columns"] = encode_name(self.former_columns)
         return {"sources": sources, "ignored": self.ignored}
 
     @classmethod
@@ -65,8 +70,9 @@ class Source:
         columns = section.read("sources", _decode_values, absent={})
         na_values = columns.pop("na_values", None)
         has_named_classes = bool(columns.pop("classes", False))
+        former_columns = tuple(columns.pop("former_columns", ()))
         ignored = section.read("ignored", positions, absent=ignored)
-        return cls(columns, na_values, has_named_classes, ignored)
+        return cls(columns, na_values, has_named_classes, ignored, former_columns)
 
 
 def _decode_values(stored: dict[str, Any]) -> dict[str, Any]:

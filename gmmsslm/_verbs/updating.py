@@ -96,7 +96,11 @@ def update(fit: FittedModel, **changes: Unpack[UpdateOptions]) -> FittedModel:
     **changes
         New values for arguments of the function that made ``fit``, or for those of `study`. A new
         ``dat`` may have other columns, or only some of the rows, which are then found by their
-        index.
+        index. It is refused if it holds the old values in other rows, as after a sort with
+        ``reset_index``.
+
+        ``late`` adds to the classes that were verified before, and a row that is given again takes
+        its new class. ``late=None`` clears them all.
 
         A result of `assess` is not refitted. It takes only ``audit``, ``costs``, ``threshold``, or
         a target for ``sensitivity``, ``specificity``, ``ppv`` or ``npv``.

@@ -25,7 +25,6 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._inference.imputation import expected_classes
 from gmmsslm._inference.imputation_model import (
-    ClassData,
     Predictions,
     class_data,
     log_floored,
@@ -33,6 +32,7 @@ from gmmsslm._inference.imputation_model import (
     strata,
 )
 from gmmsslm._inference.softmax_posterior import SoftmaxRegression
+from gmmsslm._inference.verified_checks import warn_if_late_is_mispaired
 from gmmsslm._inputs.study import Study
 from gmmsslm._warnings import warn
 
@@ -95,19 +95,15 @@ def _fit_power_and_slopes(tau: Array, terms: Array, counts: Array) -> tuple[floa
     return 1 + change[0], slopes
 
 
-def _random_sample(data: ClassData) -> Array:
+def _random_sample(study: Study) -> Array:
     """Return which verified rows can be taken as a random sample, (n,)."""
-    is_verified = data.known >= 0
-    is_labelled = data.labels >= 0
-    is_contradicted = (data.known != data.labels)[is_verified & is_labelled]
-    if 2 * is_contradicted.sum() > len(is_contradicted):
+    if study.labels.has_only_corrections:
         warn(
-            "late contradicts most of the labels that it covers, so it is taken as a list of "
+            "late contradicts every label that it covers, so those rows are taken as a list of "
             "corrections and not as a random sample. To learn how the labels are biased, add the "
             "rows whose labels were found to be right."
         )
-        return is_verified & ~is_labelled
-    return is_verified
+    return study.labels.sampled
 
 
 def fit_recalibration(study: Study, tau: Array, tau_given_status: Array) -> Recalibration | None:
@@ -117,15 +113,17 @@ def fit_recalibration(study: Study, tau: Array, tau_given_status: Array) -> Reca
     ``tau_given_status`` also uses a row's votes, or that it was left unlabelled.
     """
     data = class_data(study, study.design.groups)
-    data = data._replace(audited=_random_sample(data))
+    data = data._replace(audited=_random_sample(study))
     if not data.audited.any():
         return None
     centres, scales = _centres_and_scales(study)
     terms = _bounded_terms(study.features.rows, centres, scales)
     was_left_unlabelled = (data.labels < 0) & study.labels.asked
 
-    # Step 1: the expected count of each true class in each row.
     preliminary = np.where(was_left_unlabelled, tau_given_status, tau)
+    warn_if_late_is_mispaired(study, preliminary)
+
+    # Step 1: the expected count of each true class in each row.
     classifier = Predictions(preliminary, one_hot(bayes_codes(preliminary), study.g))
     used_features = terms[1:][scales > 0]
     feature_terms = used_features * _FEATURES_SD / np.sqrt(max(len(used_features), 1))
