@@ -14,7 +14,7 @@ from scipy.special import expit
 
 import gmmsslm as gm
 
-AUDITS = 10
+AUDITS = 20
 SIZE = 40
 REAL = ["glioma", "house", "sharks", "mammo", "calcs", "her2", "kepler"]
 
@@ -38,25 +38,22 @@ def warns(result, audit):
 
 
 def count_warnings(name, data):
-    """Return a line for audits of unlabelled rows, and one for audits of both kinds of row."""
+    """Count the warnings for honest and for mispaired audits of both kinds of row."""
     result = gm.assess(data.dat, data.zm, method="LDA", groups=data.groups)
-    lines = []
-    for labelled in (0, SIZE):
-        honest = 0
-        mispaired = 0
-        for seed in range(AUDITS):
-            rows = gm.choose_rows(result, SIZE, labelled=labelled, rng=seed)
-            shuffled = data.clust.sample(frac=1, random_state=seed).set_axis(data.clust.index)
-            honest += warns(result, data.clust[rows])
-            mispaired += warns(result, shuffled[rows])
-        lines.append([name, SIZE, labelled, AUDITS, honest, mispaired])
-    return lines
+    honest = 0
+    mispaired = 0
+    for seed in range(AUDITS):
+        rows = gm.choose_rows(result, SIZE, labelled=SIZE, rng=seed)
+        shuffled = data.clust.sample(frac=1, random_state=seed).set_axis(data.clust.index)
+        honest += warns(result, data.clust[rows])
+        mispaired += warns(result, shuffled[rows])
+    return [name, SIZE, SIZE, AUDITS, honest, mispaired]
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", gm.GmmsslmWarning)
     sets = {f"simulated, {wrong:.0%} wrong": simulated(wrong) for wrong in (0, 0.15, 0.5)}
     sets |= {name: partial_set(name) for name in REAL}
-    lines = [line for name, data in sets.items() for line in count_warnings(name, data)]
+    lines = [count_warnings(name, data) for name, data in sets.items()]
     columns = ["set", "unlabelled", "labelled", "audits", "honest_warned", "mispaired_warned"]
     save("mispaired_audits", pd.DataFrame(lines, columns=columns))

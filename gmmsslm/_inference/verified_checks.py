@@ -7,11 +7,15 @@ chance. So do valid ones, if the classifier is weak. The warning therefore needs
 2. Neither the labels nor the predictions agree with the verified classes better than by chance.
 3. The predictions agree with them significantly less than they would in a valid sample.
 
+The first and the third are judged on the labelled rows alone. On the unlabelled rows of real data,
+even a good classifier can be confident and no better than chance.
+
 Agreement is T = Σ_i s_i(c_i), where c_i is row i's verified class, and s_i(k) is its probability of
 class k less the mean over the verified rows. If each c_i is drawn from probabilities π_i, then T is
 approximately normal, with mean Σ_i E s_i(c_i) and variance Σ_i Var s_i(c_i). By chance, every π_i
 is q, the class proportions of the verified rows. In a valid sample, π_i is at least as informative
-as λ_i τ_i + (1 − λ_i) q, where τ_i is the row's prediction and λ_i < 1 allows for overconfidence.
+as λ τ_i + (1 − λ) q, where τ_i is the row's prediction. λ is 0.8 times the calibration slope of τ
+on the labels, which allows for overconfidence.
 
 The test is this package's own. ``benchmarks/mispaired_audits.py`` measures how often it warns.
 """
@@ -30,9 +34,8 @@ from gmmsslm._warnings import is_collecting, warn
 _CRITICAL_VALUE = ndtri(0.995)
 # The z score against chance that a valid sample must be expected to have.
 _LEAST_EXPECTED_Z = ndtri(0.95)
-# λ for a labelled and for an unlabelled row, where the predictions are extrapolated.
-_TRUST_IF_LABELLED = 0.8
-_TRUST_IF_UNLABELLED = 0.5
+# Chosen on the sets of the benchmark, as a balance of false warnings against missed ones.
+_TRUST = 0.8
 _FEWEST_ROWS = 10
 _SCALING_STEPS = 50
 _TINY = 1e-12  # avoids dividing by zero
@@ -44,26 +47,24 @@ def warn_if_mispaired(verified: Array, study: Study, tau: Array, name: str) -> N
     ``verified`` holds their codes (n,), with −1 for the other rows. ``tau`` holds the predicted
     class probabilities (g, n), and ``name`` is the argument that gave the classes.
     """
-    is_used = (verified >= 0) & (verified < study.g) & np.isfinite(tau).all(axis=0)
-    present, classes = np.unique(verified[is_used], return_inverse=True)
+    labels = study.labels.as_given().leading
+    is_verified = (verified >= 0) & (verified < study.g) & np.isfinite(tau).all(axis=0)
+    is_used = is_verified & (labels >= 0)
+    present = np.unique(verified[is_used])
     if is_used.sum() < _FEWEST_ROWS or len(present) < 2:
         return
-    observed = np.eye(len(present))[:, classes]  # (classes present, m)
+    observed = 1.0 * (verified[is_used] == present[:, None])  # (classes present, m)
     proportions = observed.mean(axis=1, keepdims=True)
-    labels = study.labels.as_given().leading
-    is_labelled = labels[is_used] >= 0
 
-    trust = np.where(is_labelled, _TRUST_IF_LABELLED, _TRUST_IF_UNLABELLED)
-    trust = trust * _calibration_slope(labels, tau)
+    trust = _TRUST * _calibration_slope(labels, tau)
     expected = trust * tau[present][:, is_used] + (1 - trust) * proportions
     expected = _with_class_proportions(expected, proportions)
-
     if _z_against_chance(expected, observed=expected) < _LEAST_EXPECTED_Z:
         return
 
-    label_indicators = 1.0 * (labels[is_used] == present[:, None])
-    z_of_labels = _z_against_chance(label_indicators[:, is_labelled], observed[:, is_labelled])
-    z_of_predictions = _z_against_chance(expected, observed)
+    z_of_labels = _z_against_chance(1.0 * (labels[is_used] == present[:, None]), observed)
+    all_observed = 1.0 * (verified[is_verified] == np.arange(study.g)[:, None])
+    z_of_predictions = _z_against_chance(tau[:, is_verified], all_observed)
     if max(z_of_labels, z_of_predictions) > _CRITICAL_VALUE:
         return
 
@@ -96,12 +97,9 @@ def check_late_classes(fit: Fitted) -> None:
 def _calibration_slope(labels: Array, tau: Array) -> float:
     """Regress the labels' indicators on τ, and limit the slope to the range from 0 to 1.
 
-    It is near 0 for a classifier that is confident without being accurate. It is taken as 1 if the
-    labels are all of one class.
+    It is near 0 for a classifier that is confident without being accurate.
     """
     is_used = (labels >= 0) & np.isfinite(tau).all(axis=0)
-    if len(np.unique(labels[is_used])) < 2:
-        return 1.0
     indicators = labels[is_used] == np.arange(len(tau))[:, None]
     centred = tau[:, is_used] - tau[:, is_used].mean(axis=1, keepdims=True)
     slope = (centred * indicators).sum() / max((centred**2).sum(), _TINY)
@@ -122,8 +120,6 @@ def _with_class_proportions(probabilities: Array, proportions: Array) -> Array:
 def _z_against_chance(predicted: Array, observed: Array) -> float:
     """Return the z score of the agreement of predictions with class indicators, both (g, m)."""
     m = observed.shape[1]
-    if m == 0:
-        return 0.0
     scores = predicted - predicted.mean(axis=1, keepdims=True)
     return _z_score(scores, observed, observed.mean(axis=1, keepdims=True), np.arange(m))
 

@@ -313,7 +313,7 @@ def test_an_audit_that_looks_mistyped_draws_a_warning():
     zm = CLUST.map({1: "benign", 2: "malignant"}).reset_index(drop=True)
     result, audit = gm.assess(DAT.to_numpy(), zm, method="LDA"), zm[::10].copy()
     with pytest.warns(gm.DataWarning, match=mentions("reset_index")):
-        gm.update(result, audit=audit.reset_index(drop=True))
+        gm.update(result, audit=audit[:9].reset_index(drop=True))
     audit[0] = "malignent"
     with pytest.warns(gm.DataWarning, match=mentions("'malignent'", "'malignant'")):
         gm.update(result, audit=audit)
