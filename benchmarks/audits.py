@@ -25,7 +25,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import gmmsslm as gm
-from gmmsslm._assessment.imputed_totals import wilson
+from gmmsslm._assessment.totals import wilson
 
 AUDITS, SIZE = 200, 40
 FEWER_AUDITS = 50  # of the sets whose missing labels are simulated

@@ -47,10 +47,12 @@ A new row at −1 is assigned to class 1, whose true mean is 0, and a row at 3 t
 from gmmsslm import datasets
 from gmmsslm._assessment.assess import assess
 from gmmsslm._assessment.assessment import Assessment
+from gmmsslm._assessment.audit_planning import audit_size
 from gmmsslm._assessment.choosing import choose_rows
 from gmmsslm._assessment.cross_validation import cross_validate
 from gmmsslm._assessment.learning_curves import learning_curve
 from gmmsslm._assessment.missingness import missingness_table
+from gmmsslm._assessment.sheets import audit_sheet
 from gmmsslm._estimators.autofit.auto import autofit
 from gmmsslm._estimators.autofit.average import AutoFit
 from gmmsslm._estimators.discriminants import lda, nmc
@@ -154,6 +156,8 @@ __all__ = [
     "are_curves",
     "as_votes",
     "assess",
+    "audit_sheet",
+    "audit_size",
     "augment",
     "autofit",
     "bayesclassifier",

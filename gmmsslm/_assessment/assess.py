@@ -1,14 +1,14 @@
 """``assess``: hold out every row in turn, and collect the classifiers' predictions for it.
 
 The equations of what follows are in ``_inference/imputation_model.py`` (the imputation of the true
-classes), ``metrics.py`` (the metrics) and ``imputed_totals.py`` (their intervals).
+classes), ``metrics.py`` (the metrics) and ``totals.py`` (their intervals).
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,9 @@ import pandas as pd
 from gmmsslm._assessment.assessment import Assessment, assessment_of
 from gmmsslm._assessment.audit import read_audit
 from gmmsslm._assessment.decisions import read_decision_target
-from gmmsslm._assessment.metric_table import CrossValidated, HeldOutScores, log_odds
+from gmmsslm._assessment.held_out import CrossValidated, HeldOutScores, log_odds
 from gmmsslm._assessment.tied_scores import has_ties, on_final_scale
+from gmmsslm._assessment.true_classes import Estimator
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._estimators.autofit.auto import Stack
@@ -29,7 +30,7 @@ from gmmsslm._estimators.methods import (
     why_not_comparable,
 )
 from gmmsslm._estimators.named import MethodLike
-from gmmsslm._inputs.arguments import seed_of
+from gmmsslm._inputs.arguments import choice, seed_of
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.reading import Data, StudyAndModelOptions
 from gmmsslm._inputs.study import Study
@@ -44,9 +45,6 @@ from gmmsslm._warnings import warn
 # A number for the second of two classes, or a dict of one class and its number.
 ForClass: TypeAlias = float | Mapping[Any, float]
 
-# An average of models is less sure than it should be, so its probabilities of the unlabelled rows
-# are raised to this power. It was tuned on the data sets that docs/benchmarks.md names.
-_SHARPENING = 1.2
 # Each fold should hold at least this many rows of a class.
 _MIN_ROWS_IN_FOLD = 4
 
@@ -58,6 +56,7 @@ def assess(
     method: MethodLike = "full",
     audit: PartialLabels | None = None,
     against: MethodLike | None = None,
+    estimator: Estimator = "imputation",
     costs: Numbers | None = None,
     threshold: ForClass | None = None,
     sensitivity: ForClass | None = None,
@@ -91,12 +90,19 @@ def assess(
         The classifier to assess, unless ``dat`` is one. It is any method of `cross_validate` except
         "com". One with a ``decision_function`` but no probabilities, such as ``SVC()``, has an AUC
         and an ROC curve, but no Brier score, calibration, threshold, costs or prediction sets.
-    audit : Series, dict or str, optional
-        The verified classes of a random sample of rows, or of whole groups, indexed like ``dat``.
-        `choose_rows` draws such a sample. Unless it includes labelled rows, the labels are taken to
-        be right.
+    audit : DataFrame, Series, dict or str, optional
+        The verified classes of a random sample of rows. Give a filled-in sheet of `audit_sheet`, or
+        a Series indexed like ``dat`` for a simple random sample. For a sample that was drawn
+        elsewhere, give a table with the columns ``verified``, ``probability`` and perhaps
+        ``stratum``. A row that is blank, or holds a code of ``na_values``, is unresolved, and the
+        limits allow for its being of any class. Unless the audit includes labelled rows, the labels
+        are taken to be right.
     against : fitted model or method, optional
         A second classifier. Each metric's difference from it is reported, with an interval.
+    estimator : {"imputation", "aipw"}, default "imputation"
+        How the audit is extended to the other rows. "imputation" is Bayesian multiple imputation,
+        which is the more accurate. "aipw" is the design-based estimator, augmented inverse
+        probability weighting. It has no tuning constant, and needs a larger audit.
     costs : (g, g) matrix, optional
         The cost of each prediction (columns) for each true class (rows), as in `predict`.
     threshold : float or dict, optional
@@ -126,7 +132,8 @@ def assess(
 
     See Also
     --------
-    choose_rows : Draw the rows to audit.
+    audit_sheet : Draw the rows to audit.
+    audit_size : Plan how many rows to audit.
     update : Change the audit or the decision rule without refitting.
     cross_validate : Compare methods on the rows whose class is known.
     plot_roc : Draw the ROC curve of the result.
@@ -170,6 +177,7 @@ def assess(
         _check_method(classifier)
     require_two_classes(study)
 
+    choice("estimator", estimator, get_args(Estimator))
     verified = read_audit(audit, study)
     target = read_decision_target(
         study.labels.classes,
@@ -189,7 +197,9 @@ def assess(
         _with_ties_resolved(held_out.classifiers[i], classifier, models[i], assigned)
         for i, (_, classifier) in enumerate(classifiers)
     ]
-    return assessment_of(held_out._replace(classifiers=scores), verified, target, models[0])
+    return assessment_of(
+        held_out._replace(classifiers=scores), verified, estimator, target, models[0]
+    )
 
 
 def _check_method(method: Method) -> None:
@@ -330,10 +340,9 @@ def _with_ties_resolved(
 def _preliminary_probabilities(sources: list[HeldOut], study: Study) -> Array:
     """Return the imputation's p (g, n): for each row, from the first source that predicts it."""
     is_labelled = study.labels.as_given().codes >= 0
-    power = 1 if study.labels.has_votes else _SHARPENING
     probabilities = np.full((study.g, study.n), 1 / study.g)
     for predictions, _ in reversed(sources):
-        scores = np.where(is_labelled, predictions.scores, power * predictions.extra_scores)
+        scores = np.where(is_labelled, predictions.scores, predictions.extra_scores)
         _, tau, _ = posterior(scores)
         tau = tau.mean(axis=1)  # over the repeats
         probabilities = np.where(np.isnan(tau), probabilities, tau)

@@ -1,12 +1,12 @@
 """The result of `assess`: the metrics, what they are based on, and the rule that was assessed."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.audit import read_audit
+from gmmsslm._assessment.audit import Audit, read_audit
 from gmmsslm._assessment.curves import calibration_table
 from gmmsslm._assessment.decisions import (
     DECISION_OPTIONS,
@@ -16,24 +16,17 @@ from gmmsslm._assessment.decisions import (
     read_decision_target,
     set_scores,
 )
-from gmmsslm._assessment.imputed_totals import ImputedTotals, Interval
-from gmmsslm._assessment.metric_table import (
-    ASSESSED_RULE,
-    OTHER_RULE,
-    CrossValidated,
-    HeldOutScores,
-    decide,
-    imputed_totals_of,
-    metric_table,
-)
+from gmmsslm._assessment.held_out import ASSESSED_RULE, OTHER_RULE, CrossValidated
+from gmmsslm._assessment.metric_table import decide, metric_table
 from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, error_rate
 from gmmsslm._assessment.printing import has_intervals, heading, notes, printed_tables
+from gmmsslm._assessment.totals import Interval
+from gmmsslm._assessment.true_classes import Estimator, TrueClasses, estimate_true_classes
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._inference.verified_checks import warn_if_mispaired
-from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.arguments import choice, listing
 from gmmsslm._inputs.features import Features
-from gmmsslm._inputs.labels import Labels
 from gmmsslm._record import as_text
 from gmmsslm._resampling.cross_fit import Method
 from gmmsslm._results.derived import Derived, Lazy
@@ -73,8 +66,12 @@ class Assessment(Wrapper):
         Every row's held-out class probabilities, averaged over the repeats.
     calibration : DataFrame
         The mean predicted probability and the observed proportion, in bins of all rows.
-    n, n_unlabelled, n_audited : int
-        The number of rows, of unlabelled rows and of audited rows.
+    n, n_unlabelled : int
+        The number of rows and of unlabelled rows.
+    n_audited, n_unresolved : int
+        The number of the audit's rows that have a verified class, and of those that have none.
+    estimator : str
+        The argument of `assess`.
     fits, failed, unconverged : int
         The number of folds, and of those whose fit failed or did not converge. The held-out rows of
         a failed fit count as errors.
@@ -102,18 +99,19 @@ class Assessment(Wrapper):
     n: int
     n_unlabelled: int
     n_audited: int
+    n_unresolved: int
+    estimator: Estimator
     fits: int
     failed: int
     unconverged: int
     # What it was computed from, which `update` reuses.
     _model: Lazy[Fitted]
     _held_out: CrossValidated
-    _audit: Labels
+    _audit: Audit
     _target: DecisionTarget
     # What the printout, the plots and `predict` need.
     _decision: Decision
-    _totals: ImputedTotals
-    _classifiers: list[HeldOutScores]  # with the rows in the order of the totals
+    _true_classes: TrueClasses
     _table: pd.DataFrame
     _other_error: Interval | None  # the error rate under the other rule, if it differs
 
@@ -155,7 +153,7 @@ class Assessment(Wrapper):
         The cut-off is calibrated on the held-out rows that are like these: on all rows if they are
         new, and otherwise on the rows without a label.
         """
-        classifier = self._classifiers[0]
+        classifier = self._true_classes.classifiers[0]
         if not classifier.has_probabilities:
             raise ValueError(
                 f"Prediction sets need probabilities, and {classifier.name} gives none."
@@ -170,13 +168,27 @@ class Assessment(Wrapper):
         else:
             rule = OTHER_RULE if are_new else ASSESSED_RULE
 
-        totals = self._totals
+        totals = self._true_classes.totals
         weights = totals.data.weights * (are_new | (totals.data.labels < 0))
-        g = len(totals.probabilities)
-        imputed = np.array([(totals.draws == k).mean(axis=0) for k in range(g)])  # (g, n)
-        cut = cut_for_sets(np.exp(classifier.mean_log_tau(rule)), imputed * weights, level)
+        class_weights = totals.indicators * weights
+        cut = cut_for_sets(np.exp(classifier.mean_log_tau(rule)), class_weights, level)
         _, tau, _ = posterior(scores)
         return set_scores(tau) >= cut
+
+    def _held_out_classes(self) -> Array:
+        """Return the class that the assessed rule most often gives each held-out row, (n,)."""
+        predictions = self._held_out.classifiers[0].predictions(self._decision, self.g)
+        return predictions.predicted.argmax(axis=0)
+
+    def _citation(self) -> list[str]:
+        methods = ["wilson", "delong"]
+        if len(self._held_out.classifiers) > 1:
+            methods.append("agresti")
+        if self.n_unlabelled or self.n_audited:
+            methods += ["alonzo"] if self.estimator == "aipw" else ["harel"]
+        if self.n_unlabelled:
+            methods.append("breiman")  # autofit gives the preliminary probabilities
+        return [*self.model._citation(), *methods]
 
     def origin(self, purpose: str) -> Method:
         return self._held_out.method
@@ -188,18 +200,21 @@ class Assessment(Wrapper):
         return [name for name in names if name not in inherited]
 
     def _update(self, changes: dict[str, Any]) -> "Assessment":
-        accepted = ["audit", *DECISION_OPTIONS]
+        accepted = ["audit", "estimator", *DECISION_OPTIONS]
         refused = [name for name in changes if name not in accepted]
         if refused:
             raise ValueError(
-                f"update does not refit an assessment, so it takes only {listing(accepted, 7)}. "
+                f"update does not refit an assessment, so it takes only {listing(accepted, 20)}. "
                 f"To change {listing(refused)}, call assess again."
             )
         audit = self._audit
         if "audit" in changes:
             audit = read_audit(changes.pop("audit"), self._held_out.method.study)
+        estimator = choice(
+            "estimator", changes.pop("estimator", self.estimator), get_args(Estimator)
+        )
         target = read_decision_target(self.classes, **changes) if changes else self._target
-        return assessment_of(self._held_out, audit, target, self._model)
+        return assessment_of(self._held_out, audit, estimator, target, self._model)
 
     def _glance(self) -> dict[str, Any]:
         scalars = {name: value for name, value in dict(self).items() if np.ndim(value) == 0}
@@ -219,11 +234,12 @@ class Assessment(Wrapper):
         terms = [
             name if k == ALL_CLASSES else f"{name}[{classes[k]}]" for name, k in self._table.index
         ]
-        table = self._table.drop(columns=["sampling_error", "imputation_error"])
+        table = self._table.drop(columns="std_error")
         return table.set_axis(pd.Index(terms, name="term")).reset_index()
 
     def _notes(self) -> list[str]:
-        sentences = [f"{line}." for line in heading(self)[1:]]
+        lines = [line for line in heading(self) if not line.startswith("Held-out error")]
+        sentences = [line.removesuffix(".") + "." for line in lines]
         return [" ".join(sentences + notes(self))]
 
     def __repr__(self) -> str:
@@ -234,28 +250,34 @@ class Assessment(Wrapper):
 
 
 def assessment_of(
-    held_out: CrossValidated, audit: Labels, target: DecisionTarget, model: Lazy[Fitted]
+    held_out: CrossValidated,
+    audit: Audit,
+    estimator: Estimator,
+    target: DecisionTarget,
+    model: Lazy[Fitted],
 ) -> Assessment:
     """Impute the true classes, choose the decision rule, and compute every metric."""
     study = held_out.method.study
-    warn_if_mispaired(audit.codes, study, held_out.preliminary, "audit")
-    totals, classifiers = imputed_totals_of(held_out, audit, target.costs)
+    warn_if_mispaired(audit.labels.codes, study, held_out.preliminary, "audit")
+    true_classes = estimate_true_classes(held_out, audit, estimator, target.costs)
+    totals = true_classes.totals
+    classifiers = true_classes.classifiers
     assessed = classifiers[0]
 
     # One threshold serves both the unlabelled rows and new rows, so it must meet a target for both.
     rules = [ASSESSED_RULE] if study.labels.has_votes else [ASSESSED_RULE, OTHER_RULE]
     decisions = [decide(target, classifier, totals, rules) for classifier in classifiers]
-    table = metric_table(totals, classifiers, decisions)
+    table = metric_table(true_classes, decisions, 0.95)
     error = table.loc["error", ALL_CLASSES]
     auc = table.loc["auc", ALL_CLASSES]
     by_class = pd.DataFrame({name: table.estimate[name] for name in BY_CLASS})
 
     other_predictions = assessed.predictions(decisions[0], study.g, OTHER_RULE)
-    other_error = totals.interval(error_rate(totals, other_predictions))
+    other_error = totals.interval(error_rate(totals, other_predictions), 0.95)
     is_notable = abs(other_error.estimate - error.estimate) > _NOTABLE_DIFFERENCE
 
     tau = np.exp(held_out.classifiers[0].mean_log_tau())  # in the study's order of rows
-    calibration = calibration_table(totals, np.exp(assessed.mean_log_tau()))
+    calibration = calibration_table(true_classes, np.exp(assessed.mean_log_tau()), 0.95)
     if not assessed.has_probabilities:
         tau[:] = np.nan
         calibration = calibration[:0]
@@ -273,14 +295,16 @@ def assessment_of(
         auc=float(auc.estimate),
         auc_low=float(auc.low),
         auc_high=float(auc.high),
-        auc_se=float(np.hypot(auc.sampling_error, auc.imputation_error)),
-        by_class=by_class.set_axis(pd.Index(audit.classes.tolist(), name="class")),
+        auc_se=float(auc.std_error),
+        by_class=by_class.set_axis(pd.Index(audit.labels.classes.tolist(), name="class")),
         threshold=decisions[0].threshold,
         probabilities=study.features.by_row(tau.T, columns=study.labels.classes),
         calibration=calibration,
         n=study.n,
         n_unlabelled=int((totals.data.labels < 0).sum()),
         n_audited=int(totals.data.audited.sum()),
+        n_unresolved=int(audit.unresolved.sum()),
+        estimator=estimator,
         fits=held_out.fit_log.fits,
         failed=len(held_out.fit_log.failures),
         unconverged=held_out.fit_log.unconverged,
@@ -289,8 +313,7 @@ def assessment_of(
         _audit=audit,
         _target=target,
         _decision=decisions[0],
-        _totals=totals,
-        _classifiers=classifiers,
+        _true_classes=true_classes,
         _table=table,
         _other_error=other_error if is_notable else None,
     )

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.imputed_totals import ImputedTotals
+from gmmsslm._assessment.totals import Totals
+from gmmsslm._assessment.true_classes import TrueClasses
 from gmmsslm._core.arrays import Array
 
 CurveKind = Literal["roc", "precision"]
@@ -26,8 +27,9 @@ class Curve(NamedTuple):
 
 def _points(kind: CurveKind, negatives: Array, positives: Array) -> tuple[Array, Array]:
     """Return a curve's x and y, from the weights at each distinct score, the highest first."""
-    false_positives = negatives.cumsum()
-    true_positives = positives.cumsum()
+    # Augmented weighting can give a row a negative weight, but a curve cannot turn back.
+    false_positives = np.maximum.accumulate(negatives.cumsum().clip(0, negatives.sum()))
+    true_positives = np.maximum.accumulate(positives.cumsum().clip(0, positives.sum()))
     sensitivity = true_positives / true_positives[-1]
     if kind == "roc":
         return np.append(0, false_positives / false_positives[-1]), np.append(0, sensitivity)
@@ -35,12 +37,24 @@ def _points(kind: CurveKind, negatives: Array, positives: Array) -> tuple[Array,
 
 
 def curve_with_band(
-    totals: ImputedTotals, kind: CurveKind, k: int, scores: Array, grid: Array
+    true_classes: TrueClasses, kind: CurveKind, k: int, scores: Array, grid: Array, level: float
 ) -> Curve:
-    """Return the curve of class k against the rest.
+    """Return the curve of class k against the rest, with a band that allows for unresolved rows."""
+    x, y, low, high = _curve(true_classes.totals, kind, k, scores, grid, level)
+    for totals in true_classes.extremes:
+        extreme = _curve(totals, kind, k, scores, grid, level)
+        low = np.fmin(low, extreme.low)
+        high = np.fmax(high, extreme.high)
+    return Curve(x, y, low, high)
 
-    The band holds the central 95% of many curves. Each takes one imputation of the true classes,
-    and reweights the units by a Bayesian bootstrap.
+
+def _curve(
+    totals: Totals, kind: CurveKind, k: int, scores: Array, grid: Array, level: float
+) -> Curve:
+    """Return the curve and its band under one estimate of the true classes.
+
+    The band holds the central ones of many curves. Each takes one imputation of the true classes,
+    or their augmented indicators, and reweights the units by a Bayesian bootstrap.
     """
     data = totals.data
     rng = np.random.default_rng(0)
@@ -51,17 +65,17 @@ def curve_with_band(
     heights = []
     for i in range(_BAND_DRAWS):
         weights = data.weights * (rng.gamma(frequencies) / frequencies)[data.units]
-        is_positive = totals.draws[i % len(totals.draws)] == k
-        negatives = np.bincount(score_codes, weights * ~is_positive)
+        is_positive = totals.replicate(i, k)
+        negatives = np.bincount(score_codes, weights * (1 - is_positive))
         positives = np.bincount(score_codes, weights * is_positive)
         by_score = np.array([negatives, positives], dtype=float)
         # Jeffreys' prior adds half a row of each kind at the highest and at the lowest score.
         # Without it, the band would close where no such row was seen.
         by_score[:, [0, -1]] += rng.gamma(0.5, size=(2, 2))
         heights.append(np.interp(grid, *_points(kind, *by_score)))
-    low, high = np.quantile(heights, [0.025, 0.975], axis=0)
+    low, high = np.quantile(heights, [(1 - level) / 2, (1 + level) / 2], axis=0)
 
-    probability = totals.probabilities[k]
+    probability = totals.indicators[k]
     negatives = np.bincount(score_codes, data.weights * (1 - probability))
     positives = np.bincount(score_codes, data.weights * probability)
     x, y = _points(kind, negatives, positives)
@@ -69,7 +83,7 @@ def curve_with_band(
     return Curve(x, y, np.minimum(low, estimate), np.maximum(high, estimate))
 
 
-def calibration_table(totals: ImputedTotals, tau: Array) -> pd.DataFrame:
+def calibration_table(true_classes: TrueClasses, tau: Array, level: float) -> pd.DataFrame:
     """Compare predicted probabilities with observed proportions, in bins of about equal size.
 
     The probability is that of the second of two classes, or else that of the predicted class. Rows
@@ -83,9 +97,29 @@ def calibration_table(totals: ImputedTotals, tau: Array) -> pd.DataFrame:
     bins = np.searchsorted(edges, predicted)
     memberships = [bins == code for code in np.unique(bins)]
 
-    lines = []
-    for in_bin, events in zip(memberships, totals.class_totals(event, *memberships), strict=True):
-        mean_predicted = np.average(predicted, weights=totals.data.weights * in_bin)
-        observed = totals.interval(events / totals.total(in_bin))
-        lines.append((in_bin.sum(), mean_predicted, *observed))
-    return pd.DataFrame(lines, columns=["rows", "predicted", "observed", "low", "high"])
+    estimates, *extremes = [
+        _observed_proportions(totals, event, memberships, level)
+        for totals in (true_classes.totals, *true_classes.extremes)
+    ]
+    weights = true_classes.totals.data.weights
+    return pd.DataFrame(
+        {
+            "rows": [in_bin.sum() for in_bin in memberships],
+            "predicted": [np.average(predicted, weights=weights * rows) for rows in memberships],
+            "observed": estimates[:, 0],
+            "low": np.min([intervals[:, 1] for intervals in (estimates, *extremes)], axis=0),
+            "high": np.max([intervals[:, 2] for intervals in (estimates, *extremes)], axis=0),
+        }
+    )
+
+
+def _observed_proportions(
+    totals: Totals, event: Array, memberships: list[Array], level: float
+) -> Array:
+    """Return each bin's proportion of rows whose class is ``event``, with its limits, (bins, 3)."""
+    counts = totals.class_totals(event, *memberships)
+    intervals = [
+        totals.interval(count / totals.total(in_bin), level)
+        for in_bin, count in zip(memberships, counts, strict=True)
+    ]
+    return np.array(intervals)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.imputed_totals import NEGLIGIBLE
 from gmmsslm._assessment.tied_scores import DECIMALS
+from gmmsslm._assessment.totals import NEGLIGIBLE
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing, number
 from gmmsslm._inputs.by_class import read_costs

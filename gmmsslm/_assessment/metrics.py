@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gmmsslm._assessment.imputed_totals import NEGLIGIBLE, ImputedTotals, Metric
+from gmmsslm._assessment.totals import NEGLIGIBLE, Metric, Totals
 from gmmsslm._core.arrays import Array
 from gmmsslm._inference.imputation_model import Predictions
 
@@ -35,44 +35,39 @@ def _weight_below(score_codes: Array, weights: Array) -> Array:
     return (tied.cumsum() - tied / 2)[score_codes]
 
 
-def _delong_influence(score_codes: Array, weights: Array, is_positive: Array) -> Array:
-    """Return each row's influence on the AUC, (n,), whose sum of squares is DeLong's variance.
-
-    A positive row's placement is the proportion of negatives below it, and a negative row's is the
-    proportion of positives above it. Both have the AUC as their mean.
-    """
-    positives = max(float(weights @ is_positive), NEGLIGIBLE)
-    negatives = max(weights.sum() - positives, NEGLIGIBLE)
-    positives_below = _weight_below(score_codes, weights * is_positive)
-    negatives_below = _weight_below(score_codes, weights) - positives_below
-    placement = np.where(is_positive, negatives_below / negatives, 1 - positives_below / positives)
-    deviation = placement - np.average(placement, weights=weights)
-    class_size = np.where(is_positive, positives, negatives)
-    return deviation / np.sqrt(np.maximum(class_size * (class_size - 1), 1))
-
-
-def auc(totals: ImputedTotals, k: int, scores: Array) -> Metric:
+def auc(totals: Totals, k: int, scores: Array) -> Metric:
     """Return the AUC of class k against the other classes, for scores (n,).
 
     With n₁ positives and n₀ negatives, it is (R − n₁²/2) / (n₁ n₀). Here R sums, over the
-    positives, the weight of the rows that score lower and half of the weight that ties,
-    including the row's own.
+    positives, the weight of the rows that score lower and half of the weight that ties, including
+    the row's own.
+
+    Its influence values are DeLong's. A positive row's placement is the proportion of negatives
+    below it, and a negative row's the proportion of positives above it. Both have the mean AUC.
     """
     weights = totals.data.weights
     _, score_codes = np.unique(scores, return_inverse=True)
-    positives, rank_sum = totals.class_totals(k, 1, _weight_below(score_codes, weights))
-    n_negatives = weights.sum() - positives.value
-    if min(positives.value, n_negatives) < NEGLIGIBLE:
-        return positives / totals.total(0)  # which is NaN throughout
+    all_below = _weight_below(score_codes, weights)
+    positives_below = _weight_below(score_codes, weights * totals.indicators[k])
+    n1 = float(weights @ totals.indicators[k])
+    n0 = weights.sum() - n1
+    if min(n1, n0) < NEGLIGIBLE:
+        return totals.total(1) / totals.total(0)  # which is NaN throughout
+    value = ((weights * totals.indicators[k]) @ all_below - n1**2 / 2) / (n1 * n0)
 
-    value = (rank_sum.value - positives.value**2 / 2) / (positives.value * n_negatives)
+    if_positive = ((all_below - positives_below) / n0 - value) / np.sqrt(max(n1 * (n1 - 1), 1))
+    if_negative = (1 - positives_below / n1 - value) / np.sqrt(max(n0 * (n0 - 1), 1))
+    positives, rank_sum, placements = totals.class_totals(
+        k, 1, all_below, if_positive - if_negative
+    )
+    influence = (totals.total(if_negative) + placements).influence
+
     pairs = positives.draws * (weights.sum() - positives.draws)
     draws = (rank_sum.draws - positives.draws**2 / 2) / np.where(pairs > NEGLIGIBLE, pairs, np.nan)
-    influence = [_delong_influence(score_codes, weights, draw == k) for draw in totals.first_draws]
-    return Metric(value, draws, totals.by_unit @ np.transpose(influence))
+    return Metric(value, draws, influence)
 
 
-def error_rate(totals: ImputedTotals, classifier: Predictions) -> Metric:
+def error_rate(totals: Totals, classifier: Predictions) -> Metric:
     """Return the proportion of all rows that are misclassified."""
     n_rows = totals.total(1)
     errors = n_rows
@@ -83,7 +78,7 @@ def error_rate(totals: ImputedTotals, classifier: Predictions) -> Metric:
 
 
 def all_metrics(
-    totals: ImputedTotals, classifier: Predictions, ranking: Array
+    totals: Totals, classifier: Predictions, ranking: Array
 ) -> dict[tuple[str, int], Metric]:
     """Return every metric, by its name and its class.
 

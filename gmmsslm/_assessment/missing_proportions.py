@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.imputed_totals import wilson
+from gmmsslm._assessment.totals import wilson
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes, posterior
 from gmmsslm._inputs.features import locate_columns

@@ -16,8 +16,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from gmmsslm._assessment.imputed_totals import Z_95, wilson
 from gmmsslm._assessment.missing_proportions import missing_proportions
+from gmmsslm._assessment.totals import Z_95, wilson
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import log_entropy, posterior
 from gmmsslm._inference.intervals import covariance_of

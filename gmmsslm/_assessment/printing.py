@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, OVERALL
+from gmmsslm._assessment.allocation import MIN_AUDIT, advised_split
+from gmmsslm._assessment.metrics import BY_CLASS, OVERALL
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.arguments import counted_noun, listing
 
 if TYPE_CHECKING:
     from gmmsslm._assessment.assessment import Assessment
 
-# The intervals' coverage was measured for audits of at least this many rows in a stratum.
-_MIN_AUDIT = 10
+# The size of the audit that the printout suggests.
+_ADVISED_SIZE = 80
 # Up to this many classes, every metric by class fits in 80 columns.
 _MAX_CLASSES_IN_FULL = 3
 _MAX_NAME_LENGTH = 18
@@ -22,7 +23,7 @@ _ESTIMATE_COLUMNS = ["estimate", "low", "high"]
 
 def _audited_by_stratum(result: "Assessment") -> tuple[Array, Array]:
     """Return whether each unlabelled row was audited, and whether each labelled row was."""
-    data = result._totals.data
+    data = result._true_classes.totals.data
     return data.audited[data.labels < 0], data.audited[data.labels >= 0]
 
 
@@ -30,7 +31,7 @@ def has_intervals(result: "Assessment") -> bool:
     """Whether the audit is large enough for the limits to be confidence limits."""
     unlabelled, labelled = _audited_by_stratum(result)
     imputed_strata = [unlabelled, labelled] if labelled.any() else [unlabelled]
-    return all(audited.all() or audited.sum() >= _MIN_AUDIT for audited in imputed_strata)
+    return all(audited.all() or audited.sum() >= MIN_AUDIT for audited in imputed_strata)
 
 
 def _interval_name(result: "Assessment") -> str:
@@ -46,7 +47,7 @@ def title(result: "Assessment") -> str:
 def heading(result: "Assessment") -> list[str]:
     """Return the lines above the table."""
     classes = result.by_class.index
-    assessed, *comparators = result._classifiers
+    assessed, *comparators = result._true_classes.classifiers
     commonest = result._table.loc["share"].estimate.idxmax()
     prevalence, low, high = result._table.loc["share", commonest][_ESTIMATE_COLUMNS]
     lines = [
@@ -55,6 +56,9 @@ def heading(result: "Assessment") -> list[str]:
         f"Error of always predicting {listing([classes[commonest]])}: {1 - prevalence:.1%} "
         f"({1 - high:.1%} to {1 - low:.1%})",
     ]
+    _, labelled = _audited_by_stratum(result)
+    if len(labelled) and not labelled.any():
+        lines.insert(0, "No labelled row was verified: this is agreement with the labels.")
     for comparator in comparators:
         other = "another " if comparator.name == assessed.name else ""
         lines.append(
@@ -74,21 +78,6 @@ def heading(result: "Assessment") -> list[str]:
     return lines
 
 
-def _expected_width(result: "Assessment", size: int) -> float:
-    """Approximate the width of the error's interval after auditing so many unlabelled rows.
-
-    If a proportion γ of the rows is unlabelled, those N rows have the error rate e, and m of them
-    are audited, the audit adds the variance γ² e (1 − e) (1/m − 1/N) to that of sampling the rows.
-    """
-    data = result._totals.data
-    is_unlabelled = data.labels < 0
-    gamma = np.average(is_unlabelled, weights=data.weights)
-    error = result._table.estimate["unlabelled_error", ALL_CLASSES]
-    audit_variance = gamma**2 * error * (1 - error) * max(1 / size - 1 / is_unlabelled.sum(), 0)
-    sampling_variance = result._table.sampling_error["error", ALL_CLASSES] ** 2
-    return 2 * result._totals.quantile * np.sqrt(audit_variance + sampling_variance)
-
-
 def _basis(result: "Assessment", has_votes: bool) -> str:
     """Say what the limits are, and what the metrics are based on."""
     unlabelled, labelled = _audited_by_stratum(result)
@@ -103,23 +92,34 @@ def _basis(result: "Assessment", has_votes: bool) -> str:
     else:
         sentences = ["The limits are plausible ranges, and have no stated coverage."]
     if sizes:
+        method = "multiple imputation"
+        if result.estimator == "aipw":
+            method = "augmented inverse probability weighting"
         sentences.append(
             f"The metrics are based on the verified classes of {' and '.join(sizes)} rows, which "
-            "are taken to be a random sample."
+            f"are taken to be a random sample, and are extended to the others by {method}."
+        )
+    if result.n_unresolved:
+        sentences.append(
+            f"The audit left {counted_noun(result.n_unresolved, 'row')} unresolved. The estimates "
+            "leave those out, and the limits allow for their being of any class."
         )
     if len(labelled) and not labelled.any():
         sentences.append("The labels are taken as given, and may be wrong.")
 
-    if unlabelled.sum() < _MIN_AUDIT and not unlabelled.all():
+    if unlabelled.sum() < MIN_AUDIT and not unlabelled.all():
         source = "their held-out votes and features" if has_votes else "a model"
+        n_unlabelled, n_labelled = advised_split(_ADVISED_SIZE, result._true_classes)
+        advice = f"{n_unlabelled} of them"
+        if n_labelled:
+            advice += f" and {n_labelled} labelled rows"
         sentences.append(
             f"The classes of {(~unlabelled).sum()} rows are imputed from {source}, which can be "
-            "far wrong. An audit of 40 of them would give the error an interval about "
-            f"{100 * _expected_width(result, 40):.0f} points wide, and an audit of 100 about "
-            f"{100 * _expected_width(result, 100):.0f}."
+            f"far wrong. For confidence intervals, verify about {advice}. audit_size compares "
+            "other sizes, and audit_sheet draws the rows."
         )
     elif not has_intervals(result):
-        sentences.append(f"For intervals, audit either {_MIN_AUDIT} or more labelled rows or none.")
+        sentences.append(f"For intervals, audit either {MIN_AUDIT} or more labelled rows or none.")
     return " ".join(sentences)
 
 
@@ -133,7 +133,7 @@ def notes(result: "Assessment") -> list[str]:
         if has_votes:
             rule = "Using each row's votes too, as predict does,"
         lines.append(f"{rule} the error is {error:.1%} ({low:.1%} to {high:.1%}).")
-    for classifier in result._classifiers:
+    for classifier in result._true_classes.classifiers:
         if not classifier.has_ranking:
             lines.append(
                 f"{classifier.name!r} gives only classes, so it has no AUC and no Brier score."

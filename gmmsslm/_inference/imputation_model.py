@@ -106,6 +106,7 @@ class ClassData(NamedTuple):
     labels: Array  # the label as it was first given
     known: Array  # the true class
     audited: Array  # whether the row belongs to the random verification sample
+    audit_weights: Array  # an audited row's relative weight in that sample
     weights: Array
     sampling_weights: Array  # the weights again if they are sampling weights, and otherwise 1
     units: Array  # the code of the row's independently sampled unit
@@ -123,10 +124,15 @@ def class_data(study: Study, units: Array | None) -> ClassData:
         weights = weights * weights.sum() / (weights @ weights)
     elif units is None:
         frequencies = np.maximum(weights, 1)
+    audit_weights = np.ones(study.n)
+    if study.labels.sheet_weights is not None:
+        was_drawn = study.labels.sheet_weights > 0
+        audit_weights[was_drawn] = study.labels.sheet_weights[was_drawn]
     return ClassData(
         labels=study.labels.as_given().codes,
         known=np.where(study.labels.verified, study.labels.codes, -1),
         audited=np.zeros(study.n, dtype=bool),
+        audit_weights=audit_weights,
         weights=weights,
         sampling_weights=weights if study.design.is_survey else np.ones(study.n),
         units=np.arange(study.n) if units is None else units,
@@ -171,7 +177,7 @@ class Stratum(NamedTuple):
         """
         audited = np.flatnonzero(data.audited[self.positions])
         positions = self.positions[audited]
-        weights = data.weights[positions]
+        weights = data.weights[positions] * data.audit_weights[positions]
         indicators = one_hot(data.known[positions], len(self.offset))  # (g, audited)
         counts = indicators * weights * weights.sum() / (weights @ weights or 1)
         regression = SoftmaxRegression(

@@ -34,6 +34,9 @@ class ObservedLabels(Labels):
         positive–unlabelled learning.
     votes : VoteMatrix
         The raters' votes.
+    sheet_weights : (n,) array
+        For each row that a sheet given as ``late`` drew, whether or not it was resolved, its
+        relative weight in that sample. It is 0 for the other rows.
     """
 
     late: Array | None = None
@@ -41,6 +44,7 @@ class ObservedLabels(Labels):
     unseen: Array | None = None
     hidden_class: Any = None
     votes: VoteMatrix | None = None
+    sheet_weights: Array | None = None
 
     @property
     def has_votes(self) -> bool:
@@ -183,6 +187,7 @@ class ObservedLabels(Labels):
             unseen=None if self.unseen is None else self.unseen[chosen],
             hidden_class=self.hidden_class,
             votes=None if self.votes is None else self.votes.take(chosen),
+            sheet_weights=None if self.sheet_weights is None else self.sheet_weights[chosen],
         )
 
     def arguments(self) -> dict[str, Any]:
@@ -205,6 +210,7 @@ class ObservedLabels(Labels):
             "codes": self.codes,
             "late": self.late,
             "checked": self.first_codes,
+            "sheet_weights": self.sheet_weights,
             "unseen": self.unseen,
             "hidden_class": encode_name(self.hidden_class),
             "votes": None if self.votes is None else self.votes.stored(),
@@ -229,6 +235,7 @@ class ObservedLabels(Labels):
             unseen=section.read("unseen", or_null, _read_flags, n, absent=None),
             hidden_class=section.read("hidden_class", decode_name, absent=None),
             votes=votes,
+            sheet_weights=section.read("sheet_weights", or_null, shaped, n, absent=None),
         )
 
 

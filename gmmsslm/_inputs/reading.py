@@ -11,6 +11,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing, vector
+from gmmsslm._inputs.audit_tables import is_audit_table, read_audit_table
 from gmmsslm._inputs.covariates import (
     Covariates,
     covariate_terms,
@@ -135,7 +136,8 @@ def study(
         only some of the index of ``dat``. On an unlabelled row, such a class counts as a label in
         the model for the classes, but as a missing label in the missingness mechanism. On a
         labelled row, it corrects the label. `autofit` uses these rows to learn how the labels are
-        biased, so do not choose the rows by their class. `update` adds further rounds to these. By
+        biased, so do not choose the rows by their class. It may also be a filled-in sheet of
+        `audit_sheet`. `update` adds further rounds to these. By
         default there are none.
     covariates : str, list of str or DataFrame, optional
         Numbers or text, such as site or year, that affect the probability of a missing label but
@@ -275,7 +277,7 @@ def _take_out_columns(
     rows = rows_to_pair_with(table, arguments.get(name), arguments.get("groups"))
     positions = []
     for keyword in _COLUMN_KEYWORDS:
-        if keyword in held or keyword not in new_keywords:
+        if keyword in held or keyword not in new_keywords or is_audit_table(arguments[keyword]):
             continue
         position = column_holding(table, arguments[keyword], rows, keyword)
         if position is None:
@@ -335,10 +337,8 @@ def _build_study(
     if earlier_late is not None:
         study = _with_late(study, read_labels(earlier_late, "late", na_values), class_orders)
     if late is not None:
-        verified = read_labels(on_some_rows(late, rows, "late"), "late", na_values)
         listed = [*class_orders[0], *_as_list(arguments.get("classes", []))]
-        check_verified(late, verified, study, "late", listed)
-        study = _with_late(study, verified, class_orders)
+        study = _with_new_round(study, late, rows, listed, class_orders)
     if "classes" in arguments:
         study = _with_named_classes(study, arguments["classes"])
     elif study.g == 2 and study.labels.verified.any():
@@ -386,6 +386,20 @@ def _with_unseen(study: Study, values: Any) -> Study:
             "asked for a label; give labels that came afterwards as late."
         )
     return replace(study, labels=replace(study.labels, unseen=unseen))
+
+
+def _with_new_round(
+    study: Study, late: Any, rows: Features, listed: list[Any], class_orders: list[list[Any]]
+) -> Study:
+    """Read and check the argument ``late``, and add it. ``listed`` has the classes named so far."""
+    has_design = is_audit_table(late)
+    if has_design:
+        late, design = read_audit_table(late, study, "late")
+        weights = design.model_weights(study.labels.as_given().codes >= 0)
+        study = replace(study, labels=replace(study.labels, sheet_weights=weights))
+    verified = read_labels(on_some_rows(late, rows, "late"), "late", study.source.na_values)
+    check_verified(late, verified, study, "late", listed, has_design)
+    return _with_late(study, verified, class_orders)
 
 
 def _with_late(study: Study, late: Labels, class_orders: list[list[Any]]) -> Study:

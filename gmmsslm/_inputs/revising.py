@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
@@ -58,12 +59,24 @@ def revised(study: Study, changes: dict[str, Any]) -> Study:
     zm = changes["zm"] if "zm" in changes else kept.pop("zm")
     options = {keyword: value for keyword, value in changes.items() if keyword != "zm"}
     new_study = read_study(table, zm, options, kept=kept)
+    if "late" in kept:
+        new_study = _with_earlier_sheets(new_study, study.labels.sheet_weights)
     source = _revised_source(study.source, new_study.source, changes, adds_a_round)
     if dat is not None:
         return replace(new_study, source=source)
     # The table is the same, so its omitted columns and its folds still apply.
     source = replace(source, ignored=study.source.ignored)
     return replace(new_study, source=source).with_folds(study.design.folds)
+
+
+def _with_earlier_sheets(study: Study, earlier_weights: Array | None) -> Study:
+    """Keep the record of which rows the sheets of earlier rounds drew, and with what weights."""
+    if earlier_weights is None:
+        return study
+    weights = study.labels.sheet_weights
+    if weights is not None:
+        earlier_weights = np.where(weights > 0, weights, earlier_weights)
+    return replace(study, labels=replace(study.labels, sheet_weights=earlier_weights))
 
 
 def _adds_a_round(study: Study, changes: dict[str, Any]) -> bool:

@@ -121,15 +121,22 @@ def class_union(
 
 
 def check_verified(
-    argument: Any, verified: Labels, study: Study, name: str, listed: Sequence[Any] = ()
+    argument: Any,
+    verified: Labels,
+    study: Study,
+    name: str,
+    listed: Sequence[Any] = (),
+    has_design: bool = False,
 ) -> None:
     """Check the classes that were read from the argument ``name``, against the study's rows.
 
-    ``listed`` holds any classes that the user named in another argument.
+    ``listed`` holds any classes that the user named in another argument. ``has_design`` says that
+    the rows came with their sampling design, and so need no check.
     """
     _check_new_classes(verified, study, name, [*listed, *categories_of(argument)])
-    _warn_if_index_was_reset(argument, study.n, name)
-    _warn_if_labels_were_added(verified.codes >= 0, study, name)
+    if not has_design:
+        _warn_if_index_was_reset(argument, study.n, name)
+        _warn_if_labels_were_added(verified.codes >= 0, study, name)
     _check_for_copies(verified, study.features, name, getattr(as_column(argument), "name", None))
 
 
@@ -154,8 +161,8 @@ def _check_new_classes(verified: Labels, study: Study, name: str, listed: list[A
     if codes:
         warn(
             f"{name} has the value {listing(codes)}, which looks like a code for a missing class "
-            f"but is treated as a class. If it is such a code, leave those rows out of {name}. If "
-            "it is a class, fit with na_values=[]."
+            "but is treated as a class. If it is such a code, blank it or fit with it in "
+            "na_values. If it is a class, fit with na_values=[]."
         )
 
 

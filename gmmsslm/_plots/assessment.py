@@ -24,7 +24,7 @@ def _titled_axes(assessment: Assessment, ax: Axes | None, is_calibration: bool =
         raise ValueError(
             f"assessment must be a result of assess, not this {type(assessment).__name__}."
         )
-    classifier = assessment._classifiers[0]
+    classifier = assessment._true_classes.classifiers[0]
     if not classifier.has_ranking:
         raise ValueError(
             f"{classifier.name} gives no probabilities or other scores, so there is no curve."
@@ -41,11 +41,11 @@ def _titled_axes(assessment: Assessment, ax: Axes | None, is_calibration: bool =
 
 def _draw_curves(assessment: Assessment, kind: CurveKind, ax: Axes) -> None:
     """Draw the curve of the second of two classes, or of each class against the rest."""
-    scores = assessment._classifiers[0].ranking_scores()
+    scores = assessment._true_classes.classifiers[0].ranking_scores()
     for k in [1] if assessment.g == 2 else range(assessment.g):
         if not 0 < assessment.by_class.share.iloc[k] < 1:
             continue
-        x, y, low, high = curve_with_band(assessment._totals, kind, k, scores[k], _GRID)
+        x, y, low, high = curve_with_band(assessment._true_classes, kind, k, scores[k], _GRID, 0.95)
         label = literal(assessment.classes[k])
         if kind == "roc":
             area = np.diff(x) @ (y[1:] + y[:-1]) / 2

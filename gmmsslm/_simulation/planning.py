@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import logit
 
-from gmmsslm._assessment.imputed_totals import Z_95
+from gmmsslm._assessment.totals import Z_95
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample

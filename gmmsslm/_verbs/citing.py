@@ -99,6 +99,50 @@ _WORKS = {
         title="Gaussian parsimonious clustering models",
         source={"journal": "Pattern Recognition", "volume": "28"},
     ),
+    "breiman": Work(
+        kind="article",
+        author="Breiman, Leo",
+        year=1996,
+        title="Stacked regressions",
+        source={"journal": "Machine Learning", "volume": "24"},
+    ),
+    "harel": Work(
+        kind="article",
+        author="Harel, Ofer and Zhou, Xiao-Hua",
+        year=2006,
+        title="Multiple imputation for correcting verification bias",
+        source={"journal": "Statistics in Medicine", "volume": "25"},
+    ),
+    "alonzo": Work(
+        kind="article",
+        author="Alonzo, Todd A. and Pepe, Margaret Sullivan",
+        year=2005,
+        title="Assessing accuracy of a continuous screening test in the presence of verification "
+        "bias",
+        source={"journal": "Applied Statistics", "volume": "54"},
+    ),
+    "wilson": Work(
+        kind="article",
+        author="Wilson, Edwin B.",
+        year=1927,
+        title="Probable inference, the law of succession, and statistical inference",
+        source={"journal": "Journal of the American Statistical Association", "volume": "22"},
+    ),
+    "delong": Work(
+        kind="article",
+        author="DeLong, Elizabeth R. and DeLong, David M. and Clarke-Pearson, Daniel L.",
+        year=1988,
+        title="Comparing the areas under two or more correlated receiver operating characteristic "
+        "curves: a nonparametric approach",
+        source={"journal": "Biometrics", "volume": "44"},
+    ),
+    "agresti": Work(
+        kind="article",
+        author="Agresti, Alan and Min, Yongyi",
+        year=2005,
+        title="Simple improved confidence intervals for comparing matched proportions",
+        source={"journal": "Statistics in Medicine", "volume": "24"},
+    ),
 }
 
 _PACKAGE_REFERENCES = ["lyu", "ahfock", "gmmsslm", "loog"]

@@ -68,6 +68,7 @@ class UpdateOptions(StudyOptions, ControlOptions, total=False):
     # autofit
     candidates: Methods | None
     assume: Assumption | None
+    estimator: Literal["imputation", "aipw"]
     folds: Folds
     n_jobs: int
     progress: bool

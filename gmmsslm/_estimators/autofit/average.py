@@ -179,7 +179,7 @@ class AutoFit(Fitted):
         return Summary(table, None, [], heading, [_LEGEND, *_findings(self)])
 
     def _citation(self) -> list[str]:
-        return [key for member in self.members for key in member._citation()]
+        return ["breiman", *(key for member in self.members for key in member._citation())]
 
     def _tidy(self) -> pd.DataFrame:
         return self.table.reset_index()

@@ -1,0 +1,145 @@
+"""From an audit to an estimator of totals over the true classes. No classifier is fitted."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gmmsslm._assessment.audit import Audit
+from gmmsslm._assessment.augmented_totals import AugmentedTotals
+from gmmsslm._assessment.decisions import Decision
+from gmmsslm._assessment.held_out import (
+    OTHER_RULE,
+    CrossValidated,
+    HeldOutScores,
+    with_zero_classes,
+)
+from gmmsslm._assessment.imputed_totals import ImputedTotals
+from gmmsslm._assessment.totals import Totals
+from gmmsslm._core.arrays import Array
+from gmmsslm._inference.imputation import impute_classes
+from gmmsslm._inference.imputation_model import ClassData, Predictions, class_data
+from gmmsslm._inputs.audit_tables import AuditDesign
+from gmmsslm._resampling.folds import independent_units
+from gmmsslm._resampling.row_keys import row_keys, sums_by
+
+Estimator = Literal["imputation", "aipw"]
+
+# The number of imputations, and the smaller number for a study of more than so many rows.
+_IMPUTATIONS = 500
+_FEWER_IMPUTATIONS = 250
+_MANY_ROWS = 20_000
+# An average of models is less sure than it should be, so its probabilities are raised to this
+# power.
+_SHARPENING = 1.2
+
+
+class TrueClasses(NamedTuple):
+    """The estimate of the true classes. Its rows are in an order that depends on their contents."""
+
+    totals: Totals
+    # The same, if the unresolved rows of the audit had each of several extreme classes.
+    extremes: list[Totals]
+    classifiers: list[HeldOutScores]
+    preliminary: Array  # the class probabilities before the audit, (g, n)
+    predictions: list[Predictions]  # of the classifiers, from which the imputation has its terms
+    order: Array  # the position of each row in the study, (n,)
+
+
+def _canonical_order(held_out: CrossValidated, data: ClassData) -> Array:
+    """Order the rows by their contents, unit by unit, so that their order does not matter."""
+    keys = row_keys(held_out.method.study, data.known)
+    unit_keys = sums_by(data.units, keys)[data.units]
+    tie_break = held_out.preliminary.max(axis=0).round(6)
+    return np.lexsort((tie_break, keys, unit_keys))
+
+
+def _with_classes(data: ClassData, codes: Array) -> ClassData:
+    """Add audited classes, with the code −1 for the other rows."""
+    is_new = codes >= 0
+    return data._replace(known=np.where(is_new, codes, data.known), audited=data.audited | is_new)
+
+
+def _extreme_classes(predictions: list[Predictions]) -> list[Array]:
+    """Return assignments of a class to every row, (n,) each, that push the metrics farthest.
+
+    They are: one class throughout, and for each classifier its prediction or the next likeliest.
+    """
+    g, n = predictions[0].tau.shape
+    assignments = [np.full(n, k) for k in range(g)]
+    for tau, predicted in predictions:
+        right = predicted.argmax(axis=0)
+        wrong = np.where(np.arange(g)[:, None] == right, -1, tau).argmax(axis=0)
+        assignments += [right, wrong]
+    return assignments
+
+
+def _augmented(data: ClassData, preliminary: Array, design: AuditDesign) -> AugmentedTotals:
+    """Weight the audit. The resolved rows of a stratum also stand for its unresolved ones."""
+    is_labelled = data.labels >= 0
+    strata = 2 * (design.strata + 1) + is_labelled
+    drawn_totals = np.bincount(strata, design.weights)
+    resolved_totals = np.bincount(strata, design.weights * data.audited)
+    is_unrepresented = (drawn_totals > 0) & (resolved_totals == 0)
+    needs_audit = (data.known < 0) & ~is_labelled
+    if is_unrepresented.any() or (needs_audit.any() and not data.audited[~is_labelled].any()):
+        raise ValueError(
+            "estimator='aipw' needs an audit with verified classes of unlabelled rows, and of some "
+            "rows in every stratum. Give such an audit, or leave out estimator."
+        )
+    inflation = drawn_totals / np.where(resolved_totals > 0, resolved_totals, 1)
+    return AugmentedTotals(data, preliminary, design.weights * inflation[strata], strata)
+
+
+def _sharpened(preliminary: Array, data: ClassData) -> Array:
+    """Raise the unlabelled rows' probabilities (g, n) to a power, and normalise them."""
+    powers = preliminary ** np.where(data.labels < 0, _SHARPENING, 1)
+    return powers / powers.sum(axis=0)
+
+
+def imputed(
+    data: ClassData, preliminary: Array, predictions: list[Predictions], size: int, seed: int
+) -> ImputedTotals:
+    """Impute the true classes that are not known, ``size`` times."""
+    return ImputedTotals(data, impute_classes(data, preliminary, predictions, size, seed))
+
+
+def estimate_true_classes(
+    held_out: CrossValidated, audit: Audit, estimator: Estimator, costs: Array | None
+) -> TrueClasses:
+    """Combine the labels, the audit and the held-out probabilities.
+
+    A threshold has no influence on the result, so all thresholds lie on one ROC curve.
+    """
+    study = held_out.method.study
+    g = len(audit.labels.classes)
+    data = _with_classes(class_data(study, independent_units(study)), audit.labels.codes)
+    data = data._replace(audit_weights=audit.design.model_weights(data.labels >= 0))
+
+    order = _canonical_order(held_out, data)
+    data = ClassData(*(column[order] for column in data))
+    data = data._replace(units=pd.factorize(data.units)[0])
+    design = AuditDesign(audit.design.weights[order], audit.design.strata[order])
+    classifiers = [classifier.take(order) for classifier in held_out.classifiers]
+    preliminary = with_zero_classes(held_out.preliminary[:, order], g)
+    if estimator == "imputation" and study.votes is None:
+        preliminary = _sharpened(preliminary, data)
+
+    decision = Decision(costs)
+    predictions = [classifier.predictions(decision, g) for classifier in classifiers]
+    if classifiers[0].rules_differ:
+        predictions.append(classifiers[0].predictions(decision, g, OTHER_RULE))
+
+    def totals_for(data: ClassData) -> Totals:
+        if estimator == "aipw":
+            return _augmented(data, preliminary, design)
+        size = _IMPUTATIONS if len(data.labels) <= _MANY_ROWS else _FEWER_IMPUTATIONS
+        return imputed(data, preliminary, predictions, size, held_out.seed)
+
+    is_unresolved = design.is_drawn & ~data.audited
+    extremes = []
+    if is_unresolved.any():
+        assignments = np.array(_extreme_classes(predictions[: len(classifiers)]))
+        for codes in np.unique(np.where(is_unresolved, assignments, -1), axis=0):
+            extremes.append(totals_for(_with_classes(data, codes)))
+    return TrueClasses(totals_for(data), extremes, classifiers, preliminary, predictions, order)
