@@ -122,7 +122,7 @@ def estimate_true_classes(
     design = AuditDesign(audit.design.weights[order], audit.design.strata[order])
     classifiers = [classifier.take(order) for classifier in held_out.classifiers]
     preliminary = with_zero_classes(held_out.preliminary[:, order], g)
-    if estimator == "imputation" and study.votes is None:
+    if estimator == "imputation" and study.labels.votes is None:
         preliminary = _sharpened(preliminary, data)
 
     decision = Decision(costs)
