@@ -37,7 +37,7 @@ def test_download(tmp_path, small_table, file_server, monkeypatch):
     content = file_server.files["/gastro"] = (tmp_path / "source.rda").read_bytes()
     source = _gastro._SOURCE._replace(url=file_server.url + "/gastro")
     monkeypatch.setattr(_gastro, "_SOURCE", source)
-    with pytest.raises(ValueError, match=mentions("SHA256")):
+    with pytest.raises(ValueError, match=mentions("gastro_data.rda", "checksum")):
         load_gastro(tmp_path / "new", download=True)
     assert list((tmp_path / "new").iterdir()) == []
     checksum = hashlib.sha256(content).hexdigest()

@@ -87,7 +87,7 @@ def test_each_mechanism_has_its_formula_and_is_recovered(mechanism):
     tau = gm.predict(fit, dat, "prob")
     q, own = missing_probability_by_class(mechanism, fit.xi, tau), (np.arange(3000), clust - 1)
     probability = np.select([is_late, np.isnan(zm)], [q[own], (tau * q).sum(1)], 1 - q[own])
-    labelled = gm.loglk_ig(dat, np.where(is_late, clust, zm), paralist=fit)
+    labelled = gm.loglk_ig(gm.study(dat, np.where(is_late, clust, zm)), paralist=fit)
     assert fit.loglik == pytest.approx(labelled + np.log(probability).sum())
     given_missing = (tau * q)[np.isnan(zm) & ~is_late]
     assert_allclose(
