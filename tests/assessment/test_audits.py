@@ -159,12 +159,22 @@ def test_the_printout_states_its_reference_standard(unaudited, audit_sample, aud
         assert CLAIMS_95.search(show(unlabelled)) and says(show(unlabelled), UNVERIFIED)
         assert CLAIMS_95.search(show(audited)) and not says(show(audited), UNVERIFIED)
     assert np.isnan(table(unlabelled).estimate.wrong_labels)
-    promised = float(re.search(r"(\d+) (percentage )?points", said(unaudited))[1])
-    assert 100 * (unlabelled.high - unlabelled.low) == pytest.approx(promised, rel=0.25)
+    assert says(str(unlabelled).splitlines()[0], "agreement", "labels")
+    assert not says(audited, "agreement")
     too_small = said(gm.update(unaudited, audit=audit_sample[ZM.isna()][:5]))
     assert says(too_small, "range*") and not CLAIMS_95.search(too_small)
     lines = str(audited).splitlines()
     assert len(lines) <= 28 and max(map(len, lines)) <= 80
+
+
+def test_the_advised_audit_has_about_the_planned_width(base_fit, unaudited):
+    plan = gm.audit_size(unaudited, 80, wrong_labels=0).loc[80]
+    n_unlabelled, n_labelled = int(plan.unlabelled), int(plan.labelled)
+    assert sentences_with(unaudited, "verify", n_unlabelled, f"{n_labelled} labelled")
+    assert says(unaudited, "audit_size", "audit_sheet")
+    rows = gm.choose_rows(base_fit, n_unlabelled, labelled=n_labelled)
+    result = gm.update(unaudited, audit=CLUST[rows])
+    assert result.high - result.low == pytest.approx(plan.error, rel=0.25)
 
 
 def test_an_audit_overrules_a_wrong_model_and_wrong_labels(base_fit, unaudited, predicted):
@@ -300,13 +310,21 @@ def test_an_audit_that_cannot_be_read_is_refused(unaudited, audit_sample):
     for audit, names in [
         (audit_sample.rename({first_row: -5}), ["audit", -5]),
         (pd.concat([audit_sample, audit_sample[:1]]), ["audit", "index", first_row]),
-        (audit_sample.mask(np.arange(80) < 3), ["audit", 3, 80]),
         (audit_sample.astype(str), ["audit", "'1'"]),
         (audit_sample.to_numpy(), ["audit", 80, 400]),
         (audit_sample[:1], ["audit", ("two", 2)]),
     ]:
         with pytest.raises(ValueError, match=mentions(*names)):
             gm.update(unaudited, audit=audit)
+
+
+def test_blank_rows_of_an_audit_are_unresolved_and_widen_the_limits(unaudited, audit_sample):
+    result = gm.update(unaudited, audit=audit_sample.mask(np.arange(80) < 3))
+    left_out = gm.update(unaudited, audit=audit_sample[3:])
+    assert (result.n_audited, result.n_unresolved, left_out.n_unresolved) == (77, 3, 0)
+    assert sentences_with(result, 3, "unresolved")
+    assert result.error == pytest.approx(left_out.error)
+    assert result.low <= left_out.low and result.high > left_out.high
 
 
 def test_an_audit_that_looks_mistyped_draws_a_warning():

@@ -138,8 +138,9 @@ def test_a_code_for_no_result_draws_a_warning(code, audit, result):
     declared = gm.gmmsslm(X, Z, ncov=1, late=coded, na_values=code)
     assert_has_late(declared, audit[8:])
     for incomplete in (coded, coded.reindex(X.index)):
-        with pytest.raises(ValueError, match=mentions("audit", 8, 80, "na_values")):
-            gm.assess(declared, audit=incomplete)
+        assessed = gm.assess(declared, audit=incomplete)
+        assert (assessed.n_audited, assessed.n_unresolved) == (72, 8)
+        assert assessed.by_class.index.tolist() == ["benign", "malignant"]
 
 
 def test_a_renamed_class_is_refused(give, audit):
