@@ -81,6 +81,10 @@ class Record:
         """Return the table of `tidy`. A result overrides this if the options affect its table."""
         return self._tidy()
 
+    def _confidence_level(self, level: float | None) -> float:
+        """Return the level that the user asked for, or else this result's default."""
+        return 0.95 if level is None else level
+
     def _notes(self) -> list[str]:
         """Return the notes that belong under its table in a paper."""
         return []

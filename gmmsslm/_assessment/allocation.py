@@ -32,7 +32,8 @@ def advised_split(size: int, true_classes: TrueClasses) -> tuple[int, int]:
     labelled = is_open & (data.labels >= 0)
     size = min(size, int(is_open.sum()))
 
-    p_right = (true_classes.preliminary * true_classes.predictions[0].predicted).sum(axis=0)
+    predicted = true_classes.predictions[0].predicted
+    p_right = (true_classes.preliminary * predicted).sum(axis=0)
     variances = np.where(labelled, _WRONG_LABELS * (1 - _WRONG_LABELS), p_right * (1 - p_right))
     # The total weight W times √(Σ w v / W).
     unlabelled_need, labelled_need = (

@@ -1,83 +1,103 @@
-"""``assess``: hold out every row in turn, and collect the classifiers' predictions for it.
+"""``assess``: the accuracy of a classifier on all rows, labelled or not.
 
-The equations of what follows are in ``_inference/imputation_model.py`` (the imputation of the true
-classes), ``metrics.py`` (the metrics) and ``totals.py`` (their intervals).
+It has four steps. ``classifiers.py`` and ``settings.py`` read the arguments, ``holding_out.py``
+predicts every row, ``true_classes.py`` estimates the true classes, and ``metric_table.py`` computes
+the metrics with their intervals.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, TypeAlias, get_args
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from gmmsslm._assessment.assessment import Assessment, assessment_of
 from gmmsslm._assessment.audit import read_audit
-from gmmsslm._assessment.decisions import read_decision_target
-from gmmsslm._assessment.held_out import CrossValidated, HeldOutScores, log_odds
-from gmmsslm._assessment.tied_scores import has_ties, on_final_scale
-from gmmsslm._assessment.true_classes import Estimator
-from gmmsslm._core.arrays import Array
-from gmmsslm._core.posterior import posterior
-from gmmsslm._estimators.autofit.auto import Stack
-from gmmsslm._estimators.fit_checks import require_two_classes
-from gmmsslm._estimators.methods import (
-    methods_of_results,
-    read_comparison,
-    refuse_beside_results,
-    why_not_comparable,
+from gmmsslm._assessment.classifiers import (
+    check_external,
+    external_classifiers,
+    is_fixed,
+    read_comparator,
+    refitted_classifier,
+    study_of_fixed,
 )
+from gmmsslm._assessment.decisions import DECISION_OPTIONS
+from gmmsslm._assessment.fixed_classifiers import (
+    FixedClassifier,
+    for_model,
+    is_column_or_table,
+    read_fixed,
+)
+from gmmsslm._assessment.holding_out import Classifier, Resampling, hold_out, without_fitting
+from gmmsslm._assessment.settings import Estimator, RuleName, Settings, read_settings
+from gmmsslm._estimators.fit_checks import require_two_classes
 from gmmsslm._estimators.named import MethodLike
-from gmmsslm._inputs.arguments import choice, seed_of
+from gmmsslm._inputs.arguments import seed_of
 from gmmsslm._inputs.features import as_table
-from gmmsslm._inputs.reading import Data, StudyAndModelOptions
+from gmmsslm._inputs.reading import Data, RowOptions
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import split_columns
-from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit, predict_fold
-from gmmsslm._resampling.folds import FOLDS, read_folds
+from gmmsslm._resampling.folds import FOLDS
 from gmmsslm._results.derived import Lazy
-from gmmsslm._results.fitted import Fitted, model_columns
-from gmmsslm._types import Folds, LabelColumn, Numbers, PartialLabels, Seed, Unpack
-from gmmsslm._warnings import warn
+from gmmsslm._results.fitted import Fitted
+from gmmsslm._types import (
+    Column,
+    Folds,
+    LabelColumn,
+    ModelOptions,
+    Numbers,
+    PartialLabels,
+    Seed,
+    Table,
+    Unpack,
+)
 
-# A number for the second of two classes, or a dict of one class and its number.
+# A number for the positive class, or a dict of one class and its number.
 ForClass: TypeAlias = float | Mapping[Any, float]
 
-# Each fold should hold at least this many rows of a class.
-_MIN_ROWS_IN_FOLD = 4
+
+class AssessOptions(RowOptions, ModelOptions, total=False):
+    """The keywords of `study`, and those of `gmmsslm` that `assess` passes on to its fits."""
 
 
 def assess(
     dat: Fitted | Data,
     zm: LabelColumn | None = None,
     *,
-    method: MethodLike = "full",
+    method: MethodLike | Table = "full",
     audit: PartialLabels | None = None,
-    against: MethodLike | None = None,
+    positive: Hashable | None = None,
+    against: MethodLike | Table | None = None,
+    by: Column | None = None,
+    newdata: Study | None = None,
+    rule: RuleName = "deployed",
     estimator: Estimator = "imputation",
     costs: Numbers | None = None,
-    threshold: ForClass | None = None,
+    threshold: ForClass | Literal["youden"] | None = None,
     sensitivity: ForClass | None = None,
     specificity: ForClass | None = None,
     ppv: ForClass | None = None,
     npv: ForClass | None = None,
+    against_threshold: float | None = None,
+    prevalence: float | None = None,
+    conf_level: float = 0.95,
     folds: Folds = FOLDS,
     repeats: int = 1,
     rng: Seed = None,
     n_jobs: int = 1,
     progress: bool = False,
-    **options: Unpack[StudyAndModelOptions],
+    **options: Unpack[AssessOptions],
 ) -> Assessment:
     """Estimate a classifier's accuracy on all rows, although only the easy ones may be labelled.
 
-    Every row is held out in turn, and classified as `predict` would classify it. The true classes
-    that are not known are then imputed many times, and each metric is computed on each imputation.
-    The imputations start from `autofit`'s probabilities and the labels, and are corrected by the
-    audit, a random sample of rows whose true class has been verified. With an audit of at least 10
-    rows in each stratum that it covers, labelled or unlabelled, each metric has a 95% confidence
-    interval. Otherwise it has only a plausible range.
+    Every row is held out in turn, and classified as `predict` would classify a new row. The true
+    classes that are not known are then imputed many times, and each metric is computed on each
+    imputation. The imputations start from `autofit`'s probabilities and the labels, and are
+    corrected by the audit, a random sample of rows whose true class has been verified. With an
+    audit of at least 10 rows in each stratum that it covers, labelled or unlabelled, each metric
+    has a confidence interval. Otherwise it has only a plausible range.
 
     Parameters
     ----------
@@ -90,6 +110,12 @@ def assess(
         The classifier to assess, unless ``dat`` is one. It is any method of `cross_validate` except
         "com". One with a ``decision_function`` but no probabilities, such as ``SVC()``, has an AUC
         and an ROC curve, but no Brier score, calibration, threshold, costs or prediction sets.
+
+        It may also be a classifier that was made elsewhere, which is then not refitted: a Series of
+        scores (higher means positive), a Series of classes or of truth values, a DataFrame with a
+        column of probabilities for each class, or a frozen model. A Series whose values are all
+        names of classes is read as classes. A trained scikit-learn model is refitted unless it is
+        wrapped in ``sklearn.frozen.FrozenEstimator``.
     audit : DataFrame, Series, dict or str, optional
         The verified classes of a random sample of rows. Give a filled-in sheet of `audit_sheet`, or
         a Series indexed like ``dat`` for a simple random sample. For a sample that was drawn
@@ -97,20 +123,44 @@ def assess(
         ``stratum``. A row that is blank, or holds a code of ``na_values``, is unresolved, and the
         limits allow for its being of any class. Unless the audit includes labelled rows, the labels
         are taken to be right.
-    against : fitted model or method, optional
-        A second classifier. Each metric's difference from it is reported, with an interval.
+    positive : class, optional
+        The class that the test is meant to detect. Each metric is then reported once, for this
+        class. By default it is the one that `study` was given, or the larger of two classes that
+        are numbers, truth values or ordered categories. Text has no default.
+    against : fitted model, method, Series or DataFrame, optional
+        A second classifier, in any form that ``method`` takes. Each metric's difference from it is
+        reported, with an interval. It is given the same costs, threshold or target if it can use
+        them, and otherwise keeps its own classes.
+    by : array-like or str, optional
+        Each row's subgroup, or the name of a feature or covariate. The metrics are also given for
+        each of up to 20 subgroups, with their differences from the first.
+    newdata : Study, optional
+        New rows on which to validate the model in ``dat``, which is not refitted. If that is a
+        result of `assess`, it keeps its threshold and its positive class. ``audit``, ``by`` and a
+        column in ``against`` are then about the new rows.
+    rule : {"deployed", "training"}, default "deployed"
+        "deployed" assesses ``predict(fit, newdata)``, which has only the features. "training"
+        assesses ``predict(fit)``, which also uses a row's votes, or that it was left unlabelled.
     estimator : {"imputation", "aipw"}, default "imputation"
         How the audit is extended to the other rows. "imputation" is Bayesian multiple imputation,
         which is the more accurate. "aipw" is the design-based estimator, augmented inverse
         probability weighting. It has no tuning constant, and needs a larger audit.
     costs : (g, g) matrix, optional
         The cost of each prediction (columns) for each true class (rows), as in `predict`.
-    threshold : float or dict, optional
-        Predict a class wherever its probability is at least this. Give ``{class: threshold}``, or
-        with two classes a number, which is for the second class.
+    threshold : float, "youden" or dict, optional
+        Predict the positive class wherever its probability, or the score, is at least this.
+        "youden" chooses the threshold with the largest sum of sensitivity and specificity. A dict
+        ``{class: threshold}`` names the class too.
     sensitivity, specificity, ppv, npv : float or dict, optional
         A target for one of these metrics, given like ``threshold``. The threshold that meets it is
-        found for you.
+        found for you. The metrics are then corrected for the optimism of that choice.
+    against_threshold : float, optional
+        The comparator's own threshold, such as the usual cut-off of an existing test.
+    prevalence : float, optional
+        The prevalence of the positive class in another population. This adds the predictive values
+        there, as ``ppv_at_prevalence`` and ``npv_at_prevalence``.
+    conf_level : float, default 0.95
+        The confidence level of all intervals.
     folds : int, splitter or array, default 5
         The number of folds, a scikit-learn splitter, or each row's fold.
     repeats : int, default 1
@@ -162,188 +212,94 @@ def assess(
 
     The fit misclassifies under 10% of the labelled nodules, but clearly more than 10% of all.
     """
+    arguments = {
+        "estimator": estimator,
+        "rule": rule,
+        "positive": positive,
+        "costs": costs,
+        "threshold": threshold,
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+        "ppv": ppv,
+        "npv": npv,
+        "against_threshold": against_threshold,
+        "prevalence": prevalence,
+        "by": by,
+        "conf_level": conf_level,
+    }
+    seed = 0 if rng is None else seed_of(rng)
+    if newdata is not None:
+        check_external(
+            dat,
+            newdata,
+            zm=zm,
+            method=None if isinstance(method, str) and method == "full" else method,
+            folds=None if np.array_equal(np.asarray(folds, dtype=object), FOLDS) else folds,
+            repeats=None if repeats == 1 else repeats,
+            **options,
+        )
+        assert isinstance(dat, Fitted)
+        return _validate_externally(dat, newdata, against, audit, arguments, seed)
+
     if isinstance(audit, str) and isinstance(dat, pd.DataFrame):
         dat, (audit,) = split_columns(as_table(dat, "dat"), audit=audit)
-    if isinstance(dat, Fitted):
-        refuse_beside_results(zm=zm, method=None if method == "full" else method, **options)
-        name, assessed = methods_of_results(dat, "assess").popitem()
+    assessed: Classifier
+    if is_fixed(method) and not isinstance(dat, Fitted):
+        study = study_of_fixed(dat, zm, method, options)
+        settings = read_settings(study, arguments, is_score=is_column_or_table(method))
+        assessed = read_fixed(method, study, settings.positive, "method")
+        # Only now is it known whether the column holds scores, whose threshold may be any number.
+        settings = read_settings(study, arguments, assessed.is_score)
+        model = Lazy(assessed.model)
     else:
-        name, assessed = read_comparison(dat, zm, [method], dict(options)).popitem()
-    study = assessed.study
-    classifiers = [(name, assessed)]
-    if against is not None:
-        classifiers.append(_comparator(against, study))
-    for _, classifier in classifiers:
-        _check_method(classifier)
+        assessed = refitted_classifier(dat, zm, method, options)
+        study = assessed.method.study
+        settings = read_settings(study, arguments, is_score=False)
+        model = assessed.model
     require_two_classes(study)
 
-    choice("estimator", estimator, get_args(Estimator))
+    classifiers = [assessed]
+    if against is not None:
+        classifiers.append(read_comparator(against, study, settings.positive))
     verified = read_audit(audit, study)
-    target = read_decision_target(
-        study.labels.classes,
-        costs=costs,
-        threshold=threshold,
-        sensitivity=sensitivity,
-        specificity=specificity,
-        ppv=ppv,
-        npv=npv,
-    )
-    seed = 0 if rng is None else seed_of(rng)
-    assigned = _folds(folds, study.as_given(), repeats, seed)
-    held_out = _cross_validate(classifiers, assigned, seed, n_jobs, progress)
-
-    models = [Lazy[Fitted](each if isinstance(each, Fitted) else None) for each in (dat, against)]
-    scores = [
-        _with_ties_resolved(held_out.classifiers[i], classifier, models[i], assigned)
-        for i, (_, classifier) in enumerate(classifiers)
-    ]
-    return assessment_of(
-        held_out._replace(classifiers=scores), verified, estimator, target, models[0]
-    )
+    held_out = hold_out(classifiers, study, Resampling(folds, repeats, seed, n_jobs, progress))
+    held_out = held_out._replace(positive=_class_of_scores(classifiers, settings))
+    return assessment_of(held_out, verified, settings, model)
 
 
-def _check_method(method: Method) -> None:
-    """Refuse a method that cannot be assessed on its study."""
-    if method.recipe.needs_true_classes:
-        raise ValueError("The method 'com' needs every row's true class. Use cross_validate.")
-    method.recipe.check(method.study)
+def _validate_externally(
+    model: Fitted, newdata: Study, against: Any, audit: Any, arguments: dict[str, Any], seed: int
+) -> Assessment:
+    """Assess a model on new rows, without fitting anything."""
+    study = for_model(newdata, model)
+    settings = read_settings(study, _with_own_rule(model, study, arguments), is_score=False)
+    classifiers = external_classifiers(model, against, newdata, study, settings.positive)
+    held_out = without_fitting(classifiers, study, seed)
+    held_out = held_out._replace(is_external=True, positive=_class_of_scores(classifiers, settings))
+    return assessment_of(held_out, read_audit(audit, study), settings, Lazy(model))
 
 
-def _comparator(against: MethodLike, study: Study) -> tuple[str, Method]:
-    """Read the second classifier, which must be able to share the study's folds."""
-    if not isinstance(against, Fitted):
-        return read_comparison(study.without_covariates(), None, [against], {}).popitem()
-    name, (recipe, its_study) = methods_of_results(against, "against").popitem()
-    # Late classes may have added a class to the first classifier's study.
-    if its_study.labels.classes.isin(study.labels.classes).all():
-        its_study = its_study.with_classes(study.labels.classes)
-    cause = why_not_comparable(its_study.as_given(), study.as_given())
-    if cause:
-        raise ValueError(f"against was fitted to different {cause}. Fit both to one study.")
-    return name, Method(recipe, its_study)
+def _with_own_rule(model: Fitted, study: Study, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Add the model's positive class and its decision rule, unless the user has given others."""
+    arguments = dict(arguments)
+    abilities = model.abilities
+    if arguments["positive"] is None and study.source.positive is None:
+        arguments["positive"] = abilities.positive
+        if abilities.positive is None and model.study is not None:
+            arguments["positive"] = model.study.source.positive
+
+    decision = abilities.decision
+    if decision is None or any(arguments[name] is not None for name in DECISION_OPTIONS):
+        return arguments
+    if decision.threshold is not None:
+        arguments["threshold"] = {model.classes.tolist()[decision.positive]: decision.threshold}
+    arguments["costs"] = decision.costs
+    return arguments
 
 
-def _folds(folds: Folds, study: Study, repeats: int, seed: int) -> Array:
-    """Return each row's fold (repeats, n), with few enough folds that each holds every class.
-
-    Very small folds bias the AUC. If a fold holds one row, that row's class is rarer in the
-    training set than it is for the other rows, and so the row is ranked too low.
-    """
-    class_sizes = np.sort(np.bincount(study.labels.leading + 1, minlength=3)[1:])
-    max_folds = max(FOLDS, int(class_sizes[-2]) // _MIN_ROWS_IN_FOLD)
-    if isinstance(folds, int | np.integer) and max_folds < folds <= study.n:
-        warn(
-            f"There are {max_folds} folds and not {folds}. If a fold has few rows of a class, "
-            "their ranks reflect which rows left the training set, and the AUC is too low."
-        )
-        folds = max_folds
-    return read_folds(folds, study, repeats, seed)
-
-
-def _cross_validate(
-    classifiers: list[tuple[str, Method]], folds: Array, seed: int, n_jobs: int, progress: bool
-) -> CrossValidated:
-    """Cross-validate the classifiers, and the model from which the imputation starts."""
-    methods = [method for _, method in classifiers]
-    study = methods[0].study
-    methods += _preliminary_classifier(methods)
-    held_out = cross_fit(
-        methods, folds, extra_scorer=_scores_given_status, n_jobs=n_jobs, progress=progress
-    )
-    scores = [
-        _under_both_rules(name, held_out[i], study) for i, (name, _) in enumerate(classifiers)
-    ]
-    # The assessed classifier comes last, and serves for the rows that the others cannot predict.
-    sources = [held_out[i] for i, method in enumerate(methods) if method.recipe.is_imputation_model]
-    sources.append(held_out[0])
-    return CrossValidated(
-        method=methods[0],
-        classifiers=scores,
-        preliminary=_preliminary_probabilities(sources, study),
-        fit_log=held_out[0].fit_log,
-        seed=seed,
-    )
-
-
-def _preliminary_classifier(methods: list[Method]) -> list[Method]:
-    """Return `autofit`, unless it is not needed, is among the methods, or cannot read the data."""
-    study = methods[0].study.without_covariates()
-    is_fully_labelled = (study.labels.as_given().codes >= 0).all()
-    if is_fully_labelled or any(method.recipe.is_imputation_model for method in methods):
-        return []
-    try:
-        Stack().check(study)
-    except ValueError:
-        return []
-    return [Method(Stack(), study)]
-
-
-def _scores_given_status(model: Fitted, rows: Study) -> Array:
-    """Score held-out rows as if they had no label: given that fact, or given their votes."""
-    without_labels = replace(rows, labels=rows.labels.withheld())
-    return model.scores(model_columns(model, rows), without_labels)
-
-
-def _under_both_rules(name: str, held_out: HeldOut, study: Study) -> HeldOutScores:
-    """Arrange a classifier's held-out predictions by the two rules of `HeldOutScores`."""
-    predictions, fit_log = held_out
-    if len(fit_log.failures) == fit_log.fits:
-        raise fit_log.failures[0]
-    fit_log.report(name, "folds, whose rows count as errors")
-
-    log_tau = held_out.log_tau  # (g, repeats, n)
-    is_ranked = ~np.isnan(predictions.ranking)
-    if is_ranked.any():
-        # A search may choose a model with probabilities in some folds, but not in others.
-        with np.errstate(invalid="ignore"):
-            ranking = np.where(is_ranked, predictions.ranking, log_odds(log_tau))
-        no_probabilities = np.full((2, *log_tau.shape), np.nan)
-        return HeldOutScores(name, no_probabilities, np.array([predictions.codes] * 2), ranking)
-
-    # `_scores_given_status` gave the extra scores.
-    _, _, log_tau_given_status = posterior(predictions.extra_scores)
-    # Where the status changes nothing, the classifier's own prediction stands.
-    has_changed = np.abs(np.exp(log_tau_given_status) - np.exp(log_tau)).max(axis=0) > 1e-12
-    codes = predictions.codes
-    codes_given_status = np.where(has_changed, log_tau_given_status.argmax(axis=0), codes)
-
-    uses_status = _rows_that_use_status(study)
-    return HeldOutScores(
-        name,
-        log_tau=np.array([np.where(rows, log_tau_given_status, log_tau) for rows in uses_status]),
-        codes=np.array([np.where(rows, codes_given_status, codes) for rows in uses_status]),
-    )
-
-
-def _rows_that_use_status(study: Study) -> list[Array]:
-    """For each rule, return the rows (n,) whose votes count, or whose missing label does."""
-    labels = study.labels.as_given()
-    return [labels.unlabelled, (labels.codes < 0) & labels.has_votes]
-
-
-def _with_ties_resolved(
-    scores: HeldOutScores, method: Method, model: Lazy[Fitted], folds: Array
-) -> HeldOutScores:
-    """If many rows tie, add the probabilities under which a threshold treats them alike."""
-    tau = np.exp(scores.log_tau)
-    if not has_ties(tau[0], folds):
-        return scores
-    recipe, study = method
-    final = predict_fold(model.get(lambda: recipe.fit(study)), study, _scores_given_status)
-    tied_tau = np.empty_like(tau)
-    for rule, uses_status in enumerate(_rows_that_use_status(study)):
-        _, final_tau, _ = posterior(np.where(uses_status, final.extra_scores, final.scores))
-        tied_tau[rule] = on_final_scale(tau[rule], final_tau, folds)
-    return scores._replace(tied_tau=tied_tau)
-
-
-def _preliminary_probabilities(sources: list[HeldOut], study: Study) -> Array:
-    """Return the imputation's p (g, n): for each row, from the first source that predicts it."""
-    is_labelled = study.labels.as_given().codes >= 0
-    probabilities = np.full((study.g, study.n), 1 / study.g)
-    for predictions, _ in reversed(sources):
-        scores = np.where(is_labelled, predictions.scores, predictions.extra_scores)
-        _, tau, _ = posterior(scores)
-        tau = tau.mean(axis=1)  # over the repeats
-        probabilities = np.where(np.isnan(tau), probabilities, tau)
-    return probabilities
+def _class_of_scores(classifiers: list[Classifier], settings: Settings) -> int | None:
+    """Return the positive class if some column was read as being about it, and otherwise None."""
+    for classifier in classifiers:
+        if isinstance(classifier, FixedClassifier) and classifier.needs_positive:
+            return settings.positive
+    return None

@@ -1,31 +1,31 @@
 """The result of `assess`: the metrics, what they are based on, and the rule that was assessed."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, get_args
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from gmmsslm._assessment.audit import Audit, read_audit
 from gmmsslm._assessment.curves import calibration_table
-from gmmsslm._assessment.decisions import (
-    DECISION_OPTIONS,
-    Decision,
-    DecisionTarget,
-    cut_for_sets,
-    read_decision_target,
-    set_scores,
-)
-from gmmsslm._assessment.held_out import ASSESSED_RULE, OTHER_RULE, CrossValidated
-from gmmsslm._assessment.metric_table import decide, metric_table
+from gmmsslm._assessment.decisions import Decision, cut_for_sets, set_scores
+from gmmsslm._assessment.held_out import DEPLOYED_RULE, TRAINING_RULE, CrossValidated
+from gmmsslm._assessment.metric_table import MetricTables, metric_tables
 from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, error_rate
 from gmmsslm._assessment.printing import has_intervals, heading, notes, printed_tables
+from gmmsslm._assessment.settings import SETTINGS, Estimator, RuleName, Settings, read_settings
+from gmmsslm._assessment.thresholds import decisions_of
+from gmmsslm._assessment.tidying import tidy_table
 from gmmsslm._assessment.totals import Interval
-from gmmsslm._assessment.true_classes import Estimator, TrueClasses, estimate_true_classes
+from gmmsslm._assessment.true_classes import (
+    TrueClasses,
+    estimate_true_classes,
+    with_extreme_classes,
+)
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._inference.verified_checks import warn_if_mispaired
-from gmmsslm._inputs.arguments import choice, listing
+from gmmsslm._inputs.arguments import listing, number
 from gmmsslm._inputs.features import Features
 from gmmsslm._record import as_text
 from gmmsslm._resampling.cross_fit import Method
@@ -43,25 +43,29 @@ class Assessment(Wrapper):
     """The result of `assess`: a classifier's held-out metrics on all rows.
 
     Print it to see what the metrics are based on, or pass it to `tidy` for all of them. `predict`
-    applies the assessed rule, and can give prediction sets. `update` takes another audit, costs,
-    threshold or target, and refits nothing.
+    applies the assessed rule, and can give prediction sets. `update` takes another audit, rule,
+    positive class, subgroups, costs, threshold or target, and refits nothing.
 
     Attributes
     ----------
     error, low, high : float
-        The error rate on all rows, and its limits. With a large enough audit they are a 95%
+        The error rate on all rows, and its limits. With a large enough audit they are a
         confidence interval, and otherwise only a plausible range. The printout says which.
     labelled_error : float
         The error rate on the labelled rows. It is optimistic if those are the easy rows.
     auc, auc_low, auc_high : float
-        The area under the ROC curve of the second class, and its limits. With more than two classes
-        it is the mean of each class against the rest.
+        The area under the ROC curve and its limits. With more than two classes it is that of the
+        positive class against the rest or, if none was named, the mean over the classes.
     auc_se : float
         Its standard error, which is DeLong's if every class is known.
     by_class : DataFrame
         The estimates for each class, including any class that only the audit found.
-    threshold : float or None
-        The threshold that was given, or that was found for a target.
+    confusion : DataFrame
+        The estimated number of rows of each true class (rows) with each prediction (columns).
+    positive : class or None
+        The class that the printout is about.
+    threshold, against_threshold : float or None
+        The threshold that was given or that was found for a target, and the comparator's.
     probabilities : DataFrame or array
         Every row's held-out class probabilities, averaged over the repeats.
     calibration : DataFrame
@@ -70,8 +74,8 @@ class Assessment(Wrapper):
         The number of rows and of unlabelled rows.
     n_audited, n_unresolved : int
         The number of the audit's rows that have a verified class, and of those that have none.
-    estimator : str
-        The argument of `assess`.
+    estimator, rule, conf_level
+        The arguments of `assess`.
     fits, failed, unconverged : int
         The number of folds, and of those whose fit failed or did not converge. The held-out rows of
         a failed fit count as errors.
@@ -93,7 +97,10 @@ class Assessment(Wrapper):
     auc_high: float
     auc_se: float
     by_class: pd.DataFrame
+    confusion: pd.DataFrame
+    positive: Any
     threshold: float | None
+    against_threshold: float | None
     probabilities: pd.DataFrame | Array
     calibration: pd.DataFrame
     n: int
@@ -101,6 +108,8 @@ class Assessment(Wrapper):
     n_audited: int
     n_unresolved: int
     estimator: Estimator
+    rule: RuleName
+    conf_level: float
     fits: int
     failed: int
     unconverged: int
@@ -108,18 +117,29 @@ class Assessment(Wrapper):
     _model: Lazy[Fitted]
     _held_out: CrossValidated
     _audit: Audit
-    _target: DecisionTarget
+    _settings: Settings
     # What the printout, the plots and `predict` need.
-    _decision: Decision
+    _decisions: list[Decision]  # of the assessed classifier, and of any comparator
     _true_classes: TrueClasses
-    _table: pd.DataFrame
+    _tables: MetricTables
     _other_error: Interval | None  # the error rate under the other rule, if it differs
 
     @property
     def model(self) -> Fitted:
         """The classifier, fitted to all rows."""
-        recipe, study = self._held_out.method
-        return self._model.get(lambda: recipe.fit(study))
+        return self._model.get(self._fit_to_all_rows)
+
+    def _fit_to_all_rows(self) -> Fitted:
+        recipe, study = self.origin("model")
+        return recipe.fit(study)
+
+    @property
+    def _decision(self) -> Decision:
+        return self._decisions[0]
+
+    @property
+    def _table(self) -> pd.DataFrame:
+        return self._tables.overall
 
     @property
     def inner(self) -> Fitted:
@@ -127,7 +147,7 @@ class Assessment(Wrapper):
 
     @property
     def p(self) -> int:
-        return self._held_out.method.study.features.p
+        return self._held_out.study.features.p
 
     @property
     def abilities(self) -> Abilities:
@@ -137,10 +157,12 @@ class Assessment(Wrapper):
             raters=inner.raters,
             distances=inner.distances if has_same_columns else None,
             prediction_sets=self._prediction_sets,
+            decision=self._decision,
+            positive=self.positive if self._settings.is_positive_named else None,
         )
 
     def _inner_rows(self, rows: Features) -> Features:
-        return model_columns(self.model, replace(self._held_out.method.study, features=rows))
+        return model_columns(self.model, replace(self._held_out.study, features=rows))
 
     def classify(self, rows: Features, scores: Array) -> Array:
         own_codes = self.model.classify(self._inner_rows(rows), scores)
@@ -163,22 +185,19 @@ class Assessment(Wrapper):
                 "With no audit, or too small an audit, the prediction sets may cover the true "
                 "class far less often than level says."
             )
-        if self._held_out.method.study.labels.has_votes:
-            rule = ASSESSED_RULE if are_new else OTHER_RULE
-        else:
-            rule = OTHER_RULE if are_new else ASSESSED_RULE
+        rule = DEPLOYED_RULE if are_new else TRAINING_RULE
 
         totals = self._true_classes.totals
         weights = totals.data.weights * (are_new | (totals.data.labels < 0))
         class_weights = totals.indicators * weights
-        cut = cut_for_sets(np.exp(classifier.mean_log_tau(rule)), class_weights, level)
+        cut = cut_for_sets(np.exp(classifier.under(rule).mean_log_tau()), class_weights, level)
         _, tau, _ = posterior(scores)
         return set_scores(tau) >= cut
 
     def _held_out_classes(self) -> Array:
         """Return the class that the assessed rule most often gives each held-out row, (n,)."""
-        predictions = self._held_out.classifiers[0].predictions(self._decision, self.g)
-        return predictions.predicted.argmax(axis=0)
+        predicted = self._true_classes.classifiers[0].predicted(self._decision, self.g)
+        return predicted.argmax(axis=0)[self._true_classes.order.argsort()]
 
     def _citation(self) -> list[str]:
         methods = ["wilson", "delong"]
@@ -186,12 +205,14 @@ class Assessment(Wrapper):
             methods.append("agresti")
         if self.n_unlabelled or self.n_audited:
             methods += ["alonzo"] if self.estimator == "aipw" else ["harel"]
-        if self.n_unlabelled:
+        if self.n_unlabelled and not self._held_out.is_external:
             methods.append("breiman")  # autofit gives the preliminary probabilities
         return [*self.model._citation(), *methods]
 
     def origin(self, purpose: str) -> Method:
-        return self._held_out.method
+        if self._held_out.recipe is None:
+            raise ValueError(f"{purpose} needs a classifier that assess has fitted to these rows.")
+        return Method(self._held_out.recipe, self._held_out.study)
 
     def keys(self) -> list[str]:
         """Return the names of the parts."""
@@ -200,7 +221,7 @@ class Assessment(Wrapper):
         return [name for name in names if name not in inherited]
 
     def _update(self, changes: dict[str, Any]) -> "Assessment":
-        accepted = ["audit", "estimator", *DECISION_OPTIONS]
+        accepted = ["audit", *SETTINGS]
         refused = [name for name in changes if name not in accepted]
         if refused:
             raise ValueError(
@@ -209,36 +230,41 @@ class Assessment(Wrapper):
             )
         audit = self._audit
         if "audit" in changes:
-            audit = read_audit(changes.pop("audit"), self._held_out.method.study)
-        estimator = choice(
-            "estimator", changes.pop("estimator", self.estimator), get_args(Estimator)
-        )
-        target = read_decision_target(self.classes, **changes) if changes else self._target
-        return assessment_of(self._held_out, audit, estimator, target, self._model)
+            audit = read_audit(changes.pop("audit"), self._held_out.study)
+        is_score = self._held_out.classifiers[0].is_score
+        settings = read_settings(self._held_out.study, self._settings.changed(changes), is_score)
+        if self._held_out.positive not in (None, settings.positive):
+            raise ValueError(
+                "A column of scores was read as being about the positive class. To change "
+                "positive, call assess again."
+            )
+        return assessment_of(self._held_out, audit, settings, self._model)
+
+    def _confidence_level(self, level: float | None) -> float:
+        return self.conf_level if level is None else number("The confidence level", level, 0, 1)
+
+    def _at_level(self, level: float) -> "Assessment":
+        """Return the same assessment, with intervals at this level."""
+        return self if level == self.conf_level else self._update({"conf_level": level})
 
     def _glance(self) -> dict[str, Any]:
         scalars = {name: value for name, value in dict(self).items() if np.ndim(value) == 0}
         return {"nobs" if name == "n" else name: value for name, value in scalars.items()}
 
     def _summary(self, level: float, sandwich: bool | None) -> Summary:
-        table = self._coefficients(True, level, sandwich).set_index("term")
-        return Summary(table, None, notes(self), heading(self), [])
+        result = self._at_level(level)
+        index = ["subgroup", "term"] if len(self._settings.subgroups) else "term"
+        return Summary(result._tidy().set_index(index), None, notes(result), heading(result), [])
 
     def _coefficients(self, conf_int: bool, level: float, sandwich: bool | None) -> pd.DataFrame:
-        if level != 0.95:
-            raise ValueError("An assessment has only 95% intervals. Leave out the level.")
-        return self._tidy()
+        return self._at_level(level)._tidy()
 
     def _tidy(self) -> pd.DataFrame:
-        classes = self.by_class.index
-        terms = [
-            name if k == ALL_CLASSES else f"{name}[{classes[k]}]" for name, k in self._table.index
-        ]
-        table = self._table.drop(columns="std_error")
-        return table.set_axis(pd.Index(terms, name="term")).reset_index()
+        return tidy_table(self._tables, self.by_class.index.tolist(), self._settings)
 
     def _notes(self) -> list[str]:
-        lines = [line for line in heading(self) if not line.startswith("Held-out error")]
+        # The line with the main estimate is left out, since the table has that.
+        lines = [line for line in heading(self) if f" on {self.n} " not in line]
         sentences = [line.removesuffix(".") + "." for line in lines]
         return [" ".join(sentences + notes(self))]
 
@@ -246,38 +272,40 @@ class Assessment(Wrapper):
         return as_text(heading(self), printed_tables(self), notes(self))
 
     def _repr_html_(self) -> str:
-        return self._summary(0.95, None)._repr_html_()
+        return self._summary(self.conf_level, None)._repr_html_()
 
 
 def assessment_of(
-    held_out: CrossValidated,
-    audit: Audit,
-    estimator: Estimator,
-    target: DecisionTarget,
-    model: Lazy[Fitted],
+    held_out: CrossValidated, audit: Audit, settings: Settings, model: Lazy[Fitted]
 ) -> Assessment:
     """Impute the true classes, choose the decision rule, and compute every metric."""
-    study = held_out.method.study
+    study = held_out.study
+    level = settings.level
+    if held_out.is_external and settings.rule == "training":
+        raise ValueError("The rows of newdata were not training rows. Leave out rule.")
     warn_if_mispaired(audit.labels.codes, study, held_out.preliminary, "audit")
-    true_classes = estimate_true_classes(held_out, audit, estimator, target.costs)
+    true_classes = estimate_true_classes(held_out, audit, settings)
     totals = true_classes.totals
-    classifiers = true_classes.classifiers
-    assessed = classifiers[0]
+    assessed = true_classes.classifiers[0]
 
-    # One threshold serves both the unlabelled rows and new rows, so it must meet a target for both.
-    rules = [ASSESSED_RULE] if study.labels.has_votes else [ASSESSED_RULE, OTHER_RULE]
-    decisions = [decide(target, classifier, totals, rules) for classifier in classifiers]
-    table = metric_table(true_classes, decisions, 0.95)
+    decisions = decisions_of(true_classes.classifiers, settings, totals)
+    true_classes = with_extreme_classes(true_classes, decisions, settings.estimator, held_out.seed)
+    tables = metric_tables(true_classes, decisions, settings)
+    table = tables.overall
     error = table.loc["error", ALL_CLASSES]
     auc = table.loc["auc", ALL_CLASSES]
     by_class = pd.DataFrame({name: table.estimate[name] for name in BY_CLASS})
 
-    other_predictions = assessed.predictions(decisions[0], study.g, OTHER_RULE)
-    other_error = totals.interval(error_rate(totals, other_predictions), 0.95)
-    is_notable = abs(other_error.estimate - error.estimate) > _NOTABLE_DIFFERENCE
+    classes = audit.labels.classes.tolist()
+    confusion = tables.confusion.estimate.unstack() * study.counts.sum()
+    confusion.index = pd.Index(classes, name="true")
+    confusion.columns = pd.Index(classes, name="predicted")
 
-    tau = np.exp(held_out.classifiers[0].mean_log_tau())  # in the study's order of rows
-    calibration = calibration_table(true_classes, np.exp(assessed.mean_log_tau()), 0.95)
+    # The probabilities are wanted in the study's order of rows.
+    tau = np.exp(held_out.classifiers[0].under(assessed.rule).mean_log_tau())
+    ranked_classes = settings.ranked_classes(study.g)
+    event = ranked_classes[0] if len(ranked_classes) == 1 else None
+    calibration = calibration_table(true_classes, np.exp(assessed.mean_log_tau()), event, level)
     if not assessed.has_probabilities:
         tau[:] = np.nan
         calibration = calibration[:0]
@@ -296,24 +324,46 @@ def assessment_of(
         auc_low=float(auc.low),
         auc_high=float(auc.high),
         auc_se=float(auc.std_error),
-        by_class=by_class.set_axis(pd.Index(audit.labels.classes.tolist(), name="class")),
+        by_class=by_class.set_axis(pd.Index(classes, name="class")),
+        confusion=confusion,
+        positive=None if settings.positive is None else classes[settings.positive],
         threshold=decisions[0].threshold,
+        against_threshold=decisions[1].threshold if len(decisions) > 1 else None,
         probabilities=study.features.by_row(tau.T, columns=study.labels.classes),
         calibration=calibration,
         n=study.n,
         n_unlabelled=int((totals.data.labels < 0).sum()),
         n_audited=int(totals.data.audited.sum()),
         n_unresolved=int(audit.unresolved.sum()),
-        estimator=estimator,
+        estimator=settings.estimator,
+        rule=settings.rule,
+        conf_level=level,
         fits=held_out.fit_log.fits,
         failed=len(held_out.fit_log.failures),
         unconverged=held_out.fit_log.unconverged,
         _model=model,
         _held_out=held_out,
         _audit=audit,
-        _target=target,
-        _decision=decisions[0],
+        _settings=settings,
+        _decisions=decisions,
         _true_classes=true_classes,
-        _table=table,
-        _other_error=other_error if is_notable else None,
+        _tables=tables,
+        _other_error=_error_under_other_rule(true_classes, decisions[0], level),
     )
+
+
+def _error_under_other_rule(
+    true_classes: TrueClasses, decision: Decision, level: float
+) -> Interval | None:
+    """Return the error rate under the rule that was not assessed, if it differs notably."""
+    totals = true_classes.totals
+    assessed = true_classes.classifiers[0]
+    if not assessed.rules_differ:
+        return None
+    other = assessed.under(TRAINING_RULE if assessed.rule == DEPLOYED_RULE else DEPLOYED_RULE)
+    g = len(totals.indicators)
+    own_error = error_rate(totals, assessed.predictions(decision, g))
+    other_error = error_rate(totals, other.predictions(decision, g))
+    if abs(other_error.value - own_error.value) <= _NOTABLE_DIFFERENCE:
+        return None
+    return totals.interval(other_error, level)

@@ -181,14 +181,16 @@ def _widths(assessment: Assessment, data: ClassData, rng: np.random.Generator) -
     totals = imputed(data, true_classes.preliminary, true_classes.predictions, _IMPUTATIONS, seed)
     classifier = true_classes.classifiers[0]
     predictions = classifier.predictions(assessment._decision, len(totals.indicators))
-    metrics = all_metrics(totals, predictions, classifier.ranking_scores())
+    ranking = classifier.ranking_scores()
+    ranked_classes = assessment._settings.ranked_classes(len(ranking))
+    metrics = all_metrics(totals, predictions, ranking, ranked_classes)
 
     terms = {name: (name, ALL_CLASSES) for name in _OVERALL}
     for name in _BY_CLASS:
         terms |= {f"{name}[{label}]": (name, k) for k, label in enumerate(assessment.classes)}
     widths = {}
     for term, key in terms.items():
-        interval = totals.interval(metrics[key], 0.95)
+        interval = totals.interval(metrics[key], assessment.conf_level)
         is_reported = not np.isnan(assessment._table.estimate[key])
         widths[term] = interval.high - interval.low if is_reported else np.nan
     return widths

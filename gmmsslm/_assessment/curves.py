@@ -59,12 +59,10 @@ def _curve(
     data = totals.data
     rng = np.random.default_rng(0)
     _, score_codes = np.unique(-scores, return_inverse=True)
-    frequencies = np.zeros(data.units.max() + 1)  # of the units
-    frequencies[data.units] = data.frequencies
 
     heights = []
     for i in range(_BAND_DRAWS):
-        weights = data.weights * (rng.gamma(frequencies) / frequencies)[data.units]
+        weights = totals.bootstrap_weights(rng)
         is_positive = totals.replicate(i, k)
         negatives = np.bincount(score_codes, weights * (1 - is_positive))
         positives = np.bincount(score_codes, weights * is_positive)
@@ -83,14 +81,16 @@ def _curve(
     return Curve(x, y, np.minimum(low, estimate), np.maximum(high, estimate))
 
 
-def calibration_table(true_classes: TrueClasses, tau: Array, level: float) -> pd.DataFrame:
+def calibration_table(
+    true_classes: TrueClasses, tau: Array, k: int | None, level: float
+) -> pd.DataFrame:
     """Compare predicted probabilities with observed proportions, in bins of about equal size.
 
-    The probability is that of the second of two classes, or else that of the predicted class. Rows
+    The probability is that of class k or, if k is None, that of the predicted class. Rows
     with the same probability stay in one bin.
     """
-    g, n = tau.shape
-    event = np.ones(n, dtype=int) if g == 2 else tau.argmax(axis=0)
+    _, n = tau.shape
+    event = tau.argmax(axis=0) if k is None else np.full(n, k)
     predicted = tau[event, np.arange(n)]
     n_bins = int(np.clip(n // _MIN_ROWS_PER_BIN, 1, _MAX_BINS))
     edges = np.quantile(predicted, np.arange(1, n_bins) / n_bins, method="lower")

@@ -9,7 +9,7 @@ import pandas as pd
 from gmmsslm._assessment.tied_scores import DECIMALS
 from gmmsslm._assessment.totals import NEGLIGIBLE
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.arguments import listing, number
+from gmmsslm._inputs.arguments import choice, listing, number
 from gmmsslm._inputs.by_class import read_costs
 
 # The arguments of `assess` that set the decision rule.
@@ -22,6 +22,25 @@ class Decision(NamedTuple):
     costs: Array | None = None  # (true class, predicted class)
     positive: int = 1  # the class that the threshold is for
     threshold: float | None = None
+    # If the threshold was chosen on the assessed rows: by how much they overstate the proportion of
+    # each true class (rows) that gets each prediction (columns).
+    optimism: Array | None = None
+
+    def threshold_probabilities(self, g: int) -> Array:
+        """Return the probability at which each class begins to be predicted, or NaN, (g,)."""
+        thresholds = np.full(g, np.nan)
+        if self.threshold is not None:
+            if g == 2:
+                thresholds[:] = 1 - self.threshold
+            thresholds[self.positive] = self.threshold
+        elif g == 2 and self.costs is None:
+            thresholds[:] = 0.5
+        elif g == 2 and self.costs is not None:
+            # What is lost by misclassifying a row of each class.
+            losses = np.fliplr(self.costs).diagonal() - self.costs.diagonal()
+            if (losses > 0).all():
+                thresholds = losses[::-1] / losses.sum()
+        return thresholds
 
     def classify(self, tau: Array, own_codes: Array) -> Array:
         """Predict from probabilities (g, …), given the classifier's own predictions (…).
@@ -44,10 +63,10 @@ class Decision(NamedTuple):
 
 
 class DecisionTarget(NamedTuple):
-    """What the user asked of the decision rule: one of `DECISION_OPTIONS`, or nothing."""
+    """What the user asked of the decision rule: one of `DECISION_OPTIONS`, "youden" or nothing."""
 
     name: str = ""
-    value: Any = None  # the matrix of costs, or a number between 0 and 1
+    value: Any = None  # the matrix of costs, or a number
     positive: int = 1
 
     @property
@@ -55,39 +74,54 @@ class DecisionTarget(NamedTuple):
         """The matrix of costs, if that is what was given."""
         return self.value if self.name == "costs" else None
 
-    def decision(self, scorings: Array, positives: Array, negatives: Array) -> Decision:
-        """Return the rule that meets it. The arguments are those of `threshold_for`."""
-        if self.name in ("", "costs"):
-            return Decision(costs=self.costs)
-        threshold = self.value
-        if self.name != "threshold":
-            threshold = threshold_for(self.name, self.value, scorings, positives, negatives)
-        return Decision(positive=self.positive, threshold=threshold)
+    @property
+    def sets_threshold(self) -> bool:
+        """Whether the rule has a threshold, which is either given or chosen."""
+        return self.name not in ("", "costs")
+
+    @property
+    def chooses_threshold(self) -> bool:
+        """Whether the threshold is chosen on the assessed rows."""
+        return self.sets_threshold and self.name != "threshold"
 
 
-def read_decision_target(classes: pd.Index, **options: Any) -> DecisionTarget:
-    """Check the user's `DECISION_OPTIONS`, of which at most one may be given."""
-    options = {name: value for name, value in options.items() if value is not None}
-    if len(options) > 1:
+class UnreachableError(ValueError):
+    """No threshold meets a target."""
+
+
+def read_decision_target(
+    classes: pd.Index, positive: int | None, options: Mapping[str, Any], is_score: bool
+) -> DecisionTarget:
+    """Check the user's `DECISION_OPTIONS`, of which at most one may be given.
+
+    A bare value is for the class ``positive``. A threshold on a score may be any number.
+    """
+    given = {name: value for name, value in options.items() if value is not None}
+    if len(given) > 1:
         raise ValueError(
-            f"{listing(options, show=str)} each set the decision rule. Give only one of them."
+            f"{listing(given, show=str)} each set the decision rule. Give only one of them."
         )
-    if not options:
+    if not given:
         return DecisionTarget()
-    name, value = options.popitem()
+    name, value = given.popitem()
     if name == "costs":
         return DecisionTarget(name, read_costs(value, classes))
 
     names = classes.tolist()
-    if not isinstance(value, Mapping) and len(names) == 2:
-        value = {names[1]: value}
+    if not isinstance(value, Mapping) and positive is not None:
+        value = {names[positive]: value}
     if not isinstance(value, Mapping) or len(value) != 1 or next(iter(value)) not in names:
         raise ValueError(
-            f"{name} must be for one of the classes {listing(names)}, as in "
-            f"{name}={{{names[-1]!r}: 0.9}}."
+            f"{name} must be for one of the classes {listing(names)}. Name the positive class, as "
+            f"in positive={names[0]!r}, or give {name}={{{names[0]!r}: 0.9}}."
         )
-    ((positive, value),) = value.items()
-    return DecisionTarget(name, number(name, value, 0, 1, "[]"), names.index(positive))
+    ((its_class, value),) = value.items()
+    k = names.index(its_class)
+    if name == "threshold" and isinstance(value, str):
+        return DecisionTarget(choice("A threshold that is text", value, ("youden",)), None, k)
+    if name == "threshold" and is_score:
+        return DecisionTarget(name, number(name, value, -np.inf, np.inf), k)
+    return DecisionTarget(name, number(name, value, 0, 1, "[]"), k)
 
 
 def weight_at_least(cuts: Array, scores: Array, weights: Array) -> Array:
@@ -98,13 +132,14 @@ def weight_at_least(cuts: Array, scores: Array, weights: Array) -> Array:
 
 
 def _metric_by_cut(
-    name: str, cuts: Array, scores: Array, positives: Array, negatives: Array
+    name: str, true_positives: Array, false_positives: Array, n_positive: float, n_negative: float
 ) -> Array:
-    """Return the sensitivity, specificity, PPV or NPV at each cut-off."""
-    true_positives = weight_at_least(cuts, scores, positives)
-    false_positives = weight_at_least(cuts, scores, negatives)
-    false_negatives = positives.sum() - true_positives
-    true_negatives = negatives.sum() - false_positives
+    """Return the sensitivity, specificity, PPV, NPV or Youden's index at each cut-off."""
+    if name == "youden":
+        sensitivity = true_positives / max(n_positive, NEGLIGIBLE)
+        return sensitivity - false_positives / max(n_negative, NEGLIGIBLE)
+    false_negatives = n_positive - true_positives
+    true_negatives = n_negative - false_positives
     right, wrong = {
         "sensitivity": (true_positives, false_negatives),
         "specificity": (true_negatives, false_positives),
@@ -115,27 +150,37 @@ def _metric_by_cut(
 
 
 def threshold_for(
-    name: str, target: float, scorings: Array, positives: Array, negatives: Array
+    target: DecisionTarget,
+    scores: Array,
+    positives: Array,
+    negatives: Array,
+    excess: tuple[float, float],
 ) -> float:
-    """Return the threshold at which a metric just meets its target under every scoring.
+    """Return the threshold at which a metric just meets its target, or Youden's index is largest.
 
-    ``scorings`` (rules, n) holds the probabilities of the positive class. ``positives`` and
-    ``negatives`` (n,) are each row's weight times its probability of truly being so.
+    ``scores`` (n,) are for the positive class. ``positives`` and ``negatives`` (n,) are each row's
+    weight times its probability of truly being so. ``excess`` holds the optimism of the true and
+    of the false positives, which is taken off them.
     """
-    scorings = scorings.round(DECIMALS)
-    cuts = np.unique(scorings)
-    by_rule = [_metric_by_cut(name, cuts, scores, positives, negatives) for scores in scorings]
-    worst = np.min(by_rule, axis=0)
-    meeting = cuts[worst >= target - NEGLIGIBLE]
+    cuts, codes = np.unique(scores.round(DECIMALS), return_inverse=True)
+    true_positives = np.bincount(codes, positives)[::-1].cumsum()[::-1] - excess[0]
+    false_positives = np.bincount(codes, negatives)[::-1].cumsum()[::-1] - excess[1]
+    metric = _metric_by_cut(
+        target.name, true_positives, false_positives, positives.sum(), negatives.sum()
+    )
+    required = metric.max() if target.name == "youden" else target.value
+    meeting = np.flatnonzero(metric >= required - NEGLIGIBLE)
     if not len(meeting):
-        raise ValueError(
-            f"No threshold gives {name}={target:g}. The highest possible is {worst.max():.6g}."
+        raise UnreachableError(
+            f"No threshold gives {target.name}={required:g}. The highest possible is "
+            f"{metric.max():.6g}."
         )
-    falls_with_threshold = name in ("sensitivity", "npv")
-    cut = meeting.max() if falls_with_threshold else meeting.min()
+    falls_with_threshold = target.name in ("sensitivity", "npv")
+    i = meeting.max() if falls_with_threshold else meeting.min()
     # Any threshold down to the next lower score gives the same predictions. The midpoint is the one
     # that rounding cannot move to the wrong side of a tied score.
-    return float((cut + cuts[cuts < cut].max(initial=0)) / 2)
+    next_lower = cuts[i - 1] if i else min(2 * cuts[0], 0)
+    return float((cuts[i] + next_lower) / 2)
 
 
 def set_scores(tau: Array) -> Array:

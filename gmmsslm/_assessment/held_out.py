@@ -8,13 +8,15 @@ import pandas as pd
 from gmmsslm._assessment.decisions import Decision
 from gmmsslm._core.arrays import Array
 from gmmsslm._inference.imputation_model import Predictions
-from gmmsslm._resampling.cross_fit import FitLog, Method
+from gmmsslm._inputs.study import Study
+from gmmsslm._resampling.cross_fit import FitLog
+from gmmsslm._results.recipe import Recipe
 
-# A classifier can be used in two ways, which `HeldOutScores` holds in this order. The assessed rule
-# also uses that a row was left unlabelled. The other rule is that for new rows or, in a study with
-# votes, the rule that also uses a row's votes.
-ASSESSED_RULE = 0
-OTHER_RULE = 1
+# A classifier can be used in two ways, which `HeldOutScores` holds in this order. The deployed rule
+# uses the features alone, as `predict(fit, newdata)` does. The training rule is `predict(fit)`,
+# which also uses a row's votes, or that it was left unlabelled.
+DEPLOYED_RULE = 0
+TRAINING_RULE = 1
 
 
 class HeldOutScores(NamedTuple):
@@ -28,6 +30,18 @@ class HeldOutScores(NamedTuple):
     ranking: Array | None = None
     # Where many rows tie, the probabilities to which a threshold is applied, shaped like log_tau.
     tied_tau: Array | None = None
+    rule: int = DEPLOYED_RULE  # the one that the methods below describe
+    is_score: bool = False  # whether it is a column of scores, which has no classes of its own
+    is_fixed: bool = False  # whether it was applied as it is, and not cross-validated
+    was_trained: bool = False  # whether it came trained, and yet was refitted
+
+    def under(self, rule: int) -> "HeldOutScores":
+        """Return the same classifier, described under this rule."""
+        return self._replace(rule=rule)
+
+    def gives_classes(self, decision: Decision) -> bool:
+        """Whether it predicts classes. A score does so only with a threshold."""
+        return not self.is_score or decision.threshold is not None
 
     @property
     def has_probabilities(self) -> bool:
@@ -42,27 +56,32 @@ class HeldOutScores(NamedTuple):
     @property
     def rules_differ(self) -> bool:
         """Whether the two rules give any row different probabilities."""
-        assessed, other = self.log_tau
-        return not np.array_equal(assessed, other, equal_nan=True)
+        deployed, training = self.log_tau
+        return not np.array_equal(deployed, training, equal_nan=True)
 
     def take(self, rows: Array) -> "HeldOutScores":
         """Keep these rows, in this order."""
         ranking = None if self.ranking is None else self.ranking[..., rows]
         tied_tau = None if self.tied_tau is None else self.tied_tau[..., rows]
         log_tau = self.log_tau[..., rows]
-        return HeldOutScores(self.name, log_tau, self.codes[..., rows], ranking, tied_tau)
+        codes = self.codes[..., rows]
+        return self._replace(log_tau=log_tau, codes=codes, ranking=ranking, tied_tau=tied_tau)
 
-    def tau_for_threshold(self) -> Array:
-        """Return the probabilities (rules, g, repeats, n) to which a threshold is applied."""
-        return np.exp(self.log_tau) if self.tied_tau is None else self.tied_tau
+    def for_threshold(self) -> Array:
+        """Return the probabilities or scores (g, repeats, n) to which a threshold is applied."""
+        if self.ranking is not None:
+            return self.ranking
+        if self.tied_tau is not None:
+            return self.tied_tau[self.rule]
+        return np.exp(self.log_tau[self.rule])
 
-    def mean_log_tau(self, rule: int = ASSESSED_RULE) -> Array:
+    def mean_log_tau(self) -> Array:
         """Return the log of the mean probabilities over the repeats, (g, n).
 
         A failed fit gives every class the same probability.
         """
         g, repeats = self.log_tau.shape[1:3]
-        log_tau = np.where(np.isnan(self.log_tau[rule]), -np.log(g), self.log_tau[rule])
+        log_tau = np.where(np.isnan(self.log_tau[self.rule]), -np.log(g), self.log_tau[self.rule])
         return np.logaddexp.reduce(log_tau, axis=1) - np.log(repeats)
 
     def ranking_scores(self) -> Array:
@@ -76,11 +95,19 @@ class HeldOutScores(NamedTuple):
         medians = np.nanmedian(self.ranking, axis=(1, 2), keepdims=True)
         return np.where(np.isnan(self.ranking), medians, self.ranking).mean(axis=1)
 
-    def predictions(self, decision: Decision, g: int, rule: int = ASSESSED_RULE) -> Predictions:
-        """Apply a decision rule. The g classes include those that only the audit has found."""
-        tau = np.exp(self.log_tau) if decision.threshold is None else self.tau_for_threshold()
-        codes = decision.classify(tau[rule], self.codes[rule])  # (repeats, n)
-        predicted = (codes == np.arange(g)[:, None, None]).mean(axis=1)
+    def predicted(self, decision: Decision, g: int) -> Array:
+        """Return the proportion of the repeats in which a decision rule gives each class, (g, n).
+
+        The g classes include those that only the audit has found.
+        """
+        is_thresholded = decision.threshold is not None
+        tau = self.for_threshold() if is_thresholded else np.exp(self.log_tau[self.rule])
+        codes = decision.classify(tau, self.codes[self.rule])  # (repeats, n)
+        return (codes == np.arange(g)[:, None, None]).mean(axis=1)
+
+    def predictions(self, decision: Decision, g: int) -> Predictions:
+        """Return the probabilities, with the predictions of a decision rule."""
+        predicted = self.predicted(decision, g)
         if self.ranking is not None:
             # The imputation must know the order of the rows, or it would understate the AUC. The
             # ranks, scaled to lie between 0 and 1, take the place of the probabilities there.
@@ -89,17 +116,20 @@ class HeldOutScores(NamedTuple):
             return Predictions(with_zero_classes(scaled_ranks, g), predicted)
         if not self.has_probabilities:
             return Predictions(predicted, predicted)
-        return Predictions(with_zero_classes(np.exp(self.mean_log_tau(rule)), g), predicted)
+        return Predictions(with_zero_classes(np.exp(self.mean_log_tau()), g), predicted)
 
 
 class CrossValidated(NamedTuple):
     """All that `assess` needs of the fits. It does not depend on the audit or the decision rule."""
 
-    method: Method  # the assessed one
+    study: Study
+    recipe: Recipe | None  # of the assessed classifier, unless that is fixed
     classifiers: list[HeldOutScores]  # the assessed one, and any comparator
     preliminary: Array  # the class probabilities from which the imputation starts, (g, n)
     fit_log: FitLog
     seed: int
+    is_external: bool = False  # whether the rows are new to the classifier
+    positive: int | None = None  # the class that a column of scores is about, if there is one
 
 
 def log_odds(log_tau: Array) -> Array:

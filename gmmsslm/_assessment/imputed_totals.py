@@ -33,6 +33,10 @@ class ImputedTotals(Totals):
         influence_weights = data.weights / np.sqrt(data.frequencies)
         self._by_unit = csr_matrix((influence_weights, (data.units, np.arange(n))))
 
+    def within(self, is_member: Array) -> "ImputedTotals":
+        data = self.data._replace(weights=self.data.weights * is_member)
+        return ImputedTotals(data, ImputedClasses(self._draws, self.indicators))
+
     def total(self, column: Array | float) -> Metric:
         weights = self.data.weights
         values = np.broadcast_to(1.0 * column, weights.shape)
@@ -51,7 +55,7 @@ class ImputedTotals(Totals):
         values = np.array([np.broadcast_to(column, n) for column in columns], float)  # (columns, n)
 
         draws = np.zeros((len(columns), len(self._draws)))
-        used = np.flatnonzero(values.any(axis=0))  # which in a subgroup are few
+        used = np.flatnonzero(values.any(axis=0) & (weights > 0))  # which in a subgroup are few
         for chunk in chunks(len(used), len(self._draws)):
             rows = chunk if len(used) == n else used[chunk]
             draws += (values[:, rows] * weights[rows]) @ (self._draws[:, rows] == codes[rows]).T

@@ -1,5 +1,6 @@
 """The metrics of a classifier. All are functions of the same few totals, so they agree."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -77,13 +78,27 @@ def error_rate(totals: Totals, classifier: Predictions) -> Metric:
     return errors / n_rows
 
 
-def all_metrics(
-    totals: Totals, classifier: Predictions, ranking: Array
-) -> dict[tuple[str, int], Metric]:
-    """Return every metric, by its name and its class.
+def confusion_row(totals: Totals, k: int, predicted: Array, optimism: Array | None) -> list[Metric]:
+    """Return the proportions of all rows that are of class k and get each prediction (g, n)."""
+    positives, *cells = totals.class_totals(k, 1, *predicted)
+    if optimism is not None:
+        cells = [cell - positives * excess for cell, excess in zip(cells, optimism[k], strict=True)]
+    n_rows = totals.total(1)
+    return [cell / n_rows for cell in cells]
 
-    ``ranking`` (g, n) ranks the rows for each class that the classifier knows. The Brier score is
-    the mean of ½ Σ_k (τ_k − y_k)² = (1 + Σ_k τ_k²) / 2 − τ_y.
+
+def all_metrics(
+    totals: Totals,
+    classifier: Predictions,
+    ranking: Array,
+    ranked_classes: Sequence[int],
+    optimism: Array | None = None,
+) -> dict[tuple[str, int], Metric]:
+    """Return every metric that lies between 0 and 1, by its name and its class.
+
+    ``ranking`` (g, n) ranks the rows for each class that the classifier knows, and the AUC is the
+    mean over ``ranked_classes``. ``optimism`` is that of `Decision`, and is taken off the confusion
+    matrix. The Brier score is the mean of ½ Σ_k (τ_k − y_k)² = (1 + Σ_k τ_k²) / 2 − τ_y.
     """
     is_labelled = totals.data.labels >= 0
     n_rows = totals.total(1)
@@ -95,6 +110,10 @@ def all_metrics(
     labelled_errors = n_labelled
     squared_error = totals.total((1 + (classifier.tau**2).sum(axis=0)) / 2)
 
+    class_sizes = []
+    if optimism is not None:
+        class_sizes = [totals.class_totals(k, 1)[0] for k in range(len(optimism))]
+
     metrics = {}
     for k, predicted in enumerate(classifier.predicted):
         positives, unlabelled_positives, tau_sum, true_positives, labelled_true_positives = (
@@ -103,21 +122,33 @@ def all_metrics(
             )
         )
         predicted_positives = totals.total(predicted)
-        true_negatives = n_rows - positives - predicted_positives + true_positives
+        if optimism is not None:
+            true_positives = true_positives - positives * optimism[k, k]
+            labelled_positives = positives - unlabelled_positives
+            labelled_true_positives = labelled_true_positives - labelled_positives * optimism[k, k]
+            for size, excess in zip(class_sizes, optimism[:, k], strict=True):
+                predicted_positives = predicted_positives - size * excess
+        negatives = n_rows - positives
+        false_positives = predicted_positives - true_positives
+        true_negatives = negatives - false_positives
         errors = errors - true_positives
         labelled_errors = labelled_errors - labelled_true_positives
         squared_error = squared_error - tau_sum
 
         metrics["share", k] = positives / n_rows
         metrics["sensitivity", k] = true_positives / positives
-        metrics["specificity", k] = true_negatives / (n_rows - positives)
+        metrics["specificity", k] = true_negatives / negatives
         metrics["ppv", k] = true_positives / predicted_positives
         metrics["npv", k] = true_negatives / (n_rows - predicted_positives)
         metrics["f1", k] = true_positives * 2 / (positives + predicted_positives)
         metrics["share_unlabelled", k] = unlabelled_positives / n_unlabelled
+        # These four are the parts of the likelihood ratios and of the net benefit.
+        metrics["false_positive_rate", k] = false_positives / negatives
+        metrics["false_negative_rate", k] = (positives - true_positives) / positives
+        metrics["true_positives", k] = true_positives / n_rows
+        metrics["false_positives", k] = false_positives / n_rows
 
     (right_labels,) = totals.class_totals(totals.data.labels, 1)
-    ranked_classes = [1] if len(ranking) == 2 else range(len(ranking))
     sensitivities = [metrics["sensitivity", k] for k in range(len(classifier.predicted))]
     overall = {
         "error": errors / n_rows,

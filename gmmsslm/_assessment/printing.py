@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._assessment.allocation import MIN_AUDIT, advised_split
-from gmmsslm._assessment.metrics import BY_CLASS, OVERALL
+from gmmsslm._assessment.decisions import Decision
+from gmmsslm._assessment.held_out import HeldOutScores
+from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, OVERALL
+from gmmsslm._assessment.tidying import contrast_names
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import counted_noun, listing
 
@@ -19,6 +22,21 @@ _ADVISED_SIZE = 80
 _MAX_CLASSES_IN_FULL = 3
 _MAX_NAME_LENGTH = 18
 _ESTIMATE_COLUMNS = ["estimate", "low", "high"]
+_DIFFERENCE_COLUMNS = ["difference", "difference_low", "difference_high"]
+# The metrics of the positive class that are printed, in this order.
+_OF_POSITIVE = (
+    "share",
+    "sensitivity",
+    "specificity",
+    "ppv",
+    "npv",
+    "ppv_at_prevalence",
+    "npv_at_prevalence",
+    "lr_positive",
+    "lr_negative",
+    "youden",
+    "net_benefit",
+)
 
 
 def _audited_by_stratum(result: "Assessment") -> tuple[Array, Array]:
@@ -36,7 +54,7 @@ def has_intervals(result: "Assessment") -> bool:
 
 def _interval_name(result: "Assessment") -> str:
     """Return what the limits may be called."""
-    return "95% interval" if has_intervals(result) else "plausible range"
+    return f"{100 * result.conf_level:g}% interval" if has_intervals(result) else "plausible range"
 
 
 def title(result: "Assessment") -> str:
@@ -48,14 +66,22 @@ def heading(result: "Assessment") -> list[str]:
     """Return the lines above the table."""
     classes = result.by_class.index
     assessed, *comparators = result._true_classes.classifiers
-    commonest = result._table.loc["share"].estimate.idxmax()
-    prevalence, low, high = result._table.loc["share", commonest][_ESTIMATE_COLUMNS]
-    lines = [
-        f"Held-out error of {assessed.name!r} on {result.n} rows: {result.error:.1%} "
-        f"({_interval_name(result)} {result.low:.1%} to {result.high:.1%})",
-        f"Error of always predicting {listing([classes[commonest]])}: {1 - prevalence:.1%} "
-        f"({1 - high:.1%} to {1 - low:.1%})",
-    ]
+    rows = f"{result.n} new rows" if result._held_out.is_external else f"{result.n} rows"
+    if np.isnan(result.error):
+        lines = [
+            f"AUC of {assessed.name!r} on {rows}: {result.auc:.3f} "
+            f"({_interval_name(result)} {result.auc_low:.3f} to {result.auc_high:.3f})"
+        ]
+    else:
+        commonest = result._table.loc["share"].estimate.idxmax()
+        prevalence, low, high = result._table.loc["share", commonest][_ESTIMATE_COLUMNS]
+        error = "Error" if assessed.is_fixed else "Held-out error"
+        lines = [
+            f"{error} of {assessed.name!r} on {rows}: {result.error:.1%} "
+            f"({_interval_name(result)} {result.low:.1%} to {result.high:.1%})",
+            f"Error of always predicting {listing([classes[commonest]])}: {1 - prevalence:.1%} "
+            f"({1 - high:.1%} to {1 - low:.1%})",
+        ]
     _, labelled = _audited_by_stratum(result)
     if len(labelled) and not labelled.any():
         lines.insert(0, "No labelled row was verified: this is agreement with the labels.")
@@ -66,15 +92,32 @@ def heading(result: "Assessment") -> list[str]:
             "the differences"
         )
 
-    target = result._target
-    if target.name == "costs":
-        lines.append("The prediction is the class of least expected cost")
-    elif target.name:
-        purpose = "" if target.name == "threshold" else f", for {target.name} {target.value:g}"
-        lines.append(
-            f"{listing([classes[target.positive]])} is predicted if its probability is at least "
-            f"{result.threshold:.3g}{purpose}"
-        )
+    if result.positive is not None:
+        lines.append(f"The positive class is {listing([result.positive])}")
+    return lines + decision_lines(result)
+
+
+def decision_lines(result: "Assessment") -> list[str]:
+    """Describe the decision rule of the classifier, and that of any comparator."""
+    target = result._settings.target
+    purpose = ""
+    if target.name == "youden":
+        purpose = ", for the largest Youden's index"
+    elif target.chooses_threshold:
+        purpose = f", for {target.name} {target.value:g}"
+
+    lines = ["The prediction is the class of least expected cost"] if target.name == "costs" else []
+    classifiers = result._true_classes.classifiers
+    for i, (classifier, decision) in enumerate(zip(classifiers, result._decisions, strict=True)):
+        if decision.threshold is None:
+            if target.name and decision.costs is None and not classifier.is_score:
+                lines.append("The comparator keeps its own predicted classes")
+            continue
+        predicted = listing([result.by_class.index[decision.positive]])
+        subject = f"The comparator predicts {predicted}" if i else f"{predicted} is predicted"
+        value = "its probability" if classifier.has_probabilities else "the score"
+        reason = "" if decision.optimism is None else purpose
+        lines.append(f"{subject} if {value} is at least {decision.threshold:.3g}{reason}")
     return lines
 
 
@@ -88,7 +131,7 @@ def _basis(result: "Assessment", has_votes: bool) -> str:
     sizes = [f"{rows.sum()} of {len(rows)} {name}" for name, rows in strata.items() if rows.any()]
 
     if has_intervals(result):
-        sentences = ["The limits are 95% confidence intervals."]
+        sentences = [f"The limits are {100 * result.conf_level:g}% confidence intervals."]
     else:
         sentences = ["The limits are plausible ranges, and have no stated coverage."]
     if sizes:
@@ -123,26 +166,68 @@ def _basis(result: "Assessment", has_votes: bool) -> str:
     return " ".join(sentences)
 
 
+def _rule_notes(result: "Assessment") -> list[str]:
+    """Say what the other rule achieves, and how a chosen threshold was allowed for."""
+    lines = []
+    if result._other_error:
+        error = "{:.1%} ({:.1%} to {:.1%})".format(*result._other_error)
+        has_votes = result._held_out.study.labels.has_votes
+        extra = "each row's votes" if has_votes else "that a row was left unlabelled"
+        if result.rule == "training":
+            lines.append(f"Using the features alone, as for new rows, the error is {error}.")
+        else:
+            lines.append(
+                f"On the rows in hand, predict(fit) also uses {extra}, and its error is {error}. "
+                "rule='training' gives its table."
+            )
+    if result._settings.target.chooses_threshold:
+        line = (
+            "The threshold was chosen on these rows, so the metrics are corrected for optimism by "
+            "the bootstrap."
+        )
+        if len(result._decisions) > 1:
+            line += " The differences are between the two rules with the thresholds shown."
+        lines.append(line)
+    return lines
+
+
+def _classifier_notes(
+    classifier: HeldOutScores, decision: Decision, is_external: bool
+) -> list[str]:
+    """Say which metrics a classifier cannot have, and whether it was refitted."""
+    name = repr(classifier.name)
+    lines = []
+    if not classifier.has_ranking:
+        lines.append(f"{name} gives only classes, so it has no AUC and no Brier score.")
+    elif not classifier.gives_classes(decision):
+        lines.append(
+            f"{name} is a score without a threshold, so it has only an AUC. For the other metrics "
+            "give a target such as sensitivity, or its threshold or against_threshold."
+        )
+    elif not classifier.has_probabilities:
+        lines.append(
+            f"{name} gives scores that are not probabilities, so it has an AUC but no Brier score."
+        )
+    if classifier.was_trained:
+        lines.append(
+            f"{name} was already trained, but was refitted in each fold. To assess it as it is, "
+            "wrap it in sklearn.frozen.FrozenEstimator."
+        )
+    if classifier.is_fixed and not is_external:
+        lines.append(
+            f"{name} was not refitted. If it was trained on these rows, it looks too good."
+        )
+    return lines
+
+
 def notes(result: "Assessment") -> list[str]:
     """Return the paragraphs below the table."""
-    has_votes = result._held_out.method.study.labels.has_votes
-    lines = [_basis(result, has_votes)]
-    if result._other_error:
-        error, low, high = result._other_error
-        rule = "Using the features alone, as for new rows,"
-        if has_votes:
-            rule = "Using each row's votes too, as predict does,"
-        lines.append(f"{rule} the error is {error:.1%} ({low:.1%} to {high:.1%}).")
-    for classifier in result._true_classes.classifiers:
-        if not classifier.has_ranking:
-            lines.append(
-                f"{classifier.name!r} gives only classes, so it has no AUC and no Brier score."
-            )
-        elif not classifier.has_probabilities:
-            lines.append(
-                f"{classifier.name!r} gives scores that are not probabilities, so it has an AUC "
-                "but no Brier score."
-            )
+    lines = [_basis(result, result._held_out.study.labels.has_votes)]
+    lines += _rule_notes(result)
+    for classifier, decision in zip(
+        result._true_classes.classifiers, result._decisions, strict=True
+    ):
+        lines += _classifier_notes(classifier, decision, result._held_out.is_external)
     new_classes = result.by_class.index[result.g :]
     if len(new_classes):
         lines.append(
@@ -163,15 +248,40 @@ def _cells(table: pd.DataFrame, columns: list[str], template: str) -> list[str]:
 
 
 def _overall_table(result: "Assessment") -> pd.DataFrame:
-    """Format the metrics that are about all classes."""
-    metrics = result._table.loc[list(OVERALL)].droplevel(1).dropna(subset="estimate")
+    """Format the metrics that are about all classes, and those of any positive class."""
+    keys = [(name, ALL_CLASSES) for name in OVERALL]
+    positive = result._settings.positive
+    if positive is not None:
+        keys += [("calibration_slope", ALL_CLASSES), ("calibration_intercept", ALL_CLASSES)]
+        keys += [(name, positive) for name in _OF_POSITIVE]
+    metrics = result._table.reindex(keys).droplevel(1).dropna(subset="estimate")
     table = pd.DataFrame(index=metrics.index)
     table["estimate"] = _cells(metrics, _ESTIMATE_COLUMNS, "{:.3f} ({:.3f} to {:.3f})")
     if "against" in metrics:
-        difference = ["difference", "difference_low", "difference_high"]
         table["against"] = _cells(metrics, ["against"], "{:.3f}")
-        table["difference"] = _cells(metrics, difference, "{:+.3f} ({:+.3f} to {:+.3f})")
+        table["difference"] = _cells(metrics, _DIFFERENCE_COLUMNS, "{:+.3f} ({:+.3f} to {:+.3f})")
     return table
+
+
+def _subgroup_table(result: "Assessment") -> pd.DataFrame:
+    """Format the main metrics of each subgroup, and their differences from the first."""
+    settings = result._settings
+    keys = [("error", ALL_CLASSES), ("auc", ALL_CLASSES)]
+    if settings.positive is not None:
+        keys[:1] = [("sensitivity", settings.positive), ("specificity", settings.positive)]
+    data = result._true_classes.totals.data
+    lines = []
+    for code, table in enumerate(result._tables.by_subgroup):
+        is_member = data.subgroups == code
+        size = f"{is_member.sum()} ({data.audited[is_member].sum()})"
+        cells = _cells(table.loc[keys], _ESTIMATE_COLUMNS, "{:.2f} ({:.2f}–{:.2f})")
+        lines.append([size, *cells])
+    for table in result._tables.contrasts:
+        cells = _cells(table.loc[keys], _ESTIMATE_COLUMNS, "{:+.2f} ({:+.2f}, {:+.2f})")
+        lines.append(["", *cells])
+    names = [*settings.subgroups, *contrast_names(settings.subgroups)]
+    columns = ["n (audited)", *(name for name, _ in keys)]
+    return pd.DataFrame(lines, [str(name) for name in names], columns)
 
 
 def _class_table(result: "Assessment") -> pd.DataFrame:
@@ -187,5 +297,12 @@ def _class_table(result: "Assessment") -> pd.DataFrame:
 
 
 def printed_tables(result: "Assessment") -> str:
-    """Return both tables as text."""
-    return f"{_overall_table(result).to_string()}\n\n{_class_table(result).to_string()}"
+    """Return the tables as text. With a positive class, no table of every class is needed."""
+    tables = [_overall_table(result).to_string()]
+    if result.positive is None:
+        tables.append(_class_table(result).to_string())
+    elif result.g <= _MAX_CLASSES_IN_FULL and not np.isnan(result.error):
+        tables.append(result.confusion.to_string(float_format="{:.1f}".format))
+    if len(result._settings.subgroups):
+        tables.append(_subgroup_table(result).to_string())
+    return "\n\n".join(tables)

@@ -13,6 +13,7 @@ gets Wilson's interval, and the AUC gets an interval of the same form with DeLon
 """
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -120,6 +121,19 @@ class Totals(ABC):
     def replicate(self, number: int, k: int) -> Array:
         """Return the indicators of class k, (n,), for one of the replicates of a bootstrap."""
 
+    def within(self, is_member: Array) -> "Totals":
+        """Return the same estimator for a subgroup (n,), by giving the other rows no weight."""
+        subgroup = copy(self)
+        subgroup.data = self.data._replace(weights=self.data.weights * is_member)
+        return subgroup
+
+    def bootstrap_weights(self, rng: np.random.Generator) -> Array:
+        """Reweight the independent units by the Bayesian bootstrap, and return weights (n,)."""
+        data = self.data
+        frequencies = np.zeros(data.units.max() + 1)  # of the units
+        frequencies[data.units] = data.frequencies
+        return data.weights * (rng.gamma(frequencies) / frequencies)[data.units]
+
     def standard_error(self, metric: Metric) -> float:
         """Combine V with the variance between the imputations."""
         return float(np.hypot(np.sqrt(self.variance(metric)), metric.imputation_sd))
@@ -129,7 +143,7 @@ class Totals(ABC):
         group_sizes = np.bincount(self.data.units, self.data.weights)
         if len(group_sizes) == len(self.data.units):
             return float(ndtri((1 + level) / 2))
-        n_groups = max(group_sizes.sum() ** 2 / (group_sizes @ group_sizes), 2)
+        n_groups = max(group_sizes.sum() ** 2 / (group_sizes @ group_sizes or 1), 2)
         return stdtrit(n_groups - 1, (1 + level) / 2) * np.sqrt(n_groups / (n_groups - 1))
 
     def interval(self, metric: Metric, level: float) -> Interval:
@@ -177,7 +191,9 @@ def _with_imputation_error(
         return float(value - below), float(value + above)
     if len(draws) == 0:
         return -np.inf, np.inf
-    lowest, highest = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
+    # These are the quantiles of np.quantile, which takes several times as long.
+    ranks = np.array([1 - level, 1 + level]) / 2 * (len(draws) - 1)
+    lowest, highest = np.interp(ranks, np.arange(len(draws)), np.sort(draws))
     low = value - np.hypot(_MARGIN * max(value - lowest, 0), below)
     high = value + np.hypot(_MARGIN * max(highest - value, 0), above)
     return float(low), float(high)

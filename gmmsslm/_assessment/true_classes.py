@@ -1,6 +1,6 @@
 """From an audit to an estimator of totals over the true classes. No classifier is fitted."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,14 @@ from gmmsslm._assessment.audit import Audit
 from gmmsslm._assessment.augmented_totals import AugmentedTotals
 from gmmsslm._assessment.decisions import Decision
 from gmmsslm._assessment.held_out import (
-    OTHER_RULE,
+    DEPLOYED_RULE,
+    TRAINING_RULE,
     CrossValidated,
     HeldOutScores,
     with_zero_classes,
 )
 from gmmsslm._assessment.imputed_totals import ImputedTotals
+from gmmsslm._assessment.settings import Estimator, Settings
 from gmmsslm._assessment.totals import Totals
 from gmmsslm._core.arrays import Array
 from gmmsslm._inference.imputation import impute_classes
@@ -22,8 +24,6 @@ from gmmsslm._inference.imputation_model import ClassData, Predictions, class_da
 from gmmsslm._inputs.audit_tables import AuditDesign
 from gmmsslm._resampling.folds import independent_units
 from gmmsslm._resampling.row_keys import row_keys, sums_by
-
-Estimator = Literal["imputation", "aipw"]
 
 # The number of imputations, and the smaller number for a study of more than so many rows.
 _IMPUTATIONS = 500
@@ -44,11 +44,12 @@ class TrueClasses(NamedTuple):
     preliminary: Array  # the class probabilities before the audit, (g, n)
     predictions: list[Predictions]  # of the classifiers, from which the imputation has its terms
     order: Array  # the position of each row in the study, (n,)
+    design: AuditDesign
 
 
 def _canonical_order(held_out: CrossValidated, data: ClassData) -> Array:
     """Order the rows by their contents, unit by unit, so that their order does not matter."""
-    keys = row_keys(held_out.method.study, data.known)
+    keys = row_keys(held_out.study, data.known)
     unit_keys = sums_by(data.units, keys)[data.units]
     tie_break = held_out.preliminary.max(axis=0).round(6)
     return np.lexsort((tie_break, keys, unit_keys))
@@ -87,6 +88,12 @@ def _augmented(data: ClassData, preliminary: Array, design: AuditDesign) -> Augm
             "estimator='aipw' needs an audit with verified classes of unlabelled rows, and of some "
             "rows in every stratum. Give such an audit, or leave out estimator."
         )
+    is_verified = data.audited & ~is_labelled
+    if not np.isin(data.subgroups[needs_audit], data.subgroups[is_verified]).all():
+        raise ValueError(
+            "estimator='aipw' needs verified classes of unlabelled rows in every subgroup of by. "
+            "Stratify the audit by the subgroups, or leave out estimator."
+        )
     inflation = drawn_totals / np.where(resolved_totals > 0, resolved_totals, 1)
     return AugmentedTotals(data, preliminary, design.weights * inflation[strata], strata)
 
@@ -104,42 +111,90 @@ def imputed(
     return ImputedTotals(data, impute_classes(data, preliminary, predictions, size, seed))
 
 
+def _totals(
+    data: ClassData,
+    preliminary: Array,
+    predictions: list[Predictions],
+    design: AuditDesign,
+    estimator: Estimator,
+    seed: int,
+) -> Totals:
+    """Return the estimator of totals that the user chose."""
+    if estimator == "aipw":
+        return _augmented(data, preliminary, design)
+    size = _IMPUTATIONS if len(data.labels) <= _MANY_ROWS else _FEWER_IMPUTATIONS
+    return imputed(data, preliminary, predictions, size, seed)
+
+
+def _imputation_terms(
+    classifiers: list[HeldOutScores], costs: Array | None, g: int, has_votes: bool
+) -> list[Predictions]:
+    """Return the predictions under both rules, so that both rules have the same imputations."""
+    first_rule, second_rule = TRAINING_RULE, DEPLOYED_RULE
+    if has_votes:
+        first_rule, second_rule = DEPLOYED_RULE, TRAINING_RULE
+    terms = [classifier.under(first_rule) for classifier in classifiers]
+    terms += [each.under(second_rule) for each in classifiers if each.rules_differ]
+    return [
+        classifier.predictions(Decision(costs if classifier.has_probabilities else None), g)
+        for classifier in terms
+    ]
+
+
 def estimate_true_classes(
-    held_out: CrossValidated, audit: Audit, estimator: Estimator, costs: Array | None
+    held_out: CrossValidated, audit: Audit, settings: Settings
 ) -> TrueClasses:
     """Combine the labels, the audit and the held-out probabilities.
 
     A threshold has no influence on the result, so all thresholds lie on one ROC curve.
     """
-    study = held_out.method.study
+    study = held_out.study
     g = len(audit.labels.classes)
     data = _with_classes(class_data(study, independent_units(study)), audit.labels.codes)
-    data = data._replace(audit_weights=audit.design.model_weights(data.labels >= 0))
+    audit_weights = audit.design.model_weights(data.labels >= 0)
+    data = data._replace(audit_weights=audit_weights, subgroups=settings.subgroup_codes)
 
     order = _canonical_order(held_out, data)
     data = ClassData(*(column[order] for column in data))
     data = data._replace(units=pd.factorize(data.units)[0])
     design = AuditDesign(audit.design.weights[order], audit.design.strata[order])
-    classifiers = [classifier.take(order) for classifier in held_out.classifiers]
+    rule = TRAINING_RULE if settings.rule == "training" else DEPLOYED_RULE
+    classifiers = [classifier.take(order).under(rule) for classifier in held_out.classifiers]
     preliminary = with_zero_classes(held_out.preliminary[:, order], g)
-    if estimator == "imputation" and study.labels.votes is None:
+    if settings.estimator == "imputation" and not study.labels.has_votes:
         preliminary = _sharpened(preliminary, data)
 
-    decision = Decision(costs)
-    predictions = [classifier.predictions(decision, g) for classifier in classifiers]
-    if classifiers[0].rules_differ:
-        predictions.append(classifiers[0].predictions(decision, g, OTHER_RULE))
+    predictions = _imputation_terms(classifiers, settings.target.costs, g, study.labels.has_votes)
+    totals = _totals(data, preliminary, predictions, design, settings.estimator, held_out.seed)
+    return TrueClasses(totals, [], classifiers, preliminary, predictions, order, design)
 
-    def totals_for(data: ClassData) -> Totals:
-        if estimator == "aipw":
-            return _augmented(data, preliminary, design)
-        size = _IMPUTATIONS if len(data.labels) <= _MANY_ROWS else _FEWER_IMPUTATIONS
-        return imputed(data, preliminary, predictions, size, held_out.seed)
 
+def with_extreme_classes(
+    true_classes: TrueClasses, decisions: list[Decision], estimator: Estimator, seed: int
+) -> TrueClasses:
+    """Add the estimates under which the unresolved rows are best and worst for these rules."""
+    data = true_classes.totals.data
+    design = true_classes.design
     is_unresolved = design.is_drawn & ~data.audited
+    if not is_unresolved.any():
+        return true_classes
+    g = len(true_classes.preliminary)
+    assessed = [
+        classifier.predictions(decision, g)
+        for classifier, decision in zip(true_classes.classifiers, decisions, strict=True)
+    ]
+    assignments = np.where(is_unresolved, np.array(_extreme_classes(assessed)), -1)
     extremes = []
-    if is_unresolved.any():
-        assignments = np.array(_extreme_classes(predictions[: len(classifiers)]))
-        for codes in np.unique(np.where(is_unresolved, assignments, -1), axis=0):
-            extremes.append(totals_for(_with_classes(data, codes)))
-    return TrueClasses(totals_for(data), extremes, classifiers, preliminary, predictions, order)
+    for codes in np.unique(assignments, axis=0):
+        completed = _with_classes(data, codes)
+        extremes.append(
+            _totals(
+                completed,
+                true_classes.preliminary,
+                true_classes.predictions,
+                design,
+                estimator,
+                seed,
+            )
+        )
+    return true_classes._replace(extremes=extremes)

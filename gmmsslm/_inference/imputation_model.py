@@ -51,6 +51,8 @@ first classifier's rule for new rows, if that differs from its rule for the rows
     Δd_ki                  per class, γ     0.4          0.6
     Δr_ki                  per class, γ     1            1.5
 
+With subgroups, each has its own further coefficients of L(τ_ki), d_ki and 1, with the same priors.
+
 These narrow priors suit the estimates, but make intervals too short when the offset is wrong. So
 there is a second, wide prior. It multiplies the standard deviations by 2.5 in the unlabelled
 stratum. In the labelled stratum it multiplies them by 5/3, except that of the shared coefficient of
@@ -111,6 +113,7 @@ class ClassData(NamedTuple):
     sampling_weights: Array  # the weights again if they are sampling weights, and otherwise 1
     units: Array  # the code of the row's independently sampled unit
     frequencies: Array  # how many independent rows the row stands for
+    subgroups: Array  # the code of the row's subgroup, which is 0 throughout if there are none
 
 
 def class_data(study: Study, units: Array | None) -> ClassData:
@@ -137,6 +140,7 @@ def class_data(study: Study, units: Array | None) -> ClassData:
         sampling_weights=weights if study.design.is_survey else np.ones(study.n),
         units=np.arange(study.n) if units is None else units,
         frequencies=frequencies,
+        subgroups=np.zeros(study.n, dtype=int),
     )
 
 
@@ -285,6 +289,22 @@ def _metric_terms(
     return shared_terms, class_terms
 
 
+def _subgroup_terms(
+    classifier: Predictions, positions: Array, subgroups: Array
+) -> tuple[list[Array], list[Array]]:
+    """Return the shared and the class terms that let each subgroup have its own accuracy."""
+    shared_terms: list[Array] = []
+    class_terms: list[Array] = []
+    if not subgroups.any():
+        return shared_terms, class_terms
+    floored_log, predicted, _ = _classifier_terms(classifier, positions)
+    for is_member in one_hot(subgroups[positions], subgroups.max() + 1):
+        shared_terms.append(_SD_LOG_PROBABILITY * floored_log * is_member)
+        shared_terms.append(_SD_PREDICTION * predicted * is_member)
+        class_terms.append(np.broadcast_to(_SD_CLASS_INTERCEPT * is_member, predicted.shape))
+    return shared_terms, class_terms
+
+
 def _with_new_classes(offset: Array, preliminary: Array, audited_classes: Array) -> Array:
     """Set the offset of each class that only the audit has found, and so has no probability p.
 
@@ -312,6 +332,11 @@ def _stratum(
     labels = data.labels[positions]
     log_p = log_floored(preliminary[:, positions])  # (g, m)
     shared_terms, class_terms = _metric_terms(classifiers, positions, extra_terms)
+    shared_by_subgroup, class_by_subgroup = _subgroup_terms(
+        classifiers[0], positions, data.subgroups
+    )
+    shared_terms += shared_by_subgroup
+    class_terms += class_by_subgroup
 
     # All terms are multiplied by `factor` below, so those in z are divided by it here.
     is_labelled_stratum = labels[0] >= 0

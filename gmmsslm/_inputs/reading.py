@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias, TypedDict
 
@@ -36,6 +36,7 @@ from gmmsslm._inputs.labels import (
 from gmmsslm._inputs.leaks import refuse_labels_as_features, refuse_votes_as_features
 from gmmsslm._inputs.named_columns import column_holding
 from gmmsslm._inputs.pairing_checks import check_votes_belong
+from gmmsslm._inputs.positive import class_position
 from gmmsslm._inputs.study import Source, Study
 from gmmsslm._inputs.tables import split_columns, with_labels, without_columns
 from gmmsslm._inputs.verified import (
@@ -60,8 +61,8 @@ from gmmsslm._types import (
 Data: TypeAlias = Table | Study
 
 
-class StudyOptions(TypedDict, total=False):
-    """The keywords of `study`, which every function that fits or resamples also takes."""
+class RowOptions(TypedDict, total=False):
+    """The keywords of `study` that describe the rows."""
 
     weights: Column | None
     sampling_weights: Column | None
@@ -72,6 +73,12 @@ class StudyOptions(TypedDict, total=False):
     unseen: Column | None
     classes: Values | None
     na_values: MissingCodes
+
+
+class StudyOptions(RowOptions, total=False):
+    """The keywords of `study`, which every function that fits or resamples also takes."""
+
+    positive: Hashable | None
 
 
 STUDY_KEYWORDS = tuple(StudyOptions.__annotations__)
@@ -100,6 +107,7 @@ def study(
     unseen: Column | None = None,
     classes: Values | None = None,
     na_values: MissingCodes = None,
+    positive: Hashable | None = None,
 ) -> Study:
     """Describe the features, the labels and the sampling design once, for use in any analysis.
 
@@ -157,6 +165,9 @@ def study(
     na_values : scalar or list, optional
         Further codes for a missing label, such as 99 or "Refused". They also apply to ``late``,
         ``votes`` and an audit. By default there are none.
+    positive : class, optional
+        The class that a test is meant to detect, such as "cancer". It changes no fit. `assess`
+        reports each metric for this class, and applies thresholds and targets to it.
 
     Returns
     -------
@@ -187,6 +198,7 @@ def study(
         "unseen": unseen,
         "classes": classes,
         "na_values": na_values,
+        "positive": positive,
     }
     return read_study(dat, zm, options)
 
@@ -257,7 +269,7 @@ def _refuse_unknown_keywords(keywords: Collection[str]) -> None:
     if unknown:
         raise TypeError(
             f"{listing(unknown)} is an unexpected keyword. The function takes the keywords that "
-            f"its help lists, and those that describe the rows: {listing(STUDY_KEYWORDS, most=10)}."
+            f"its help lists, and those that describe the rows: {listing(STUDY_KEYWORDS, most=12)}."
         )
 
 
@@ -345,6 +357,10 @@ def _build_study(
         study = _with_hidden_class(study)
     if covariates is not None and covariates.shape[1]:
         study = _with_covariates(study, covariates)
+    if "positive" in arguments:
+        classes = study.labels.classes
+        positive = classes.tolist()[class_position(arguments["positive"], classes)]
+        study = replace(study, source=replace(study.source, positive=positive))
     return study
 
 

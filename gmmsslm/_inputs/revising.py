@@ -47,6 +47,8 @@ def revised(study: Study, changes: dict[str, Any]) -> Study:
     parts = study.arguments()
     kept = {keyword: parts[keyword] for keyword in kept_parts}
     kept["na_values"] = study.source.na_values
+    if study.source.positive is not None:
+        kept["positive"] = study.source.positive
     classes_still_apply = study.labels.hidden_class is not None or "zm" not in changes
     if study.source.has_named_classes and classes_still_apply:
         kept["classes"] = study.labels.classes.tolist()

@@ -42,6 +42,8 @@ class Source:
         The positions of the feature columns that were left out.
     former_columns : tuple of str
         Columns that held a part before `update` changed it. They are neither parts nor features.
+    positive
+        The class that the user named as the positive one, or None.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -49,6 +51,7 @@ class Source:
     has_named_classes: bool = False
     ignored: tuple[int, ...] = ()
     former_columns: tuple[str, ...] = ()
+    positive: Any = None
 
     def stored(self) -> dict[str, Any]:
         """Return its keys of a saved fit."""
@@ -62,6 +65,8 @@ class Source:
         }
         if self.former_columns:
             sources["former_columns"] = encode_name(self.former_columns)
+        if self.positive is not None:
+            sources["positive"] = encode_name(self.positive)
         return {"sources": sources, "ignored": self.ignored}
 
     @classmethod
@@ -71,8 +76,9 @@ class Source:
         na_values = columns.pop("na_values", None)
         has_named_classes = bool(columns.pop("classes", False))
         former_columns = tuple(columns.pop("former_columns", ()))
+        positive = columns.pop("positive", None)
         ignored = section.read("ignored", positions, absent=ignored)
-        return cls(columns, na_values, has_named_classes, ignored, former_columns)
+        return cls(columns, na_values, has_named_classes, ignored, former_columns, positive)
 
 
 def _decode_values(stored: dict[str, Any]) -> dict[str, Any]:

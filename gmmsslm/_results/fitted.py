@@ -25,6 +25,7 @@ from gmmsslm._results.recipe import Recipe
 from gmmsslm._results.report import Summary
 
 if TYPE_CHECKING:
+    from gmmsslm._assessment.decisions import Decision
     from gmmsslm._results.likelihood_fit import LikelihoodFit
     from gmmsslm._results.parameters import Parameters
 
@@ -51,6 +52,10 @@ class Abilities:
     ranking : function or None
         For a classifier without probabilities: from rows to their ranking scores (g, n). A row with
         a higher score for a class is more likely to be in that class. The scale is arbitrary.
+    decision : Decision or None
+        The costs or the threshold that it applies to its probabilities, in place of Bayes' rule.
+    positive
+        The class that was named as the positive one when it was assessed, or None.
     """
 
     has_density: bool = False
@@ -60,6 +65,8 @@ class Abilities:
     distances: "Parameters | None" = None
     prediction_sets: Callable[[Array, float, bool], Array] | None = None
     ranking: Callable[[Features], Array] | None = None
+    decision: "Decision | None" = None
+    positive: Any = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

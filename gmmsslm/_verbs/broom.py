@@ -33,7 +33,7 @@ from gmmsslm._types import Table
 def tidy(
     fit: Model | Record | pd.DataFrame | pd.Series,
     conf_int: bool = False,
-    conf_level: float = 0.95,
+    conf_level: float | None = None,
     *,
     sandwich: bool | None = None,
     exponentiate: bool = False,
@@ -51,8 +51,8 @@ def tidy(
         DataFrame or Series is returned as a DataFrame, with any row names as columns.
     conf_int : bool, default False
         Whether to add the confidence limits ``conf_low`` and ``conf_high``.
-    conf_level : float, default 0.95
-        The confidence level.
+    conf_level : float, optional
+        The confidence level. The default is 0.95 or, for an assessment, the level that it has.
     sandwich : bool, optional
         Whether to use sandwich (robust) standard errors. The default is that of `vcov`.
     exponentiate : bool, default False
@@ -90,7 +90,7 @@ def tidy(
     """
     if exponentiate:
         logistic_fit = require_likelihood_fit(as_fitted(fit), "exponentiate")
-        table = odds_ratios(logistic_fit, conf_level, sandwich)
+        table = odds_ratios(logistic_fit, logistic_fit._confidence_level(conf_level), sandwich)
         return table if conf_int else table.drop(columns=["conf_low", "conf_high"])
     if isinstance(fit, pd.DataFrame | pd.Series):
         table = pd.DataFrame(fit)
@@ -98,7 +98,7 @@ def tidy(
         return table.reset_index(drop=is_numbered, allow_duplicates=True)
 
     result = fit if isinstance(fit, Record) else as_fitted(fit)
-    table = result._coefficients(conf_int, conf_level, sandwich)
+    table = result._coefficients(conf_int, result._confidence_level(conf_level), sandwich)
     if table is None:
         raise ValueError(
             f"This {type(fit).__name__} has no form as one table. Print it, or use its parts."
@@ -257,7 +257,7 @@ def _missing_label_probability(
     return q if study is None else np.where(study.labels.asked, q, 1)
 
 
-def summary(object: Model, *, level: float = 0.95, sandwich: bool | None = None) -> Summary:
+def summary(object: Model, *, level: float | None = None, sandwich: bool | None = None) -> Summary:
     """Summarise a fitted model in a report.
 
     For a result of `gmmsslm`, the report gives the estimates with their standard errors and
@@ -268,8 +268,8 @@ def summary(object: Model, *, level: float = 0.95, sandwich: bool | None = None)
     ----------
     object : fitted model or dict
         Any fitted model, or a dict of parameters.
-    level : float, default 0.95
-        The confidence level of the intervals, as in `confint`.
+    level : float, optional
+        The confidence level of the intervals. The default is that of `tidy`.
     sandwich : bool, optional
         Whether to use sandwich (robust) standard errors. The default is that of `vcov`.
 
@@ -295,7 +295,8 @@ def summary(object: Model, *, level: float = 0.95, sandwich: bool | None = None)
     The mean of class b is estimated as 7, with a standard error of 1.414 and a 95% confidence
     interval from 4.228 to 9.772.
     """
-    return as_fitted(object)._summary(level, sandwich)
+    model = as_fitted(object)
+    return model._summary(model._confidence_level(level), sandwich)
 
 
 def coef(fit: Model) -> pd.Series:

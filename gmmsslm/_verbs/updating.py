@@ -11,6 +11,7 @@ from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._types import (
     Assumption,
+    Column,
     ControlOptions,
     CovarianceName,
     FamilyName,
@@ -76,7 +77,12 @@ class UpdateOptions(StudyOptions, ControlOptions, total=False):
     # assess
     audit: PartialLabels | None
     costs: Numbers | Mapping[Any, Any] | None
-    threshold: float | Mapping[Any, float] | None
+    rule: Literal["deployed", "training"]
+    by: Column | None
+    prevalence: float | None
+    conf_level: float
+    against_threshold: float | None
+    threshold: float | Literal["youden"] | Mapping[Any, float | str] | None
     sensitivity: float | Mapping[Any, float] | None
     specificity: float | Mapping[Any, float] | None
     ppv: float | Mapping[Any, float] | None
@@ -103,8 +109,8 @@ def update(fit: FittedModel, **changes: Unpack[UpdateOptions]) -> FittedModel:
         ``late`` adds to the classes that were verified before, and a row that is given again takes
         its new class. ``late=None`` clears them all.
 
-        A result of `assess` is not refitted. It takes only ``audit``, ``costs``, ``threshold``, or
-        a target for ``sensitivity``, ``specificity``, ``ppv`` or ``npv``.
+        A result of `assess` is not refitted. It takes the arguments that need no new fits, such as
+        ``audit``, ``rule``, ``positive``, ``by``, ``costs``, ``threshold`` or a target.
 
     Returns
     -------
