@@ -3,8 +3,8 @@ A study, from a CSV file to its results section
 ===============================================
 
 Four radiologists rated each lung nodule of LIDC-IDRI (Armato et al. 2011), and it is labelled where
-they agree. An audit of 80 nodules mends a classifier of size and shape, and shows how good it is.
-There are no biopsies, so **the side of the mean rating stands in for the audit's verdict**.
+they agree. An audit of 80 nodules recalibrates a classifier of size and shape, and evaluates it.
+There are no biopsies, so **the side of the mean rating stands in for the verified class**.
 """
 
 import os
@@ -22,7 +22,8 @@ lung.dat.assign(label=lung.zm, patient=lung.groups).to_csv(OUTPUT / "nodules.csv
 
 table = pd.read_csv(OUTPUT / "nodules.csv", index_col=0)
 auto = gm.autofit(table, "label", groups="patient")
-audit = lung.clust[gm.choose_rows(auto, 40, labelled=40)]  # in practice, new verdicts
+audit = gm.audit_sheet(auto, 60, labelled=20)
+audit["verified"] = lung.clust[audit.row].to_numpy()  # in practice, a colleague fills this in
 better = gm.update(auto, late=audit)
 result = gm.assess(better, audit=audit, against=auto)
 print(result)

@@ -52,6 +52,11 @@ def aic(fit: Fitted) -> float:
     bic : The Bayesian information criterion.
     compare : Tabulate both criteria for several fits.
 
+    References
+    ----------
+    Lumley and Scott (2015), AIC and BIC for modeling with complex survey data, Journal of Survey
+    Statistics and Methodology 3.
+
     Examples
     --------
     >>> fit = gm.gmmsslm([0, 2, 5, 9], list("aabb"), type="com")

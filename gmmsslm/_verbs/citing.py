@@ -104,14 +104,14 @@ _WORKS = {
         author="Breiman, Leo",
         year=1996,
         title="Stacked regressions",
-        source={"journal": "Machine Learning", "volume": "24"},
+        source={"journal": "Machine Learning", "volume": "24", "pages": "49–64"},
     ),
     "harel": Work(
         kind="article",
         author="Harel, Ofer and Zhou, Xiao-Hua",
         year=2006,
         title="Multiple imputation for correcting verification bias",
-        source={"journal": "Statistics in Medicine", "volume": "25"},
+        source={"journal": "Statistics in Medicine", "volume": "25", "pages": "3769–3786"},
     ),
     "alonzo": Work(
         kind="article",
@@ -119,14 +119,22 @@ _WORKS = {
         year=2005,
         title="Assessing accuracy of a continuous screening test in the presence of verification "
         "bias",
-        source={"journal": "Applied Statistics", "volume": "54"},
+        source={
+            "journal": "Journal of the Royal Statistical Society, Series C",
+            "volume": "54",
+            "pages": "173–190",
+        },
     ),
     "wilson": Work(
         kind="article",
         author="Wilson, Edwin B.",
         year=1927,
         title="Probable inference, the law of succession, and statistical inference",
-        source={"journal": "Journal of the American Statistical Association", "volume": "22"},
+        source={
+            "journal": "Journal of the American Statistical Association",
+            "volume": "22",
+            "pages": "209–212",
+        },
     ),
     "delong": Work(
         kind="article",
@@ -134,14 +142,14 @@ _WORKS = {
         year=1988,
         title="Comparing the areas under two or more correlated receiver operating characteristic "
         "curves: a nonparametric approach",
-        source={"journal": "Biometrics", "volume": "44"},
+        source={"journal": "Biometrics", "volume": "44", "pages": "837–845"},
     ),
     "agresti": Work(
         kind="article",
         author="Agresti, Alan and Min, Yongyi",
         year=2005,
         title="Simple improved confidence intervals for comparing matched proportions",
-        source={"journal": "Statistics in Medicine", "volume": "24"},
+        source={"journal": "Statistics in Medicine", "volume": "24", "pages": "729–740"},
     ),
 }
 
@@ -187,7 +195,7 @@ def citation(fit: Model | None = None) -> Citation:
     -------
     Citation
         The references as ``text`` and as ``bibtex``. It prints as both. The entries have no DOIs,
-        and most have no page numbers.
+        and some have no page numbers.
 
     See Also
     --------
