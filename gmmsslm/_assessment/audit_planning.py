@@ -69,9 +69,9 @@ def audit_size(
     >>> nodules = gm.datasets.load_lung_nodules()
     >>> plan = gm.audit_size(gm.assess(nodules.dat, nodules.zm, method="LDA"), [40, 160])
     >>> plan.error.round(1).to_dict()
-    {40: 0.3, 160: 0.1}
+    {40: 0.2, 160: 0.1}
 
-    With 40 verified nodules the error rate's interval would be about 0.3 wide, which is ±15 points.
+    With 40 verified nodules the error rate's interval would be about 0.2 wide, which is ±10 points.
     """
     if not isinstance(assessment, Assessment):
         raise ValueError(
