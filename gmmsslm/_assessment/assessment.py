@@ -12,6 +12,7 @@ from gmmsslm._assessment.decisions import Decision, cut_for_sets, set_scores
 from gmmsslm._assessment.held_out import DEPLOYED_RULE, TRAINING_RULE, CrossValidated
 from gmmsslm._assessment.metric_table import MetricTables, metric_tables
 from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, error_rate
+from gmmsslm._assessment.paper_tables import accuracy_table, flow_counts, paper_notes
 from gmmsslm._assessment.printing import has_intervals, heading, notes, printed_tables
 from gmmsslm._assessment.settings import SETTINGS, Estimator, RuleName, Settings, read_settings
 from gmmsslm._assessment.thresholds import decisions_of
@@ -58,6 +59,12 @@ class Assessment(Wrapper):
         positive class against the rest or, if none was named, the mean over the classes.
     auc_se : float
         Its standard error, which is DeLong's if every class is known.
+    table : DataFrame
+        The table for a paper. It has the main metrics as text, such as "0.90 (0.84–0.94)", with
+        columns for the classifier, any comparator and their difference. `to_latex` typesets it.
+    flow : DataFrame
+        The counts of a STARD flow diagram: how many rows were labelled, drawn for verification,
+        unresolved and verified as each class, by the classifier's result. They are not weighted.
     by_class : DataFrame
         The estimates for each class, including any class that only the audit found.
     confusion : DataFrame
@@ -128,6 +135,16 @@ class Assessment(Wrapper):
     def model(self) -> Fitted:
         """The classifier, fitted to all rows."""
         return self._model.get(self._fit_to_all_rows)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The main metrics with their limits, as text for a paper."""
+        return accuracy_table(self)
+
+    @property
+    def flow(self) -> pd.DataFrame:
+        """The counts of a STARD flow diagram."""
+        return flow_counts(self)
 
     def _fit_to_all_rows(self) -> Fitted:
         recipe, study = self.origin("model")
@@ -217,7 +234,7 @@ class Assessment(Wrapper):
     def keys(self) -> list[str]:
         """Return the names of the parts."""
         inherited = {field.name for field in fields(Fitted)}
-        names = super().keys()
+        names = [*super().keys(), "table", "flow"]
         return [name for name in names if name not in inherited]
 
     def _update(self, changes: dict[str, Any]) -> "Assessment":
@@ -263,10 +280,7 @@ class Assessment(Wrapper):
         return tidy_table(self._tables, self.by_class.index.tolist(), self._settings)
 
     def _notes(self) -> list[str]:
-        # The line with the main estimate is left out, since the table has that.
-        lines = [line for line in heading(self) if f" on {self.n} " not in line]
-        sentences = [line.removesuffix(".") + "." for line in lines]
-        return [" ".join(sentences + notes(self))]
+        return paper_notes(self)
 
     def __repr__(self) -> str:
         return as_text(heading(self), printed_tables(self), notes(self))
