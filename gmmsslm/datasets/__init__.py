@@ -5,6 +5,7 @@ from gmmsslm.datasets._dataset import Dataset
 from gmmsslm.datasets._gastro import load_gastro
 from gmmsslm.datasets._interneuron import load_interneuron, load_interneuron_votes
 from gmmsslm.datasets._lung_nodules import load_lung_nodules
+from gmmsslm.datasets._mammography import load_mammography
 from gmmsslm.datasets._pca import PCA, pca
 from gmmsslm.datasets._skin_lesion import load_skin_lesion
 from gmmsslm.datasets._sparse_lda import SparseLDA, sparse_lda
@@ -20,6 +21,7 @@ __all__ = [
     "load_interneuron",
     "load_interneuron_votes",
     "load_lung_nodules",
+    "load_mammography",
     "load_skin_lesion",
     "load_uci",
     "pca",

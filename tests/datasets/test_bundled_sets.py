@@ -11,7 +11,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 from wording import mentions
 
-from gmmsslm.datasets import Dataset, load_lung_nodules, load_uci
+from gmmsslm.datasets import Dataset, load_lung_nodules, load_mammography, load_uci
 
 # Rows, features and smallest prior, from Table 1 of the second paper.
 TABLE_1 = {
@@ -96,6 +96,15 @@ def test_lung_features_agree_with_pylidc():
     # pylidc's diameter, 20.69 mm, is the longest in any slice, not in the largest one.
     assert np.exp(nodule["log_diameter"].item()) == pytest.approx(20.69, rel=0.01)
     assert (data.dat[["roughness", "elongation"]] > 0).all(axis=None)
+
+
+def test_mammography_labels_are_the_radiologists_calls():
+    data = load_mammography()
+    scores_by_call = data.covariates.birads.groupby(data.zm.fillna("none")).agg(set).to_dict()
+    assert scores_by_call == {"benign": {2, 3}, "malignant": {5, 6}, "none": {0, 4}}
+    # The first line of the source is 5,67,3,5,3,1.
+    assert data.dat.iloc[0].tolist() == [67, "lobular", "spiculated", 3]
+    assert data.clust.iloc[0] == "malignant"
 
 
 def test_bundled_tables_need_no_extra():
