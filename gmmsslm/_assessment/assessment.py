@@ -380,4 +380,10 @@ def _error_under_other_rule(
     other_error = error_rate(totals, other.predictions(decision, g))
     if abs(other_error.value - own_error.value) <= _NOTABLE_DIFFERENCE:
         return None
-    return totals.interval(other_error, level)
+    # The limits allow for any unresolved rows, as those of the table do.
+    intervals = [
+        each.interval(error_rate(each, other.predictions(decision, g)), level)
+        for each in (totals, *true_classes.extremes)
+    ]
+    estimates, lows, highs = zip(*intervals, strict=True)
+    return Interval(estimates[0], min(lows), max(highs))
