@@ -21,7 +21,7 @@ If no labelled row was audited, the labels are taken as the true classes, with R
 
 import numpy as np
 
-from gmmsslm._assessment.totals import Metric, Totals
+from gmmsslm._assessment.totals import NEGLIGIBLE, Metric, Totals
 from gmmsslm._core.arrays import Array
 from gmmsslm._inference.imputation_model import ClassData, one_hot
 
@@ -96,6 +96,18 @@ class AugmentedTotals(Totals):
         within_groups = (np.bincount(self.data.units, augmented) ** 2).sum() - augmented @ augmented
         # A negative estimate of the correlation within groups is more likely noise than real.
         return float(sampling_rows + auditing + max(within_groups, 0))
+
+    def _effective_size(self, metric: Metric, value: float) -> float:
+        """Return the size for Wilson's interval.
+
+        At 0 and 1 the variance V is zero, and says nothing. The number of rows is then divided by
+        the mean of 1/π, so that no wrong label among 40 audited rows counts as 0 of about 40.
+        """
+        size = super()._effective_size(metric, value)
+        if NEGLIGIBLE < value < 1 - NEGLIGIBLE:
+            return size
+        represented = self.data.weights * self._inverse_probabilities
+        return size / np.average(self._inverse_probabilities, weights=represented)
 
     def replicate(self, number: int, k: int) -> Array:
         return self.indicators[k]

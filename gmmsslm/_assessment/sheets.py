@@ -156,12 +156,12 @@ def audit_sheet(
 def _distinct_keys(study: Study) -> pd.Index:
     """Return the rows' keys, or refuse them if a spreadsheet could confuse two."""
     keys = row_index(study)
-    texts = keys if pd.api.types.is_numeric_dtype(keys.dtype) else pd.Index(map(key_text, keys))
+    texts = keys if pd.api.types.is_integer_dtype(keys.dtype) else pd.Index(map(key_text, keys))
     if texts.has_duplicates:
         raise ValueError(
             f"A sheet names its rows by the index of dat, which repeats "
-            f"{listing(keys[texts.duplicated(keep=False)].unique())}. Give every row a key of its "
-            "own, as with reset_index."
+            f"{listing(keys[texts.duplicated(keep=False)].unique())}, if letter case and leading "
+            "zeros are ignored. Give every row a key of its own, as with reset_index."
         )
     return keys
 

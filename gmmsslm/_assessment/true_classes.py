@@ -88,7 +88,15 @@ def _augmented(data: ClassData, preliminary: Array, design: AuditDesign) -> Augm
             "rows in every stratum. Give such an audit, or leave out estimator."
         )
     inflation = drawn_totals / np.where(resolved_totals > 0, resolved_totals, 1)
-    return AugmentedTotals(data, preliminary, design.weights * inflation[strata], strata)
+    weights = design.weights * inflation[strata]
+
+    # Late rows outside the audit stand for themselves, so the audit stands only for the others.
+    is_late = (data.known >= 0) & ~data.audited
+    for is_kind in (is_labelled, ~is_labelled):
+        if is_late[is_kind].any() and data.audited[is_kind].any():
+            n_others = (is_kind & ~is_late & (data.weights > 0)).sum()
+            weights[is_kind] *= n_others / weights[is_kind & data.audited].sum()
+    return AugmentedTotals(data, preliminary, weights, strata)
 
 
 def _sharpened(preliminary: Array, data: ClassData) -> Array:

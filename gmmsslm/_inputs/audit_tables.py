@@ -4,7 +4,10 @@ There are two kinds. A sheet of `audit_sheet` has the columns ``row``, ``check``
 two-phase sample that was drawn elsewhere has ``verified``, ``probability`` and perhaps ``stratum``.
 """
 
+import re
 from collections import defaultdict
+from contextlib import suppress
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +29,8 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._warnings import warn
 
 COLUMNS = ("row", "check", "verified", "probability", "stratum")
+# A date as a spreadsheet writes it, with the day and the month in either order.
+_LOCAL_DATE = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
 
 
 class AuditDesign(NamedTuple):
@@ -68,23 +73,27 @@ def simple_random_design(is_drawn: Array, study: Study) -> AuditDesign:
 def is_audit_table(argument: Any) -> bool:
     """Whether an argument is a table of several columns, and not just the verified classes."""
     argument = from_other_library(argument)
-    return isinstance(argument, pd.DataFrame) and argument.shape[1] > 1
+    if not isinstance(argument, pd.DataFrame):
+        return False
+    # A file that was read with the wrong separator has all its headings in one column's name.
+    headings = re.split(r"[;,\t]", ",".join(map(normalised_name, argument.columns)))
+    return argument.shape[1] > 1 or len(set(headings) & set(COLUMNS)) > 1
 
 
 def read_audit_table(argument: Any, study: Study, name: str) -> tuple[Any, AuditDesign]:
     """Return each row's verified class, which is missing if it has none, and the design."""
-    table = _known_columns(from_other_library(argument), name)
-    positions = _positions(table["row"], study, name)
+    table = _known_columns(from_other_library(argument), study.n, name)
+    positions = _positions(table, study, name)
     if "check" in table:
         design = _design_of_sheets(table, positions, study, name)
     else:
-        design = _given_design(table, positions, study.n, name)
+        design = _given_design(table, positions, study, name)
 
     verified = _in_spelling_of(table["verified"], study.labels.classes)
     return verified.set_axis(positions).reindex(range(study.n)).array, design
 
 
-def _known_columns(table: pd.DataFrame, name: str) -> pd.DataFrame:
+def _known_columns(table: pd.DataFrame, n: int, name: str) -> pd.DataFrame:
     """Keep the columns that have a meaning, under their own names, and drop empty lines."""
     names = [normalised_name(column) for column in table.columns]
     known = table.set_axis(names, axis=1).loc[:, [column in COLUMNS for column in names]]
@@ -97,26 +106,45 @@ def _known_columns(table: pd.DataFrame, name: str) -> pd.DataFrame:
             "and either the 'check' of audit_sheet or each row's sampling 'probability'. If it "
             "came from a file, check the sep and skiprows of read_csv."
         )
-    known = known.dropna(how="all")
     if "row" not in known:
+        if len(known) < n and known.index.equals(pd.RangeIndex(len(known))):
+            raise ValueError(
+                f"{name} does not say which rows it is for: it has no column 'row', and its index "
+                "only numbers its lines. Give each row's key in the index of dat as 'row'."
+            )
         known = known.assign(row=known.index.to_flat_index())
+
+    # A line with none of these is empty, or is for a row that was not drawn.
+    contents = known[["verified", "check" if "check" in known else "probability"]]
+    known = known[(contents.notna() & ~contents.isin([""])).any(axis=1)]
+    if known.empty:
+        raise ValueError(f"{name} has no lines. Give the whole sheet, or leave out {name}.")
     return known
 
 
-def _positions(keys: pd.Series, study: Study, name: str) -> Array:
+def _positions(table: pd.DataFrame, study: Study, name: str) -> Array:
     """Find each key among the study's rows: as it is, or else as a file would have changed it."""
+    keys = table["row"]
     index = row_index(study)
     if index.has_duplicates:
         raise ValueError(f"{name} is matched to dat by its index, which may not repeat a value.")
-    positions = index.get_indexer(pd.Index(keys.to_numpy(object), tupleize_cols=False))
+    # An index of dates would read text itself, and take 03.05.2020 for a day in March.
+    by_key = {key: i for i, key in enumerate(index)}
+    positions = np.array([by_key.get(key, -1) for key in keys])
     if (positions < 0).any():
         by_text = {key_text(key): i for i, key in enumerate(index)}
         for i in np.flatnonzero(positions < 0):
-            positions[i] = by_text.get(key_text(keys.iloc[i]), -1)
+            matches = [by_text[text] for text in _readings(keys.iloc[i]) if text in by_text]
+            if len(matches) > 1 and "check" in table:
+                descriptions = row_descriptions(study, np.array(matches))
+                is_right = [decode(table["check"].iloc[i], row) is not None for row in descriptions]
+                matches = [matches[np.argmax(is_right)]]
+            positions[i] = matches[0] if len(matches) == 1 else -1
     if (positions < 0).any():
         raise ValueError(
             f"{name} has the row {listing(keys[positions < 0])}, which dat does not have. Either "
-            "the column 'row' was changed, or it belongs to another table."
+            "the column 'row' was changed, or it belongs to another table. If a program has "
+            "reformatted the keys, read that column as text."
         )
     is_repeated = pd.Index(positions).duplicated()
     if is_repeated.any():
@@ -125,6 +153,18 @@ def _positions(keys: pd.Series, study: Study, name: str) -> Array:
             "second sheet that repeats no row, use audit_sheet(..., after=first_sheet)."
         )
     return positions
+
+
+def _readings(key: object) -> set[str]:
+    """Return the `key_text` of each key that a file could have turned into this one."""
+    text = key_text(key)
+    readings = {text}
+    if parts := _LOCAL_DATE.fullmatch(text):
+        first, second, year = map(int, parts.groups())
+        for month, day in ((first, second), (second, first)):
+            with suppress(ValueError):
+                readings.add(date(year, month, day).isoformat())
+    return readings
 
 
 def _in_spelling_of(verified: pd.Series, classes: pd.Index) -> pd.Series:
@@ -138,7 +178,7 @@ def _in_spelling_of(verified: pd.Series, classes: pd.Index) -> pd.Series:
     return pd.Series(values, dtype=object)
 
 
-def _given_design(table: pd.DataFrame, positions: Array, n: int, name: str) -> AuditDesign:
+def _given_design(table: pd.DataFrame, positions: Array, study: Study, name: str) -> AuditDesign:
     """Read the sampling probabilities, and any strata, of a sample that was drawn elsewhere."""
     probabilities = pd.to_numeric(table["probability"], errors="coerce").to_numpy(float)
     is_valid = (probabilities > 0) & (probabilities <= 1)
@@ -147,21 +187,33 @@ def _given_design(table: pd.DataFrame, positions: Array, n: int, name: str) -> A
             f"The probability in {name} must be above 0 and at most 1, and is not in the row "
             f"{listing(table['row'][~is_valid])}."
         )
-    # Over the rows that were drawn, Σ 1/π estimates the size of the table with this error.
-    total = (1 / probabilities).sum()
-    standard_error = np.sqrt(((1 - probabilities) / probabilities**2).sum())
-    if total > n + 3 * standard_error + 0.05 * n:
-        warn(
-            f"By its probabilities, {name} stands for {total:.0f} rows, but dat has {n}. It should "
-            "list only the rows that were drawn, each with its probability of being drawn."
-        )
-    weights = np.zeros(n)
+    weights = np.zeros(study.n)
     weights[positions] = 1 / probabilities
-    strata = np.full(n, -1)
+    _warn_if_weights_miss_the_table(weights, study, name)
+    strata = np.full(study.n, -1)
     strata[positions] = 0
     if "stratum" in table:
         strata[positions], _ = pd.factorize(table["stratum"], use_na_sentinel=False)
     return AuditDesign(weights, strata, is_informative=True)
+
+
+def _warn_if_weights_miss_the_table(weights: Array, study: Study, name: str) -> None:
+    """Warn if the weights 1/π are far from adding up to the rows that the sample stands for.
+
+    Those are the labelled rows, the others, or both. Their sum has the variance Σ (1 − π) / π².
+    """
+    is_labelled = study.labels.as_given().codes >= 0
+    is_covered = np.isin(is_labelled, is_labelled[weights > 0])
+    most = is_covered.sum()
+    least = (is_covered & (study.counts > 0) & ~study.labels.verified).sum()
+    tolerance = 3 * np.sqrt(weights @ (weights - 1)) + 0.05 * most
+    # Rows that were drawn with a small probability may be absent, and their variance with them.
+    if not least / 2 - tolerance <= weights.sum() <= study.n + tolerance:
+        warn(
+            f"By its probabilities, {name} stands for {weights.sum():.0f} rows, but it is a sample "
+            f"of {most}. It should list all the rows that were drawn and no others, each with its "
+            "probability of being drawn."
+        )
 
 
 def _read_lines(table: pd.DataFrame, positions: Array, study: Study, name: str) -> list[Line]:
@@ -215,6 +267,13 @@ def _design_of_sheets(
         warn(
             f"{name} was drawn after {fields.n_earlier.min()} other rows, which it lacks. Unless "
             "those were a simple random sample, join both sheets with pd.concat."
+        )
+    is_relabelled = fields.stratum.to_numpy() % 2 != (study.labels.as_given().codes[positions] >= 0)
+    if is_relabelled.any():
+        warn(
+            f"The row {listing(keys[is_relabelled])} has gained or lost its label since {name} was "
+            "drawn. If verified classes were copied into the labels, the results are biased: fit "
+            "with the labels as they were, and give the sheet as late."
         )
     weights = np.zeros(study.n)
     weights[positions] = _weights_of_rounds(fields)

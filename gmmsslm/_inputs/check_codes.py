@@ -11,6 +11,7 @@ A code is the letter "c", which keeps a spreadsheet from reading it as a number 
 
 import base64
 import hashlib
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from gmmsslm._inputs.study import Study
 
 _HASH_BYTES = 3
 _LINE_BYTES = 15
+_DECIMAL = re.compile(r"[+-]?(\d*[.,]\d+|\d([.,]\d+)?e[+-]\d\d)")
 
 
 class Line(NamedTuple):
@@ -45,8 +47,16 @@ BITS = Line(
 
 
 def key_text(key: object) -> str:
-    """Return a row's key as text that is the same after a trip through a CSV file."""
-    return str(label_key(key)).removesuffix(" 00:00:00")
+    """Return a row's key as text that is the same after a trip through a CSV file.
+
+    A reader may drop zeros from a number, change its last digits, or write a decimal comma.
+    """
+    normalised = label_key(key)
+    if isinstance(normalised, int):
+        return str(normalised)
+    if _DECIMAL.fullmatch(normalised):
+        return f"{float(normalised.replace(',', '.')):.12g}"
+    return normalised.removesuffix(" 00:00:00")
 
 
 def key_hash(key: object) -> int:
