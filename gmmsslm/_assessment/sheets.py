@@ -58,6 +58,7 @@ def audit_sheet(
 
     The lines may be sorted, and columns may be added. A row that cannot be verified is left blank.
     A sheet with a deleted line or a changed key is refused, and so is a sheet of another table.
+    Excel rounds numbers of 12 or more digits in a CSV file, so start such keys with a letter.
 
     Parameters
     ----------
@@ -175,7 +176,10 @@ def _drawn_earlier(fit: Fitted, study: Study, after: pd.DataFrame | None) -> Arr
         is_earlier = is_earlier | fit._audit.design.is_drawn
     if after is not None:
         if not is_audit_table(after):
-            raise ValueError("after must be the sheet of an earlier round, with all its columns.")
+            raise ValueError(
+                "after must be the sheet of an earlier round, with all its columns. Join several "
+                "with pd.concat."
+            )
         _, design = read_audit_table(after, study, "after")
         is_earlier = is_earlier | design.is_drawn
     return is_earlier
@@ -277,7 +281,9 @@ def _shown_columns(show: Any, study: Study) -> pd.DataFrame:
     show = from_other_library(show)
     if show is None:
         return pd.DataFrame(index=range(study.n))
-    if isinstance(show, pd.Series | pd.DataFrame):
+    if isinstance(show, np.ndarray) and len(show) == study.n:
+        table = pd.DataFrame(show)
+    elif isinstance(show, pd.Series | pd.DataFrame):
         columns = pd.DataFrame(show).items()
         table = pd.DataFrame({name: per_row(x, study.features, "show") for name, x in columns})
     else:

@@ -94,8 +94,9 @@ def _augmented(data: ClassData, preliminary: Array, design: AuditDesign) -> Augm
     is_late = (data.known >= 0) & ~data.audited
     for is_kind in (is_labelled, ~is_labelled):
         if is_late[is_kind].any() and data.audited[is_kind].any():
-            n_others = (is_kind & ~is_late & (data.weights > 0)).sum()
-            weights[is_kind] *= n_others / weights[is_kind & data.audited].sum()
+            n_unknown = (is_kind & (data.known < 0) & (data.weights > 0)).sum()
+            excess = weights[is_kind & data.audited] - 1
+            weights[is_kind & data.audited] = 1 + excess * n_unknown / (excess.sum() or 1)
     return AugmentedTotals(data, preliminary, weights, strata)
 
 

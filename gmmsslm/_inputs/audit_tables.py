@@ -143,8 +143,8 @@ def _positions(table: pd.DataFrame, study: Study, name: str) -> Array:
     if (positions < 0).any():
         raise ValueError(
             f"{name} has the row {listing(keys[positions < 0])}, which dat does not have. Either "
-            "the column 'row' was changed, or it belongs to another table. If a program has "
-            "reformatted the keys, read that column as text."
+            "the column 'row' was changed, or it belongs to another table. If a spreadsheet "
+            "has spoilt the keys, take them from the original sheet by merging on 'check'."
         )
     is_repeated = pd.Index(positions).duplicated()
     if is_repeated.any():

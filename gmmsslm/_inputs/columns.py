@@ -35,7 +35,7 @@ def read_categories(column: Any, study: Study, argument: str, most: int) -> tupl
         values = study_columns(study, [column], argument).iloc[:, 0].array
     else:
         values = per_row(column, study.features, argument)
-    codes, categories = pd.factorize(values, sort=True)
+    codes, categories = pd.factorize(pd.Series(values), sort=True)
     categories = pd.Index(list(categories), tupleize_cols=False)
     if len(categories) > most:
         raise ValueError(

@@ -208,11 +208,12 @@ def _warn_if_index_was_reset(argument: Any, n: int, name: str) -> None:
     column = as_column(argument)
     if isinstance(argument, Mapping) or not isinstance(column, pd.Series):
         return
-    if 1 < len(column) < n and column.index.equals(pd.RangeIndex(len(column))):
+    if 1 < len(column) < n and set(column.index) == set(range(len(column))):
         warn(
             f"{name} has the index 0 to {len(column) - 1}, as it would after reset_index, and is "
             "matched to the rows with that index. If it is for other rows, index it by the result "
-            f"of choose_rows. If those rows are meant, pass {name}.to_dict()."
+            "of choose_rows, or give the whole sheet of audit_sheet. If those rows are meant, pass "
+            f"{name}.to_dict()."
         )
 
 

@@ -205,6 +205,19 @@ def test_a_changed_key_is_named(result, done):
             gm.update(result, audit=done.assign(row=done.row.mask(done.index == 2, key)))
 
 
+def test_spoilt_keys_can_be_restored_from_the_original_sheet(fit, table, done):
+    spoilt = done.assign(row=1.23e17).sort_values("verified")
+    with pytest.raises(ValueError, match=mentions("merging on 'check'")):
+        gm.update(fit, late=spoilt)
+    restored = spoilt.drop(columns="row").merge(done[["row", "check"]], on="check")
+    assert_late_rows_are_paired(fit, restored, table, 50)
+
+
+def test_one_column_of_a_sorted_sheet_draws_a_warning(table, done):
+    with pytest.warns(gm.GmmsslmWarning, match=mentions("whole sheet")):
+        gm.study(table[["x", "u"]], table.label, late=done.sort_values("check").verified)
+
+
 def test_swapped_keys_are_named(result, done):
     swapped = done.assign(row=done.row.to_numpy()[[1, 0, *range(2, len(done))]])
     with pytest.raises(ValueError, match=mentions(done.row[0], done.row[1])):
@@ -306,6 +319,13 @@ def test_one_size_is_divided_equally_between_the_strata(fit, table):
     assert table.site[sheet.row].value_counts().to_dict() == {"a": 15, "b": 15, "c": 10}
     sheet = gm.audit_sheet(fit, 40, stratify="predicted")
     assert gm.predict(fit, table.loc[sheet.row, ["x", "u"]]).value_counts().tolist() == [20, 20]
+
+
+def test_strata_may_be_named_by_a_numeric_column(table):
+    features = table[["x"]].assign(ward=table.patient % 3)
+    fit = gm.lda(features, table.label, "supervised")
+    sheet = gm.audit_sheet(fit, {0: 4, 1: 5, 2: 6}, stratify="ward", show=table.patient.to_numpy())
+    assert (sheet[0] % 3).value_counts().to_dict() == {0: 4, 1: 5, 2: 6}
 
 
 def test_a_stratum_is_weighted_by_its_sampling_fraction(fit, table, result):
