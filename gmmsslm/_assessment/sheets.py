@@ -58,6 +58,7 @@ def audit_sheet(
 
     The lines may be sorted, and columns may be added. A row that cannot be verified is left blank.
     A sheet with a deleted line or a changed key is refused, and so is a sheet of another table.
+    Excel rounds numbers of 12 or more digits in a CSV file, so start such keys with a letter.
 
     Parameters
     ----------
@@ -156,12 +157,12 @@ def audit_sheet(
 def _distinct_keys(study: Study) -> pd.Index:
     """Return the rows' keys, or refuse them if a spreadsheet could confuse two."""
     keys = row_index(study)
-    texts = keys if pd.api.types.is_numeric_dtype(keys.dtype) else pd.Index(map(key_text, keys))
+    texts = keys if pd.api.types.is_integer_dtype(keys.dtype) else pd.Index(map(key_text, keys))
     if texts.has_duplicates:
         raise ValueError(
             f"A sheet names its rows by the index of dat, which repeats "
-            f"{listing(keys[texts.duplicated(keep=False)].unique())}. Give every row a key of its "
-            "own, as with reset_index."
+            f"{listing(keys[texts.duplicated(keep=False)].unique())}, if letter case and leading "
+            "zeros are ignored. Give every row a key of its own, as with reset_index."
         )
     return keys
 
@@ -175,7 +176,10 @@ def _drawn_earlier(fit: Fitted, study: Study, after: pd.DataFrame | None) -> Arr
         is_earlier = is_earlier | fit._audit.design.is_drawn
     if after is not None:
         if not is_audit_table(after):
-            raise ValueError("after must be the sheet of an earlier round, with all its columns.")
+            raise ValueError(
+                "after must be the sheet of an earlier round, with all its columns. Join several "
+                "with pd.concat."
+            )
         _, design = read_audit_table(after, study, "after")
         is_earlier = is_earlier | design.is_drawn
     return is_earlier
@@ -277,7 +281,9 @@ def _shown_columns(show: Any, study: Study) -> pd.DataFrame:
     show = from_other_library(show)
     if show is None:
         return pd.DataFrame(index=range(study.n))
-    if isinstance(show, pd.Series | pd.DataFrame):
+    if isinstance(show, np.ndarray) and len(show) == study.n:
+        table = pd.DataFrame(show)
+    elif isinstance(show, pd.Series | pd.DataFrame):
         columns = pd.DataFrame(show).items()
         table = pd.DataFrame({name: per_row(x, study.features, "show") for name, x in columns})
     else:
