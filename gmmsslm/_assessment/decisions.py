@@ -25,6 +25,9 @@ class Decision(NamedTuple):
     # If the threshold was chosen on the assessed rows: by how much they overstate the proportion of
     # each true class (rows) that gets each prediction (columns).
     optimism: Array | None = None
+    # If it is also compared with another rule: how those proportions would change with the
+    # thresholds that B other samples would have chosen, (B, g, g).
+    variation: Array | None = None
 
     def threshold_probabilities(self, g: int) -> Array:
         """Return the probability at which each class begins to be predicted, or NaN, (g,)."""

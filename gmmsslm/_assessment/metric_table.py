@@ -82,20 +82,28 @@ def _tables_for(
     if not classifiers[0].is_score:
         thresholds = decisions[0].threshold_probabilities(g)
 
-    def estimates_in(rows: Totals) -> list[Estimates]:
-        return [
-            _estimates(rows, classifier, decision, thresholds, settings)
-            for classifier, decision in zip(classifiers, decisions, strict=True)
-        ]
+    def table_of(rows: Totals) -> tuple[pd.DataFrame, Estimates]:
+        """Return the table of all rows or of a subgroup, and the assessed classifier's part."""
+        reported = []
+        compared = []
+        for classifier, decision in zip(classifiers, decisions, strict=True):
+            # A classifier's own intervals are for its threshold as it is. Those of a difference
+            # also allow for the choice of that threshold.
+            as_it_is = decision._replace(variation=None)
+            reported.append(_estimates(rows, classifier, as_it_is, thresholds, settings))
+            if decision.variation is None:
+                compared.append(reported[-1])
+            else:
+                compared.append(_estimates(rows, classifier, decision, thresholds, settings))
+        return _table(rows, keys, reported, compared, settings.level), reported[0]
 
-    overall = _table(totals, keys, estimates_in(totals), settings.level)
+    overall, _ = table_of(totals)
     by_subgroup = []
     assessed_by_subgroup = []
     for code in range(len(settings.subgroups)):
-        subgroup = totals.within(totals.data.subgroups == code)
-        estimates = estimates_in(subgroup)
-        by_subgroup.append(_table(subgroup, keys, estimates, settings.level))
-        assessed_by_subgroup.append(estimates[0])
+        table, assessed = table_of(totals.within(totals.data.subgroups == code))
+        by_subgroup.append(table)
+        assessed_by_subgroup.append(assessed)
 
     contrasts = []
     for assessed in assessed_by_subgroup[1:]:
@@ -105,7 +113,7 @@ def _tables_for(
             for key, estimate in assessed.items()
             if key in reference
         }
-        contrasts.append(_table(totals, keys, [differences], settings.level))
+        contrasts.append(_table(totals, keys, [differences], [], settings.level))
     confusion = _confusion(totals, classifiers[0], decisions[0], settings.level)
     return MetricTables(overall, confusion, by_subgroup, contrasts)
 
@@ -134,7 +142,9 @@ def _estimates(
     ranking = classifier.ranking_scores()
     ranked_classes = settings.ranked_classes(len(ranking))
     predictions = classifier.predictions(decision, g)
-    metrics = all_metrics(totals, predictions, ranking, ranked_classes, decision.optimism)
+    metrics = all_metrics(
+        totals, predictions, ranking, ranked_classes, decision.optimism, decision.variation
+    )
 
     estimates = {
         key: Estimate(metric, totals.interval(metric, level))
@@ -177,10 +187,17 @@ def _difference(totals: Totals, key: Key, own: Estimate, other: Estimate, level:
 
 
 def _table(
-    totals: Totals, keys: list[Key], by_classifier: list[Estimates], level: float
+    totals: Totals,
+    keys: list[Key],
+    reported: list[Estimates],
+    compared: list[Estimates],
+    level: float,
 ) -> pd.DataFrame:
-    """Lay out the estimates of the assessed classifier, and of any comparator."""
-    assessed, *comparators = by_classifier
+    """Lay out the estimates of the assessed classifier, and of any comparator.
+
+    Their differences are computed from ``compared``.
+    """
+    assessed, *comparators = reported
     lines = []
     for key in keys:
         own = assessed.get(key)
@@ -193,7 +210,7 @@ def _table(
             if own is None or other is None:
                 line += UNDEFINED
             else:
-                line += _difference(totals, key, own, other, level)
+                line += _difference(totals, key, compared[0][key], compared[1][key], level)
         lines.append(line)
     columns = _OWN_COLUMNS + _COMPARISON_COLUMNS * len(comparators)
     return pd.DataFrame(np.array(lines, float), pd.MultiIndex.from_tuples(keys), columns)

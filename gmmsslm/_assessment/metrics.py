@@ -87,18 +87,35 @@ def confusion_row(totals: Totals, k: int, predicted: Array, optimism: Array | No
     return [cell / n_rows for cell in cells]
 
 
+def _excess(class_size: Metric, optimism: float, variation: Array | None) -> Metric:
+    """Return the weight to take off one cell of the confusion matrix, given its true class's size.
+
+    ``variation`` (B,) is that cell's part of `Decision.variation`. It is added to the imputations,
+    through which it reaches the intervals.
+    """
+    excess = class_size * optimism
+    if variation is None:
+        return excess
+    if len(excess.draws) > 1:
+        variation = np.resize(variation, len(excess.draws))
+    return replace(excess, draws=excess.draws - class_size.value * variation)
+
+
 def all_metrics(
     totals: Totals,
     classifier: Predictions,
     ranking: Array,
     ranked_classes: Sequence[int],
     optimism: Array | None = None,
+    variation: Array | None = None,
 ) -> dict[tuple[str, int], Metric]:
     """Return every metric that lies between 0 and 1, by its name and its class.
 
     ``ranking`` (g, n) ranks the rows for each class that the classifier knows, and the AUC is the
-    mean over ``ranked_classes``. ``optimism`` is that of `Decision`, and is taken off the confusion
-    matrix. The Brier score is the mean of ½ Σ_k (τ_k − y_k)² = (1 + Σ_k τ_k²) / 2 − τ_y.
+    mean over ``ranked_classes``. ``optimism`` and ``variation`` are those of `Decision`, and apply
+    to the confusion matrix.
+
+    The Brier score is the mean of ½ Σ_k (τ_k − y_k)² = (1 + Σ_k τ_k²) / 2 − τ_y.
     """
     is_labelled = totals.data.labels >= 0
     n_rows = totals.total(1)
@@ -123,11 +140,16 @@ def all_metrics(
         )
         predicted_positives = totals.total(predicted)
         if optimism is not None:
-            true_positives = true_positives - positives * optimism[k, k]
             labelled_positives = positives - unlabelled_positives
-            labelled_true_positives = labelled_true_positives - labelled_positives * optimism[k, k]
-            for size, excess in zip(class_sizes, optimism[:, k], strict=True):
-                predicted_positives = predicted_positives - size * excess
+            for j, size in enumerate(class_sizes):
+                its_variation = None if variation is None else variation[:, j, k]
+                excess = _excess(size, optimism[j, k], its_variation)
+                predicted_positives = predicted_positives - excess
+                if j == k:
+                    true_positives = true_positives - excess
+                    labelled_true_positives = labelled_true_positives - _excess(
+                        labelled_positives, optimism[k, k], its_variation
+                    )
         negatives = n_rows - positives
         false_positives = predicted_positives - true_positives
         true_negatives = negatives - false_positives

@@ -121,6 +121,14 @@ def decision_lines(result: "Assessment") -> list[str]:
     return lines
 
 
+def _is_stratified(result: "Assessment") -> bool:
+    """Whether the audit has strata within the labelled rows, or within the unlabelled ones."""
+    design = result._true_classes.design
+    is_labelled = result._true_classes.totals.data.labels >= 0
+    kinds = (design.is_drawn & is_labelled, design.is_drawn & ~is_labelled)
+    return any(len(np.unique(design.strata[rows])) > 1 for rows in kinds)
+
+
 def _basis(result: "Assessment", has_votes: bool) -> str:
     """Say what the limits are, and what the metrics are based on."""
     unlabelled, labelled = _audited_by_stratum(result)
@@ -138,9 +146,10 @@ def _basis(result: "Assessment", has_votes: bool) -> str:
         method = "multiple imputation"
         if result.estimator == "aipw":
             method = "augmented inverse probability weighting"
+        sample = "a stratified random sample" if _is_stratified(result) else "a random sample"
         sentences.append(
             f"The metrics are based on the verified classes of {' and '.join(sizes)} rows, which "
-            f"are taken to be a random sample, and are extended to the others by {method}."
+            f"are taken to be {sample}, and are extended to the others by {method}."
         )
     if result.n_unresolved:
         sentences.append(
@@ -186,7 +195,7 @@ def _rule_notes(result: "Assessment") -> list[str]:
             "the bootstrap."
         )
         if len(result._decisions) > 1:
-            line += " The differences are between the two rules with the thresholds shown."
+            line += " The limits of the differences also allow for that choice."
         lines.append(line)
     return lines
 

@@ -3,6 +3,10 @@
 A threshold that suits the rows in hand does less well on new rows. The optimism is estimated by
 the bootstrap, as in Efron (1983): the threshold is chosen again on each reweighting of the rows,
 and its confusion matrix there is compared with its confusion matrix on the rows as they are.
+
+Two equally good classifiers also differ by chance in where their thresholds fall. So for their
+difference, both thresholds are chosen again on the same reweightings and imputations, and the
+resulting variation widens the interval.
 """
 
 from contextlib import suppress
@@ -45,7 +49,12 @@ def decisions_of(
             raise ValueError(
                 f"The comparator cannot meet the target. {error} Give it its own against_threshold."
             ) from None
-    return decisions
+    if not comparators:
+        return decisions
+    return [
+        _with_variation(target, classifier, decision, totals)
+        for classifier, decision in zip(classifiers, decisions, strict=True)
+    ]
 
 
 def _target_for(
@@ -113,13 +122,38 @@ def _rates(class_weights: Array, predicted: Array) -> Array:
     return class_weights @ predicted.T / np.maximum(sizes, NEGLIGIBLE)
 
 
+def _n_replicates(totals: Totals) -> int:
+    """Return the number of bootstrap replicates."""
+    return _REPLICATES if len(totals.data.weights) <= _MANY_ROWS else _FEWER_REPLICATES
+
+
+def _with_variation(
+    target: DecisionTarget, classifier: HeldOutScores, decision: Decision, totals: Totals
+) -> Decision:
+    """Add how the `_rates` of a chosen threshold would vary, if other samples had chosen it."""
+    if decision.optimism is None:
+        return decision
+    g = len(totals.indicators)
+    class_weights = totals.indicators * totals.data.weights
+    own_rates = _rates(class_weights, classifier.predicted(decision, g))
+    rng = np.random.default_rng(0)  # the same for both classifiers
+    variation = np.zeros((_n_replicates(totals), g, g))
+    for b in range(len(variation)):
+        indicators = np.array([totals.replicate(b, k) for k in range(g)])
+        reweighted = indicators * totals.bootstrap_weights(rng)
+        with suppress(UnreachableError):
+            predicted = classifier.predicted(_chosen(target, classifier, reweighted), g)
+            variation[b] = _rates(class_weights, predicted) - own_rates
+    return decision._replace(variation=variation - variation.mean(axis=0))
+
+
 def _optimism(target: DecisionTarget, classifier: HeldOutScores, totals: Totals) -> Array:
     """Return by how much choosing the threshold overstates each of the `_rates`, (g, g)."""
-    g, n = totals.indicators.shape
+    g = len(totals.indicators)
     class_weights = totals.indicators * totals.data.weights
     rng = np.random.default_rng(0)
     differences = []
-    for _ in range(_REPLICATES if n <= _MANY_ROWS else _FEWER_REPLICATES):
+    for _ in range(_n_replicates(totals)):
         reweighted = totals.indicators * totals.bootstrap_weights(rng)
         with suppress(UnreachableError):  # a user would then have had no threshold to report
             predicted = classifier.predicted(_chosen(target, classifier, reweighted), g)
