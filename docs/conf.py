@@ -40,9 +40,9 @@ os.environ["GMMSSLM_OUTPUT"] = tempfile.mkdtemp()
 sphinx_gallery_conf = {
     "examples_dirs": "../vignettes",
     "gallery_dirs": "vignettes",
-    "filename_pattern": r"(getting_started|inference|study)\.py",
+    "filename_pattern": r"(getting_started|inference|study|diagnostic_study)\.py",
     "within_subsection_order": ExplicitOrder(
-        ["getting_started.py", "study.py", "inference.py", "*"]
+        ["getting_started.py", "study.py", "diagnostic_study.py", "inference.py", "*"]
     ),
     "download_all_examples": False,
     "write_computation_times": False,
