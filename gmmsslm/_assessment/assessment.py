@@ -218,6 +218,10 @@ class Assessment(Wrapper):
 
     def _citation(self) -> list[str]:
         methods = ["wilson", "delong"]
+        if self.positive is not None:
+            methods += ["donner", "cox", "vickers"]
+        if self._settings.target.chooses_threshold:
+            methods.append("efron")
         if len(self._held_out.classifiers) > 1:
             methods.append("agresti")
         if self.n_unlabelled or self.n_audited:

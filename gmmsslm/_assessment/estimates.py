@@ -1,7 +1,7 @@
 """Intervals of differences and ratios, from the intervals of their two parts.
 
-This is the method of variance estimates recovery (MOVER) of Zou and Donner (2008) and Donner and
-Zou (2012). For two proportions of different rows it gives Newcombe's hybrid score interval. Unlike
+This is the method of variance estimates recovery (MOVER) of Donner and Zou (2012).
+For two proportions of different rows it gives Newcombe's hybrid score interval. Unlike
 Wald's, its intervals keep the asymmetry of their parts, and exist where a count is zero.
 """
 

@@ -151,6 +151,43 @@ _WORKS = {
         title="Simple improved confidence intervals for comparing matched proportions",
         source={"journal": "Statistics in Medicine", "volume": "24", "pages": "729–740"},
     ),
+    "donner": Work(
+        kind="article",
+        author="Donner, Allan and Zou, G. Y.",
+        year=2012,
+        title="Closed-form confidence intervals for functions of the normal mean and standard "
+        "deviation",
+        source={
+            "journal": "Statistical Methods in Medical Research",
+            "volume": "21",
+            "pages": "347–359",
+        },
+    ),
+    "cox": Work(
+        kind="article",
+        author="Cox, D. R.",
+        year=1958,
+        title="Two further applications of a model for binary regression",
+        source={"journal": "Biometrika", "volume": "45", "pages": "562–565"},
+    ),
+    "vickers": Work(
+        kind="article",
+        author="Vickers, Andrew J. and Elkin, Elena B.",
+        year=2006,
+        title="Decision curve analysis: a novel method for evaluating prediction models",
+        source={"journal": "Medical Decision Making", "volume": "26", "pages": "565–574"},
+    ),
+    "efron": Work(
+        kind="article",
+        author="Efron, Bradley",
+        year=1983,
+        title="Estimating the error rate of a prediction rule: improvement on cross-validation",
+        source={
+            "journal": "Journal of the American Statistical Association",
+            "volume": "78",
+            "pages": "316–331",
+        },
+    ),
 }
 
 _PACKAGE_REFERENCES = ["lyu", "ahfock", "gmmsslm", "loog"]
