@@ -114,7 +114,8 @@ def assess(
         It may also be a classifier that was made elsewhere, which is then not refitted: a Series of
         scores (higher means positive), a Series of classes or of truth values, a DataFrame with a
         column of probabilities for each class, or a frozen model. A Series whose values are all
-        names of classes is read as classes. A trained scikit-learn model is refitted unless it is
+        names of classes is read as classes. Ordered categories are scores, which count from 0
+        unless they are increasing numbers. A trained scikit-learn model is refitted unless it is
         wrapped in ``sklearn.frozen.FrozenEstimator``.
     audit : DataFrame, Series, dict or str, optional
         The verified classes of a random sample of rows. Give a filled-in sheet of `audit_sheet`, or

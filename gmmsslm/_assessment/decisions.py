@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.tied_scores import DECIMALS
 from gmmsslm._assessment.totals import NEGLIGIBLE
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import choice, listing, number
@@ -14,6 +13,8 @@ from gmmsslm._inputs.by_class import read_costs
 
 # The arguments of `assess` that set the decision rule.
 DECISION_OPTIONS = ("costs", "threshold", "sensitivity", "specificity", "ppv", "npv")
+# A probability that equals a threshold may come back from the log scale smaller by this proportion.
+_ROUNDING_ERROR = 1e-13
 
 
 class Decision(NamedTuple):
@@ -57,7 +58,8 @@ class Decision(NamedTuple):
             codes = expected_costs.argmin(axis=0)
         elif self.threshold is not None:
             preference = tau.copy()
-            is_positive = tau[self.positive] >= self.threshold
+            lowest_positive = self.threshold - _ROUNDING_ERROR * abs(self.threshold)
+            is_positive = tau[self.positive] >= lowest_positive
             preference[self.positive] = np.where(is_positive, np.inf, -np.inf)
             codes = preference.argmax(axis=0)
         else:
@@ -165,7 +167,7 @@ def threshold_for(
     weight times its probability of truly being so. ``excess`` holds the optimism of the true and
     of the false positives, which is taken off them.
     """
-    cuts, codes = np.unique(scores.round(DECIMALS), return_inverse=True)
+    cuts, codes = np.unique(scores, return_inverse=True)
     true_positives = np.bincount(codes, positives)[::-1].cumsum()[::-1] - excess[0]
     false_positives = np.bincount(codes, negatives)[::-1].cumsum()[::-1] - excess[1]
     metric = _metric_by_cut(

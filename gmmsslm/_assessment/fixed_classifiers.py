@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.external import ExternalFit, ExternalMethod
@@ -109,7 +110,7 @@ def read_fixed(method: Any, study: Study, positive: int | None, argument: str) -
             f"class, as in positive={study.labels.classes[0]!r}."
         )
     title = "scores" if name is None else str(name)
-    if pd.api.types.infer_dtype(column) == "boolean":
+    if infer_dtype(column) == "boolean":
         codes = np.where(scores > 0, positive, 1 - positive)
         return FixedClassifier(title, model, blank._replace(codes=codes), needs_positive=True)
 
@@ -134,8 +135,11 @@ def _refuse_missing(is_missing: Array, study: Study, argument: str) -> None:
 
 def _as_classes(column: pd.Series, study: Study) -> Array | None:
     """Return the codes (n,) of a column whose values are all classes, and otherwise None."""
-    value_codes, values = pd.factorize(column)
     classes = study.labels.classes.tolist()
+    # True equals 1 in Python, but it means the positive class, which need not be the class 1.
+    if infer_dtype(column) == "boolean" and infer_dtype(classes) == "integer":
+        return None
+    value_codes, values = pd.factorize(column)
     by_key = {label_key(name): k for k, name in enumerate(classes)}
     codes = []
     for value in values:
@@ -147,9 +151,11 @@ def _as_classes(column: pd.Series, study: Study) -> Array | None:
 
 
 def _as_scores(column: pd.Series, study: Study, argument: str) -> Array:
-    """Return numbers (n,). An ordered Categorical gives the positions of its categories."""
+    """Return numbers (n,). Ordered categories count from 0, unless they are increasing numbers."""
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
-        return column.cat.codes.to_numpy(float)
+        categories = column.cat.categories
+        if not (is_numeric_dtype(categories) and categories.is_monotonic_increasing):
+            return column.cat.codes.to_numpy(float)
     numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(float)
     if np.isnan(numbers).any():
         raise ValueError(
@@ -170,10 +176,13 @@ def _read_probabilities(table: pd.DataFrame | Array, study: Study, argument: str
         )
     available = {normalised_name(column) for column in table.columns}
     given = [k for k, name in enumerate(classes) if normalised_name(name) in available]
-    if len(given) < study.g and not (study.g == 2 and given):
+    # Default column names say nothing of the classes: column 1 of [0, 1] is not for the class 1.
+    has_one_named_column = table.shape[1] == 1 and not isinstance(table.columns, pd.RangeIndex)
+    if len(given) < study.g and not (study.g == 2 and given and has_one_named_column):
         raise ValueError(
             f"{argument} has the columns {listing(table.columns)}. A table of probabilities needs "
-            f"a column for each of the classes {listing(classes)}. Give scores as a Series."
+            f"a column for each of the classes {listing(classes)}. Name its columns so, or give "
+            "scores as a Series."
         )
 
     tau = np.empty((study.g, study.n))

@@ -82,11 +82,11 @@ def _tables_for(
     if not classifiers[0].is_score:
         thresholds = decisions[0].threshold_probabilities(g)
 
-    def table_of(rows: Totals) -> tuple[pd.DataFrame, Estimates]:
+    def table_of(rows: Totals, rules: list[Decision]) -> tuple[pd.DataFrame, Estimates]:
         """Return the table of all rows or of a subgroup, and the assessed classifier's part."""
         reported = []
         compared = []
-        for classifier, decision in zip(classifiers, decisions, strict=True):
+        for classifier, decision in zip(classifiers, rules, strict=True):
             # A classifier's own intervals are for its threshold as it is. Those of a difference
             # also allow for the choice of that threshold.
             as_it_is = decision._replace(variation=None)
@@ -97,11 +97,16 @@ def _tables_for(
                 compared.append(_estimates(rows, classifier, decision, thresholds, settings))
         return _table(rows, keys, reported, compared, settings.level), reported[0]
 
-    overall, _ = table_of(totals)
+    overall, _ = table_of(totals, decisions)
     by_subgroup = []
     assessed_by_subgroup = []
     for code in range(len(settings.subgroups)):
-        table, assessed = table_of(totals.within(totals.data.subgroups == code))
+        subgroup = totals.within(totals.data.subgroups == code)
+        rules = [
+            _for_subgroup(subgroup, classifier, decision)
+            for classifier, decision in zip(classifiers, decisions, strict=True)
+        ]
+        table, assessed = table_of(subgroup, rules)
         by_subgroup.append(table)
         assessed_by_subgroup.append(assessed)
 
@@ -116,6 +121,15 @@ def _tables_for(
         contrasts.append(_table(totals, keys, [differences], [], settings.level))
     confusion = _confusion(totals, classifiers[0], decisions[0], settings.level)
     return MetricTables(overall, confusion, by_subgroup, contrasts)
+
+
+def _for_subgroup(subgroup: Totals, classifier: HeldOutScores, decision: Decision) -> Decision:
+    """Drop the allowance for optimism if all rows of a subgroup get the same prediction.
+
+    It would move weight to a prediction that no row has, and so make up a predictive value.
+    """
+    counts = classifier.predicted(decision, len(subgroup.indicators)) @ subgroup.data.weights
+    return decision if np.count_nonzero(counts) > 1 else decision._replace(optimism=None)
 
 
 def _keys(g: int, settings: Settings) -> list[Key]:

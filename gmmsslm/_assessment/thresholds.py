@@ -16,6 +16,7 @@ import numpy as np
 from gmmsslm._assessment.decisions import Decision, DecisionTarget, UnreachableError, threshold_for
 from gmmsslm._assessment.held_out import HeldOutScores
 from gmmsslm._assessment.settings import Settings
+from gmmsslm._assessment.tied_scores import DECIMALS
 from gmmsslm._assessment.totals import NEGLIGIBLE, Totals
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import number
@@ -49,6 +50,13 @@ def decisions_of(
             raise ValueError(
                 f"The comparator cannot meet the target. {error} Give it its own against_threshold."
             ) from None
+    for classifier, decision in zip(classifiers, decisions, strict=True):
+        has_threshold = decision.threshold is not None
+        if classifier.is_score and has_threshold and decision.positive != settings.positive:
+            raise ValueError(
+                f"A higher score of {classifier.name!r} means the positive class, but the rule is "
+                "for another class. Give it for the positive class, as a bare number."
+            )
     if not comparators:
         return decisions
     return [
@@ -103,6 +111,8 @@ def _chosen(
     """Choose the threshold, given each row's weight in each true class, (g, n)."""
     k = target.positive
     scores = np.nan_to_num(classifier.for_threshold()[k])  # (repeats, n)
+    if classifier.has_probabilities:  # Other scores may be in any units, however small.
+        scores = scores.round(DECIMALS)
     repeats = len(scores)
     positives = np.tile(class_weights[k], repeats)
     negatives = np.tile(class_weights.sum(axis=0), repeats) - positives

@@ -61,10 +61,12 @@ def _with_classes(data: ClassData, codes: Array) -> ClassData:
     return data._replace(known=np.where(is_new, codes, data.known), audited=data.audited | is_new)
 
 
-def _extreme_classes(predictions: list[Predictions]) -> list[Array]:
+def _extreme_classes(predictions: list[Predictions], subgroups: Array) -> list[Array]:
     """Return assignments of a class to every row, (n,) each, that push the metrics farthest.
 
     They are: one class throughout, and for each classifier its prediction or the next likeliest.
+    For the differences between subgroups (n,), the first subgroup also gets the one extreme while
+    the other subgroups get the opposite one.
     """
     g, n = predictions[0].tau.shape
     assignments = [np.full(n, k) for k in range(g)]
@@ -72,6 +74,9 @@ def _extreme_classes(predictions: list[Predictions]) -> list[Array]:
         right = predicted.argmax(axis=0)
         wrong = np.where(np.arange(g)[:, None] == right, -1, tau).argmax(axis=0)
         assignments += [right, wrong]
+    for one, opposite in (assignments[:2], assignments[g : g + 2]):
+        assignments.append(np.where(subgroups == 0, one, opposite))
+        assignments.append(np.where(subgroups == 0, opposite, one))
     return assignments
 
 
@@ -192,7 +197,7 @@ def with_extreme_classes(
         classifier.predictions(decision, g)
         for classifier, decision in zip(true_classes.classifiers, decisions, strict=True)
     ]
-    assignments = np.where(is_unresolved, np.array(_extreme_classes(assessed)), -1)
+    assignments = np.where(is_unresolved, np.array(_extreme_classes(assessed, data.subgroups)), -1)
     extremes = []
     for codes in np.unique(assignments, axis=0):
         completed = _with_classes(data, codes)
