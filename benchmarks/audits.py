@@ -179,7 +179,7 @@ def audit_one_set(name, labelled):
         }
         line |= {(x, "shares' miss"): np.abs(own - shares).mean() for x, own in estimates.items()}
         sets = result.abilities.prediction_sets(
-            plain._held_out.classifiers[0].mean_log_tau(1), 0.9, True
+            plain._held_out.classifiers[0].mean_log_tau(1), 0.9, True, False
         )
         line["sets", "coverage"], line["sets", "size"] = (
             sets[codes, places].mean(),

@@ -31,10 +31,12 @@ from gmmsslm._assessment.fixed_classifiers import (
     read_fixed,
 )
 from gmmsslm._assessment.holding_out import Classifier, Resampling, hold_out, without_fitting
+from gmmsslm._assessment.saved_rule import without_decision
 from gmmsslm._assessment.settings import Estimator, RuleName, Settings, read_settings
 from gmmsslm._estimators.fit_checks import require_two_classes
 from gmmsslm._estimators.named import MethodLike
 from gmmsslm._inputs.arguments import seed_of
+from gmmsslm._inputs.columns import study_columns
 from gmmsslm._inputs.features import as_table
 from gmmsslm._inputs.reading import Data, RowOptions
 from gmmsslm._inputs.study import Study
@@ -53,6 +55,7 @@ from gmmsslm._types import (
     Table,
     Unpack,
 )
+from gmmsslm._verbs.ranges import warn_of_shifted_columns
 
 # A number for the positive class, or a dict of one class and its number.
 ForClass: TypeAlias = float | Mapping[Any, float]
@@ -131,14 +134,16 @@ def assess(
     against : fitted model, method, Series or DataFrame, optional
         A second classifier, in any form that ``method`` takes. Each metric's difference from it is
         reported, with an interval. It is given the same costs, threshold or target if it can use
-        them, and otherwise keeps its own classes.
+        them, and otherwise keeps its own classes. A rule that was saved with a threshold or costs
+        keeps those, and is not refitted.
     by : array-like or str, optional
         Each row's subgroup, or the name of a feature or covariate. The metrics are also given for
         each of up to 20 subgroups, with their differences from the first.
     newdata : Study, optional
         New rows on which to validate the model in ``dat``, which is not refitted. If that is a
         result of `assess`, it keeps its threshold and its positive class. ``audit``, ``by`` and a
-        column in ``against`` are then about the new rows.
+        column in ``against`` are then about the new rows. The result's ``shift`` shows how far each
+        feature's distribution has moved.
     rule : {"deployed", "training"}, default "deployed"
         "deployed" assesses ``predict(fit, newdata)``, which has only the features. "training"
         assesses ``predict(fit)``, which also uses a row's votes, or that it was left unlabelled.
@@ -269,11 +274,17 @@ def assess(
 
 
 def _validate_externally(
-    model: Fitted, newdata: Study, against: Any, audit: Any, arguments: dict[str, Any], seed: int
+    rule: Fitted, newdata: Study, against: Any, audit: Any, arguments: dict[str, Any], seed: int
 ) -> Assessment:
     """Assess a model on new rows, without fitting anything."""
+    # Any threshold or costs become arguments, so that `update` can change or remove them.
+    model = without_decision(rule)
     study = for_model(newdata, model)
-    settings = read_settings(study, _with_own_rule(model, study, arguments), is_score=False)
+    arguments = _with_own_rule(rule, study, arguments)
+    if isinstance(arguments["by"], str):  # it may be a column that the model does not use
+        arguments["by"] = study_columns(newdata, [arguments["by"]], "by").iloc[:, 0].array
+    settings = read_settings(study, arguments, is_score=False)
+    warn_of_shifted_columns(model, study.features)
     classifiers = external_classifiers(model, against, newdata, study, settings.positive)
     held_out = without_fitting(classifiers, study, seed)
     held_out = held_out._replace(is_external=True, positive=_class_of_scores(classifiers, settings))

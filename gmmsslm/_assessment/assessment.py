@@ -8,13 +8,14 @@ import pandas as pd
 
 from gmmsslm._assessment.audit import Audit, read_audit
 from gmmsslm._assessment.curves import calibration_table
-from gmmsslm._assessment.decisions import Decision, cut_for_sets, set_scores
+from gmmsslm._assessment.decisions import Decision, cut_for_sets, cuts_by_class, set_scores
 from gmmsslm._assessment.held_out import DEPLOYED_RULE, TRAINING_RULE, CrossValidated
 from gmmsslm._assessment.metric_table import MetricTables, metric_tables
 from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, error_rate
 from gmmsslm._assessment.paper_tables import accuracy_table, flow_counts, paper_notes
 from gmmsslm._assessment.printing import has_intervals, heading, notes, printed_tables
 from gmmsslm._assessment.settings import SETTINGS, Estimator, RuleName, Settings, read_settings
+from gmmsslm._assessment.shift import shift_table
 from gmmsslm._assessment.thresholds import decisions_of
 from gmmsslm._assessment.tidying import tidy_table
 from gmmsslm._assessment.totals import Interval
@@ -77,6 +78,10 @@ class Assessment(Wrapper):
         Every row's held-out class probabilities, averaged over the repeats.
     calibration : DataFrame
         The mean predicted probability and the observed proportion, in bins of all rows.
+    shift : DataFrame or None
+        With ``newdata``, a line for each numeric feature and for each level of a factor. It has the
+        mean (for a level, the proportion) and standard deviation in the training rows and in the
+        new rows, their standardised difference, and the proportion outside the training range.
     n, n_unlabelled : int
         The number of rows and of unlabelled rows.
     n_audited, n_unresolved : int
@@ -110,6 +115,7 @@ class Assessment(Wrapper):
     against_threshold: float | None
     probabilities: pd.DataFrame | Array
     calibration: pd.DataFrame
+    shift: pd.DataFrame | None
     n: int
     n_unlabelled: int
     n_audited: int
@@ -186,7 +192,7 @@ class Assessment(Wrapper):
         _, tau, _ = posterior(scores)
         return self._decision.classify(tau, own_codes)
 
-    def _prediction_sets(self, scores: Array, level: float, are_new: bool) -> Array:
+    def _prediction_sets(self, scores: Array, level: float, are_new: bool, by_class: bool) -> Array:
         """Return whether each class is in each row's prediction set, (g, n).
 
         The cut-off is calibrated on the held-out rows that are like these: on all rows if they are
@@ -206,10 +212,11 @@ class Assessment(Wrapper):
 
         totals = self._true_classes.totals
         weights = totals.data.weights * (are_new | (totals.data.labels < 0))
-        class_weights = totals.indicators * weights
-        cut = cut_for_sets(np.exp(classifier.under(rule).mean_log_tau()), class_weights, level)
+        held_out_tau = np.exp(classifier.under(rule).mean_log_tau())
         _, tau, _ = posterior(scores)
-        return set_scores(tau) >= cut
+        if by_class:
+            return set_scores(tau) >= cuts_by_class(held_out_tau, totals.indicators, weights, level)
+        return set_scores(tau) >= cut_for_sets(held_out_tau, totals.indicators * weights, level)
 
     def _held_out_classes(self) -> Array:
         """Return the class that the assessed rule most often gives each held-out row, (n,)."""
@@ -270,6 +277,7 @@ class Assessment(Wrapper):
 
     def _glance(self) -> dict[str, Any]:
         scalars = {name: value for name, value in dict(self).items() if np.ndim(value) == 0}
+        scalars.pop("shift", None)
         return {"nobs" if name == "n" else name: value for name, value in scalars.items()}
 
     def _summary(self, level: float, sandwich: bool | None) -> Summary:
@@ -349,6 +357,7 @@ def assessment_of(
         against_threshold=decisions[1].threshold if len(decisions) > 1 else None,
         probabilities=study.features.by_row(tau.T, columns=study.labels.classes),
         calibration=calibration,
+        shift=shift_table(held_out, model),
         n=study.n,
         n_unlabelled=int((totals.data.labels < 0).sum()),
         n_audited=int(totals.data.audited.sum()),

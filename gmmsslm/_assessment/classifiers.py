@@ -10,6 +10,7 @@ from gmmsslm._assessment.fixed_classifiers import (
     read_fixed,
 )
 from gmmsslm._assessment.holding_out import Classifier, RefittedClassifier
+from gmmsslm._assessment.saved_rule import SavedRule
 from gmmsslm._estimators.methods import (
     methods_of_results,
     read_comparison,
@@ -44,6 +45,11 @@ def refitted_classifier(
     dat: Any, zm: Any, method: Any, options: Mapping[str, Any]
 ) -> RefittedClassifier:
     """Read the assessed classifier, which is ``dat`` itself or else ``method``."""
+    if isinstance(dat, SavedRule):
+        raise ValueError(
+            "A saved rule is not refitted, so it needs new rows, as in "
+            'assess(rule, newdata=study(table, "label")).'
+        )
     if isinstance(dat, Fitted):
         is_default = isinstance(method, str) and method == "full"
         refuse_beside_results(zm=zm, method=None if is_default else method, **options)
@@ -57,6 +63,8 @@ def read_comparator(against: Any, study: Study, positive: int | None) -> Classif
     """Read the second classifier, which must be fixed or able to share the study's folds."""
     if is_fixed(against):
         return read_fixed(against, study, positive, "against")
+    if isinstance(against, SavedRule):
+        return applied(against, study, study)
     if not isinstance(against, Fitted):
         name, method = read_comparison(study.without_covariates(), None, [against], {}).popitem()
         return _checked(name, method, None, against)

@@ -206,3 +206,22 @@ def cut_for_sets(tau: Array, class_weights: Array, level: float) -> float:
     coverage = covered / (class_weights.sum() or 1)
     required = level * (1 + 1 / n)  # one row more, as in conformal prediction
     return float(cuts[coverage >= required].max(initial=0))
+
+
+def cuts_by_class(tau: Array, indicators: Array, weights: Array, level: float) -> Array:
+    """Return each class's highest cut-off on `set_scores` that covers it at this level, (g, 1).
+
+    ``indicators`` (classes, n) are the probabilities π of the true classes, and ``weights`` (n,)
+    are w. As in class-conditional conformal prediction, a class of m rows must be covered in a
+    proportion level · (1 + 1/m) of them. Here m is the effective number (Σ wπ)² / Σ w²π.
+    """
+    cuts = np.zeros((len(tau), 1))
+    for k, scores in enumerate(set_scores(tau)):
+        class_weights = indicators[k] * weights
+        total = class_weights.sum()
+        if total <= 0:
+            continue
+        one_row = max(class_weights @ weights, 0) / total**2  # 1/m
+        coverage = weight_at_least(scores, scores, class_weights) / total
+        cuts[k] = scores[coverage >= level * (1 + one_row) - NEGLIGIBLE].max(initial=0)
+    return cuts

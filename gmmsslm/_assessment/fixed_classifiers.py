@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
+from gmmsslm._assessment.decisions import Decision
+from gmmsslm._assessment.saved_rule import without_decision
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.external import ExternalFit, ExternalMethod
 from gmmsslm._inputs.arguments import listing
@@ -32,6 +34,7 @@ class FixedClassifier(NamedTuple):
     predictions: FoldPredictions
     is_score: bool = False  # whether it ranks the rows, but has no classes of its own
     needs_positive: bool = False  # whether its values were read as being about the positive class
+    own_decision: Decision | None = None  # a rule that it came with, and keeps as a comparator
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -218,10 +221,22 @@ def for_model(study: Study, model: Fitted) -> Study:
 
 def applied(model: Fitted, new_study: Study, study: Study) -> FixedClassifier:
     """Apply a fitted model to its columns of ``new_study``, with the classes of ``study``."""
-    name = "model" if model.recipe is None else model.recipe.name
+    recipe = without_decision(model).recipe
+    name = "model" if recipe is None else recipe.name
     rows = for_model(new_study, model)
     if not model.classes.isin(study.labels.classes).all():
         raise ValueError(f"{name!r} has other classes than the model that it is compared with.")
-    return FixedClassifier(
-        name, model, predict_fold(model, rows.with_classes(study.labels.classes))
-    )
+    predictions = predict_fold(model, rows.with_classes(study.labels.classes))
+    return FixedClassifier(name, model, predictions, own_decision=_own_decision(model, study))
+
+
+def _own_decision(model: Fitted, study: Study) -> Decision | None:
+    """Return the rule of a model that has a threshold or costs, in terms of the study's classes."""
+    decision = model.abilities.decision
+    if decision is None:
+        return None
+    if decision.threshold is not None:
+        positive = study.labels.classes.tolist().index(model.classes.tolist()[decision.positive])
+        return Decision(positive=positive, threshold=decision.threshold)
+    # Its own predicted classes already follow from any costs.
+    return None if decision.costs is None else Decision()

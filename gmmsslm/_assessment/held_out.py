@@ -34,6 +34,7 @@ class HeldOutScores(NamedTuple):
     is_score: bool = False  # whether it is a column of scores, which has no classes of its own
     is_fixed: bool = False  # whether it was applied as it is, and not cross-validated
     was_trained: bool = False  # whether it came trained, and yet was refitted
+    own_decision: Decision | None = None  # a rule that it came with, and keeps as a comparator
 
     def under(self, rule: int) -> "HeldOutScores":
         """Return the same classifier, described under this rule."""

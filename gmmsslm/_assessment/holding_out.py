@@ -116,7 +116,9 @@ def _as_held_out(classifier: FixedClassifier, repeats: int) -> HeldOut:
 def _fixed_scores(classifier: FixedClassifier, study: Study, repeats: int) -> HeldOutScores:
     """Return a fixed classifier's predictions in the form of held-out ones."""
     scores = _under_both_rules(classifier.name, _as_held_out(classifier, repeats), study)
-    return scores._replace(is_fixed=True, is_score=classifier.is_score)
+    return scores._replace(
+        is_fixed=True, is_score=classifier.is_score, own_decision=classifier.own_decision
+    )
 
 
 def _refitted_scores(

@@ -9,6 +9,7 @@ from gmmsslm._assessment.allocation import MIN_AUDIT, advised_split
 from gmmsslm._assessment.decisions import Decision
 from gmmsslm._assessment.held_out import HeldOutScores
 from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, OVERALL
+from gmmsslm._assessment.shift import shift_note
 from gmmsslm._assessment.tidying import contrast_names
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import counted_noun, listing
@@ -110,7 +111,8 @@ def decision_lines(result: "Assessment") -> list[str]:
     classifiers = result._true_classes.classifiers
     for i, (classifier, decision) in enumerate(zip(classifiers, result._decisions, strict=True)):
         if decision.threshold is None:
-            if target.name and decision.costs is None and not classifier.is_score:
+            could_differ = target.name or classifier.own_decision is not None
+            if could_differ and decision.costs is None and not classifier.is_score:
                 lines.append("The comparator keeps its own predicted classes")
             continue
         predicted = listing([result.by_class.index[decision.positive]])
@@ -237,6 +239,8 @@ def notes(result: "Assessment") -> list[str]:
         result._true_classes.classifiers, result._decisions, strict=True
     ):
         lines += _classifier_notes(classifier, decision, result._held_out.is_external)
+    if result._held_out.is_external:
+        lines.append(shift_note(result.shift))
     new_classes = result.by_class.index[result.g :]
     if len(new_classes):
         lines.append(

@@ -42,6 +42,9 @@ def decisions_of(
 
     decisions = [_decide(target, assessed, totals)]
     for comparator in comparators:
+        if comparator.own_decision is not None and settings.against_threshold is None:
+            decisions.append(comparator.own_decision)
+            continue
         try:
             decisions.append(
                 _decide(_target_for(comparator, assessed, settings), comparator, totals)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Generic, TypeVar
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._results.feature_summary import FeatureSummary
 from gmmsslm._warnings import FitError
 
 Value = TypeVar("Value")
@@ -87,6 +88,8 @@ class Derived:
     largest_distance: Lazy[float] = field(default_factory=Lazy)
     # The features' means and standard deviations, which give a logistic fit its distances.
     feature_moments: Lazy[list[list[float]]] = field(default_factory=Lazy)
+    # The features' distributions in the training rows, with which new rows are compared.
+    feature_summary: Lazy[FeatureSummary] = field(default_factory=Lazy)
     # The log-likelihood and the numbers of rows, for `glance` of a result such as that of `lda`.
     glance: Lazy[dict[str, float]] = field(default_factory=Lazy)
     # The held-out probability of each training row's own label, (n,).

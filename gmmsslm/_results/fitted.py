@@ -15,12 +15,14 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import bayes_codes
+from gmmsslm._inputs.factors import UNREAD
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.reading import STUDY_KEYWORDS
 from gmmsslm._inputs.revising import revised
 from gmmsslm._inputs.study import Study
 from gmmsslm._record import Record
 from gmmsslm._results.derived import Derived, Lazy
+from gmmsslm._results.feature_summary import FeatureSummary, summarise_features
 from gmmsslm._results.recipe import Recipe
 from gmmsslm._results.report import Summary
 
@@ -47,8 +49,8 @@ class Abilities:
     distances : Parameters or None
         The model whose Mahalanobis distances say how far a row is from the training data.
     prediction_sets : function or None
-        From scores (g, n), a level, and whether the rows are new, to whether each class is in each
-        row's prediction set, (g, n).
+        From scores (g, n), a level, whether the rows are new, and whether the level is for each
+        class, to whether each class is in each row's prediction set, (g, n).
     ranking : function or None
         For a classifier without probabilities: from rows to their ranking scores (g, n). A row with
         a higher score for a class is more likely to be in that class. The scale is arbitrary.
@@ -63,7 +65,7 @@ class Abilities:
     likelihood: "LikelihoodFit | None" = None
     raters: "LikelihoodFit | None" = None
     distances: "Parameters | None" = None
-    prediction_sets: Callable[[Array, float, bool], Array] | None = None
+    prediction_sets: Callable[[Array, float, bool, bool], Array] | None = None
     ranking: Callable[[Features], Array] | None = None
     decision: "Decision | None" = None
     positive: Any = None
@@ -121,6 +123,10 @@ class Fitted(Record, ABC):
         """Return the code of each row's predicted class, (n,). By default this is Bayes' rule."""
         return bayes_codes(scores)
 
+    def unwrapped(self, rows: Features) -> tuple["Fitted", Features]:
+        """Return the model that computes the scores, with the columns of the rows that it uses."""
+        return self, rows
+
     def origin(self, purpose: str) -> tuple[Recipe, Study]:
         """Return how its classifier was fitted, and to what, or refuse ``purpose``."""
         return recipe_of(self, purpose), training_data(self, purpose)
@@ -161,6 +167,9 @@ class Wrapper(Fitted):
     def _inner_rows(self, rows: Features) -> Features:
         """Return the rows with the columns that the inner model expects."""
         return rows
+
+    def unwrapped(self, rows: Features) -> tuple[Fitted, Features]:
+        return self.inner.unwrapped(self._inner_rows(rows))
 
     def _in_outer_classes(self, values: Array, for_absent_class: float) -> Array:
         """Put values that have the inner model's classes on their first axis in its own order."""
@@ -259,6 +268,16 @@ def training_data(model: Fitted, purpose: str) -> Study:
             "Save it with write_fit(..., data=True), or fit again."
         )
     return model.study
+
+
+def training_summary(model: Fitted) -> FeatureSummary | None:
+    """Return the summary of the training features, or None if neither it nor they are at hand."""
+    study = model.study
+    if study is None or model.features is UNREAD:
+        return model.derived.feature_summary.value
+    return model.derived.feature_summary.get(
+        lambda: summarise_features(model_columns(model, study), study)
+    )
 
 
 def training_scores(model: Fitted) -> Array:

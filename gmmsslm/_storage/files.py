@@ -30,8 +30,9 @@ def write_fit(fit: Model, path: FilePath, *, data: bool = False, covariances: bo
 
     Parameters
     ----------
-    fit : Fit, AutoFit, Selection, Parameters, TMixture or dict
-        The model to save.
+    fit : Fit, AutoFit, Selection, Parameters, TMixture, Assessment or dict
+        The model to save. Of a result of `assess`, the file keeps the classifier, its threshold or
+        costs, and its positive class. It keeps no metrics, audit or held-out predictions.
     path : str or path-like
         The file to write. An existing file is either replaced completely or left as it was, and it
         keeps its permissions.
@@ -82,8 +83,10 @@ def read_fit(path: FilePath) -> Any:
 
     Returns
     -------
-    Fit, AutoFit, Selection, Parameters or TMixture
-        The model that was saved.
+    Fit, AutoFit, Selection, Parameters, TMixture or saved rule
+        The model that was saved. A result of `assess` comes back as a rule for `predict` and for
+        ``assess(rule, newdata=...)``. Its parts are ``model``, ``threshold``, ``costs`` and
+        ``positive``.
 
     Raises
     ------

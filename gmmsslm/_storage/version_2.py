@@ -13,6 +13,8 @@ from typing import Any, TypeVar, get_args
 import numpy as np
 import pandas as pd
 
+from gmmsslm._assessment.decisions import Decision
+from gmmsslm._assessment.saved_rule import SavedRule
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Block, Rule
 from gmmsslm._core.scales import SCALES
@@ -48,6 +50,7 @@ from gmmsslm._inputs.vote_matrix import Panel
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._results.derived import Derived, Lazy
+from gmmsslm._results.feature_summary import FeatureSummary, summary_terms
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.paralist import read_covariance, read_proportions, read_xi
 from gmmsslm._results.parameters import Parameters, axis_labels, holds_covariances
@@ -78,6 +81,13 @@ _WEIGHT_TOLERANCE = 1e-9
 
 def read_version_2(stored: dict[str, Any]) -> Fitted:
     """Read a saved model. Each kind of result is known by a key that only it has."""
+    if "classifier" in stored:
+        return _read_rule(stored)
+    return _read_classifier(stored)
+
+
+def _read_classifier(stored: dict[str, Any]) -> Fitted:
+    """Read a model that has no threshold or costs."""
     if "t_mixture" in stored:
         return _read_plain_parameters(stored)
     if "members" in stored:
@@ -97,7 +107,12 @@ def _open(stored: dict[str, Any]) -> Section:
 def _finish(
     model: FittedT, file: Section, infer_recipe: Callable[[], Recipe | None] | None = None
 ) -> FittedT:
-    """Give a model its recipe, which is inferred if the file has none, and refuse unknown keys."""
+    """Read the keys that every kind of model may have, and refuse unknown keys.
+
+    The recipe is inferred if the file has none.
+    """
+    summary = file.read("feature_summary", _read_feature_summary, model, absent=None)
+    model.derived.feature_summary.value = summary
     recipe = None
     if "recipe" in file.stored:
         recipe = file.read("recipe", or_null, decode_recipe)
@@ -107,10 +122,64 @@ def _finish(
     return replace(model, recipe=recipe)
 
 
+def _read_feature_summary(stored: dict[str, Any], model: Fitted) -> FeatureSummary:
+    """Read the moments and the ranges of the training features."""
+    section = Section(stored)
+    n_terms = len(summary_terms(model.p, model.levels))
+    n_numeric = model.p - len(model.levels)
+    summary = FeatureSummary(
+        means=section.read("means", shaped, n_terms),
+        sds=section.read("sds", shaped, n_terms),
+        lower=section.read("lower", shaped, n_numeric),
+        upper=section.read("upper", shaped, n_numeric),
+        sizes=section.read("sizes", shaped, n_numeric).astype(int),
+    )
+    section.finish()
+    if (summary.sds < 0).any() or (summary.sizes < 0).any():
+        raise ValueError("a standard deviation or a size is negative")
+    if (summary.lower > summary.upper).any():
+        raise ValueError("a lower limit exceeds its upper limit")
+    return summary
+
+
 def _inherited_fields(model: Fitted, base: type, **changes: Any) -> dict[str, Any]:
     """Return a model's values of the fields of ``base``, to build another kind of result from."""
     values = {field.name: getattr(model, field.name) for field in fields(base)}
     return values | changes
+
+
+# The result of `assess`
+
+
+def _read_rule(stored: dict[str, Any]) -> SavedRule:
+    """Read a classifier with its threshold or costs, and its positive class."""
+    file = _open(stored)
+    model = file.read("classifier", _read_classifier)
+    positive = file.read("positive", or_null, _read_class, model.g)
+    decision = file.read("threshold", or_null, _read_threshold, model.g)
+    costs = file.read("costs", or_null, shaped, model.g, model.g)
+    file.finish()
+    if decision is None:
+        decision = Decision(costs=costs)
+    elif costs is not None:
+        raise DamageError("one of the keys 'threshold' and 'costs' must be null")
+    return SavedRule(
+        **_inherited_fields(model, Fitted, recipe=None),
+        model=model,
+        _decision=decision,
+        _named_positive=None if positive is None else model.classes.tolist()[positive],
+    )
+
+
+def _read_class(stored: object, g: int) -> int:
+    """Read the position of a class."""
+    return one_of(count(stored), range(g))
+
+
+def _read_threshold(stored: list[Any], g: int) -> Decision:
+    """Read the position of a class, and the probability from which that class is predicted."""
+    position, threshold = stored
+    return Decision(positive=_read_class(position, g), threshold=real(threshold, 0, 1, "[]"))
 
 
 # The result of `gmmsslm`
@@ -301,7 +370,7 @@ def _read_members(stored: list[Any]) -> tuple[Fitted, ...]:
     """Read the models that `autofit` averages."""
     if not stored:
         raise ValueError("there must be at least one fit")
-    return tuple(read_version_2(member) for member in stored)
+    return tuple(_read_classifier(member) for member in stored)
 
 
 def _read_label_probabilities(stored: list[float | None], study: Study | None) -> Array:

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gmmsslm._assessment.assessment import Assessment
+from gmmsslm._assessment.saved_rule import SavedRule, without_decision
 from gmmsslm._estimators.autofit.average import AutoFit
 from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.heavy_tails import TMixture
@@ -20,7 +22,7 @@ from gmmsslm._families.shared.mixture import Mixture
 from gmmsslm._inputs.json_names import encode_index, encode_name
 from gmmsslm._inputs.vote_matrix import Panel
 from gmmsslm._labels.raters import Raters
-from gmmsslm._results.fitted import Fitted, training_data
+from gmmsslm._results.fitted import Fitted, Wrapper, training_data, training_summary
 from gmmsslm._results.parameters import Parameters, classes_last
 from gmmsslm._storage.derived import MATRICES, RESULTS, encode_derived
 from gmmsslm._storage.recipes import encode_recipe
@@ -45,6 +47,8 @@ def to_json(document: dict[str, Any]) -> str:
 
 def encode(model: Fitted, with_rows: bool, with_covariances: bool) -> dict[str, Any]:
     """Return the JSON object of a fitted model."""
+    if isinstance(model, Assessment | SavedRule):
+        return _encode_rule(model, with_rows, with_covariances)
     if type(model) not in _ENCODERS:
         raise ValueError(f"The file cannot hold {model.title}. Pickle the result instead.")
     encoder = _ENCODERS[type(model)]
@@ -55,9 +59,37 @@ def encode(model: Fitted, with_rows: bool, with_covariances: bool) -> dict[str, 
         **encoder(model, with_rows, with_covariances),
         "data": None,
     }
+    summary = None if isinstance(model, Wrapper) else training_summary(model)
+    if summary is not None:
+        document["feature_summary"] = summary._asdict()
     if with_rows:
         document["data"] = training_data(model, "data=True").stored()
     return document
+
+
+def _encode_rule(
+    rule: Assessment | SavedRule, with_rows: bool, with_covariances: bool
+) -> dict[str, Any]:
+    """Encode an assessed classifier with its decision rule, but with nothing of its audit."""
+    model = without_decision(rule)
+    if type(model) not in _ENCODERS:
+        name = "" if model.recipe is None else f" ({model.recipe.name})"
+        raise ValueError(
+            f"The file can hold only this package's own models, and this assessment is of "
+            f"{model.title}{name}. Note its threshold, or pickle the result instead."
+        )
+    decision = rule._decision
+    positive = rule.abilities.positive
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "classifier": encode(model, with_rows, with_covariances),
+        "positive": None if positive is None else model.classes.tolist().index(positive),
+        "threshold": None
+        if decision.threshold is None
+        else [decision.positive, decision.threshold],
+        "costs": decision.costs,
+    }
 
 
 def _encode_fit(fit: Fit, with_rows: bool, with_covariances: bool) -> dict[str, Any]:

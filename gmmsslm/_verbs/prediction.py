@@ -34,6 +34,7 @@ from gmmsslm._results.paralist import Model, as_fitted, read_proportions
 from gmmsslm._results.parameters import has_class_dependent_missingness
 from gmmsslm._types import Numbers, Table
 from gmmsslm._verbs.distances import warn_of_far_rows
+from gmmsslm._verbs.ranges import warn_of_shifted_columns
 from gmmsslm._warnings import ModelWarning, warn
 
 PredictionType: TypeAlias = Literal["class", "prob", "log_prob", "entropy", "set"]
@@ -120,6 +121,7 @@ def predict(
     prevalence: ByClass | None = ...,
     interval: Literal[False] = ...,
     level: float = ...,
+    by_class: bool = ...,
     sandwich: bool | None = ...,
 ) -> pd.DataFrame | Array: ...
 
@@ -147,6 +149,7 @@ def predict(
     prevalence: ByClass | None = ...,
     interval: bool = ...,
     level: float = ...,
+    by_class: bool = ...,
     sandwich: bool | None = ...,
 ) -> pd.Series | pd.DataFrame | Array | ProbabilityIntervals: ...
 
@@ -161,6 +164,7 @@ def predict(
     prevalence: ByClass | None = None,
     interval: bool = False,
     level: float = 0.95,
+    by_class: bool = False,
     sandwich: bool | None = None,
 ) -> pd.Series | pd.DataFrame | Array | ProbabilityIntervals:
     """Predict the classes of rows, or their posterior class probabilities.
@@ -197,6 +201,10 @@ def predict(
         method, on the scale of the log odds.
     level : float, default 0.95
         The confidence level of the intervals, or the coverage of the prediction sets.
+    by_class : bool, default False
+        Whether the prediction sets must reach ``level`` within each true class. By default they
+        reach it over all rows, and may then seldom cover a rare class. A class with fewer than
+        level / (1 − level) assessed rows is in every set.
     sandwich : bool, optional
         Whether to use sandwich (robust) standard errors. The default is that of `vcov`.
 
@@ -210,7 +218,8 @@ def predict(
     Warns
     -----
     DataWarning
-        If a row of ``newdata`` lies far outside the training data.
+        If a row of ``newdata`` lies far outside the training data, or if a quarter or more of a
+        column lies outside its training range, and chance cannot explain that.
 
     See Also
     --------
@@ -234,6 +243,8 @@ def predict(
         raise ValueError(
             "costs change the predicted class, but not the probabilities. Use type='class'."
         )
+    if choice("by_class", by_class, (False, True)) and type != "set":
+        raise ValueError("by_class is for prediction sets. Add type='set'.")
     model = as_fitted(object)
     is_new = newdata is not None
     features, scores = _rows_and_scores(model, newdata)
@@ -276,7 +287,7 @@ def predict(
                 "Prediction sets for new rows are calibrated on the features alone. "
                 "Leave out votes."
             )
-        is_in_set = _prediction_sets(model, scores, level, is_new=is_new)
+        is_in_set = _prediction_sets(model, scores, level, is_new=is_new, by_class=by_class)
         return features.by_row(is_in_set.T, columns=model.classes)
     return OUTPUTS[type](model, features, scores)
 
@@ -286,6 +297,7 @@ def _rows_and_scores(model: Fitted, newdata: Table | None) -> tuple[Features, Ar
     if newdata is not None:
         features = read_rows(newdata, model, "newdata")
         scores = model.scores(features)
+        warn_of_shifted_columns(model, features)
         warn_of_far_rows(model, features, scores)
         return features, scores
     study = training_data(model, "predict without newdata")
@@ -306,7 +318,9 @@ def _study_with_votes(
     return Study(features, ObservedLabels(no_labels, model.classes, votes=vote_matrix))
 
 
-def _prediction_sets(model: Fitted, scores: Array, level: float, *, is_new: bool) -> Array:
+def _prediction_sets(
+    model: Fitted, scores: Array, level: float, *, is_new: bool, by_class: bool
+) -> Array:
     """Return whether each class is in each row's prediction set, (g, n)."""
     prediction_sets = model.abilities.prediction_sets
     if prediction_sets is None:
@@ -314,7 +328,7 @@ def _prediction_sets(model: Fitted, scores: Array, level: float, *, is_new: bool
             "Prediction sets are calibrated on held-out rows and an audit. Give predict the "
             "result of assess."
         )
-    return prediction_sets(scores, number("level", level, 0, 1), is_new)
+    return prediction_sets(scores, number("level", level, 0, 1), is_new, by_class)
 
 
 def _probability_intervals(

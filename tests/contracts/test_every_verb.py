@@ -39,7 +39,6 @@ REFUSED = {
         ("assessment", verb): ["assessment", "model"]
         for verb in ("coef", "bootstrap", "confint", "impute", "likelihood", "start", "assess")
     },
-    ("assessment", "write_fit"): ["assessment", "pickl*"],
     ("parameters", "confint"): NO_LIKELIHOOD,
     ("t_mixture", "confint"): NO_LIKELIHOOD,
 }
@@ -171,7 +170,12 @@ def start(model, **_):
     assert gm.gmmsslm(STUDY, paralist=model, type="ign").convergence == 0
 
 
-def write_fit(model, tmp_path, **_):
+def write_fit(model, kind, tmp_path, **_):
+    if kind == "assessment":  # only its rule is saved
+        moved = gm.update(model, threshold=0.3)
+        gm.write_fit(moved, tmp_path / "fit.json")
+        assert gm.predict(gm.read_fit(tmp_path / "fit.json"), DAT).equals(gm.predict(moved, DAT))
+        return
     for data in (False, True):
         gm.write_fit(model, tmp_path / "fit.json", data=data)
         copy = gm.read_fit(tmp_path / "fit.json")
