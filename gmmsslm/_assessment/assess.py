@@ -286,6 +286,7 @@ def _validate_externally(
     settings = read_settings(study, arguments, is_score=False)
     warn_of_shifted_columns(model, study.features)
     classifiers = external_classifiers(model, against, newdata, study, settings.positive)
+    classifiers[0] = classifiers[0]._replace(name=rule.method_name)
     held_out = without_fitting(classifiers, study, seed)
     held_out = held_out._replace(is_external=True, positive=_class_of_scores(classifiers, settings))
     return assessment_of(held_out, read_audit(audit, study), settings, Lazy(model))

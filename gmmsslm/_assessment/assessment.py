@@ -32,7 +32,14 @@ from gmmsslm._inputs.features import Features
 from gmmsslm._record import as_text
 from gmmsslm._resampling.cross_fit import Method
 from gmmsslm._results.derived import Derived, Lazy
-from gmmsslm._results.fitted import Abilities, Fitted, Wrapper, model_columns, names_of
+from gmmsslm._results.fitted import (
+    Abilities,
+    Fitted,
+    Wrapper,
+    model_columns,
+    names_of,
+    training_summary,
+)
 from gmmsslm._results.report import Summary
 from gmmsslm._warnings import warn
 
@@ -140,7 +147,15 @@ class Assessment(Wrapper):
     @property
     def model(self) -> Fitted:
         """The classifier, fitted to all rows."""
-        return self._model.get(self._fit_to_all_rows)
+        model = self._model.get(self._fit_to_all_rows)
+        if self._held_out.recipe is not None and model.study is None:
+            # A classifier from another library keeps no rows, but was trained on these.
+            model.derived.feature_summary.value = training_summary(self)
+        return model
+
+    @property
+    def method_name(self) -> str:
+        return self._held_out.classifiers[0].name
 
     @property
     def table(self) -> pd.DataFrame:

@@ -11,7 +11,6 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from gmmsslm._assessment.decisions import Decision
-from gmmsslm._assessment.saved_rule import without_decision
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.external import ExternalFit, ExternalMethod
 from gmmsslm._inputs.arguments import listing
@@ -221,8 +220,7 @@ def for_model(study: Study, model: Fitted) -> Study:
 
 def applied(model: Fitted, new_study: Study, study: Study) -> FixedClassifier:
     """Apply a fitted model to its columns of ``new_study``, with the classes of ``study``."""
-    recipe = without_decision(model).recipe
-    name = "model" if recipe is None else recipe.name
+    name = model.method_name
     rows = for_model(new_study, model)
     if not model.classes.isin(study.labels.classes).all():
         raise ValueError(f"{name!r} has other classes than the model that it is compared with.")

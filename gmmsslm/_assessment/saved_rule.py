@@ -39,12 +39,17 @@ class SavedRule(Wrapper):
     )
 
     model: Fitted
+    _method_name: str
     _decision: Decision
     _named_positive: Any
 
     @property
     def inner(self) -> Fitted:
         return self.model
+
+    @property
+    def method_name(self) -> str:
+        return self._method_name
 
     @property
     def threshold(self) -> float | None:
@@ -95,9 +100,8 @@ class SavedRule(Wrapper):
         return self.model._citation()
 
     def __repr__(self) -> str:
-        name = "a model" if self.model.recipe is None else repr(self.model.recipe.name)
         lines = [
-            f"Saved rule of {name}, for the classes {listing(self.classes)}",
+            f"Saved rule of {self.method_name!r}, for the classes {listing(self.classes)}",
             f"Features: {listing(feature_names(self))}",
         ]
         if self._named_positive is not None:

@@ -102,6 +102,11 @@ class Fitted(Record, ABC):
         """The class proportions π, (g,)."""
 
     @property
+    def method_name(self) -> str:
+        """What a printout calls it."""
+        return "model" if self.recipe is None else self.recipe.name
+
+    @property
     def has_converged(self) -> bool:
         """Whether the search that fitted it reached a maximum."""
         return True

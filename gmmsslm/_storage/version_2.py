@@ -155,6 +155,7 @@ def _read_rule(stored: dict[str, Any]) -> SavedRule:
     """Read a classifier with its threshold or costs, and its positive class."""
     file = _open(stored)
     model = file.read("classifier", _read_classifier)
+    name = file.read("name", str)
     positive = file.read("positive", or_null, _read_class, model.g)
     decision = file.read("threshold", or_null, _read_threshold, model.g)
     costs = file.read("costs", or_null, shaped, model.g, model.g)
@@ -166,6 +167,7 @@ def _read_rule(stored: dict[str, Any]) -> SavedRule:
     return SavedRule(
         **_inherited_fields(model, Fitted, recipe=None),
         model=model,
+        _method_name=name,
         _decision=decision,
         _named_positive=None if positive is None else model.classes.tolist()[positive],
     )

@@ -73,10 +73,9 @@ def _encode_rule(
     """Encode an assessed classifier with its decision rule, but with nothing of its audit."""
     model = without_decision(rule)
     if type(model) not in _ENCODERS:
-        name = "" if model.recipe is None else f" ({model.recipe.name})"
         raise ValueError(
             f"The file can hold only this package's own models, and this assessment is of "
-            f"{model.title}{name}. Note its threshold, or pickle the result instead."
+            f"{model.title} ({rule.method_name}). Note its threshold, or pickle the result instead."
         )
     decision = rule._decision
     positive = rule.abilities.positive
@@ -84,6 +83,7 @@ def _encode_rule(
         "format": FORMAT,
         "version": VERSION,
         "classifier": encode(model, with_rows, with_covariances),
+        "name": str(rule.method_name),
         "positive": None if positive is None else model.classes.tolist().index(positive),
         "threshold": None
         if decision.threshold is None

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.naive_bayes import GaussianNB
 from wording import mentions, says
 
 import gmmsslm as gm
@@ -61,8 +62,6 @@ def test_a_saved_rule_predicts_as_its_assessment_did(change, reread, tmp_path):
 
 
 def test_what_cannot_be_saved_or_done_is_refused(reread):
-    from sklearn.naive_bayes import GaussianNB
-
     with pytest.raises(ValueError, match=mentions("column of predictions")):
         reread(gm.assess(X, Y, method=X.a, positive="cancer"))
     with pytest.raises(ValueError, match=mentions("GaussianNB")):
@@ -116,7 +115,7 @@ def test_the_shift_is_that_of_the_repeated_rows(reread):
     expected = [X.a.mean(), X.a.std(), repeated.mean(), repeated.std(), difference]
     assert_allclose(shift.loc["a"].iloc[1:6].astype(float), expected)
     outside = 1 - repeated.between(X.a.min(), X.a.max()).mean()
-    assert 0 < shift.outside_range["a"] <= outside < shift.outside_range["a"] + 0.02
+    assert shift.outside_range["a"] == pytest.approx(outside, abs=0.01)  # the limits are rounded
     assert shift.level["sex"].tolist() == ["f", "m", "x"]
     assert_allclose(shift.training_mean["sex"], [1 / 4, 1 / 2, 1 / 4])
     assert_allclose(shift.new_mean["sex"], [2 / 6, 3 / 6, 1 / 6])
@@ -170,6 +169,14 @@ def test_a_change_of_units_is_named(make, reread):
         with pytest.warns(gm.DataWarning, match=mentions("'b'", "range", "units")) as caught:
             gm.predict(fit, NEW.assign(b=NEW.b / 2.54))
         assert "'a'" not in str(caught[0].message)
+
+
+def test_a_classifier_from_another_library_has_a_shift_and_keeps_its_name():
+    result = gm.assess(X, Y, method=GaussianNB())
+    with pytest.warns(gm.DataWarning, match=mentions("'b'", "range")):
+        external = gm.assess(result, newdata=gm.study(NEW.assign(b=NEW.b / 2.54), NEW_Y))
+    assert_allclose(external.shift.training_mean, X.mean())
+    assert says(external, "'GaussianNB'")
 
 
 def test_sets_by_class_cover_a_rare_class():
