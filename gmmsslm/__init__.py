@@ -69,7 +69,12 @@ from gmmsslm._inference.raters import rater_table
 from gmmsslm._inputs.reading import study
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.votes import Votes, as_votes
-from gmmsslm._plots.assessment import plot_calibration, plot_precision_recall, plot_roc
+from gmmsslm._plots.assessment import (
+    plot_calibration,
+    plot_decision_curve,
+    plot_precision_recall,
+    plot_roc,
+)
 from gmmsslm._plots.classes import plot_fit
 from gmmsslm._plots.learning_curves import plot_learning_curve
 from gmmsslm._plots.missingness import plot_missingness
@@ -201,6 +206,7 @@ __all__ = [
     "par2list",
     "paraextract",
     "plot_calibration",
+    "plot_decision_curve",
     "plot_density_path",
     "plot_efficiency",
     "plot_fit",

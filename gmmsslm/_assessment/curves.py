@@ -1,11 +1,16 @@
-"""ROC, precision–recall and calibration curves of all rows, with pointwise bands."""
+"""ROC, precision–recall, calibration and decision curves of all rows, with pointwise bands."""
 
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.totals import Totals
+from gmmsslm._assessment.decisions import Decision
+from gmmsslm._assessment.diagnostic_metrics import net_benefit
+from gmmsslm._assessment.estimates import Estimate
+from gmmsslm._assessment.held_out import HeldOutScores
+from gmmsslm._assessment.metrics import auc, confusion_row
+from gmmsslm._assessment.totals import Interval, Metric, Totals
 from gmmsslm._assessment.true_classes import TrueClasses
 from gmmsslm._core.arrays import Array
 
@@ -123,3 +128,66 @@ def _observed_proportions(
         for in_bin, count in zip(memberships, counts, strict=True)
     ]
     return np.array(intervals)
+
+
+def class_auc(true_classes: TrueClasses, k: int, scores: Array, level: float) -> Interval:
+    """Return the AUC of class k against the rest, with limits that allow for unresolved rows."""
+    intervals = np.array(
+        [
+            totals.interval(auc(totals, k, scores), level)
+            for totals in (true_classes.totals, *true_classes.extremes)
+        ]
+    )
+    return Interval(intervals[0, 0], intervals[:, 1].min(), intervals[:, 2].max())
+
+
+def decision_curve(
+    true_classes: TrueClasses,
+    classifier: HeldOutScores,
+    decision: Decision,
+    k: int,
+    thresholds: Array,
+    level: float,
+) -> Curve:
+    """Return the net benefit for class k at each threshold probability t, with its limits.
+
+    It is TP/n − (FP/n) · t / (1 − t). A classifier with probabilities treats the rows whose
+    probability is at least t. Any other treats the same rows at every t: those of its ``decision``.
+    """
+    g = len(true_classes.totals.indicators)
+    by_totals = []
+    for totals in (true_classes.totals, *true_classes.extremes):
+        if classifier.has_probabilities:
+            rates = _rates_by_threshold(totals, classifier, k, thresholds)
+        else:
+            predicted = classifier.predicted(decision, g)
+            rates = [_rates_of_rule(totals, predicted, decision.optimism, k)] * len(thresholds)
+        intervals = []
+        for rate_pair, threshold in zip(rates, thresholds, strict=True):
+            true, false = (Estimate(rate, totals.interval(rate, level)) for rate in rate_pair)
+            intervals.append(net_benefit(totals, true, false, threshold).interval)
+        by_totals.append(intervals)
+    estimates, lows, highs = np.array(by_totals).T  # (thresholds, totals) each
+    return Curve(thresholds, estimates[:, 0], lows.min(axis=1), highs.max(axis=1))
+
+
+def _rates_by_threshold(
+    totals: Totals, classifier: HeldOutScores, k: int, thresholds: Array
+) -> list[tuple[Metric, Metric]]:
+    """Return TP/n and FP/n of predicting class k from each threshold probability upwards."""
+    g = len(totals.indicators)
+    treated = [classifier.predicted(Decision(positive=k, threshold=t), g)[k] for t in thresholds]
+    n_rows = totals.total(1)
+    return [
+        (true_positives / n_rows, (totals.total(rows) - true_positives) / n_rows)
+        for rows, true_positives in zip(treated, totals.class_totals(k, *treated), strict=True)
+    ]
+
+
+def _rates_of_rule(
+    totals: Totals, predicted: Array, optimism: Array | None, k: int
+) -> tuple[Metric, Metric]:
+    """Return TP/n and FP/n for class k of fixed predictions (g, n), corrected for any optimism."""
+    cells = [confusion_row(totals, true, predicted, optimism)[k] for true in range(len(predicted))]
+    true_positives = cells.pop(k)
+    return true_positives, sum(cells[1:], cells[0])

@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple, TypedDict
 import numpy as np
 import pandas as pd
 
+from gmmsslm._assessment.assessment import Assessment
+from gmmsslm._assessment.paper_tables import DECIMALS, accuracy_table
 from gmmsslm._extras import require
 from gmmsslm._inference.intervals import term_positions
 from gmmsslm._inputs.arguments import whole_number
@@ -32,6 +34,19 @@ _NOTE_LINE_LENGTH = 80
 _PAGE_HEIGHT = 40
 _TABULAR_OVERHEAD = 4  # the rules, the heading and the space above
 
+# The columns of an assessment's table, as proportions of the line's width. They leave room for the
+# spaces between the columns.
+_WIDTHS_ALONE = (0.55, 0.3)
+_WIDTHS_WITH_COMPARATOR = (0.27, 0.21, 0.21, 0.26)
+# The same for its flow counts, of which so many columns fit side by side.
+_STAGE_WIDTH = 0.36
+_COUNT_WIDTH = 0.145
+_COUNTS_ACROSS = 4
+# In the footnote size, the characters that fit on a line, and the lines that fit on a page.
+_SMALL_LINE_LENGTH = 90
+_SMALL_PAGE_HEIGHT = 52
+
+_DIGITS = 3
 _MAX_DIGITS = 17
 # Large numbers below this, such as counts and log-likelihoods, are written without an exponent.
 _MAX_PLAIN_NUMBER = 1e7
@@ -69,13 +84,7 @@ class _Column(NamedTuple):
     cells: list[str]
     format: str  # LaTeX's column specifier: "l", "r" or "p{…}"
     width: float
-
-    @property
-    def cell_heights(self) -> list[int]:
-        """The estimated number of lines that each cell takes."""
-        if self.format.startswith("p"):
-            return [len(cell) // _WRAPPED_LINE_LENGTH + 1 for cell in self.cells]
-        return [1] * len(self.cells)
+    cell_heights: list[int]  # the estimated number of lines that each cell takes
 
 
 class _Tabular(NamedTuple):
@@ -89,8 +98,8 @@ def to_latex(
     fit: Model | Record | pd.DataFrame | pd.Series,
     *,
     parm: str | int | Iterable[str | int] | None = None,
-    level: float = 0.95,
-    digits: int = 3,
+    level: float | None = None,
+    digits: int | None = None,
     **options: Unpack[LatexOptions],
 ) -> str:
     r"""Write a table of estimates, standard errors and confidence intervals as LaTeX.
@@ -100,14 +109,17 @@ def to_latex(
     Parameters
     ----------
     fit : fitted model, another result, or a table
-        Anything that `tidy` takes.
+        Anything that `tidy` takes. A result of `assess` gives its ``table`` for a paper, with the
+        counts of its ``flow`` below. For all of its metrics, pass ``tidy(result)``.
     parm : str, int or list, optional
         The terms to include, as in `confint`: their names, their positions from 0, or parameters
         such as "mu" and "xi". By default all terms are included.
-    level : float, default 0.95
-        The confidence level of the intervals.
-    digits : int, default 3
-        The number of significant digits.
+    level : float, optional
+        The confidence level of the intervals. The default is 0.95 or, for an assessment, the level
+        that it has.
+    digits : int, optional
+        The number of significant digits, by default 3. For an assessment it is the number of
+        decimal places, by default 2, and the Brier score and the net benefit get one more.
     **options
         Keywords of pandas' ``Styler.to_latex``, such as ``caption`` and ``label``. In a caption,
         mathematics between dollar signs and commands with their arguments, such as
@@ -139,29 +151,80 @@ def to_latex(
     The line gives the proportion of the class a_1, its standard error and its confidence limits.
     """
     require("jinja2", "latex")
-    table = tidy(fit, conf_int=True, conf_level=level)
+    if digits is None:
+        digits = DECIMALS if isinstance(fit, Assessment) else _DIGITS
     digits = whole_number("digits", digits, 1, _MAX_DIGITS, "a float's precision")
-    if "term" in table:
-        table = table.drop(columns=["statistic", "p_value", "df", "test"], errors="ignore")
-    if parm is not None:
-        parameters = require_parameters(as_fitted(fit), "parm")
-        if "term" not in table:
-            raise ValueError("parm chooses among the terms of a fit, and this table has none.")
-        table = table.iloc[term_positions(parm, pd.Index(table.term), xi_names(parameters))]
     caption = options.get("caption")
     if isinstance(caption, str):
         options["caption"] = escape_caption(caption)
     elif caption is not None:
         options["caption"] = _escape_both_captions(caption)
 
-    columns = [_format_column(_heading(name), values, digits) for name, values in table.items()]
-    can_break = options.get("environment") == "longtable"
-    tabulars = []
-    for group in _split_by_width(columns):
-        tabulars += _split_by_height(group, can_break=can_break)
-    notes = fit._notes() if isinstance(fit, Record) else []
-    code = _assemble(tabulars, notes, options)
+    if isinstance(fit, Assessment):
+        if parm is not None:
+            raise ValueError("parm chooses among the terms of a fit, and an assessment has none.")
+        code = _assessment_code(fit._at_level(fit._confidence_level(level)), digits, options)
+    else:
+        table = _estimates(fit, parm, level)
+        columns = [_format_column(_heading(name), values, digits) for name, values in table.items()]
+        notes = fit._notes() if isinstance(fit, Record) else []
+        code = _assemble(_split_by_width(columns), notes, options, _PAGE_HEIGHT)
     return engine_comment(code) + code
+
+
+def _estimates(
+    fit: Model | Record | pd.DataFrame | pd.Series,
+    parm: str | int | Iterable[str | int] | None,
+    level: float | None,
+) -> pd.DataFrame:
+    """Return the table of `tidy` with its intervals, without its tests, and for these terms."""
+    table = tidy(fit, conf_int=True, conf_level=level)
+    if "term" in table:
+        table = table.drop(columns=["statistic", "p_value", "df", "test"], errors="ignore")
+    if parm is None:
+        return table
+    parameters = require_parameters(as_fitted(fit), "parm")
+    if "term" not in table:
+        raise ValueError("parm chooses among the terms of a fit, and this table has none.")
+    return table.iloc[term_positions(parm, pd.Index(table.term), xi_names(parameters))]
+
+
+def _assessment_code(result: Assessment, decimals: int, options: LatexOptions) -> str:
+    """Write an assessment's table in one piece across the page, and its flow counts below."""
+    table = accuracy_table(result, decimals).reset_index()
+    widths = _WIDTHS_ALONE if table.shape[1] == len(_WIDTHS_ALONE) else _WIDTHS_WITH_COMPARATOR
+    columns = [_paragraph_column(table.iloc[:, j], width) for j, width in enumerate(widths)]
+    groups = [columns]
+
+    flow = result.flow
+    stages = _paragraph_column(flow.index.to_series(), _STAGE_WIDTH)
+    counts = [
+        _paragraph_column(values.astype(str), _COUNT_WIDTH, "raggedleft")
+        for _, values in flow.items()
+    ]
+    for start in range(0, len(counts), _COUNTS_ACROSS):
+        groups.append([stages, *counts[start : start + _COUNTS_ACROSS]])
+
+    code = _assemble(groups, result._notes(), options, _SMALL_PAGE_HEIGHT)
+    # The smaller type lets three columns of intervals stand side by side.
+    code = re.sub(r"\\begin\{(tabular|longtable)\}", r"{\\footnotesize\\noindent\g<0>", code)
+    return re.sub(r"\\end\{(tabular|longtable)\}", r"\g<0>\\par}", code)
+
+
+def _paragraph_column(
+    values: pd.Series, proportion: float, alignment: str = "raggedright"
+) -> _Column:
+    """Write a column of text that takes this proportion of the line, and wraps within it."""
+    cells = []
+    for text in [str(values.name), *values]:
+        # A line should break before an interval, and not inside it.
+        code = re.sub(r"\([^()]*\)$", lambda limits: limits[0].replace(" ", "~"), escape_text(text))
+        # The alignment redefines the command that ends a row, so \let restores it.
+        cells.append(rf"\{alignment}\let\\\tabularnewline {code}" if code else "")
+    line_length = round(proportion * _SMALL_LINE_LENGTH)
+    heights = [len(text) // line_length + 1 for text in values]
+    column_format = rf"@{{}}p{{{proportion}\linewidth}}@{{\hspace{{4pt}}}}"
+    return _Column(cells[0], cells[1:], column_format, proportion * _PAGE_WIDTH, heights)
 
 
 def _escape_both_captions(captions: tuple[str, str]) -> tuple[str, str]:
@@ -198,9 +261,10 @@ def _text_column(heading: str, values: pd.Series) -> _Column:
     cells = [escape_text(text) for text in texts]
     width = max(len(text) for text in [heading, *texts])
     if width <= _MAX_TEXT_WIDTH:
-        return _Column(escape_text(heading), cells, "l", width)
+        return _Column(escape_text(heading), cells, "l", width, [1] * len(cells))
     width_in_em = _MAX_TEXT_WIDTH / 2  # a digit is half an em wide
-    return _Column(escape_text(heading), cells, f"p{{{width_in_em:g}em}}", _MAX_TEXT_WIDTH)
+    heights = [len(cell) // _WRAPPED_LINE_LENGTH + 1 for cell in cells]
+    return _Column(escape_text(heading), cells, f"p{{{width_in_em:g}em}}", _MAX_TEXT_WIDTH, heights)
 
 
 def _number_column(heading: str, values: pd.Series, digits: int) -> _Column:
@@ -218,7 +282,7 @@ def _number_column(heading: str, values: pd.Series, digits: int) -> _Column:
         cells.append(_typeset_number(text))
         # A power of ten prints about two digits wider than Python's exponent.
         width = max(width, len(text) + 2 if "e" in text else len(text))
-    return _Column(escape_text(heading), cells, "r", width)
+    return _Column(escape_text(heading), cells, "r", width, [1] * len(cells))
 
 
 def _rounded(value: float, digits: int) -> str:
@@ -252,14 +316,16 @@ def _split_by_width(columns: list[_Column]) -> list[list[_Column]]:
     return groups
 
 
-def _split_by_height(columns: list[_Column], *, can_break: bool) -> list[_Tabular]:
+def _split_by_height(
+    columns: list[_Column], page_height: int, *, can_break: bool
+) -> list[_Tabular]:
     """Divide the rows into tabulars that fit the page's height, unless LaTeX can break them."""
     row_heights = np.max([column.cell_heights for column in columns], axis=0)
     height = row_heights.sum() + _TABULAR_OVERHEAD
-    if can_break or height <= _PAGE_HEIGHT:
+    if can_break or height <= page_height:
         return [_Tabular(columns, height)]
 
-    page_of_row = row_heights.cumsum() // (_PAGE_HEIGHT - _TABULAR_OVERHEAD)
+    page_of_row = row_heights.cumsum() // (page_height - _TABULAR_OVERHEAD)
     tabulars = []
     for page in np.unique(page_of_row):
         is_on_page = page_of_row == page
@@ -267,19 +333,25 @@ def _split_by_height(columns: list[_Column], *, can_break: bool) -> list[_Tabula
         for column in columns:
             cells = list(compress(column.cells, is_on_page))
             page_columns.append(column._replace(cells=cells))
-        page_height = row_heights[is_on_page].sum() + _TABULAR_OVERHEAD
-        tabulars.append(_Tabular(page_columns, page_height))
+        used_height = row_heights[is_on_page].sum() + _TABULAR_OVERHEAD
+        tabulars.append(_Tabular(page_columns, used_height))
     return tabulars
 
 
-def _assemble(tabulars: list[_Tabular], notes: list[str], options: LatexOptions) -> str:
+def _assemble(
+    groups: list[list[_Column]], notes: list[str], options: LatexOptions, page_height: int
+) -> str:
     """Stack the tabulars and then the notes. The user's options apply to the first tabular."""
+    can_break = options.get("environment") == "longtable"
+    tabulars = []
+    for group in groups:
+        tabulars += _split_by_height(group, page_height, can_break=can_break)
     first, *later = tabulars
     blocks = []  # the code and the height of everything below the first tabular
     for tabular in later:
         blocks.append((_render(tabular.columns, {}), tabular.height))
     for note in notes:
-        box = f"\\parbox{{\\linewidth}}{{\\footnotesize {escape_text(note)}}}\n"
+        box = f"\\noindent\\parbox{{\\linewidth}}{{\\footnotesize {escape_text(note)}}}\n"
         blocks.append((box, len(note) // _NOTE_LINE_LENGTH + 2))  # with its last line and a space
 
     # With an option such as a caption, pandas puts the tabular in a float. The other blocks go
@@ -293,7 +365,7 @@ def _assemble(tabulars: list[_Tabular], notes: list[str], options: LatexOptions)
     code = body + end_of_tabular
     used_height = first.height
     for block, height in blocks:
-        if end_of_float and used_height + height > _PAGE_HEIGHT:
+        if end_of_float and used_height + height > page_height:
             # A float cannot break across pages, so a full one is closed and another is begun.
             code += end_of_float + start_of_float + block
             used_height = height

@@ -33,7 +33,7 @@ def test_the_auc_and_the_roc_curve_are_those_of_the_decision_function(assessed):
     dat, y = rows_of(2)
     expected = roc_auc_score(y, held_out_decisions(dat, y))
     assert assessed.auc == pytest.approx(expected)
-    x, height = gm.plot_roc(assessed).lines[-1].get_data()
+    x, height = gm.plot_roc(assessed).lines[1].get_data()
     assert np.diff(x) @ (height[1:] + height[:-1]) / 2 == pytest.approx(expected)
 
     lda = gm.assess(dat, y, method="LDA", against=SVC(), folds=FOLD)

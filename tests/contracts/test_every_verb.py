@@ -187,7 +187,8 @@ def write_fit(model, kind, tmp_path, **_):
 
 
 def to_latex(model, **_):
-    assert gm.to_latex(model).count("\\\\\n") > len(gm.tidy(model))
+    table = model.table if isinstance(model, gm.Assessment) else gm.tidy(model)
+    assert gm.to_latex(model).count("\\\\\n") > len(table)
 
 
 def citation(model, kind, **_):
