@@ -105,6 +105,11 @@ def _add_title(assessment: Assessment, name: str, ax: Axes) -> None:
     ax.set_title(text, fontsize="medium")
 
 
+def _axis_label(earlier: str, of_class: str, general: str) -> str:
+    """Return the label that names the class, unless an earlier plot on the axes had another."""
+    return _wrapped(of_class) if earlier in ("", _wrapped(of_class)) else general
+
+
 def _draw_diagonal(ax: Axes) -> None:
     """Draw the diagonal of the unit square, unless an earlier call has done so."""
     if not _names_drawn(ax):
@@ -184,8 +189,9 @@ def _plot_curves(
     if kind == "precision":
         x_name, y_name = "recall (sensitivity)", "precision (ppv)"
     if len(classes) == 1:
-        y_name += f" for {assessment.classes[classes[0]]}"
-    ax.set(xlim=_UNIT_RANGE, ylim=_UNIT_RANGE, xlabel=x_name, ylabel=_wrapped(y_name))
+        of_class = f"{y_name} for {assessment.classes[classes[0]]}"
+        y_name = _axis_label(ax.get_ylabel(), of_class, y_name)
+    ax.set(xlim=_UNIT_RANGE, ylim=_UNIT_RANGE, xlabel=x_name, ylabel=y_name)
     legend(ax)
     return ax
 
@@ -316,8 +322,8 @@ def plot_calibration(
             gid=series.gid,
         )
     event = "the predicted class" if k is None else assessment.classes[k]
-    ax.set(xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
-    ax.set(xlabel=_wrapped(f"probability of {event}"), ylabel="observed proportion")
+    x_name = _axis_label(ax.get_xlabel(), f"probability of {event}", "predicted probability")
+    ax.set(xlim=_UNIT_RANGE, ylim=_UNIT_RANGE, xlabel=x_name, ylabel="observed proportion")
     legend(ax)
     return ax
 
@@ -420,6 +426,8 @@ def plot_decision_curve(
         ax.fill_between(x, low, high, color=series.colour, alpha=_BAND_OPACITY, linewidth=0)
         ax.plot(x, y, series.linestyle, color=series.colour, label=_wrapped(text), gid=series.gid)
     _draw_default_strategies(assessment.by_class.share.iloc[k], all_series[0].name, ax)
-    ax.set(xlabel=_wrapped(f"threshold probability of {assessment.positive}"), ylabel="net benefit")
+    x_name = "threshold probability"
+    x_name = _axis_label(ax.get_xlabel(), f"{x_name} of {assessment.positive}", x_name)
+    ax.set(xlabel=x_name, ylabel="net benefit")
     legend(ax)
     return ax

@@ -38,7 +38,7 @@ def known():
 
 @pytest.fixture(scope="module")
 def audited():
-    return gm.assess(DAT, LABELS, audit=AUDIT, **OPTIONS, against_threshold=1)
+    return gm.assess(DAT, LABELS, audit=AUDIT.to_dict(), **OPTIONS, against_threshold=1)
 
 
 def axes():
@@ -170,7 +170,7 @@ def test_the_decision_curves_are_those_of_the_formula(known):
         [model.get_ydata(), marker.get_ydata(), everyone.get_ydata()],
         np.transpose(
             [
-                [net_benefit(treated, ILL, t) for treated in (RISK >= t, MARKER >= 1, True)]
+                [net_benefit(treated, ILL, t) for treated in (t <= RISK, MARKER >= 1, True)]
                 for t in thresholds
             ]
         ),
