@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import Field, fields
 from html import escape
 from textwrap import fill
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import pandas as pd
 
@@ -34,6 +34,14 @@ _FUNCTIONS = {
     "update",
     "vcov",
 }
+
+
+class PaperTables(NamedTuple):
+    """What `to_latex` typesets for a result that formats its own estimates."""
+
+    estimates: pd.DataFrame  # of text, with one column, or with three if there is a comparator
+    counts: pd.DataFrame
+    notes: list[str]
 
 
 class Record:
@@ -88,6 +96,10 @@ class Record:
     def _notes(self) -> list[str]:
         """Return the notes that belong under its table in a paper."""
         return []
+
+    def _paper_tables(self, level: float | None, decimals: int | None) -> PaperTables | None:
+        """Return its own tables for `to_latex`, or None if that should use the table of `tidy`."""
+        return None
 
     def _repr_html_(self) -> str:
         """Return the form that Jupyter shows. By default this is its table, or else its text."""

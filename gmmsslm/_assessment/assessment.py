@@ -12,7 +12,7 @@ from gmmsslm._assessment.decisions import Decision, cut_for_sets, cuts_by_class,
 from gmmsslm._assessment.held_out import DEPLOYED_RULE, TRAINING_RULE, CrossValidated
 from gmmsslm._assessment.metric_table import MetricTables, metric_tables
 from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, error_rate
-from gmmsslm._assessment.paper_tables import accuracy_table, flow_counts, paper_notes
+from gmmsslm._assessment.paper_tables import DECIMALS, accuracy_table, flow_counts, paper_notes
 from gmmsslm._assessment.printing import has_intervals, heading, notes, printed_tables
 from gmmsslm._assessment.settings import SETTINGS, Estimator, RuleName, Settings, read_settings
 from gmmsslm._assessment.shift import shift_table
@@ -29,7 +29,7 @@ from gmmsslm._core.posterior import posterior
 from gmmsslm._inference.verified_checks import warn_if_mispaired
 from gmmsslm._inputs.arguments import listing, number
 from gmmsslm._inputs.features import Features
-from gmmsslm._record import as_text
+from gmmsslm._record import PaperTables, as_text
 from gmmsslm._resampling.cross_fit import Method
 from gmmsslm._results.derived import Derived, Lazy
 from gmmsslm._results.fitted import (
@@ -306,8 +306,10 @@ class Assessment(Wrapper):
     def _tidy(self) -> pd.DataFrame:
         return tidy_table(self._tables, self.by_class.index.tolist(), self._settings)
 
-    def _notes(self) -> list[str]:
-        return paper_notes(self)
+    def _paper_tables(self, level: float | None, decimals: int | None) -> PaperTables:
+        result = self._at_level(self._confidence_level(level))
+        table = accuracy_table(result, DECIMALS if decimals is None else decimals)
+        return PaperTables(table, result.flow, paper_notes(result))
 
     def __repr__(self) -> str:
         return as_text(heading(self), printed_tables(self), notes(self))

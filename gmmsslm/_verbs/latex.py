@@ -10,12 +10,10 @@ from typing import Literal, NamedTuple, TypedDict
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.assessment import Assessment
-from gmmsslm._assessment.paper_tables import DECIMALS, accuracy_table
 from gmmsslm._extras import require
 from gmmsslm._inference.intervals import term_positions
 from gmmsslm._inputs.arguments import whole_number
-from gmmsslm._record import Record
+from gmmsslm._record import PaperTables, Record
 from gmmsslm._results.fitted import require_parameters
 from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._results.parameters import xi_names
@@ -151,21 +149,22 @@ def to_latex(
     The line gives the proportion of the class a_1, its standard error and its confidence limits.
     """
     require("jinja2", "latex")
-    if digits is None:
-        digits = DECIMALS if isinstance(fit, Assessment) else _DIGITS
-    digits = whole_number("digits", digits, 1, _MAX_DIGITS, "a float's precision")
+    if digits is not None:
+        digits = whole_number("digits", digits, 1, _MAX_DIGITS, "a float's precision")
     caption = options.get("caption")
     if isinstance(caption, str):
         options["caption"] = escape_caption(caption)
     elif caption is not None:
         options["caption"] = _escape_both_captions(caption)
 
-    if isinstance(fit, Assessment):
+    own_tables = fit._paper_tables(level, digits) if isinstance(fit, Record) else None
+    if own_tables is not None:
         if parm is not None:
             raise ValueError("parm chooses among the terms of a fit, and an assessment has none.")
-        code = _assessment_code(fit._at_level(fit._confidence_level(level)), digits, options)
+        code = _assessment_code(own_tables, options)
     else:
         table = _estimates(fit, parm, level)
+        digits = _DIGITS if digits is None else digits
         columns = [_format_column(_heading(name), values, digits) for name, values in table.items()]
         notes = fit._notes() if isinstance(fit, Record) else []
         code = _assemble(_split_by_width(columns), notes, options, _PAGE_HEIGHT)
@@ -189,14 +188,14 @@ def _estimates(
     return table.iloc[term_positions(parm, pd.Index(table.term), xi_names(parameters))]
 
 
-def _assessment_code(result: Assessment, decimals: int, options: LatexOptions) -> str:
+def _assessment_code(tables: PaperTables, options: LatexOptions) -> str:
     """Write an assessment's table in one piece across the page, and its flow counts below."""
-    table = accuracy_table(result, decimals).reset_index()
+    table = tables.estimates.reset_index()
     widths = _WIDTHS_ALONE if table.shape[1] == len(_WIDTHS_ALONE) else _WIDTHS_WITH_COMPARATOR
     columns = [_paragraph_column(table.iloc[:, j], width) for j, width in enumerate(widths)]
     groups = [columns]
 
-    flow = result.flow
+    flow = tables.counts
     stages = _paragraph_column(flow.index.to_series(), _STAGE_WIDTH)
     counts = [
         _paragraph_column(values.astype(str), _COUNT_WIDTH, "raggedleft")
@@ -205,7 +204,7 @@ def _assessment_code(result: Assessment, decimals: int, options: LatexOptions) -
     for start in range(0, len(counts), _COUNTS_ACROSS):
         groups.append([stages, *counts[start : start + _COUNTS_ACROSS]])
 
-    code = _assemble(groups, result._notes(), options, _SMALL_PAGE_HEIGHT)
+    code = _assemble(groups, tables.notes, options, _SMALL_PAGE_HEIGHT)
     # The smaller type lets three columns of intervals stand side by side.
     code = re.sub(r"\\begin\{(tabular|longtable)\}", r"{\\footnotesize\\noindent\g<0>", code)
     return re.sub(r"\\end\{(tabular|longtable)\}", r"\g<0>\\par}", code)
