@@ -203,7 +203,10 @@ def assess(
     References
     ----------
     Harel and Zhou (2006), Multiple imputation for correcting verification bias, Statistics in
-    Medicine 25.
+    Medicine 25. The default estimator resembles theirs, but is this package's own.
+
+    Alonzo and Pepe (2005), Assessing accuracy of a continuous screening test in the presence of
+    verification bias, Journal of the Royal Statistical Society, Series C 54.
 
     DeLong, DeLong and Clarke-Pearson (1988), Comparing the areas under two or more correlated
     receiver operating characteristic curves, Biometrics 44.

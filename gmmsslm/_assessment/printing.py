@@ -265,7 +265,7 @@ def _overall_table(result: "Assessment") -> pd.DataFrame:
     keys = [(name, ALL_CLASSES) for name in OVERALL]
     positive = result._settings.positive
     if positive is not None:
-        keys += [("calibration_slope", ALL_CLASSES), ("calibration_intercept", ALL_CLASSES)]
+        keys += [("calibration_slope", ALL_CLASSES)]
         keys += [(name, positive) for name in _OF_POSITIVE]
     metrics = result._table.reindex(keys).droplevel(1).dropna(subset="estimate")
     table = pd.DataFrame(index=metrics.index)

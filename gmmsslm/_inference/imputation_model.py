@@ -289,9 +289,10 @@ def _subgroup_terms(
     if not subgroups.any():
         return shared_terms, class_terms
     floored_log, predicted, _ = _classifier_terms(classifier, positions)
+    centred = predicted - predicted.mean(axis=1, keepdims=True)
     for is_member in one_hot(subgroups[positions], subgroups.max() + 1):
         shared_terms.append(_SD_LOG_PROBABILITY * floored_log * is_member)
-        shared_terms.append(_SD_PREDICTION * predicted * is_member)
+        class_terms.append(_SD_CLASS_PREDICTION * centred * is_member)
         class_terms.append(np.broadcast_to(_SD_CLASS_INTERCEPT * is_member, predicted.shape))
     return shared_terms, class_terms
 

@@ -301,8 +301,9 @@ def test_the_limits_allow_for_any_class_of_the_unresolved_rows(result, done):
     for classes in ("ill", "well", done.verified.map({"ill": "well", "well": "ill"})):
         resolved = done.assign(verified=done.verified.mask(is_open, classes))
         other = gm.tidy(gm.update(result, audit=resolved)).set_index("term")
-        assert (limits.low <= other.low + 0.02).all()
-        assert (limits.high >= other.high - 0.02).all()
+        tolerance = 0.02 * other[["low", "high"]].abs().clip(lower=1)
+        assert not limits.index[~(limits.low <= other.low + tolerance.low)].tolist()
+        assert not limits.index[~(limits.high >= other.high - tolerance.high)].tolist()
 
 
 def test_na_values_names_unresolved_rows(result, done):

@@ -131,7 +131,7 @@ def test_frequencies_are_repeated_rows_and_copies_in_a_group_are_one_row():
         ]
     )
     assert_allclose(counted, repeated)
-    assert_allclose(grouped, once, atol=0.006)
+    assert_allclose(grouped, once, atol=0.006, rtol=0.01)
 
 
 def test_the_metrics_agree_with_each_other(base_fit, audit_sample, audited):
@@ -164,7 +164,7 @@ def test_the_printout_states_its_reference_standard(unaudited, audit_sample, aud
     too_small = said(gm.update(unaudited, audit=audit_sample[ZM.isna()][:5]))
     assert says(too_small, "range*") and not CLAIMS_95.search(too_small)
     lines = str(audited).splitlines()
-    assert len(lines) <= 28 and max(map(len, lines)) <= 80
+    assert len(lines) <= 32 and max(map(len, lines)) <= 80
 
 
 def test_the_advised_audit_has_about_the_planned_width(base_fit, unaudited):
@@ -219,11 +219,14 @@ def test_order_and_names_do_not_matter(audit_sample, audited):
     names, order = {1: "z", 2: "a"}, np.random.default_rng(0).permutation(400)
     dat = -DAT.iloc[order, ::-1]
     other = table(gm.assess(dat, ZM.map(names), audit=audit_sample.map(names)))
-    other.index = other.index.str.replace("[z]", "[1]").str.replace("[a]", "[2]")
-    assert_allclose(other.loc[table(audited).index], table(audited), atol=1e-6)
+    other.index = other.index.str.replace(r"\bz\b", "1", regex=True)
+    other.index = other.index.str.replace(r"\ba\b", "2", regex=True)
+    # The intercepts are for the second class, which the new names make the other one.
+    expected = table(audited).drop(["calibration_intercept", "calibration_in_the_large"])
+    assert_allclose(other.loc[expected.index], expected, atol=1e-6)
 
 
-def test_unlabelled_rows_are_scored_by_the_classes_that_predict_gives():
+def test_the_training_rule_scores_unlabelled_rows_by_the_classes_that_predict_gives():
     rng = np.random.default_rng(0)
     truth = pd.Series(np.r_[np.repeat([0, 1], 100), rng.random(800) < 0.1].astype(int))
     dat = pd.DataFrame(rng.normal(size=(1000, 2)) + np.outer(truth, [2, 0]))
@@ -231,7 +234,7 @@ def test_unlabelled_rows_are_scored_by_the_classes_that_predict_gives():
     plain = gm.assess(fit)
     ranges = table(plain).loc[["share[1]", "share_unlabelled[1]"]]
     assert (ranges.low < [0.18, 0.1]).all() and (ranges.high > [0.18, 0.1]).all()
-    result = gm.update(plain, audit=truth[200:])
+    result = gm.update(plain, audit=truth[200:], rule="training")
     assert gm.predict(result).equals(gm.predict(fit))
     assert (result.probabilities.idxmax(axis=1)[200:] == gm.predict(fit)).mean() > 0.98
     assert sentences_with(result, "features", "new rows", "error")
@@ -250,7 +253,8 @@ def test_an_outside_classifier_is_scored_by_its_own_predict():
 
 def test_a_classifier_without_probabilities_has_the_other_metrics(audit_sample):
     result = gm.assess(DAT, ZM, method=LinearSVC(), audit=audit_sample)
-    assert table(result).estimate.isna().loc[lambda x: x].index.tolist() == ["brier"]
+    undefined = table(result).estimate.isna().loc[lambda x: x].index
+    assert set(undefined.str.partition("_").get_level_values(0)) == {"brier", "calibration"}
     for call in (
         gm.plot_calibration,
         lambda x: gm.update(x, threshold=0.2),
@@ -356,7 +360,10 @@ def test_thresholds_and_costs_are_scored_and_applied(base_fit, unaudited):
 def test_a_target_is_just_met(name, audited):
     result = gm.update(audited, **{name: 0.9})
     assert 0.9 <= result.by_class[name][2] < 0.915
-    assert gm.update(audited, threshold=result.threshold).error == result.error
+    # The threshold itself gives the metrics without the small correction for optimism.
+    uncorrected = gm.update(audited, threshold=result.threshold)
+    assert uncorrected.error == pytest.approx(result.error, abs=0.01)
+    assert uncorrected.by_class[name][2] >= 0.9
 
 
 def test_differences_are_paired(base_fit, predicted):

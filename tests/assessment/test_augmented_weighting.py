@@ -96,7 +96,7 @@ def test_unlabelled_rows_start_from_their_held_out_probabilities(n_late, partly_
         late = gm.audit_sheet(auto, n_late, after=sheet).row
         auto = gm.update(auto, late=truth[late])
         is_known[late] = True
-    result = gm.assess(auto, audit=sheet, estimator="aipw")
+    result = gm.assess(auto, audit=sheet, estimator="aipw", rule="training")
 
     working = result.probabilities.iloc[:, 1]
     residual = (truth - working)[sheet.row].mean()

@@ -67,8 +67,8 @@ def test_what_needs_probabilities_is_absent(assessed):
     "call",
     [
         lambda result, dat: gm.plot_calibration(result),
-        lambda result, dat: gm.update(result, threshold=0.3),
-        lambda result, dat: gm.update(result, sensitivity=0.9),
+        lambda result, dat: gm.update(result, threshold=0.3, positive="b"),
+        lambda result, dat: gm.update(result, sensitivity=0.9, positive="b"),
         lambda result, dat: gm.update(result, costs=[[0, 1], [5, 0]]),
         lambda result, dat: gm.predict(result, dat, "prob"),
         lambda result, dat: gm.predict(result, dat, "set"),
