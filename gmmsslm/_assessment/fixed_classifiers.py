@@ -92,12 +92,12 @@ def read_fixed(method: Any, study: Study, positive: int | None, argument: str) -
             predictions = blank._replace(codes=tau.argmax(axis=0), scores=np.log(tau))
         return FixedClassifier("probabilities", model, predictions)
 
-    name = getattr(values, "name", None)
+    column_name = getattr(values, "name", None)
     column = pd.Series(per_row(values, study.features, argument))
     _refuse_missing(column.isna().to_numpy(), study, argument)
     codes = _as_classes(column, study)
     if codes is not None:
-        title = "classes" if name is None else str(name)
+        title = "classes" if column_name is None else str(column_name)
         return FixedClassifier(title, model, blank._replace(codes=codes))
 
     scores = _as_scores(column, study, argument)
@@ -111,7 +111,7 @@ def read_fixed(method: Any, study: Study, positive: int | None, argument: str) -
             f"{argument} is a column of scores, of which a higher one means positive. Name that "
             f"class, as in positive={study.labels.classes[0]!r}."
         )
-    title = "scores" if name is None else str(name)
+    title = "scores" if column_name is None else str(column_name)
     if infer_dtype(column) == "boolean":
         codes = np.where(scores > 0, positive, 1 - positive)
         return FixedClassifier(title, model, blank._replace(codes=codes), needs_positive=True)
