@@ -242,7 +242,8 @@ class Assessment(Wrapper):
         methods = ["wilson", "delong"]
         if self.positive is not None:
             methods += ["donner", "cox", "vickers"]
-        if self._settings.target.chooses_threshold:
+        target = self._settings.target
+        if target.chooses_threshold and target.name != "youden":
             methods.append("efron")
         if len(self._held_out.classifiers) > 1:
             methods.append("agresti")

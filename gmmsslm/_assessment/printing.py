@@ -194,7 +194,7 @@ def _rule_notes(result: "Assessment") -> list[str]:
     if result._settings.target.chooses_threshold:
         line = (
             "The threshold was chosen on these rows, so the metrics are corrected for optimism by "
-            "the bootstrap."
+            "resampling."
         )
         if len(result._decisions) > 1:
             line += " The limits of the differences also allow for that choice."

@@ -2,7 +2,8 @@
 
 A threshold that suits the rows in hand does less well on new rows. The optimism is estimated by
 the bootstrap, as in Efron (1983): the threshold is chosen again on each reweighting of the rows,
-and its confusion matrix there is compared with its confusion matrix on the rows as they are.
+and its confusion matrix there is compared with its confusion matrix on the rows as they are. For
+Youden's index the bootstrap finds only half of the optimism, so the rows are split instead.
 
 Two equally good classifiers also differ by chance in where their thresholds fall. So for their
 difference, both thresholds are chosen again on the same reweightings and imputations, and the
@@ -94,7 +95,8 @@ def _decide(target: DecisionTarget, classifier: HeldOutScores, totals: Totals) -
 
     class_weights = totals.indicators * totals.data.weights  # (g, n)
     decision = _chosen(target, classifier, class_weights)
-    optimism = _optimism(target, classifier, totals)
+    estimate_optimism = _optimism_by_halves if target.name == "youden" else _optimism
+    optimism = estimate_optimism(target, classifier, totals)
     # A stricter threshold is chosen if the corrected metric would miss its target.
     with suppress(UnreachableError):
         decision = _chosen(target, classifier, class_weights, optimism)
@@ -172,3 +174,27 @@ def _optimism(target: DecisionTarget, classifier: HeldOutScores, totals: Totals)
             predicted = classifier.predicted(_chosen(target, classifier, reweighted), g)
             differences.append(_rates(reweighted, predicted) - _rates(class_weights, predicted))
     return np.mean(differences, axis=0) if differences else np.zeros((g, g))
+
+
+def _optimism_by_halves(target: DecisionTarget, classifier: HeldOutScores, totals: Totals) -> Array:
+    """Return the `_optimism` of a maximum, (g, g), from random halves of the independent units.
+
+    The threshold is chosen on each half, and its rates there are compared with those on the other
+    half. That gives the optimism for n/2 rows. For a useless score it falls as 1/√n, and for a
+    useful one a little faster, so it is divided by √2.
+    """
+    data = totals.data
+    g = len(totals.indicators)
+    class_weights = totals.indicators * data.weights
+    frequencies = np.zeros(data.units.max() + 1, dtype=int)  # of the units
+    frequencies[data.units] = data.frequencies
+    rng = np.random.default_rng(0)
+    differences = []
+    for _ in range(_n_replicates(totals) // 2):
+        in_first = (rng.binomial(frequencies, 0.5) / frequencies)[data.units]
+        first = class_weights * in_first
+        second = class_weights - first
+        for choosing, testing in ((first, second), (second, first)):
+            predicted = classifier.predicted(_chosen(target, classifier, choosing), g)
+            differences.append(_rates(choosing, predicted) - _rates(testing, predicted))
+    return np.mean(differences, axis=0) / np.sqrt(2)

@@ -80,9 +80,10 @@ def test_a_chosen_threshold_does_not_make_a_useless_score_look_useful():
         apparent.append(is_called[ill].mean() - is_called[~ill].mean())
         reported.append(metrics(result).loc["youden[True]", LIMITS])
     reported = pd.DataFrame(reported)
-    # The true index is 0. The bootstrap removes only about half of the optimism.
-    assert reported.estimate.mean() < 0.7 * np.mean(apparent)
-    assert (reported.low > 0).sum() <= 3
+    # The true index is 0, and the standard error of each mean is about 0.016.
+    assert np.mean(apparent) > 0.08
+    assert reported.estimate.mean() == pytest.approx(0, abs=0.04)
+    assert (reported.low > 0).sum() <= 2
 
 
 def test_the_confidence_level_reaches_every_table(rows):
@@ -178,15 +179,19 @@ def test_a_stratum_that_is_fully_audited_has_its_true_metrics(rows, estimator):
 
 
 @pytest.mark.parametrize("design", ["weights", "sampling_weights", "groups", "aipw"])
-def test_a_target_is_met_in_every_design(rows, design):
+def test_a_threshold_is_chosen_in_every_design(rows, design):
     options = {
         "weights": {"weights": rows.weight},
         "sampling_weights": {"sampling_weights": rows.weight},
         "groups": {"groups": rows.index // 2},
         "aipw": {"labels": "label", "audit": stratified_audit(rows), "estimator": "aipw"},
     }[design]
-    table = metrics(assessed(rows, sensitivity=0.8, against=rows.rival, **options))
-    assert table.loc["sensitivity[1]", ["estimate", "against"]].between(0.8, 0.85).all()
+    result = assessed(rows, sensitivity=0.8, against=rows.rival, **options)
+    assert metrics(result).loc["sensitivity[1]", ["estimate", "against"]].between(0.8, 0.85).all()
+
+    chosen = gm.update(result, threshold="youden")
+    given = gm.update(result, threshold=chosen.threshold)
+    assert 0 < (metrics(given).estimate - metrics(chosen).estimate)["youden[1]"] < 0.15
 
 
 @pytest.mark.parametrize("estimator", ["imputation", "aipw"])
