@@ -8,7 +8,7 @@ import pandas as pd
 
 from gmmsslm._assessment.audit import Audit, read_audit
 from gmmsslm._assessment.curves import calibration_table
-from gmmsslm._assessment.decisions import Decision, cut_for_sets, cuts_by_class, set_scores
+from gmmsslm._assessment.decisions import cut_for_sets, cuts_by_class, set_scores
 from gmmsslm._assessment.held_out import DEPLOYED_RULE, TRAINING_RULE, CrossValidated
 from gmmsslm._assessment.metric_table import MetricTables, metric_tables
 from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, error_rate
@@ -25,6 +25,7 @@ from gmmsslm._assessment.true_classes import (
     with_extreme_classes,
 )
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.decision import Decision
 from gmmsslm._core.posterior import posterior
 from gmmsslm._inference.verified_checks import warn_if_mispaired
 from gmmsslm._inputs.arguments import listing, number

@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.decisions import Decision
 from gmmsslm._assessment.diagnostic_metrics import net_benefit
 from gmmsslm._assessment.estimates import Estimate
 from gmmsslm._assessment.held_out import HeldOutScores
@@ -13,6 +12,7 @@ from gmmsslm._assessment.metrics import auc, confusion_row
 from gmmsslm._assessment.totals import Interval, Metric, Totals
 from gmmsslm._assessment.true_classes import TrueClasses
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.decision import Decision
 
 CurveKind = Literal["roc", "precision"]
 

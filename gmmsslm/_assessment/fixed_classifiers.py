@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
-from gmmsslm._assessment.decisions import Decision
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.decision import Decision
 from gmmsslm._estimators.external import ExternalFit, ExternalMethod
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features, from_other_library, locate_columns, normalised_name

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.decisions import Decision
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.decision import Decision
 from gmmsslm._inference.imputation_model import Predictions
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.cross_fit import FitLog

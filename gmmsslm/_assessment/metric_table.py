@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._assessment.calibration import CALIBRATION, calibration_metrics
-from gmmsslm._assessment.decisions import Decision
 from gmmsslm._assessment.diagnostic_metrics import DIAGNOSTIC, diagnostic_estimates
 from gmmsslm._assessment.estimates import Estimate, difference_of
 from gmmsslm._assessment.held_out import HeldOutScores
@@ -15,6 +14,7 @@ from gmmsslm._assessment.settings import Settings
 from gmmsslm._assessment.totals import UNDEFINED, Interval, Totals
 from gmmsslm._assessment.true_classes import TrueClasses
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.decision import Decision
 
 Key = tuple[str, int]  # a metric's name and class
 Estimates = dict[Key, Estimate]

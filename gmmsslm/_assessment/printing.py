@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._assessment.allocation import MIN_AUDIT, advised_split
-from gmmsslm._assessment.decisions import Decision
 from gmmsslm._assessment.held_out import HeldOutScores
 from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, OVERALL
 from gmmsslm._assessment.shift import shift_note
 from gmmsslm._assessment.tidying import contrast_names
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.decision import Decision
 from gmmsslm._inputs.arguments import counted_noun, listing
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, NoReturn
 
 import pandas as pd
 
-from gmmsslm._assessment.decisions import Decision
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.decision import Decision
 from gmmsslm._core.posterior import posterior
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features

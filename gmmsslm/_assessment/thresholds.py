@@ -14,12 +14,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from gmmsslm._assessment.decisions import Decision, DecisionTarget, UnreachableError, threshold_for
+from gmmsslm._assessment.decisions import DecisionTarget, UnreachableError, threshold_for
 from gmmsslm._assessment.held_out import HeldOutScores
 from gmmsslm._assessment.settings import Settings
 from gmmsslm._assessment.tied_scores import DECIMALS
 from gmmsslm._assessment.totals import NEGLIGIBLE, Totals
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.decision import Decision
 from gmmsslm._inputs.arguments import number
 
 # The number of bootstrap replicates. With many rows the optimism is small, and fewer are enough.

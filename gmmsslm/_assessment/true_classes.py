@@ -7,7 +7,6 @@ import pandas as pd
 
 from gmmsslm._assessment.audit import Audit
 from gmmsslm._assessment.augmented_totals import AugmentedTotals
-from gmmsslm._assessment.decisions import Decision
 from gmmsslm._assessment.held_out import (
     DEPLOYED_RULE,
     TRAINING_RULE,
@@ -19,6 +18,7 @@ from gmmsslm._assessment.imputed_totals import ImputedTotals
 from gmmsslm._assessment.settings import Estimator, Settings
 from gmmsslm._assessment.totals import Totals
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.decision import Decision
 from gmmsslm._inference.imputation import impute_classes
 from gmmsslm._inference.imputation_model import ClassData, Predictions, class_data
 from gmmsslm._inputs.audit_tables import AuditDesign

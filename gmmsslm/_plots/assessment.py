@@ -15,10 +15,10 @@ from gmmsslm._assessment.curves import (
     curve_with_band,
     decision_curve,
 )
-from gmmsslm._assessment.decisions import Decision
 from gmmsslm._assessment.held_out import HeldOutScores
 from gmmsslm._assessment.paper_tables import classifier_names, with_interval
 from gmmsslm._assessment.printing import title
+from gmmsslm._core.decision import Decision
 from gmmsslm._plots.style import GREY, axes_for, colour, legend, literal
 from gmmsslm._warnings import warn
 

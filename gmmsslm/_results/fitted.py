@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.decision import Decision
 from gmmsslm._core.posterior import bayes_codes
 from gmmsslm._inputs.factors import UNREAD
 from gmmsslm._inputs.features import Features
@@ -27,7 +28,6 @@ from gmmsslm._results.recipe import Recipe
 from gmmsslm._results.report import Summary
 
 if TYPE_CHECKING:
-    from gmmsslm._assessment.decisions import Decision
     from gmmsslm._results.likelihood_fit import LikelihoodFit
     from gmmsslm._results.parameters import Parameters
 
@@ -67,7 +67,7 @@ class Abilities:
     distances: "Parameters | None" = None
     prediction_sets: Callable[[Array, float, bool, bool], Array] | None = None
     ranking: Callable[[Features], Array] | None = None
-    decision: "Decision | None" = None
+    decision: Decision | None = None
     positive: Any = None
 
 

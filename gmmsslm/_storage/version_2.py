@@ -13,9 +13,9 @@ from typing import Any, TypeVar, get_args
 import numpy as np
 import pandas as pd
 
-from gmmsslm._assessment.decisions import Decision
 from gmmsslm._assessment.saved_rule import SavedRule
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.decision import Decision
 from gmmsslm._core.rule import Block, Rule
 from gmmsslm._core.scales import SCALES
 from gmmsslm._core.spec import Spec

@@ -301,9 +301,10 @@ def test_the_limits_allow_for_any_class_of_the_unresolved_rows(result, done):
     for classes in ("ill", "well", done.verified.map({"ill": "well", "well": "ill"})):
         resolved = done.assign(verified=done.verified.mask(is_open, classes))
         other = gm.tidy(gm.update(result, audit=resolved)).set_index("term")
-        tolerance = 0.02 * other[["low", "high"]].abs().clip(lower=1)
-        assert not limits.index[~(limits.low <= other.low + tolerance.low)].tolist()
-        assert not limits.index[~(limits.high >= other.high - tolerance.high)].tolist()
+        # The two analyses have different imputations, so their limits differ a little by chance.
+        tolerance = (0.05 * (other.high - other.low)).clip(lower=0.02)
+        assert not limits.index[~(limits.low <= other.low + tolerance)].tolist()
+        assert not limits.index[~(limits.high >= other.high - tolerance)].tolist()
 
 
 def test_na_values_names_unresolved_rows(result, done):

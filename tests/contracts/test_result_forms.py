@@ -125,7 +125,9 @@ def test_every_key_is_documented(name):
 @every_result
 def test_dir_has_no_internal_names(name):
     names = dir(result(name))
-    assert INTERNAL_NAMES.isdisjoint(names)
+    # An assessment's `rule` is the argument of `assess`, and not a fit's internal parameters.
+    public = {"rule"} if name == "Assessment" else set()
+    assert (INTERNAL_NAMES - public).isdisjoint(names)
     assert not any(attribute.startswith("_") for attribute in names)
 
 
