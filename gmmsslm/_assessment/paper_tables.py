@@ -12,6 +12,7 @@ from gmmsslm._assessment.printing import decision_lines, has_intervals, notes
 from gmmsslm._assessment.tidying import contrast_names
 from gmmsslm._assessment.totals import NEGLIGIBLE
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.decision import threshold_text
 from gmmsslm._inputs.arguments import listing
 
 if TYPE_CHECKING:
@@ -88,7 +89,9 @@ def _lines_of_positive(result: "Assessment", k: int) -> dict[Key, str]:
     for name in ("error", "auc", "brier", "calibration_slope", "calibration_intercept"):
         lines[name, ALL_CLASSES] = _WORDS[name]
     threshold = result._decision.threshold_probabilities(len(result.by_class))[k]
-    lines["net_benefit", k] = f"Net benefit at a threshold probability of {threshold:.3g}"
+    lines["net_benefit", k] = (
+        f"Net benefit at a threshold probability of {threshold_text(threshold)}"
+    )
     return lines
 
 
@@ -146,7 +149,7 @@ def accuracy_table(result: "Assessment", decimals: int = DECIMALS) -> pd.DataFra
         words["auc", ALL_CLASSES] = "Mean AUC of the classes"
 
     thresholds = [
-        "" if threshold is None else _with_signs(f"{threshold:.3g}")
+        "" if threshold is None else _with_signs(threshold_text(threshold))
         for threshold in (result.threshold, result.against_threshold)
     ]
     lines = [("Threshold", [*thresholds, ""])]

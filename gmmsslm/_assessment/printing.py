@@ -11,7 +11,7 @@ from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, OVERALL
 from gmmsslm._assessment.shift import shift_note
 from gmmsslm._assessment.tidying import contrast_names
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.decision import Decision
+from gmmsslm._core.decision import Decision, threshold_text
 from gmmsslm._inputs.arguments import counted_noun, listing
 
 if TYPE_CHECKING:
@@ -119,7 +119,9 @@ def decision_lines(result: "Assessment") -> list[str]:
         subject = f"The comparator predicts {predicted}" if i else f"{predicted} is predicted"
         value = "its probability" if classifier.has_probabilities else "the score"
         reason = "" if decision.optimism is None else purpose
-        lines.append(f"{subject} if {value} is at least {decision.threshold:.3g}{reason}")
+        lines.append(
+            f"{subject} if {value} is at least {threshold_text(decision.threshold)}{reason}"
+        )
     return lines
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NoReturn
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._core.decision import Decision
+from gmmsslm._core.decision import Decision, threshold_text
 from gmmsslm._core.posterior import posterior
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features
@@ -111,7 +111,7 @@ class SavedRule(Wrapper):
         elif self.threshold is not None:
             predicted = listing([self.positive])
             lines.append(
-                f"{predicted} is predicted if its probability is at least {self.threshold:.3g}"
+                f"{predicted} is predicted if its probability is at least {threshold_text(self.threshold)}"
             )
         else:
             lines.append("The most probable class is predicted")

@@ -58,3 +58,13 @@ class Decision(NamedTuple):
         else:
             return own_codes
         return np.where(own_codes < 0, own_codes, codes)
+
+
+def threshold_text(threshold: float) -> str:
+    """Write a threshold with three digits beyond any leading nines, and keep a large one whole."""
+    digits = 3
+    if 0.9 < threshold < 1:
+        digits += int(-np.log10(1 - threshold))
+    elif abs(threshold) >= 100:
+        digits += int(np.log10(abs(threshold))) - 1
+    return f"{threshold:.{digits}g}"

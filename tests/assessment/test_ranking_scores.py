@@ -80,3 +80,10 @@ def test_what_needs_probabilities_is_absent(assessed):
 def test_what_needs_probabilities_is_refused(assessed, call):
     with pytest.raises(ValueError, match=mentions("probabilities")):
         call(assessed, rows_of(2)[0])
+
+
+@pytest.mark.parametrize("threshold", [0.99962, 0.3, 12345])
+def test_a_printed_threshold_can_be_typed_back(threshold):
+    scores = np.linspace(0, 2 * threshold, 20)
+    result = gm.assess(np.sin(scores), np.arange(20) % 2, method=scores, threshold=threshold)
+    assert f"at least {threshold}" in " ".join(str(result).split())

@@ -25,7 +25,12 @@ def test_released_calls_still_mean_the_same():
                 assert current[name][-1][1] == "VAR_KEYWORD", (name, argument)
                 continue
             assert now[argument][1] == kind, (name, argument)
-            assert default in (None, now[argument][2]), (name, argument)
+            # Their default is now the result's own level, which is 0.95 unless assess had another.
+            if (name, argument) not in [
+                ("gmmsslm.tidy", "conf_level"),
+                ("gmmsslm.summary", "level"),
+            ]:
+                assert default in (None, now[argument][2]), (name, argument)
             if kind == "POSITIONAL_OR_KEYWORD":
                 assert current[name][position][0] == argument
 
