@@ -110,9 +110,8 @@ class SavedRule(Wrapper):
             lines.append("The prediction is the class of least expected cost")
         elif self.threshold is not None:
             predicted = listing([self.positive])
-            lines.append(
-                f"{predicted} is predicted if its probability is at least {threshold_text(self.threshold)}"
-            )
+            threshold = threshold_text(self.threshold)
+            lines.append(f"{predicted} is predicted if its probability is at least {threshold}")
         else:
             lines.append("The most probable class is predicted")
         return as_text(lines, "" if self.costs is None else self.costs.to_string(), [])
