@@ -32,8 +32,6 @@ _WIDE_PRIOR_PROBABILITY = 0.15
 # A stratum with no audited row draws from the narrow prior, made this many times as wide.
 _UNAUDITED_FACTOR = 1.2
 
-# Below this probability of sharing a random number, the rows of a group are drawn independently.
-_NEGLIGIBLE_SHARING = 0.1
 # The product of two uniform numbers is scaled by this, so that its fractional part is uniform.
 _SCRAMBLE = 1e4
 
@@ -140,7 +138,7 @@ def _draw_classes(
             scores = coefficients @ stratum.design(rows).swapaxes(0, 1)  # (g, size, rows)
             scores += stratum.offset[:, None, rows].astype(np.float32)
             uniform = rng.random(scores.shape[1:], np.float32)
-            if sharing > _NEGLIGIBLE_SHARING:
+            if sharing > 0:
                 product = by_draw * by_group[data.units[positions]]
                 uses_own_number = rng.random(uniform.shape, np.float32) > sharing
                 uniform = np.where(uses_own_number, uniform, product - np.floor(product))

@@ -34,20 +34,15 @@ the direction of each metric that `assess` reports, so that the audit can correc
     L(p_ki)                shared, β        0.4          -          how sure the offset is
     z_ki                   shared, β        -            2.5        how often labels are right
     L(τ_ki)                shared, β        0.2          0.3        the Brier score
-    d_ki                   shared, β        0.25         0.375      the error rate
     1                      per class, γ     0.4          0.6        the prevalence
-    d_ki − mean of d_k     per class, γ     0.4          0.6        sensitivity and specificity
+    d_ki − mean of d_k     per class, γ     0.4          0.6        the error, sensitivity and PPV
     r_ki                   per class, γ     0.35         0.525      the AUC
-    (3 r_ki² − 1) / 2      per class, γ     0.2          0.3        the shape of the ROC curve
     z_ki                   per class, γ     -            0.7        which labels are right
 
-With more than two classes, the standard deviations of all γ are 1.4 times as large.
-
-A comparator adds four terms, which are its differences Δ from the first classifier. So does the
+A comparator adds three terms, which are its differences Δ from the first classifier. So does the
 first classifier's rule for new rows, if that differs from its rule for the rows in hand.
 
     ΔL(τ_ki)               shared, β        0.2          0.3
-    Δd_ki                  shared, β        0.25         0.375
     Δd_ki                  per class, γ     0.4          0.6
     Δr_ki                  per class, γ     1            1.5
 
@@ -82,18 +77,15 @@ _LABEL_LOG_ODDS = 4.0
 _SD_OFFSET = 0.4
 _SD_LABEL = 2.5
 _SD_LOG_PROBABILITY = 0.2
-_SD_PREDICTION = 0.25
 # Those of the coefficients γ, of which each class has its own.
 _SD_CLASS_INTERCEPT = 0.4
 _SD_CLASS_PREDICTION = 0.4
 _SD_CLASS_RANK = 0.35
-_SD_CLASS_RANK_SQUARED = 0.2
 _SD_CLASS_RANK_DIFFERENCE = 1.0  # larger, because two classifiers' ranks differ little
 _SD_CLASS_LABEL = 0.7
 
 # Factors on the standard deviations.
 _LABELLED_FACTOR = 1.5  # in the labelled stratum, except for the terms in z
-_MULTICLASS_FACTOR = 1.4  # for γ, with more than two classes
 _WIDE_FACTOR = 2.5  # for the wide prior
 
 # The fewest rows in a chunk. It is small because each row is scored under many draws.
@@ -268,19 +260,18 @@ def _metric_terms(
     """
     first = _classifier_terms(classifiers[0], positions)
     floored_log, predicted, rank = first
-    shared_terms = [_SD_LOG_PROBABILITY * floored_log, _SD_PREDICTION * predicted]
+    shared_terms = [_SD_LOG_PROBABILITY * floored_log]
     class_terms = [
         np.full_like(rank, _SD_CLASS_INTERCEPT),
         _SD_CLASS_PREDICTION * (predicted - predicted.mean(axis=1, keepdims=True)),
         _SD_CLASS_RANK * rank,
-        _SD_CLASS_RANK_SQUARED * (3 * rank**2 - 1) / 2,
     ]
     for column in extra_terms:
         class_terms.append(np.broadcast_to(column[positions], rank.shape))
     # A further classifier enters by its differences, so that a similar one changes little.
     for classifier in classifiers[1:]:
         floored_log, predicted, rank = _classifier_terms(classifier, positions) - first
-        shared_terms += [_SD_LOG_PROBABILITY * floored_log, _SD_PREDICTION * predicted]
+        shared_terms.append(_SD_LOG_PROBABILITY * floored_log)
         class_terms += [_SD_CLASS_PREDICTION * predicted, _SD_CLASS_RANK_DIFFERENCE * rank]
     return shared_terms, class_terms
 
@@ -327,7 +318,6 @@ def _stratum(
         offset = log_p
         shared_terms.insert(0, _SD_OFFSET * log_p)
         first_widening = _WIDE_FACTOR
-    class_factor = factor * _MULTICLASS_FACTOR if g > 2 else factor
 
     widening = np.full(len(shared_terms) + g * len(class_terms), _WIDE_FACTOR / factor)
     widening[0] = first_widening
@@ -337,7 +327,7 @@ def _stratum(
         positions=positions,
         offset=_with_new_classes(offset, preliminary, audited_classes),
         shared_terms=factor * np.array(shared_terms, np.float32),
-        class_terms=class_factor * np.array(class_terms, np.float32),
+        class_terms=factor * np.array(class_terms, np.float32),
         widening=widening,
     )
 
