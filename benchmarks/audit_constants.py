@@ -1,0 +1,120 @@
+"""What does each constant of the default estimator of `assess` contribute?
+
+Each constant in turn is set to its neutral value, which removes its term or factor. Every variant
+gets the same audits of 40 unlabelled and 40 labelled rows, and the same random numbers. The table
+gives the change from the estimator as it is, in points, averaged over the real sets. This is the
+one audit benchmark that sets private names. See audit_sets.py for the data.
+"""
+
+import warnings
+from contextlib import ExitStack
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from audit_sets import (
+    REAL,
+    SIZE,
+    all_sets,
+    cross_validated,
+    reference_classes,
+    scored,
+    true_metrics,
+)
+from common import save
+
+import gmmsslm as gm
+
+AUDITS, AUDITS_OF_MANY_CLASSES = 4, 2
+
+MODEL = "gmmsslm._inference.imputation_model."
+NEUTRAL = {
+    "gmmsslm._assessment.true_classes._SHARPENING": 1.0,
+    MODEL + "_UNIFORM_WEIGHT": 1e-9,
+    MODEL + "_FEATURES_WEIGHT": 1.0,
+    MODEL + "_LABEL_LOG_ODDS": 0.0,
+    MODEL + "_SD_OFFSET": 0.0,
+    MODEL + "_SD_LABEL": 0.0,
+    MODEL + "_SD_LOG_PROBABILITY": 0.0,
+    MODEL + "_SD_CLASS_INTERCEPT": 0.0,
+    MODEL + "_SD_CLASS_PREDICTION": 0.0,
+    MODEL + "_SD_CLASS_RANK": 0.0,
+    MODEL + "_SD_CLASS_RANK_DIFFERENCE": 0.0,
+    MODEL + "_SD_CLASS_LABEL": 0.0,
+    MODEL + "_LABELLED_FACTOR": 1.0,
+    MODEL + "_WIDE_FACTOR": 1.0,
+    "gmmsslm._inference.imputation._WIDE_PRIOR_PROBABILITY": 1e-300,
+    "gmmsslm._assessment.totals._MARGIN": 1.0,
+}
+
+
+def summary(scores):
+    """Reduce one audit's scores to a line. Each metric counts once, however many classes it has."""
+    by_metric = scores.groupby("metric").mean()
+    others = by_metric.drop(["error", "difference"])
+    return {
+        "error's miss": by_metric.miss["error"],
+        "other metrics' miss": others.miss.mean(),
+        "differences' miss": by_metric.miss["difference"],
+        "coverage": by_metric.coverage.mean(),
+        "width": by_metric.width.mean(),
+    }
+
+
+def measure(name, variants):
+    """Return a line for each variant and audit of a set. A variant is a dict of constants."""
+    data = all_sets()[name]
+    auto, unaudited, lda = cross_validated(name)
+    truths = [true_metrics(tau, data.clust, data.zm) for tau in (unaudited.probabilities, lda)]
+    lines = {}
+    for seed in range(AUDITS if data.clust.nunique() <= 3 else AUDITS_OF_MANY_CLASSES):
+        audit = data.clust[gm.choose_rows(auto, SIZE, labelled=SIZE, rng=seed)]
+        for title, constants in variants.items():
+            with ExitStack() as stack:
+                for constant, value in constants.items():
+                    stack.enter_context(patch(constant, value))
+                result = gm.update(unaudited, audit=audit)
+            lines[title, name, seed] = summary(scored(result, *truths))
+    return pd.DataFrame(lines).T.rename_axis(["variant", "set", "audit"])
+
+
+def changes(lines):
+    """Return the mean over sets of each measure's change, with its standard error over audits."""
+    change = lines - lines.loc["none"]
+    by_set = change.groupby(["variant", "set"], sort=False)
+    means = by_set.mean().groupby("variant", sort=False).mean()
+    errors = np.sqrt((by_set.sem() ** 2).groupby("variant", sort=False).sum()) / len(REAL)
+    table = means.map("{:+.2f}".format) + errors.map(" ({:.2f})".format)
+    # A constant may matter to one set alone, which the mean would hide.
+    worst = by_set.mean()["other metrics' miss"].groupby("variant", sort=False).max()
+    table["other metrics' miss, worst set"] = worst.map("{:+.2f}".format)
+    return table.drop("none")
+
+
+def without_audit(name):
+    """Measure the one constant that acts only on the plausible ranges of an unaudited result."""
+    data = all_sets()[name]
+    _, unaudited, _ = cross_validated(name)
+    truth = true_metrics(unaudited.probabilities, reference_classes(data, labelled=0), data.zm)
+    results = {"as it is": gm.update(unaudited, audit=None)}
+    with patch("gmmsslm._inference.imputation._UNAUDITED_FACTOR", 1.0):
+        results["UNAUDITED_FACTOR = 1"] = gm.update(unaudited, audit=None)
+    line = {"data": name}
+    for title, result in results.items():
+        means = scored(result, truth).groupby("metric").mean().mean()
+        line |= {f"{title}: coverage": means.coverage, f"{title}: width": means.width}
+    return line
+
+
+def main():
+    variants = {"none": {}}
+    for constant, value in NEUTRAL.items():
+        variants[f"{constant.rpartition('._')[2]} = {round(value, 3):g}"] = {constant: value}
+    lines = pd.concat([measure(name, variants) for name in REAL])
+    save("audits_constants", changes(lines).rename_axis("neutral value").reset_index())
+    save("audits_constants_unaudited", pd.DataFrame(map(without_audit, REAL)).round(1))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    main()
