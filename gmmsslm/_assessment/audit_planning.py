@@ -191,4 +191,7 @@ def _widths(assessment: Assessment, data: ClassData, rng: np.random.Generator) -
         interval = totals.interval(metrics[key], 0.95)
         is_reported = not np.isnan(assessment._table.estimate[key])
         widths[term] = interval.high - interval.low if is_reported else np.nan
+    # With more than two classes, `assess` reports the Brier score without its factor ½.
+    if len(assessment.classes) > 2:
+        widths["brier"] *= 2
     return widths
