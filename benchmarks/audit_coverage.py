@@ -25,7 +25,7 @@ from sklearn.base import BaseEstimator
 
 import gmmsslm as gm
 
-REPLICATES = 100
+REPLICATES = 70
 BAND_REPLICATES = 30  # the first so many are also plotted, which is slow
 WIDTH_REPLICATES = 20  # for the PPV's mean width, which needs fewer than a coverage does
 POPULATION_ROWS = 2_000_000
