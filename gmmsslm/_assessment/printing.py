@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # The size of the audit that the printout suggests.
 _ADVISED_SIZE = 80
+# The design-based intervals covered too rarely in audits with fewer verified rows of a class.
+_MIN_VERIFIED_FOR_AIPW = 50
 # Up to this many classes, every metric by class fits in 80 columns.
 _MAX_CLASSES_IN_FULL = 3
 _MAX_NAME_LENGTH = 18
@@ -133,6 +135,15 @@ def _is_stratified(result: "Assessment") -> bool:
     return any(len(np.unique(design.strata[rows])) > 1 for rows in kinds)
 
 
+def _has_few_verified_rows(result: "Assessment") -> bool:
+    """Whether the audit is a sample, with too few rows of a class for a design-based variance."""
+    data = result._true_classes.totals.data
+    if all(rows.all() or not rows.any() for rows in _audited_by_stratum(result)):
+        return False
+    sizes = np.bincount(data.known[data.audited], minlength=result.g)
+    return bool(sizes.min() < _MIN_VERIFIED_FOR_AIPW)
+
+
 def _basis(result: "Assessment", has_votes: bool) -> str:
     """Say what the limits are, and what the metrics are based on."""
     unlabelled, labelled = _audited_by_stratum(result)
@@ -154,6 +165,11 @@ def _basis(result: "Assessment", has_votes: bool) -> str:
         sentences.append(
             f"The metrics are based on the verified classes of {' and '.join(sizes)} rows, which "
             f"are taken to be {sample}, and are extended to the others by {method}."
+        )
+    if result.estimator == "aipw" and _has_few_verified_rows(result):
+        sentences.append(
+            "With so few verified rows of a class, the intervals of this estimator tend to be too "
+            "short. Those of the default estimator are safer."
         )
     if result.n_unresolved:
         sentences.append(

@@ -448,3 +448,9 @@ def test_drawing_planning_and_updating_refit_nothing(table, result):
         sys.setprofile(None)
     assert "audit_sheet" in calls
     assert not calls & {"fit", "refit", "fit_batch", "fit_many", "cross_fit", "maximise"}
+
+
+def test_a_small_audit_draws_a_caution_about_the_design_based_intervals(audited, table):
+    assert says(gm.update(audited, estimator="aipw"), "too short")
+    assert not says(audited, "too short")
+    assert not says(gm.update(audited, estimator="aipw", audit=table.truth), "too short")
