@@ -26,6 +26,7 @@ from sklearn.base import BaseEstimator
 import gmmsslm as gm
 
 REPLICATES = 70
+FURTHER_REPLICATES = 200
 BAND_REPLICATES = 30  # the first so many are also plotted, which is slow
 WIDTH_REPLICATES = 20  # for the PPV's mean width, which needs fewer than a coverage does
 POPULATION_ROWS = 2_000_000
@@ -269,7 +270,7 @@ def limits_of(result: gm.Assessment) -> pd.DataFrame:
 def band_of(plot, result: gm.Assessment, ax) -> tuple[np.ndarray, np.ndarray]:
     """Return the limits at `BAND_POINTS` of the band that a plot function draws."""
     plot(result, ax=ax)
-    x, y = ax.collections[-1].get_paths()[0].vertices.T
+    x, y = ax.collections[0].get_paths()[0].vertices.T
     for artist in [*ax.collections, *ax.lines]:
         artist.remove()
     heights = [y[np.isclose(x, point)] for point in BAND_POINTS]
@@ -344,6 +345,16 @@ def coverage() -> None:
     save("audit_coverage", cells.reset_index())
 
 
+def further_replicates() -> None:
+    """Save the coverage of the two weakest designs again, on more replicates that are all new."""
+    outcomes = []
+    for name in ("sampling weights", "groups"):
+        for replicate in range(REPLICATES, REPLICATES + FURTHER_REPLICATES):
+            outcomes.append(measure(DESIGNS[name], replicate).assign(design=name))
+    table = summarise(pd.concat(outcomes)).drop(index="mean", level="design")
+    save("audit_coverage_further", table.reset_index())
+
+
 def ppv_widths() -> None:
     """Save the mean width of the PPV's interval, with and without strata of predicted class."""
     lines = []
@@ -363,4 +374,5 @@ def ppv_widths() -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", gm.GmmsslmWarning)
     coverage()
+    further_replicates()
     ppv_widths()
