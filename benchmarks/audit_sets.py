@@ -35,7 +35,7 @@ def all_sets():
 
 def assess(fit, **options):
     """Cross-validate a fit. Every audit benchmark does so through this function."""
-    return gm.assess(fit, **options)
+    return gm.assess(fit, rule="training", **options)
 
 
 @cached
