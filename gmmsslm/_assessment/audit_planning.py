@@ -14,7 +14,7 @@ from gmmsslm._assessment.metrics import ALL_CLASSES, all_metrics
 from gmmsslm._assessment.true_classes import imputed
 from gmmsslm._core.arrays import Array
 from gmmsslm._inference.imputation_model import ClassData, one_hot
-from gmmsslm._inputs.arguments import choice, number, whole_number
+from gmmsslm._inputs.arguments import choice, generator_of, number, whole_number
 from gmmsslm._types import Seed
 
 # The widths are averaged over this many simulated audits, each with this many imputations.
@@ -94,7 +94,7 @@ def audit_size(
         whole_number("sizes", size, least, n_open, limit) for size in np.ravel(sizes).tolist()
     ]
 
-    generator = np.random.default_rng(rng)
+    generator = generator_of(rng)
     lines = []
     for size in listed:
         split = advised_split(size, assessment._true_classes)

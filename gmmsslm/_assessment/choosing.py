@@ -9,7 +9,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
-from gmmsslm._inputs.arguments import choice, listing, whole_number
+from gmmsslm._inputs.arguments import choice, generator_of, listing, whole_number
 from gmmsslm._results.fitted import Fitted, training_data, training_scores
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._types import Seed
@@ -88,7 +88,7 @@ def choose_rows(
     )
 
     if purpose == "audit":
-        generator = np.random.default_rng(rng)
+        generator = generator_of(rng)
         unlabelled_sample = generator.choice(unlabelled_rows, size, replace=False)
         labelled_sample = generator.choice(labelled_rows, labelled, replace=False)
         chosen = np.sort([*unlabelled_sample, *labelled_sample])

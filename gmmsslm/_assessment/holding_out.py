@@ -11,6 +11,7 @@ from gmmsslm._assessment.tied_scores import has_ties, on_final_scale
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._estimators.autofit.auto import Stack
+from gmmsslm._inputs.arguments import int_if_whole
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.cross_fit import (
     FitLog,
@@ -142,6 +143,7 @@ def _folds(folds: Folds, study: Study, repeats: int, seed: int) -> Array:
     """
     class_sizes = np.sort(np.bincount(study.labels.leading + 1, minlength=3)[1:])
     max_folds = max(FOLDS, int(class_sizes[-2]) // _MIN_ROWS_IN_FOLD)
+    folds = int_if_whole(folds)
     if isinstance(folds, int | np.integer) and max_folds < folds <= study.n:
         warn(
             f"There are {max_folds} folds and not {folds}. If a fold has few rows of a class, "

@@ -11,7 +11,7 @@ import pandas as pd
 from gmmsslm._assessment.allocation import equal_allocation
 from gmmsslm._assessment.assessment import Assessment
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.arguments import listing, whole_number
+from gmmsslm._inputs.arguments import generator_of, listing, whole_number
 from gmmsslm._inputs.audit_tables import COLUMNS, is_audit_table, read_audit_table
 from gmmsslm._inputs.check_codes import (
     BITS,
@@ -118,7 +118,7 @@ def audit_sheet(
     levels, names = _levels(fit, study, stratify, is_by_prediction)
     strata = np.where(is_eligible, 2 * levels + is_labelled, -1)
 
-    generator = np.random.default_rng(rng)
+    generator = generator_of(rng)
     if whole_groups:
         positions = _draw_groups(study, levels, names, is_eligible, (size, labelled), generator)
     else:

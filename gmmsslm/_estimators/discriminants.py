@@ -200,7 +200,7 @@ class DiscriminantAnalysis(Recipe):
         """Check the options."""
         choice("rule", self.rule, ("lda", "nmc"))
         choice("method", self.method, METHODS)
-        whole_number("iter_max", self.iter_max)
+        object.__setattr__(self, "iter_max", whole_number("iter_max", self.iter_max))
 
     @property
     def name(self) -> str:

@@ -34,7 +34,7 @@ from gmmsslm._inference.calibration import (
 )
 from gmmsslm._inference.contrasts import has_odds_ratios, reference_contrasts, reported_contrasts
 from gmmsslm._inference.separation import separating_columns, unbounded_covariance, unbounded_sides
-from gmmsslm._inputs.arguments import choice, listing, number
+from gmmsslm._inputs.arguments import choice, int_if_whole, listing, number
 from gmmsslm._labels.table import label_model, mechanism_of
 from gmmsslm._results.fitted import Fitted, can_derive, training_data
 from gmmsslm._results.likelihood_fit import (
@@ -351,7 +351,7 @@ def _read_unnamed_arguments(
     arguments: tuple[Terms | float, ...], parm: Terms | float | None, level: float
 ) -> tuple[Terms | float | None, float]:
     """Return the ``parm`` and ``level`` of `confint`, which may be among its unnamed arguments."""
-    for value in arguments:
+    for value in map(int_if_whole, arguments):
         if isinstance(value, Real) and not isinstance(value, Integral):
             level = float(value)
         elif parm is None:
@@ -377,7 +377,7 @@ def term_positions(parm: object, terms: pd.Index, xi_terms: list[str]) -> list[i
     else:
         selectors = [parm]
     positions = []
-    for selector in selectors:
+    for selector in map(int_if_whole, selectors):
         if isinstance(selector, Integral):
             matches = np.arange(len(terms)) == selector
         else:

@@ -40,8 +40,16 @@ def counted_noun(count: float, noun: str, plural: str | None = None) -> str:
     return f"{count_text} {plural or noun + 's'}"
 
 
+def int_if_whole(value: Any) -> Any:
+    """Convert a float such as 2.0, which is what R's ``2`` is, to an int. Leave anything else."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return int(value)
+    return value
+
+
 def choice(name: str, value: Any, options: Sequence[object]) -> Any:
     """Check that the value is one of the options, which are text or whole numbers."""
+    value = int_if_whole(value)
     if not isinstance(value, str | Integral) or value not in options:
         raise ValueError(f"{name} must be one of {listing(options, most=20)}, not {value!r}.")
     return value
@@ -115,7 +123,21 @@ def check_sizes(**sizes: tuple[object, int]) -> None:
 
 def seed_of(rng: Seed) -> int:
     """Turn ``rng`` into a seed that a recipe can keep, so that it always makes the same draws."""
-    if isinstance(rng, Integral):
-        return int(rng)
-    generator = np.random.default_rng(rng)
-    return int(generator.integers(EXACT_INTEGER_LIMIT))
+    if isinstance(rng, Real):
+        return read_seed(rng)
+    return int(generator_of(rng).integers(EXACT_INTEGER_LIMIT))
+
+
+def read_seed(rng: object) -> int:
+    """Check a seed that was given as a number."""
+    seed = int_if_whole(rng)
+    if not isinstance(seed, Integral) or seed < 0:
+        raise ValueError(f"rng must be a whole number of at least 0, or a Generator, not {rng!r}.")
+    return int(seed)
+
+
+def generator_of(rng: Seed) -> np.random.Generator:
+    """Turn ``rng`` into a generator. The seeds 1 and 1.0 give the same one."""
+    if isinstance(rng, Real):
+        return np.random.default_rng(read_seed(rng))
+    return np.random.default_rng(rng)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.integer_na import integer_na_as_nan
 from gmmsslm._inputs.json_names import decode_index, decode_unique_index, encode_index
 from gmmsslm._inputs.json_section import DamageError, Section, count, or_null, shaped
 
@@ -194,11 +195,11 @@ def user_index(value: object) -> pd.Index | None:
 def from_other_library(value: Any) -> Any:
     """Convert a table of polars, Arrow or the like to a DataFrame, and a column to its values.
 
-    Anything else is returned unchanged.
+    Anything else keeps its type. In all of them, R's integer NA becomes NaN.
     """
     if isinstance(value, pd.DataFrame | pd.Series) or not hasattr(value, "to_pandas"):
-        return value
-    converted = value.to_pandas()
+        return integer_na_as_nan(value)
+    converted = integer_na_as_nan(value.to_pandas())
     if isinstance(converted, pd.DataFrame) and not hasattr(value, "index"):
         return numbered(converted)
     if isinstance(converted, pd.Series):
@@ -278,6 +279,8 @@ def read_features(
 
     # The extremes need no temporary array, and a NaN makes both comparisons false.
     if rows.size and not (rows.min() > -_LARGEST_VALUE and rows.max() < _LARGEST_VALUE):
+        # R's numeric NA is a signalling NaN, with which all arithmetic would draw a warning.
+        rows[np.isnan(rows)] = np.nan
         is_invalid = np.abs(rows) >= _LARGEST_VALUE
         if not allow_missing:
             is_invalid |= np.isnan(rows)

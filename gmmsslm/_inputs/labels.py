@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._core.arrays import Array
-from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.arguments import int_if_whole, listing
 from gmmsslm._inputs.features import (
     Features,
     from_other_library,
@@ -116,9 +116,7 @@ def _python_label(label: Any) -> Any:
     """
     if isinstance(label, np.number | np.bool_ | np.str_):
         label = label.item()
-    if isinstance(label, float) and label.is_integer():
-        return int(label)
-    return label
+    return int_if_whole(label)
 
 
 def label_key(label: object) -> int | str:

@@ -13,7 +13,7 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._core.rule import optional
-from gmmsslm._inputs.arguments import choice, listing
+from gmmsslm._inputs.arguments import choice, int_if_whole, listing
 from gmmsslm._inputs.features import Features, locate_columns
 from gmmsslm._inputs.reading import Data
 from gmmsslm._inputs.tables import read_rows, read_test_data
@@ -216,6 +216,7 @@ def _read_columns(features: Iterable[Hashable] | None, model: Fitted, max_count:
         return numeric[:max_count]
 
     chosen: list[Any] = [features] if np.isscalar(features) else list(features)
+    chosen = [int_if_whole(key) for key in chosen]
     has_repeats = len(set(chosen)) < len(chosen)
     if has_repeats or not 2 <= len(chosen) <= max_count:
         count = "two" if max_count == 2 else f"two to {max_count}"

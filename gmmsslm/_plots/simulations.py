@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from gmmsslm._inputs.arguments import listing
+from gmmsslm._inputs.arguments import listing, whole_number
 from gmmsslm._inputs.tables import read_training
 from gmmsslm._plots.style import (
     GREY,
@@ -204,6 +204,7 @@ def plot_overlap(
         )
     ax = axes_for(ax)
     values = features.rows[0]  # (n,)
+    bins = whole_number("bins", bins)
     edges = np.histogram_bin_edges(values, bins)
 
     # Each layer of the stack has a class code, a colour and an entry in the legend.

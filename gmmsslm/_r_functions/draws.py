@@ -11,7 +11,7 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
 from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
-from gmmsslm._inputs.arguments import whole_number
+from gmmsslm._inputs.arguments import generator_of, read_seed, whole_number
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.tables import read_rows, read_test_data, require_complete
 from gmmsslm._record import Record, as_html, as_text
@@ -117,7 +117,7 @@ def rmix(
     """
     parameters = read_parameters(pi, mu, sigma, paralist)
     n = whole_number("n", n, 0)
-    rows, codes = parameters.rule.draw((n,), np.random.default_rng(rng))
+    rows, codes = parameters.rule.draw((n,), generator_of(rng))
     index = None if parameters.features is None else pd.RangeIndex(n)
     features = Features(rows, parameters.features, index, parameters.levels)
     indicators = np.eye(parameters.g, dtype=int)[codes]  # (n, g)
@@ -252,8 +252,8 @@ def _separate_stream(rng: Seed | np.random.SeedSequence | Sequence[int]) -> np.r
     if isinstance(rng, np.random.SeedSequence):
         spawn_key = (*rng.spawn_key, _RLABEL_SPAWN_KEY)
         rng = np.random.SeedSequence(rng.entropy, spawn_key=spawn_key)
-    elif isinstance(rng, int | np.integer):
-        rng = np.random.SeedSequence(int(rng), spawn_key=(_RLABEL_SPAWN_KEY,))
+    elif isinstance(rng, int | float | np.number):
+        rng = np.random.SeedSequence(read_seed(rng), spawn_key=(_RLABEL_SPAWN_KEY,))
     elif isinstance(rng, Sequence | np.ndarray):
         rng = np.random.SeedSequence(rng, spawn_key=(_RLABEL_SPAWN_KEY,))
     return np.random.default_rng(rng)

@@ -339,7 +339,7 @@ def par2list(
     """
     values = vector("par", par)
     choice("type", type, TYPES)
-    choice("ncov", ncov, (1, 2))
+    ncov = choice("ncov", ncov, (1, 2))
     g, p = _find_sizes(len(values), g=g, p=p, ncov=ncov, type=type)
 
     has_xi = type == "full"

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from gmmsslm._extras import require
+from gmmsslm._inputs.arguments import generator_of, int_if_whole
 from gmmsslm._types import Seed
 
 Item = TypeVar("Item")
@@ -18,7 +19,7 @@ def spawn_seeds(rng: Seed, count: int) -> list[np.random.SeedSequence]:
     A job gets its seed before it is sent to a worker, so the number of workers changes no result.
     A larger count extends the same list of seeds.
     """
-    generator = np.random.default_rng(rng)
+    generator = generator_of(rng)
     entropy = generator.integers(2**63, size=2).tolist()
     return np.random.SeedSequence(entropy).spawn(count)
 
@@ -54,6 +55,6 @@ def _run_in_parallel(
     # The user may have chosen a backend that can only return all the results at once.
     backend = joblib.parallel.get_active_backend()[0]
     return_as = "generator" if backend.supports_return_generator else "list"
-    workers = joblib.Parallel(n_jobs=n_jobs, return_as=return_as)
+    workers = joblib.Parallel(n_jobs=int_if_whole(n_jobs), return_as=return_as)
     calls = (joblib.delayed(task)(*job) for job in jobs)
     return iter(workers(calls))

@@ -13,7 +13,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._families.shared.mixture import Mixture, linear_rule
 from gmmsslm._fitting.information import MOST_PARAMETERS
 from gmmsslm._fitting.likelihoods import NO_COVARIATES, missing_probability
-from gmmsslm._inputs.arguments import choice, vector, whole_number
+from gmmsslm._inputs.arguments import choice, generator_of, vector, whole_number
 from gmmsslm._inputs.options import plain_spec
 from gmmsslm._r_functions.packing import count_parameters
 from gmmsslm._record import Record, as_html, as_text
@@ -199,7 +199,7 @@ def are(
             runs.append(excess_by_quadrature(mixture.pi[0], delta, truth.p, true_xi))
         else:
             points = whole_number("points", points, FEWEST_POINTS)
-            generator = np.random.default_rng(rng)
+            generator = generator_of(rng)
             for _ in range(_N_SHIFTS):
                 runs.append(excess_by_integration(mixture, spec, true_xi, points, generator))
     except np.linalg.LinAlgError:
@@ -352,6 +352,6 @@ def missing_rate(
     """
     truth = read_truth(pi, mu, sigma, xi, paralist=paralist)
     mixture = require_gaussian(truth, "missing_rate")
-    nodes = gaussian_nodes(mixture, _MISSING_RATE_POINTS, np.random.default_rng(rng))
+    nodes = gaussian_nodes(mixture, _MISSING_RATE_POINTS, generator_of(rng))
     q = missing_probability(mixture, truth.spec, require_xi(truth), nodes.rows)
     return float(nodes.weights @ q)

@@ -12,7 +12,7 @@ import pandas as pd
 from gmmsslm._core.arrays import Array
 from gmmsslm._estimators.external import ExternalFit, ExternalMethod
 from gmmsslm._families.shared.mixture import Mixture
-from gmmsslm._inputs.arguments import listing, whole_number
+from gmmsslm._inputs.arguments import generator_of, listing, whole_number
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._record import Record
@@ -85,7 +85,7 @@ def true_error(
     """
     true_model = read_parameters(paralist=truth)
     points = whole_number("points", points, FEWEST_POINTS)
-    nodes = nodes_under(true_model, points, np.random.default_rng(rng))
+    nodes = nodes_under(true_model, points, generator_of(rng))
     return error_of_model(_as_classifier(rule, true_model), true_model, nodes)
 
 

@@ -23,7 +23,7 @@ from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, Estimates, estimate
 from gmmsslm._inference.mechanism_tests import missingness_test
 from gmmsslm._inference.model_checks import warn_if_not_the_classes
-from gmmsslm._inputs.arguments import number, whole_number
+from gmmsslm._inputs.arguments import generator_of, number, whole_number
 from gmmsslm._inputs.covariates import covariate_table
 from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
 from gmmsslm._r_functions.draws import rlabel, rmix
@@ -96,7 +96,7 @@ def simulate(fit: Model, n: int | None = None, *, rng: Seed = None) -> Dataset:
     The model has one feature, so the table has 50 rows and one column.
     """
     truth = _truth_of(fit)
-    generator = np.random.default_rng(rng)
+    generator = generator_of(rng)
     fitted = as_fitted(fit)
     if n is None:
         n = round(fitted._glance().get("nobs", 0)) or None

@@ -219,7 +219,7 @@ def _agreement_of_panel(
 
     if min_votes is None:
         min_votes = panel_size
-    whole_number("min_votes", min_votes, 1, panel_size, "the size of the panel")
+    min_votes = whole_number("min_votes", min_votes, 1, panel_size, "the size of the panel")
     if 2 * min_votes <= panel_size:
         raise ValueError(
             f"min_votes is {min_votes} in a panel of {panel_size}, so two labels could both get "

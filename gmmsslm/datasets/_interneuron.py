@@ -130,7 +130,7 @@ def load_interneuron(
     """
     _check_feature_source(images, features, reconstructions, measure)
     if n_components is not None:
-        whole_number("n_components", n_components)
+        n_components = whole_number("n_components", n_components)
     folder = data_folder(path, "interneuron")
 
     needed_files = [sources.VOTES]

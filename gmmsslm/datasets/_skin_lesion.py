@@ -131,7 +131,7 @@ def load_skin_lesion(
             "n_features selects among the pixels. Leave it out with features='colour'."
         )
     if n_features is not None:
-        whole_number("n_features", n_features)
+        n_features = whole_number("n_features", n_features)
 
     folder = data_folder(path, "skin_lesion")
     metadata = _read_metadata(_find_metadata(folder, download))

@@ -116,8 +116,8 @@ def test_confint_takes_the_terms_or_the_level_second():
     with pytest.raises(ValueError, match=mentions("confint", "'xi'", 90)):
         gm.confint(fit, "xi", 90)
     assert list(gm.confint(fit, 1).index) == ["pi[2]"]
-    with pytest.raises(ValueError, match=mentions("level", "95.0")):
-        gm.confint(fit, 95.0)
+    with pytest.raises(ValueError, match=mentions("level", "97.5")):
+        gm.confint(fit, 97.5)
 
 
 def test_a_saved_fit_keeps_its_profiles_or_says_that_it_lacks_the_rows(tmp_path, base_fit):
