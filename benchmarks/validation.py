@@ -248,7 +248,7 @@ def check_time():
 def drops_noise(model, seed):
     """Is the second feature, which says nothing of the class, found to matter?"""
     rows, zm, _ = simulate(model, 300, np.random.default_rng([9, seed]))
-    line = gm.drop1(gm.gmmsslm(rows, zm, type="ign", family="logistic", ncov=1)).iloc[1]
+    line = gm.drop1(gm.gmmsslm(rows, zm, type="ign", family="logistic", ncov=1)).iloc[2]
     rises = (line[x] > 1.645 * line[f"{x}_se"] for x in ("error_change", "log_loss_change"))
     return line.p_value < 0.05, *rises
 

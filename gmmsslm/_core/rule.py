@@ -133,13 +133,14 @@ def unflatten(vectors: Array, like: Rule, spec: Spec) -> tuple[dict[str, Array],
     values_by_name = {}
     for block in like.blocks():
         shape = (*batch_shape, *block.values.shape)
-        values = np.broadcast_to(block.values, shape).copy()
+        values = np.broadcast_to(block.values, shape)
         if block.estimated:
             length = len(_coefficients(block, spec))
             coefficients, remaining = np.split(remaining, [length], axis=-1)
             if block.is_matrix:
                 first, second = matrix_entries(shape[-1], spec.diagonal)
                 coefficients = coefficients.reshape(*shape[:-2], len(first))
+                values = values.copy()
                 values[..., first, second] = coefficients
                 values[..., second, first] = coefficients
             else:

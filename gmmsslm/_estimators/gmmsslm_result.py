@@ -11,7 +11,12 @@ from scipy.special import stdtr
 
 from gmmsslm._families.table import FAMILIES
 from gmmsslm._inference.comparison import count_all_parameters, criteria_or_nan
-from gmmsslm._inference.intervals import coefficient_table, interval_note
+from gmmsslm._inference.intervals import (
+    coefficient_table,
+    has_profile_limits,
+    interval_note,
+    with_profile_limits,
+)
 from gmmsslm._inference.mechanism_tests import missingness_test
 from gmmsslm._inference.model_checks import cautions, slope_note
 from gmmsslm._inference.raters import panel_notes
@@ -20,7 +25,7 @@ from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
 from gmmsslm._record import as_html, as_text
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.likelihood_fit import LikelihoodFit, heading, mechanism_note
-from gmmsslm._results.parameters import class_frame, class_table
+from gmmsslm._results.parameters import class_frame, class_table, with_class_column
 from gmmsslm._results.report import Summary
 from gmmsslm._warnings import FitError, collecting, warn
 
@@ -152,7 +157,10 @@ class Fit(LikelihoodFit):
         with ``n_units`` − 1 degrees of freedom, which the column ``df`` then gives. If any
         statistic is not the estimate divided by its standard error, the column ``test`` says so.
         """
-        table = coefficient_table(self, level, sandwich).reset_index()
+        table = coefficient_table(self, level, sandwich)
+        if conf_int and has_profile_limits(self, sandwich):
+            table = with_profile_limits(table, self, level)
+        table = table.reset_index()
         df = self.n_units - 1 if self.n_units else np.inf
         p_value = 2 * stdtr(df, -table.statistic.abs())
         tidied = table[["term", "estimate", "std_error", "statistic"]].assign(p_value=p_value)
@@ -164,7 +172,7 @@ class Fit(LikelihoodFit):
         if table.is_profile.any():
             tests = np.where(table.is_profile, "profile likelihood", "Wald")
             tidied["test"] = np.where(is_tested, tests, "")
-        return tidied
+        return with_class_column(self, tidied)
 
     def _update(self, changes: dict[str, Any]) -> Fitted:
         """Fit again, with some arguments changed."""
@@ -215,6 +223,8 @@ def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
 
     try:
         table = coefficient_table(fit, level, sandwich).drop(columns=["statistic", "is_profile"])
+        if has_profile_limits(fit, sandwich):
+            table = with_profile_limits(table, fit, level)
         below = [interval_note(fit, level, sandwich)]
     except FitError as reason:
         table = fit.estimates().to_frame()

@@ -13,7 +13,7 @@ rows the weight zero, and only fits that serve to predict, such as those of `aut
 """
 
 from functools import cache
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
@@ -188,7 +188,6 @@ class LogisticFamily(RowwiseFamily):
 
     title = "logistic regression"
     has_density = False
-    block_titles: ClassVar = {"pi": "proportion"}
 
     @classmethod
     def describe_form(cls, spec: Spec) -> str:

@@ -1,9 +1,9 @@
-"""The covariance of a fit's estimates, their confidence intervals, and odds ratios.
+"""The covariance of a fit's estimates, and their confidence intervals.
 
 Most intervals are Wald intervals. They are computed on each coefficient's *free* scale, on which
 it is unbounded, such as the logit of a proportion. The intervals for ξ come from the profile
-likelihood instead if there are few labels, or if the data barely determine ξ. So do those of the
-infinite coefficients of a logistic fit whose classes are separated.
+likelihood instead if there are few labels, or if the data barely determine ξ. So do those of a
+logistic fit where R's ``glm`` would give them, and those of its infinite coefficients.
 """
 
 from __future__ import annotations
@@ -32,7 +32,6 @@ from gmmsslm._inference.calibration import (
     inflation_of_profiles,
     inflation_of_test,
 )
-from gmmsslm._inference.contrasts import has_odds_ratios, reference_contrasts, reported_contrasts
 from gmmsslm._inference.separation import separating_columns, unbounded_covariance, unbounded_sides
 from gmmsslm._inputs.arguments import choice, int_if_whole, listing, number
 from gmmsslm._labels.table import label_model, mechanism_of
@@ -44,8 +43,15 @@ from gmmsslm._results.likelihood_fit import (
     require_fit,
     sample_of,
 )
+from gmmsslm._results.log_odds import (
+    as_reported,
+    count_log_odds,
+    log_odds_terms,
+    reported_contrasts,
+    reports_log_odds,
+)
 from gmmsslm._results.paralist import paraextract, require_xi
-from gmmsslm._results.parameters import xi_names
+from gmmsslm._results.parameters import Parameters, xi_names
 from gmmsslm._warnings import FitError, warn
 
 # The name or position of a term, the name of a parameter such as "mu", or several of those.
@@ -58,6 +64,8 @@ _LARGE_ERROR = 3.0
 _LARGE_ERROR_NEAR_BOUNDARY = 1 / 3
 # Profiles are traced as far as this normal score, which is enough for levels up to 99.9%.
 _LARGEST_NORMAL_SCORE = 3.6
+# A logistic fit with more terms gets Wald intervals by default. Each profile takes about 30 refits.
+_MOST_PROFILED_TERMS = 50
 # Tail probabilities are kept above this number, so that their normal scores are finite.
 _SMALLEST_TAIL = 1e-300
 # An error message lists at most this many terms.
@@ -73,7 +81,10 @@ def free_parameters(fit: LikelihoodFit) -> int:
 
 def _free_scales(fit: LikelihoodFit) -> list[str]:
     """Return the name of the scale on which each coefficient of `coef` is unbounded."""
-    scales = coefficient_scales(fit.rule, fit.spec)
+    if reports_log_odds(fit):
+        scales = ["linear"] * count_log_odds(fit)
+    else:
+        scales = coefficient_scales(fit.rule, fit.spec)
     mechanism = label_model(fit.spec, fit.g)
     if mechanism is None:
         return scales
@@ -147,8 +158,8 @@ def vcov(fit: Fitted, *, sandwich: bool | None = None) -> pd.DataFrame:
     With a ``prior``, the information includes the pseudo-observations. The standard errors are
     then approximate posterior standard deviations, and do not allow for the bias from the prior.
 
-    The matrix is singular, because the class proportions sum to one. If a logistic fit separates
-    the classes, the entries of its infinite coefficients are NaN.
+    The matrix is singular if the terms include the class proportions, which sum to one. If a
+    logistic fit separates the classes, the entries of its infinite coefficients are NaN.
 
     Examples
     --------
@@ -161,7 +172,7 @@ def vcov(fit: Fitted, *, sandwich: bool | None = None) -> pd.DataFrame:
     fit = require_fit(fit, "vcov")
     warn_of_doubtful_design(fit)
     terms = fit.estimates().index
-    covariance = covariance_of(fit, sandwich)
+    covariance = _reported_covariance(fit, sandwich)
     if separating_columns(fit):
         infinite = _infinite_coefficients(fit)
         covariance[infinite] = np.nan
@@ -169,8 +180,25 @@ def vcov(fit: Fitted, *, sandwich: bool | None = None) -> pd.DataFrame:
     return pd.DataFrame(covariance, index=terms, columns=terms)
 
 
+def _reported_covariance(fit: LikelihoodFit, sandwich: bool | None) -> Array:
+    """Return the covariance CVC' of the terms of `coef`, where C is the map of `as_reported`."""
+    return as_reported(fit, as_reported(fit, covariance_of(fit, sandwich)).T).T
+
+
+def variances_of(fit: LikelihoodFit, sandwich: bool | None) -> Array:
+    """Return the variance of each term of `coef`, which even a large saved fit has."""
+    # This comes first for a logistic fit too, because it checks ``sandwich``.
+    covariance = _covariance_or_variances(fit, sandwich)
+    if not reports_log_odds(fit):
+        return covariance if covariance.ndim == 1 else np.diag(covariance)
+    if sandwich is None:
+        sandwich = _needs_sandwich(fit)
+    cached = fit.derived.log_odds_sandwich if sandwich else fit.derived.log_odds_variances
+    return cached.get(lambda: _reported_covariance(fit, sandwich).diagonal().copy())
+
+
 def covariance_of(fit: LikelihoodFit, sandwich: bool | None) -> Array:
-    """Return the matrix of `vcov` as an array."""
+    """Return the covariance of the rule's coefficients and ξ, in the order of `flatten`."""
     covariance = _covariance_or_variances(fit, sandwich)
     if covariance.ndim == 1:
         raise FitError(
@@ -233,9 +261,7 @@ def _standard_errors(fit: LikelihoodFit, sandwich: bool | None) -> Array:
     """
     if fit.status == Status.SEPARATED and fit.density_weight == 1:
         return np.full(len(_free_scales(fit)), np.nan)
-    variances = _covariance_or_variances(fit, sandwich)
-    if variances.ndim == 2:
-        variances = np.diag(variances)
+    variances = variances_of(fit, sandwich)
     is_infinite = fit.estimates().index.isin(infinite_terms(fit))
     return np.where(is_infinite, np.nan, np.sqrt(variances))
 
@@ -284,17 +310,17 @@ def confint(
         the level.
     parm : str, int or list of them, optional
         The terms to include. Each is the name of a term, its position counted from 0, or the name
-        of a whole parameter, such as "mu" or "xi". The default is all terms or, with
+        of a whole parameter, such as "mu" or "xi". In a logistic fit, a term without its class
+        stands for that term in every class. The default is all terms or, for a full fit with
         ``method="profile"``, those of ξ.
     level : float, default 0.95
         The confidence level.
     method : {"wald", "profile"}, optional
         "wald" uses the logit scale for proportions and the log scale for variances, so that their
         limits stay in range. "profile" uses the profile likelihood, which refits all other
-        parameters at each value, and is available only for ξ. By default, ξ gets profile
-        intervals if there are few labels or if the data barely bound it, and all other intervals
-        are Wald intervals. If a logistic fit separates the classes, its infinite coefficients
-        always get profile intervals. `summary` says which method was used.
+        parameters at each value. It is available for ξ, and for the log odds of a logistic fit to
+        the labels of independent rows. The Notes give the default, and `summary` says which method
+        was used.
     sandwich : bool, optional
         Whether to use the sandwich covariance, with the same default as in `vcov`. A profile
         interval is then widened by the ratio of the sandwich standard error to the usual one.
@@ -312,6 +338,14 @@ def confint(
 
     Notes
     -----
+    A logistic fit of two classes gets profile intervals, as from R's ``glm``. It gets Wald
+    intervals if it has more classes, as from ``multinom``, or if it has more than 50 terms, a
+    mechanism, votes or the sandwich covariance. So does a fit from a file that holds neither the
+    profiles nor the rows. An infinite coefficient always gets a profile interval.
+
+    ξ gets profile intervals if there are few labels or if the data barely bound it. All other
+    intervals are Wald intervals.
+
     There are few labels if there are fewer than ten for each parameter of the classes. The profile
     intervals are then calibrated by a parametric bootstrap, unless the fit is very large.
 
@@ -329,21 +363,25 @@ def confint(
         choice("method", method, ("wald", "profile"))
     is_profile = method == "profile"
 
-    terms = fit.estimates().index
     xi_terms = xi_names(paraextract(fit))
-    if selection is None and is_profile:
+    if selection is None and is_profile and xi_terms:
         selection = xi_terms
-    positions = term_positions(selection, terms, xi_terms)
-    is_xi = terms[positions].isin(xi_terms)
-    if is_profile and (fit.density_weight < 1 or not xi_terms or not is_xi.all()):
+    positions = term_positions(selection, fit)
+    is_xi = fit.estimates().index[positions].isin(xi_terms)
+    is_available = fit.density_weight == 1 if is_xi.all() else _can_profile_log_odds(fit, sandwich)
+    if is_profile and not is_available:
         raise ValueError(
             "method='profile' is available only for the terms of xi, in a full fit with "
-            "density_weight=1."
+            "density_weight=1, and for a logistic fit without groups, sampling weights, votes or "
+            "sandwich=True. Use method='wald'."
         )
 
-    # The profile is slow, so it is chosen automatically only if a term of ξ is wanted.
-    is_automatic = method is None and is_xi.any()
-    table = coefficient_table(fit, level, sandwich, profile=None if is_automatic else is_profile)
+    # A profile is slow, so it is traced only if one of its terms is wanted.
+    profiles_xi = None if method is None else is_profile
+    table = coefficient_table(fit, level, sandwich, profiles_xi if is_xi.any() else False)
+    profiles_log_odds = has_profile_limits(fit, sandwich) if method is None else is_profile
+    if profiles_log_odds and not is_xi.all():
+        table = with_profile_limits(table, fit, level)
     return table[["lower", "upper"]].iloc[positions]
 
 
@@ -364,13 +402,16 @@ def _read_unnamed_arguments(
     return parm, level
 
 
-def term_positions(parm: object, terms: pd.Index, xi_terms: list[str]) -> list[int]:
-    """Check the user's ``parm``, and return the positions of the terms that it selects."""
+def term_positions(parm: object, model: Parameters) -> list[int]:
+    """Check the user's ``parm``, and return the positions in `coef` of the terms that it names."""
+    terms = model.estimates().index
     if parm is None:
         return list(range(len(terms)))
-    # The term "mu[x1, a]" belongs to the parameter "mu".
+    # The term "mu[x1, a]" belongs to the parameter "mu", and the term "b:age" to "age".
     without_brackets = terms.str.replace(r"(?s)\[.*", "", regex=True)
-    parameters = np.where(terms.isin(xi_terms), "xi", without_brackets)
+    parameters = np.where(terms.isin(xi_names(model)), "xi", without_brackets)
+    if reports_log_odds(model) and model.g > 2:
+        parameters[: count_log_odds(model)] = log_odds_terms(model) * (model.g - 1)
 
     if isinstance(parm, Iterable) and pd.api.types.is_list_like(parm):
         selectors = list(parm)
@@ -434,9 +475,56 @@ def coefficient_table(
     statistics[is_bounded] = np.nan
     table = table.assign(std_error=errors, lower=lower, upper=upper, statistic=statistics)
     if separating_columns(fit):
-        of_infinite = _infinite_contrast_table(fit, quantile).loc[_infinite_coefficients(fit)]
-        table = _with_rows(table, of_infinite)
+        table = _with_rows(table, _infinite_contrast_table(fit, quantile))
     return table
+
+
+def _can_profile_log_odds(fit: LikelihoodFit, sandwich: bool | None) -> bool:
+    """Return whether this is a logistic fit whose likelihood ratios are approximately χ²."""
+    return reports_log_odds(fit) and fit.raters is None and fit.n_units is None and not sandwich
+
+
+def has_profile_limits(fit: LikelihoodFit, sandwich: bool | None) -> bool:
+    """Return whether a fit's log odds get profile intervals by default, as those of ``glm`` do."""
+    if not _can_profile_log_odds(fit, sandwich) or fit.g > 2 or fit.type == "full":
+        return False
+    is_small = count_log_odds(fit) <= _MOST_PROFILED_TERMS
+    return is_small and can_derive(fit, fit.derived.log_odds_profiles)
+
+
+def with_profile_limits(table: pd.DataFrame, fit: LikelihoodFit, level: float) -> pd.DataFrame:
+    """Give the finite log odds of a `coefficient_table` their profile limits.
+
+    Their statistics remain Wald's, as in R.
+    """
+    quantile = normal_quantile(level)
+    if quantile < _LARGEST_NORMAL_SCORE:
+        kept = fit.derived.log_odds_profiles
+        profiles = kept.get(lambda: _trace_log_odds(fit, _LARGEST_NORMAL_SCORE))
+    else:
+        profiles = _trace_log_odds(fit, quantile)
+
+    table = table.copy()
+    columns = table.columns.get_indexer(["lower", "upper"])
+    for position, profile in zip(_finite_log_odds(fit), profiles, strict=True):
+        lower, upper, _ = _read_profile(profile, quantile)
+        table.iloc[position, columns] = [lower, upper]
+    return table
+
+
+def _finite_log_odds(fit: LikelihoodFit) -> Array:
+    """Return the positions in `coef` of a logistic fit's finite log odds."""
+    if separating_columns(fit):
+        return np.flatnonzero(~unbounded_sides(fit).any(axis=1))
+    return np.arange(count_log_odds(fit))
+
+
+def _trace_log_odds(fit: LikelihoodFit, max_root: float) -> list[Array]:
+    """Return values and signed roots, (2, m), along the profile of each finite log odds."""
+    training_data(fit, "A profile interval")  # This refuses a fit that was saved without its rows.
+    information, _ = information_of(fit)
+    contrasts = reported_contrasts(fit)[_finite_log_odds(fit)]
+    return [trace_contrast(information, contrast, max_root) for contrast in contrasts]
 
 
 def _with_rows(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
@@ -449,8 +537,7 @@ def _with_rows(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
 
 def _infinite_coefficients(fit: LikelihoodFit) -> Array:
     """Return the positions in `coef` of a separated fit's infinite coefficients."""
-    n_coefficients = len(coefficient_scales(fit.rule, fit.spec))
-    return np.flatnonzero(unbounded_sides(fit)[:n_coefficients].any(axis=1))
+    return np.flatnonzero(unbounded_sides(fit).any(axis=1))
 
 
 def _infinite_contrast_table(fit: LikelihoodFit, quantile: float) -> pd.DataFrame:
@@ -515,6 +602,11 @@ def interval_note(fit: LikelihoodFit, level: float, sandwich: bool | None) -> st
         if fit.prior:
             source += ", including the prior"
         note = f"Standard errors and {100 * level:g}% confidence intervals are from {source}."
+        if has_profile_limits(fit, sandwich):
+            note = (
+                f"Standard errors are from {source}. The {100 * level:g}% confidence intervals are "
+                "from the profile likelihood."
+            )
 
     if _needs_profile(fit):
         source = "the profile likelihood"
@@ -638,54 +730,3 @@ def _profile_inflations(fit: LikelihoodFit, errors: Array) -> tuple[Array, Array
         with suppress(FitError):
             at_zero[1] = inflation_of_test(fit)
     return at_zero, at_estimate
-
-
-def odds_ratios(fit: LikelihoodFit, level: float, sandwich: bool | None) -> pd.DataFrame:
-    """Tabulate the odds ratios of a linear logistic fit, as R's ``glm`` and ``multinom`` do.
-
-    The fit's own coefficients b sum to zero over the classes. R compares each class with the first
-    class, and each level of a factor with its first level. Such a log odds ratio is a contrast c'b,
-    whose variance is c'Vc. As in R's broom, ``std_error`` is that of the log odds ratio.
-    """
-    if not has_odds_ratios(fit):
-        raise ValueError(
-            "Odds ratios are constant only in a linear logistic fit of the raw features. Fit with "
-            "family='logistic' and ncov=1, and no transform."
-        )
-    warn_of_doubtful_design(fit)
-    names, contrasts = reference_contrasts(fit)
-    n_coefficients = contrasts.shape[1]  # without ξ
-    estimates = fit.estimates().to_numpy()[:n_coefficients]
-    covariance = covariance_of(fit, sandwich)[:n_coefficients, :n_coefficients]
-    quantile = wald_quantile(fit, level)
-
-    log_ratios = contrasts @ estimates
-    errors = np.sqrt(((contrasts @ covariance) * contrasts).sum(axis=1))
-    table = pd.DataFrame({"estimate": log_ratios, "std_error": errors}).assign(
-        lower=log_ratios - quantile * errors,
-        upper=log_ratios + quantile * errors,
-        statistic=log_ratios / errors,
-        is_profile=False,
-    )
-    if separating_columns(fit):
-        of_infinite = _infinite_contrast_table(fit, quantile).loc[n_coefficients:]
-        table = _with_rows(table, of_infinite.set_axis(of_infinite.index - n_coefficients))
-    df = fit.n_units - 1 if fit.n_units else np.inf
-    with np.errstate(over="ignore"):
-        ratios = np.exp(table[["estimate", "lower", "upper"]])
-
-    columns = {
-        "class": fit.classes[1:].repeat(len(names)),
-        "term": names * (fit.g - 1),
-        "estimate": ratios["estimate"],
-        "std_error": table["std_error"],
-        "statistic": table["statistic"],
-        "p_value": 2 * stdtr(df, -table["statistic"].abs()),
-        "conf_low": ratios["lower"],
-        "conf_high": ratios["upper"],
-    }
-    if fit.n_units:
-        columns["df"] = df
-    if table["is_profile"].any():
-        columns["test"] = np.where(table["is_profile"], "profile likelihood", "Wald")
-    return pd.DataFrame(columns)

@@ -9,10 +9,10 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import flatten, unflatten
 from gmmsslm._families.logistic import LEAST_RIDGE
 from gmmsslm._fitting.separation import Margins, can_increase, separates_without
-from gmmsslm._inference.contrasts import reported_contrasts
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._results.fitted import can_derive, feature_names
 from gmmsslm._results.likelihood_fit import LikelihoodFit, sample_of
+from gmmsslm._results.log_odds import reported_contrasts
 from gmmsslm._warnings import FitError
 
 # A message names at most this many columns.
@@ -118,14 +118,14 @@ def _find_unbounded_sides(fit: LikelihoodFit) -> Array:
 
 
 def unbounded_covariance(fit: LikelihoodFit) -> Array:
-    """Return a huge covariance of `coef` along the directions that separation leaves free.
+    """Return a huge covariance of the coefficients in the directions that separation frees.
 
     Separated rows have no residuals, so the sandwich estimator takes those directions to be known
     exactly. Adding this matrix corrects that, and changes the variance of no finite contrast.
     """
     margins = _margins(fit)
     directions = margins.coefficients.T @ margins.free_directions(margins.separated_pairs())
-    xi_size = len(fit.estimates()) - len(directions)
+    xi_size = 0 if fit.estimated_xi is None else len(fit.estimated_xi)
     return np.pad(directions @ directions.T / LEAST_RIDGE, (0, xi_size))
 
 

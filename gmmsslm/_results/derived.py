@@ -43,11 +43,17 @@ class Lazy(Generic[Value]):
 class Derived:
     """The lazy results of one fitted model. Most apply only to the result of `gmmsslm`."""
 
-    # The covariance matrices of the estimates. A large saved fit keeps only their diagonals.
+    # The covariance matrices of the rule's coefficients and ξ, in the order of `flatten`. A large
+    # saved fit keeps only their diagonals.
     vcov: Lazy[Array] = field(default_factory=Lazy)
     sandwich: Lazy[Array] = field(default_factory=Lazy)
     # For each entry of ξ, (2, points): values of that entry, and the profile's normal scores.
     profiles: Lazy[list[Array]] = field(default_factory=Lazy)
+    # For a logistic fit: the variances of the terms of `coef` by each of those two matrices, and
+    # the profile, (2, points), of each of its finite log odds.
+    log_odds_variances: Lazy[Array] = field(default_factory=Lazy)
+    log_odds_sandwich: Lazy[Array] = field(default_factory=Lazy)
+    log_odds_profiles: Lazy[list[Array]] = field(default_factory=Lazy)
 
     # The statistics of `missingness_test`, and the two factors that may divide them.
     likelihood_ratio: Lazy[float] = field(default_factory=Lazy)

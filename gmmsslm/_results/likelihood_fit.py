@@ -27,6 +27,7 @@ from gmmsslm._results.fitted import (
     require_likelihood_fit,
     training_data,
 )
+from gmmsslm._results.log_odds import reports_log_odds
 from gmmsslm._results.paralist import Model, as_fitted, require_xi
 from gmmsslm._results.parameters import Parameters, axis_labels, describe, mechanism_lines
 
@@ -322,7 +323,8 @@ def _describe_options(fit: LikelihoodFit) -> list[str]:
             f"The ridge penalty (prior) is {fit.prior:g}. The log-likelihood is conditional on the "
             "features."
         )
-        lines.append("Coefficients sum to zero over the classes, and apply to (feature − centre).")
+        if reports_log_odds(fit):
+            lines.append(f"Coefficients are log odds against the class {listing(fit.classes[:1])}.")
     elif fit.prior:
         lines.append(f"prior = {fit.prior:g} pseudo-observations per class")
     if fit.shrinkage:

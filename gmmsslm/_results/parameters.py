@@ -33,10 +33,11 @@ from gmmsslm._results.fitted import (
     model_columns,
     training_data,
 )
+from gmmsslm._results.log_odds import as_reported, count_log_odds, log_odds_terms, reports_log_odds
 from gmmsslm._results.report import Summary
 
 # The titles in a printout of the blocks that describe factors. A family has the other titles.
-_LEVEL_BLOCK_TITLES = {"level_prob": "proportion with", "level_effect": "effect of"}
+_LEVEL_BLOCK_TITLES = {"level_prob": "proportion with"}
 _MAX_PRINTED_ROWS = 22  # A longer table of parameters is printed without its middle.
 _MIN_PROBABILITY = 1e-300  # This keeps a logarithm finite.
 _COUNT_DECIMALS = 9  # Scaled sampling weights sum to n only up to rounding errors.
@@ -103,6 +104,8 @@ class Parameters(Fitted):
     intercept : pandas.Series or numpy.ndarray
         A logistic fit has no ``mu`` or ``sigma``. With x = features − ``centre``, its score for
         class k is intercept_k + slope_k·x + x' quadratic_k x. These are the intercepts, (g,).
+        They and the other coefficients sum to zero over the classes. `coef` converts them to log
+        odds against the first class.
     slope : pandas.DataFrame or numpy.ndarray
         For a logistic fit, the coefficients of the features, (p, g).
     quadratic : numpy.ndarray
@@ -313,13 +316,10 @@ class Parameters(Fitted):
 
     def estimates(self) -> pd.Series:
         """Return the result of `coef`: every estimated coefficient, by the name of its term."""
-        terms = []
-        for block in self.rule.blocks():
-            if block.estimated:
-                terms += _block_terms(self, block)
+        terms = _log_odds_names(self) if reports_log_odds(self) else _rule_terms(self)
         if self.estimated_xi is not None:
             terms += xi_names(self)
-        values = flatten(self.rule, self.spec, self.estimated_xi)
+        values = as_reported(self, flatten(self.rule, self.spec, self.estimated_xi))
         return pd.Series(values, index=pd.Index(terms, name="term"), name="estimate")
 
     def _glance(self) -> dict[str, Any]:
@@ -356,7 +356,7 @@ class Parameters(Fitted):
 
     def _tidy(self) -> pd.DataFrame:
         """Return the table of `tidy`, with a term and an estimate in each row."""
-        return self.estimates().reset_index()
+        return with_class_column(self, self.estimates().reset_index())
 
     def __repr__(self) -> str:
         """Describe the model, and show the parameters of each class and ξ."""
@@ -409,6 +409,42 @@ def xi_names(parameters: Parameters) -> list[str]:
         return []
     mechanism = mechanism_of(parameters.spec, parameters.g)
     return mechanism.names(parameters.classes.tolist())
+
+
+def _log_odds_names(parameters: Parameters) -> list[str]:
+    """Name the log odds of a logistic model: "age" for two classes, and else "class:age"."""
+    terms = log_odds_terms(parameters)
+    if parameters.g == 2:
+        # Backticks keep a feature that is called "xi1" apart from that entry of ξ.
+        taken = xi_names(parameters)
+        return [f"`{term}`" if term in taken else term for term in terms]
+    return [f"{label}:{term}" for label in parameters.classes[1:] for term in terms]
+
+
+def with_class_column(parameters: Parameters, table: pd.DataFrame) -> pd.DataFrame:
+    """Split the column ``term`` of a logistic model's tidy table into ``class`` and ``term``.
+
+    The entries of ξ have no class. The table of any other model is returned as it is.
+    """
+    if not reports_log_odds(parameters):
+        return table
+    terms = log_odds_terms(parameters)
+    classes = pd.Series(parameters.classes[1:].repeat(len(terms)))
+    xi_terms = table["term"].tolist()[len(classes) :]
+    if xi_terms:
+        classes = classes.astype(object)  # so that missing values do not turn integers to floats
+    table = table.assign(term=terms * (parameters.g - 1) + xi_terms)
+    table.insert(0, "class", classes)
+    return table
+
+
+def _rule_terms(parameters: Parameters) -> list[str]:
+    """Name the rule's own coefficients, in the order of `flatten`."""
+    terms = []
+    for block in parameters.rule.blocks():
+        if block.estimated:
+            terms += _block_terms(parameters, block)
+    return terms
 
 
 def _block_terms(parameters: Parameters, block: Block) -> list[str]:
@@ -495,6 +531,8 @@ def mechanism_lines(parameters: Parameters) -> list[str]:
 
 def class_frame(parameters: Parameters) -> pd.DataFrame:
     """Tabulate the proportions, means, standard deviations and so on, with a column per class."""
+    if reports_log_odds(parameters):
+        return _log_odds_frame(parameters)
     titles = _LEVEL_BLOCK_TITLES | FAMILIES[parameters.family].block_titles
     rows = {}
     for block in parameters.rule.blocks():
@@ -516,6 +554,15 @@ def class_frame(parameters: Parameters) -> pd.DataFrame:
             for label, by_class in zip(labels, values.T, strict=True):
                 rows[f"{title} {label}"] = by_class
     return pd.DataFrame(list(rows.values()), index=list(rows), columns=parameters.classes.tolist())
+
+
+def _log_odds_frame(parameters: Parameters) -> pd.DataFrame:
+    """Tabulate a logistic model's proportions and log odds, which are zero for the first class."""
+    log_odds = parameters.estimates().to_numpy()[: count_log_odds(parameters)]
+    by_term = log_odds.reshape(parameters.g - 1, -1).T  # (t, g − 1)
+    values = np.vstack([parameters.proportions, np.insert(by_term, 0, 0, axis=1)])
+    titles = ["proportion", *log_odds_terms(parameters)]
+    return pd.DataFrame(values, index=titles, columns=parameters.classes.tolist())
 
 
 def class_table(parameters: Parameters) -> str:

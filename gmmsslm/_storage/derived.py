@@ -11,11 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._core.rule import flatten
 from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._inference.comparison import fingerprint
-from gmmsslm._inference.contrasts import reported_contrasts
 from gmmsslm._inference.design_effects import design_penalties
-from gmmsslm._inference.intervals import coefficient_table, covariance_of
+from gmmsslm._inference.intervals import (
+    coefficient_table,
+    has_profile_limits,
+    variances_of,
+    with_profile_limits,
+)
 from gmmsslm._inference.mechanism_tests import missingness_test
 from gmmsslm._inference.model_checks import cautions
 from gmmsslm._inference.raters import panel_notes, rater_table
@@ -23,6 +28,7 @@ from gmmsslm._inference.separation import separating_columns, unbounded_sides
 from gmmsslm._inputs.json_section import DamageError, Section, one_of, real, shaped
 from gmmsslm._results.derived import Derived, Lazy
 from gmmsslm._results.likelihood_fit import infinite_terms
+from gmmsslm._results.log_odds import count_log_odds
 from gmmsslm._verbs.distances import largest_training_distance
 from gmmsslm._warnings import FitError, collecting
 
@@ -48,12 +54,12 @@ class StoredResult(NamedTuple):
 def _compute_vcov(fit: Fit) -> None:
     """Compute the model-based covariance matrix, which applies only at a density weight of 1."""
     if fit.density_weight == 1:
-        covariance_of(fit, False)
+        variances_of(fit, False)
 
 
 def _compute_sandwich(fit: Fit) -> None:
     """Compute the sandwich covariance matrix."""
-    covariance_of(fit, True)
+    variances_of(fit, True)
 
 
 def _compute_test(fit: Fit) -> None:
@@ -77,7 +83,9 @@ def _compute_penalties_with_missingness(fit: Fit) -> None:
 
 def _compute_intervals(fit: Fit) -> None:
     """Compute the default confidence intervals, and so any profile likelihoods that they use."""
-    coefficient_table(fit, 0.95, None)
+    table = coefficient_table(fit, 0.95, None)
+    if has_profile_limits(fit, None):
+        with_profile_limits(table, fit, 0.95)
 
 
 def _compute_sides(fit: Fit) -> None:
@@ -97,7 +105,7 @@ def _compute_rater_table(fit: Fit) -> None:
 
 def _read_matrix(stored: Any, fit: Fit) -> Array:
     """Read a covariance matrix of the estimates, or its diagonal if only that was saved."""
-    size = len(fit.estimates())
+    size = len(flatten(fit.rule, fit.spec, fit.estimated_xi))
     if not isinstance(stored, dict):
         matrix = shaped(stored, size, size)
     elif "variances" in stored:
@@ -108,6 +116,14 @@ def _read_matrix(stored: Any, fit: Fit) -> Array:
     if variances.min() < 0:
         raise ValueError("a variance is negative")
     return matrix
+
+
+def _read_variances(stored: object, fit: Fit) -> Array:
+    """Read the variance of each term of `coef`."""
+    variances = shaped(stored, len(fit.estimates()))
+    if variances.min() < 0:
+        raise ValueError("a variance is negative")
+    return variances
 
 
 def _decode_triangle(text: str, size: int) -> Array:
@@ -137,7 +153,7 @@ def _read_columns(stored: list[Any], fit: Fit) -> list[int]:
 
 def _read_sides(stored: object, fit: Fit) -> Array:
     """Read whether each contrast is unbounded below and above, (t, 2)."""
-    return shaped(np.array(stored, dtype=float), len(reported_contrasts(fit)), 2) > 0
+    return shaped(np.array(stored, dtype=float), count_log_odds(fit), 2) > 0
 
 
 def _read_curves(stored: list[Any], fit: Fit) -> list[Array]:
@@ -154,8 +170,21 @@ def _check_separation(derived: Derived) -> None:
         return
     sides = derived.unbounded_sides.value
     curves = derived.one_sided_profiles.value
+    if derived.unbounded_sides.failure is not None:
+        return
     if sides is None or (curves is not None and len(curves) != (sides.sum(axis=1) == 1).sum()):
         raise DamageError("the keys 'separating', 'unbounded' and 'one_sided_profiles' disagree")
+
+
+def _check_log_odds_profiles(derived: Derived, fit: Fit) -> None:
+    """Refuse the profiles of a logistic fit unless there is one for each finite log odds."""
+    curves = derived.log_odds_profiles.value
+    if curves is None:
+        return
+    sides = derived.unbounded_sides.value
+    n_infinite = 0 if sides is None else sides.any(axis=1).sum()
+    if len(curves) + n_infinite != count_log_odds(fit):
+        raise DamageError("the key 'log_odds_profiles' needs a curve for each finite term")
 
 
 def _is_increasing(values: Array) -> bool:
@@ -244,6 +273,15 @@ def _read_flag(stored: object, fit: Fit) -> bool:
 RESULTS = {
     "vcov": StoredResult(lambda derived: derived.vcov, _compute_vcov, _read_matrix),
     "sandwich": StoredResult(lambda derived: derived.sandwich, _compute_sandwich, _read_matrix),
+    "log_odds_variances": StoredResult(
+        lambda derived: derived.log_odds_variances, _compute_vcov, _read_variances
+    ),
+    "log_odds_sandwich": StoredResult(
+        lambda derived: derived.log_odds_sandwich, _compute_sandwich, _read_variances
+    ),
+    "log_odds_profiles": StoredResult(
+        lambda derived: derived.log_odds_profiles, _compute_intervals, _read_curves
+    ),
     "likelihood_ratio": StoredResult(
         lambda derived: derived.likelihood_ratio, _compute_test, _read_nonnegative
     ),
@@ -336,8 +374,41 @@ def _is_unavailable(stored: object) -> bool:
     return isinstance(stored, dict) and "unavailable" in stored
 
 
+def _with_sides_of_log_odds(stored: dict[str, Any], fit: Fit) -> dict[str, Any]:
+    """Convert an older "unbounded", which begins with a row for each of the rule's coefficients.
+
+    Only a linear fit of the raw features has rows for its log odds after those. For another fit
+    they are computed again, if the file has the training rows.
+    """
+    sides = stored.get("unbounded")
+    n_own = len(flatten(fit.rule, fit.spec))
+    if not isinstance(sides, list) or len(sides) < n_own:
+        return stored
+    keys = ("unbounded", "one_sided_profiles")
+    converted = {key: value for key, value in stored.items() if key not in keys}
+    if len(sides) > n_own:
+        section = Section(stored)
+        own_sides = section.read(
+            "unbounded", lambda rows: shaped(np.array(rows[:n_own], float), n_own, 2)
+        )
+        n_own_curves = (own_sides.sum(axis=1) == 1).sum()
+        curves = stored.get("one_sided_profiles")
+        converted["unbounded"] = sides[n_own:]
+        if curves is not None:
+            converted["one_sided_profiles"] = (
+                curves[n_own_curves:] if isinstance(curves, list) else curves
+            )
+    elif fit.study is None:
+        reason = "This file does not say which log odds are infinite. Fit the model again."
+        converted["unbounded"] = {"unavailable": reason}
+    else:
+        converted.pop("separating", None)
+    return converted
+
+
 def read_derived(stored: dict[str, Any], fit: Fit) -> Derived:
     """Check and decode the derived results of a saved fit."""
+    stored = _with_sides_of_log_odds(stored, fit)
     section = Section(stored)
     derived = Derived()
     for key, result in RESULTS.items():
@@ -359,4 +430,5 @@ def read_derived(stored: dict[str, Any], fit: Fit) -> Derived:
             derived.older_checks[key] = section.read(key, check, fit)
     section.finish()
     _check_separation(derived)
+    _check_log_odds_profiles(derived, fit)
     return derived

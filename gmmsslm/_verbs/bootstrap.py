@@ -35,6 +35,7 @@ from gmmsslm._results.fitted import (
     training_data,
 )
 from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows
+from gmmsslm._results.log_odds import as_reported
 from gmmsslm._results.paralist import Model
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._results.recipe import fit_many
@@ -252,7 +253,8 @@ def _simulated_sample_size(fit: LikelihoodFit) -> int:
 
 def _empty_replicates(fit: Parameters, n_refits: int) -> Array:
     """Return an array (refits, coefficients) of NaN, which is what a failed refit keeps."""
-    return np.full((n_refits, len(fit.estimates())), np.nan)
+    n_coefficients = len(flatten(fit.rule, fit.spec, fit.estimated_xi))
+    return np.full((n_refits, n_coefficients), np.nan)
 
 
 def _refit_simulated(fit: LikelihoodFit, n_refits: int, seed: np.random.SeedSequence) -> Array:
@@ -334,11 +336,11 @@ def _summarise(fit: Parameters, replicates: Array, level: float) -> Bootstrap:
         moments[f"{name}_sd"] = getattr(sd, name, None)
 
     tail = (1 - level) / 2
-    limits = np.quantile(successful, [tail, 1 - tail], axis=0)  # (2, coefficients)
+    limits = np.quantile(as_reported(fit, successful), [tail, 1 - tail], axis=0)  # (2, terms)
     estimates = fit.estimates()
     return Bootstrap(
         **moments,
-        replicates=pd.DataFrame(replicates, columns=estimates.index),
+        replicates=pd.DataFrame(as_reported(fit, replicates), columns=estimates.index),
         intervals=pd.DataFrame(limits.T, index=estimates.index, columns=["lower", "upper"]),
         failed=n_failed,
         _estimates=estimates,

@@ -7,7 +7,6 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import log_entropy, posterior
-from gmmsslm._inference.intervals import odds_ratios
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features, from_other_library
 from gmmsslm._inputs.study import Study
@@ -19,10 +18,10 @@ from gmmsslm._results.fitted import (
     feature_names,
     missing_probabilities,
     model_columns,
-    require_likelihood_fit,
     require_parameters,
     training_data,
 )
+from gmmsslm._results.log_odds import reports_log_odds
 from gmmsslm._results.outputs import classes
 from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._results.parameters import covariates_in
@@ -56,10 +55,10 @@ def tidy(
     sandwich : bool, optional
         Whether to use sandwich (robust) standard errors. The default is that of `vcov`.
     exponentiate : bool, default False
-        Whether to give odds ratios, for a linear logistic fit. Each compares one ``class`` with
-        the first class, for one unit of a feature or against the first level of a factor. The
-        ``std_error`` remains that of the log odds ratio. The fit's ridge penalty shrinks the odds
-        ratios towards 1. Fit with ``prior=0`` to get those of R's ``glm`` and ``multinom``.
+        Whether to exponentiate the estimates and confidence limits of a logistic fit, which turns
+        log odds ratios into odds ratios. The rows and all other columns, including ``std_error``,
+        stay as they are. The fit's ridge penalty shrinks the odds ratios towards 1. Fit with
+        ``prior=0`` to get those of R's ``glm`` and ``multinom``.
 
     Returns
     -------
@@ -68,6 +67,9 @@ def tidy(
         ``p_value``, followed by any confidence limits. The p-value is two-sided, and refers the
         statistic to the standard normal distribution. With ``groups`` or ``sampling_weights`` it
         refers it to Student's t, whose degrees of freedom are in a further column, ``df``.
+
+        The table of a logistic fit begins with the column ``class``. Its terms are the log odds of
+        that class against the first class, as in `coef`. The limits are those of `confint`.
 
         The statistic is Wald's, the estimate divided by its standard error, unless a column
         ``test`` says "profile likelihood". It is then the signed root of the likelihood-ratio
@@ -89,9 +91,16 @@ def tidy(
     The mean of class b is estimated as 7, with a 95% confidence interval from 4.23 to 9.77.
     """
     if exponentiate:
-        logistic_fit = require_likelihood_fit(as_fitted(fit), "exponentiate")
-        table = odds_ratios(logistic_fit, logistic_fit._confidence_level(conf_level), sandwich)
-        return table if conf_int else table.drop(columns=["conf_low", "conf_high"])
+        if not reports_log_odds(require_parameters(as_fitted(fit), "exponentiate")):
+            raise ValueError(
+                "exponentiate=True needs coefficients that are log odds. Fit with "
+                "family='logistic', and with ncov=1 for odds ratios that are constant."
+            )
+        table = tidy(fit, conf_int, conf_level, sandwich=sandwich)
+        columns = table.columns.intersection(["estimate", "conf_low", "conf_high"])
+        with np.errstate(over="ignore"):
+            table[columns] = np.exp(table[columns])
+        return table
     if isinstance(fit, pd.DataFrame | pd.Series):
         table = pd.DataFrame(fit)
         is_numbered = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
@@ -305,6 +314,11 @@ def coef(fit: Model) -> pd.Series:
     For Gaussian classes these are the proportions π, the means μ, the distinct entries of the
     covariances Σ and, for a full fit, ξ. All g proportions are listed although they sum to 1, so
     there is one coefficient more than there are free parameters.
+
+    For a logistic fit they are the coefficients of R's ``glm`` and ``multinom``: the log odds of
+    each class against the first class, with each level of a factor against its first level. They
+    have names such as "(Intercept)", "age", "site=b", "age^2" and "age:dose". With more than two
+    classes, each name begins with its class, as in "severe:age".
 
     Parameters
     ----------

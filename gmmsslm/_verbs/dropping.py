@@ -9,19 +9,21 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._inference.comparison import criteria
 from gmmsslm._inference.intervals import free_parameters
 from gmmsslm._inputs.study import Study
 from gmmsslm._resampling.cross_fit import HeldOut, Method, cross_fit
 from gmmsslm._resampling.folds import FOLDS, independent_units, read_folds
 from gmmsslm._resampling.scoring import mean_and_standard_error, require_every_class_is_scored
 from gmmsslm._results.fitted import Fitted, recipe_of
-from gmmsslm._results.likelihood_fit import fitted_rows, require_fit
+from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows, require_fit
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._types import Folds, Seed
 from gmmsslm._warnings import FitError, collecting
 
 # Probabilities are raised to this value, so that one row in a heavy tail cannot decide the loss.
 _MIN_PROBABILITY = 1e-6
+_NO_TEST = dict.fromkeys(("df", "deviance", "aic", "statistic", "p_value"), np.nan)
 
 
 def drop1(
@@ -49,7 +51,8 @@ def drop1(
     Returns
     -------
     DataFrame
-        One row for each feature, with these columns:
+        One row for each feature. A logistic fit to independent rows has a first row, "<none>", for
+        the fit with all features, as in R. The columns are:
 
         ``error_change``, ``log_loss_change``
             How much the error rate and the log loss increase when the feature is left out.
@@ -58,12 +61,13 @@ def drop1(
         ``failed``
             The number of folds that could not be fitted without the feature. Their rows count as
             misclassified, and get equal probabilities for all classes.
-        ``df``, ``statistic``, ``p_value``
-            The likelihood-ratio test, only for a logistic fit to independent rows. Both fits
-            include the ridge penalty, so fit with ``prior=0`` to get the numbers of R's ``drop1``.
-            Both use the rows that are complete in all features, and the test remains valid if a
-            feature separates the classes. A model with a density has no such test, because its
-            likelihoods with and without a feature are those of different data.
+        ``df``, ``deviance``, ``aic``, ``statistic``, ``p_value``
+            The columns of R's ``drop1(fit, test="LRT")``, only for a logistic fit to independent
+            rows. The deviance is −2 times the log-likelihood. The likelihood-ratio statistic
+            includes the ridge penalty, and the deviance does not, so fit with ``prior=0`` to get
+            R's numbers. All fits use the rows that are complete in all features, and the test
+            remains valid if a feature separates the classes. A model with a density has no such
+            test, because its likelihoods with and without a feature are those of different data.
 
     See Also
     --------
@@ -102,10 +106,11 @@ def drop1(
     weights = np.where(study.labels.unlabelled, 0, study.counts)
     units = independent_units(study)
     losses_with_all = _losses(with_all, study)
+    tested_fit = _fit_to_test(model)
     table_rows = []
     for j, (name, held_out) in enumerate(zip(names, without_each, strict=True)):
         held_out.fit_log.report(f"{recipe.name} without {name}", "folds")
-        row = _likelihood_ratio_test(model, j)
+        row = {} if tested_fit is None else _likelihood_ratio_test(tested_fit, j)
         for loss, values in _losses(held_out, study).items():
             change, standard_error = mean_and_standard_error(
                 values - losses_with_all[loss], weights, units
@@ -114,7 +119,13 @@ def drop1(
             row[f"{loss}_change_se"] = standard_error
         row["failed"] = len(held_out.fit_log.failures)
         table_rows.append(row)
-    return pd.DataFrame(table_rows, index=names)
+    if tested_fit is None:
+        return pd.DataFrame(table_rows, index=names)
+
+    nothing_dropped = dict.fromkeys(table_rows[0], 0.0) | _NO_TEST | _deviance_and_aic(tested_fit)
+    nothing_dropped["failed"] = len(with_all.fit_log.failures)
+    index = pd.Index(["<none>", *names], name="feature")
+    return pd.DataFrame([nothing_dropped, *table_rows], index=index)
 
 
 def _losses(held_out: HeldOut, study: Study) -> dict[str, Array]:
@@ -135,20 +146,30 @@ def _losses(held_out: HeldOut, study: Study) -> dict[str, Array]:
     }
 
 
-def _likelihood_ratio_test(model: Fitted, column: int) -> dict[str, float]:
-    """Test the model against its refit without one feature, by the χ² approximation.
+def _fit_to_test(model: Fitted) -> LikelihoodFit | None:
+    """Return the model as a fit if it has likelihood-ratio tests of its features, or else None.
 
-    The statistic is twice the difference of the penalised log-likelihoods. The test needs both fits
-    to maximise the same likelihood, that of independent labels given the features. For any other
-    model, or one that imputed missing values, the result is empty.
-    If either fit reached no maximum, the values are NaN.
+    The fits with and without a feature must maximise the same likelihood, that of independent
+    labels given the features, and must not impute missing values.
     """
     is_single_model = model.abilities.parameters is model
     if not is_single_model or model.abilities.has_density:
-        return {}
+        return None
     fit = require_fit(model)
-    if fit.n_units is not None or fit.n_blank:
-        return {}
+    return None if fit.n_units is not None or fit.n_blank else fit
+
+
+def _deviance_and_aic(fit: LikelihoodFit) -> dict[str, float]:
+    """Return a fit's deviance and AIC."""
+    return {"deviance": -2 * fit.loglik, "aic": criteria(fit)["aic"]}
+
+
+def _likelihood_ratio_test(fit: LikelihoodFit, column: int) -> dict[str, float]:
+    """Test a fit against its refit without one feature, by the χ² approximation.
+
+    The statistic is twice the difference of the penalised log-likelihoods. If either fit reached no
+    maximum, the values are NaN.
+    """
     # A row whose only missing value is in this column must stay out of both fits.
     reduced_study = fitted_rows(fit, "drop1").without_columns([column])
     with suppress(FitError), collecting():
@@ -156,5 +177,6 @@ def _likelihood_ratio_test(model: Fitted, column: int) -> dict[str, float]:
         if fit.has_converged and reduced_fit.has_converged:
             df = free_parameters(fit) - free_parameters(reduced_fit)
             statistic = max(2 * (fit.objective_value - reduced_fit.objective_value), 0)
-            return {"df": df, "statistic": statistic, "p_value": chdtrc(df, statistic)}
-    return {"df": np.nan, "statistic": np.nan, "p_value": np.nan}
+            test = {"statistic": statistic, "p_value": chdtrc(df, statistic)}
+            return {"df": df} | _deviance_and_aic(reduced_fit) | test
+    return dict(_NO_TEST)

@@ -16,7 +16,6 @@ from gmmsslm._inputs.arguments import whole_number
 from gmmsslm._record import PaperTables, Record
 from gmmsslm._results.fitted import require_parameters
 from gmmsslm._results.paralist import Model, as_fitted
-from gmmsslm._results.parameters import xi_names
 from gmmsslm._types import Unpack
 from gmmsslm._verbs.broom import tidy
 from gmmsslm._verbs.latex_escaping import engine_comment, escape_caption, escape_text
@@ -185,7 +184,7 @@ def _estimates(
     parameters = require_parameters(as_fitted(fit), "parm")
     if "term" not in table:
         raise ValueError("parm chooses among the terms of a fit, and this table has none.")
-    return table.iloc[term_positions(parm, pd.Index(table.term), xi_names(parameters))]
+    return table.iloc[term_positions(parm, parameters)]
 
 
 def _assessment_code(tables: PaperTables, options: LatexOptions) -> str:

@@ -22,6 +22,7 @@ from gmmsslm._families.shared.ties import Free
 from gmmsslm._families.table import FAMILIES, make_family, rule_from
 from gmmsslm._fitting.likelihoods import log_likelihoods
 from gmmsslm._fitting.objective import Objective
+from gmmsslm._inference.intervals import covariance_of
 from gmmsslm._inputs.options import read_spec
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._labels.table import MECHANISMS, label_model
@@ -139,7 +140,7 @@ def assert_delta_method_limits(fit, dat):
     rows = read_rows(dat, fit).rows
     estimates = flatten(fit.rule, fit.spec)
     size = len(estimates)
-    covariance = np.asarray(gm.vcov(fit))[:size, :size]
+    covariance = covariance_of(fit, None)[:size, :size]
     steps = 1e-5 * np.sqrt(np.diag(covariance))
 
     def log_odds_at(coefficients):

@@ -51,6 +51,6 @@ def test_a_factor_in_a_logistic_fit_has_the_log_odds_ratio_and_woolfs_error():
     cells = pd.DataFrame({"level": pd.Categorical(list("uvuv")), "zm": list("aabb")})
     counts = np.array([70, 30, 25, 75])
     fit = gm.gmmsslm(cells, "zm", type="com", family="logistic", ncov=1, prior=0, weights=counts)
-    effect = gm.tidy(fit).set_index("term").loc["level_effect[level=u, a]"]
-    assert 4 * effect.estimate == pytest.approx(np.log(70 * 75 / (30 * 25)))
-    assert 4 * effect.std_error == pytest.approx(np.sqrt((1 / counts).sum()), rel=1e-4)
+    effect = gm.tidy(fit).set_index("term").loc["level=v"]
+    assert effect.estimate == pytest.approx(np.log(70 * 75 / (30 * 25)))
+    assert effect.std_error == pytest.approx(np.sqrt((1 / counts).sum()), rel=1e-4)

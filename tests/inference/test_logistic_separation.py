@@ -5,6 +5,8 @@ infinite coefficient, so the limits solve deviance(glm(y ~ age + offset(b * sign
 qchisq(level, 1).
 """
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,9 +16,6 @@ from scipy.stats import chi2
 from wording import mentions, says
 
 import gmmsslm as gm
-from gmmsslm._fitting.contrast_profile import trace_contrast
-from gmmsslm._inference.contrasts import reference_contrasts
-from gmmsslm._inference.intervals import information_of
 
 LINEAR = {"type": "com", "family": "logistic", "ncov": 1, "prior": 0}
 ROW = np.arange(200)
@@ -45,17 +44,29 @@ def test_a_sign_of_cases_only_gets_rs_profile_limit_and_test(separated, tmp_path
         assert_allclose([sign.conf_low, sign.p_value], [lower, 6.3101e-10], rtol=1e-3)
         age = table.loc["age"]
         assert_allclose([np.log(age.estimate), age.std_error], [0.0490709, 0.0190624], rtol=1e-4)
-        # The effect of a level in one class is a quarter of the log odds ratio.
-        limits = gm.confint(fit, "level_effect[sign=1, 1]", level=level)
-        assert_allclose(limits, [[np.log(lower) / 4, np.inf]], rtol=1e-3)
+        limits = gm.confint(fit, "sign=1", level=level)
+        assert_allclose(limits, [[np.log(lower), np.inf]], rtol=1e-3)
         assert fit.convergence == 1
         assert says(gm.summary(fit), "'sign'", "separat*", "profile")
 
 
+def test_a_file_that_also_bounds_the_rules_own_coefficients_opens(separated, tmp_path):
+    path = tmp_path / "fit.json"
+    gm.write_fit(separated, path)
+    document = json.loads(path.read_text())
+    del document["checksum"]
+    # The rule has 2 intercepts, 2 slopes and 4 level effects. Only the slopes are finite.
+    derived = document["derived"]
+    derived["unbounded"][:0] = [[False, True]] * 2 + [[False, False]] * 2 + [[False, True]] * 4
+    derived["one_sided_profiles"][:0] = [[[0, 1], [-4, 0]]] * 6
+    path.write_text(json.dumps(document))
+    assert_allclose(gm.confint(gm.read_fit(path)), gm.confint(separated))
+
+
 def test_drop1_vcov_and_predict_of_a_separated_fit(separated):
-    assert_allclose(gm.drop1(separated).statistic, [6.95648, 38.22309], rtol=1e-5)
+    assert_allclose(gm.drop1(separated).statistic[1:], [6.95648, 38.22309], rtol=1e-5)
     variances = pd.Series(np.diag(gm.vcov(separated)), gm.coef(separated).index)
-    assert variances.dropna().index.tolist() == ["slope[age, 0]", "slope[age, 1]"]
+    assert variances.dropna().index.tolist() == ["(Intercept)", "age"]
     with pytest.warns(gm.ModelWarning, match=mentions("'sign'", "separat*")):
         intervals = gm.predict(separated, CASES[["age", "sign"]][:1], "prob", interval=True)
     assert_allclose([intervals.lower[1], intervals.upper[1]], [[0], [1]])
@@ -112,9 +123,7 @@ def test_groups_of_identical_rows_have_the_statistic_of_single_rows():
 
 
 def test_the_profile_of_a_finite_contrast_is_that_of_rs_confint(separated):
-    _, contrasts = reference_contrasts(separated)
-    values, roots = trace_contrast(information_of(separated)[0], contrasts[1], 2.0)
-    assert_allclose(np.interp([-1.96, 1.96], roots, values), [0.0124337, 0.0874978], atol=5e-5)
+    assert_allclose(gm.confint(separated, "age"), [[0.0124337, 0.0874978]], atol=1e-5)
 
 
 @pytest.mark.parametrize(
