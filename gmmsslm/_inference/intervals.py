@@ -64,8 +64,10 @@ _LARGE_ERROR = 3.0
 _LARGE_ERROR_NEAR_BOUNDARY = 1 / 3
 # Profiles are traced as far as this normal score, which is enough for levels up to 99.9%.
 _LARGEST_NORMAL_SCORE = 3.6
-# A logistic fit with more terms gets Wald intervals by default. Each profile takes about 30 refits.
+# A profile takes about 30 refits for each term, so a logistic fit gets Wald intervals by default
+# if it has more terms than this, or if its rows times its terms exceed the second number.
 _MOST_PROFILED_TERMS = 50
+_MOST_PROFILED_VALUES = 10**6
 # Tail probabilities are kept above this number, so that their normal scores are finite.
 _SMALLEST_TAIL = 1e-300
 # An error message lists at most this many terms.
@@ -339,9 +341,10 @@ def confint(
     Notes
     -----
     A logistic fit of two classes gets profile intervals, as from R's ``glm``. It gets Wald
-    intervals if it has more classes, as from ``multinom``, or if it has more than 50 terms, a
-    mechanism, votes or the sandwich covariance. So does a fit from a file that holds neither the
-    profiles nor the rows. An infinite coefficient always gets a profile interval.
+    intervals if it has more classes, as from ``multinom``, or if it has a mechanism, votes or the
+    sandwich covariance. So does a fit with more than 50 terms, one whose rows times terms exceed a
+    million, and one from a file that holds neither the profiles nor the rows. An infinite
+    coefficient always gets a profile interval.
 
     ξ gets profile intervals if there are few labels or if the data barely bound it. All other
     intervals are Wald intervals.
@@ -488,7 +491,8 @@ def has_profile_limits(fit: LikelihoodFit, sandwich: bool | None) -> bool:
     """Return whether a fit's log odds get profile intervals by default, as those of ``glm`` do."""
     if not _can_profile_log_odds(fit, sandwich) or fit.g > 2 or fit.type == "full":
         return False
-    is_small = count_log_odds(fit) <= _MOST_PROFILED_TERMS
+    n_terms = count_log_odds(fit)
+    is_small = n_terms <= _MOST_PROFILED_TERMS and fit.n * n_terms <= _MOST_PROFILED_VALUES
     return is_small and can_derive(fit, fit.derived.log_odds_profiles)
 
 
