@@ -9,6 +9,7 @@ of each row's unit. A row's *score* in this module is the gradient of its term o
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -193,6 +194,49 @@ class Information:
             divisors = np.where(counts[chunk] > 0, counts[chunk], 1)
             scatter += (scores.T / divisors) @ scores
         return scatter - outer(total, total) / self.family.n[0]
+
+
+def batch_standard_errors(sample: Sample, spec: Spec, rules: Rule, xi: Array | None) -> Array:
+    """Return the standard errors (S, coefficients) of S fits, whose Hessians are one batch.
+
+    They are the roots of the diagonal of G'H⁻¹G, as in `Information.covariance`, with G from
+    central differences. A fit whose H is not positive definite has NaN. ``xi`` is (S, r).
+    """
+    family = make_family(spec, sample, rules)
+    family.dense = True
+    labels = label_model(spec, family.g)
+    thetas = family.pack(rules)  # (S, s)
+    fits = np.arange(len(thetas))
+    free_xi = np.empty((len(fits), 0)) if labels is None or xi is None else labels.free(xi)
+
+    hessians = []
+    objective = Objective(family, labels, all_rows=True)
+    for evaluation in objective.evaluate(family.unpack(thetas, fits), free_xi):
+        assert isinstance(evaluation.curvature, DenseCurvature)
+        hessians.append(evaluation.curvature.hessian)
+
+    def coefficients(points: Array) -> Array:
+        """Return the coefficients at each fit's point, which holds θ and then the free ξ."""
+        rule = family.rule(family.unpack(points[:, : family.size], fits))
+        user_xi = None if labels is None else labels.bounded(points[:, family.size :])
+        return flatten(rule, spec, user_xi)
+
+    points = np.hstack([thetas, free_xi])  # (S, size)
+    diagonals = np.abs(np.diagonal(hessians, axis1=1, axis2=2))
+    steps = _DIFFERENCE_STEP / np.sqrt(np.maximum(diagonals, 1))
+    slopes = []
+    for j, direction in enumerate(np.eye(points.shape[1])):
+        move = steps * direction
+        difference = coefficients(points + move) - coefficients(points - move)
+        slopes.append(difference / (2 * steps[:, [j]]))
+    jacobians = np.stack(slopes, axis=1)  # (S, size, coefficients)
+
+    variances = np.full(jacobians[:, 0].shape, np.nan)
+    for fit, (hessian, jacobian) in enumerate(zip(hessians, jacobians, strict=True)):
+        with suppress(np.linalg.LinAlgError):
+            whitened = np.linalg.solve(np.linalg.cholesky(hessian), jacobian)
+            variances[fit] = (whitened**2).sum(axis=0)
+    return np.sqrt(variances)
 
 
 def posterior_log_odds(

@@ -47,6 +47,7 @@ from gmmsslm._inputs.verified import (
     on_some_rows,
 )
 from gmmsslm._inputs.votes import Votes, match_votes, read_votes
+from gmmsslm._record import Record
 from gmmsslm._types import (
     Column,
     LabelColumn,
@@ -58,7 +59,7 @@ from gmmsslm._types import (
 )
 
 # The features, or a study that holds them with everything else.
-Data: TypeAlias = Table | Study
+Data: TypeAlias = Record | Table | Study
 
 
 class RowOptions(TypedDict, total=False):
@@ -233,6 +234,8 @@ def read_study(
     of the rows, and were checked when they were first given. Its ``late`` is added to.
     """
     _refuse_unknown_keywords(options)
+    if isinstance(dat, Record) and hasattr(dat, "zm") and hasattr(dat, "dat"):
+        dat, zm, options = _unpack_dataset(dat, zm, options)
     kept = kept or {}
     arguments = {name: zm, **kept, **options}
     arguments = {keyword: value for keyword, value in arguments.items() if value is not None}
@@ -261,6 +264,25 @@ def read_study(
     table, arguments, held = _take_out_columns(as_table(dat, "dat"), arguments, new_keywords, name)
     study = _build_study(table, arguments, keep_table, name, kept.get("late"))
     return replace(study, source=replace(study.source, columns=held))
+
+
+def _unpack_dataset(
+    dataset: Record, zm: object, options: Mapping[str, Any]
+) -> tuple[pd.DataFrame, object, dict[str, Any]]:
+    """Return the ``dat``, ``zm`` and keywords of a `Dataset`, unless the user gave others.
+
+    Its groups are used. So are its covariates if they are columns of ``dat``, as `simulate` makes
+    them, because they would otherwise be taken for features.
+    """
+    dat = dataset["dat"]
+    own = {"groups": dataset["groups"]}
+    covariates = dataset["covariates"]
+    if covariates is not None and covariates.columns.isin(dat.columns).all():
+        own["covariates"] = covariates.columns.tolist()
+    if zm is None and options.get("votes") is None:
+        zm = dataset["zm"]
+    own = {keyword: value for keyword, value in own.items() if value is not None}
+    return dat, zm, own | dict(options)
 
 
 def _refuse_unknown_keywords(keywords: Collection[str]) -> None:

@@ -21,6 +21,13 @@ from gmmsslm._plots.style import (
     panels_for,
     series_colour,
 )
+from gmmsslm._simulation.measures import (
+    LEVEL,
+    METHOD_COLUMNS,
+    TERM_COLUMNS,
+    has_measures,
+    lengthen_grid,
+)
 from gmmsslm._types import LabelColumn, MissingCodes, Table
 
 if TYPE_CHECKING:
@@ -33,8 +40,17 @@ _AXIS_LABELS = {
     "full_vs_com": "efficiency relative to\ncomplete labels",
     "full_vs_ign": "efficiency relative to\nignoring the mechanism",
     "full_vs_mcar": "efficiency relative to labels\nmissing completely at random",
+    "excess": "excess error rate",
+    "empirical_se": "empirical standard error",
+    "model_se": "model standard error",
+    "rmse": "root mean squared error",
+    "rejection": "rejection rate",
 }
+# The value at which a grey line marks the ideal of a measure.
+_IDEAL_VALUES = {"bias": 0.0, "coverage": LEVEL}
 _LINE_STYLES = ("-", "--", "-.", ":")
+# A longer legend would hide the curves, and stands beside the plot.
+_MOST_ENTRIES_INSIDE = 8
 
 # The methods that `power` compares, with their names in the legend.
 _METHOD_LABELS = {
@@ -54,24 +70,30 @@ def plot_efficiency(
     x: str = "delta",
     by: str | Sequence[str] | None = None,
     *,
+    term: str | Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot curves of relative efficiency, as in Figures 1, 2 and 4 of Lyu (2023).
+    """Plot a relative efficiency, or a performance measure of a simulation, across designs.
 
-    A grey line marks a relative efficiency of 1. If the table has the column ``y + "_se"``, each
-    curve has a band of ±2 standard errors.
+    The efficiencies are those of Figures 1, 2 and 4 of Lyu (2023). A grey line marks an efficiency
+    of 1, a bias of 0 or the nominal coverage. If the table has the column ``y + "_se"``, each curve
+    has a band of ±2 standard errors.
 
     Parameters
     ----------
     table : DataFrame
-        The result of `are_curves` or `simulate_grid`.
+        The result of `are_curves` or `simulate_grid`, or the `tidy` table of a grid.
     y : str, default "full_vs_com"
-        The column on the vertical axis.
+        The column on the vertical axis. For a grid with ``methods``, it may also be "bias",
+        "empirical_se", "model_se", "rmse", "coverage", "rejection" or "excess".
     x : str, default "delta"
         The column on the horizontal axis.
     by : str or list of str, optional
         One curve is drawn for each combination of the values of these columns. By default they are
-        those of ``pi1``, ``xi0`` and ``xi1`` that vary.
+        those of ``pi1``, ``xi0`` and ``xi1`` that vary. Each method and term always has its own
+        curve.
+    term : str or list of str, optional
+        The terms whose measure is drawn, such as "xi1". By default they are all drawn.
     ax : matplotlib.axes.Axes, optional
         The axes to draw on. By default a new figure is opened.
 
@@ -94,7 +116,13 @@ def plot_efficiency(
     Only ξ₁ varies, so each of its values has a curve. Where a curve is above 1, the full likelihood
     is more efficient than a fit to the same rows with all their labels.
     """
+    if y not in table and y in (*TERM_COLUMNS, *METHOD_COLUMNS) and has_measures(table):
+        table = lengthen_grid(table)
+    table = _rows_to_draw(table, x, y, term)
     group_columns = _read_group_columns(table, by)
+    for name in ("method", "term"):
+        if name in table and name not in (x, *group_columns) and table[name].nunique() > 1:
+            group_columns.append(name)
     absent = [name for name in (x, y, *group_columns) if name not in table]
     if absent:
         raise ValueError(
@@ -121,11 +149,50 @@ def plot_efficiency(
 
     if "full_vs" in y:
         ax.axhline(1, color=GREY, linewidth=0.8)
+    if y in _IDEAL_VALUES:
+        ax.axhline(_IDEAL_VALUES[y], color=GREY, linewidth=0.8)
     ax.set_xlabel(_AXIS_LABELS.get(x, literal(x)))
     ax.set_ylabel(_AXIS_LABELS.get(y, literal(y)))
-    if group_columns:
+    # What all curves share is not in the legend.
+    shared = [name for name in ("method", "term") if name in table and table[name].nunique() == 1]
+    if shared:
+        ax.set_title(_curve_label(shared, table[shared].iloc[0].tolist()))
+    if len(ax.get_legend_handles_labels()[1]) > _MOST_ENTRIES_INSIDE:
+        ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    elif group_columns:
         ax.legend(frameon=False)
     return ax
+
+
+def _rows_to_draw(
+    table: pd.DataFrame, x: str, y: str, term: str | Sequence[str] | None
+) -> pd.DataFrame:
+    """Keep the rows of a grid's long table that have the measure ``y`` for the chosen terms."""
+    if y in TERM_COLUMNS and y not in table:
+        raise ValueError(
+            f"table has no {y!r}. Give simulate_grid methods, such as ['ign', 'full']."
+        )
+    if y not in TERM_COLUMNS or "term" not in table:
+        if term is not None:
+            raise ValueError(f"{y!r} is not measured for each term. Leave out term.")
+        if "term" in table:  # the long table repeats such a value for each term
+            of_terms = [name for name in ("term", *TERM_COLUMNS) if name in table and name != x]
+            return table.loc[~table.drop(columns=of_terms).astype(str).duplicated()].drop(
+                columns=of_terms
+            )
+        return table
+
+    table = table.dropna(subset=[y])
+    if term is None:
+        return table
+    terms = [term] if isinstance(term, str) else list(term)
+    available = table["term"].unique().tolist()
+    unknown = [name for name in terms if name not in available]
+    if unknown:
+        raise ValueError(
+            f"table has no {y} for {listing(unknown)}. Choose term from {listing(available, 12)}."
+        )
+    return table.loc[table["term"].isin(terms)]
 
 
 def _read_group_columns(table: pd.DataFrame, by: str | Sequence[str] | None) -> list[str]:
@@ -154,6 +221,9 @@ def _draw_band(ax: Axes, table: pd.DataFrame, *, x: str, y: str, shade: str) -> 
     half_width = _BAND_IN_SE * table[f"{y}_se"]
     lower = table[y] - half_width
     upper = table[y] + half_width
+    if y in ("coverage", "rejection"):
+        lower = lower.clip(lower=0)
+        upper = upper.clip(upper=1)
     ax.fill_between(table[x], lower, upper, color=shade, alpha=0.2, linewidth=0)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -13,7 +13,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._core.rule import Rule
 from gmmsslm._core.sample import Sample
 from gmmsslm._core.spec import Spec
-from gmmsslm._estimators.methods import read_methods
+from gmmsslm._estimators.methods import name_methods, read_methods
 from gmmsslm._estimators.named import Methods
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
@@ -23,11 +23,19 @@ from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._results.paralist import Model
 from gmmsslm._results.parameters import require_gaussian
 from gmmsslm._simulation.label_masking import read_truth_and_mechanism
-from gmmsslm._simulation.performance import RecipeMethod, summarise_methods
+from gmmsslm._simulation.measures import METHOD_COLUMNS
+from gmmsslm._simulation.performance import (
+    FitDetails,
+    RecipeMethod,
+    calibrate,
+    describe_batch,
+    summarise_methods,
+)
 from gmmsslm._simulation.replication import (
     BayesRule,
     Experiment,
     Fits,
+    Outcomes,
     Replicates,
     Samples,
     SimulatedMethod,
@@ -87,8 +95,10 @@ class Efficiency(Record):
         and ``unconverged`` fits, and the bias and coverage for the first class proportion. Each
         column that ends in ``_se`` is a Monte Carlo standard error.
     estimates : pandas.DataFrame or None
-        A row for each of ``methods`` and each of its terms, with the true value, the bias, the
-        coverage of the 95% confidence interval, and their Monte Carlo standard errors.
+        A row for each of ``methods`` and each ``term``, with its ``truth`` and its ``bias``,
+        ``empirical_se``, ``model_se``, ``rmse``, ``coverage`` and ``rejection``. Each measure's
+        Monte Carlo standard error has the further suffix ``_se``. ``n_estimates`` and
+        ``n_intervals`` count the samples that gave an estimate and an interval.
     """
 
     missing: float
@@ -104,9 +114,11 @@ class Efficiency(Record):
     estimates: pd.DataFrame | None = None
 
     def _tidy(self) -> pd.DataFrame:
-        """Return the table of methods if there is one, and otherwise one row of the ratios."""
-        if self.methods is not None:
-            return self.methods.reset_index()
+        """Return a row for each method and term or, without methods, one row of the ratios."""
+        if self.methods is not None and self.estimates is not None:
+            by_method = self.methods[list(METHOD_COLUMNS)].reset_index()
+            table = by_method.merge(self.estimates, on="method", how="left")
+            return table[[*self.estimates.columns, *METHOD_COLUMNS]]
         return pd.DataFrame([{name: self[name] for name in SCALARS}])
 
     def _heading(self) -> list[str]:
@@ -131,8 +143,9 @@ class Efficiency(Record):
 
     def _repr_html_(self) -> str:
         """Show the same in a notebook."""
-        notes = [] if self.methods is None else [_METHODS_NOTE]
-        return as_html(self._heading(), self._tidy(), notes)
+        if self.methods is None:
+            return as_html(self._heading(), self._tidy(), [])
+        return as_html(self._heading(), self.methods.reset_index(), [_METHODS_NOTE])
 
 
 def simulate_efficiency(
@@ -145,6 +158,7 @@ def simulate_efficiency(
     *,
     paralist: Model | None = None,
     methods: Methods | None = None,
+    intervals: Literal["wald", "calibrated"] = "wald",
     missing: Callable[..., Numbers] | None = None,
     missing_rate: float | None = None,
     holdout: float | None = None,
@@ -190,8 +204,13 @@ def simulate_efficiency(
         part of it.
     methods : list or dict, optional
         Further methods, as in `cross_validate`. Each is fitted to every sample, and gets its
-        excess error and the bias and coverage of its estimates. By default there are none or, with
-        `missing` or `missing_rate`, the three types.
+        excess error and the performance measures of its estimates, which `tidy` tabulates. By
+        default there are none or, with `missing` or `missing_rate`, the three types. The names
+        "com", "ign" and "full" are quick, because they reuse the fits behind the two ratios.
+    intervals : {"wald", "calibrated"}, default "wald"
+        The intervals whose coverage and rejection rate are measured. "calibrated" gives those that
+        `confint` chooses by default, which differ only for ξ. With few labels they need a bootstrap
+        in every sample, which is slow, so follow it with ``progress=True``.
     missing : callable, optional
         Your own mechanism, in place of `xi`. ``missing(dat)`` or ``missing(dat, clust)`` returns
         each row's probability of a missing label. The full fit still assumes R's mechanism, and is
@@ -223,7 +242,7 @@ def simulate_efficiency(
     -------
     Efficiency
         The two ratios with bootstrap standard errors, the error rates in every sample, and how each
-        fit ended. With `methods`, it also has their excess errors, biases and coverages.
+        fit ended. With `methods`, it also has their excess errors and performance measures.
 
     See Also
     --------
@@ -234,11 +253,22 @@ def simulate_efficiency(
     -----
     No sample is left out. A fit that did not converge is scored where it stopped, and one that
     collapsed is scored by its refit with one more pseudo-observation in each class (``prior=1``).
+    Any other method that fails is scored as a random guess.
+
+    The measures for each term are those of Morris, White and Crowther (2019). ``bias``,
+    ``empirical_se`` and ``rmse`` use every fit that did not fail, even if it did not converge.
+    ``model_se`` is the root mean square of the standard errors that exist. ``coverage`` is the
+    proportion of all `B` samples whose interval, at the nominal level of 95%, contains the true
+    value. ``rejection`` is the proportion whose interval excludes zero, and is NaN for proportions
+    and variances.
 
     References
     ----------
     Lyu (2023), Analysis of estimating the Bayes rule for Gaussian mixture models with a specified
     missing-data mechanism, arXiv:2210.13785.
+
+    Morris, White and Crowther (2019), Using simulation studies to evaluate statistical methods,
+    Statistics in Medicine 38, 2074–2102.
 
     Examples
     --------
@@ -254,8 +284,14 @@ def simulate_efficiency(
     )
     if methods is None and (missing is not None or missing_rate is not None):
         methods = _FIT_TYPES
+    is_calibrated = choice("intervals", intervals, ("wald", "calibrated")) == "calibrated"
     recipes = {}
+    batched_types = {}  # the type of each method that is one of the three batched fits
     if methods is not None:
+        methods = name_methods(methods, "methods")
+        for name, method in methods.items():
+            if isinstance(method, str) and method in _FIT_TYPES:
+                batched_types[name] = method
         # The built-in types of fit are told the form of the true model.
         form = {"ncov": truth.ncov, "mechanism": truth.mechanism}
         options = form | {"prior": prior, "starts": starts, "iter_max": iter_max}
@@ -277,12 +313,19 @@ def simulate_efficiency(
     known = truth if custom_mechanism is None else truth._changed(_xi=None)
     starting_xi = None if starting_rule is None else known.xi
 
+    asked_for = {
+        name: RecipeMethod(recipe, known, is_calibrated) for name, recipe in recipes.items()
+    }
+    described = {fit_type: asked_for[name] for name, fit_type in batched_types.items()}
     simulated: dict[Hashable, SimulatedMethod] = {}
     for fit_type in _FIT_TYPES:
-        simulated[fit_type] = _GaussianFit(fit_type, spec, control, starting_rule, starting_xi)
+        simulated[fit_type] = _GaussianFit(
+            fit_type, spec, control, starting_rule, starting_xi, described.get(fit_type)
+        )
     simulated["bayes"] = BayesRule(mixture.select(None))
-    for name, recipe in recipes.items():
-        simulated["user", name] = RecipeMethod(recipe, known)
+    for name in recipes:
+        if name not in batched_types:
+            simulated["user", name] = asked_for[name]
 
     experiment = Experiment(truth, spec, simulated, custom_mechanism, n_held_out=n_held_out)
     replicates = replicate(experiment, blocks, n_jobs, progress)
@@ -291,10 +334,27 @@ def simulate_efficiency(
     if n_held_out:
         result = replace(_summarise(replicates, bootstrap_seed, on_held_out=True), true=result)
     if recipes:
-        outcomes = {name: replicates.outcomes["user", name] for name in recipes}
+        outcomes = {name: _outcomes_of(replicates, name, batched_types) for name in recipes}
+        if is_calibrated and known.xi is not None:
+            calibrate(outcomes, n_jobs, progress)
         by_method, by_term = summarise_methods(outcomes, replicates.outcomes["bayes"].errors, known)
         result = replace(result, methods=by_method, estimates=by_term)
     return result
+
+
+def _outcomes_of(replicates: Replicates, name: str, batched_types: dict[str, str]) -> Outcomes:
+    """Return the outcomes of one of the user's methods, with a `FitDetails` for each sample."""
+    if name not in batched_types:
+        return replicates.outcomes["user", name]
+    outcomes = replicates.outcomes[batched_types[name]]
+    return outcomes._replace(details=[report.details for report in outcomes.details])
+
+
+class _Report(NamedTuple):
+    """What a `_GaussianFit` reports about one sample."""
+
+    ending: str
+    details: FitDetails | None
 
 
 class _GaussianFit(NamedTuple):
@@ -305,9 +365,10 @@ class _GaussianFit(NamedTuple):
     control: Control
     starting_rule: Rule | None
     starting_xi: Array | None
+    method: RecipeMethod | None  # if the user named this type, and so wants its estimates
 
     def fit(self, samples: Samples) -> Fits:
-        """Fit every sample. The details are the names of how the fits ended."""
+        """Fit every sample. The details are a `_Report` for each."""
         sample = samples.seen_by(self.fit_type)
         spec = self.spec if self.fit_type == "full" else self.spec.ignoring_mechanism()
         try:
@@ -316,6 +377,10 @@ class _GaussianFit(NamedTuple):
             raise FitError(
                 "The simulated features are collinear. Check sigma, and the scale of mu."
             ) from None
+
+        details: Sequence[FitDetails | None] = [None] * len(estimates.status)
+        if self.method is not None:
+            details = describe_batch(sample, spec, estimates, self.method)
 
         collapsed = np.flatnonzero(estimates.status == Status.COLLAPSED)
         if len(collapsed):
@@ -330,7 +395,8 @@ class _GaussianFit(NamedTuple):
             )
             for values, refitted_values in zip(estimates.rule, refits.rule, strict=True):
                 values[collapsed] = refitted_values
-        return Fits(estimates.rule, _endings(estimates.status, sample))
+        endings = _endings(estimates.status, sample)
+        return Fits(estimates.rule, list(map(_Report, endings, details)))
 
 
 def _endings(status: Array, sample: Sample) -> list[str]:
@@ -353,7 +419,9 @@ def _summarise(
     errors = np.column_stack(columns)  # (B, 4)
     ratios, standard_errors = _ratios_of_mean_excess(errors, np.random.default_rng(seed))
 
-    endings = pd.DataFrame({name: replicates.outcomes[name].details for name in _FIT_TYPES})
+    endings = pd.DataFrame()
+    for name in _FIT_TYPES:
+        endings[name] = [report.ending for report in replicates.outcomes[name].details]
     return Efficiency(
         missing=float(replicates.missing.mean()),
         full_vs_com=float(ratios[0]),

@@ -12,19 +12,25 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 import pandas as pd
 
 from gmmsslm._estimators.named import Methods
+from gmmsslm._inference.model_checks import warn_if_not_the_classes
 from gmmsslm._inputs.arguments import listing, whole_number
+from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._resampling.runner import run, spawn_seeds
-from gmmsslm._results.paralist import read_parameters
+from gmmsslm._results.fitted import Fitted
+from gmmsslm._results.paralist import paraextract, read_parameters
+from gmmsslm._results.parameters import require_gaussian
 from gmmsslm._simulation.efficiency import RATIOS, SCALARS, simulate_efficiency
+from gmmsslm._simulation.measures import grid_column
 from gmmsslm._storage.atomic import write_text
 from gmmsslm._types import FilePath, Numbers, Seed, Unpack
+from gmmsslm._warnings import warn
 
-_MODEL_KEYS = ("pi", "mu", "sigma", "xi")
+_MODEL_KEYS = ("pi", "mu", "sigma", "xi", "paralist")
 # A design may have its own value of these arguments of `simulate_efficiency`.
 _CELL_ARGUMENTS = ("n", "missing_rate")
 # A design with one of these keys would seem to choose a model that is not simulated.
@@ -33,10 +39,14 @@ _UNSIMULATED_KEYS = ("family", "df", "transform", "covariance", "shrinkage", "de
 _HASH_DIGITS = 32
 
 
+Design: TypeAlias = Mapping[str, Any] | Fitted
+
+
 class EfficiencyOptions(TypedDict, total=False):
     """The keywords of `simulate_efficiency` that `simulate_grid` passes on for every design."""
 
     methods: Methods | None
+    intervals: Literal["wald", "calibrated"]
     missing: Callable[..., Numbers] | None
     missing_rate: float | None
     holdout: float | None
@@ -54,7 +64,7 @@ class _Cell(NamedTuple):
 
 
 def simulate_grid(
-    designs: Iterable[Mapping[str, Any]] | pd.DataFrame,
+    designs: Design | Iterable[Design] | pd.DataFrame,
     n: int = 200,
     B: int = 1000,
     *,
@@ -68,9 +78,10 @@ def simulate_grid(
 
     Parameters
     ----------
-    designs : iterable of dict, or pandas.DataFrame
-        Each design has ``pi``, ``mu``, ``sigma`` and ``xi``, and may have its own ``n``,
-        ``mechanism`` and ``missing_rate``. Any other keys become columns of the result.
+    designs : list of dicts or fits, pandas.DataFrame, or one dict or fit
+        Each design is a fit, or has ``pi``, ``mu``, ``sigma`` and ``xi``, or has a whole model as
+        ``paralist``, whose parts those keys replace. It may have its own ``n``, ``mechanism`` and
+        ``missing_rate``. Any other keys become columns of the result.
         Hard rows lose their labels if ξ₁ > 0 under the log-entropy link, and if ξ₁ < 0 under the
         squared discriminant, which is the default for two classes with a common covariance.
     n : int, default 200
@@ -87,7 +98,7 @@ def simulate_grid(
         The number of joblib workers that share the designs. Inside
         ``joblib.parallel_config(backend="dask")``, ``n_jobs=-1`` sends them to the cluster.
     progress : bool, default False
-        Whether to show a progress bar.
+        Whether to show a progress bar, which counts the designs.
     **options
         Further keywords of `simulate_efficiency`, which hold for all designs.
 
@@ -95,9 +106,10 @@ def simulate_grid(
     -------
     pandas.DataFrame
         A row for each design, with its other keys and the ratios of `simulate_efficiency`. With
-        ``methods``, their metrics are in the columns ``excess[name]``, ``pi_coverage[name]`` and so
-        on. With a ``holdout``, the columns ``true_*`` have the ratios from the true error rates of
-        the same fits.
+        ``methods``, their measures are in columns such as ``excess[full]`` and
+        ``coverage[full: xi1]``, and `tidy` reshapes the table to have a row for each design, method
+        and term. With a ``holdout``, the columns ``true_*`` have the ratios from the true error
+        rates of the same fits.
 
     See Also
     --------
@@ -122,7 +134,7 @@ def simulate_grid(
     cells = {}  # identical designs have the same key, and are simulated only once
     for design in design_list:
         cell = _make_cell(design, n, common_arguments, root_entropy)
-        key = cell.seed if checkpoint is None else _hash(cell.seed, common_arguments)
+        key = _key_of(cell, common_arguments, checkpoint)
         keys.append(key)
         cells[key] = cell
 
@@ -133,11 +145,36 @@ def simulate_grid(
     return table
 
 
-def _read_designs(designs: Iterable[Mapping[str, Any]] | pd.DataFrame) -> list[Mapping[str, Any]]:
-    """Check the argument ``designs``, and return it as a list."""
-    design_list = designs.to_dict("records") if isinstance(designs, pd.DataFrame) else list(designs)
+def _key_of(cell: _Cell, options: dict[str, Any], checkpoint: FilePath | None) -> str:
+    """Return the name of a cell's results, which is also that of its checkpoint file."""
+    # The methods' columns depend on the names of the classes and the features.
+    terms = cell.arguments["paralist"].estimates().index
+    if checkpoint is None:
+        return _hash(cell.seed, terms)
+    key = _hash(cell.seed, options)
+    if all(cell.arguments.get(name) is None for name in ("methods", "missing", "missing_rate")):
+        return key
+    if _read_checkpoint(Path(checkpoint).expanduser() / f"{key}.json", has_holdout=False) is None:
+        return _hash(cell.seed, options, terms)
+    warn(
+        "A design was read from a checkpoint of an earlier version, which has no measures for each "
+        "term. To get them, give a new folder as checkpoint."
+    )
+    return key
+
+
+def _read_designs(designs: Design | Iterable[Design] | pd.DataFrame) -> list[Mapping[str, Any]]:
+    """Check the argument ``designs``, and return it as a list of dicts."""
+    given: list[Any]
+    if isinstance(designs, pd.DataFrame):
+        given = designs.to_dict("records")
+    elif isinstance(designs, Fitted | Mapping):
+        given = [designs]
+    else:
+        given = list(designs)
+    design_list = [{"paralist": one} if isinstance(one, Fitted) else one for one in given]
     if not design_list or not all(isinstance(design, Mapping) for design in design_list):
-        raise ValueError("designs must be a list of dicts, each with pi, mu, sigma and xi.")
+        raise ValueError("designs must be a list of fits, or of dicts with pi, mu, sigma and xi.")
     return design_list
 
 
@@ -169,9 +206,19 @@ def _make_cell(
         if not pd.isna(design.get(name)):
             optional[name] = design[name]
 
-    paralist = {name: design.get(name) for name in _MODEL_KEYS}
-    paralist["mechanism"] = optional.get("mechanism")
-    model = read_parameters(paralist=paralist)
+    whole = design.get("paralist")
+    if isinstance(whole, Fitted):
+        warn_if_not_the_classes(whole)
+        whole = paraextract(whole)
+    pi, mu, sigma, xi = (design.get(name) for name in ("pi", "mu", "sigma", "xi"))
+    if whole is None:
+        parts = {"pi": pi, "mu": mu, "sigma": sigma, "xi": xi}
+        model = read_parameters(paralist=parts | {"mechanism": optional.get("mechanism")})
+    else:
+        model = read_parameters(pi, mu, sigma, whole, xi, optional.get("mechanism"))
+        require_gaussian(model, "simulate_grid")
+        if model.mechanism != default_mechanism(model.spec, model.g):
+            optional = {"mechanism": model.mechanism} | optional
     n = whole_number("n", design.get("n", default_n))
 
     arguments = common_arguments | {"paralist": model, "n": n}
@@ -232,6 +279,12 @@ def _simulate_cell(arguments: dict[str, Any], seed: str) -> dict[str, float]:
         for method, metrics in result.methods.iterrows():
             for metric, value in metrics.items():
                 row[f"{metric}[{method}]"] = float(value)
+    if result.estimates is not None:
+        for measures in result.estimates.to_dict("records"):
+            method = measures.pop("method")
+            term = measures.pop("term")
+            for measure, value in measures.items():
+                row[grid_column(measure, method, term)] = float(value)
     if result.true is not None:
         for name in RATIOS:
             row[f"true_{name}"] = result.true[name]

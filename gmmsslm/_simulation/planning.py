@@ -29,7 +29,7 @@ from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
 from gmmsslm._r_functions.draws import rlabel, rmix
 from gmmsslm._results.fitted import Fitted, feature_names, require_parameters, training_data
 from gmmsslm._results.likelihood_fit import LikelihoodFit
-from gmmsslm._results.paralist import Model, as_fitted, paraextract, read_parameters
+from gmmsslm._results.paralist import Model, paraextract, read_parameters
 from gmmsslm._results.parameters import Parameters
 from gmmsslm._simulation.integration import random_nodes
 from gmmsslm._simulation.label_masking import read_truth
@@ -44,7 +44,7 @@ from gmmsslm._simulation.replication import (
     replicate,
     study_of,
 )
-from gmmsslm._types import Seed
+from gmmsslm._types import Numbers, Seed
 from gmmsslm._warnings import FitError, collecting
 from gmmsslm.datasets._dataset import Dataset
 
@@ -61,18 +61,29 @@ _MOST_VALUES = 10**8
 _PROPORTION_LIMITS = (1e-300, 1 - 1e-16)
 
 
-def simulate(fit: Model, n: int | None = None, *, rng: Seed = None) -> Dataset:
+def simulate(
+    paralist: Model | None = None,
+    n: int | None = None,
+    *,
+    pi: Numbers | None = None,
+    mu: Numbers | None = None,
+    sigma: Numbers | None = None,
+    xi: Numbers | None = None,
+    rng: Seed = None,
+) -> Dataset:
     """Draw one data set from a model, and remove labels by the model's mechanism.
 
     Parameters
     ----------
-    fit : fit, Parameters or dict
+    paralist : fit, Parameters or dict, optional
         The model. Parameters and dicts must have ``xi``. An ignorable fit loses labels completely
         at random, at the rate of its own data.
         Hard rows lose their labels if ξ₁ > 0 under the log-entropy link, and if ξ₁ < 0 under the
         squared discriminant, which is the default for two classes with a common covariance.
     n : int, optional
         The number of rows. By default it is that of the fit.
+    pi, mu, sigma, xi : array_like, optional
+        The parts of the model, as in `are`. Each replaces that part of a whole model.
     rng : int or numpy.random.Generator, optional
         The seed or source of the random numbers. By default each call gives new data.
 
@@ -81,7 +92,7 @@ def simulate(fit: Model, n: int | None = None, *, rng: Seed = None) -> Dataset:
     Dataset
         The features ``dat``, the observed labels ``zm`` and the true classes ``clust``. No feature
         value is missing. If the fit has covariates, they are resampled from its own rows and are
-        further columns of ``dat``.
+        further columns of ``dat``. `gmmsslm` takes the whole data set in place of ``dat``.
 
     See Also
     --------
@@ -95,17 +106,19 @@ def simulate(fit: Model, n: int | None = None, *, rng: Seed = None) -> Dataset:
 
     The model has one feature, so the table has 50 rows and one column.
     """
-    truth = _truth_of(fit)
+    truth = _truth_of(paralist, pi, mu, sigma, xi)
     generator = generator_of(rng)
-    fitted = as_fitted(fit)
+    fitted = paralist if isinstance(paralist, Fitted) else truth
     if n is None:
         n = round(fitted._glance().get("nobs", 0)) or None
     n = whole_number("n", n, 1, _MOST_VALUES // truth.p, "which fills memory")
 
     rows = rmix(n, paralist=truth, rng=generator)
     dat = pd.DataFrame(rows.Y).set_axis(feature_names(truth), axis=1)
+    covariates = None
     if truth.covariates:
-        dat = dat.join(_resample_covariates(fitted, truth, n, generator))
+        covariates = _resample_covariates(fitted, truth, n, generator)
+        dat = dat.join(covariates)
     clust = pd.Series(rows.clust, name="clust")
 
     is_missing = rlabel(dat, paralist=truth, clust=clust, rng=generator) == 1
@@ -116,20 +129,26 @@ def simulate(fit: Model, n: int | None = None, *, rng: Seed = None) -> Dataset:
         if counts.get("n_unseen"):
             is_unseen = generator.random(n) < counts["n_unseen"] / counts["nobs"]
             is_missing = is_missing | is_unseen
-    return Dataset(dat, clust.mask(is_missing).rename("zm"), clust)
+    return Dataset(dat, clust.mask(is_missing).rename("zm"), clust, covariates=covariates)
 
 
-def _truth_of(model: Model) -> Parameters:
+def _truth_of(
+    model: Model | None,
+    pi: Numbers | None,
+    mu: Numbers | None,
+    sigma: Numbers | None,
+    xi: Numbers | None,
+) -> Parameters:
     """Return the model with a mechanism. An ignorable fit gets a constant one, at its own rate."""
-    parameters = require_parameters(as_fitted(model), "Simulating")
-    if parameters.estimated_xi is None:
-        counts = parameters._glance()
+    if isinstance(model, Fitted) and xi is None:
+        parameters = require_parameters(model, "Simulating")
+        counts = parameters._glance() if parameters.estimated_xi is None else {}
         if "nobs" in counts:
             warn_if_not_the_classes(model)
             proportion = np.clip(counts["n_unlabelled"] / counts["nobs"], *_PROPORTION_LIMITS)
             xi = logit([proportion])
-            return read_parameters(paralist=paraextract(model), xi=xi, mechanism=MCAR_MECHANISM)
-    return read_truth(paralist=model)
+            return read_parameters(pi, mu, sigma, paraextract(model), xi, MCAR_MECHANISM)
+    return read_truth(pi, mu, sigma, xi, paralist=model)
 
 
 def _resample_covariates(
@@ -144,10 +163,14 @@ def _resample_covariates(
 
 
 def power(
-    paralist: Model,
+    paralist: Model | None = None,
     n: int | Sequence[int] | NDArray[np.integer] = (100, 200, 500, 1000),
     B: int = 200,
     *,
+    pi: Numbers | None = None,
+    mu: Numbers | None = None,
+    sigma: Numbers | None = None,
+    xi: Numbers | None = None,
     alpha: float = 0.05,
     prior: float | None = None,
     rng: Seed = 0,
@@ -162,7 +185,7 @@ def power(
 
     Parameters
     ----------
-    paralist : fit, Parameters or dict
+    paralist : fit, Parameters or dict, optional
         The true model. Parameters and dicts must have ``xi``.
         Hard rows lose their labels if ξ₁ > 0 under the log-entropy link, and if ξ₁ < 0 under the
         squared discriminant, which is the default for two classes with a common covariance.
@@ -170,6 +193,8 @@ def power(
         The numbers of rows.
     B : int, default 200
         The number of studies to simulate at each size.
+    pi, mu, sigma, xi : array_like, optional
+        The parts of the model, as in `are`. Each replaces that part of a whole model.
     alpha : float, default 0.05
         The significance level of `missingness_test`.
     prior : float, optional
@@ -217,7 +242,7 @@ def power(
 
     With 200 rows, the test detected this strong mechanism in all 20 simulated studies.
     """
-    truth = _truth_of(paralist)
+    truth = _truth_of(paralist, pi, mu, sigma, xi)
     alpha = number("alpha", alpha, 0, 1)
     prior = 0.0 if prior is None else number("prior", prior, 0, brackets="[)")
     spec = truth.spec._replace(prior=prior, density_weight=1.0)

@@ -26,6 +26,7 @@ from gmmsslm._results.outputs import classes
 from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._results.parameters import covariates_in
 from gmmsslm._results.report import Summary
+from gmmsslm._simulation.measures import has_measures, lengthen_grid
 from gmmsslm._types import Table
 
 
@@ -47,7 +48,9 @@ def tidy(
     ----------
     fit : fitted model, another result, or a table
         A result that is not a model, such as a bootstrap or a test, gives its own table. A
-        DataFrame or Series is returned as a DataFrame, with any row names as columns.
+        DataFrame or Series is returned as a DataFrame, with any row names as columns. A result of
+        `simulate_efficiency` or `simulate_grid` with ``methods`` gives a row for each design,
+        ``method`` and ``term``.
     conf_int : bool, default False
         Whether to add the confidence limits ``conf_low`` and ``conf_high``.
     conf_level : float, optional
@@ -104,7 +107,8 @@ def tidy(
     if isinstance(fit, pd.DataFrame | pd.Series):
         table = pd.DataFrame(fit)
         is_numbered = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
-        return table.reset_index(drop=is_numbered, allow_duplicates=True)
+        table = table.reset_index(drop=is_numbered, allow_duplicates=True)
+        return lengthen_grid(table) if has_measures(table) else table
 
     result = fit if isinstance(fit, Record) else as_fitted(fit)
     table = result._coefficients(conf_int, result._confidence_level(conf_level), sandwich)
