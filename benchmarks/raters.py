@@ -18,15 +18,17 @@ PANELS = {
 }
 
 
-def measures(dat, long, truth, accuracy, **options):
-    """``accuracy`` is the truth, by rater and class, of the cells that are to be judged."""
+def measures(dat, long, truth, accuracy, overall, **options):
+    """``accuracy`` is the truth by rater and class, and ``overall`` by rater, where judged."""
     fit = gm.gmmsslm(dat, votes=gm.as_votes(long, "long"), ncov=1, **options)
     table = gm.rater_table(fit).set_index(["rater", "class"]).loc[accuracy.index]
+    by_rater = gm.rater_table(fit, by="rater").set_index("rater").loc[overall.index]
     return {
         "error": (np.asarray(gm.predict(fit)) != truth).mean(),
         "error implied by the posteriors": 1
         - np.asarray(gm.predict(fit, type="prob")).max(1).mean(),
         "raters' 95% intervals that hold": accuracy.between(table.lower, table.upper).mean(),
+        "coverage by rater": overall.between(by_rater.lower, by_rater.upper).mean(),
     }
 
 
@@ -39,7 +41,8 @@ def simulated(votes, draw, rng):
     is_wrong = rng.random(len(row)) > accuracy[rater, truth[row]]
     vote = (truth[row] + is_wrong * rng.integers(1, CLASSES, len(row))) % CLASSES
     long = pd.DataFrame({"row": row, "rater": rater, "vote": vote})
-    return measures(dat, long, truth, pd.DataFrame(accuracy).stack())
+    overall = pd.Series(accuracy[rater, truth[row]]).groupby(rater).mean()
+    return measures(dat, long, truth, pd.DataFrame(accuracy).stack(), overall)
 
 
 def music():
@@ -48,7 +51,10 @@ def music():
     truth = data.clust.to_numpy()[long.row]
     cells = (long.vote == truth).groupby([long.rater, truth])
     accuracy = cells.mean()[cells.size() >= 20]
-    return measures(data.dat, long, data.clust.to_numpy(), accuracy, transform="power", prior=1)
+    raters = (long.vote == truth).groupby(long.rater)
+    overall = raters.mean()[raters.size() >= 20]
+    clust = data.clust.to_numpy()
+    return measures(data.dat, long, clust, accuracy, overall, transform="power", prior=1)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from gmmsslm._inference.intervals import (
     with_profile_limits,
 )
 from gmmsslm._inference.mechanism_tests import missingness_test
-from gmmsslm._inference.model_checks import cautions, slope_note
+from gmmsslm._inference.model_checks import cautions, check_table, slope_note
 from gmmsslm._inference.raters import panel_notes
 from gmmsslm._inference.separation import separating_columns
 from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
@@ -244,4 +244,4 @@ def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
             below += test.lines()
         except FitError as reason:
             below.append(str(reason))
-    return Summary(table, test, cautions(fit), above, below + slope_note(fit))
+    return Summary(table, test, cautions(fit), above, below + slope_note(fit), check_table(fit))

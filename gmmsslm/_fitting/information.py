@@ -97,7 +97,7 @@ class Information:
         return self.solve(unit_scores.T).T
 
     def rater_sandwich(self, raters: RaterInformation, units: Array) -> Array:
-        """Return the sandwich variance of the logit of each rater's accuracy: (raters·g,).
+        """Return the sandwich covariances of the logits of a rater's accuracies: (raters, g, g).
 
         A row influences a logit directly through φ, and indirectly through θ. The variance is the
         sum of the squares of the units' total influences. `profile_out` must have been called.
@@ -111,7 +111,8 @@ class Information:
             for chunk, scores in self._row_scores()
         )
         unit_influences = self._unit_totals(row_influences, units, slopes.shape[-1])
-        return (unit_influences**2).sum(axis=0)
+        by_rater = unit_influences.reshape(-1, *slopes.shape[:2])  # (units, raters, g)
+        return np.einsum("urk,url->rkl", by_rater, by_rater)
 
     @cached_property
     def _cholesky(self) -> tuple[Array, bool]:

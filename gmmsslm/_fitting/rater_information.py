@@ -175,24 +175,27 @@ class RaterInformation:
         error_rates = 1 - self._accuracies()
         return is_same_row * log_slopes / error_rates[..., None, None]
 
-    def logit_variances(self, response: Array, theta_covariance: Array) -> Array:
-        """Return the variance of the logit of each accuracy C[r, k, k]: (raters, g).
+    def logit_covariances(self, response: Array, theta_covariance: Array) -> Array:
+        """Return the covariances of the logits of each rater's accuracies: (raters, g, g).
 
-        It is b'Vb + d'J⁻¹d. Here V (s, s) is the covariance of θ, and d is the logit's derivative
+        They are b'Vb + d'J⁻¹d. Here V (s, s) is the covariance of θ, and d is a logit's derivative
         by φ. Its derivative b by θ comes from ``response`` (raters, g, g, s), the derivative of the
-        best φ by θ. Unless `is_exact`, the second term is approximate.
+        best φ by θ. Unless `is_exact`, the second term has approximate variances and correlations
+        of 1, which can only overstate the variance of a rater's mean accuracy.
         """
         log_changes = self._log_confusion_changes(response)
         log_accuracy_by_theta = log_changes.diagonal(axis1=1, axis2=2).swapaxes(1, 2)
         error_rates = 1 - self._accuracies()
         by_theta = log_accuracy_by_theta / error_rates[..., None]  # b (raters, g, s)
-        through_theta = ((by_theta @ theta_covariance) * by_theta).sum(axis=-1)
+        through_theta = by_theta @ theta_covariance @ transposed(by_theta)
         if not self.is_exact:
-            return through_theta + 1 / self._separate_information()
+            errors = 1 / np.sqrt(self._separate_information())
+            return through_theta + outer(errors, errors)
 
         slopes = self.logit_slopes()
-        through_phi = (slopes * self.solve(slopes)).sum(axis=RATER_AXES)
-        return through_theta + through_phi.reshape(through_theta.shape)
+        shape = (-1, *error_rates.shape)  # (entries of φ, raters, g)
+        solutions = self.solve(slopes).reshape(shape)
+        return through_theta + np.einsum("irk,irl->rkl", slopes.reshape(shape), solutions)
 
     def _accuracies(self) -> Array:
         """Return C[r, k, k], the probability of a correct vote: (raters, g)."""

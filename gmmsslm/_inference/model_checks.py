@@ -6,14 +6,16 @@ The checks are cheap enough to run on every fit that has unlabelled rows. In ord
 2. outliers that account for much of a class's variance;
 3. labels, or missing labels, that are not distributed as the fit predicts.
 
-Only the first problem is reported. The choice of checks and their thresholds is this package's own.
+A caution reports only the first problem, and `check_table` lists the outcomes of all checks. The
+choice of checks and their thresholds is this package's own.
 """
 
 from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit, ndtri
+import pandas as pd
+from scipy.special import chdtrc, logit, ndtri
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import posterior
@@ -23,13 +25,15 @@ from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inference.calibration import count_draws
 from gmmsslm._inference.mechanism_tests import hausman_test, significant_slope_sign
 from gmmsslm._inference.score_test import ScoreTest, with_squares
-from gmmsslm._inference.separation import separation_message
+from gmmsslm._inference.separation import separating_columns, separation_message
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._results.fitted import Fitted, can_derive, feature_names
 from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows, require_fit
+from gmmsslm._results.paralist import require_xi
 from gmmsslm._results.parameters import xi_sign_note
+from gmmsslm._results.report import Check, tabulate_checks
 from gmmsslm._warnings import ModelWarning, is_collecting, warn
 
 # The significance level of each check, after Bonferroni's correction within that check.
@@ -207,13 +211,18 @@ def _check(fit: LikelihoodFit) -> str:
     if outliers.variance_proportion > _LARGE_OUTLIER_VARIANCE:
         return outliers.message
 
-    if study.n > _MOST_ROWS_TESTED:
-        rng = np.random.default_rng(0)
-        study = study.take(rng.choice(study.n, _MOST_ROWS_TESTED, replace=False))
-    departure = _check_labels(fit, study)
+    departure = _check_labels(fit, _rows_to_test(study))
     if departure and outliers.message:
         return f"{departure} {outliers.message}"
     return departure
+
+
+def _rows_to_test(study: Study) -> Study:
+    """Return the rows for the score tests: all of them, or a random sample of a large study."""
+    if study.n <= _MOST_ROWS_TESTED:
+        return study
+    rng = np.random.default_rng(0)
+    return study.take(rng.choice(study.n, _MOST_ROWS_TESTED, replace=False))
 
 
 def _numeric_columns(fit: LikelihoodFit) -> list[int]:
@@ -252,10 +261,12 @@ class _Outliers(NamedTuple):
     """The outliers of one feature."""
 
     variance_proportion: float  # the largest proportion of a class's variance that is due to them
-    message: str
+    message: str  # empty if that proportion is small
+    column: int = -1  # the position of the feature
 
 
 _NO_OUTLIERS = _Outliers(0.0, "")
+_NOT_SOUGHT = _Outliers(np.nan, "")  # for a model to which the check does not apply
 
 
 def _find_outliers(fit: LikelihoodFit, study: Study) -> _Outliers:
@@ -271,10 +282,10 @@ def _find_outliers(fit: LikelihoodFit, study: Study) -> _Outliers:
     ellipses = optional(fit.rule, "ellipses", study.features.rows)
     # With a density weight below 1, the fitted variances are not those of the classes.
     if ellipses is None or fit.density_weight < 1:
-        return _NO_OUTLIERS
+        return _NOT_SOUGHT
     classes, features = ellipses  # The numeric features (p, n) are on the scale of the classes.
     if hasattr(classes, "df"):
-        return _NO_OUTLIERS  # Classes with heavy tails allow for outliers.
+        return _NOT_SOUGHT  # Classes with heavy tails allow for outliers.
 
     sd = np.sqrt(classes.sigma.diagonal(axis1=1, axis2=2))  # (g, p), or (1, p) if common
     has_common_variance = len(sd) == 1
@@ -288,11 +299,12 @@ def _find_outliers(fit: LikelihoodFit, study: Study) -> _Outliers:
         z_scores = (features[j, rows] - classes.mu[:, j, None]) / sd[:, j, None]  # (g, outliers)
         squares = tau * z_scores**2
         proportion = (squares @ study.counts[rows] / class_sizes).max()
+        column = _numeric_columns(fit)[j]
+        message = ""
         if proportion > _NOTABLE_OUTLIER_VARIANCE:
             farthest_first = rows[np.argsort(-squares.sum(axis=0))]
-            column = _numeric_columns(fit)[j]
             message = _describe_outliers(fit, study, column, farthest_first, proportion)
-            candidates.append(_Outliers(proportion, message))
+        candidates.append(_Outliers(proportion, message, column))
     return max(candidates)
 
 
@@ -326,8 +338,8 @@ def _describe_outliers(
     )
 
 
-class _PValues(NamedTuple):
-    """The p-values of the score tests, before Bonferroni's correction."""
+class _ScoreStatistics(NamedTuple):
+    """The χ²₁ statistics of the score tests."""
 
     # Whether a missing label depends on each feature or its square, (2p,).
     missing_by_column: Array
@@ -341,27 +353,26 @@ class _PValues(NamedTuple):
 
 def _check_labels(fit: LikelihoodFit, study: Study) -> str:
     """Describe how the labels, or which of them are missing, depart from the fit, if they do."""
-    pvalues = _run_score_tests(fit, study)
-    labels_by_column = _bonferroni(pvalues.labels_by_column)
-    missing_by_column = _bonferroni(pvalues.missing_by_column)
-    missing_by_class = _bonferroni(pvalues.missing_by_class)
-    class_proportions = _bonferroni(pvalues.class_proportions)
-    is_suspicious = min(class_proportions, missing_by_class) < _HAUSMAN_SCREEN_LEVEL
+    statistics = _run_score_tests(fit, study)
+    labels_by_column = _bonferroni(statistics.labels_by_column)
+    missing_by_column = _bonferroni(statistics.missing_by_column)
+    missing_by_class = _bonferroni(statistics.missing_by_class)
+    class_proportions = _bonferroni(statistics.class_proportions)
 
     if labels_by_column < _CHECK_LEVEL:
-        name = _most_significant_feature(fit, pvalues.labels_by_column.min(axis=0))
+        name = _most_significant_feature(fit, statistics.labels_by_column.max(axis=0))
         finding = f"The model does not fit the relation of the labels to column {name!r}."
     elif missing_by_class < min(missing_by_column, _CHECK_LEVEL):
         return _CLASS_DEPENDENT_MESSAGE
     elif missing_by_column < _CHECK_LEVEL:
-        name = _most_significant_feature(fit, pvalues.missing_by_column)
+        name = _most_significant_feature(fit, statistics.missing_by_column)
         finding = (
             f"Whether a label is missing depends on column {name!r} in a way that the model "
             "does not describe."
         )
     elif class_proportions < _CHECK_LEVEL:
         finding = "The class proportions of the labelled rows differ from the model's predictions."
-    elif is_suspicious and _fails_hausman_test(fit):
+    elif _calls_for_hausman_test(statistics) and _fails_hausman_test(fit):
         finding = "This fit and the ignorable fit estimate different classes (Hausman's test)."
     else:
         return ""
@@ -376,16 +387,15 @@ def _check_labels(fit: LikelihoodFit, study: Study) -> str:
     )
 
 
-def _run_score_tests(fit: LikelihoodFit, study: Study) -> _PValues:
+def _run_score_tests(fit: LikelihoodFit, study: Study) -> _ScoreStatistics:
     """Test for terms that the fitted log odds of a missing label, or of a class, leave out."""
     _, tau, log_tau = posterior(fit.rule.scores(study.features.rows))
     labels = study.labels
     feature_terms = with_squares(study.features.rows[_numeric_columns(fit)], study.counts)
     intercept = np.ones((1, study.n))
-    # With two classes, a test of one class is also a test of the other.
-    tested_classes = [1] if fit.g == 2 else list(range(fit.g))
+    tested_classes = _tested_classes(fit)
 
-    missing_pvalues = np.ones(0)
+    missing_statistics = np.ones(0)
     xi = fit.estimated_xi
     if xi is not None:
         # P(label missing | row, class) is (g, n), or (1, n) if it does not depend on the class.
@@ -400,7 +410,7 @@ def _run_score_tests(fit: LikelihoodFit, study: Study) -> _PValues:
             tau = tau * np.where(labels.missing, q_by_class, 1 - q_by_class) + _TINY
             tau /= tau.sum(axis=0)
         null_terms = np.vstack([intercept, logit(q)])
-        missing_pvalues = _term_pvalues(
+        missing_statistics = _term_statistics(
             study, labels.missing, q * labels.asked, added=added_terms, null=null_terms
         )
 
@@ -409,21 +419,23 @@ def _run_score_tests(fit: LikelihoodFit, study: Study) -> _PValues:
     for k in tested_classes:
         has_label = labels.codes == k
         expected = tau[k] * ~labels.unlabelled
-        by_column = _term_pvalues(study, has_label, expected, added=feature_terms, null=intercept)
-        overall = _term_pvalues(study, has_label, expected, added=intercept, null=intercept[:0])
+        by_column = _term_statistics(
+            study, has_label, expected, added=feature_terms, null=intercept
+        )
+        overall = _term_statistics(study, has_label, expected, added=intercept, null=intercept[:0])
         labels_by_column.append(by_column)
         class_proportions.append(overall)
 
-    return _PValues(
-        missing_by_column=missing_pvalues[: len(feature_terms)],
-        missing_by_class=missing_pvalues[len(feature_terms) :],
+    return _ScoreStatistics(
+        missing_by_column=missing_statistics[: len(feature_terms)],
+        missing_by_class=missing_statistics[len(feature_terms) :],
         labels_by_column=np.array(labels_by_column),
         class_proportions=np.array(class_proportions),
     )
 
 
-def _term_pvalues(study: Study, events: Array, q: Array, *, added: Array, null: Array) -> Array:
-    """Return the p-value for adding each term (d, n) to the log odds of an event, (d,).
+def _term_statistics(study: Study, events: Array, q: Array, *, added: Array, null: Array) -> Array:
+    """Return the statistic for adding each term (d, n) to the log odds of an event, (d,).
 
     ``events`` (n,) says whether the event happened, and q (n,) is its fitted probability. The terms
     ``null`` (k, n) are adjusted for. The estimation of the classes is not, and since it can only
@@ -438,19 +450,32 @@ def _term_pvalues(study: Study, events: Array, q: Array, *, added: Array, null: 
     test = ScoreTest(
         added, null, residuals=counts * residuals, variances=variances, units=study.units
     )
-    return test.separate_pvalues()
+    return test.separate_statistics()
 
 
-def _bonferroni(pvalues: Array) -> float:
-    """Return the smallest p-value times their number, or 1 if there are none."""
-    return float(np.min(pvalues, initial=1) * max(pvalues.size, 1))
+def _bonferroni(statistics: Array) -> float:
+    """Return the smallest p-value of χ²₁ statistics times their number, or 1 if there are none."""
+    smallest_pvalue = chdtrc(1, np.max(statistics, initial=0))
+    return float(smallest_pvalue * max(statistics.size, 1))
 
 
-def _most_significant_feature(fit: LikelihoodFit, pvalues: Array) -> Hashable:
-    """Name the feature with the smallest of the p-values (2p,) of the features and squares."""
+def _most_significant_feature(fit: LikelihoodFit, statistics: Array) -> Hashable:
+    """Name the feature with the largest of the statistics (2p,) of the features and squares."""
     columns = _numeric_columns(fit)
-    column = columns[pvalues.argmin() % len(columns)]
+    column = columns[statistics.argmax() % len(columns)]
     return feature_names(fit)[column]
+
+
+def _tested_classes(fit: LikelihoodFit) -> list[int]:
+    """Return the classes to test. With two classes, a test of one is also a test of the other."""
+    return [1] if fit.g == 2 else list(range(fit.g))
+
+
+def _calls_for_hausman_test(statistics: _ScoreStatistics) -> bool:
+    """Return whether a score test that is related to Hausman's test is nearly significant."""
+    class_proportions = _bonferroni(statistics.class_proportions)
+    missing_by_class = _bonferroni(statistics.missing_by_class)
+    return min(class_proportions, missing_by_class) < _HAUSMAN_SCREEN_LEVEL
 
 
 def _fails_hausman_test(fit: LikelihoodFit) -> bool:
@@ -465,3 +490,99 @@ def _fails_hausman_test(fit: LikelihoodFit) -> bool:
         if not is_significant:
             return False
     return True
+
+
+# The table of all checks
+
+
+def check_table(fit: LikelihoodFit) -> pd.DataFrame:
+    """Return the ``checks`` of a summary. An older file without its rows gives an empty table."""
+    return tabulate_checks(all_checks(fit))
+
+
+def all_checks(fit: LikelihoodFit) -> list[Check]:
+    """Return the outcome of every check that applies, including those after the first failure."""
+    if not can_derive(fit, fit.derived.checks):
+        return []
+    return fit.derived.checks.get(lambda: _run_all_checks(fit))
+
+
+def _run_all_checks(fit: LikelihoodFit) -> list[Check]:
+    """Run every check on which `cautions` can report."""
+    checks = []
+    if not fit.has_density and not fit.prior:
+        n_separating = len(separating_columns(fit))
+        checks.append(Check("separation", "", n_separating, failed=n_separating > 0))
+    if not fit.n_unlabelled:
+        return checks
+
+    if fit.raters is None:
+        study = fitted_rows(fit, "A check")
+        checks += _feature_checks(fit, study)
+        checks += _label_checks(fit, _rows_to_test(study))
+    if significant_slope_sign(fit) is not None:
+        slope = float(require_xi(fit)[1])
+        checks.append(Check("sign of xi1", "xi1", slope, failed=bool(_check_slope_sign(fit))))
+    if fit.has_converged:
+        counts = _effective_label_counts(fit)
+        smallest_class = str(fit.classes[int(np.argmin(counts))])
+        has_too_few = bool(_check_number_of_labels(fit))
+        checks.append(Check("number of labels", smallest_class, min(counts), failed=has_too_few))
+    return checks
+
+
+def _feature_checks(fit: LikelihoodFit, study: Study) -> list[Check]:
+    """Return the checks for tied values and for outliers, each at its worst column."""
+    columns = _numeric_columns(fit)
+    if not fit.has_density or not columns:
+        return []
+    names = feature_names(fit)
+    tied = [_commonest_value_count(study, j) / fit.n for j in columns]
+    most_tied = str(names[columns[int(np.argmax(tied))]])
+    checks = [Check("tied values", most_tied, max(tied), failed=bool(_check_ties(fit, study)))]
+
+    outliers = _find_outliers(fit, study)
+    if outliers is not _NOT_SOUGHT:
+        name = "" if outliers.column < 0 else str(names[outliers.column])
+        proportion = float(outliers.variance_proportion)
+        has_failed = proportion > _LARGE_OUTLIER_VARIANCE
+        checks.append(Check("outliers", name, proportion, failed=has_failed))
+    return checks
+
+
+def _commonest_value_count(study: Study, column: int) -> float:
+    """Return the total weight of the rows that have a column's commonest value."""
+    totals = pd.Series(study.counts).groupby(study.features.rows[column]).sum()
+    return float(totals.to_numpy().max(initial=0))
+
+
+def _label_checks(fit: LikelihoodFit, study: Study) -> list[Check]:
+    """Return each group of score tests at its most significant term, and then Hausman's test."""
+    statistics = _run_score_tests(fit, study)
+    names = feature_names(fit)
+    columns = [str(names[j]) for j in _numeric_columns(fit)]
+    terms = columns + [f"{name}^2" for name in columns]
+    classes = [str(fit.classes[k]) for k in _tested_classes(fit)]
+    terms_by_class = [f"{term}, class {name}" for name in classes for term in terms]
+    groups = [
+        ("labels by feature", terms_by_class, statistics.labels_by_column),
+        ("class proportions", classes, statistics.class_proportions),
+        ("missingness by feature", terms, statistics.missing_by_column),
+        ("missingness by class", classes, statistics.missing_by_class),
+    ]
+
+    checks = []
+    for name, tested_terms, values in groups:
+        if not values.size:
+            continue
+        term = tested_terms[values.argmax()]
+        pvalue = min(_bonferroni(values), 1.0)
+        has_failed = pvalue < _CHECK_LEVEL
+        checks.append(Check(name, term, float(values.max()), 1.0, pvalue, failed=has_failed))
+
+    hausman = hausman_test(fit)
+    if hausman:
+        statistic, pvalue, df, divisor = hausman
+        has_failed = _calls_for_hausman_test(statistics) and pvalue < _CHECK_LEVEL
+        checks.append(Check("Hausman", "", statistic / divisor, df, pvalue, failed=has_failed))
+    return checks

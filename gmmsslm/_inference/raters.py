@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from gmmsslm._core.arrays import Array
+from gmmsslm._core.arrays import Array, outer
 from gmmsslm._core.posterior import posterior
 from gmmsslm._fitting.information import MOST_PARAMETERS
 from gmmsslm._inference.intervals import (
@@ -20,7 +20,7 @@ from gmmsslm._inference.intervals import (
 )
 from gmmsslm._inputs.arguments import choice
 from gmmsslm._labels.raters import per_rater_sums
-from gmmsslm._results.fitted import Fitted, training_data, training_scores
+from gmmsslm._results.fitted import Fitted, can_derive, training_data, training_scores
 from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows
 from gmmsslm._results.paralist import as_fitted
 from gmmsslm._warnings import ConvergenceWarning, FitError, warn
@@ -30,8 +30,6 @@ _RATERS_NAMED = 3
 _ENOUGH_VOTES = 10
 # A rater's expected votes sum to a whole number, once they are rounded to this many decimals.
 _VOTE_DECIMALS = 6
-# The total of a rater without votes is replaced by this number, to avoid a division by zero.
-_SMALLEST_TOTAL = 1e-300
 
 
 def rater_table(
@@ -58,8 +56,9 @@ def rater_table(
         ``confused_with`` is the other class that the rater most often votes for.
 
         With ``by="rater"``, the least accurate rater comes first. The columns are ``rater``, the
-        number of ``votes``, the ``accuracy`` over those votes, and the ``worst_class``, in which
-        the rater has the largest expected number of wrong votes.
+        number of ``votes``, the ``accuracy`` over those votes with its confidence limits ``lower``
+        and ``upper``, and the ``worst_class``, in which the rater has the largest expected number
+        of wrong votes.
 
     See Also
     --------
@@ -72,7 +71,9 @@ def rater_table(
     which need not be the true class. Errors that the raters make together cannot be detected.
 
     The intervals are Wald intervals on the logit scale. They allow for the uncertainty about the
-    rows' classes, and for ``groups`` and ``sampling_weights``.
+    rows' classes, and for ``groups`` and ``sampling_weights``. An interval of ``by="rater"`` is for
+    the rater's accuracy on the mix of classes that the rater saw. It is wider than necessary for a
+    very large panel, and for an older saved fit without its rows.
 
     Raters who only ever report one class share one confusion matrix, and so have the same accuracy
     in each class, unless they are named in ``saw_every_row`` of `as_votes`.
@@ -99,7 +100,7 @@ def rater_table(
         raise ValueError("rater_table needs a fit to votes, such as gmmsslm(dat, votes=...).")
     quantile = normal_quantile(level)
     if choice("by", by, ("class", "rater")) == "rater":
-        return _table_by_rater(fit_to_votes)
+        return _table_by_rater(fit_to_votes, quantile)
     return _table_by_class(fit_to_votes, quantile)
 
 
@@ -130,21 +131,50 @@ def _table_by_class(fit: LikelihoodFit, quantile: float) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _table_by_rater(fit: LikelihoodFit) -> pd.DataFrame:
+def _table_by_rater(fit: LikelihoodFit, quantile: float) -> pd.DataFrame:
+    """Tabulate each rater's accuracy over all classes, with a Wald interval on the logit scale.
+
+    That accuracy is A = Σ_k w_k A_k, where w_k is the proportion of the rater's votes that fell on
+    class k. With w fixed, the delta method gives logit A the variance d'Vd. Here V is the
+    covariance of the logits of the A_k, and d_k = w_k A_k (1 − A_k) / [A (1 − A)].
+    """
+    assert fit.raters is not None
+    table = _overall_accuracies(fit)
+    overall = table["accuracy"].to_numpy()  # A (raters,)
+    by_class = fit.raters.confusion.diagonal(axis1=1, axis2=2)  # A_k (raters, g)
+    slopes = _class_mix(fit) * by_class * (1 - by_class) / (overall * (1 - overall))[:, None]
+    try:
+        covariances = _logit_covariances(fit)
+        errors = np.sqrt(np.einsum("rk,rkl,rl->r", slopes, covariances, slopes))
+    except FitError as reason:
+        warn(str(reason), ConvergenceWarning)
+        errors = np.full(len(overall), np.nan)
+
+    table.insert(3, "lower", expit(logit(overall) - quantile * errors))
+    table.insert(4, "upper", expit(logit(overall) + quantile * errors))
+    return table.sort_values("accuracy", kind="stable", ignore_index=True)
+
+
+def _overall_accuracies(fit: LikelihoodFit) -> pd.DataFrame:
     """Tabulate each rater's accuracy, averaged over the classes with the votes as weights."""
     assert fit.raters is not None and fit.panel is not None
     accuracy = fit.raters.confusion.diagonal(axis1=1, axis2=2)  # (raters, g)
     votes = _expected_votes(fit)  # (raters, g)
-    total_votes = votes.sum(axis=1)
-    correct_votes = (votes * accuracy).sum(axis=1)
     wrong_votes_by_class = votes * (1 - accuracy)
     columns = {
         "rater": fit.panel.raters,
-        "votes": total_votes.round(_VOTE_DECIMALS),
-        "accuracy": correct_votes / np.maximum(total_votes, _SMALLEST_TOTAL),
+        "votes": votes.sum(axis=1).round(_VOTE_DECIMALS),
+        "accuracy": (_class_mix(fit) * accuracy).sum(axis=1),
         "worst_class": fit.classes.take(wrong_votes_by_class.argmax(axis=1)),
     }
-    return pd.DataFrame(columns).sort_values("accuracy", kind="stable", ignore_index=True)
+    return pd.DataFrame(columns)
+
+
+def _class_mix(fit: LikelihoodFit) -> Array:
+    """Return the proportion of each rater's votes on each class (raters, g), or NaN if none."""
+    votes = _expected_votes(fit)
+    totals = votes.sum(axis=1, keepdims=True)
+    return votes / np.where(totals > 0, totals, np.nan)
 
 
 def _expected_votes(fit: LikelihoodFit) -> Array:
@@ -163,6 +193,21 @@ def _expected_votes(fit: LikelihoodFit) -> Array:
 
 def _logit_errors(fit: LikelihoodFit) -> Array:
     """Return the standard errors of the logits of the raters' accuracies, (raters, g)."""
+    return np.sqrt(_logit_covariances(fit).diagonal(axis1=1, axis2=2))
+
+
+def _logit_covariances(fit: LikelihoodFit) -> Array:
+    """Return the covariances of the logits of each rater's accuracies, (raters, g, g)."""
+    derived = fit.derived
+    if not can_derive(fit, derived.rater_covariances) and derived.rater_errors.is_known:
+        # An older file has only standard errors. Correlations of 1 give the widest intervals.
+        errors = derived.rater_errors.get(lambda: _logit_errors(fit))
+        return outer(errors, errors)
+    return derived.rater_covariances.get(lambda: _compute_covariances(fit))
+
+
+def _compute_covariances(fit: LikelihoodFit) -> Array:
+    """Compute `_logit_covariances` from the training rows, or say why that is impossible."""
     require_maximum(fit, "The raters' intervals need")
     if free_parameters(fit) > MOST_PARAMETERS:
         raise FitError(
@@ -170,29 +215,29 @@ def _logit_errors(fit: LikelihoodFit) -> Array:
         )
     assert fit.raters is not None
     try:
-        return np.sqrt(_logit_variances(fit))[fit.raters.matrix_numbers]
+        return _covariances_by_matrix(fit)[fit.raters.matrix_numbers]
     except np.linalg.LinAlgError:
         raise FitError("The votes and features do not determine the raters' accuracies.") from None
 
 
-def _logit_variances(fit: LikelihoodFit) -> Array:
-    """Return the variances for each distinct matrix, allowing for the estimation of the classes."""
+def _covariances_by_matrix(fit: LikelihoodFit) -> Array:
+    """Return the covariances for each distinct matrix, allowing for the estimated classes."""
     information, rater_information = information_of(fit)
     assert rater_information is not None
     covariance = information.solve(np.eye(len(information.matrix)))
-    variances = rater_information.logit_variances(information.response, covariance)
+    model_based = rater_information.logit_covariances(information.response, covariance)
 
     units = fitted_rows(fit, "rater_table").units
     if units is None:
-        return variances
+        return model_based
     if not rater_information.is_exact:
         raise FitError(
             "With groups or sampling weights, the raters' intervals cannot be computed for so "
             "many raters and votes."
         )
-    sandwich = information.rater_sandwich(rater_information, units).reshape(variances.shape)
+    sandwich = information.rater_sandwich(rater_information, units)
     # The sandwich variance alone is too small for a rater with few votes, or with no errors.
-    return np.maximum(variances, sandwich)
+    return np.maximum(model_based, sandwich)
 
 
 def krippendorff_alpha(fit: LikelihoodFit) -> float:
@@ -239,7 +284,7 @@ def panel_notes(fit: LikelihoodFit) -> list[str]:
     with suppress(ValueError):
         notes.append(f"Krippendorff's alpha is {krippendorff_alpha(fit):.3f}.")
 
-    table = _table_by_rater(fit)
+    table = _overall_accuracies(fit).sort_values("accuracy", kind="stable")
     table = table[table["votes"] >= _ENOUGH_VOTES]
     if len(table) > 1:
         descriptions = [

@@ -14,7 +14,6 @@ patients, the variance can be estimated by Σ u u' instead, where u is the sum o
 """
 
 import numpy as np
-from scipy.special import chdtrc
 
 from gmmsslm._core.arrays import Array
 
@@ -76,8 +75,8 @@ class ScoreTest:
             covariance = self._unit_scores @ self._unit_scores.T
         return float(self._scores @ np.linalg.pinv(covariance) @ self._scores)
 
-    def separate_pvalues(self) -> Array:
-        """Return the p-value of U_j² / V_jj for each term alone, (d,).
+    def separate_statistics(self) -> Array:
+        """Return the χ²₁ statistic U_j² / V_jj of each term alone, (d,).
 
         With units, V_jj is the larger of its two estimates, which makes the test conservative.
         """
@@ -85,8 +84,7 @@ class ScoreTest:
         if self._unit_scores is not None:
             between_units = (self._unit_scores**2).sum(axis=1)
             score_variances = np.maximum(score_variances, between_units)
-        statistics = self._scores**2 / (score_variances + _VARIANCE_FLOOR)
-        return chdtrc(1, statistics)
+        return self._scores**2 / (score_variances + _VARIANCE_FLOOR)
 
 
 def centred(terms: Array, counts: Array) -> Array:

@@ -17,6 +17,7 @@ from gmmsslm._inputs.arguments import choice, int_if_whole, listing
 from gmmsslm._inputs.features import Features, locate_columns
 from gmmsslm._inputs.reading import Data
 from gmmsslm._inputs.tables import read_rows, read_test_data
+from gmmsslm._plots.quantiles import plot_new_distances, plot_training_distances
 from gmmsslm._plots.style import (
     GREY,
     AxesArray,
@@ -67,7 +68,7 @@ def plot_fit(
     zm: LabelColumn | None = None,
     *,
     features: Iterable[Hashable] | None = None,
-    kind: Literal["classes", "uncertainty"] = "classes",
+    kind: Literal["classes", "uncertainty", "qq"] = "classes",
     ax: Axes | None = None,
     na_values: MissingCodes = None,
 ) -> Axes: ...
@@ -92,7 +93,7 @@ def plot_fit(
     zm: LabelColumn | None = None,
     *,
     features: Iterable[Hashable] | None = None,
-    kind: Literal["classes", "uncertainty", "pairs"] = "classes",
+    kind: Literal["classes", "uncertainty", "pairs", "qq"] = "classes",
     ax: Axes | AxesArray | None = None,
     na_values: MissingCodes = None,
 ) -> Axes | AxesArray:
@@ -120,10 +121,11 @@ def plot_fit(
     features : list of str or list of int, optional
         The names of two numeric features, or their positions counted from 0. With ``kind="pairs"``
         there may be up to six, and the default is the first six.
-    kind : {"classes", "uncertainty", "pairs"}, default "classes"
+    kind : {"classes", "uncertainty", "pairs", "qq"}, default "classes"
         "classes" colours the rows by their labels. "uncertainty" colours them by their predicted
         class, which follows any threshold or costs, and draws them larger the less probable that
-        class is. "pairs" draws a panel for each pair of features.
+        class is. "pairs" draws a panel for each pair of features. "qq" plots the quantiles of each
+        class's Mahalanobis distances against those that the model implies; see the Notes.
     ax : matplotlib.axes.Axes, optional
         The axes to draw on. For "pairs" of m features, this is an (m − 1) × (m − 1) array of axes.
         By default a new figure is opened.
@@ -140,6 +142,23 @@ def plot_fit(
     plot_missingness : Show which rows have missing labels.
     discriminant_coordinates : The coordinates in which many features are shown.
 
+    Notes
+    -----
+    With ``kind="qq"``, a class that the model describes lies along the diagonal, and one with
+    heavier tails bends upwards. For p numeric features, the squared distance is χ² with p degrees
+    of freedom in a Gaussian class, and p times F(p, ν) in a t class. Distances are measured after
+    any transform, and leave out factors. Skew-t classes, logistic fits, averages of models and fits
+    with ``density_weight < 1`` are refused.
+
+    The labelled rows alone are not a random sample of their class, since those near the boundary
+    tend to lose their labels. So an unlabelled row counts in each class by its posterior
+    probability, and ``dat`` should include such rows. Training rows also count by their weights.
+
+    A row with missing values is given the distance that has the same tail probability as the
+    distance of its observed features. That assumes that the values are missing completely at
+    random. The reference distribution treats the parameters as known, so the training rows of a
+    small class look better than new rows would.
+
     Examples
     --------
     >>> wdbc = gm.datasets.load_uci("wdbc")
@@ -149,9 +168,15 @@ def plot_fit(
 
     The dashed line shows how these two features alone would separate the classes.
     """
-    choice("kind", kind, ("classes", "uncertainty", "pairs"))
+    choice("kind", kind, ("classes", "uncertainty", "pairs", "qq"))
     model = as_fitted(paralist)
     rows, codes = _read_rows_and_labels(model, dat, zm, na_values)
+    if kind == "qq":
+        if features is not None:
+            raise ValueError('kind="qq" uses all of the numeric features. Leave out features.')
+        if dat is None:
+            return plot_training_distances(model, cast("Axes | None", ax))
+        return plot_new_distances(model, rows, codes, zm is not None, cast("Axes | None", ax))
 
     # Only the overloads can say that "pairs" goes with an array of axes, and the rest with one.
     if kind == "pairs":

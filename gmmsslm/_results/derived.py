@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._results.feature_summary import FeatureSummary
+from gmmsslm._results.report import Check
 from gmmsslm._warnings import FitError
 
 Value = TypeVar("Value")
@@ -74,6 +75,8 @@ class Derived:
     misfit_message: Lazy[str] = field(default_factory=Lazy)
     # The statistics that an older file holds in place of that message, by their keys.
     older_checks: dict[str, Any] = field(default_factory=dict)
+    # The outcome of each check that applies.
+    checks: Lazy[list[Check]] = field(default_factory=Lazy)
     # The terms of ξ that have no finite estimate.
     infinite_terms: Lazy[list[str]] = field(default_factory=Lazy)
     # For a logistic fit without a ridge: the positions of the features that separate the classes;
@@ -88,6 +91,8 @@ class Derived:
     # (raters, g) each: expected numbers of votes, and standard errors of the accuracies' logits.
     rater_votes: Lazy[Array] = field(default_factory=Lazy)
     rater_errors: Lazy[Array] = field(default_factory=Lazy)
+    # The covariances of those logits within each rater, (raters, g, g).
+    rater_covariances: Lazy[Array] = field(default_factory=Lazy)
     krippendorff_alpha: Lazy[float] = field(default_factory=Lazy)
 
     # The largest Mahalanobis distance of a training row from its nearest class.

@@ -1,7 +1,8 @@
 """The result of `summary`."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -12,6 +13,25 @@ _TARGET_TERMS = 30
 _ALWAYS_PRINTED = ("pi", "xi")
 # If more terms than this still remain, the table is printed without its middle.
 _MAX_PRINTED_TERMS = 40
+
+
+class Check(NamedTuple):
+    """One row of a summary's ``checks``. Only a χ² test has a ``df`` and a ``p_value``."""
+
+    check: str
+    term: str
+    statistic: float
+    df: float | None = None
+    p_value: float | None = None
+    failed: bool = False
+
+
+def tabulate_checks(checks: Sequence[Check] = ()) -> pd.DataFrame:
+    """Return the table of checks, which has the same columns and types even if it is empty."""
+    table = pd.DataFrame(list(checks), columns=list(Check._fields))
+    text = dict.fromkeys(["check", "term"], str)
+    numbers = dict.fromkeys(["statistic", "df", "p_value"], float)
+    return table.astype({**text, **numbers, "failed": bool})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +50,13 @@ class Summary(Record):
         The test of whether the labels are missing completely at random, if the report has one.
     cautions : list of str
         The reasons to be careful with the result, as they are printed. The list may be empty.
+    checks : pandas.DataFrame
+        A row for each ``check`` of the model that applies to a result of `gmmsslm`. It gives the
+        ``term`` (a column or a class) at which the check is nearest to failing, the ``statistic``,
+        and whether the check ``failed``, which draws a caution. A χ² test also has its ``df`` and
+        its ``p_value``, with Bonferroni's correction for the terms that the check tried. The table
+        is empty if nothing is checked, and for an older saved fit that holds neither the table nor
+        its rows. "Comparing and checking" in the manual describes each check.
     """
 
     coefficients: pd.DataFrame
@@ -37,6 +64,7 @@ class Summary(Record):
     cautions: list[str]
     _above: list[str]  # the lines above the table
     _below: list[str]  # the lines between the table and the cautions
+    checks: pd.DataFrame = field(default_factory=tabulate_checks)
 
     def _tidy(self) -> pd.DataFrame:
         """Return the table of `tidy`."""

@@ -22,13 +22,14 @@ from gmmsslm._inference.intervals import (
     with_profile_limits,
 )
 from gmmsslm._inference.mechanism_tests import missingness_test
-from gmmsslm._inference.model_checks import cautions
+from gmmsslm._inference.model_checks import all_checks, cautions
 from gmmsslm._inference.raters import panel_notes, rater_table
 from gmmsslm._inference.separation import separating_columns, unbounded_sides
 from gmmsslm._inputs.json_section import DamageError, Section, one_of, real, shaped
 from gmmsslm._results.derived import Derived, Lazy
 from gmmsslm._results.likelihood_fit import infinite_terms
 from gmmsslm._results.log_odds import count_log_odds
+from gmmsslm._results.report import Check
 from gmmsslm._verbs.distances import largest_training_distance
 from gmmsslm._warnings import FitError, collecting
 
@@ -98,6 +99,7 @@ def _compute_rater_table(fit: Fit) -> None:
     """Compute the numbers of `rater_table`, for a fit to votes."""
     if fit.raters is not None:
         rater_table(fit)
+        rater_table(fit, by="rater")
 
 
 # Each of the next functions checks a stored value against the fit, and decodes it.
@@ -241,6 +243,31 @@ def _read_by_rater(stored: object, fit: Fit) -> Array:
     return shaped(stored, n_raters, fit.g)
 
 
+def _read_rater_covariances(stored: object, fit: Fit) -> Array:
+    """Read a covariance matrix for each rater, (raters, g, g)."""
+    n_raters = 0 if fit.raters is None else len(fit.raters.confusion)
+    covariances = shaped(stored, n_raters, fit.g, fit.g)
+    if (covariances.diagonal(axis1=1, axis2=2) < 0).any():
+        raise ValueError("a variance is negative")
+    return covariances
+
+
+def _read_checks(stored: list[Any], fit: Fit) -> list[Check]:
+    """Read the outcomes of the checks of the model, each a list of the fields of a `Check`."""
+    checks = []
+    for name, term, statistic, df, p_value, failed in stored:
+        check = Check(
+            check=_read_text(name, fit),
+            term=_read_text(term, fit),
+            statistic=real(statistic, -np.inf),
+            df=None if df is None else real(df, 0),
+            p_value=None if p_value is None else real(p_value, 0, 1, "[]"),
+            failed=_read_flag(failed, fit),
+        )
+        checks.append(check)
+    return checks
+
+
 def _read_moments(stored: object, fit: Fit) -> list[list[float]]:
     """Read the means and the standard deviations of the numeric features."""
     n_numeric = fit.p - len(fit.levels)
@@ -303,6 +330,7 @@ RESULTS = {
     "hausman": StoredResult(lambda derived: derived.hausman, _compute_test, _read_hausman),
     "profiles": StoredResult(lambda derived: derived.profiles, _compute_intervals, _read_profiles),
     "sign": StoredResult(lambda derived: derived.misfit_message, cautions, _read_text),
+    "checks": StoredResult(lambda derived: derived.checks, all_checks, _read_checks),
     "infinite": StoredResult(
         lambda derived: derived.infinite_terms, infinite_terms, _read_term_names
     ),
@@ -316,6 +344,9 @@ RESULTS = {
     "labels": StoredResult(lambda derived: derived.labels_per_class, cautions, _read_by_class),
     "rater_errors": StoredResult(
         lambda derived: derived.rater_errors, _compute_rater_table, _read_by_rater
+    ),
+    "rater_covariances": StoredResult(
+        lambda derived: derived.rater_covariances, _compute_rater_table, _read_rater_covariances
     ),
     "rater_votes": StoredResult(
         lambda derived: derived.rater_votes, _compute_rater_table, _read_by_rater

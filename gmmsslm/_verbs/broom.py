@@ -289,7 +289,7 @@ def summary(object: Model, *, level: float | None = None, sandwich: bool | None 
     Returns
     -------
     Summary
-        A result that prints as the report.
+        A result that prints as the report. Its ``checks`` is a table of the checks of the model.
 
     See Also
     --------

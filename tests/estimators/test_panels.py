@@ -55,7 +55,7 @@ def test_votes_on_new_rows_help_every_result_and_survive_saving(function, tmp_pa
 
 
 def test_a_large_panel_is_drawn_as_a_map():
-    votes = pd.DataFrame({j: Y.where(RNG.random(400) < 0.6 + j / 200, 1 - Y) for j in range(55)})
+    votes = pd.DataFrame({j: Y.where(RNG.random(400) < 0.6 + j / 350, 1 - Y) for j in range(95)})
     ax = gm.plot_raters(gm.gmmsslm(X, votes=votes, ncov=1), ax=Figure().subplots())
-    drawn = ax.collections[0].get_array().reshape(2, 55).mean(0)
+    drawn = ax.collections[0].get_array().reshape(2, 95).mean(0)
     assert drawn[0] > 0.85 > 0.65 > drawn[-1]
