@@ -117,6 +117,7 @@ def plot_raters(
         # Every other rater is shaded, which leads the eye from an interval to its name.
         for rank in ranks[1::2]:
             ax.axvspan(rank - 0.5, rank + 0.5, color="0.95", linewidth=0, zorder=0)
+    ax.yaxis.label.set_fontsize("small")  # so that it fits above long names
     if by == "class":
         legend(ax)
     return ax

@@ -56,7 +56,7 @@ class Summary(Record):
         and whether the check ``failed``, which draws a caution. A χ² test also has its ``df`` and
         its ``p_value``, with Bonferroni's correction for the terms that the check tried. The table
         is empty if nothing is checked, and for an older saved fit that holds neither the table nor
-        its rows. "Comparing and checking" in the manual describes each check.
+        its rows. "When the model is wrong" in the manual describes each check.
     """
 
     coefficients: pd.DataFrame
