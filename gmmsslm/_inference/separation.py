@@ -131,8 +131,7 @@ def unbounded_covariance(fit: LikelihoodFit) -> Array:
 
 def separation_message(fit: LikelihoodFit) -> str:
     """Name the columns that separate the classes, or return "" if there are none."""
-    all_names = feature_names(fit)
-    names = [all_names[j] for j in separating_columns(fit)]
+    names = [feature_names(fit)[j] for j in separating_columns(fit)]
     if not names:
         return ""
     subject = "The column {} separates" if len(names) == 1 else "The columns {} separate"

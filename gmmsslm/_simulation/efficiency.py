@@ -447,7 +447,7 @@ def _ratios_of_mean_excess(errors: Array, rng: np.random.Generator) -> tuple[Arr
     means[0] = excess.mean(axis=0)
     for resample in range(1, len(means)):
         rows = rng.integers(n_samples, size=n_samples)
-        means[resample] = excess[rows].mean(axis=0)
+        means[resample] = excess.T.take(rows, axis=1).mean(axis=1)
 
     # With a small holdout the mean excess can be exactly zero, and the ratio is then infinite.
     with np.errstate(divide="ignore", invalid="ignore"):
