@@ -8,6 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from gmmsslm._inference.performance_measures import (
+    LEVEL,
+    METHOD_COLUMNS,
+    TERM_COLUMNS,
+    has_measures,
+    lengthen_grid,
+)
 from gmmsslm._inputs.arguments import listing, whole_number
 from gmmsslm._inputs.tables import read_training
 from gmmsslm._plots.style import (
@@ -20,13 +27,6 @@ from gmmsslm._plots.style import (
     marker,
     panels_for,
     series_colour,
-)
-from gmmsslm._simulation.measures import (
-    LEVEL,
-    METHOD_COLUMNS,
-    TERM_COLUMNS,
-    has_measures,
-    lengthen_grid,
 )
 from gmmsslm._types import LabelColumn, MissingCodes, Table
 

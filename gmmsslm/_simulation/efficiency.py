@@ -17,13 +17,13 @@ from gmmsslm._estimators.methods import name_methods, read_methods
 from gmmsslm._estimators.named import Methods
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Control, estimate
+from gmmsslm._inference.performance_measures import METHOD_COLUMNS
 from gmmsslm._inputs.arguments import choice, number, whole_number
 from gmmsslm._inputs.options import read_control, read_spec
 from gmmsslm._record import Record, as_html, as_text
 from gmmsslm._results.paralist import Model
 from gmmsslm._results.parameters import require_gaussian
 from gmmsslm._simulation.label_masking import read_truth_and_mechanism
-from gmmsslm._simulation.measures import METHOD_COLUMNS
 from gmmsslm._simulation.performance import (
     FitDetails,
     RecipeMethod,

@@ -18,6 +18,7 @@ import pandas as pd
 
 from gmmsslm._estimators.named import Methods
 from gmmsslm._inference.model_checks import warn_if_not_the_classes
+from gmmsslm._inference.performance_measures import grid_column
 from gmmsslm._inputs.arguments import listing, whole_number
 from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._resampling.runner import run, spawn_seeds
@@ -25,7 +26,6 @@ from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.paralist import paraextract, read_parameters
 from gmmsslm._results.parameters import require_gaussian
 from gmmsslm._simulation.efficiency import RATIOS, SCALARS, simulate_efficiency
-from gmmsslm._simulation.measures import grid_column
 from gmmsslm._storage.atomic import write_text
 from gmmsslm._types import FilePath, Numbers, Seed, Unpack
 from gmmsslm._warnings import warn

@@ -1,6 +1,6 @@
 """Any method in a simulation study: what is kept of each of its fits, and the tables of those.
 
-The measures that summarise the fits are defined in ``measures.py``.
+The measures that summarise the fits are defined in ``_inference/performance_measures.py``.
 """
 
 from collections.abc import Mapping
@@ -21,6 +21,7 @@ from gmmsslm._fitting.information import MOST_PARAMETERS, batch_standard_errors
 from gmmsslm._fitting.newton import Status
 from gmmsslm._fitting.search import Estimates
 from gmmsslm._inference.intervals import coefficient_table, confint, normal_quantile
+from gmmsslm._inference.performance_measures import LEVEL, performance_measures
 from gmmsslm._labels.table import label_model
 from gmmsslm._resampling.cross_fit import FitLog
 from gmmsslm._resampling.runner import run
@@ -28,7 +29,6 @@ from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.likelihood_fit import require_fit
 from gmmsslm._results.parameters import Parameters, xi_names
 from gmmsslm._results.recipe import Recipe, attempt_fit
-from gmmsslm._simulation.measures import LEVEL, performance_measures
 from gmmsslm._simulation.replication import Fits, Outcomes, Samples, study_of
 from gmmsslm._warnings import FitError, collecting
 

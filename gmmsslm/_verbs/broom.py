@@ -7,6 +7,7 @@ import pandas as pd
 
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.posterior import log_entropy, posterior
+from gmmsslm._inference.performance_measures import has_measures, lengthen_grid
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.features import Features, from_other_library
 from gmmsslm._inputs.study import Study
@@ -26,7 +27,6 @@ from gmmsslm._results.outputs import classes
 from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._results.parameters import covariates_in
 from gmmsslm._results.report import Summary
-from gmmsslm._simulation.measures import has_measures, lengthen_grid
 from gmmsslm._types import Table
 
 

@@ -95,7 +95,8 @@ PARTS = {
 
 
 def test_the_tables_are_complete():
-    assert list(PARTS) == list(inspect.signature(gm.study).parameters)[2:]
+    # `positive` changes no fit, and is tested with `assess`.
+    assert [*PARTS, "positive"] == list(inspect.signature(gm.study).parameters)[2:]
     functions = {name: getattr(gm, name) for name in gm.__all__}
     takes_a_study = {
         name
