@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from wording import mentions
 
 import gmmsslm as gm
-from tests.wording import mentions
 
 NA = -2147483648
 MODEL = {"pi": [0.5, 0.5], "mu": [[0, 2], [0, 1]], "sigma": np.eye(2)}
