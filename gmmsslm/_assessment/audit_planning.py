@@ -10,7 +10,7 @@ import pandas as pd
 
 from gmmsslm._assessment.allocation import MIN_AUDIT, advised_split, equal_allocation
 from gmmsslm._assessment.assessment import Assessment
-from gmmsslm._assessment.metrics import ALL_CLASSES, all_metrics
+from gmmsslm._assessment.metrics import ALL_CLASSES, all_metrics, brier_factor
 from gmmsslm._assessment.true_classes import imputed
 from gmmsslm._core.arrays import Array
 from gmmsslm._inference.imputation_model import ClassData, one_hot
@@ -94,14 +94,17 @@ def audit_size(
         whole_number("sizes", size, least, n_open, limit) for size in np.ravel(sizes).tolist()
     ]
 
+    probabilities = _class_probabilities(assessment, wrong_labels)
+    levels = np.zeros(len(data.labels), dtype=int)
+    if stratify is not None:
+        levels = assessment._held_out_classes()[assessment._true_classes.order]
+
     generator = generator_of(rng)
     lines = []
     for size in listed:
         split = advised_split(size, assessment._true_classes)
         audits = [
-            _simulated_audit(
-                assessment, split, stratify is not None, wrong_labels, start, generator
-            )
+            _simulated_audit(data, split, levels, probabilities, start, generator)
             for start in (np.arange(_AUDITS) + 0.5) / _AUDITS
         ]
         widths = pd.DataFrame([_widths(assessment, audit, generator) for audit in audits])
@@ -141,18 +144,17 @@ def _typical_classes(probabilities: Array, start: float, rng: np.random.Generato
 
 
 def _simulated_audit(
-    assessment: Assessment,
+    data: ClassData,
     split: tuple[int, int],
-    is_stratified: bool,
-    wrong_labels: float,
+    levels: Array,
+    probabilities: Array,
     start: float,
     rng: np.random.Generator,
 ) -> ClassData:
-    """Draw an audit with so many unlabelled and labelled rows, and draw their true classes."""
-    data = assessment._true_classes.totals.data
-    levels = np.zeros(len(data.labels), dtype=int)
-    if is_stratified:
-        levels = assessment._held_out_classes()[assessment._true_classes.order]
+    """Draw an audit with so many unlabelled and labelled rows, and draw their true classes.
+
+    ``levels`` (n,) are the rows' strata, and ``probabilities`` (g, n) those of their true classes.
+    """
     is_open = (data.known < 0) & (data.weights > 0)
 
     is_drawn = np.zeros(len(levels), dtype=bool)
@@ -162,7 +164,6 @@ def _simulated_audit(
             members = np.flatnonzero(is_open & is_kind & (levels == level))
             is_drawn[rng.choice(members, n_drawn, replace=False)] = True
 
-    probabilities = _class_probabilities(assessment, wrong_labels)
     classes = np.full(len(levels), -1)
     for is_kind in (data.labels < 0, data.labels >= 0):
         rows = np.flatnonzero(is_drawn & is_kind)
@@ -193,7 +194,5 @@ def _widths(assessment: Assessment, data: ClassData, rng: np.random.Generator) -
         interval = totals.interval(metrics[key], assessment.conf_level)
         is_reported = not np.isnan(assessment._table.estimate[key])
         widths[term] = interval.high - interval.low if is_reported else np.nan
-    # With more than two classes, `assess` reports the Brier score without its factor ½.
-    if len(assessment.classes) > 2:
-        widths["brier"] *= 2
+    widths["brier"] *= brier_factor(len(ranking))
     return widths

@@ -74,7 +74,7 @@ def hold_out(classifiers: list[Classifier], study: Study, resampling: Resampling
     for classifier in classifiers:
         if isinstance(classifier, FixedClassifier):
             held_out.append(_as_held_out(classifier, len(folds)))
-            scores.append(_fixed_scores(classifier, study, len(folds)))
+            scores.append(_fixed_scores(classifier, held_out[-1], study))
         else:
             held_out.append(next(in_turn))
             scores.append(_refitted_scores(classifier, held_out[-1], study, folds))
@@ -96,11 +96,16 @@ def hold_out(classifiers: list[Classifier], study: Study, resampling: Resampling
 def without_fitting(classifiers: list[Classifier], study: Study, seed: int) -> CrossValidated:
     """Collect the predictions of fixed classifiers. The imputation starts from the first."""
     fixed = [each for each in classifiers if isinstance(each, FixedClassifier)]
-    assessed = _as_held_out(fixed[0], repeats=1)
+    held_out = [_as_held_out(classifier, repeats=1) for classifier in fixed]
+    scores = [
+        _fixed_scores(classifier, predictions, study)
+        for classifier, predictions in zip(fixed, held_out, strict=True)
+    ]
+    assessed = held_out[0]
     return CrossValidated(
         study=study,
         recipe=None,
-        classifiers=[_fixed_scores(classifier, study, repeats=1) for classifier in fixed],
+        classifiers=scores,
         preliminary=_preliminary_probabilities([assessed], study),
         fit_log=assessed.fit_log,
         seed=seed,
@@ -114,9 +119,9 @@ def _as_held_out(classifier: FixedClassifier, repeats: int) -> HeldOut:
     return HeldOut(FoldPredictions(*repeated), FitLog.total([]))
 
 
-def _fixed_scores(classifier: FixedClassifier, study: Study, repeats: int) -> HeldOutScores:
-    """Return a fixed classifier's predictions in the form of held-out ones."""
-    scores = _under_both_rules(classifier.name, _as_held_out(classifier, repeats), study)
+def _fixed_scores(classifier: FixedClassifier, held_out: HeldOut, study: Study) -> HeldOutScores:
+    """Arrange a fixed classifier's predictions, which `_as_held_out` has repeated."""
+    scores = _under_both_rules(classifier.name, held_out, study)
     return scores._replace(
         is_fixed=True, is_score=classifier.is_score, own_decision=classifier.own_decision
     )

@@ -9,7 +9,14 @@ from gmmsslm._assessment.calibration import CALIBRATION, calibration_metrics
 from gmmsslm._assessment.diagnostic_metrics import DIAGNOSTIC, diagnostic_estimates
 from gmmsslm._assessment.estimates import Estimate, difference_of
 from gmmsslm._assessment.held_out import HeldOutScores
-from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, OVERALL, all_metrics, confusion_row
+from gmmsslm._assessment.metrics import (
+    ALL_CLASSES,
+    BY_CLASS,
+    OVERALL,
+    all_metrics,
+    brier_factor,
+    confusion_row,
+)
 from gmmsslm._assessment.settings import Settings
 from gmmsslm._assessment.totals import UNDEFINED, Interval, Totals
 from gmmsslm._assessment.true_classes import TrueClasses
@@ -165,9 +172,8 @@ def _estimates(
         for key, metric in metrics.items()
         if key[0] in (*OVERALL, *BY_CLASS)
     }
-    # With two classes the Brier score is (τ − y)², and with more it is Σ_k (τ_k − y_k)².
-    if len(ranking) > 2:
-        estimates["brier", ALL_CLASSES] = estimates["brier", ALL_CLASSES].scaled(2)
+    brier = estimates["brier", ALL_CLASSES]
+    estimates["brier", ALL_CLASSES] = brier.scaled(brier_factor(len(ranking)))
     for k in range(g):
         proportions = {name: metric for (name, its), metric in metrics.items() if its == k}
         prevalence = settings.prevalence if k == settings.event else None

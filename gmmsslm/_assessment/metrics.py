@@ -24,6 +24,14 @@ BY_CLASS = ("share", "sensitivity", "specificity", "ppv", "npv", "f1", "share_un
 ALL_CLASSES = -1
 
 
+def brier_factor(g: int) -> int:
+    """Return the factor from the Brier score of `all_metrics` to the one that is reported.
+
+    With two classes the reported score is (τ − y)², and with more it is Σ_k (τ_k − y_k)².
+    """
+    return 2 if g > 2 else 1
+
+
 def _mean(metrics: list[Metric]) -> Metric:
     """Average the metrics that exist. A class without rows has no sensitivity, for example."""
     existing = [metric for metric in metrics if not np.isnan(metric.value)] or metrics
