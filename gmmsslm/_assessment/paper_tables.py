@@ -1,6 +1,5 @@
 """An assessment as a paper reports it: the table of accuracy, the STARD counts, and their notes."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 
 from gmmsslm._assessment.metric_table import Key
 from gmmsslm._assessment.metrics import ALL_CLASSES
-from gmmsslm._assessment.printing import decision_lines, has_intervals, notes
+from gmmsslm._assessment.printing import decision_lines, has_intervals, note_without_advice
 from gmmsslm._assessment.tidying import contrast_names
 from gmmsslm._assessment.totals import NEGLIGIBLE
 from gmmsslm._core.arrays import Array
@@ -232,6 +231,4 @@ def paper_notes(result: "Assessment") -> list[str]:
         sentences.append("The difference is {!r} minus {!r}".format(*classifier_names(result)))
     if (held_out.study.counts != 1).any():
         sentences.append("The estimates are weighted, and the counts of rows are not")
-    # The error under the other rule is left out, since that is not the rule being reported.
-    cautions = notes(replace(result, _other_error=None))
-    return [". ".join(sentences) + ".", " ".join(cautions)]
+    return [". ".join(sentences) + ".", note_without_advice(result)]

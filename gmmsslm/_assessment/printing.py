@@ -1,5 +1,6 @@
 """The printout of an assessment, which says no more than the audit supports."""
 
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,6 +41,10 @@ _OF_POSITIVE = (
     "youden",
     "net_benefit",
 )
+
+
+class _Advice(str):
+    """A sentence for the user of the software, which a table for a paper leaves out."""
 
 
 def _audited_by_stratum(result: "Assessment") -> tuple[Array, Array]:
@@ -87,7 +92,9 @@ def heading(result: "Assessment") -> list[str]:
         ]
     _, labelled = _audited_by_stratum(result)
     if len(labelled) and not labelled.any():
-        lines.insert(0, "No labelled row was verified: this is agreement with the labels.")
+        lines.insert(
+            0, "No labelled row was verified, so the metrics measure agreement with the labels."
+        )
     for comparator in comparators:
         other = "another " if comparator.name == assessed.name else ""
         lines.append(
@@ -144,8 +151,8 @@ def _has_few_verified_rows(result: "Assessment") -> bool:
     return bool(sizes.min() < _MIN_VERIFIED_FOR_AIPW)
 
 
-def _basis(result: "Assessment", has_votes: bool) -> str:
-    """Say what the limits are, and what the metrics are based on."""
+def _basis(result: "Assessment", has_votes: bool) -> list[str]:
+    """Return sentences on what the limits are, and on what the metrics are based on."""
     unlabelled, labelled = _audited_by_stratum(result)
     strata = {
         "voted or unlabelled" if has_votes else "unlabelled": unlabelled,
@@ -169,8 +176,9 @@ def _basis(result: "Assessment", has_votes: bool) -> str:
     if result.estimator == "aipw" and _has_few_verified_rows(result):
         sentences.append(
             "With so few verified rows of a class, the intervals of this estimator tend to be too "
-            "short. Those of the default estimator are safer."
+            "short."
         )
+        sentences.append(_Advice("Those of the default estimator are safer."))
     if result.n_unresolved:
         sentences.append(
             f"The audit left {counted_noun(result.n_unresolved, 'row')} unresolved. The estimates "
@@ -182,17 +190,22 @@ def _basis(result: "Assessment", has_votes: bool) -> str:
     if unlabelled.sum() < MIN_AUDIT and not unlabelled.all():
         source = "their held-out votes and features" if has_votes else "a model"
         n_unlabelled, n_labelled = advised_split(_ADVISED_SIZE, result._true_classes)
-        advice = f"{n_unlabelled} of them"
+        advised_rows = f"{n_unlabelled} of them"
         if n_labelled:
-            advice += f" and {n_labelled} labelled rows"
+            advised_rows += f" and {n_labelled} labelled rows"
         sentences.append(
             f"The classes of {(~unlabelled).sum()} rows are imputed from {source}, which can be "
-            f"far wrong. For confidence intervals, verify about {advice}. audit_size compares "
-            "other sizes, and audit_sheet draws the rows."
+            "far wrong."
         )
+        advice = (
+            f"For confidence intervals, verify about {advised_rows}. audit_size compares other "
+            "sizes, and audit_sheet draws the rows."
+        )
+        sentences.append(_Advice(advice))
     elif not has_intervals(result):
-        sentences.append(f"For intervals, audit either {MIN_AUDIT} or more labelled rows or none.")
-    return " ".join(sentences)
+        advice = f"For intervals, audit either {MIN_AUDIT} or more labelled rows or none."
+        sentences.append(_Advice(advice))
+    return sentences
 
 
 def _rule_notes(result: "Assessment") -> list[str]:
@@ -201,14 +214,15 @@ def _rule_notes(result: "Assessment") -> list[str]:
     if result._other_error:
         error = "{:.1%} ({:.1%} to {:.1%})".format(*result._other_error)
         has_votes = result._held_out.study.labels.has_votes
-        extra = "each row's votes" if has_votes else "that a row was left unlabelled"
+        extra = "each row's votes" if has_votes else "the fact that a row is unlabelled"
         if result.rule == "training":
-            lines.append(f"Using the features alone, as for new rows, the error is {error}.")
+            advice = f"Using the features alone, as for new rows, the error is {error}."
         else:
-            lines.append(
-                f"On the rows in hand, predict(fit) also uses {extra}, and its error is {error}. "
-                "rule='training' gives its table."
+            advice = (
+                f"For the training rows, predict(fit) also uses {extra}, and its error is {error}. "
+                "To assess those predictions, give rule='training'."
             )
+        lines.append(_Advice(advice))
     if result._settings.target.chooses_threshold:
         line = (
             "The threshold was chosen on these rows, so the metrics are corrected for optimism by "
@@ -222,54 +236,80 @@ def _rule_notes(result: "Assessment") -> list[str]:
 
 def _classifier_notes(
     classifier: HeldOutScores, decision: Decision, is_external: bool
-) -> list[str]:
-    """Say which metrics a classifier cannot have, and whether it was refitted."""
+) -> list[list[str]]:
+    """Return paragraphs on which metrics a classifier lacks, and on whether it was refitted."""
     name = repr(classifier.name)
-    lines = []
+    paragraphs = []
     if not classifier.has_ranking:
-        lines.append(f"{name} gives only classes, so it has no AUC and no Brier score.")
+        paragraphs.append([f"{name} gives only classes, so it has no AUC and no Brier score."])
     elif not classifier.gives_classes(decision):
-        lines.append(
-            f"{name} is a score without a threshold, so it has only an AUC. For the other metrics "
-            "give a target such as sensitivity, or its threshold or against_threshold."
+        statement = f"{name} is a score without a threshold, so it has only an AUC."
+        advice = _Advice(
+            "For the other metrics give a target such as sensitivity, or its threshold or "
+            "against_threshold."
         )
+        paragraphs.append([statement, advice])
     elif not classifier.has_probabilities:
-        lines.append(
+        statement = (
             f"{name} gives scores that are not probabilities, so it has an AUC but no Brier score."
         )
+        paragraphs.append([statement])
     if classifier.was_trained:
-        lines.append(
-            f"{name} was already trained, but was refitted in each fold. To assess it as it is, "
-            "wrap it in sklearn.frozen.FrozenEstimator."
-        )
+        statement = f"{name} was already trained, but was refitted in each fold."
+        advice = _Advice("To assess it as it is, wrap it in sklearn.frozen.FrozenEstimator.")
+        paragraphs.append([statement, advice])
     if classifier.is_fixed and not is_external:
-        lines.append(
-            f"{name} was not refitted. If it was trained on these rows, it looks too good."
+        statement = f"{name} was not refitted. If it was trained on these rows, it looks too good."
+        paragraphs.append([statement])
+    return paragraphs
+
+
+def _shift_sentences(shift: pd.DataFrame | None) -> list[str]:
+    """Say how far the features of new rows have moved, or why that is not known."""
+    if shift is None:
+        advice = (
+            "The shift in the features cannot be shown, because the model has no summary of its "
+            "training features. If it comes from an older file, fit and save it again."
         )
-    return lines
+        return [_Advice(advice)]
+    features = counted_noun(shift.feature.nunique(), "feature")
+    return [shift_note(shift), _Advice(f"The table result.shift describes {features}.")]
 
 
-def notes(result: "Assessment") -> list[str]:
-    """Return the paragraphs below the table."""
-    lines = [_basis(result, result._held_out.study.labels.has_votes)]
-    lines += _rule_notes(result)
+def _paragraphs(result: "Assessment") -> list[list[str]]:
+    """Return the sentences of each paragraph below the table."""
+    paragraphs = [_basis(result, result._held_out.study.labels.has_votes)]
+    paragraphs += [[line] for line in _rule_notes(result)]
     for classifier, decision in zip(
         result._true_classes.classifiers, result._decisions, strict=True
     ):
-        lines += _classifier_notes(classifier, decision, result._held_out.is_external)
+        paragraphs += _classifier_notes(classifier, decision, result._held_out.is_external)
     if result._held_out.is_external:
-        lines.append(shift_note(result.shift))
+        paragraphs.append(_shift_sentences(result.shift))
     new_classes = result.by_class.index[result.g :]
     if len(new_classes):
-        lines.append(
+        statement = (
             f"Only the audit found the class {listing(new_classes)}. Its rows count as errors."
         )
+        paragraphs.append([statement])
     if result.failed or result.unconverged:
-        lines.append(
+        statement = (
             f"Of {result.fits} fits, {result.failed} failed and {result.unconverged} did not "
             "converge. The held-out rows of a failed fit count as errors."
         )
-    return lines
+        paragraphs.append([statement])
+    return paragraphs
+
+
+def notes(result: "Assessment") -> list[str]:
+    """Return the paragraphs below the printed table."""
+    return [" ".join(sentences) for sentences in _paragraphs(result)]
+
+
+def note_without_advice(result: "Assessment") -> str:
+    """Return the same notes as one paragraph for a paper, which has no advice on the software."""
+    sentences = chain.from_iterable(_paragraphs(result))
+    return " ".join(sentence for sentence in sentences if not isinstance(sentence, _Advice))
 
 
 def _cells(table: pd.DataFrame, columns: list[str], template: str) -> list[str]:

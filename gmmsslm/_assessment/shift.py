@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._assessment.held_out import CrossValidated
-from gmmsslm._inputs.arguments import counted_noun
 from gmmsslm._results.derived import Lazy
 from gmmsslm._results.feature_summary import numeric_values, summarise_features, summary_terms
 from gmmsslm._results.fitted import Fitted, feature_names, training_summary
@@ -52,13 +51,8 @@ def shift_table(held_out: CrossValidated, validated: Lazy[Fitted]) -> pd.DataFra
     return pd.DataFrame(columns)
 
 
-def shift_note(shift: pd.DataFrame | None) -> str:
-    """Name the largest standardised differences, or say why there are none."""
-    if shift is None:
-        return (
-            "The shift in the features cannot be shown, because the model has no summary of its "
-            "training features. If it comes from an older file, fit and save it again."
-        )
+def shift_note(shift: pd.DataFrame) -> str:
+    """Name the largest standardised differences."""
     order = np.argsort(-shift.std_difference.abs().to_numpy(), kind="stable")
     largest = shift.iloc[order].dropna(subset="std_difference").drop_duplicates("feature")
     clauses = []
@@ -68,7 +62,4 @@ def shift_note(shift: pd.DataFrame | None) -> str:
         if line.level is None:
             clause += f" ({line.outside_range:.0%} outside the training range)"
         clauses.append(clause)
-    return (
-        f"Largest standardised differences from the training rows: {', '.join(clauses)}. "
-        f"The table result.shift describes {counted_noun(shift.feature.nunique(), 'feature')}."
-    )
+    return f"Largest standardised differences from the training rows: {', '.join(clauses)}."

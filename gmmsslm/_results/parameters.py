@@ -522,11 +522,19 @@ def _xi_lines(parameters: Parameters) -> list[str]:
 
 
 def mechanism_lines(parameters: Parameters) -> list[str]:
-    """Return the equation of the model's missingness mechanism, and a line with the values of ξ."""
+    """Return the equation of the missingness mechanism, the values of ξ, and any note on them."""
     formula = mechanism_of(parameters.spec, parameters.g).formula
     if parameters.covariates:
         formula += ", with covariates"
-    return [f"{formula}:", xi_text(parameters)]
+    lines = [f"{formula}:", xi_text(parameters)]
+    if parameters.mechanism == "margin":
+        lines.append(
+            "The squared discriminant is small for a hard row. It is the default for two classes "
+            "with a common covariance. With a covariance for each class the default is the log "
+            "entropy, for which xi1 has the opposite sign. So sigma=1 and sigma=[1, 1] give "
+            "different mechanisms."
+        )
+    return lines
 
 
 def class_frame(parameters: Parameters) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from html import escape
 from typing import NamedTuple
 
 from gmmsslm._record import Record
+from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.paralist import Model, as_fitted
 
 
@@ -98,6 +99,17 @@ _WORKS = {
         year=1995,
         title="Gaussian parsimonious clustering models",
         source={"journal": "Pattern Recognition", "volume": "28"},
+    ),
+    "lumley": Work(
+        kind="article",
+        author="Lumley, Thomas and Scott, Alastair",
+        year=2015,
+        title="AIC and BIC for modeling with complex survey data",
+        source={
+            "journal": "Journal of Survey Statistics and Methodology",
+            "volume": "3",
+            "pages": "1–18",
+        },
     ),
     "breiman": Work(
         kind="article",
@@ -246,8 +258,16 @@ def citation(fit: Model | None = None) -> Citation:
 
     The package itself has four references, and one of them is by Loog and others.
     """
-    keys = _PACKAGE_REFERENCES if fit is None else as_fitted(fit)._citation()
+    keys = _PACKAGE_REFERENCES if fit is None else _references_of(as_fitted(fit))
     works = {key: _WORKS[key] for key in keys}  # a repeated key is listed once
     texts = [work.as_text() for work in works.values()]
     entries = [work.as_bibtex(key) for key, work in works.items()]
     return Citation(text="\n\n".join(texts), bibtex="\n\n".join(entries))
+
+
+def _references_of(model: Fitted) -> list[str]:
+    """Return the keys of the works behind a model and, if it has one, its design-based AIC."""
+    fit = model.abilities.likelihood
+    if fit is not None and fit.n_units and fit.density_weight == 1:
+        return [*model._citation(), "lumley"]
+    return model._citation()

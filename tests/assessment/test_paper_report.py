@@ -126,6 +126,15 @@ def test_latex_has_both_tables_at_the_level_asked_for(known):
         gm.to_latex(known, parm="auc")
 
 
+def test_latex_states_the_limits_of_a_result_without_advice_on_the_software():
+    result = gm.assess(DAT, LABELS, **OPTIONS)
+    code = gm.to_latex(result).replace(r"\_", "_")
+    assert says(code, "imputed", "only an AUC")
+    for name in ("audit_size", "audit_sheet", "against_threshold"):
+        assert says(result, name)
+        assert not says(code, name)
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_with_a_comparator_and_subgroups_fits_the_page(known, tmp_path):
     body = gm.to_latex(gm.update(known, by=CENTRE), caption="Accuracy") + gm.to_latex(known)

@@ -174,3 +174,4 @@ def test_printed_parameters_say_which_sign_of_xi1_hides_the_hard_labels(sigma, s
     parameters = gm.paraextract(DESIGN | {"sigma": sigma, "xi": np.zeros(2)})
     assert f"{sign} xi1" in repr(parameters)
     assert f"{sign} xi1" in parameters._repr_html_()
+    assert ("sigma=[1, 1]" in " ".join(repr(parameters).split())) == (sigma == 1)

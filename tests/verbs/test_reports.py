@@ -44,3 +44,11 @@ def test_citations_follow_the_fit(base_fit):
     assert "Yeo" in gm.citation(gm.update(base_fit, transform="power")).text
     assert "Yeo" not in gm.citation(base_fit).text
     assert gm.citation(gm.lda(DAT, ZM)).bibtex.startswith("@incollection{loog2016,")
+
+
+def test_only_a_design_based_aic_is_cited(base_fit):
+    grouped = gm.update(base_fit, groups=DAT.index // 2)
+    assert "Lumley" in gm.citation(grouped).text
+    assert "Lumley" not in gm.citation(base_fit).text
+    average = gm.autofit(DAT, ZM, groups=DAT.index // 2, candidates=["LDA"])
+    assert "Lumley" not in gm.citation(average).text

@@ -40,9 +40,9 @@ _GUARD_NOTES = {
 }
 _PRINTED_COLUMNS = ["weight", "score", "label_score", "failed", "unconverged"]
 _LEGEND = (
-    "Both scores are held-out Brier scores, so smaller is better. score is for predicting each "
-    "row's label or that it is missing, and label_score for the labels alone. failed and "
-    "unconverged count folds."
+    "Both scores are held-out Brier scores, so smaller is better. score measures how well a "
+    "candidate predicts each row's label, or that the label is missing. label_score is for the "
+    "labels alone. failed and unconverged are numbers of folds."
 )
 
 
