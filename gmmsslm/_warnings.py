@@ -19,7 +19,11 @@ class GmmsslmWarning(UserWarning):
 
 
 class DataWarning(GmmsslmWarning):
-    """A warning that the data can be used, but may not mean what you intend."""
+    """A warning that the data can be used, but may not mean what you intend.
+
+    The Notes of `study` list the checks of the columns, and those of `assess` list the checks of
+    verified classes.
+    """
 
 
 class ConvergenceWarning(GmmsslmWarning):
@@ -27,11 +31,18 @@ class ConvergenceWarning(GmmsslmWarning):
 
 
 class ModelWarning(GmmsslmWarning):
-    """A warning that the model does not suit the data, although it was fitted as you asked."""
+    """A warning that the model does not suit the data, although it was fitted as you asked.
+
+    The Notes of `summary` list the checks, and what to do if one fails.
+    """
 
 
 class FitError(ValueError):
-    """The error for input that is well formed, but whose rows do not determine the model."""
+    """An error that means that the model cannot be estimated from these rows.
+
+    The input has the right form, but a class may have no labels, or a covariance may be singular.
+    It is a kind of ValueError.
+    """
 
 
 # A warning as a value: its message and its category.

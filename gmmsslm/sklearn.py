@@ -168,15 +168,21 @@ def _fit_or_regularise(dat: Table, zm: Values, options: dict[str, Any]) -> Fit:
 
 
 class GMMSSLMClassifier(ClassifierMixin, BaseEstimator):
-    """A semi-supervised Gaussian mixture classifier. In ``y``, −1 or NaN marks a missing label.
+    """A semi-supervised Gaussian mixture classifier with the interface of scikit-learn.
 
-    The parameters are those of `gmmsslm`, which describes them in full. If every row has a label,
-    the fit is of type "com". If ``y`` holds only −1 and 1, those are taken to be two classes.
+    The parameters are those of `gmmsslm`, which describes them in full. The classifier does not
+    take covariates, late classes or votes.
+
+    In ``y``, −1 or NaN marks a missing label. If every row has a label, the fit is of type "com".
+    If ``y`` holds only −1 and 1, those are taken to be two classes.
 
     If ``prior`` is None and `gmmsslm` would fail because a class's covariance matrix is singular,
     the fit is regularised instead, with a warning.
 
     scikit-learn's own scorers treat −1 as a class. Use `labelled_scorer` or `LabelledKFold`.
+    ``cross_val_predict`` and ``CalibratedClassifierCV`` would also give −1 a column of
+    probabilities. For held-out probabilities, use ``assess(...).probabilities``. To calibrate the
+    classifier, wrap it in ``FrozenEstimator``, and use labelled rows that it has not seen.
 
     Parameters
     ----------
@@ -478,7 +484,8 @@ class _LabelledScorer:
 def labelled_scorer(scoring: str | Callable[..., float] = "accuracy") -> Callable[..., float]:
     """Make a scikit-learn scorer that leaves out the unlabelled rows.
 
-    Its scores are optimistic if the unlabelled rows are the ones that are hard to classify.
+    If the missing labels are coded as −1, it works with any splitter. Its scores are optimistic if
+    the unlabelled rows are the ones that are hard to classify.
 
     Parameters
     ----------
@@ -512,7 +519,8 @@ class LabelledKFold(BaseCrossValidator):
 
     The unlabelled rows are divided among the folds too, so that each training set has about the
     same proportion of missing labels as the whole data. The unlabelled rows of a fold are left out
-    of its training set, but they are not scored.
+    of its training set, but they are not scored. So the scores are optimistic if the unlabelled
+    rows are the ones that are hard to classify.
 
     Parameters
     ----------

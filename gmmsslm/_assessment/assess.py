@@ -93,82 +93,134 @@ def assess(
     progress: bool = False,
     **options: Unpack[AssessOptions],
 ) -> Assessment:
-    """Estimate a classifier's accuracy on all rows, although only the easy ones may be labelled.
+    """Estimate a classifier's accuracy on all rows, both labelled and unlabelled.
 
-    Every row is held out in turn, and classified as `predict` would classify a new row. The true
-    classes that are not known are then imputed many times, and each metric is computed on each
-    imputation. The imputations start from `autofit`'s probabilities and the labels, and are
-    corrected by the audit, a random sample of rows whose true class has been verified. With an
-    audit of at least 10 rows in each stratum that it covers, labelled or unlabelled, each metric
-    has a confidence interval. Otherwise it has only a plausible range.
+    Ordinary cross-validation scores only the labelled rows. If those are the easy rows, its error
+    rate is too low. This function also estimates the error on the unlabelled rows. It works best
+    with an *audit*, which is a random sample of rows whose true classes have been verified.
+
+    Every row is held out in turn, and is classified as `predict` would classify a new row. The
+    unknown true classes are then imputed many times, and each metric is computed on each
+    imputation. The imputations start from the labels and from the probabilities of `autofit`, and
+    the audit corrects them.
+
+    With an audit, each metric has a confidence interval. Without one, it has only a plausible
+    range, which relies on a model and has no stated coverage. `Assessment` defines the metrics.
 
     Parameters
     ----------
     dat : fitted model, DataFrame, array or Study
-        The classifier to assess, which brings its own rows. Or the features, as in `study`, or a
-        study.
+        The classifier to assess, which holds its own training rows. Alternatively, give the
+        features or a study here, and the classifier as ``method``.
     zm : labels or str, optional
         The labels, or the name of their column, if ``dat`` holds the features.
     method : str, dict, classifier or function, default "full"
-        The classifier to assess, unless ``dat`` is one. It is any method of `cross_validate` except
-        "com". One with a ``decision_function`` but no probabilities, such as ``SVC()``, has an AUC
-        and an ROC curve, but no Brier score, calibration, threshold, costs or prediction sets.
+        The classifier to assess, unless ``dat`` is one. These forms are accepted:
 
-        It may also be a classifier that was made elsewhere, which is then not refitted: a Series of
-        scores (higher means positive), a Series of classes or of truth values, a DataFrame with a
-        column of probabilities for each class, or a frozen model. A Series whose values are all
-        names of classes is read as classes. Ordered categories are scores, which count from 0
-        unless they are increasing numbers. A trained scikit-learn model is refitted unless it is
-        wrapped in ``sklearn.frozen.FrozenEstimator``.
+        - Any method of `cross_validate` except "com": a name, a dict of options, a fitted model, a
+          scikit-learn classifier or a function. It is refitted in each fold, even if it was already
+          trained.
+        - A trained model in ``sklearn.frozen.FrozenEstimator``, which is not refitted.
+        - A DataFrame of probabilities, with a column for each class.
+        - A Series of predictions, whose values are all classes, or are booleans with True for
+          positive. It has no AUC, Brier score or calibration.
+        - Any other Series of numbers or of ordered categories, which is read as a score. A higher
+          score means positive, and the direction is never reversed for you. Categories count from
+          0, unless they are increasing numbers. A score has an AUC and, with a threshold, the
+          metrics of its predictions.
+
+        A frozen model, a DataFrame or a Series must not come from a fit to these rows, or its
+        metrics will be too good.
+
+        A classifier with a ``decision_function`` but no probabilities, such as ``SVC()``, gets an
+        AUC and an ROC curve from its held-out scores. It has no Brier score or calibration, and
+        cannot take a threshold or costs or give prediction sets. ``CalibratedClassifierCV(SVC())``
+        has all of these.
     audit : DataFrame, Series, dict or str, optional
-        The verified classes of a random sample of rows. Give a filled-in sheet of `audit_sheet`, or
-        a Series indexed like ``dat`` for a simple random sample. For a sample that was drawn
-        elsewhere, give a table with the columns ``verified``, ``probability`` and perhaps
-        ``stratum``. A row that is blank, or holds a code of ``na_values``, is unresolved, and the
-        limits allow for its being of any class. Unless the audit includes labelled rows, the labels
-        are taken to be right.
+        The verified classes of a random sample of rows, in one of these forms:
+
+        - A filled-in sheet of `audit_sheet`, which records its own sampling design.
+        - A Series indexed like ``dat``, a dict, or the name of a column. This is taken as one
+          simple random sample of the unlabelled rows and one of the labelled rows, such as
+          `choose_rows` draws.
+        - For another sample that was drawn elsewhere, a DataFrame indexed like ``dat``, with a line
+          for each row that was drawn. It needs the columns ``verified`` and ``probability``, which
+          is the row's probability of being drawn. If a fixed number was drawn from each stratum,
+          add the column ``stratum``. The keys and the probabilities are taken on trust.
+
+        Every row must have had some probability of being drawn. Rows that were picked because they
+        look wrong are not an audit.
+
+        A row is *unresolved* if its verified class is empty, or is a code in ``na_values``. The
+        estimates leave such rows out, and the confidence limits allow for their being of any class.
+        If the audit finds a class that no label has, the rows of that class count as errors.
     positive : class, optional
         The class that the test is meant to detect. Each metric is then reported once, for this
         class. By default it is the one that `study` was given, or the larger of two classes that
-        are numbers, truth values or ordered categories. Text has no default.
+        are numbers, booleans or ordered categories. Classes that are text have no default, so a
+        threshold or a target that is a plain number then needs ``positive``.
     against : fitted model, method, Series or DataFrame, optional
-        A second classifier, in any form that ``method`` takes. Each metric's difference from it is
-        reported, with an interval. It is given the same costs, threshold or target if it can use
-        them, and otherwise keeps its own classes. A rule that was saved with a threshold or costs
-        keeps those, and is not refitted.
+        A second classifier, called the comparator, in any form that ``method`` takes. The result
+        then has the difference in each metric, with an interval. The difference is the assessed
+        classifier's metric minus the comparator's.
+
+        The comparator has the same folds. It gets the same costs, threshold or target if it can use
+        them, and otherwise keeps its own predicted classes. A rule that was saved with a threshold
+        or costs keeps those, and is not refitted.
     by : array-like or str, optional
-        Each row's subgroup, or the name of a feature or covariate. The metrics are also given for
-        each of up to 20 subgroups, with their differences from the first.
+        Each row's subgroup, or the name of a feature or a covariate. The metrics are then also
+        given for each of up to 20 subgroups, at the common threshold, with their differences from
+        the first subgroup. The intervals are not adjusted for the number of comparisons. If
+        subgroups matter to your study, draw the audit with ``stratify``.
     newdata : Study, optional
-        New rows on which to validate the model in ``dat``, which is not refitted. If that is a
-        result of `assess`, it keeps its threshold and its positive class. ``audit``, ``by`` and a
-        column in ``against`` are then about the new rows. The result's ``shift`` shows how far each
-        feature's distribution has moved.
+        New rows, for an external validation of the model in ``dat``. The model is not refitted. If
+        it is a result of `assess`, it keeps its threshold and its positive class. The new rows may
+        be partly labelled. ``audit``, ``by`` and a Series in ``against`` then refer to the new
+        rows. The result's ``shift`` shows how far each feature's distribution has moved.
     rule : {"deployed", "training"}, default "deployed"
-        "deployed" assesses ``predict(fit, newdata)``, which has only the features. "training"
-        assesses ``predict(fit)``, which also uses a row's votes, or that it was left unlabelled.
+        Which predictions to assess. "deployed" means those of ``predict(fit, newdata)``, which use
+        only the features. "training" means those of ``predict(fit)``, which also use a row's votes
+        or, under a class-dependent mechanism, the fact that the row is unlabelled. If the two error
+        rates differ notably, the printout gives both.
     estimator : {"imputation", "aipw"}, default "imputation"
-        How the audit is extended to the other rows. "imputation" is Bayesian multiple imputation,
-        which is the more accurate. "aipw" is the design-based estimator, augmented inverse
-        probability weighting. It has no tuning constant, and needs a larger audit.
+        How the audit is extended to the other rows. "imputation" is Bayesian multiple imputation.
+        Its model is this package's own, and its priors were tuned on real data.
+
+        "aipw" is augmented inverse probability weighting, a standard design-based estimator without
+        tuning constants. It needs verified rows in every stratum and subgroup. With a small audit
+        or a rare class it varies more, and its intervals are too short.
+
+        Choose the estimator before you see the results, and report the other as a sensitivity
+        analysis. A large difference suggests that the default estimate depends on its priors.
     costs : (g, g) matrix, optional
-        The cost of each prediction (columns) for each true class (rows), as in `predict`.
+        The cost of each prediction (columns) for each true class (rows), as in `predict`. Give at
+        most one of ``costs``, ``threshold`` and the four targets below. By default the most
+        probable class is predicted.
     threshold : float, "youden" or dict, optional
         Predict the positive class wherever its probability, or the score, is at least this.
         "youden" chooses the threshold with the largest sum of sensitivity and specificity. A dict
         ``{class: threshold}`` names the class too.
     sensitivity, specificity, ppv, npv : float or dict, optional
-        A target for one of these metrics, given like ``threshold``. The threshold that meets it is
-        found for you. The metrics are then corrected for the optimism of that choice.
+        A target for one of these metrics, as a number or as a dict ``{class: target}``. The
+        function finds the threshold that meets the target.
+
+        A threshold that is chosen on these rows looks better here than it will on new rows. So with
+        a target or "youden", the metrics are corrected for that optimism by resampling, and it is
+        the corrected estimate that meets the target. For the uncorrected metrics, as R's pROC
+        reports them, call ``update(result, threshold=result.threshold)``.
     against_threshold : float, optional
         The comparator's own threshold, such as the usual cut-off of an existing test.
     prevalence : float, optional
         The prevalence of the positive class in another population. This adds the predictive values
-        there, as ``ppv_at_prevalence`` and ``npv_at_prevalence``.
+        there, as ``ppv_at_prevalence`` and ``npv_at_prevalence``. They assume that the sensitivity
+        and the specificity are the same in that population. The other metrics are for the
+        prevalence of the assessed rows.
     conf_level : float, default 0.95
         The confidence level of all intervals.
     folds : int, splitter or array, default 5
-        The number of folds, a scikit-learn splitter, or each row's fold.
+        The number of folds, a scikit-learn splitter, or each row's fold. Very small folds bias the
+        AUC downwards. So a number above 5 is reduced, with a warning, until each fold has about
+        four rows of the second largest class or only five folds are left.
     repeats : int, default 1
         How many times to cross-validate, each time with new folds.
     rng : int or Generator, optional
@@ -196,9 +248,46 @@ def assess(
 
     Notes
     -----
-    An interval allows for which rows or groups were sampled and audited. It does not allow for how
-    the fit would change with other training rows. Recalibration is cross-validated, so one
-    verification sample can both improve `autofit`, as ``late``, and evaluate it.
+    **What the limits are.** That depends on which rows were verified:
+
+    - Unlabelled and labelled rows: the limits are confidence intervals, and the metrics are based
+      on the true classes.
+    - Only unlabelled rows: the limits are confidence intervals, but the labels are taken to be
+      right. The metrics measure agreement with the labels, and ``wrong_labels`` is unknown.
+    - No rows, or fewer than 10 of a kind (labelled or unlabelled) that was sampled: the limits are
+      only plausible ranges.
+
+    An interval allows for which rows or groups were sampled, and which were verified. It does not
+    allow for how the classifier would change with other training rows. A comparator or subgroups
+    add terms to the imputation model, and so change the other estimates a little.
+
+    The AUC pools the held-out scores of all folds, which biases it slightly downwards in a small
+    sample.
+
+    **Using an audit twice.** The verified classes can also improve `autofit`, if you give them as
+    ``late``. That recalibration is cross-validated, so one verification sample can both improve the
+    classifier and evaluate it.
+
+    **Checks of the verified classes.** ``audit`` and ``late`` are checked in the same way, and both
+    follow the ``na_values`` of the fit. `audit_sheet` lists the further checks of a sheet.
+
+    - A class that looks like a code, such as "unsure" or 99, gives a warning. If it really is a
+      class, fit with ``na_values=[]``.
+    - A new class is refused if a main class is absent, as when "cancer" was typed for "malignant".
+      It gives only a warning if the rows are few, or if the class only looks misspelt. If it really
+      is a further class, give a Categorical whose categories are all the classes.
+    - A feature that agrees with every verified class is refused if it holds the names of the
+      classes, or if it agrees on 60 rows or more. Otherwise it gives a warning. If it is just a
+      very good feature, verify more rows until it makes an error.
+    - The index 0, 1, 2, … on only some of the rows gives a warning, because the index may have been
+      reset. If those rows are meant, give a dict.
+    - Classes for every labelled row and few others give a warning, because they may come from
+      ``combine_first(zm)``. If they were all verified, leave out one labelled row at random. This
+      check and the previous one do not apply to a sheet, or to a table with probabilities.
+    - Classes that seem to belong to other rows give a warning. They agree with the labels and the
+      predictions no better than chance, and with the predictions significantly less than a valid
+      sample would. This check cannot detect anything if the classifier is weak, or if fewer than 10
+      labelled rows were verified. For ``late``, it is made by `autofit` and `gmmsslm`.
 
     References
     ----------
@@ -219,7 +308,8 @@ def assess(
     >>> result.labelled_error < 0.1 < result.low
     True
 
-    The fit misclassifies under 10% of the labelled nodules, but clearly more than 10% of all.
+    The fit misclassifies under 10% of the labelled nodules. But for all nodules, even the lower
+    confidence limit of the error rate is above 10%.
     """
     arguments = {
         "estimator": estimator,

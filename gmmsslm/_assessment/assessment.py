@@ -53,8 +53,8 @@ class Assessment(Wrapper):
     """The result of `assess`: a classifier's held-out metrics on all rows.
 
     Print it to see what the metrics are based on, or pass it to `tidy` for all of them. `predict`
-    applies the assessed rule, and can give prediction sets. `update` takes another audit, rule,
-    positive class, subgroups, costs, threshold or target, and refits nothing.
+    applies the assessed rule, and can give prediction sets. `update` changes the audit, the
+    threshold or the subgroups without refitting.
 
     Attributes
     ----------
@@ -72,8 +72,9 @@ class Assessment(Wrapper):
         The table for a paper. It has the main metrics as text, such as "0.90 (0.84–0.94)", with
         columns for the classifier, any comparator and their difference. `to_latex` typesets it.
     flow : DataFrame
-        The counts of a STARD flow diagram: how many rows were labelled, drawn for verification,
-        unresolved and verified as each class, by the classifier's result. They are not weighted.
+        The counts for a STARD flow diagram. It says how many rows were labelled, drawn for
+        verification, unresolved, and verified as each class. There is a column for each result of
+        the classifier. The counts are not weighted.
     by_class : DataFrame
         The estimates for each class, including any class that only the audit found.
     confusion : DataFrame
@@ -89,7 +90,9 @@ class Assessment(Wrapper):
     shift : DataFrame or None
         With ``newdata``, a line for each numeric feature and for each level of a factor. It has the
         mean (for a level, the proportion) and standard deviation in the training rows and in the
-        new rows, their standardised difference, and the proportion outside the training range.
+        new rows, their standardised difference, and the proportion outside the training range. A
+        large difference, or many rows outside that range, suggests another population or other
+        units.
     n, n_unlabelled : int
         The number of rows and of unlabelled rows.
     n_audited, n_unresolved : int
@@ -102,7 +105,46 @@ class Assessment(Wrapper):
     classes : Index
         The classes that the classifier can predict.
     model : fitted model
-        The classifier, fitted to all rows. If `assess` was not given it, it is fitted on first use.
+        The classifier, fitted to all rows. If `assess` was given data and a method, this fit is
+        made when it is first needed.
+
+    Notes
+    -----
+    `tidy` gives a row for each metric, with its ``estimate`` and its limits ``low`` and ``high``.
+    With a comparator, it also has the columns ``against`` and ``difference``, each with its limits.
+    With ``by``, it has the column ``subgroup``.
+
+    These metrics are about all classes:
+
+    - ``error``, ``labelled_error``, ``unlabelled_error``: the proportion misclassified among all
+      rows, the labelled rows and the unlabelled rows.
+    - ``wrong_labels``: the proportion of the given labels that are not the true class.
+    - ``auc``: the area under the ROC curve.
+    - ``balanced_accuracy``: the mean of the classes' sensitivities.
+    - ``brier``: the mean of (τ − y)², where τ is the probability of a class, and y is 1 for a row
+      of that class and otherwise 0. With more than two classes, it is summed over them.
+    - ``confusion[a, b]``: the proportion of all rows that are of class a and are predicted as b.
+
+    These metrics are about one class c, against the rest:
+
+    - ``share[c]``, ``share_unlabelled[c]``: its prevalence among all rows, and among the unlabelled
+      rows.
+    - ``sensitivity[c]``, ``specificity[c]``: the proportion of its rows that are predicted as c,
+      and the proportion of the other rows that are not.
+    - ``ppv[c]``, ``npv[c]``: the positive and the negative predictive value.
+    - ``f1[c]``: the harmonic mean of the sensitivity and the positive predictive value.
+    - ``lr_positive[c]``, ``lr_negative[c]``: the likelihood ratios of predicting c, and of not
+      predicting c.
+    - ``youden[c]``: sensitivity + specificity − 1.
+    - ``net_benefit[c]``: TP/n − (FP/n) · t / (1 − t), for TP true positives and FP false positives
+      among n rows. Here t is the rule's threshold probability.
+
+    The calibration metrics are for the positive class, or else for the second of two classes. They
+    do not exist if a probability is exactly 0 or 1.
+
+    - ``calibration_slope``, ``calibration_intercept``: the coefficients of a logistic regression of
+      the true class on its predicted log odds. Ideally they are 1 and 0.
+    - ``calibration_in_the_large``: that intercept when the slope is fixed at 1.
     """
 
     title: ClassVar[str] = "an assessment"

@@ -32,37 +32,48 @@ def audit_size(
     wrong_labels: float = 0.03,
     rng: Seed = 0,
 ) -> pd.DataFrame:
-    """Plan an audit: give the expected width of each metric's interval, for several sizes.
+    """Estimate how wide the confidence intervals would be after audits of several sizes.
 
-    No true class need be known, and nothing is refitted. The function draws true classes from the
-    assessment's imputation model, audits them a few times, and averages the widths of the intervals
-    that `assess` would report. The widths also include the sampling of the rows, so they stay above
-    zero however many rows are verified.
+    Use this function to decide how many rows to verify. An audit is a random sample of rows whose
+    true classes are verified. No true class need be known yet, and nothing is refitted.
+
+    The function simulates true classes from the assessment's imputation model, and draws a few
+    audits of each size. It then averages the widths of the intervals that `assess` would report.
 
     Parameters
     ----------
     assessment : Assessment
-        The result of `assess`. If it already has an audit, the sizes are of a further round.
+        A result of `assess` with the default ``estimator``. If it already has an audit, the sizes
+        are those of a further round.
     sizes : int or list of int, default (40, 80, 160)
         The total numbers of rows to verify, each at least 20.
     stratify : "predicted", optional
         Plan an audit that is stratified by the predicted class, as in `audit_sheet`.
     wrong_labels : float, default 0.03
-        The proportion of the labels that you expect to be wrong. More make the intervals wider.
+        The proportion of the labels that you expect to be wrong. A larger proportion makes the
+        intervals wider.
     rng : int or Generator, default 0
         The seed of the simulated audits. Another seed changes a width by about a tenth.
 
     Returns
     -------
     DataFrame
-        A line for each ``size``. The columns ``unlabelled`` and ``labelled`` are the advised
-        numbers of those rows, to pass to `audit_sheet`. Each other column is a metric, and holds
-        the expected distance between the limits of its interval.
+        A line for each ``size``. The columns ``unlabelled`` and ``labelled`` say how many rows of
+        each kind to draw with `audit_sheet`. Each other column is a metric, and holds the expected
+        width of its interval: the upper limit minus the lower limit.
 
     See Also
     --------
     audit_sheet : Draw the rows.
     assess : Estimate the metrics.
+
+    Notes
+    -----
+    Four times as many verified rows give roughly half the width. The width never reaches zero,
+    because the rows of the study are themselves a sample.
+
+    The plan is for rows that are drawn one by one. If you draw whole groups, expect wider
+    intervals.
 
     Examples
     --------
@@ -71,7 +82,8 @@ def audit_size(
     >>> plan.error.round(1).to_dict()
     {40: 0.2, 160: 0.1}
 
-    With 40 verified nodules the error rate's interval would be about 0.2 wide, which is ±10 points.
+    With 40 verified nodules the error rate's interval would be about 0.2 wide, which is about ±10
+    percentage points.
     """
     if not isinstance(assessment, Assessment):
         raise ValueError(

@@ -23,11 +23,11 @@ def choose_rows(
     labelled: int = 0,
     rng: Seed = 0,
 ) -> pd.Index | Array:
-    """Choose training rows whose true class is worth verifying.
+    """Choose training rows to verify: a random sample, or the least certain rows.
 
-    The rows can be a random verification sample (an audit), which shows how accurate a classifier
-    is. Or they can be the rows that the classifier is least certain of, as in active learning. Rows
-    whose class was already given as ``late``, and rows of weight zero, are never chosen.
+    A random verification sample (an audit) shows how accurate a classifier is. Choosing the rows
+    that the classifier is least certain of is called active learning. Rows whose class was already
+    given as ``late``, and rows of weight zero, are never chosen.
 
     Parameters
     ----------
@@ -54,6 +54,12 @@ def choose_rows(
     See Also
     --------
     assess, update
+
+    Notes
+    -----
+    In the benchmarks on real data, "learn" improves a classifier no more than a random sample does.
+    A random sample can also serve as an audit, so it is usually the better choice. `audit_sheet`
+    draws one as a sheet for a colleague to fill in.
 
     Examples
     --------

@@ -189,7 +189,7 @@ def cross_validate(
 ) -> pd.DataFrame | CrossValidation:
     """Compare classifiers by their cross-validated error rates.
 
-    All methods share the same folds, which are stratified by class and by whether the label is
+    All methods have the same folds, which are stratified by class and by whether the label is
     missing. A fit sees neither the labels nor the features of the rows that are held out.
 
     Parameters
@@ -201,35 +201,52 @@ def cross_validate(
         The labels, or the name of their column in ``dat``, as in `study`. Leave it out if ``dat``
         is a study or holds fitted models.
     clust : array-like, dict or str, optional
-        The true classes of all rows or of some, or the name of their column in ``dat``. Where the
-        true class is unknown, the label in ``zm`` is used. Only the method "com" is fitted to the
-        true classes. A row with neither a true class nor a label is not scored. There is then a
-        warning, because the error rates are optimistic if the unlabelled rows are the hard ones.
-        With votes and no ``clust``, an error is a held-out vote that differs from the prediction.
-        If only positives are labelled, every unlabelled row needs its true class; see `assess`.
+        The true classes of all rows or of some, or the name of their column in ``dat``. The
+        predictions are scored against them. Where the true class is unknown, the label in ``zm`` is
+        used. Only the method "com" is fitted to the true classes.
+
+        A row with neither a true class nor a label is not scored. There is then a warning, because
+        the error rates are optimistic if the unlabelled rows are the hard ones. `assess` estimates
+        the error rate on all rows. With votes and no ``clust``, an error is a held-out vote that
+        differs from the prediction.
+
+        If only positives are labelled, always predicting the positive class would make no error on
+        the labelled rows. Such data are therefore refused, unless ``clust`` gives the class of
+        every unlabelled row. Use `assess` instead, with any verified classes as ``audit``.
     folds : int, scikit-learn splitter or array-like, default 5
         The number of folds, a splitter or the result of its ``split``, or each row's fold. As many
-        folds as there are rows (or groups) gives leave-one-out cross-validation. The rows of a
-        group stay in one fold, and so do identical rows of continuous features.
+        folds as there are rows (or groups) gives leave-one-out cross-validation.
+
+        The rows of a group stay in one fold. So do identical rows, if several features show that
+        they are copies of one observation. Ties in a single feature may come from rounding, so
+        declare such copies with ``groups``.
+
+        The default folds depend on the values of the features. To use the same folds in separate
+        calls with different columns, give each row's fold.
     repeats : int, default 1
         The number of random divisions into folds to average over.
     reduce : function, optional
         A dimension reduction that is refitted in each fold. ``reduce(dat, labels)`` receives the
         training rows and their ``zm``, never ``clust``, and returns an object with a ``transform``
-        method. All methods, including "com", use the transformed features.
+        method. All methods, including "com", use the transformed features. Selecting features on
+        all rows beforehand would let the held-out labels influence the fits. With ``reduce``,
+        ``dat`` may have more than 200 columns.
     methods : list or dict, optional
         A list of methods, or a dict that names them. By default they are those of the following
         that apply to the data:
 
-        - "com", "ign" and "full": the three types of `gmmsslm`. "com" needs ``clust``, and is a
-          default only if every row has a true class or a label. Otherwise it omits the other rows.
+        - "com", "ign" and "full": the three types of `gmmsslm`. "com" is fitted to the true classes
+          in ``clust``, and leaves out any row that has neither a true class nor a label. It is a
+          default only if there is no such row.
         - "labelled": a fit to the labelled rows alone.
         - "majority": always predicts the commonest class of the labelled rows.
 
-        Other names are "auto" for `autofit`, the names of its candidates, and "lda_constrained",
-        "nmc_em" and so on. A method can also be a fitted model, a dict of `gmmsslm`'s options, a
-        scikit-learn classifier, or a function ``f(dat, zm)``. The function returns a fit,
-        parameters, a dict of parameters, or an object with ``predict(dat)``.
+        You can also name "auto" for `autofit`, or any of its candidates, such as "LDA". The methods
+        of `lda` and `nmc` have names such as "lda_constrained" and "nmc_em".
+
+        A method can also be a fitted model, a dict of `gmmsslm`'s options, a scikit-learn
+        classifier, or a function ``f(dat, zm)``. The function returns a fit, parameters, a dict of
+        parameters, or an object with ``predict(dat)``.
     against : str or list of str, optional
         The methods from which paired differences are reported. The default is "labelled" if it is
         among the methods, and otherwise the first method.
@@ -257,9 +274,9 @@ def cross_validate(
           one repeat.
         - ``minus_NAME``, ``minus_NAME_se``: ``error`` minus that of each method in ``against``,
           and the standard error of this paired difference.
-        - ``erate``: R's error rate, which weights the errors in each class by the fit's π.
-        - ``loglik``: the mean of log π_z f_z(y), where z is the row's class. It is −inf if a fit
-          lacked the class of a held-out row.
+        - ``erate``: the error rate of `erate`, which weights each class by the fit's proportion π.
+        - ``loglik``: the held-out `mean_loglik`. It is −inf if a fit lacked the class of a held-out
+          row.
         - ``fits``, ``failed``, ``unconverged``: the number of fits, and how many of them failed or
           did not converge.
 
@@ -275,15 +292,43 @@ def cross_validate(
 
     Notes
     -----
-    Each row's loss is first averaged over the repeats. The standard error is that of the mean of
-    these losses over rows (or groups), so more repeats do not drive it to zero. It reflects which
-    rows were scored, but not how the fits would change with a new sample, so it can be too small.
+    **Standard errors.** Each row's loss is first averaged over the repeats. The standard error is
+    that of the mean of these losses over rows (or groups), so more repeats do not reduce it to
+    zero. It reflects which rows were scored, but not how the fits would change with a new sample.
+    So it can be too small, most of all for a difference between similar methods.
 
-    A fit that lacks a class misclassifies every row of that class. A fit that raises a ValueError
-    has failed. All its held-out rows then count as errors, with a warning, and a method that failed
-    in every fold has the error NaN. If your function or ``reduce`` raises an error in every fold,
-    and never a `FitError`, that error is taken to be a mistake in the call, and is raised. A fit
-    that did not converge is scored at the estimate where it stopped.
+    **Failed fits.** Read the column ``failed`` first. A fit has failed if it raises a ValueError.
+    All its held-out rows then count as errors, with a warning. A method that failed in every fold
+    has the error NaN. If your own function or ``reduce`` raises an error in every fold, and that
+    error is never a `FitError`, it is taken to be a mistake in the call and is raised.
+
+    A fit that did not converge is scored at the estimate where it stopped. If a training set has
+    too few labels of a class, the model is fitted to the other classes, and misclassifies every row
+    of that class.
+
+    **scikit-learn classifiers.** The following also holds in `assess`, `autofit` and
+    `learning_curve`. Each fit is made on a copy, so your own object does not change. A
+    ``random_state`` of None is set to 0, so that the results can be repeated.
+
+    - Unlabelled rows go, with the label −1, to ``GMMSSLMClassifier``, to the classifiers of
+      ``sklearn.semi_supervised``, and to their subclasses. These may be nested in pipelines and
+      searches. Such a search scores its options on the labelled rows only. Any other classifier is
+      fitted to the labelled rows alone.
+    - ``groups`` go to every part that takes groups, such as a search with ``cv=GroupKFold()``.
+    - ``sampling_weights`` go to the classifier, and to the scorer of a search. A method that cannot
+      take them is refused.
+    - Frequency ``weights`` go to the same parts. A method that cannot take them receives repeated
+      rows.
+
+    You need not enable scikit-learn's metadata routing. If you have enabled it, your own requests
+    are followed. For example, ``StandardScaler().set_fit_request(sample_weight=True)`` then gives
+    the weights to that step too.
+
+    Ensembles and calibrators, such as ``VotingClassifier`` and ``CalibratedClassifierCV``, treat −1
+    as a class. If some rows are unlabelled, one that holds a semi-supervised classifier is
+    therefore refused. So is a search that tries both supervised and semi-supervised classifiers.
+    Give such classifiers as separate methods, or as candidates of `autofit`. In a semi-supervised
+    pipeline, a step that learns from the labels, such as ``SelectKBest``, also sees the label −1.
 
     Examples
     --------

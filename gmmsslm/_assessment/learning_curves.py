@@ -70,7 +70,8 @@ def learning_curve(
     The data set is treated as the population. Training rows are drawn from it with replacement, and
     every fit is scored on all of it. The labels are therefore missing completely at random. Within
     a repeat, all methods and sizes share the same labelled rows, and each size adds to the
-    unlabelled rows of the previous size.
+    unlabelled rows of the previous size. So the differences between methods and between sizes are
+    paired, and are often far more precise than the means themselves.
 
     Parameters
     ----------

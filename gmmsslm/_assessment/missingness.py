@@ -105,7 +105,7 @@ def missingness_table(
     ----------
     dat : fitted model, DataFrame, (n, p) array or (n,) array
         Any fitted model, whose training rows are then used; or features, with ``parlist`` and
-        ``zm``; or a vector of entropies in nats, with ``zm``.
+        ``zm``; or a vector of entropies (with natural logarithms), with ``zm``.
     g : int, optional
         The number of classes. It is checked if it is given.
     parlist : fitted model or dict, optional

@@ -210,7 +210,7 @@ def _basis(result: "Assessment", has_votes: bool) -> list[str]:
 
 def _rule_notes(result: "Assessment") -> list[str]:
     """Say what the other rule achieves, and how a chosen threshold was allowed for."""
-    lines = []
+    lines: list[str] = []
     if result._other_error:
         error = "{:.1%} ({:.1%} to {:.1%})".format(*result._other_error)
         has_votes = result._held_out.study.labels.has_votes

@@ -49,16 +49,15 @@ def audit_sheet(
     after: pd.DataFrame | None = None,
     rng: Seed = 0,
 ) -> pd.DataFrame:
-    """Draw a random verification sample, as a sheet on which someone enters the true classes.
+    """Draw a random sample of rows, as a sheet on which someone enters their true classes.
 
-    Save the sheet, have its column ``verified`` filled in, and read it back. Then pass it to
-    `assess` as ``audit``, or to `update` as ``late``. The sheet is shuffled, and shows neither the
-    predictions nor the labels. It carries its own sampling design, so it can be used later with any
-    fit to the same table.
+    This verification sample is called an audit. Save the sheet, have its column ``verified`` filled
+    in, and read it back. Then pass it to `assess` as ``audit`` to evaluate a classifier, or to
+    `update` as ``late`` to improve one.
 
-    The lines may be sorted, and columns may be added. A row that cannot be verified is left blank.
-    A sheet with a deleted line or a changed key is refused, and so is a sheet of another table.
-    Excel rounds numbers of 12 or more digits in a CSV file, so start such keys with a letter.
+    The sheet is shuffled, and shows neither the predictions nor the labels, so its reader is blind
+    to both. It records its own sampling design, so it can be used later with any fit to the same
+    table.
 
     Parameters
     ----------
@@ -69,34 +68,67 @@ def audit_sheet(
         The number of unlabelled rows to draw. With ``stratify``, a number is divided equally
         between the strata, and a dict gives the number for each stratum.
     labelled : int or dict, default 0
-        The number of labelled rows to draw, in the same way. Without any, the labels must be taken
-        as right. `audit_size` advises a number.
+        The number of labelled rows to draw, given in the same way as ``size``. They show how often
+        the labels are wrong. Without any, `assess` must assume that the labels are right.
+        `audit_size` advises a number.
     stratify : "predicted", str or array-like, optional
         The strata within which rows are drawn. "predicted" uses the predicted class, which gives
         far shorter intervals for the PPV of a rare class. Otherwise give the name of a feature or a
-        covariate, or each row's stratum. By default there are no strata.
+        covariate, or each row's stratum. At least two rows must be drawn from every stratum. By
+        default there are no strata.
     whole_groups : bool, default False
-        Draw whole groups, such as patients, with all their rows. The sheet then has about ``size``
-        plus ``labelled`` rows.
+        Whether to draw whole groups, such as patients, with all their rows. The fit must have
+        ``groups``, and each group must lie within one stratum. The number of groups is chosen to
+        give ``size`` + ``labelled`` rows on average. The actual number of rows varies, and so does
+        the number of them that are labelled. The intervals of `assess` allow for the dependence
+        within a group.
     show : str, list of str, Series or DataFrame, optional
         Further columns that the reader needs, such as a record number. Give the names of features
         or covariates, or a table with a line for each row of the data.
     after : DataFrame, optional
-        The sheets of earlier rounds, whose rows are not drawn again. Join them with the new sheet
-        by ``pd.concat`` for the analysis.
+        The sheets of earlier rounds, whose rows are not drawn again. For the analysis, join them
+        and the new sheet with ``pd.concat``. The rounds may have different strata.
+
+        Decide on a further round by the width of the intervals. If you stop as soon as the estimate
+        pleases you, the intervals lose their coverage.
     rng : int or Generator, default 0
         The seed that draws the rows.
 
     Returns
     -------
     DataFrame
-        A line for each row that was drawn. ``row`` is the row's key in the index of the data,
-        ``check`` is a code that must not be changed, and ``verified`` is empty.
+        A line for each row that was drawn. ``row`` is the row's key in the index of the data, and
+        ``verified`` is empty. ``check`` is a code that ties the line to that row's data, and
+        records how the row was drawn. It must not be changed.
 
     See Also
     --------
     audit_size : How many rows to draw.
     assess : Estimate the classifier's accuracy from the filled-in sheet.
+
+    Notes
+    -----
+    You may sort the lines, add columns, and save the sheet from a spreadsheet. Letter case and
+    stray spaces in ``verified`` do not matter. If a row cannot be verified, leave its cell empty.
+    Every such row widens the intervals.
+
+    When the sheet is read back, a change is refused if it could pair a class with the wrong row, or
+    bias the sample:
+
+    - A line was deleted. The lines that people delete tend to be the hard cases. Put the line back,
+      and leave ``verified`` empty if necessary.
+    - A key or a check code was changed, or the column ``row`` was renumbered or sorted alone.
+      Restore it from the sheet that you sent.
+    - The data have other rows, other features, or a changed value in an audited row. Fit to the
+      table from which the sheet was drawn.
+    - A spreadsheet has changed the keys. Take ``row`` from the original sheet, by merging on
+      ``check``. Excel rounds numbers of 12 or more digits in a CSV file, so start such keys with a
+      letter.
+    - A row appears twice. Remove the copy, and use ``after`` to draw a second round.
+
+    The check code does not cover the column ``verified``. So it cannot reveal a class that was
+    typed on the wrong line, or that this column was sorted alone. The checks in the Notes of
+    `assess` catch some such mistakes.
 
     Examples
     --------

@@ -58,14 +58,14 @@ def nmc(
     """Fit the nearest mean classifier, which assigns a row to the class with the closest mean.
 
     As a Gaussian model, it has equal class proportions and the covariance σ²I in every class. It
-    needs only a few labelled rows, even if the features are many or collinear. Its distances are
-    Euclidean, so the result depends on the units of the features.
+    needs only a few labelled rows, even if the features are collinear or outnumber the rows. Its
+    distances are Euclidean, so the result depends on the units of the features.
 
     Parameters
     ----------
     dat : DataFrame, (n, p) array or Study
-        Numeric features without missing values. A study takes the place of ``dat``, ``zm`` and
-        ``about_rows``.
+        Numeric features, without factors or missing values. A study takes the place of ``dat``,
+        ``zm`` and ``about_rows``.
     zm : array-like or str, optional
         The labels, or the name of the column of ``dat`` that holds them, as in `study`.
     method : {"constrained", "supervised", "self_learning", "em"}, default "constrained"
@@ -74,9 +74,9 @@ def nmc(
         - "supervised" does not use them. The other methods start from this fit.
         - "self_learning" gives them their predicted classes and refits, until no class changes.
         - "em" does the same with their class probabilities, which is the EM algorithm.
-        - "constrained" adds m* − m to every class mean, where m* is the mean of all rows and m
-          that of the labelled rows. σ² is then the labelled rows' mean squared deviation from the
-          shifted means. This assumes that the labelled rows are a random sample of all rows.
+        - "constrained" adds m* − m to every class mean, where m* is the mean of all rows and m that
+          of the labelled rows. σ² is then the labelled rows' mean squared deviation from the
+          shifted means. This assumes that labels are missing completely at random.
     iter_max : int, default 10000
         The largest number of steps of self-learning or EM.
     **about_rows
@@ -130,8 +130,9 @@ def lda(
     Parameters
     ----------
     dat : DataFrame, (n, p) array or Study
-        Numeric features without missing values. A study takes the place of ``dat``, ``zm`` and
-        ``about_rows``.
+        Numeric features, without factors or missing values. For p features and g classes, the
+        supervised and the constrained method need at least p + g labelled rows. A study takes the
+        place of ``dat``, ``zm`` and ``about_rows``.
     zm : array-like or str, optional
         The labels, or the name of the column of ``dat`` that holds them, as in `study`.
     method : {"constrained", "supervised", "self_learning", "em"}, default "constrained"
@@ -140,10 +141,10 @@ def lda(
         - "supervised" does not use them. The other methods start from this fit.
         - "self_learning" gives them their predicted classes and refits, until no class changes.
         - "em" maximises the ignorable likelihood, as ``gmmsslm(type="ign", ncov=1, starts=1)``
-          does.
-        - "constrained" maps the labelled rows linearly so that they have the mean and covariance
-          of all rows, and fits LDA to them. This assumes that the labelled rows are a random
-          sample of all rows.
+          does. It takes Newton steps, which may reach another local maximum than EM steps would.
+        - "constrained" maps the labelled rows linearly so that they have the mean and covariance of
+          all rows, and fits LDA to them. This assumes that labels are missing completely at random.
+          If a missing label depends on the features, use "supervised" or `autofit`.
     iter_max : int, default 10000
         The largest number of steps of self-learning or EM.
     **about_rows

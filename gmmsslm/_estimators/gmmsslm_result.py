@@ -40,7 +40,8 @@ _SEPARATED = "the classes are separated, so some coefficients are infinite"
 class Fit(LikelihoodFit):
     """The result of `gmmsslm`: the estimates, and how they were found.
 
-    A fit also has the attributes of `Parameters`, such as ``pi``, ``mu``, ``sigma`` and ``xi``.
+    A fit also has the attributes of `Parameters`, such as ``pi``, ``mu``, ``sigma`` and ``xi``. As
+    in R, you call functions on it, such as ``predict(fit)`` and ``summary(fit)``.
 
     Attributes
     ----------
@@ -65,10 +66,11 @@ class Fit(LikelihoodFit):
     collapsed : int
         The number of starts that were discarded because a covariance became singular.
     link : str or None
-        For a full fit, the mechanism in words, such as "log entropy".
+        For a full fit, the mechanism in words. Under "log entropy", hard rows lose their labels
+        when ξ₁ > 0. Under "squared discriminant", they do so when ξ₁ < 0.
     n : int or float
-        The number of rows that were fitted. In this and the next five counts,
-        each row counts as its weight.
+        The number of rows that were fitted. In this and the next five counts, each row counts as
+        its weight.
     n_unlabelled : int or float
         The number of unlabelled rows.
     n_late : int or float

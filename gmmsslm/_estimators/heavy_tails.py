@@ -31,7 +31,8 @@ _MOST_DF = 1e6
 class TMixture(Parameters):
     """The result of `t_mixture`: a Student t or skew-t distribution for each class.
 
-    An attribute that is marked as a Series or a DataFrame is one if the features have names.
+    Where two types are listed, the attribute is a pandas object if the features have names, and
+    otherwise an array.
 
     Attributes
     ----------
@@ -155,9 +156,9 @@ def t_mixture(
     df : float, optional
         The degrees of freedom ν of all classes. By default they are estimated for each class.
     prior : float, optional
-        The number of pseudo-observations that are added to each class, each spread like the whole
-        data. They keep the scale matrices positive definite when a class has few labels. By
-        default there are none.
+        The number of pseudo-observations that are added to each class. They have the covariance of
+        the whole data, and keep the scale matrices positive definite when a class has few labels.
+        By default there are none.
     **about_rows
         The keywords of `study`, except ``covariates`` and ``votes``.
 
@@ -180,7 +181,8 @@ def t_mixture(
 
     Here t_p is the p-variate t density, and T_{ν+p} is the distribution function of Student's t
     with ν + p degrees of freedom. ω² is the diagonal of Σ, and Q is the squared Mahalanobis
-    distance of y from μ. A mild penalty keeps the slants α finite.
+    distance of y from μ. A mild penalty keeps the slants α finite, but the fit may still fail to
+    converge if a class has a sharp edge.
 
     References
     ----------

@@ -98,16 +98,20 @@ def gmmsslm(
     """Fit a semi-supervised Gaussian mixture classifier by maximum likelihood.
 
     The fit uses both the labelled and the unlabelled rows. By default it also models which labels
-    are missing. The probability that a row's label is missing is then
+    are missing. That part of the model is called the missingness mechanism. The probability that a
+    row's label is missing is
 
         q = 1 / (1 + exp(−ξ₀ − ξ₁t)),
 
-    where t measures how hard the row is to classify. There are two links, with opposite signs:
+    where t measures how hard the row is to classify. A row is hard if it lies near the boundary
+    between the classes. As in R, there are two default mechanisms, with opposite signs:
 
-    - For two classes with a common covariance, t is the squared discriminant, which is small for a
-      hard row. If hard rows lose their labels more often, ξ₁ is *negative*.
-    - Otherwise, t is the log entropy of the posterior probabilities, which is large for a hard
-      row. If hard rows lose their labels more often, ξ₁ is *positive*.
+    - For two classes with a common covariance, t is the squared discriminant (log τ₁/τ₂)², where
+      τ_k is the posterior probability of class k. It is small for a hard row, so **hard rows lose
+      their labels when ξ₁ < 0**.
+    - Otherwise, t is the log of the entropy −Σ τ_k log τ_k. It is large for a hard row, so **hard
+      rows lose their labels when ξ₁ > 0**. Doubling the entropy multiplies the odds of a missing
+      label by 2^ξ₁.
 
     Parameters
     ----------
@@ -117,42 +121,55 @@ def gmmsslm(
         The labels, or the name of the column of ``dat`` that holds them. None, NaN, NA and empty
         text are missing labels.
     pi, mu, sigma : array-like, optional
-        Starting values: the class proportions (g,), means (p, g) and covariances. If they are
-        given, no other start is tried, and a column with two values is numeric, as in R. The shape
-        of ``sigma`` sets ``ncov``: (p, p) is a common covariance, and (p, p, g) is one for each
-        class. So for two classes, ``sigma=1`` and ``sigma=[1, 1]`` give different links.
+        Starting values: the class proportions (g,), means (p, g) and covariances, for g classes and
+        p features. If they are given, no other start is tried, and a column with two values is
+        numeric, as in R. The shape of ``sigma`` sets ``ncov``: (p, p) is a common covariance, and
+        (p, p, g) is one for each class. So for two classes and one feature, ``sigma=1`` and
+        ``sigma=[1, 1]`` give different mechanisms.
     paralist : dict, Parameters or Fit, optional
         The same starting values as one object.
     xi : array-like, optional
-        Starting values for ξ, with the signs described above. If there are none, or if they fit
-        worse than no mechanism, a logistic regression provides them.
+        Starting values for ξ, with the signs described above. By default they come from a logistic
+        regression of the missing labels on t. That regression also replaces your values if they fit
+        worse than a constant probability of a missing label.
     type : {"full", "ign", "com"}, default "full"
-        "full" models the missingness mechanism, and "ign" ignores it. "com" is for data in which
-        every row is labelled.
+        Which likelihood to maximise. "full" models the missingness mechanism. "ign" (ignorable)
+        uses the unlabelled rows, but ignores why their labels are missing. "com" (complete) is for
+        data in which every row is labelled.
     iter_max : int, default 500
         The largest number of Newton steps from one start.
     rel_tol : float, default 1e-9
-        The search from one start ends when a Newton step would gain less than this per row.
+        The search from one start ends when a Newton step would raise the log-likelihood by less
+        than this amount per row.
     ncov : {1, 2}, optional
         1 for a covariance that is common to all classes, or 2 for one in each class. The default
         is 2, unless ``covariance`` or the starting values say otherwise.
     covariance : str, optional
         One of the 14 covariance forms of mclust, from "EII" to "VVV", in place of ``ncov``. The
-        three letters say whether the classes' volume, shape and orientation are equal (E),
-        varying (V) or those of the identity matrix (I).
+        three letters say whether the classes' volume, shape and orientation are equal (E), varying
+        (V) or those of the identity matrix (I). "EEE" is the same as ``ncov=1``, and "VVV" as
+        ``ncov=2``. The fits of "EII", "VII", "EVE", "VVE", "EEV" and "VEV" depend on the units of
+        the features.
     shrinkage : float, default 0.0
-        A number from 0 to 1 that shrinks the covariances towards their diagonals. A fit then
-        exists even if there are few labels for the number of features.
+        A number s from 0 to 1 that shrinks the covariances towards their diagonals. A fit then
+        exists even if there are few labels for the number of features. If every row is labelled,
+        each covariance Σ becomes (1 − s)Σ + s·diag(Σ). Otherwise the likelihood gets the matching
+        penalty, which shrinks towards the variances of a quick diagonal fit. AIC and BIC still
+        count every parameter.
     transform : {"power"}, optional
-        Fit the classes after a Yeo–Johnson power transform of each feature, which removes
-        skewness. By default the features are used as they are.
+        With "power", the classes are fitted after a Yeo–Johnson power transform of each numeric
+        feature, which removes skewness. ``mu`` and ``sigma`` then describe the transformed
+        features. By default the features are used as they are.
     family : {"gaussian", "t", "skew_t", "logistic"}, optional
-        The distribution of the features in each class. The default is "gaussian", or the family
-        of the starting values. Each "t" class has its own degrees of freedom ``df``, and ``sigma``
-        is then its scale matrix. "skew_t" adds the slants ``alpha``. "logistic" has no density of
-        the features, and models only P(class | features). Its log odds are linear if ``ncov=1``,
-        and quadratic if ``ncov=2``. As R's ``glm`` does, it fits only the rows without missing
-        feature values. The other rows still get predictions.
+        The distribution of the features in each class. The default is "gaussian", or the family of
+        the starting values.
+
+        - "t" is Student's t, for heavy tails or outliers. Each class has its own degrees of freedom
+          ``df``, and ``sigma`` is its scale matrix.
+        - "skew_t" adds a slant ``alpha`` for each feature in each class. It does not accept missing
+          values in numeric features.
+        - "logistic" is logistic regression, which models only P(class | features). Its log odds are
+          linear if ``ncov=1``, and quadratic if ``ncov=2``.
     mechanism : str, optional
         The model of why labels are missing, for a full fit. As in R, the default is "margin" for
         two classes with a common covariance, and otherwise "entropy". If a class has no labelled
@@ -162,29 +179,38 @@ def gmmsslm(
         - "margin": t is the squared discriminant, so ξ₁ < 0 means that hard rows lose their labels.
         - "constant": there is no t, so labels are missing completely at random.
         - "class": each class has its own ξ₀, and there is no t.
-        - "class+entropy": each class has its own ξ₀, and t is the log entropy.
-        - "mixed": a proportion of the labels is missing completely at random, and "entropy"
-          applies to the others.
-        - "agreement": P(label k | features) = s·τ_k^R, where τ_k is the posterior probability of
-          class k. It is as if R raters had to agree.
+        - "class+entropy": each class has its own ξ₀, and t is the log entropy. It needs a density
+          of the features, so the family cannot be "logistic".
+        - "mixed": a proportion ``epsilon`` of the labels is missing completely at random, and
+          "entropy" applies to the others.
+        - "agreement": P(label k | features) = s·τ_k^R, where s and R are estimated. It is as if a
+          row got a label only when R raters agreed.
     starts : int, optional
-        The number of starting values to try. The default is three (two for "ign"). It rises to
-        eight if those reach different maxima or a class has few labels, unless there are many
-        features. The starting values are the same in every call.
+        The number of starting values to try. The default is three, or two for ``type="ign"``. That
+        default rises to eight if the first starts reach different maxima or a class has few labels,
+        but not if there are many features. The starting values are the same in every call.
     prior : float, optional
-        The number of pseudo-observations that are added to each class, each spread like the whole
-        data. They keep the covariances positive definite when a class has few labels. By default
-        there are none. For "logistic" this is the ridge penalty, which is 1 by default.
+        The number of pseudo-observations that are added to each class. They have the covariance of
+        the whole data, and keep a class's covariance positive definite when it has few labels. By
+        default there are none.
+
+        For ``family="logistic"``, this is instead a ridge penalty on the standardised features,
+        which is 1 by default. The penalty on quadratic terms is 20 times as large.
     density_weight : float or "cv", default 1.0
-        The weight, above 0 and at most 1, of the assumption that the features follow the mixture
-        distribution. Lower it when the unlabelled rows mislead the fit. "cv" chooses the weight
-        that best predicts held-out labels, and which of them are missing. The result keeps those
-        scores in ``density_path``.
+        The weight of the features' marginal density in the log-likelihood, above 0 and at most 1.
+        The labels and the mechanism keep their full weight. A lower value relies less on the
+        Gaussian assumption, which helps when the unlabelled rows mislead the fit. Below 1, ``mu``
+        and ``sigma`` describe the classification rule and not the classes, and there is no AIC or
+        BIC.
+
+        "cv" tries several weights, and scores each by how well it predicts held-out labels and
+        which of them are missing. The weight stays 1 unless the best one is better by more than a
+        standard error. The result keeps the scores in ``density_path``.
     rng : int, Generator or None, default 0
         The seed of the folds for ``density_weight="cv"``. Nothing else in the fit is random.
     **about_rows
         The keywords of `study`: ``weights``, ``sampling_weights``, ``groups``, ``late``,
-        ``covariates``, ``votes``, ``unseen``, ``classes`` and ``na_values``.
+        ``covariates``, ``votes``, ``unseen``, ``classes``, ``na_values`` and ``positive``.
 
     Returns
     -------
@@ -194,7 +220,8 @@ def gmmsslm(
     Warns
     -----
     ModelWarning
-        If the model does not suit the data. The estimate is still the one that was asked for.
+        If a check finds that the model does not suit the data. The result is still the estimate of
+        the model that you asked for. `summary` lists the checks.
     ConvergenceWarning
         If the search did not end at a maximum.
 
@@ -204,6 +231,50 @@ def gmmsslm(
     summary : Standard errors, confidence intervals and tests for a fit.
     missingness_test : Test whether labels are missing completely at random.
     select : Choose among covariance forms, families and mechanisms.
+
+    Notes
+    -----
+    **Mechanisms.** Under "entropy", "margin" and "mixed", labels are missing at random given the
+    features. An ignorable fit is then valid, but less efficient. Under "class", "class+entropy" and
+    "agreement", labels are missing not at random, and an ignorable fit is biased. Those three and
+    "mixed" have a small penalty that keeps their probabilities away from 0 and 1.
+
+    **Missing feature values.** A row contributes the marginal density of the features that it has.
+    That is valid if values are missing at random, given the rest of the row. `impute` gives their
+    conditional means.
+
+    **Factors.** Within a class, the factors are independent of each other and of the numeric
+    features. ``level_prob`` holds the probability of each level in each class, smoothed by adding
+    half a row.
+
+    **The power transform.** Each feature is centred and scaled before it is transformed, so its
+    units, its origin and its sign do not affect the fit. A log-normal feature gets a power near 0.
+    The powers are chosen first, to make each feature Gaussian within the classes, and are then held
+    fixed. So they are close to the joint maximum of the likelihood, but not at it. Standard errors
+    and the bootstrap treat them as known, but each fold of a cross-validation estimates its own.
+    The log-likelihood includes the Jacobian and AIC counts the powers, so `compare` can compare
+    fits with and without the transform.
+
+    **Logistic fits.** A logistic fit has no density of the features. So it does not take
+    ``shrinkage``, ``density_weight`` or covariance forms other than "EEE" and "VVV", and `rmix`
+    cannot draw from it. Its unlabelled rows count only through the mechanism. Its likelihood is
+    conditional on the features, so its AIC can be compared only with that of another logistic fit.
+
+    As R's ``glm`` does, a logistic fit uses only the rows without missing feature values, and
+    ``n_incomplete`` counts the others. The estimates are consistent if, given the features, whether
+    a row is complete depends neither on its class nor on whether it has a label. The incomplete
+    rows still get predictions.
+
+    With ``prior=0``, a logistic fit refuses collinear columns, and names them. It also warns of
+    columns that separate the classes, as a symptom does that some cases have and no control has.
+    The likelihood then has no maximum, and `confint` gives each infinite coefficient a one-sided
+    interval.
+
+    **Votes.** The raters are assumed to make their errors independently, given the class. If they
+    tend to make the same errors, the posterior probabilities are too close to 0 and 1. Each rater's
+    confusion matrix is shrunk towards that of all raters together. It allows for a rater who saw
+    mostly one class. The posterior probabilities of a training row use confusion matrices that
+    leave out the row's own votes. They do not use who was asked to vote on which row.
 
     References
     ----------
@@ -225,8 +296,9 @@ def gmmsslm(
     >>> bool(fit.xi[1] > 0)
     True
 
-    The fit converged, and its means are near the true ones. Under the log-entropy link, the
-    positive slope ξ₁ says that the hard rows were the more likely to lose their labels.
+    The fit converged, and its means are near the true ones. The classes have their own variances,
+    so t is the log entropy. The positive slope ξ₁ says that the hard rows were the more likely to
+    lose their labels.
     """
     choice("type", type, TYPES)
     study = read_study(dat, zm, about_rows)

@@ -66,8 +66,8 @@ def compare_mechanisms(
           `compare`.
         - ``aic``, ``bic``: the information criteria. Smaller is better.
         - ``delta_bic``: the difference from the BIC of the first row.
-        - ``cv``: the Brier score of the labels and of which are missing, by five-fold
-          cross-validation. Smaller is better.
+        - ``cv``: the Brier score for predicting each row's label, or that the label is missing, by
+          five-fold cross-validation. Smaller is better.
         - ``converged``, ``message``: whether the fit converged and, if it did not, the reason.
         - ``caution``: what the checks of `gmmsslm` find wrong with the model, if anything.
 
@@ -84,8 +84,7 @@ def compare_mechanisms(
 
     References
     ----------
-    Sportisse and others (2023), Are labels informative in semi-supervised learning?
-    arXiv:2302.07540.
+    Sportisse et al. (2023), Are labels informative in semi-supervised learning? arXiv:2302.07540.
 
     Examples
     --------

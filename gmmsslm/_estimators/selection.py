@@ -46,8 +46,8 @@ _MESSAGE_WIDTH = 30  # the printed table cuts each message to this many characte
 class Selection(Wrapper):
     """The result of `select`: a table of the models that were fitted, and the best fit.
 
-    It can be used wherever a fit can, and predicts as ``best`` does. The difference is that
-    `assess` and `update` repeat the whole selection.
+    It can be used wherever a fit can, and predicts as ``best`` does. But `assess` and `update`
+    repeat the whole selection, and do not just refit the best model.
 
     Attributes
     ----------
@@ -155,7 +155,9 @@ def select(
     rng: Seed = 0,
     **options: Unpack[SelectOptions],
 ) -> Selection:
-    """Fit every combination of covariance form, family, transform and mechanism, and rank them.
+    """Fit several versions of the model, and rank them by BIC, AIC or cross-validation.
+
+    Every combination of the given covariance forms, families, transforms and mechanisms is fitted.
 
     Parameters
     ----------
@@ -174,8 +176,8 @@ def select(
         The missingness mechanisms to try. By default each fit has the one that `gmmsslm` would use.
     criterion : {"bic", "aic", "cv"}, default "bic"
         The criterion that ranks the fits. Smaller is better. "cv" is the cross-validated Brier
-        score of the labels and of which are missing. It is the only criterion that can compare the
-        family "logistic" with the others.
+        score for predicting each row's label, or that the label is missing. It is the only
+        criterion that can compare the family "logistic" with the others.
     features : {"forward"}, optional
         With "forward", the columns are chosen first. They are added one at a time, for as long as
         the "cv" score improves by more than one standard error. By default all columns are used.

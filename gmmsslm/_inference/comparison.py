@@ -171,13 +171,14 @@ def _loglik_and_df(fit: LikelihoodFit, with_missingness: bool) -> dict[str, floa
 def compare(*fits: Fitted, **named: Fitted) -> pd.DataFrame:
     """Tabulate the log-likelihood, AIC and BIC of several fits of the same data.
 
-    The likelihood of a full fit also covers which labels are missing. So if any fit is full, each
-    of the others gets the Bernoulli log-likelihood of a constant probability of a missing label,
-    and one more parameter for that probability.
+    The likelihood of a full fit also covers which labels are missing. That of an ignorable fit does
+    not. So if any fit is full, each of the others is treated as a model in which labels are missing
+    completely at random. It gets the Bernoulli log-likelihood of the missing labels, and one more
+    parameter for their constant probability.
 
-    The fits must have the same rows, labels, weights and features. Logistic fits may differ in
-    their features, provided that they all have at least one in common. If only some fits have
-    ``groups``, those groups apply to all.
+    The fits must have the same rows, labels, weights and features. Logistic fits can be compared
+    only with each other. They may differ in their features, provided that they all have at least
+    one in common. If only some fits have ``groups``, those groups apply to all.
 
     Parameters
     ----------

@@ -129,21 +129,25 @@ def information_of(fit: LikelihoodFit) -> tuple[Information, RaterInformation | 
 
 
 def vcov(fit: Fitted, *, sandwich: bool | None = None) -> pd.DataFrame:
-    """Return the covariance matrix of the estimates that `coef` gives.
+    """Return the covariance matrix of a fit's estimates.
 
-    It is the inverse of the observed information H, carried over to those estimates by the delta
-    method.
+    The estimates are those of `coef`. By default the matrix comes from the inverse of the observed
+    information H, by the delta method. It then describes their sampling variation if the model is
+    right.
 
     Parameters
     ----------
     fit : Fit
         A result of `gmmsslm`.
     sandwich : bool, optional
-        Whether to use the sandwich estimator H⁻¹(Σ s s')H⁻¹, where s is the score of a row. It
-        remains valid when the classes are not Gaussian. By default it is used in two cases. With
-        ``density_weight`` below 1, it is the only valid choice. With ``groups`` or
-        ``sampling_weights``, the scores are summed within each of the G groups, and the matrix is
-        multiplied by G / (G − 1).
+        Whether to use the sandwich estimator H⁻¹(Σ s s')H⁻¹, where s is the score of a row. If the
+        classes are not Gaussian, it describes the variation around the nearest Gaussian model. The
+        parameters of that model need not be the classes' own.
+
+        It is the default in two cases. With ``density_weight`` below 1, it is the only valid
+        choice, and it treats a weight that was chosen by cross-validation as given. With ``groups``
+        or ``sampling_weights``, the scores are summed within each of the G independent groups or
+        rows, and the matrix is multiplied by G / (G − 1).
 
     Returns
     -------
@@ -301,7 +305,7 @@ def confint(
     method: Literal["wald", "profile"] | None = None,
     sandwich: bool | None = None,
 ) -> pd.DataFrame:
-    """Return confidence intervals for the estimates that `coef` gives.
+    """Return confidence intervals for a fit's parameters.
 
     Parameters
     ----------
@@ -340,17 +344,23 @@ def confint(
 
     Notes
     -----
-    A logistic fit of two classes gets profile intervals, as from R's ``glm``. It gets Wald
-    intervals if it has more classes, as from ``multinom``, or if it has a mechanism, votes or the
-    sandwich covariance. So does a fit with more than 50 terms, one whose rows times terms exceed a
-    million, and one from a file that holds neither the profiles nor the rows. An infinite
-    coefficient always gets a profile interval.
+    By default the intervals are Wald intervals, with these exceptions.
 
-    ξ gets profile intervals if there are few labels or if the data barely bound it. All other
-    intervals are Wald intervals.
+    **The mechanism.** ξ gets profile intervals if there are few labels, or if the data barely bound
+    it. There are few labels if there are fewer than ten for each parameter of the classes. The
+    profile intervals are then calibrated by a parametric bootstrap, unless the fit is very large.
+    See `gmmsslm` for the sign of ξ₁, which is reversed for two classes with a common covariance.
 
-    There are few labels if there are fewer than ten for each parameter of the classes. The profile
-    intervals are then calibrated by a parametric bootstrap, unless the fit is very large.
+    **Logistic fits.** A logistic fit of two classes gets profile intervals, as from R's ``glm``.
+    But it gets Wald intervals if it has a mechanism, votes or the sandwich covariance, if it has
+    more than 50 terms, or if its rows times its terms exceed a million. The same holds for a fit
+    from a file that has neither the profiles nor the rows. A fit of more than two classes gets Wald
+    intervals, as from R's ``multinom``.
+
+    **Separation.** If a feature separates the classes of a logistic fit, each infinite coefficient
+    gets a one-sided profile interval, and `tidy` gives its likelihood-ratio test. With ``groups``
+    or ``sampling_weights`` these are conservative, because each independent unit counts as one row
+    at most.
 
     Examples
     --------

@@ -57,7 +57,7 @@ _NEGLIGIBLE_MEAN = 1e-6
 
 @dataclass(frozen=True)
 class MissingnessTest(Record):
-    """The result of `missingness_test`.
+    """The result of `missingness_test`: the statistics and the p-values of its two tests.
 
     Each p-value is the probability that its reference distribution exceeds the statistic divided
     by the divisor.
@@ -184,23 +184,28 @@ class MissingnessTest(Record):
 def missingness_test(fit: Fitted, *, by: Column | None = None) -> MissingnessTest:
     """Test whether labels are missing completely at random, and whether the mechanism fits.
 
-    The first test is a likelihood-ratio test, for most mechanisms of ξ₁ = 0. Its null model is the
-    ignorable fit, with the same probability of a missing label for all rows, apart from the
-    effects of any covariates.
+    The first test is a likelihood-ratio test. Its null hypothesis is that every label has the same
+    probability of being missing, apart from the effects of any covariates. For most mechanisms,
+    that means ξ₁ = 0. A small p-value is evidence that labels are not missing completely at random.
+    It does not show that the full fit will classify better, so use `cross_validate` or `assess` for
+    that.
 
-    The second is Hausman's test. If the mechanism fits the data, the full fit and the ignorable
-    fit estimate the same classes, so a large difference between them is evidence against the model.
+    The second test is Hausman's. If the model is right, the full fit and the ignorable fit estimate
+    the same classes. A small p-value is evidence that they do not, because either the mechanism or
+    the distribution of the classes is wrong.
 
     Parameters
     ----------
     fit : Fit
         A result of `gmmsslm` with ``type="full"``.
     by : str or array-like, optional
-        The name of one of the fit's covariates, or the site of each row. If it is given, the
-        function tests instead whether ξ₁ differs between the sites, each of which gets its own
-        intercept. This is a score test, which holds the classes at their estimates. Its null model
-        lets the log odds of a missing label follow a curve that all sites share, so that a wrong
-        distribution of the classes is not taken for a difference between the sites.
+        The name of one of the fit's covariates, or the site of each row, such as its hospital. The
+        function then tests instead whether ξ₁ differs between the sites.
+
+        This is a score test, which holds the classes at their estimates. Under its null model, each
+        site has its own intercept, and the log odds of a missing label follow one curve for all
+        sites. That curve keeps a wrong distribution of the classes from being mistaken for a
+        difference between the sites.
 
     Returns
     -------
@@ -217,13 +222,18 @@ def missingness_test(fit: Fitted, *, by: Column | None = None) -> MissingnessTes
 
     Notes
     -----
+    Each p-value is the probability that the printed ``reference`` distribution exceeds
+    ``statistic`` / ``divisor``. For an F distribution, R would compute it as ``pf(statistic /
+    divisor, df1, df2, lower.tail = FALSE)``. The divisor corrects the first test for few labels,
+    and scales the χ² approximation of Hausman's test.
+
     The first test is adapted to the fit, and ``method`` names the version that was used.
 
     - With a ``prior``, both likelihoods include it.
     - With ``density_weight`` below 1 there is no likelihood, so a Wald test with the sandwich
       covariance is used.
     - With ``groups`` or ``sampling_weights``, the likelihood-ratio statistic is divided by the
-      design effect (Rao and Scott 1984).
+      design effect of the tested parameters (Rao and Scott 1984).
     - With fewer than ten labels for each parameter of the classes, the p-value is calibrated by a
       parametric bootstrap, unless the fit is very large.
     - For the mechanisms "mixed" and "agreement", the null model lies on the boundary of the

@@ -35,13 +35,13 @@ _VOTE_DECIMALS = 6
 def rater_table(
     fit: Fitted, level: float = 0.95, *, by: Literal["class", "rater"] = "class"
 ) -> pd.DataFrame:
-    """Tabulate how often each rater agrees with the panel of raters, from a fit to votes.
+    """Tabulate how often each rater agrees with the panel of all raters.
 
     Parameters
     ----------
     fit : Fit or AutoFit
-        A result that was fitted with ``votes``. For a result of `autofit`, the table comes from
-        the member with the largest weight.
+        A result that was fitted with ``votes``. For a result of `autofit`, the table comes from the
+        candidate with the largest weight.
     level : float, default 0.95
         The confidence level of the intervals.
     by : {"class", "rater"}, default "class"
@@ -73,7 +73,9 @@ def rater_table(
     The intervals are Wald intervals on the logit scale. They allow for the uncertainty about the
     rows' classes, and for ``groups`` and ``sampling_weights``. An interval of ``by="rater"`` is for
     the rater's accuracy on the mix of classes that the rater saw. It is wider than necessary for a
-    very large panel, and for an older saved fit without its rows.
+    very large panel, and for an older saved fit without its rows. With over 1000 accuracies in the
+    table, the interval of each leaves out the uncertainty about the other raters. If the raters
+    tend to make the same errors, the intervals cover their true accuracies too seldom.
 
     Raters who only ever report one class share one confusion matrix, and so have the same accuracy
     in each class, unless they are named in ``saw_every_row`` of `as_votes`.

@@ -110,25 +110,26 @@ def study(
     na_values: MissingCodes = None,
     positive: Hashable | None = None,
 ) -> Study:
-    """Describe the features, the labels and the sampling design once, for use in any analysis.
+    """Check the features and the labels, and record how the rows were sampled.
 
-    Every function that fits or resamples accepts the result in place of ``dat`` and ``zm``, and
-    also accepts these keywords directly. A function either uses each part of a study, or raises an
-    error that names the part that it cannot use.
+    Every function that fits or resamples accepts the result in place of ``dat`` and ``zm``. Those
+    functions also accept the keywords below directly. A function that cannot use a part of a study,
+    such as its votes, raises an error that names that part.
 
-    Where a parameter may be a str, that is the name of a column of ``dat``, and the column is then
-    not used as a feature. Nor is a column that is itself given as the weights, ``groups``,
-    ``unseen`` or ``late``; to use it as a feature too, add a copy under another name. A Series is
-    paired with the rows of ``dat`` by its index.
+    Where a parameter may be a str, it is the name of a column of ``dat``. Every column that you do
+    not name is a feature, so drop any column of IDs. A Series is paired with the rows of ``dat`` by
+    its index.
 
     Parameters
     ----------
     dat : DataFrame or array of shape (n, p)
-        The features: numeric columns, and factors of dtype ``category``. A numeric column with only
-        two values is also treated as a factor. Missing values are assumed to be missing at random.
+        The features, with one row for each observation. A feature is a numeric column, or a factor
+        of dtype ``category``. A column of text is refused, because it is often an ID. To use it as
+        a factor, convert it with ``astype("category")``. Missing values are allowed, and are
+        assumed to be missing at random.
     zm : array-like of shape (n,) or str, optional
-        The class labels. None, NaN, NA and blank text are missing labels. ``zm`` is required unless
-        ``votes`` is given, in which case it labels the rows whose class is certain.
+        The class labels. None, NaN, NA and empty text are missing labels. ``zm`` is required unless
+        ``votes`` is given. With votes, ``zm`` labels only the rows whose class is certain.
     weights : array-like of shape (n,) or str, optional
         Frequency weights: a weight of 3 is the same as repeating the row three times. Weights that
         are not all whole numbers cannot be frequencies, and are treated as ``sampling_weights``.
@@ -141,28 +142,45 @@ def study(
         bootstrap and cross-validation folds then allow for dependence within a cluster. By default
         the rows are independent.
     late : Series, dict, array-like of shape (n,) or str, optional
-        True classes that were found after a first round of labelling. A Series or a dict may cover
-        only some of the index of ``dat``. On an unlabelled row, such a class counts as a label in
-        the model for the classes, but as a missing label in the missingness mechanism. On a
-        labelled row, it corrects the label. `autofit` uses these rows to learn how the labels are
-        biased, so do not choose the rows by their class. It may also be a filled-in sheet of
-        `audit_sheet`. `update` adds further rounds to these. By
-        default there are none.
+        True classes that were found after the first round of labelling, as by an audit (a random
+        verification sample). A Series or a dict may cover only some of the index of ``dat``. A
+        filled-in sheet of `audit_sheet` is also accepted. By default there are none, and `update`
+        can add them later.
+
+        On a labelled row, a late class corrects the label. On an unlabelled row, it counts as a
+        label in the model of the classes, but as a missing label in the missingness mechanism. Do
+        not copy late classes into ``zm``, because that biases the mechanism.
+
+        You may choose the rows by their features, but not by their true class, because `autofit`
+        learns from them how the labels are biased. The Notes of `assess` list the checks of
+        verified classes, which also apply here.
     covariates : str, list of str or DataFrame, optional
         Numbers or text, such as site or year, that affect the probability of a missing label but
         are not used to model the classes. Give the names of columns of ``dat``, or a table. By
         default there are none.
+
+        Covariates are further terms in the log odds of a missing label or, for the mechanism
+        "agreement", in the log odds of 1 − s. Text becomes an indicator for each level but one. The
+        reference level is the first that has both labelled and unlabelled rows. A number that lies
+        far from zero, such as a year, is centred.
     votes : Votes or DataFrame, optional
-        Raters' votes: the result of `as_votes`, or a table with a column for each rater. A fit then
-        has a latent class behind both the features and the votes, a confusion matrix for each
-        rater, and no missingness mechanism. By default there are none.
+        Raters' votes: the result of `as_votes`, or a table with a column for each rater. The fit
+        then treats the true class as a latent variable that explains both the features and the
+        votes. It has a confusion matrix for each rater, and no missingness mechanism. By default
+        there are no votes.
+
+        Votes are paired with the rows of ``dat`` by their index, or by their order if either table
+        has no index. A row without a vote is unlabelled.
     unseen : array-like of bool of shape (n,) or str, optional
         True for the rows that nobody was asked to label. These rows are used to estimate the
         classes, but not the missingness mechanism. By default no row is unseen.
     classes : list, optional
-        All classes, in the order in which to report them. One of them may have no labelled row, as
-        in positive–unlabelled learning. By default the classes are the labels that occur, sorted
-        or in the order of their categories.
+        All classes, in the order in which to report them. By default they are the labels that
+        occur, sorted or in the order of their categories.
+
+        One class may have no labelled row, as in positive–unlabelled learning. The labelled
+        positives must then be a random sample of all positives. The class without labels is found
+        from the Gaussian shape of the classes alone, so skewed features bias its proportion.
     na_values : scalar or list, optional
         Further codes for a missing label, such as 99 or "Refused". They also apply to ``late``,
         ``votes`` and an audit. By default there are none.
@@ -178,6 +196,42 @@ def study(
     See Also
     --------
     autofit, gmmsslm, assess, cross_validate
+
+    Notes
+    -----
+    **Limits.** There can be at most 200 features and 30 classes. A factor can have at most 100
+    levels. A row in which every feature is missing cannot be fitted, and is refused.
+
+    **Columns with two values.** A numeric column with only two values is treated as a factor, and
+    the printout of a fit says so. Otherwise a rare value could leave a Gaussian class with no
+    variance. Such a column stays numeric in `lda` and `nmc`, and if you give `gmmsslm` starting
+    values for its means.
+
+    **Columns with another role.** A column of ``dat`` that you pass as ``weights``,
+    ``sampling_weights``, ``groups``, ``unseen`` or ``late`` is not used as a feature. To use it as
+    a feature too, add a copy under another name.
+
+    **Checks of the columns.** A column is refused if it repeats the labels or the votes in every
+    row. The following cases are only suspicious. They give a `DataWarning`, and the column is used
+    as you gave it.
+
+    - A column agrees with all or nearly all of the labels or votes. Drop it if it is a copy of
+      them, or of the true classes.
+    - A column looks like row numbers or an ID. Drop it, or make it the index.
+    - A value such as −999 lies far from the column's other values. If it is a code for a missing
+      value, replace it by NaN.
+    - Several 0/1 columns exclude each other, as the indicators of one factor do. A model of the
+      classes' densities would treat them as independent factors, and count their evidence more than
+      once. Replace them by one column of dtype ``category``. `lda`, `nmc` and ``family="logistic"``
+      do not assume independence, and do not give this warning.
+
+    If a column is as you intend, as a very good marker may be, run the line at the end of its
+    warning. An example is ``warnings.filterwarnings("ignore", "Column 'marker' of dat")``. Warnings
+    about other columns are still given.
+
+    **Checks of the votes.** There is a warning if the features predict the votes no better than
+    chance, in all rows or in a run of consecutive rows. That happens when a line of one table was
+    deleted and its index was reset. A short run of wrongly paired rows can go unnoticed.
 
     Examples
     --------

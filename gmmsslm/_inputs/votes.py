@@ -119,7 +119,10 @@ def as_votes(
     na_values: MissingCodes = None,
     saw_every_row: Iterable[Hashable] | None = None,
 ) -> Votes:
-    """Read raters' votes, for ``gmmsslm(dat, votes=...)``. A rater need not vote on every row.
+    """Read the votes of several raters from a wide table, a long table or a table of counts.
+
+    Pass the result as ``votes`` to `study`, `gmmsslm` or `autofit`. A rater need not vote on every
+    row.
 
     Parameters
     ----------
@@ -142,8 +145,9 @@ def as_votes(
     saw_every_row : list of rater names, optional
         Raters who looked at every row of ``dat``, and either reported one particular class or gave
         no vote, as a keyword rule does. Their missing vote counts as a vote against that class,
-        also on the new rows of ``predict(..., votes=...)``. By default a missing vote only means
-        that the rater did not see the row, and is no evidence about its class.
+        also on the new rows of ``predict(..., votes=...)``. Declare keyword rules in this way,
+        especially if they all report the same class. By default a missing vote only means that the
+        rater did not see the row, and is no evidence about its class.
 
     Returns
     -------

@@ -197,12 +197,12 @@ def _plot_curves(
 
 
 def plot_roc(assessment: Assessment, *, label: str | None = None, ax: Axes | None = None) -> Axes:
-    """Draw the held-out ROC curve of all rows, with a pointwise band and the AUC.
+    """Plot the ROC curve of an assessment, with a pointwise band and the AUC.
 
-    The curve is for the positive class, and for the rule and the confidence level of the
-    assessment. If no class was named, it is for the second of two classes, or for each of several
-    against the rest. A comparator is dashed. The title says whether the limits are confidence
-    intervals or, with no audit, plausible ranges.
+    The curve comes from the held-out scores of all rows, and is for the positive class. If no class
+    was named, it is for the second of two classes. With more classes, each has a curve against the
+    rest. A comparator's curve is dashed. The band has the confidence level of the assessment. The
+    title says whether the limits are confidence intervals or, with no audit, plausible ranges.
 
     A point with error bars marks the sensitivity and specificity of each classifier's rule. If its
     threshold was chosen on these rows, the point is corrected for optimism, and so can lie a
@@ -228,6 +228,8 @@ def plot_roc(assessment: Assessment, *, label: str | None = None, ax: Axes | Non
     >>> nodules = gm.datasets.load_lung_nodules()
     >>> gm.plot_roc(gm.assess(nodules.dat, nodules.zm)).get_title()
     '777 rows, 0 audited: plausible range'
+
+    No row was verified, so the band is only a plausible range.
     """
     return _plot_curves(assessment, "roc", label, ax)
 
@@ -235,9 +237,11 @@ def plot_roc(assessment: Assessment, *, label: str | None = None, ax: Axes | Non
 def plot_precision_recall(
     assessment: Assessment, *, label: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw the held-out precision–recall curve of all rows, with a pointwise band.
+    """Plot the precision–recall curve of an assessment, with a pointwise band.
 
-    The classes, the comparator, the operating points and the title are those of `plot_roc`.
+    Precision is the positive predictive value, and recall is the sensitivity. The curve comes from
+    the held-out scores of all rows. The classes, the comparator, the operating points and the title
+    are those of `plot_roc`.
 
     Parameters
     ----------
@@ -258,6 +262,8 @@ def plot_precision_recall(
     >>> nodules = gm.datasets.load_lung_nodules()
     >>> gm.plot_precision_recall(gm.assess(nodules.dat, nodules.zm)).get_ylabel()
     'precision (ppv) for malignant'
+
+    No positive class was named, so the curve is for the second class.
     """
     return _plot_curves(assessment, "precision", label, ax)
 
@@ -265,12 +271,13 @@ def plot_precision_recall(
 def plot_calibration(
     assessment: Assessment, *, label: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw observed proportions against held-out probabilities, with a pointwise band.
+    """Plot the calibration curve of an assessment, with a pointwise band.
 
-    A well calibrated classifier lies on the diagonal. The probability is that of the positive
-    class. If no class was named, it is that of the second of two classes, or of the predicted one
-    of several. The numbers are in the assessment's ``calibration``. A comparator is drawn too if it
-    gives probabilities, and the title is that of `plot_roc`.
+    The curve shows observed proportions against held-out probabilities. For a well calibrated
+    classifier it lies on the diagonal. The probability is that of the positive class. If no class
+    was named, it is that of the second of two classes. With more classes, it is that of each row's
+    predicted class. The numbers are in the assessment's ``calibration``. A comparator is drawn too
+    if it gives probabilities, and the title is that of `plot_roc`.
 
     Parameters
     ----------
@@ -291,6 +298,8 @@ def plot_calibration(
     >>> nodules = gm.datasets.load_lung_nodules()
     >>> gm.plot_calibration(gm.assess(nodules.dat, nodules.zm)).get_xlabel()
     'probability of malignant'
+
+    No positive class was named, so the curve is for the second class.
     """
     assessed = _assessed(assessment)
     if not assessed.has_probabilities:
@@ -355,11 +364,13 @@ def _draw_default_strategies(prevalence: float, name: str, ax: Axes) -> None:
 def plot_decision_curve(
     assessment: Assessment, *, label: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw the net benefit against the threshold probability, with a pointwise band.
+    """Plot the decision curve of an assessment: the net benefit at each threshold probability.
 
-    Someone who would treat a patient from a probability t of the positive class upwards counts a
-    false positive as t / (1 − t) true positives. The net benefit is TP/n − (FP/n) · t / (1 − t).
-    A classifier is useful at those t where it lies above both "treat all" and "treat none".
+    Suppose that you would treat a patient whose probability of the positive class is at least t.
+    One false positive then costs as much as t / (1 − t) true positives gain. With TP true positives
+    and FP false positives among n rows, the net benefit is TP/n − (FP/n) · t / (1 − t). A
+    classifier is useful at those t where its curve lies above both "treat all" and "treat none".
+    The curve has a pointwise band.
 
     A classifier or comparator with probabilities treats the rows whose probability is at least t.
     One that has only classes, or a score with a threshold, treats the same rows at every t, and is
@@ -378,7 +389,7 @@ def plot_decision_curve(
     Returns
     -------
     matplotlib Axes
-        The axes that were drawn on. Its ``set_xlim`` shows only the thresholds that matter.
+        The axes that were drawn on. Use their ``set_xlim`` to show only the thresholds that matter.
 
     References
     ----------

@@ -22,9 +22,10 @@ def plot_learning_curve(
 ) -> Axes:
     """Plot each method's mean performance against the number of unlabelled rows.
 
-    Each curve has a band of ±1 standard error. The first method is the baseline, and is drawn as a
-    dashed black line. A mean that leaves out failed fits is circled, and the legend says how many
-    fits failed.
+    Each curve has a band of ±1 standard error. Differences between the curves are paired, and so
+    are often far more precise than the bands suggest. The first method is the baseline, and is
+    drawn as a dashed black line. A mean that leaves out failed fits is circled, and the legend says
+    how many fits failed.
 
     Parameters
     ----------

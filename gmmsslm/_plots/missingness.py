@@ -83,9 +83,10 @@ def plot_missingness(
     ax: Axes | Panels | None = None,
     na_values: MissingCodes = None,
 ) -> Axes | Panels:
-    """Show whether labels are missing more often where the entropy is high.
+    """Plot whether the rows that are hard to classify are more often unlabelled.
 
-    The left panel compares the entropies of the labelled and the unlabelled rows.
+    The entropy of `get_entropy` measures how hard a row is to classify. The left panel compares the
+    entropies of the labelled and the unlabelled rows.
 
     The right panel plots the probability of a missing label against −log entropy, so the rows that
     are hardest to classify are on the left. It shows the Nadaraya–Watson kernel estimate and a
@@ -96,9 +97,11 @@ def plot_missingness(
     Parameters
     ----------
     dat : fitted model, DataFrame or array_like
-        A fitted model such as a `Fit` or a `TMixture`, whose training rows are then used. Or the
-        features, together with ``parlist`` and ``zm``. Or a vector of entropies in nats, together
-        with ``zm``.
+        One of three things:
+
+        - a fitted model, such as a `Fit` or a `TMixture`, whose training rows are then used;
+        - the features, together with ``parlist`` and ``zm``;
+        - a vector of entropies, computed with natural logarithms, together with ``zm``.
     g : int, optional
         The number of classes. It is checked if it is given.
     parlist : fitted model, Parameters or dict, optional
@@ -109,24 +112,27 @@ def plot_missingness(
         The class labels, or the name of their column in ``dat``.
     bandwidth : float, optional
         As in R, the width of the box kernel, or 2.698 standard deviations of the normal kernel. By
-        default it is the length of the default ``range_x`` times n^(−1/5).
+        default it is the length of the default ``range_x`` times n^(−1/5). The R package's default
+        is ``bandwidth=5``.
     range_x : pair of float, optional
         The lowest and the highest −log entropy to show. By default the range covers all rows except
-        the 5% that are easiest to classify.
+        the 5% that are easiest to classify. The R package's default is ``range_x=(0, 5)``.
     ylim : pair of float, optional
         The limits of the vertical axis of the right panel, or of the single panel of ``by``. By
         default it shows 0 to 1.
     kernel : {"normal", "box"}, default "normal"
         The kernel of the Nadaraya–Watson estimate.
     kind : {"box", "ecdf"}, default "box"
-        What the left panel shows. "box" gives box plots with whiskers at the 5% and 95% quantiles,
-        on a log axis if a median is very small. "ecdf" gives empirical distribution functions.
+        What the left panel shows. "box" gives box plots, on a log axis if a median is very small.
+        Unlike R's, their whiskers are at the 5% and 95% quantiles. "ecdf" gives empirical
+        distribution functions.
     by : str or int, optional
         "class", or the name of a feature or a covariate. ``dat`` must then be a fitted model, and a
         single panel is drawn instead. It shows the observed proportion of missing labels in each
         predicted class, level, or eighth of the values, with Wilson's confidence interval. The
-        proportion that the model expects is marked beside it. Of the other options, only ``ylim``
-        and ``ax`` apply to this panel.
+        proportion that the model expects is marked beside it. A large difference shows something
+        that the mechanism lacks. Of the other options, only ``ylim`` and ``ax`` apply to this
+        panel.
     ax : sequence of two matplotlib.axes.Axes, optional
         The axes to draw on, or a single Axes with ``by``. By default a new figure is opened.
     na_values : scalar or list, optional
@@ -141,6 +147,12 @@ def plot_missingness(
     --------
     missingness_table : The numbers in this plot.
     missingness_test : A test of whether the labels are missing completely at random.
+
+    Notes
+    -----
+    A full fit gains likelihood by giving the unlabelled rows a high entropy, which makes the
+    relation look stronger than it is. So also plot a fit with ``type="ign"``, or a result of
+    `t_mixture`.
 
     Examples
     --------

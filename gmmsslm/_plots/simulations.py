@@ -297,7 +297,7 @@ def plot_overlap(
 
 
 def plot_power(table: pd.DataFrame, *, ax: Panels | None = None) -> Panels:
-    """Plot the result of `power` against the sample size.
+    """Plot the error rates and the power of a planned study against its sample size.
 
     The three panels show the error rate of each method, the power of `missingness_test`, and the
     median width of the 95% confidence intervals. The bands are ±2 Monte Carlo standard errors.

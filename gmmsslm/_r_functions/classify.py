@@ -156,7 +156,7 @@ def get_entropy(
     Returns
     -------
     Series or (n,) array
-        The entropies, in nats. The result is a Series if ``dat`` is a DataFrame.
+        The entropies. The result is a Series if ``dat`` is a DataFrame.
 
     See Also
     --------
@@ -271,8 +271,9 @@ def erate(
         Σ_k π_k r_k,
 
     where r_k is the proportion of the rows of class k that are assigned to another class. The
-    weights π_k are the model's class proportions, and not those of ``clust``. So the result is in
-    general not the plain proportion of misclassified rows.
+    weights π_k are the model's class proportions, and not those of ``clust``. So the result usually
+    differs from the plain proportion of misclassified rows. It is optimistic if the model was
+    fitted to the same rows.
 
     Parameters
     ----------

@@ -70,10 +70,12 @@ def rmix(
     paralist: Model | None = None,
     rng: Seed = None,
 ) -> Draws:
-    """Simulate independent rows from a mixture model.
+    """Simulate rows and their classes from a mixture model.
 
     Each row belongs to class k with the probability π_k, and its features are then drawn from
-    N(μ_k, Σ_k). If ``paralist`` is a fit with other class distributions, those are used instead.
+    N(μ_k, Σ_k). Here π_k, μ_k and Σ_k are the proportion, the mean and the covariance matrix of
+    class k. There are g classes and p features. If ``paralist`` is a fit with other class
+    distributions, those are used instead. A logistic fit has none, and is refused.
 
     Parameters
     ----------
@@ -105,6 +107,11 @@ def rmix(
     --------
     rlabel : Simulate which of the labels are missing.
     simulate : Simulate whole data sets from a fit.
+
+    Notes
+    -----
+    For two classes with one feature, ``sigma=1`` and ``sigma=[1, 1]`` give the same distribution
+    here. But they give different missingness mechanisms in `rlabel`, with opposite signs of ξ₁.
 
     Examples
     --------
@@ -148,8 +155,9 @@ def rlabel(
 
     where t measures how hard the row is to classify. As in R, the model decides what t is:
 
-    - For two classes with a common ``sigma``, t is the squared discriminant (log τ₁/τ₂)². It is
-      small for a hard row, so **hard rows lose their labels when ξ₁ < 0**.
+    - For two classes with a common ``sigma``, t is the squared discriminant (log τ₁/τ₂)², where τ_k
+      is the posterior probability of class k. It is small for a hard row, so **hard rows lose their
+      labels when ξ₁ < 0**.
     - Otherwise t is the log of the entropy (see `get_entropy`). It is large for a hard row, so
       **hard rows lose their labels when ξ₁ > 0**.
 
@@ -182,10 +190,11 @@ def rlabel(
     mechanism : str, optional
         The missingness mechanism, as in `gmmsslm`: "entropy", "margin" (the squared discriminant),
         "constant", "class", "class+entropy", "mixed" or "agreement". By default it is that of
-        ``paralist``, if this is a full fit, and otherwise R's choice above.
+        ``paralist``, if this is a full fit, and otherwise the one described above.
     clust : (n,) labels or str, optional
         The true class of every row, or the name of the column of ``dat`` that holds them. This is
-        required if the probability of a missing label depends on the class.
+        required for "class", "class+entropy" and "agreement", under which the probability of a
+        missing label depends on the class.
     rng : int or numpy.random.Generator, optional
         The seed or the source of the random numbers. A seed starts a different stream here than in
         `rmix`, so it is safe to give both the same seed. A Generator is used as it is. By default,

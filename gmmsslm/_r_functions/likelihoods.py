@@ -341,7 +341,8 @@ def mean_loglik(
         (1/n) Σ log π_z f_z(y),
 
     where π_z is the proportion of the class and f_z is its density. On held-out rows this is minus
-    the surrogate loss of Loog, Krijthe and Jensen (2016), so larger values are better.
+    the surrogate loss of Loog, Krijthe and Jensen (2016), so larger values are better. Compare it
+    only between fits to the same features.
 
     Parameters
     ----------

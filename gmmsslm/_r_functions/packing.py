@@ -71,7 +71,9 @@ def cov2vec(sigma: Numbers) -> Array:
 
 
 def vec2cov(par: Numbers) -> Array:
-    """Convert an unconstrained vector to a covariance matrix. This inverts `cov2vec`.
+    """Convert an unconstrained vector to a covariance matrix.
+
+    This is the inverse of `cov2vec`.
 
     Parameters
     ----------
@@ -148,10 +150,11 @@ def pro2vec(pro: Numbers) -> Array:
 
 
 def vec2pro(vec: Numbers) -> Array:
-    """Convert an unconstrained vector to class proportions. This inverts `pro2vec`.
+    """Convert an unconstrained vector to class proportions.
 
-    A stick of length 1 is broken into g pieces. Class h takes the fraction
-    expit(v_h − log(g − h)) of what the earlier classes left, and the last class takes the rest.
+    This is the inverse of `pro2vec`. A stick of length 1 is broken into g pieces. Class h takes the
+    fraction expit(v_h − log(g − h)) of what the earlier classes left, and the last class takes the
+    rest.
 
     Parameters
     ----------
@@ -303,7 +306,9 @@ def par2list(
     ncov: Literal[1, 2] = 2,
     type: FitType = "full",
 ) -> Parameters:
-    """Unpack a vector into the parameters of a Gaussian mixture. This inverts `list2par`.
+    """Unpack a vector into the parameters of a Gaussian mixture.
+
+    This is the inverse of `list2par`.
 
     Parameters
     ----------

@@ -68,9 +68,9 @@ class Parameters(Fitted):
     `paraextract`, `lda` and `nmc` return such an object, and every ``paralist`` argument accepts
     one. As with an R list, ``parameters["pi"]`` is the same as ``parameters.pi``.
 
-    The shapes are R's, with the classes on the last axis. If the features have names, an attribute
-    that is marked as a Series or a DataFrame is one, and otherwise it is an array. A model has only
-    the attributes that apply to it. In the shapes, p counts the numeric features and not factors.
+    A model has only the attributes that apply to it. Where two types are listed, the attribute is a
+    pandas object if the features have names, and otherwise an array. The shapes are R's, with the g
+    classes on the last axis. In the shapes, p counts the numeric features and not factors.
 
     Attributes
     ----------
@@ -84,8 +84,9 @@ class Parameters(Fitted):
     xi : numpy.ndarray or None
         The parameters ξ of the missingness mechanism, which by default are an intercept ξ₀ and a
         slope ξ₁. If rows that are hard to classify lose their labels more often, ξ₁ is positive
-        under the log-entropy link. It is negative under the squared-discriminant link, which is
-        the default for two classes with a common covariance.
+        under the log entropy. It is negative under the squared discriminant, which is the default
+        for two classes with a common covariance. So ``sigma=1`` and ``sigma=[1, 1]`` give different
+        mechanisms.
     df : pandas.Series or numpy.ndarray
         For t and skew-t classes, the degrees of freedom, (g,).
     alpha : pandas.DataFrame or numpy.ndarray
@@ -95,7 +96,9 @@ class Parameters(Fitted):
         With ``transform="power"``, the Yeo–Johnson power of each feature, (p,). The other
         parameters, such as ``mu`` and ``sigma``, then describe the transformed features.
     power_centre, power_scale : pandas.Series or numpy.ndarray
-        The power is applied to (feature − ``power_centre``) / ``power_scale``. Each is (p,).
+        The power is applied to (feature − ``power_centre``) / ``power_scale``. Each is (p,). They
+        are usually the feature's median and interquartile range. Quantiles near the short tail of
+        the feature are used instead if those fit clearly better.
     power_low, power_high : pandas.Series or numpy.ndarray
         The range of each feature in the training data, (p,). Outside this range, the transform
         continues along its tangent.
@@ -116,7 +119,8 @@ class Parameters(Fitted):
         For a logistic fit, the covariance matrix of the features, (p, p), if the fit keeps one. It
         is used to impute missing values.
     level_effect : pandas.DataFrame or numpy.ndarray
-        For a logistic fit with factors, what each level adds to each score, (levels, g).
+        For a logistic fit with factors, what each level adds to each score, (levels, g). The
+        effects also sum to zero over the levels of a factor.
     family : str
         The family of class distributions, as in the argument ``family`` of `gmmsslm`.
     covariance : str

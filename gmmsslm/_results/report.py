@@ -38,8 +38,8 @@ def tabulate_checks(checks: Sequence[Check] = ()) -> pd.DataFrame:
 class Summary(Record):
     """The result of `summary`: a table of estimates, with notes on how to read it.
 
-    Print it to see the report. A long table is printed without its largest parameters, but
-    ``coefficients`` always has them all.
+    Print it to see the report. If the table is long, the printout leaves out the parameters that
+    have the most terms, such as the covariances. ``coefficients`` always has them all.
 
     Attributes
     ----------
@@ -51,12 +51,17 @@ class Summary(Record):
     cautions : list of str
         The reasons to be careful with the result, as they are printed. The list may be empty.
     checks : pandas.DataFrame
-        A row for each ``check`` of the model that applies to a result of `gmmsslm`. It gives the
-        ``term`` (a column or a class) at which the check is nearest to failing, the ``statistic``,
-        and whether the check ``failed``, which draws a caution. A χ² test also has its ``df`` and
-        its ``p_value``, with Bonferroni's correction for the terms that the check tried. The table
-        is empty if nothing is checked, and for an older saved fit that holds neither the table nor
-        its rows. "When the model is wrong" in the manual describes each check.
+        For a result of `gmmsslm`, a row for each ``check`` of the model that applies. The Notes of
+        `summary` describe the checks. The columns are:
+
+        - ``term``: the column or the class at which the check is nearest to failing.
+        - ``statistic``: a χ² statistic for a test, and otherwise the quantity that is checked.
+        - ``df``, ``p_value``: only for a test. The p-value has Bonferroni's correction for the
+          terms that the check tried.
+        - ``failed``: whether the check failed.
+
+        The table is empty if nothing is checked, as for `lda` and `autofit`. It is also empty for
+        an older saved fit that holds neither the table nor its rows.
     """
 
     coefficients: pd.DataFrame

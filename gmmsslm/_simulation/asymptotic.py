@@ -44,9 +44,10 @@ _UNDEFINED = (
 
 @dataclass(frozen=True, repr=False)
 class AsymptoticEfficiency(Record):
-    """The result of `are`.
+    """The result of `are`: how efficient the full fit is in large samples.
 
-    Each ratio is another rule's expected excess error divided by that of the full rule.
+    Each ratio is another rule's expected excess error divided by that of the full fit's rule. A
+    value above 1 favours the full fit.
 
     Attributes
     ----------
@@ -109,13 +110,14 @@ def are(
     points: int = 2**14,
     rng: Seed = 0,
 ) -> AsymptoticEfficiency:
-    """Compute the asymptotic relative efficiency of the full fit's rule, for Gaussian classes.
+    """Compute the asymptotic relative efficiency of modelling why labels are missing.
 
-    A rule's excess error is its error rate minus that of the Bayes rule. In large samples its
-    expectation is proportional to tr(C I⁻¹) / n, where I is the estimator's expected information
-    and C is the Hessian of the error rate at the Bayes rule. Each efficiency is another rule's
-    expected excess error divided by the full rule's. So 2 means that the other rule needs twice as
-    many rows.
+    The function compares the classification rule of the full fit with three other rules, for
+    Gaussian classes. A rule's excess error is its error rate minus that of the Bayes rule, which is
+    the best possible. In large samples its expectation is proportional to tr(C I⁻¹) / n, where I is
+    the estimator's expected information and C is the Hessian of the error rate at the Bayes rule.
+    Each efficiency is another rule's expected excess error divided by the full rule's. So 2 means
+    that the other rule needs twice as many rows.
 
     Parameters
     ----------
@@ -137,7 +139,7 @@ def are(
         part of it.
     method : {"auto", "quadrature", "qmc"}, default "auto"
         How to integrate. "auto" uses quadrature for two classes with a common covariance and the
-        squared-discriminant link, and otherwise quasi-Monte Carlo ("qmc").
+        mechanism "margin", and otherwise quasi-Monte Carlo ("qmc").
     points : int, default 16384
         For "qmc", the number of points for each class, in each of four randomly shifted sets.
     rng : int, numpy.random.Generator or None, default 0
@@ -186,7 +188,7 @@ def are(
     choice("method", method, ("auto", "quadrature", "qmc"))
     if method == "quadrature" and not allows_quadrature:
         raise ValueError(
-            "Quadrature needs two classes, a common p×p sigma and R's link, which is then the "
+            "Quadrature needs two classes, a common p×p sigma and R's mechanism, which is the "
             "squared discriminant. Use method='qmc'."
         )
     _check_classes(mixture)
@@ -244,9 +246,9 @@ def _efficiency_from(runs: Array) -> AsymptoticEfficiency:
 
 
 def are_curves(delta: Numbers, xi: Numbers, pi1: Numbers = 0.5, p: int = 1) -> pd.DataFrame:
-    """Tabulate `are` for two classes with a common covariance.
+    """Tabulate the asymptotic relative efficiency for two classes with a common covariance.
 
-    These are the curves in Figures 1 and 2 of Lyu (2023).
+    The efficiencies are those of `are`. They are the curves in Figures 1 and 2 of Lyu (2023).
 
     Parameters
     ----------
@@ -254,8 +256,8 @@ def are_curves(delta: Numbers, xi: Numbers, pi1: Numbers = 0.5, p: int = 1) -> p
         The Mahalanobis distances between the classes.
     xi : sequence of pairs
         The values of (ξ₀, ξ₁) in logit P(label missing) = ξ₀ + ξ₁d², where d is the discriminant.
-        Under this link, hard rows lose their labels if ξ₁ < 0. (Under the log-entropy link of
-        other models, they do so if ξ₁ > 0.)
+        Under this mechanism, hard rows lose their labels if ξ₁ < 0. Under the log entropy, which is
+        the default for other models, the sign is the opposite.
     pi1 : float or array_like, default 0.5
         The proportions of the first class.
     p : int, default 1

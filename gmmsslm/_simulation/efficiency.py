@@ -67,7 +67,7 @@ _METHODS_NOTE = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Efficiency(Record):
-    """The result of `simulate_efficiency`.
+    """The result of `simulate_efficiency`: relative efficiencies, and the fits behind them.
 
     Attributes
     ----------
@@ -95,10 +95,17 @@ class Efficiency(Record):
         and ``unconverged`` fits, and the bias and coverage for the first class proportion. Each
         column that ends in ``_se`` is a Monte Carlo standard error.
     estimates : pandas.DataFrame or None
-        A row for each of ``methods`` and each ``term``, with its ``truth`` and its ``bias``,
-        ``empirical_se``, ``model_se``, ``rmse``, ``coverage`` and ``rejection``. Each measure's
-        Monte Carlo standard error has the further suffix ``_se``. ``n_estimates`` and
-        ``n_intervals`` count the samples that gave an estimate and an interval.
+        A row for each of ``methods`` and each ``term``, with the true value ``truth`` and these
+        measures. The Monte Carlo standard error of each has the further suffix ``_se``.
+
+        - ``bias``: the mean estimate minus the true value.
+        - ``empirical_se``: the standard deviation of the estimates.
+        - ``model_se``: the root mean square of the standard errors that the fits report.
+        - ``rmse``: the root mean squared error of the estimates.
+        - ``coverage``: the proportion of samples whose 95% interval covers the true value.
+        - ``rejection``: the proportion of samples whose interval excludes zero.
+
+        ``n_estimates`` and ``n_intervals`` count the samples that gave an estimate and an interval.
     """
 
     missing: float
@@ -210,7 +217,7 @@ def simulate_efficiency(
     intervals : {"wald", "calibrated"}, default "wald"
         The intervals whose coverage and rejection rate are measured. "calibrated" gives those that
         `confint` chooses by default, which differ only for ξ. With few labels they need a bootstrap
-        in every sample, which is slow, so follow it with ``progress=True``.
+        in every sample, which is slow, so you may want ``progress=True``.
     missing : callable, optional
         Your own mechanism, in place of `xi`. ``missing(dat)`` or ``missing(dat, clust)`` returns
         each row's probability of a missing label. The full fit still assumes R's mechanism, and is
@@ -253,7 +260,7 @@ def simulate_efficiency(
     -----
     No sample is left out. A fit that did not converge is scored where it stopped, and one that
     collapsed is scored by its refit with one more pseudo-observation in each class (``prior=1``).
-    Any other method that fails is scored as a random guess.
+    Both count in ``failed``. Any other method that fails is scored as a random guess.
 
     The measures for each term are those of Morris, White and Crowther (2019). ``bias``,
     ``empirical_se`` and ``rmse`` use every fit that did not fail, even if it did not converge.
@@ -261,6 +268,9 @@ def simulate_efficiency(
     proportion of all `B` samples whose interval, at the nominal level of 95%, contains the true
     value. ``rejection`` is the proportion whose interval excludes zero, and is NaN for proportions
     and variances.
+
+    A sample without an interval neither covers nor rejects. An unconverged fit can dominate the
+    bias of ξ, so check the column ``unconverged`` of the result's ``methods``.
 
     References
     ----------

@@ -43,7 +43,7 @@ class ExcessErrors(NamedTuple):
 
 
 def excess_by_quadrature(pi1: float, delta: float, p: int, xi: Array) -> ExcessErrors:
-    """Compute the excess errors for two classes N(±Δe₁/2, I), under the squared-discriminant link.
+    """Compute the excess errors for two classes N(±Δe₁/2, I), under the mechanism "margin".
 
     The discriminant is d = β₀ + β₁y₁ + … + β_p y_p, which is log(π₁/π₂) + Δy₁ at the truth. With
     x = (1, y) and q = expit(ξ₀ + ξ₁d²), the information about β is::

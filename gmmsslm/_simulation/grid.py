@@ -79,11 +79,14 @@ def simulate_grid(
     Parameters
     ----------
     designs : list of dicts or fits, pandas.DataFrame, or one dict or fit
-        Each design is a fit, or has ``pi``, ``mu``, ``sigma`` and ``xi``, or has a whole model as
-        ``paralist``, whose parts those keys replace. It may have its own ``n``, ``mechanism`` and
-        ``missing_rate``. Any other keys become columns of the result.
-        Hard rows lose their labels if ξ₁ > 0 under the log-entropy link, and if ξ₁ < 0 under the
-        squared discriminant, which is the default for two classes with a common covariance.
+        The models to simulate from. A design is a fit, or a dict with the keys ``pi``, ``mu``,
+        ``sigma`` and ``xi``. A dict may instead have a whole model as ``paralist``, and any of
+        those four keys then replaces that part of it. A dict may also have its own ``n``,
+        ``mechanism`` and ``missing_rate``. Any other keys become columns of the result.
+
+        Under the log entropy, hard rows lose their labels if ξ₁ > 0. But for two classes with a
+        common covariance, the default mechanism uses the squared discriminant, and hard rows lose
+        their labels if ξ₁ < 0. So ``sigma=1`` and ``sigma=[1, 1]`` give different mechanisms.
     n : int, default 200
         The number of rows in a sample, for the designs that do not have their own.
     B : int, default 1000
@@ -91,6 +94,7 @@ def simulate_grid(
     checkpoint : str or path, optional
         A folder in which the result for each design is saved as soon as it is ready. A later call
         with the same design, options and seed reads that result instead of simulating it again.
+        Empty the folder after you upgrade the package.
     rng : int, numpy.random.Generator or None, default 0
         The seed or source of the random numbers. A design's samples depend on this and on the
         design itself, but not on its place in the grid.

@@ -78,8 +78,10 @@ def simulate(
     paralist : fit, Parameters or dict, optional
         The model. Parameters and dicts must have ``xi``. An ignorable fit loses labels completely
         at random, at the rate of its own data.
-        Hard rows lose their labels if ξ₁ > 0 under the log-entropy link, and if ξ₁ < 0 under the
-        squared discriminant, which is the default for two classes with a common covariance.
+
+        Under the log entropy, hard rows lose their labels if ξ₁ > 0. But for two classes with a
+        common covariance, the default mechanism uses the squared discriminant, and hard rows lose
+        their labels if ξ₁ < 0. So ``sigma=1`` and ``sigma=[1, 1]`` give different mechanisms.
     n : int, optional
         The number of rows. By default it is that of the fit.
     pi, mu, sigma, xi : array_like, optional
@@ -177,18 +179,21 @@ def power(
     n_jobs: int = 1,
     progress: bool = False,
 ) -> pd.DataFrame:
-    """Simulate a planned study at several sample sizes.
+    """Estimate the error rates and the power of a planned study, at several sample sizes.
 
-    For each size this gives the error rates of four types of fit, the power of the test of the
-    mechanism, and the widths of confidence intervals. Every fit uses the family, the covariance
-    form and the mechanism of the true model, so the results are the best case.
+    The function simulates many studies of each size. It reports the error rates of four types of
+    fit, the power of `missingness_test`, and the widths of confidence intervals. Every fit uses the
+    family, the covariance form and the mechanism of the true model, so the results are the best
+    case.
 
     Parameters
     ----------
     paralist : fit, Parameters or dict, optional
         The true model. Parameters and dicts must have ``xi``.
-        Hard rows lose their labels if ξ₁ > 0 under the log-entropy link, and if ξ₁ < 0 under the
-        squared discriminant, which is the default for two classes with a common covariance.
+
+        Under the log entropy, hard rows lose their labels if ξ₁ > 0. But for two classes with a
+        common covariance, the default mechanism uses the squared discriminant, and hard rows lose
+        their labels if ξ₁ < 0. So ``sigma=1`` and ``sigma=[1, 1]`` give different mechanisms.
     n : int or sequence of int, default (100, 200, 500, 1000)
         The numbers of rows.
     B : int, default 200

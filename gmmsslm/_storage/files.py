@@ -25,13 +25,14 @@ _OTHER_FORMATS = (".rds", ".rda", ".rdata", ".pkl", ".pickle", ".joblib", ".csv"
 def write_fit(fit: Model, path: FilePath, *, data: bool = False, covariances: bool = False) -> None:
     """Save a fit as a JSON file.
 
-    The numbers are saved exactly. The file also holds the results that `summary` and `compare`
-    need, so those functions work even if the training rows are left out.
+    The numbers are saved exactly. By default the training rows are left out. The loaded fit can
+    still predict new rows, and give its summary, its tests, its default confidence intervals and
+    its criteria in `compare`. Anything that refits the model or plots its rows needs ``data=True``.
 
     Parameters
     ----------
     fit : Fit, AutoFit, Selection, Parameters, TMixture, Assessment or dict
-        The model to save. Of a result of `assess`, the file keeps the classifier, its threshold or
+        The model to save. For a result of `assess`, the file keeps the classifier, its threshold or
         costs, and its positive class. It keeps no metrics, audit or held-out predictions.
     path : str or path-like
         The file to write. An existing file is either replaced completely or left as it was, and it

@@ -64,7 +64,7 @@ class BootstrapOptions(StudyAndModelOptions, total=False):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Record):
-    """The result of `bootstrap_gmmsslm`.
+    """The result of `bootstrap_gmmsslm`: standard errors, intervals and the replicates.
 
     The means and standard deviations are taken over the successful refits, entry by entry. They
     have the shapes and names of the fit's own parameters, and are None for a parameter that the
@@ -79,7 +79,9 @@ class Bootstrap(Record):
     sigma_mean, sigma_sd : (p, p, g) or (p, p) array
         The mean and standard deviation of the covariance matrices.
     xi_mean, xi_sd : array or None
-        The mean and standard deviation of the parameters of the missingness mechanism.
+        The mean and standard deviation of the parameters of the missingness mechanism. Hard rows
+        lose their labels when ξ₁ > 0 under the log entropy, and when ξ₁ < 0 under the squared
+        discriminant. The latter is the default for two classes with a common covariance.
     replicates : DataFrame
         One row for each refit, and one column for each term of `coef`. A failed refit is a row
         of NaN.
@@ -150,7 +152,8 @@ def bootstrap_gmmsslm(
     """Estimate standard errors and confidence intervals by the bootstrap.
 
     The model is fitted again to each of ``B`` new samples. Each refit starts from the original
-    estimate, and tries no other starting values.
+    estimate, and tries no other starting values. So the bootstrap does not reveal other maxima of
+    the likelihood. The powers of ``transform="power"`` are held fixed.
 
     Parameters
     ----------
@@ -164,8 +167,9 @@ def bootstrap_gmmsslm(
     parametric : bool, default False
         If False, resample the rows with replacement, without stratifying. If the fit has groups,
         whole groups are resampled. If True, simulate new rows from the fit, and simulate which of
-        their labels are missing. For an ignorable fit they are missing at a constant rate. The
-        parametric bootstrap does not allow groups or sampling weights.
+        their labels are missing. For an ignorable fit they are missing at a constant rate. A
+        logistic fit keeps its rows, and only their labels are simulated. The parametric bootstrap
+        does not allow groups or sampling weights.
     level : float, default 0.95
         The confidence level of the percentile intervals.
     rng : int or numpy.random.Generator, default 0

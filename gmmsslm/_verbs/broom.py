@@ -47,10 +47,9 @@ def tidy(
     Parameters
     ----------
     fit : fitted model, another result, or a table
-        A result that is not a model, such as a bootstrap or a test, gives its own table. A
-        DataFrame or Series is returned as a DataFrame, with any row names as columns. A result of
-        `simulate_efficiency` or `simulate_grid` with ``methods`` gives a row for each design,
-        ``method`` and ``term``.
+        Usually a fitted model. Any other result, such as an assessment, a bootstrap or a test,
+        gives its own table. A DataFrame or a Series is returned as a DataFrame, with any row names
+        as columns.
     conf_int : bool, default False
         Whether to add the confidence limits ``conf_low`` and ``conf_high``.
     conf_level : float, optional
@@ -67,22 +66,36 @@ def tidy(
     -------
     DataFrame
         For a fit, the columns are ``term``, ``estimate``, ``std_error``, ``statistic`` and
-        ``p_value``, followed by any confidence limits. The p-value is two-sided, and refers the
-        statistic to the standard normal distribution. With ``groups`` or ``sampling_weights`` it
-        refers it to Student's t, whose degrees of freedom are in a further column, ``df``.
+        ``p_value``, followed by any confidence limits. The limits are those of `confint`.
+
+        The statistic is usually Wald's, which is the estimate divided by its standard error. If a
+        column ``test`` says "profile likelihood", it is instead the signed square root of the
+        likelihood-ratio statistic. That is more reliable with few labels, and has the same
+        corrections as the term's confidence interval.
+
+        The p-value is two-sided, and comes from the standard normal distribution. With ``groups``
+        or ``sampling_weights`` it comes from Student's t, whose degrees of freedom are in a further
+        column, ``df``.
 
         The table of a logistic fit begins with the column ``class``. Its terms are the log odds of
-        that class against the first class, as in `coef`. The limits are those of `confint`.
+        that class against the first class, as in `coef`.
 
-        The statistic is Wald's, the estimate divided by its standard error, unless a column
-        ``test`` says "profile likelihood". It is then the signed root of the likelihood-ratio
-        statistic, with the same corrections as the term's confidence interval.
+        An assessment gives a row for each metric, as `Assessment` describes. A result of
+        `simulate_efficiency` or `simulate_grid` with ``methods`` gives a row for each design,
+        ``method`` and ``term``.
 
     See Also
     --------
     glance : One row about the whole fit.
     augment : One row for each observation.
     to_latex : The table as LaTeX.
+
+    Notes
+    -----
+    The meaning of the term ``xi1`` depends on the mechanism. Under the log entropy, hard rows lose
+    their labels when ξ₁ > 0. But for two classes with a common covariance, the default mechanism
+    uses the squared discriminant, and hard rows lose their labels when ξ₁ < 0. The fit's
+    ``mechanism`` says which was used.
 
     Examples
     --------
@@ -130,8 +143,10 @@ def glance(fit: Model) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        One row, whose columns depend on the kind of model. AIC and BIC are left out for a fit
-        whose ``density_weight`` is below 1.
+        One row, whose columns depend on the kind of model. AIC and BIC are left out for a fit whose
+        ``density_weight`` is below 1. The likelihood of a full fit also covers which labels are
+        missing. So its ``logLik``, AIC and BIC cannot be compared with those of an ignorable fit.
+        Use `compare` for that.
 
     See Also
     --------
@@ -179,8 +194,8 @@ def augment(fit: Model, newdata: Table | None = None) -> pd.DataFrame:
             The Mahalanobis distance from the nearest class.
         ``_label_prob``
             The posterior probability of the row's own label, by five-fold cross-validation. The
-            rows with the lowest values are the most likely to be mislabelled. Only training rows
-            have it.
+            rows with the lowest values are the most likely to be mislabelled, although the rows of
+            a rare class have low values even if their labels are right. Only training rows have it.
 
     See Also
     --------
@@ -271,18 +286,19 @@ def _missing_label_probability(
 
 
 def summary(object: Model, *, level: float | None = None, sandwich: bool | None = None) -> Summary:
-    """Summarise a fitted model in a report.
+    """Report a fitted model's estimates, confidence intervals, tests and checks.
 
     For a result of `gmmsslm`, the report gives the estimates with their standard errors and
-    confidence intervals, the result of `missingness_test` where it applies, and any signs that the
-    model does not suit the data.
+    confidence intervals. For a full fit it adds the result of `missingness_test`. It ends with a
+    caution for each sign that the model does not suit the data.
 
     Parameters
     ----------
     object : fitted model or dict
         Any fitted model, or a dict of parameters.
     level : float, optional
-        The confidence level of the intervals. The default is that of `tidy`.
+        The confidence level of the intervals. The default is 0.95 or, for an assessment, the level
+        that it has.
     sandwich : bool, optional
         Whether to use sandwich (robust) standard errors. The default is that of `vcov`.
 
@@ -296,6 +312,49 @@ def summary(object: Model, *, level: float | None = None, sandwich: bool | None 
     tidy : The estimates as a DataFrame.
     confint : The confidence intervals alone.
     to_latex : The estimates as a LaTeX table.
+
+    Notes
+    -----
+    **The sign of ξ₁.** Under the log entropy, hard rows lose their labels when ξ₁ > 0. But for two
+    classes with a common covariance, the default mechanism uses the squared discriminant, and hard
+    rows lose their labels when ξ₁ < 0. The report names the mechanism.
+
+    **Checks of the model.** `gmmsslm` checks every fit that has unlabelled rows and no votes,
+    except the refits of a bootstrap or a cross-validation. It gives a `ModelWarning` for the first
+    of the following checks that fails. The printout of the fit and its summary repeat that warning
+    as a caution, and `to_latex` puts it in a note.
+
+    - *Tied values*: a numeric column has one value in over 80% of the rows. The statistic is that
+      proportion. Make the column a factor.
+    - *Outliers*: values that lie far from every Gaussian class account for over half of a class's
+      variance. The statistic is that proportion. If it is over 15%, the rows are also named when
+      another check fails. Correct or drop the rows, or use ``family="t"``.
+    - *Labels by feature*: a score test for adding a numeric column, or its square, to the log odds
+      of a class. Try ``density_weight="cv"`` or `autofit`.
+    - *Missingness by class*: a score test for adding a class's posterior probability to the log
+      odds of a missing label. Try ``mechanism="class"``, if `compare_mechanisms` supports it.
+    - *Missingness by feature*: a score test for adding a numeric column, or its square, to the log
+      odds of a missing label. Try another mechanism, ``density_weight="cv"`` or `autofit`.
+    - *Class proportions*: a score test of whether each class has as many labels as the fit
+      predicts. The remedies are the same.
+    - *Hausman*: a test of whether the full and the ignorable fit estimate the same classes. It can
+      fail only if the check of the class proportions, or of missingness by class, has a p-value
+      below 0.04. The remedies are the same.
+
+    Each test is at the 0.3% level, after Bonferroni's correction for the terms that it tries. The
+    score tests use at most 20,000 random rows. Unlabelled rows can harm a classifier even if no
+    check fails.
+
+    Two further checks give a printed caution, but no warning:
+
+    - *Sign of xi1*: the easy rows lose their labels significantly more often than the hard rows.
+      The statistic is ξ₁.
+    - *Number of labels*: there are under 75 labels in all, or under 3(p + 1) in a class, for p
+      features. The intervals of π, μ and Σ are then likely to be too short. The statistic is the
+      number of labels in the smallest class.
+
+    A logistic fit with ``prior=0`` is also checked for *separation*. The statistic is the number of
+    features that separate the classes. Results of `lda`, `nmc` and `autofit` have no checks.
 
     Examples
     --------
@@ -317,12 +376,14 @@ def coef(fit: Model) -> pd.Series:
 
     For Gaussian classes these are the proportions π, the means μ, the distinct entries of the
     covariances Σ and, for a full fit, ξ. All g proportions are listed although they sum to 1, so
-    there is one coefficient more than there are free parameters.
+    there is one coefficient more than there are free parameters. Every entry that a covariance form
+    leaves non-zero is listed, so entries that the form makes equal are repeated.
 
     For a logistic fit they are the coefficients of R's ``glm`` and ``multinom``: the log odds of
     each class against the first class, with each level of a factor against its first level. They
     have names such as "(Intercept)", "age", "site=b", "age^2" and "age:dose". With more than two
-    classes, each name begins with its class, as in "severe:age".
+    classes, each name begins with its class, as in "severe:age". To choose the reference class or
+    level, put it first among the categories of a Categorical.
 
     Parameters
     ----------
@@ -338,6 +399,12 @@ def coef(fit: Model) -> pd.Series:
     --------
     tidy : The estimates with their standard errors.
     paraextract : The estimates as vectors and matrices.
+
+    Notes
+    -----
+    Under the log entropy, hard rows lose their labels when ``xi1`` is above 0. But for two classes
+    with a common covariance, the default mechanism uses the squared discriminant, and hard rows
+    lose their labels when ``xi1`` is below 0.
 
     Examples
     --------

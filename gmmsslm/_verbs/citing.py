@@ -238,7 +238,8 @@ def citation(fit: Model | None = None) -> Citation:
     Parameters
     ----------
     fit : fitted model, optional
-        The result to cite the methods of. By default, the works behind the package are listed.
+        The result whose methods you want to cite. For an assessment, the list includes the works
+        behind its estimator and its intervals. By default, the works behind the package are listed.
 
     Returns
     -------
@@ -250,13 +251,18 @@ def citation(fit: Model | None = None) -> Citation:
     --------
     to_latex : A table of estimates for a paper.
 
+    Notes
+    -----
+    The default estimator of `assess` resembles that of Harel and Zhou (2006), but is not theirs. In
+    a paper, describe it as Bayesian multiple imputation as implemented in this package.
+
     Examples
     --------
     >>> references = gm.citation()
     >>> "Loog" in references.text, references.bibtex.count("@")
     (True, 4)
 
-    The package itself has four references, and one of them is by Loog and others.
+    The package itself has four references, and one of them is by Loog et al. (2016).
     """
     keys = _PACKAGE_REFERENCES if fit is None else _references_of(as_fitted(fit))
     works = {key: _WORKS[key] for key in keys}  # a repeated key is listed once

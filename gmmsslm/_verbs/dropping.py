@@ -32,7 +32,8 @@ def drop1(
     """Refit a classifier without each feature in turn, and report how much worse it predicts.
 
     The classifiers with and without a feature are cross-validated on the same folds. They are
-    scored on the held-out rows that have a label or votes. A factor counts as one feature.
+    scored on the held-out rows that have a label or votes. A factor counts as one feature. Data in
+    which only positives are labelled are refused, as in `cross_validate`.
 
     Parameters
     ----------

@@ -107,7 +107,8 @@ def to_latex(
     ----------
     fit : fitted model, another result, or a table
         Anything that `tidy` takes. A result of `assess` gives its ``table`` for a paper, with the
-        counts of its ``flow`` below. For all of its metrics, pass ``tidy(result)``.
+        counts of its ``flow`` below, and notes on what the metrics are based on. For all of its
+        metrics, pass ``tidy(result)``.
     parm : str, int or list, optional
         The terms to include, as in `confint`: their names, their positions from 0, or parameters
         such as "mu" and "xi". By default all terms are included.

@@ -172,39 +172,50 @@ def predict(
     Parameters
     ----------
     object : fitted model or dict
-        Any fitted model, or a dict of parameters with the keys "pi", "mu" and "sigma".
+        Any fitted model, or a dict of parameters with the keys "pi", "mu" and "sigma". A result of
+        `assess` predicts with its own threshold or costs.
     newdata : DataFrame or (n, p) array, optional
-        The rows to classify. Columns are matched by name. By default, as in R, these are the
-        unlabelled training rows. If the mechanism makes a missing label more probable in some
-        classes, their predictions also use the fact that they are unlabelled. After a fit to votes,
-        the default is every training row, and the predictions use both its votes and its features.
+        The rows to classify. Columns are matched by name. New rows are classified from their
+        features alone, unless you give ``votes``.
+
+        By default, as in R, the unlabelled training rows are classified. Under a class-dependent
+        mechanism, those predictions also use the fact that the rows are unlabelled, so they can
+        differ from those for the same rows given as ``newdata``. After a fit to votes, the default
+        is every training row, and the predictions use both its votes and its features.
     type : {"class", "prob", "log_prob", "entropy", "set"}, default "class"
-        What to return for each row: its predicted class, its posterior probabilities τ_k, their
-        logarithms, their entropy, or its prediction set. A prediction set marks each class that
-        cannot be ruled out, and the sets cover the true class in a proportion ``level`` of rows.
-        Prediction sets need the result of `assess` as ``object``.
+        What to return for each row:
+
+        - "class": the predicted class.
+        - "prob", "log_prob": the posterior probabilities τ_k of the classes, or their logarithms.
+        - "entropy": −Σ τ_k log τ_k, which is high for a row that is hard to classify.
+        - "set": a prediction set, which is True for each class that cannot be ruled out. ``object``
+          must then be a result of `assess`.
     votes : Votes or DataFrame, optional
         Votes on the rows of ``newdata``, in any form that `study` takes, by raters whom the fit
         knows. The predictions then use both the votes and the features.
     costs : (g, g) array or DataFrame, optional
         The cost of each prediction (columns) for each true class (rows). The predicted class is
-        then the one of least expected cost. A DataFrame is matched to the classes by name. If its
-        axes are named "truth" (or "true" or "actual") and "predicted" (or "prediction"), with or
-        without "class" after that, they may come in either order.
+        then the one of least expected cost. A DataFrame is matched to the classes by name.
+
+        A DataFrame may also have the true classes in its columns, if the names of its axes say so.
+        Name one axis "truth", "true" or "actual", and the other "predicted" or "prediction". The
+        word "class" may follow either name.
     prevalence : (g,) array, Series or dict, optional
         The class proportions in the population where the classifier is to be used. Each τ_k is
-        multiplied by prevalence_k / π_k, and the results are rescaled to sum to 1. This relies on
-        the fitted proportions π. So if the probability of a missing label depends on the class,
-        fit with ``mechanism="class"``.
+        multiplied by prevalence_k / π_k, and the results are rescaled to sum to 1. This assumes
+        that only the class proportions differ between the populations. It also relies on the fitted
+        proportions π. So if the probability of a missing label depends on the class, fit with
+        ``mechanism="class"``.
     interval : bool, default False
         Whether to add confidence intervals, for ``type="prob"``. They are computed by the delta
         method, on the scale of the log odds.
     level : float, default 0.95
         The confidence level of the intervals, or the coverage of the prediction sets.
     by_class : bool, default False
-        Whether the prediction sets must reach ``level`` within each true class. By default they
-        reach it over all rows, and may then seldom cover a rare class. A class with fewer than
-        level / (1 − level) assessed rows is in every set.
+        Whether the prediction sets must have the coverage ``level`` within each true class. By
+        default they have it over all rows, and may then seldom cover a rare class. With
+        ``by_class=True``, a class that has fewer than level / (1 − level) assessed rows is in every
+        set. At a level of 0.95, that is fewer than 19 rows.
     sandwich : bool, optional
         Whether to use sandwich (robust) standard errors. The default is that of `vcov`.
 
@@ -218,14 +229,32 @@ def predict(
     Warns
     -----
     DataWarning
-        If a row of ``newdata`` lies far outside the training data, or if a quarter or more of a
-        column lies outside its training range, and chance cannot explain that.
+        If the predictions are extrapolations, which often means that the units have changed. One
+        warning names a row that is over 10 + √p standard deviations from every class, and over
+        three times as far as any training row. Another names a column in which at least a quarter
+        of the values lie outside the training range, unless so many could occur by chance.
 
     See Also
     --------
     augment : Add predictions and diagnostics to the data.
     bayesclassifier : The R package's function for given parameters.
     assess : Estimate how accurate the predictions are.
+
+    Notes
+    -----
+    **Prediction sets.** A set holds the most probable class, and every other class whose
+    probability reaches a cut-off. The cut-off is the highest at which the sets of the held-out rows
+    cover the true class at the rate ``level``, with a small allowance for their number. If the
+    assessment has no audit, the coverage can be far lower than ``level``.
+
+    **Missing values.** A row is classified from the features that it has. A row without any gets
+    the class proportions as its probabilities. A logistic fit replaces each missing value by its
+    linear regression on the row's other numeric features, and a confidence interval treats that
+    replacement as known.
+
+    **Factors.** Levels are matched by value, and numbers are compared to the precision of float32.
+    A level that the fit has not seen counts as missing, with a warning. In a logistic fit it gets
+    the average effect of the levels.
 
     Examples
     --------

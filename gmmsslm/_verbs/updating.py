@@ -101,16 +101,19 @@ def update(fit: FittedModel, **changes: Unpack[UpdateOptions]) -> FittedModel:
         A result of `gmmsslm`, `lda`, `nmc`, `t_mixture`, `select`, `autofit` or `assess`. It must
         hold its training rows.
     **changes
-        New values for arguments of the function that made ``fit``, or for those of `study`. A new
-        ``dat`` may have other columns, or only some of the rows, which are then found by their
-        index. It is refused if it holds the old values in other rows, as after a sort with
-        ``reset_index``.
+        New values for arguments of the function that made ``fit``, or for those of `study`.
+
+        A new ``dat`` may have other columns, or only some of the rows. Its rows are paired with the
+        labels by their index. So it is refused if it holds the old values in other rows, as after a
+        sort with ``reset_index``.
 
         ``late`` adds to the classes that were verified before, and a row that is given again takes
         its new class. ``late=None`` clears them all.
 
-        A result of `assess` is not refitted. It takes the arguments that need no new fits, such as
-        ``audit``, ``rule``, ``positive``, ``by``, ``costs``, ``threshold`` or a target.
+        A result of `assess` is not refitted, so changing it is quick. It takes only ``audit``,
+        ``estimator``, ``rule``, ``positive``, ``by``, ``costs``, ``threshold``, ``sensitivity``,
+        ``specificity``, ``ppv``, ``npv``, ``against_threshold``, ``prevalence`` and ``conf_level``.
+        New costs, a new threshold or a new target replace the previous decision rule.
 
     Returns
     -------

@@ -19,8 +19,8 @@ _CALLS = {1: "benign", 2: "benign", 3: "benign", 5: "malignant", 6: "malignant"}
 def load_mammography() -> Dataset:
     """Load 830 mammographic masses, each with a radiologist's BI-RADS score and a biopsy.
 
-    The label is the radiologist's call: benign for a score of 3 or less, and malignant for 5 or 6.
-    It is missing for the score 4 (suspicious), and for the five masses with the score 0
+    The label is the radiologist's assessment: benign for a score of 3 or less, and malignant for 5
+    or 6. It is missing for the score 4 (suspicious), and for the five masses with the score 0
     (incomplete). The data come with the package. They are the complete rows of UCI's Mammographic
     Mass set (Elter, Schulz-Wendtland and Wittenberg 2007; CC BY 4.0).
 

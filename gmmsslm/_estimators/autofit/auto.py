@@ -56,16 +56,15 @@ def autofit(
     progress: bool = False,
     **about_rows: Unpack[StudyOptions],
 ) -> AutoFit:
-    """Fit a few models, cross-validate them, and return their weighted average.
+    """Fit several classifiers, and average them with weights from cross-validation.
 
-    Use this function when you do not know whether the unlabelled rows will help. Some candidates
-    use only the labelled rows, and others also use the unlabelled rows or model why labels are
-    missing. Each gets a weight by how well it predicts the labels of held-out rows, and which of
-    those labels are missing. The prediction is the weighted mean of their class probabilities.
+    Use this function when you want good predictions, and do not know whether the unlabelled rows
+    will help. It tries about ten models, which are called candidates. Some candidates use only the
+    labelled rows. Others also use the unlabelled rows, or model why labels are missing.
 
-    If the features predict well which rows are labelled, as for applicants below a cut-off, most of
-    those models are biased. The weight then goes to logistic regressions on the labelled rows,
-    unless a model of the missing labels fits clearly better.
+    The prediction is a weighted mean of the candidates' class probabilities. The weights come from
+    stacking (Breiman 1996). They are chosen so that the mean predicts held-out rows well: both the
+    rows' labels, and which of those labels are missing.
 
     Parameters
     ----------
@@ -75,16 +74,24 @@ def autofit(
     zm : labels or str, optional
         The labels, or the name of their column, as in `study`. Leave it out if ``dat`` is a study.
     candidates : list or dict, optional
-        The models to try, in a list or in a dict under your own names. Each is the name of a method
-        of `cross_validate`, a dict of options of `gmmsslm`, a fitted result, a scikit-learn
-        classifier, or a function ``f(dat, zm)``. In a dict of options, ``prior`` is 1 unless you
-        give it, and ``type="labelled"`` fits the labelled rows alone. The default is up to 13
-        models, without those that cannot apply to the data.
+        The models to try, as a list or as a dict that names them. By default they are those of the
+        Notes. Each candidate is one of these:
+
+        - the name of a method, such as "LDA" or "full, power";
+        - a dict of options of `gmmsslm`, in which ``type="labelled"`` fits the labelled rows alone;
+        - a fitted model, which is refitted with its own options;
+        - a scikit-learn classifier, or a function ``f(dat, zm)``, as in `cross_validate`.
+
+        A model of `gmmsslm` that is given by a name or a dict has ``prior=1``, unless the dict says
+        otherwise. A classifier that gives no probabilities is left out of the average.
     assume : {"MAR", "MCAR"}, optional
-        What you know of why labels are missing. "MAR", missing at random, says that it depends on
-        the features but not otherwise on the class, so no candidate may have a class-dependent
-        mechanism. "MCAR", missing completely at random, says that it depends on nothing, so no
-        mechanism is fitted. By default nothing is assumed.
+        What you know about why labels are missing. By default nothing is assumed.
+
+        - "MAR" (missing at random): a missing label depends on the features, but not otherwise on
+          the class. No candidate may have a class-dependent mechanism. If the features noticeably
+          predict which rows are labelled, the weight goes to logistic regression.
+        - "MCAR" (missing completely at random): a missing label depends on nothing. No mechanism is
+          fitted, and the weights come from the labels alone.
     folds : int, splitter or array, default 5
         The number of folds, a scikit-learn splitter, or each row's fold. The rows of a group stay
         in one fold.
@@ -96,19 +103,62 @@ def autofit(
     progress : bool, default False
         Whether to show a progress bar.
     **about_rows
-        The keywords of `study`, except ``covariates``. If ``late`` gives verified classes, as from
-        an audit, the average is also recalibrated for any bias that they reveal in the labels.
+        The keywords of `study`, except ``covariates``. If ``late`` gives verified classes, the
+        average is also recalibrated for any bias that they reveal in the labels. But if ``late``
+        contradicts every label that it covers, those rows are taken as a list of corrections and
+        not as a random sample, with a warning.
 
     Returns
     -------
     AutoFit
-        The average. Its ``table`` lists the candidates and their weights.
+        The average. Its ``table`` lists the candidates and their weights. A candidate that could
+        not be fitted stays in the table, with the cause.
 
     See Also
     --------
     assess : Estimate the error rate of the result.
     predict : Classify rows with the result.
     gmmsslm : Fit one model, with standard errors.
+
+    Notes
+    -----
+    **The default candidates.** In a name, "power" means the Yeo–Johnson transform of the features.
+    All logistic candidates also have that transform.
+
+    - "LDA", "QDA", "shrunk QDA, power" and "quadratic logistic" are fitted to the labelled rows
+      alone.
+    - "full", "full, common" and "full, power" are the full model of `gmmsslm`. The second has a
+      common covariance.
+    - "agreement, quadratic", "by class, linear" and "by class, quadratic" are logistic regressions
+      with the mechanism "agreement" or "class".
+
+    The list is adapted to the data:
+
+    - If no label is missing, or if there are votes, "linear logistic" and "QDA, power" replace the
+      candidates that have a mechanism.
+    - With 11 features or more, or with very few labels, "shrunk LDA", "diagonal, power" and "linear
+      logistic" are added.
+    - A rule with over 150 coefficients, and under 10 rows for each, could fit any pattern of
+      missing labels. Most mechanisms are then left out. If only the quadratic rule is that large,
+      "agreement, linear" replaces the two quadratic logistic rules with a mechanism.
+    - A candidate that would be too slow for the number of features is left out.
+    - If a class has no labelled row, only the three full models are tried.
+
+    Unlike a logistic fit of `gmmsslm`, a logistic candidate also uses the rows that have missing
+    feature values. It replaces each by its linear regression on the row's other numeric features.
+
+    **When the features decide which rows are labelled.** For example, a lender learns the outcome
+    only of the applicants above a cut-off. Logistic regression on the labelled rows is then
+    unbiased, but LDA, QDA and the models of the missing labels are not. So `autofit` measures how
+    well the features predict which rows are labelled. If they predict it well, and no mechanism
+    fits clearly better, the weight goes to logistic regression. If they predict it moderately well,
+    half of the weight goes to the fits to the labelled rows. The printout says when this happens.
+
+    The observed data cannot always distinguish such selection from missingness that depends on the
+    class. If you know which of the two applies, use ``assume`` or ``candidates``.
+
+    **The scores.** The held-out scores in ``table`` are slightly optimistic, so use `assess` for an
+    error rate. With more than 20,000 rows, the weights come from a subsample.
 
     References
     ----------

@@ -55,25 +55,40 @@ class AutoFit(Fitted):
     Attributes
     ----------
     table : DataFrame
-        One row for each candidate, with the largest ``weight`` first. After the candidate's options
-        come its held-out Brier scores, for which smaller is better. ``score`` is for predicting
-        each row's label or that the label is missing. ``label_score`` is for the labels alone, and
-        is NaN for a candidate that was not judged by it.
-        ``gap_z`` says by how many standard errors its
-        mechanism predicts the missing labels better than a constant probability does. ``behind_z``
-        says by how many its ``score`` is worse than the best. ``failed`` and ``unconverged`` count
-        folds, and ``message`` says why a candidate has no fit. A column ``unlabelled[k]`` has the
-        proportion of class k that the candidate implies among the rows whose label is missing.
+        One row for each candidate, with the largest weight first. Besides the candidate's options,
+        it has these columns:
+
+        - ``weight``: the candidate's weight in the average.
+        - ``score``: the held-out Brier score for predicting each row's label, or that the label is
+          missing. Smaller is better.
+        - ``label_score``: the held-out Brier score for the labels alone. It is NaN for a candidate
+          that was not judged by it.
+        - ``behind_z``: by how many standard errors its ``score`` is worse than the best.
+        - ``gap_z``: by how many standard errors its mechanism predicts the missing labels better
+          than a constant probability does.
+        - ``failed``, ``unconverged``: the numbers of folds whose fit failed or did not converge.
+        - ``message``: why the candidate could not be fitted, if it could not.
+        - ``unlabelled[k]``: its estimate of the proportion of class k among the unlabelled rows.
     best : Fit
-        The member with the largest weight. Alone, it can classify far worse than the average.
+        The candidate with the largest weight. Alone, it can classify far worse than the average.
     pi : Series or array
-        The weighted mean of the members' class proportions, (g,).
+        The weighted mean of the candidates' class proportions, (g,).
     classes : Index
         The class labels.
     features : Index or None
         The names of the features, if they had any.
     n, n_unlabelled : float
         The number of rows and of unlabelled rows, counting weights.
+
+    Notes
+    -----
+    The printout says that using the unlabelled rows, or the pattern of missing labels, improved the
+    score only if the evidence is clear. Every candidate that does not use them must be at least two
+    standard errors behind the best.
+
+    Candidates that fit about equally well can disagree about the classes of the unlabelled rows.
+    The printout then gives the range of their estimates. Only verified classes can show which is
+    right; see `assess`.
     """
 
     title: ClassVar[str] = "a result of autofit"
