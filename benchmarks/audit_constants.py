@@ -2,8 +2,11 @@
 
 Each constant in turn is set to its neutral value, which removes its term or factor. Every variant
 gets the same audits of 40 unlabelled and 40 labelled rows, and the same random numbers. The table
-gives the change from the estimator as it is, in points, averaged over the real sets. This is the
-one audit benchmark that sets private names. See audit_sets.py for the data.
+gives the change from the default estimator in the mean absolute error (MAE), the coverage and the
+width of the intervals. Changes are in percentage points, averaged over the real data sets, with
+standard errors (SE) in brackets. A second table covers the one constant that acts without an audit.
+
+The script sets private names of the package. It needs GMMSSLM_DATA. See audit_sets.py for the data.
 """
 
 import warnings
@@ -21,11 +24,13 @@ from audit_sets import (
     scored,
     true_metrics,
 )
-from common import save
+from common import save, size
 
 import gmmsslm as gm
 
-AUDITS, AUDITS_OF_MANY_CLASSES = 4, 2
+AUDITS = size(4, quick=1)
+AUDITS_OF_MANY_CLASSES = 2
+OTHER_METRICS = "change in MAE of other metrics, points (SE)"
 
 MODEL = "gmmsslm._inference.imputation_model."
 NEUTRAL = {
@@ -53,19 +58,19 @@ def summary(scores):
     by_metric = scores.groupby("metric").mean()
     others = by_metric.drop(["error", "difference"])
     return {
-        "error's miss": by_metric.miss["error"],
-        "other metrics' miss": others.miss.mean(),
-        "differences' miss": by_metric.miss["difference"],
-        "coverage": by_metric.coverage.mean(),
-        "width": by_metric.width.mean(),
+        "change in MAE of error rate, points (SE)": by_metric.absolute_error["error"],
+        OTHER_METRICS: others.absolute_error.mean(),
+        "change in MAE of differences, points (SE)": by_metric.absolute_error["difference"],
+        "change in coverage, points (SE)": by_metric.coverage.mean(),
+        "change in width, points (SE)": by_metric.width.mean(),
     }
 
 
 def measure(name, variants):
-    """Return a line for each variant and audit of a set. A variant is a dict of constants."""
+    """Return a line for each variant and audit of a data set. A variant is a dict of constants."""
     data = all_sets()[name]
     auto, unaudited, lda = cross_validated(name)
-    truths = [true_metrics(tau, data.clust, data.zm) for tau in (unaudited.probabilities, lda)]
+    targets = [true_metrics(tau, data.clust, data.zm) for tau in (unaudited.probabilities, lda)]
     lines = {}
     for seed in range(AUDITS if data.clust.nunique() <= 3 else AUDITS_OF_MANY_CLASSES):
         audit = data.clust[gm.choose_rows(auto, SIZE, labelled=SIZE, rng=seed)]
@@ -74,20 +79,20 @@ def measure(name, variants):
                 for constant, value in constants.items():
                     stack.enter_context(patch(constant, value))
                 result = gm.update(unaudited, audit=audit)
-            lines[title, name, seed] = summary(scored(result, *truths))
+            lines[title, name, seed] = summary(scored(result, *targets))
     return pd.DataFrame(lines).T.rename_axis(["variant", "set", "audit"])
 
 
 def changes(lines):
-    """Return the mean over sets of each measure's change, with its standard error over audits."""
+    """Return each measure's mean change over the data sets, with its standard error."""
     change = lines - lines.loc["none"]
     by_set = change.groupby(["variant", "set"], sort=False)
     means = by_set.mean().groupby("variant", sort=False).mean()
     errors = np.sqrt((by_set.sem() ** 2).groupby("variant", sort=False).sum()) / len(REAL)
     table = means.map("{:+.2f}".format) + errors.map(" ({:.2f})".format)
-    # A constant may matter to one set alone, which the mean would hide.
-    worst = by_set.mean()["other metrics' miss"].groupby("variant", sort=False).max()
-    table["other metrics' miss, worst set"] = worst.map("{:+.2f}".format)
+    # A constant may matter to one data set alone, which the mean would hide.
+    worst = by_set.mean()[OTHER_METRICS].groupby("variant", sort=False).max()
+    table["change in MAE of other metrics, worst data set (points)"] = worst.map("{:+.2f}".format)
     return table.drop("none")
 
 
@@ -96,13 +101,14 @@ def without_audit(name):
     data = all_sets()[name]
     _, unaudited, _ = cross_validated(name)
     truth = true_metrics(unaudited.probabilities, reference_classes(data, labelled=0), data.zm)
-    results = {"as it is": gm.update(unaudited, audit=None)}
+    results = {"default": gm.update(unaudited, audit=None)}
     with patch("gmmsslm._inference.imputation._UNAUDITED_FACTOR", 1.0):
         results["UNAUDITED_FACTOR = 1"] = gm.update(unaudited, audit=None)
-    line = {"data": name}
+    line = {"data set": name}
     for title, result in results.items():
         means = scored(result, truth).groupby("metric").mean().mean()
-        line |= {f"{title}: coverage": means.coverage, f"{title}: width": means.width}
+        line[f"{title}: coverage (%)"] = means.coverage
+        line[f"{title}: width (points)"] = means.width
     return line
 
 
@@ -111,7 +117,10 @@ def main():
     for constant, value in NEUTRAL.items():
         variants[f"{constant.rpartition('._')[2]} = {round(value, 3):g}"] = {constant: value}
     lines = pd.concat([measure(name, variants) for name in REAL])
-    save("audits_constants", changes(lines).rename_axis("neutral value").reset_index())
+    save(
+        "audits_constants",
+        changes(lines).rename_axis("constant and its neutral value").reset_index(),
+    )
     save("audits_constants_unaudited", pd.DataFrame(map(without_audit, REAL)).round(1))
 
 

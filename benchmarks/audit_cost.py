@@ -1,6 +1,8 @@
-"""The CPU time of each step of a verification study, and the memory that `assess` needs.
+"""How much CPU time does each step of a verification study take?
 
-Give other numbers of rows than 1000 on the command line.
+The steps are `assess`, `audit_size`, `audit_sheet` and `update`, on 1000 simulated rows. The table
+also has the peak memory that `assess` allocates. Give other numbers of rows on the command line.
+The script needs no outside data.
 """
 
 import sys
@@ -10,7 +12,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from audit_sets import SIZE, assess
-from common import cpu_seconds, gaussian, save, simulate
+from common import cpu_seconds, gaussian, save, simulate, size
 
 import gmmsslm as gm
 
@@ -32,11 +34,11 @@ def measure(n):
     assess(auto, audit=sheet)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    times = {f"{step}, s": round(time, 3) for step, time in seconds.items()}
-    return {"rows": n, **times, "peak MB": round(peak / 1e6)}
+    times = {f"{step} (s)": round(time, 3) for step, time in seconds.items()}
+    return {"rows": n, **times, "peak memory of assess (MB)": round(peak / 1e6)}
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    sizes = [int(n) for n in sys.argv[1:]] or [1000]
+    sizes = [int(n) for n in sys.argv[1:]] or [size(1000, quick=300)]
     save("audits_cost", pd.DataFrame([measure(n) for n in sizes]))

@@ -1,15 +1,14 @@
 """Do an audit's 95% intervals cover the population's metrics, and does stratifying shorten them?
 
-Every replicate has new rows and a new audit. The assessed rule is fixed, so its metrics in the
-population are known, from two million rows. Designs that differ only in the audit share their rows.
-Votes need a model of the raters, so there the rule is fitted by `gmmsslm`, and the target is the
-population's metric for the rules that the replicate's folds fitted.
+Every replicate has new rows and a new audit (verification sample). The assessed classifier is
+fixed, so its metrics in the population are known, from two million rows. Designs that differ only
+in the audit use the same rows. Votes need a model of the raters, so in that design `gmmsslm` fits
+the classifier. The target is then the population's metric for the classifiers of the folds.
 
-Set GMMSSLM_CACHE to a folder to keep the cross-validation between runs, and empty that folder when
-the package's fitting changes. The audits are always drawn and analysed again.
+The parts are `coverage`, `further_replicates` and `ppv_widths`. Name parts on the command line to
+run only those. The script needs no outside data. See common.py for GMMSSLM_CACHE.
 """
 
-import os
 import warnings
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -17,25 +16,24 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from common import save
-from joblib import Memory
+from common import cached, run_parts, save, size
 from matplotlib.figure import Figure
 from scipy.special import expit, ndtri
 from sklearn.base import BaseEstimator
 
 import gmmsslm as gm
 
-REPLICATES = 70
-FURTHER_REPLICATES = 200
+REPLICATES = size(70, quick=1)
+FURTHER_REPLICATES = size(200, quick=1)
 BAND_REPLICATES = 30  # the first so many are also plotted, which is slow
-WIDTH_REPLICATES = 20  # for the PPV's mean width, which needs fewer than a coverage does
-POPULATION_ROWS = 2_000_000
-VOTES_POPULATION_ROWS = 100_000  # fewer, because each replicate scores them again
+WIDTH_REPLICATES = size(20, quick=1)  # a mean width needs fewer than a coverage does
+POPULATION_ROWS = size(2_000_000, quick=20_000)
+VOTES_POPULATION_ROWS = size(100_000, quick=20_000)  # each replicate scores them again
 FEATURES = ["x", "u"]
 ESTIMATORS = ("imputation", "aipw")
 # The metrics, and their terms in `tidy`.
 TERMS = {
-    "error": "error",
+    "error rate": "error",
     "sensitivity": "sensitivity[1]",
     "specificity": "specificity[1]",
     "PPV": "ppv[1]",
@@ -43,8 +41,13 @@ TERMS = {
 }
 # Where the bands are read: at these values of 1 − specificity, or of the recall.
 BAND_POINTS = np.arange(1, 10) / 10
-
-cached = Memory(os.environ.get("GMMSSLM_CACHE"), verbose=0).cache
+# The header of each measure in the tables.
+HEADERS = {
+    "coverage": "coverage (%)",
+    "standard_error": "Monte Carlo SE (points)",
+    "width": "interval width (points)",
+    "bias": "bias (points)",
+}
 
 
 @dataclass(frozen=True)
@@ -70,13 +73,13 @@ class Design(NamedTuple):
     """A population, and the arguments of `audit_sheet`."""
 
     population: Population
-    size: int = 40
+    unlabelled: int = 40
     labelled: int = 40
     stratify: str | None = None  # "predicted" or "site"
     whole_groups: bool = False
 
 
-RIGHT_LABELS = Population(1)
+CORRECT_LABELS = Population(1)
 WRONG_LABELS = Population(2, false_negatives=0.15)
 GROUPS = Population(3, false_negatives=0.15, group_size=10)
 WEIGHTS = Population(4, false_negatives=0.15, has_weights=True)
@@ -85,7 +88,7 @@ VOTES = Population(6, has_votes=True)
 RARE = {percent: Population(10 + percent, 4000, percent / 100) for percent in (2, 5, 10)}
 
 DESIGNS = {
-    "right labels": Design(RIGHT_LABELS, labelled=0),
+    "correct labels": Design(CORRECT_LABELS, labelled=0),
     "wrong labels": Design(WRONG_LABELS),
     "small audit": Design(WRONG_LABELS, 10, 10),
     "strata by site": Design(WRONG_LABELS, stratify="site"),
@@ -94,12 +97,12 @@ DESIGNS = {
     "whole groups": Design(GROUPS, whole_groups=True),
     "wrong imputation model": Design(WRONG_MODEL),
     "votes": Design(VOTES, 80, 0),
-    "class of 2%": Design(RARE[2], 80, 0),
-    "class of 2%, stratified": Design(RARE[2], 80, 0, "predicted"),
+    "prevalence 2%": Design(RARE[2], 80, 0),
+    "prevalence 2%, stratified": Design(RARE[2], 80, 0, "predicted"),
 }
 
 
-class FixedRule(BaseEstimator):
+class FixedClassifier(BaseEstimator):
     """A classifier that learns nothing: it predicts class 1 where x exceeds the boundary."""
 
     def __init__(self, boundary: float):
@@ -153,7 +156,7 @@ def draw_rows(population: Population, n: int, rng: np.random.Generator) -> pd.Da
 
 
 class Truth:
-    """A rule's metrics and curves, by their definitions, from its probabilities of class 1."""
+    """A classifier's metrics and curves, computed from its probabilities of class 1."""
 
     def __init__(self, rows: pd.DataFrame, probability: np.ndarray):
         order = np.argsort(-probability)
@@ -172,7 +175,7 @@ class Truth:
         self.roc = np.interp(BAND_POINTS, negatives / negatives[-1], recall)
         self.precision = np.interp(BAND_POINTS, recall, self.positives / self.totals)
         self.metrics = {
-            "error": np.average(is_predicted != is_positive, weights=weights),
+            "error rate": np.average(is_predicted != is_positive, weights=weights),
             "sensitivity": np.average(is_predicted, weights=weights * is_positive),
             "specificity": np.average(~is_predicted, weights=weights * ~is_positive),
             "PPV": np.average(is_positive, weights=weights * is_predicted),
@@ -195,19 +198,19 @@ def population_rows(population: Population) -> pd.DataFrame:
 
 
 @cache
-def truth_of_fixed_rule(population: Population) -> Truth:
-    """Score the fixed rule on the population."""
+def truth_of_fixed_classifier(population: Population) -> Truth:
+    """Score the fixed classifier on the population."""
     rows = population_rows(population)
-    return Truth(rows, FixedRule(population.boundary).predict_proba(rows[FEATURES])[:, 1])
+    return Truth(rows, FixedClassifier(population.boundary).predict_proba(rows[FEATURES])[:, 1])
 
 
 @cached
-def assess_fixed_rule(rows: pd.DataFrame, population: Population) -> gm.Assessment:
+def assess_fixed_classifier(rows: pd.DataFrame, population: Population) -> gm.Assessment:
     """Cross-validate once. Every audit of these rows is then an update, which refits nothing."""
     return gm.assess(
         rows[FEATURES],
         rows.label,
-        method=FixedRule(population.boundary),
+        method=FixedClassifier(population.boundary),
         groups=rows.group if population.group_size > 1 else None,
         sampling_weights=rows.weight if population.has_weights else None,
         folds=2,
@@ -225,7 +228,7 @@ def assess_with_votes(rows: pd.DataFrame) -> tuple[gm.Assessment, list[gm.Fit]]:
 
 
 def held_out_probability(fits: list[gm.Fit], rows: pd.DataFrame) -> np.ndarray:
-    """Return the probability of class 1, with the rows dealt in turn to the two folds' fits."""
+    """Return the probability of class 1, with the rows assigned in turn to the two folds' fits."""
     probability = np.empty(len(rows))
     for k, fit in enumerate(fits):
         probability[k::2] = gm.predict(fit, rows[FEATURES][k::2], type="prob").iloc[:, 1]
@@ -239,18 +242,18 @@ def run_replicate(design: Design, replicate: int) -> tuple[dict[str, gm.Assessme
     rows = draw_rows(population, population.n, rng)
     if population.has_votes:
         unaudited, fits = assess_with_votes(rows)
-        # These must be the rules that were assessed.
+        # These must be the classifiers that were assessed.
         assessed = unaudited.probabilities.iloc[:, 1]
         np.testing.assert_allclose(held_out_probability(fits, rows), assessed, atol=0.01)
         everyone = population_rows(population)
         truth = Truth(everyone, held_out_probability(fits, everyone))
     else:
-        unaudited = assess_fixed_rule(rows, population)
-        truth = truth_of_fixed_rule(population)
+        unaudited = assess_fixed_classifier(rows, population)
+        truth = truth_of_fixed_classifier(population)
 
     sheet = gm.audit_sheet(
         unaudited,
-        design.size,
+        design.unlabelled,
         labelled=design.labelled,
         stratify=rows.site if design.stratify == "site" else design.stratify,
         whole_groups=design.whole_groups,
@@ -325,7 +328,7 @@ def summarise(outcomes: pd.DataFrame) -> pd.DataFrame:
     outcomes = pd.concat([outcomes, means.assign(design="mean")])
     groups = outcomes.groupby(["design", *keys], sort=False)
     table = 100 * groups[measures].mean()
-    table.insert(1, "Monte Carlo error", 100 * groups.coverage.sem())
+    table.insert(1, "standard_error", 100 * groups.coverage.sem())
     table.insert(0, "replicates", groups.size())
     return table.round(1)
 
@@ -337,11 +340,12 @@ def coverage() -> None:
         for replicate in range(REPLICATES):
             outcomes.append(measure(design, replicate).assign(design=name))
     table = summarise(pd.concat(outcomes))
-    save("audit_coverage_details", table.reset_index())
+    save("audit_coverage_details", table.rename(columns=HEADERS).reset_index())
 
     by_estimator = [table.coverage.xs(name, level="estimator") for name in ESTIMATORS]
     first, second = [values.map("{:.0f}".format) for values in by_estimator]
     cells = (first + " / " + second).unstack(sort=False)
+    cells = cells.rename_axis("design (coverage in %: imputation / aipw)")
     save("audit_coverage", cells.reset_index())
 
 
@@ -352,7 +356,7 @@ def further_replicates() -> None:
         for replicate in range(REPLICATES, REPLICATES + FURTHER_REPLICATES):
             outcomes.append(measure(DESIGNS[name], replicate).assign(design=name))
     table = summarise(pd.concat(outcomes)).drop(index="mean", level="design")
-    save("audit_coverage_further", table.reset_index())
+    save("audit_coverage_further", table.rename(columns=HEADERS).reset_index())
 
 
 def ppv_widths() -> None:
@@ -364,15 +368,20 @@ def ppv_widths() -> None:
                 results, _ = run_replicate(Design(population, 80, 0, stratify), replicate)
                 for estimator, result in results.items():
                     ppv = limits_of(result).loc["PPV"]
-                    key = {"class": f"{percent}%", "estimator": estimator, "audit": audit}
+                    key = {"prevalence (%)": percent, "estimator": estimator, "audit": audit}
                     lines.append(key | {"width": 100 * (ppv.high - ppv.low)})
-    table = pd.DataFrame(lines).pivot_table("width", ["estimator", "class"], "audit", sort=False)
-    table["ratio"] = table.stratified / table.simple
-    save("audit_ppv_widths", table.round({"simple": 1, "stratified": 1, "ratio": 2}).reset_index())
+    keys = ["estimator", "prevalence (%)"]
+    widths = pd.DataFrame(lines).pivot_table("width", keys, "audit", sort=False)
+    table = pd.DataFrame(
+        {
+            "width, simple random audit (points)": widths.simple.round(1),
+            "width, stratified audit (points)": widths.stratified.round(1),
+            "ratio of widths": (widths.stratified / widths.simple).round(2),
+        }
+    )
+    save("audit_ppv_widths", table.reset_index())
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", gm.GmmsslmWarning)
-    coverage()
-    further_replicates()
-    ppv_widths()
+    run_parts(coverage, further_replicates, ppv_widths)

@@ -1,20 +1,20 @@
-"""Are the widths that `audit_size` plans those that audits then give?
+"""Do audits give confidence intervals of the widths that `audit_size` plans?
 
-Each plan is made with the defaults and no true class. Sheets are then drawn with the split that it
-advises, and filled in from the truth. The table gives the planned over the mean realised width.
-See audit_sets.py for the data.
+Each plan is made with the defaults, before any true class is known. Audits are then drawn with the
+planned numbers of unlabelled and labelled rows. A metric's width ratio is its planned width divided
+by its mean realised width. The script needs GMMSSLM_DATA. See audit_sets.py for the data.
 """
 
 import warnings
 
 import pandas as pd
-from audit_sets import REAL, all_sets, cross_validated
-from common import save
+from audit_sets import METRIC_NAMES, REAL, all_sets, cross_validated
+from common import save, size
 
 import gmmsslm as gm
 
 SIZES = [40, 80, 160]
-AUDITS = 8
+AUDITS = size(8, quick=1)
 
 
 def realised_widths(unaudited, truth, unlabelled, labelled):
@@ -33,20 +33,21 @@ def compare(name):
     data = all_sets()[name]
     _, unaudited, _ = cross_validated(name)
     wrong_labels = (data.zm.astype(object) != data.clust)[data.zm.notna()].mean()
-    for size, plan in gm.audit_size(unaudited, SIZES).iterrows():
+    for rows, plan in gm.audit_size(unaudited, SIZES).iterrows():
         planned = plan.drop(["unlabelled", "labelled"])
         realised = realised_widths(unaudited, data.clust, int(plan.unlabelled), int(plan.labelled))
         widths = pd.DataFrame({"planned": planned, "realised": realised}).dropna()
         widths = widths.groupby(widths.index.str.replace(r"\[.*", "", regex=True)).mean()
         ratios = widths.planned / widths.realised
+        ratios = ratios[planned.index.str.replace(r"\[.*", "", regex=True).unique()]
         yield {
-            "data": name,
-            "wrong labels, %": round(100 * wrong_labels, 1),
-            "size": size,
-            "labelled": int(plan.labelled),
-            "error: planned": round(100 * planned["error"], 1),
-            "error: realised": round(100 * realised["error"], 1),
-            **ratios[planned.index.str.replace(r"\[.*", "", regex=True).unique()].round(2),
+            "data set": name,
+            "wrong labels (%)": round(100 * wrong_labels, 1),
+            "audited rows": rows,
+            "of which labelled": int(plan.labelled),
+            "error rate: planned width (points)": round(100 * planned["error"], 1),
+            "error rate: realised width (points)": round(100 * realised["error"], 1),
+            **ratios.round(2).rename(METRIC_NAMES).add_prefix("width ratio: "),
         }
 
 

@@ -1,17 +1,23 @@
-"""How much does an audit improve `autofit`, and can the same audit still evaluate it?
+"""How much does recalibration improve `autofit`, and can the same audit still evaluate it?
 
-Each audit needs a new `autofit` in every fold, so there are few. See audit_sets.py for the data.
+Each audit verifies 40 unlabelled and 40 labelled rows. Error rates are measured on the other rows,
+before and after recalibration, and for a fit that is given every true class. The coverage is that
+of the 95% intervals of `assess` for the recalibrated fit, from the same audit. There are few
+audits, because each needs a new `autofit` in every fold.
+
+The script needs GMMSSLM_DATA. See audit_sets.py for the data.
 """
 
 import warnings
 
 import pandas as pd
 from audit_sets import REAL, SIZE, all_sets, assess, cross_validated, scored, true_metrics
-from common import save
+from common import save, size
 
 import gmmsslm as gm
 
-AUDITS, AUDITS_OF_MANY_CLASSES = 20, 3
+AUDITS = size(20, quick=1)
+AUDITS_OF_MANY_CLASSES = 3
 
 
 def recalibrate(name, count):
@@ -25,11 +31,15 @@ def recalibrate(name, count):
     scores = []
     for seed in range(count):
         audit = data.clust[gm.choose_rows(auto, SIZE, labelled=SIZE, rng=seed)]
-        better = gm.update(auto, late=audit)
-        fits = {"autofit": auto, "recalibrated": better, "given every true class": with_every_class}
+        recalibrated = gm.update(auto, late=audit)
+        fits = {
+            "error before (%)": auto,
+            "error after recalibration (%)": recalibrated,
+            "error with all true classes (%)": with_every_class,
+        }
         is_wrong = {title: gm.predict(fit, data.dat) != data.clust for title, fit in fits.items()}
         errors.append(100 * pd.DataFrame(is_wrong).drop(audit.index).mean())
-        result = assess(better, audit=audit, against=auto)
+        result = assess(recalibrated, audit=audit, against=auto)
         truth = true_metrics(result.probabilities, data.clust, data.zm)
         scores.append(scored(result, truth, truth_before))
 
@@ -37,9 +47,9 @@ def recalibrate(name, count):
     is_difference = scores.metric == "difference"
     return {
         **pd.DataFrame(errors).mean(),
-        "coverage: error": scores.coverage[["error"]].mean(),
-        "all metrics": scores.coverage[~is_difference].mean(),
-        "differences": scores.coverage[is_difference].mean(),
+        "coverage of error rate (%)": scores.coverage[["error"]].mean(),
+        "coverage of all metrics (%)": scores.coverage[~is_difference].mean(),
+        "coverage of differences (%)": scores.coverage[is_difference].mean(),
     }
 
 
@@ -51,7 +61,7 @@ def main():
     table = pd.DataFrame({name: recalibrate(name, count) for name, count in counts.items()}).T
     table.loc["mean"] = table.mean()
     table.insert(0, "audits", [*counts.values(), ""])
-    save("audits_mending", table.round(1).rename_axis("data").reset_index())
+    save("audits_recalibration", table.round(1).rename_axis("data set").reset_index())
 
 
 if __name__ == "__main__":

@@ -1,34 +1,49 @@
 """The data sets of the audit benchmarks, their cross-validation, and their true metrics.
 
-Needs GMMSSLM_DATA. Set GMMSSLM_CACHE to a folder to keep the cross-validations between runs. An
-audit refits nothing, so all the audits of a set share one. Empty it when the package changes.
+An audit is a verification sample: a random sample of rows whose true classes are looked up. It
+refits nothing, so all audits of a data set use one cross-validation. The data need GMMSSLM_DATA.
+See common.py for GMMSSLM_CACHE, which keeps the cross-validations between runs.
 """
 
-import os
 from functools import cache
 
 import numpy as np
 import pandas as pd
-from joblib import Memory
+from common import cached, size
 from method_sets import by_class_sets, real_sets
-from partial_sets import partial_set
 from sklearn.metrics import roc_auc_score
 
 import gmmsslm as gm
 
 SIZE = 40  # the number of rows of each kind, unlabelled and labelled, that an audit verifies
-# The sets whose labels are really missing, and whose true classes are known.
-REAL = ["glioma", "house", "sharks", "mammo", "kepler", "music", "vowels", "cifar10h"]
-REAL += ["lung nodules", "skin lesions, colour"]
+# The data sets whose labels are really missing, and whose true classes are known.
+PARTIAL = ["glioma", "house", "sharks", "mammo", "kepler", "music", "vowels", "cifar10h"]
+REAL = size([*PARTIAL, "lung nodules", "skin lesions, colour"], quick=["house"])
 
-cached = Memory(os.environ.get("GMMSSLM_CACHE"), verbose=0).cache
+# What the tables call the metrics of `tidy`.
+METRIC_NAMES = {
+    "error": "error rate",
+    "labelled_error": "error rate, labelled rows",
+    "unlabelled_error": "error rate, unlabelled rows",
+    "wrong_labels": "proportion of wrong labels",
+    "share": "prevalence",
+    "share_unlabelled": "prevalence, unlabelled rows",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "f1": "F1 score",
+    "balanced_accuracy": "balanced accuracy",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "difference": "differences from LDA",
+}
 
 
 @cache
 def all_sets():
-    """Return by name the sets of REAL, and the UCI tables whose labels are hidden by simulation."""
-    sets = {name: partial_set(name) for name in REAL[:3]}
-    sets |= {name: data for name, data, reduce in (*real_sets(), *by_class_sets()) if not reduce}
+    """Return by name the data sets of REAL, and the UCI data sets with simulated missing labels."""
+    sets = {name: data for name, data, reduce in (*real_sets(), *by_class_sets()) if not reduce}
     simulated = [name for name in sets if "hidden" in name and sets[name].zm.count() > SIZE]
     return {name: sets[name] for name in REAL + simulated}
 
@@ -40,7 +55,7 @@ def assess(fit, **options):
 
 @cached
 def cross_validated(name):
-    """Return a set's `autofit`, its comparison with LDA, and LDA's held-out probabilities."""
+    """Return a data set's `autofit`, its comparison with LDA, and LDA's held-out probabilities."""
     data = all_sets()[name]
     auto = gm.autofit(data.dat, data.zm, groups=data.groups)
     lda = assess(auto.study, method="LDA")
@@ -88,12 +103,12 @@ def true_metrics(probabilities, truth, zm):
 
 
 def reference_classes(data, labelled):
-    """Return what an audit estimates: the truth or, if it verifies no label, the labels too."""
+    """Return the reference standard. If an audit has no labelled row, the labels count as true."""
     return data.clust if labelled else data.clust.where(data.zm.isna(), data.zm)
 
 
 def scored(result, truth, comparator_truth=None):
-    """Return each term's absolute miss, its interval's width, and whether that covers the truth.
+    """Return each term's absolute error, its interval's width, and whether the interval covers.
 
     All three are in percent. The column ``metric`` is the term without its class. Given the
     comparator's true metrics, the differences have lines too, with the metric "difference".
@@ -111,7 +126,7 @@ def scored(result, truth, comparator_truth=None):
     return pd.DataFrame(
         {
             "metric": lines.metric,
-            "miss": 100 * (lines.estimate - lines.truth).abs(),
+            "absolute_error": 100 * (lines.estimate - lines.truth).abs(),
             "width": 100 * (lines.high - lines.low),
             "coverage": 100.0 * lines.truth.between(lines.low - 1e-9, lines.high + 1e-9),
         }

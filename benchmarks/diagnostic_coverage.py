@@ -4,6 +4,10 @@ Two tests are equally good by symmetry. One is a logistic model of the feature a
 same model of b, which is given as a table of probabilities. Both are fixed, so their metrics in the
 population are known, and each replicate is an external validation on new rows with a new audit.
 That is the hardest case for the imputation, which then starts from the first test alone.
+
+The part `coverage` gives the coverage of each 95% interval. The part `cost` gives the CPU time that
+subgroups and a comparator add to `assess`. Name parts on the command line to run only those. The
+script needs no outside data.
 """
 
 import time
@@ -12,18 +16,37 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from common import save
+from common import run_parts, save, size
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import gmmsslm as gm
 
-REPLICATES = 150
-POPULATION_ROWS = 400_000
+REPLICATES = size(150, quick=1)
+POPULATION_ROWS = size(400_000, quick=20_000)
 THRESHOLD = 0.3
 PREVALENCE = 0.05  # of another population
 PLAIN = ["sensitivity[1]", "specificity[1]", "auc"]
+TIMED_ROWS = size([1000, 10_000], quick=[300])
+TIMINGS = size(5, quick=1)
+# What the table calls the terms of `tidy`.
+NAMES = {
+    "sensitivity[1]": "sensitivity",
+    "specificity[1]": "specificity",
+    "lr_positive[1]": "positive likelihood ratio",
+    "lr_negative[1]": "negative likelihood ratio",
+    "youden[1]": "Youden's index",
+    "net_benefit[1]": "net benefit",
+    "ppv_at_prevalence[1]": f"PPV at {PREVALENCE:.0%} prevalence",
+    "npv_at_prevalence[1]": f"NPV at {PREVALENCE:.0%} prevalence",
+    "confusion[1, 1]": "true positives",
+    "confusion[0, 1]": "false positives",
+    "auc": "AUC",
+    "calibration_slope": "calibration slope",
+    "calibration_intercept": "calibration intercept",
+    "calibration_in_the_large": "calibration in the large",
+}
 
 
 class Design(NamedTuple):
@@ -36,9 +59,9 @@ class Design(NamedTuple):
 
 
 DESIGNS = {
-    "all known": Design(300),
-    "all known, groups": Design(400, group_size=5),
-    "audit": Design(600, (80, 40)),
+    "all verified": Design(300),
+    "all verified, groups": Design(400, group_size=5),
+    "audit, imputation": Design(600, (80, 40)),
     "audit, aipw": Design(600, (150, 150), "aipw"),
 }
 
@@ -65,9 +88,9 @@ def probabilities(model, values):
 
 def at_threshold(tau, truth, threshold):
     """Compute the metrics of a threshold by their definitions."""
-    is_called = tau >= threshold
-    sensitivity = is_called[truth == 1].mean()
-    specificity = 1 - is_called[truth == 0].mean()
+    is_positive = tau >= threshold
+    sensitivity = is_positive[truth == 1].mean()
+    specificity = 1 - is_positive[truth == 0].mean()
     prevalence = truth.mean()
     true_positives = prevalence * sensitivity
     false_positives = (1 - prevalence) * (1 - specificity)
@@ -107,14 +130,14 @@ def true_metrics(tau, truth):
     )
 
 
-def holds(table, values, prefix=""):
-    """Return whether each term's interval holds its value."""
+def covers(table, values, prefix=""):
+    """Return whether each term's interval covers its value."""
     table = table.set_index("term").reindex(values.index)
     return values.between(table[f"{prefix}low"], table[f"{prefix}high"])
 
 
-def replicate(model, design, population, truths, rng):
-    """Assess one study, and return whether each interval holds its value in the population."""
+def replicate(model, design, population, targets, rng):
+    """Assess one study, and return whether each interval covers its value in the population."""
     rows = draw_rows(design.n, design.group_size, rng)
     groups = rows.group if design.group_size > 1 else None
     study = gm.study(rows[["a"]], rows.label if design.audit else rows.truth, groups=groups)
@@ -136,28 +159,31 @@ def replicate(model, design, population, truths, rng):
     )
     tables = dict(list(gm.tidy(result).groupby("subgroup", sort=False)))
     overall = tables["all rows"]
-    held = holds(overall, truths["all"]).drop(PLAIN).to_dict()
+    covered = covers(overall, targets["all"]).drop(PLAIN).rename(NAMES).to_dict()
+    in_subgroup = covers(tables[1], targets[1])
+    between_subgroups = covers(tables["1 − 0"], targets[1] - targets[0])
     for term in PLAIN:
-        held[f"{term} in a subgroup"] = holds(tables[1], truths[1])[term]
-        held[f"{term} between subgroups"] = holds(tables["1 − 0"], truths[1] - truths[0])[term]
-    no_difference = 0 * truths["all"][~truths["all"].index.str.startswith("confusion")]
-    for term, is_held in holds(overall, no_difference, "difference_").items():
-        held[f"{term} between equal tests"] = is_held
+        covered[f"{NAMES[term]} in a subgroup"] = in_subgroup[term]
+        covered[f"{NAMES[term]}, difference between subgroups"] = between_subgroups[term]
+    no_difference = 0 * targets["all"][~targets["all"].index.str.startswith("confusion")]
+    for term, is_covered in covers(overall, no_difference, "difference_").items():
+        covered[f"{NAMES[term]}, difference between equal tests"] = is_covered
 
-    for name, target in {
+    for name, choice in {
         "Youden's threshold": {"threshold": "youden"},
-        "a target of 0.9": {"sensitivity": 0.9},
+        "a target sensitivity of 0.9": {"sensitivity": 0.9},
     }.items():
-        chosen = gm.update(result, by=None, prevalence=None, **target)
+        chosen = gm.update(result, by=None, prevalence=None, **choice)
         table = gm.tidy(chosen)
         terms = ["sensitivity[1]", "specificity[1]"]
         own = pd.Series(at_threshold(*population, chosen.threshold))[terms]
-        for term in terms:
-            held[f"{term} at {name}"] = holds(table, own)[term]
-            held[f"{term} between equal tests at {name}"] = holds(table, 0 * own, "difference_")[
+        between_tests = covers(table, 0 * own, "difference_")
+        for term, is_covered in covers(table, own).items():
+            covered[f"{NAMES[term]} at {name}"] = is_covered
+            covered[f"{NAMES[term]} at {name}, difference between equal tests"] = between_tests[
                 term
             ]
-    return held
+    return covered
 
 
 def coverage():
@@ -168,28 +194,27 @@ def coverage():
     everyone = draw_rows(POPULATION_ROWS, 1, rng)
     tau = probabilities(model, everyone.a)[1].to_numpy()
     truth = everyone.truth.to_numpy()
-    truths = {"all": true_metrics(tau, truth)}
+    targets = {"all": true_metrics(tau, truth)}
     for site in (0, 1):
-        truths[site] = true_metrics(tau[everyone.site == site], truth[everyone.site == site])
+        targets[site] = true_metrics(tau[everyone.site == site], truth[everyone.site == site])
 
     columns = {}
     for name, design in DESIGNS.items():
-        held = [replicate(model, design, (tau, truth), truths, rng) for _ in range(REPLICATES)]
-        columns[name] = 100 * pd.DataFrame(held).mean()
+        covered = [replicate(model, design, (tau, truth), targets, rng) for _ in range(REPLICATES)]
+        columns[f"{name}: coverage (%)"] = 100 * pd.DataFrame(covered).mean()
     table = pd.DataFrame(columns).round(1)
-    table.index = table.index.str.replace("[1]", "")
-    save("diagnostic_coverage", table.rename_axis("interval").reset_index())
+    save("diagnostic_coverage", table.rename_axis("metric").reset_index())
 
 
 def cost():
     """Save the CPU time of assess with and without subgroups and a comparator's column."""
     lines = []
-    for n in (1000, 10_000):
+    for n in TIMED_ROWS:
         rows = draw_rows(n, 1, np.random.default_rng(0))
         auto = gm.autofit(rows[["a", "b"]], rows.label)
         audit = rows.truth[gm.choose_rows(auto, 80, labelled=40)]
-        seconds = {"plain": [], "with by and against": []}
-        for _ in range(5):
+        seconds = {"assess (s)": [], "with subgroups and a comparator (s)": []}
+        for _ in range(TIMINGS):
             for name, options in zip(
                 seconds, [{}, {"by": rows.site, "against": rows.b}], strict=True
             ):
@@ -197,11 +222,10 @@ def cost():
                 gm.assess(auto, audit=audit, **options)
                 seconds[name].append(time.process_time() - began)
         medians = pd.DataFrame(seconds).median()
-        lines.append({"rows": n, **medians, "ratio": medians.iloc[1] / medians.iloc[0]})
+        lines.append({"rows": n, **medians, "ratio of times": medians.iloc[1] / medians.iloc[0]})
     save("diagnostic_cost", pd.DataFrame(lines).round(2))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    coverage()
-    cost()
+    run_parts(coverage, cost)

@@ -1,9 +1,13 @@
-"""How much CPU time it adds to a grid to name its methods, and so to get their measures."""
+"""How much CPU time does the argument `methods` add to `simulate_grid`?
+
+Naming the methods makes the grid compute further metrics for each of them. Two small grids are
+timed with and without that argument. The script needs no outside data.
+"""
 
 from functools import partial
 
 import pandas as pd
-from common import cpu_seconds, gaussian, save
+from common import cpu_seconds, gaussian, save, size
 
 import gmmsslm as gm
 
@@ -18,11 +22,18 @@ GRIDS = {
 def main():
     rows = []
     for name, designs in GRIDS.items():
-        grid = partial(gm.simulate_grid, designs, n=200, B=500)
+        grid = partial(gm.simulate_grid, designs, n=200, B=size(500, quick=4))
         grid(B=2, methods=["ign", "full"])  # so that no import is timed
         plain, _ = cpu_seconds(grid)
         named, _ = cpu_seconds(partial(grid, methods=["ign", "full"]))
-        rows.append({"grid": name, "plain": plain, "with methods": named, "ratio": named / plain})
+        rows.append(
+            {
+                "grid": name,
+                "without methods (s)": plain,
+                "with methods (s)": named,
+                "ratio of times": named / plain,
+            }
+        )
     save("grid_speed", pd.DataFrame(rows).round(2))
 
 

@@ -1,29 +1,27 @@
-"""Where Tables 1–4 and a small fit spend their time, and that time beside another copy's.
+"""Where do a small fit and the simulations of Tables 1–4 of Lyu (2023) spend their time?
 
-    git worktree add ../released 29a6a38
-    python benchmarks/hot_spots.py ../released
-
-The profile samples the call stack, since a profiler that traces every call would exaggerate the
-many short ones. It needs a Unix.
+The script samples the call stack every 4 ms of CPU time, and reports the percentage of samples in
+each stage. A profiler that traces every call would exaggerate the many short calls. The script
+needs a Unix system, and no outside data.
 """
 
 import signal
-import sys
-import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import gaussian, save, simulate, timing_design
-from release import other_release
+from common import gaussian, save, simulate, size, timing_design
 from threadpoolctl import threadpool_limits
 
 import gmmsslm as gm
 
 PUBLISHED = Path(__file__).parents[1] / "vignettes" / "published"
-REPLICATES = 100
-# A moment belongs to the stage of the innermost of these functions that is running.
+REPLICATES = size(100, quick=4)  # of each design of the tables
+ROUNDS = size(15, quick=1)  # of ten small fits
+INTERVAL = 0.004  # seconds of CPU time between samples
+# A sample belongs to the stage of the innermost of these functions that is running.
 STAGES = {
     "read_study": "reading and checking the input",
     "estimate": "standardising, starting values and choosing the best run",
@@ -39,7 +37,7 @@ OTHER = "everything else"
 
 
 def designs():
-    """Every 18th design of the tables."""
+    """Return every 18th design of the tables."""
     models = []
     for row in pd.read_csv(PUBLISHED / "tables-1-2.csv").to_dict("records"):
         shape = [0, row["delta"]], [1, row["lambda"]], row["p"]
@@ -51,48 +49,44 @@ def designs():
     return models[8::18]
 
 
-def cell(design):
-    def call(package):
-        for start in ({}, {"start": "truth"}):
-            package.simulate_grid([design], B=REPLICATES, holdout=0.2, **start)
-
-    return call
+def simulate_design(design):
+    """Simulate one design of the tables, with starting values from the data and from the model."""
+    for start in ({}, {"start": "truth"}):
+        gm.simulate_grid([design], B=REPLICATES, holdout=0.2, **start)
 
 
 def small_fits(type, seed):
+    """Return a function that fits a sample of 200 rows and two features ten times."""
     rows, zm, _ = simulate(timing_design(2, 2), 200, np.random.default_rng(seed))
     dat, zm = pd.DataFrame(rows).add_prefix("y"), pd.Series(zm)
-    return lambda package: [package.gmmsslm(dat, zm, type=type) for _ in range(10)]
+    return lambda: [gm.gmmsslm(dat, zm, type=type) for _ in range(10)]
 
 
-def measure(released, calls):
-    """Each stage's share of our time, and the ratio of our time to the other copy's."""
-    ticks, seconds = Counter(), Counter()
+def profile(calls):
+    """Return the percentage of the calls' CPU time that each stage takes."""
+    samples = Counter()
 
-    def tick(_, frame):
+    def take_sample(_, frame):
         while frame and frame.f_code.co_name not in STAGES:
             frame = frame.f_back
-        ticks[STAGES[frame.f_code.co_name] if frame else OTHER] += 1
+        samples[STAGES[frame.f_code.co_name] if frame else OTHER] += 1
 
-    signal.signal(signal.SIGPROF, tick)
-    for turn, call in enumerate(calls):
-        for package in (released, gm) if turn % 2 else (gm, released):
-            signal.setitimer(signal.ITIMER_PROF, 0.004 * (package is gm), 0.004)
-            began = time.thread_time()
-            call(package)
-            seconds[package] += time.thread_time() - began
-            signal.setitimer(signal.ITIMER_PROF, 0)
-    shares = {stage: f"{ticks[stage] / ticks.total():.0%}" for stage in [*STAGES.values(), OTHER]}
-    return shares | {"whole time ÷ the other copy's": f"{seconds[gm] / seconds[released]:.2f}"}
+    calls[0]()  # so that no import is profiled
+    signal.signal(signal.SIGPROF, take_sample)
+    signal.setitimer(signal.ITIMER_PROF, INTERVAL, INTERVAL)
+    for call in calls:
+        call()
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    stages = [*STAGES.values(), OTHER]
+    return {stage: round(100 * samples[stage] / samples.total()) for stage in stages}
 
 
 if __name__ == "__main__":
-    released = other_release(sys.argv[1])
-    work = {
-        "full fit": [small_fits("full", turn % 5) for turn in range(15)],
-        "ignorable fit": [small_fits("ign", turn % 5) for turn in range(15)],
-        "Tables 1–4": [cell(design) for design in designs()],
+    tasks = {
+        "full fit": [small_fits("full", turn % 5) for turn in range(ROUNDS)],
+        "ignorable fit": [small_fits("ign", turn % 5) for turn in range(ROUNDS)],
+        "Tables 1–4": [partial(simulate_design, design) for design in designs()],
     }
     with threadpool_limits(1):
-        columns = {name: measure(released, calls) for name, calls in work.items()}
+        columns = {f"{name} (% of time)": profile(calls) for name, calls in tasks.items()}
     save("speed_profile", pd.DataFrame(columns).rename_axis("stage").reset_index())

@@ -1,6 +1,13 @@
-"""Is each mechanism recovered and chosen? And Kepler's planet candidates. Needs GMMSSLM_DATA."""
+"""Is each missingness mechanism estimated and selected correctly, and does the choice matter?
 
-import sys
+The part `recovery` simulates samples of 1000 rows under each mechanism. It measures the coverage of
+the 95% intervals for π₁ and ξ, and how often BIC selects the true mechanism. A failed fit does not
+cover. The part `kepler` cross-validates several mechanisms on Kepler's planet candidates, whose
+missing labels depend on the class.
+
+Name parts on the command line to run only those. The part `kepler` needs GMMSSLM_DATA.
+"""
+
 import warnings
 from contextlib import suppress
 from functools import partial
@@ -8,13 +15,14 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from common import save
+from common import run_parts, save, size
 from joblib import Parallel, delayed
 from partial_sets import partial_set
 
 import gmmsslm as gm
 
-SAMPLES, CHOICES = 1000, 200
+SAMPLES = size(1000, quick=1)
+SELECTIONS = 200  # BIC selects a mechanism in the first so many samples
 MODEL = {"pi": [0.3, 0.7], "mu": [[0, 2.5], [0, 1]], "sigma": np.dstack([np.eye(2), 2 * np.eye(2)])}
 XI = {
     "entropy": [3, 1],
@@ -28,55 +36,70 @@ XI = {
 
 
 def one_sample(mechanism, seed):
-    """Whether the intervals of π₁ and ξ hold the truth, and which mechanism BIC picks."""
+    """Return whether the intervals of π₁ and ξ cover, and whether BIC selects the mechanism."""
     warnings.simplefilter("ignore", gm.ConvergenceWarning)
     rng = np.random.default_rng([3, seed])
     rows = gm.rmix(1000, paralist=MODEL, rng=rng)
-    hidden = gm.rlabel(
+    is_missing = gm.rlabel(
         rows.Y, paralist=MODEL, xi=XI[mechanism], mechanism=mechanism, clust=rows.clust, rng=rng
     )
-    zm, line = np.where(hidden, np.nan, rows.clust), {}
-    if seed < CHOICES:
-        line["picked"] = gm.compare_mechanisms(rows.Y, zm).index[0] == mechanism
+    zm, line = np.where(is_missing, np.nan, rows.clust), {}
+    if seed < SELECTIONS:
+        line["selected"] = gm.compare_mechanisms(rows.Y, zm).index[0] == mechanism
     with suppress(gm.FitError):
-        ends = gm.confint(gm.gmmsslm(rows.Y, zm, mechanism=mechanism))
-        ends = ends.iloc[[0, *range(-len(XI[mechanism]), 0)]]
+        limits = gm.confint(gm.gmmsslm(rows.Y, zm, mechanism=mechanism))
+        limits = limits.iloc[[0, *range(-len(XI[mechanism]), 0)]]
         line |= dict(
-            pd.Series([MODEL["pi"][0], *XI[mechanism]], ends.index).between(ends.lower, ends.upper)
+            pd.Series([MODEL["pi"][0], *XI[mechanism]], limits.index).between(
+                limits.lower, limits.upper
+            )
         )
     return line
 
 
-def recovery(mechanism):
+def recovery_of(mechanism):
+    """Return the line of one mechanism."""
     found = pd.DataFrame(
         Parallel(n_jobs=-1)(delayed(one_sample)(mechanism, i) for i in range(SAMPLES)), dtype=float
     )
-    picked = found.pop("picked").mean()
+    selected = found.pop("selected").mean()
+    coverage = (100 * found.fillna(0).mean()).map("{:.1f}".format)
     return {
         "mechanism": mechanism,
-        "true xi": ", ".join(map(str, XI[mechanism])),
-        "coverage": ", ".join(f"{name} {x:.1%}" for name, x in found.fillna(0).mean().items()),
-        "failed": found.isna().all(axis=1).sum(),
-        "picked by BIC": f"{picked:.0%}",
+        "true ξ": ", ".join(map(str, XI[mechanism])),
+        "coverage of π₁ (%)": coverage.iloc[0],
+        "coverage of each ξ (%)": ", ".join(coverage.iloc[1:]),
+        "failed samples": found.isna().all(axis=1).sum(),
+        "selected by BIC (%)": f"{100 * selected:.0f}",
     }
 
 
+def recovery():
+    """Save the coverage and the selection rate of each mechanism."""
+    save("mechanisms_recovery", pd.DataFrame(map(recovery_of, XI)))
+
+
 def kepler():
-    methods = {"LDA, labelled rows": "lda_supervised"}
+    """Save the cross-validated error rates on the Kepler data."""
+    methods = {"LDA on the labelled rows": "lda_supervised"}
     for mechanism, transform in product(["entropy", "class"], [None, "power"]):
-        methods[f"{mechanism}, {transform or 'raw'}"] = partial(
+        methods[f"{mechanism} mechanism, {transform or 'no'} transform"] = partial(
             gm.gmmsslm, mechanism=mechanism, transform=transform, prior=1
         )
-    methods["class, power, logistic"] = partial(
+    methods["class mechanism, power transform, logistic family"] = partial(
         gm.gmmsslm, mechanism="class", transform="power", family="logistic"
     )
-    table = gm.cross_validate(**partial_set("kepler"), methods=methods, n_jobs=-1)
-    return table[["error", "error_se", "failed", "unconverged"]].round(3).reset_index()
+    found = gm.cross_validate(**partial_set("kepler"), methods=methods, n_jobs=-1)
+    table = pd.DataFrame(
+        {
+            "error (%)": 100 * found.error,
+            "SE (points)": 100 * found.error_se,
+            "failed fits": found.failed,
+            "unconverged fits": found.unconverged,
+        }
+    )
+    save("mechanisms_kepler", table.round(1).reset_index())
 
 
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["kepler", "recovery"]
-    if "kepler" in parts:
-        save("mechanisms_kepler", kepler())
-    if "recovery" in parts:
-        save("mechanisms_recovery", pd.DataFrame(map(recovery, XI)))
+    run_parts(kepler, recovery)

@@ -1,7 +1,11 @@
-"""`autofit` where labels are missing at random, on one side of the features.
+"""How well does `autofit` classify when labels are missing on one side of the feature space?
 
-Each design is simulated. The comparator is an unpenalised linear logistic regression on the
-labelled rows, from scikit-learn. Errors are expected values on new rows of the population.
+Each design is simulated, and its labels are missing at random: only the features decide which. The
+comparators use the labelled rows alone. They are LDA and scikit-learn's unpenalised linear logistic
+regression, which is the true model. Error rates are expected values on new rows of the population.
+The bias is that of `autofit`'s estimate of the second class's prevalence in the unlabelled rows.
+
+The script needs no outside data.
 """
 
 import warnings
@@ -9,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from common import save
+from common import save, size
 from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression
 
 import gmmsslm as gm
 
-SAMPLES = 20
+SAMPLES = size(20, quick=1)
 TEST_ROWS = 4000
 
 
@@ -45,8 +49,8 @@ def one_binary(x):
     return np.vstack([x[:-1], x[-1:] > 0])
 
 
-# The rule of autofit was chosen on designs like these.
-USED_IN_DESIGN = {
+# The way in which autofit handles such data was tuned on designs like these.
+USED_IN_TUNING = {
     "rejected applicants": Design(
         1500,
         2,
@@ -78,7 +82,7 @@ USED_IN_DESIGN = {
         lambda x, e: x[0] + 0.5 * x[1] ** 2 + 0.22 * e > 0.7,
     ),
 }
-# These were written after the rule was fixed.
+# These designs played no part in that tuning.
 HELD_OUT = {
     "skewed features": Design(
         1000,
@@ -126,8 +130,9 @@ def draw(design, n, rng):
 
 
 def one_sample(name, seed):
+    """Return each method's error rate, and the error of the estimated prevalence."""
     warnings.simplefilter("ignore")
-    design = (USED_IN_DESIGN | HELD_OUT)[name]
+    design = (USED_IN_TUNING | HELD_OUT)[name]
     rng = np.random.default_rng([2, seed])
     dat, probabilities, classes, is_missing = draw(design, design.n, rng)
     test, truth, _, _ = draw(design, TEST_ROWS, rng)
@@ -143,21 +148,22 @@ def one_sample(name, seed):
     rows = np.arange(TEST_ROWS)
     line = {method: 1 - truth[rows, codes].mean() for method, codes in predictions.items()}
     estimated = gm.predict(auto, type="prob")[:, 1].mean()
-    return line | {"proportion": estimated - probabilities[is_missing, 1].mean()}
+    return line | {"prevalence": estimated - probabilities[is_missing, 1].mean()}
 
 
 def summarise(name):
+    """Return the line of one design."""
     jobs = (delayed(one_sample)(name, seed) for seed in range(SAMPLES))
     results = 100 * pd.DataFrame(Parallel(n_jobs=-1)(jobs))
     loss = results.autofit - results.logistic
     return {
         "design": name,
-        "used to choose the rule": "yes" if name in USED_IN_DESIGN else "no",
-        **results[["autofit", "logistic", "LDA"]].mean().round(1),
-        "autofit − logistic (se)": f"{loss.mean():+.1f} ({loss.sem():.1f})",
-        "bias of the second class's proportion": f"{results.proportion.mean():+.1f}",
+        "used in tuning": "yes" if name in USED_IN_TUNING else "no",
+        **results[["autofit", "logistic", "LDA"]].mean().round(1).add_suffix(" error (%)"),
+        "autofit − logistic, points (SE)": f"{loss.mean():+.1f} ({loss.sem():.1f})",
+        "bias of prevalence (points)": f"{results.prevalence.mean():+.1f}",
     }
 
 
 if __name__ == "__main__":
-    save("one_sided", pd.DataFrame(summarise(name) for name in USED_IN_DESIGN | HELD_OUT))
+    save("one_sided", pd.DataFrame(summarise(name) for name in USED_IN_TUNING | HELD_OUT))

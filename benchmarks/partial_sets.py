@@ -1,4 +1,4 @@
-"""The partly labelled tables whose truth is known, from ``partial`` in GMMSSLM_DATA."""
+"""Load the partly labelled data sets whose true classes are known, from GMMSSLM_DATA/partial."""
 
 import os
 from pathlib import Path
@@ -9,10 +9,12 @@ import gmmsslm as gm
 
 
 def read(name):
+    """Return one CSV file of that folder."""
     return pd.read_csv(Path(os.environ["GMMSSLM_DATA"], "partial", f"{name}.csv"))
 
 
 def partial_set(name):
+    """Return a data set, with its categorical features as factors."""
     table = read(name)
     dat = table.drop(columns=["label", "truth", "group"], errors="ignore")
     factors = (

@@ -1,14 +1,19 @@
-"""How often `predict` warns that a column has left its training range, rightly and wrongly."""
+"""How often does `predict` warn that a feature is outside its training range?
+
+Each simulated batch of new rows is predicted twice. The first time it has the distribution of the
+training rows, so a warning is a false alarm. The second time its heights are in inches instead of
+centimetres, so a warning is correct. The script needs no outside data.
+"""
 
 import warnings
 
 import numpy as np
 import pandas as pd
-from common import save
+from common import save, size
 
 import gmmsslm as gm
 
-SAMPLES = 500
+SAMPLES = size(500, quick=2)
 BATCH_SIZES = (1, 5, 30, 1000)
 CENTIMETRES_PER_INCH = 2.54
 
@@ -25,6 +30,7 @@ def draw(n, rng):
 
 
 def warns(fit, rows):
+    """Return whether predicting the rows raises the warning."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         gm.predict(fit, rows)
@@ -32,11 +38,12 @@ def warns(fit, rows):
 
 
 def one_sample(n, rng):
+    """Fit n training rows, and yield a line for each size of batch."""
     fit = gm.lda(draw(n, rng), np.arange(n) % 2, "supervised")
-    for size in BATCH_SIZES:
-        rows = draw(size, rng)
+    for batch_size in BATCH_SIZES:
+        rows = draw(batch_size, rng)
         in_inches = rows / [CENTIMETRES_PER_INCH, 1, 1, 1]
-        yield n, size, warns(fit, rows), warns(fit, in_inches)
+        yield n, batch_size, warns(fit, rows), warns(fit, in_inches)
 
 
 if __name__ == "__main__":
@@ -44,5 +51,7 @@ if __name__ == "__main__":
     rng = np.random.default_rng(0)
     lines = [line for n in (20, 200) for _ in range(SAMPLES) for line in one_sample(n, rng)]
     design = ["training rows", "new rows"]
-    results = pd.DataFrame(lines, columns=[*design, "false alarms", "changes of units found"])
+    results = pd.DataFrame(lines, columns=[*design, "false alarms", "unit changes detected"])
+    if not results["unit changes detected"].any():
+        raise SystemExit("No warning was found. Check the text that `warns` looks for.")
     save("ranges", results.groupby(design).sum().reset_index().assign(samples=SAMPLES))

@@ -1,14 +1,23 @@
-"""How far a fit to votes can be trusted on its training rows and raters. Needs GMMSSLM_DATA."""
+"""How reliable are the posterior probabilities and the raters' intervals of a fit to votes?
+
+For five simulated panels of raters and one real panel, the script compares the error rate on the
+training rows with the error rate that the posterior probabilities imply. It also measures the
+coverage of the 95% intervals of `rater_table`, for each rater's accuracy by class and overall.
+
+The real panel needs GMMSSLM_DATA.
+"""
 
 import numpy as np
 import pandas as pd
-from common import save
+from common import save, size
 from partial_sets import partial_set, read
 
 import gmmsslm as gm
 
-ROWS, CLASSES, SAMPLES = 500, 3, 40
-# The votes on a row, and a draw of each rater's true accuracy in each class.
+ROWS = 500
+CLASSES = 3
+SAMPLES = size(40, quick=1)
+# The number of votes on a row, and a function that draws each rater's true accuracy in each class.
 PANELS = {
     "5 unequal raters": (5, lambda rng: rng.uniform(0.5, 0.95, (5, 1))),
     "40 unequal raters": (3, lambda rng: rng.uniform(0.5, 0.95, (40, 1))),
@@ -19,20 +28,23 @@ PANELS = {
 
 
 def measures(dat, long, truth, accuracy, overall, **options):
-    """``accuracy`` is the truth by rater and class, and ``overall`` by rater, where judged."""
+    """Score one fit. The true accuracies are ``accuracy`` by class, and ``overall``."""
     fit = gm.gmmsslm(dat, votes=gm.as_votes(long, "long"), ncov=1, **options)
     table = gm.rater_table(fit).set_index(["rater", "class"]).loc[accuracy.index]
     by_rater = gm.rater_table(fit, by="rater").set_index("rater").loc[overall.index]
+    confidence = np.asarray(gm.predict(fit, type="prob")).max(axis=1)
+    is_covered_by_class = accuracy.between(table.lower, table.upper)
+    is_covered_overall = overall.between(by_rater.lower, by_rater.upper)
     return {
-        "error": (np.asarray(gm.predict(fit)) != truth).mean(),
-        "error implied by the posteriors": 1
-        - np.asarray(gm.predict(fit, type="prob")).max(1).mean(),
-        "raters' 95% intervals that hold": accuracy.between(table.lower, table.upper).mean(),
-        "coverage by rater": overall.between(by_rater.lower, by_rater.upper).mean(),
+        "error (%)": 100 * (np.asarray(gm.predict(fit)) != truth).mean(),
+        "error implied by the posteriors (%)": 100 * (1 - confidence.mean()),
+        "coverage of accuracy by class (%)": 100 * is_covered_by_class.mean(),
+        "coverage of overall accuracy (%)": 100 * is_covered_overall.mean(),
     }
 
 
 def simulated(votes, draw, rng):
+    """Simulate the rows and the votes of one panel, and score the fit."""
     accuracy, truth = draw(rng) * np.ones(CLASSES), rng.integers(CLASSES, size=ROWS)
     angles = 2 * np.pi * truth / CLASSES
     dat = rng.normal(size=(ROWS, 2)) + 0.8 * np.column_stack([np.cos(angles), np.sin(angles)])
@@ -46,7 +58,10 @@ def simulated(votes, draw, rng):
 
 
 def music():
-    """A rater's true accuracy is their share of right votes, in classes where they cast 20."""
+    """Score the fit to the music data.
+
+    A true accuracy is a rater's proportion of correct votes, where there are at least 20 votes.
+    """
     data, long = partial_set("music"), read("music_votes")
     truth = data.clust.to_numpy()[long.row]
     cells = (long.vote == truth).groupby([long.rater, truth])
@@ -63,4 +78,4 @@ if __name__ == "__main__":
         runs = pd.DataFrame(simulated(*panel, rng) for _ in range(SAMPLES))
         lines[f"simulated: {name}"] = runs.mean()
     lines["real: music"] = pd.Series(music())
-    save("votes_raters", pd.DataFrame(lines).T.map("{:.1%}".format).reset_index(names="panel"))
+    save("votes_raters", pd.DataFrame(lines).T.round(1).reset_index(names="panel"))

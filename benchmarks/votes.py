@@ -1,4 +1,13 @@
-"""Ways to use raters' votes. Needs GMMSSLM_DATA, and ``pip install crowd-kit cleanlab``."""
+"""Is it better to model raters' votes than to reduce them to one label for each row?
+
+The part `errors` compares the argument `votes` of `gmmsslm` with four ways of choosing labels, on
+three real panels: unanimous votes only, the plurality, crowd-kit's Dawid–Skene and cleanlab's
+CROWDLAB. Error rates are measured on the training rows and by cross-validation. The part `scale`
+times a fit to many simulated votes.
+
+Name parts on the command line to run only those. The script needs crowd-kit and cleanlab, and the
+part `errors` needs GMMSSLM_DATA.
+"""
 
 import time
 import tracemalloc
@@ -8,7 +17,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from cleanlab.multiannotator import get_label_quality_multiannotator
-from common import save, timing_design
+from common import run_parts, save, size, timing_design
 from crowdkit.aggregation import DawidSkene
 from partial_sets import partial_set, read
 from sklearn.mixture import GaussianMixture
@@ -16,45 +25,51 @@ from sklearn.model_selection import GroupKFold, KFold
 
 import gmmsslm as gm
 
-REPEATS = 3
-# Every method ends in the same classifier: a common covariance after the power transform.
+REPEATS = size(3, quick=1)
+FOLDS = size(5, quick=2)
+DATA_SETS = size(["music", "vowels", "lung nodules"], quick=["music"])
+# Every method trains the same classifier: a common covariance after the power transform.
 OPTIONS = {"ncov": 1, "transform": "power", "prior": 1}
 
 
-def sets():
-    """Each set's name, data, long table of votes, and whether its raters are known."""
-    yield "music", partial_set("music"), read("music_votes"), True
-    counts = read("vowels_counts").melt("row", var_name="vote", value_name="count")
-    yield "vowels", partial_set("vowels"), dealt(counts), False
+def load(name):
+    """Return a data set, its long table of votes, and whether its raters are known."""
+    if name == "music":
+        return partial_set(name), read("music_votes"), True
+    if name == "vowels":
+        counts = read("vowels_counts").melt("row", var_name="vote", value_name="count")
+        return partial_set(name), with_random_raters(counts), False
     lung = gm.datasets.load_lung_nodules()
-    yield "lung nodules", lung, dealt(lung.votes.table), False
+    return lung, with_random_raters(lung.votes.table), False
 
 
-def dealt(counts):
-    """The peers need raters, so the votes of a row are dealt to made-up ones at random."""
+def with_random_raters(counts):
+    """Assign each row's votes at random to made-up raters, which Dawid–Skene and CROWDLAB need."""
     long = counts.loc[counts.index.repeat(counts["count"].astype(int)), ["row", "vote"]]
     long = long.sample(frac=1, random_state=0).reset_index(drop=True)
     return long.assign(rater=long.groupby("row").cumcount())
 
 
 def plurality(dat, long):
-    """Ties are broken by the order of the table, which is arbitrary."""
+    """Return each row's commonest vote. The arbitrary order of the table breaks ties."""
     return long.groupby("row").vote.agg(lambda votes: votes.value_counts(sort=False).idxmax())
 
 
 def unanimous(dat, long):
+    """Return the labels of the rows on which all votes agree."""
     by_row = long.groupby("row").vote
     return by_row.first()[by_row.nunique() == 1]
 
 
 def dawid_skene(dat, long):
+    """Return the labels that crowd-kit's Dawid–Skene model estimates."""
     return DawidSkene(100).fit_predict(
         long.rename(columns={"row": "task", "rater": "worker", "vote": "label"})
     )
 
 
 def crowdlab(dat, long):
-    """With held-out probabilities from the classifier, trained on the plurality."""
+    """Return CROWDLAB's labels, from the held-out probabilities of a fit to the plurality."""
     first = plurality(dat, long)
     dat, classes = dat.loc[first.index], pd.Index(sorted(set(long.vote)))
     tau = np.zeros((len(dat), len(classes)))
@@ -69,7 +84,7 @@ def crowdlab(dat, long):
     return pd.Series(classes[found["label_quality"].consensus_label.to_numpy(int)], dat.index)
 
 
-PEERS = {
+AGGREGATORS = {
     "unanimous": unanimous,
     "plurality": plurality,
     "Dawid–Skene": dawid_skene,
@@ -78,45 +93,48 @@ PEERS = {
 
 
 def fitted(name, dat, long, knows_raters):
-    """The classifier, and the classes of its training rows."""
-    if name == "ours":
+    """Return the classifier, and the classes of its training rows."""
+    if name == "gmmsslm":
         counts = pd.crosstab(long.row, long.vote)
         votes = gm.as_votes(long, "long") if knows_raters else gm.as_votes(counts, "counts")
         fit = gm.gmmsslm(dat, votes=votes, **OPTIONS)
         return fit, gm.predict(fit)
-    labels = PEERS[name](dat, long)
+    labels = AGGREGATORS[name](dat, long)
     fit = gm.gmmsslm(dat.loc[labels.index], labels, type="com", **OPTIONS)
     return fit, labels.reindex(dat.index).fillna(gm.predict(fit, dat))
 
 
-def line(name, measure, wrong, groups, trouble):
-    def error(values):
+def line(name, measure, wrong, groups, unconverged):
+    """Return a line of the table. The standard error allows for groups of rows."""
+
+    def standard_error(values):
         totals = (values - values.mean()).groupby(groups).sum()
         return np.sqrt((totals**2).sum()) / len(values)
 
-    best = wrong.drop(columns="ours").mean().idxmin()
-    gap = wrong.ours - wrong[best]
+    best = wrong.drop(columns="gmmsslm").mean().idxmin()
+    difference = 100 * (wrong.gmmsslm - wrong[best])
+    cell = f"{difference.mean():+.1f} ({standard_error(difference):.1f})"
     return {
-        "data": name,
-        "error of": measure,
-        **wrong.mean().map("{:.1%}".format),
-        "ours − best peer (se)": f"{100 * gap.mean():+.1f} ({100 * error(gap):.1f})",
-        "unconverged": trouble,
+        "data set": name,
+        "rows": measure,
+        **(100 * wrong.mean()).round(1).add_suffix(" error (%)"),
+        "gmmsslm − best other, points (SE)": cell,
+        "unconverged fits": unconverged,
     }
 
 
-def errors(name, data, long, knows_raters):
-    dat, methods = data.dat, [*PEERS, "ours"]
+def lines_of(name):
+    """Yield the error rates on the training rows and on the held-out rows of a data set."""
+    data, long, knows_raters = load(name)
+    dat, methods = data.dat, [*AGGREGATORS, "gmmsslm"]
     groups = dat.index.to_series() if data.groups is None else data.groups
-    if name != "lung nodules":  # whose truth is made from the votes
+    if name != "lung nodules":  # whose reference standard is made from the votes
         found = {method: fitted(method, dat, long, knows_raters) for method in methods}
         wrong = pd.DataFrame({method: 1.0 * (x[1] != data.clust) for method, x in found.items()})
-        yield line(
-            name, "training rows", wrong, groups, sum(x[0].convergence for x in found.values())
-        )
-    wrong, trouble = pd.DataFrame(0.0, dat.index, methods), 0
+        yield line(name, "training", wrong, groups, sum(x[0].convergence for x in found.values()))
+    wrong, unconverged = pd.DataFrame(0.0, dat.index, methods), 0
     for repeat, method in product(range(REPEATS), methods):
-        for train, test in GroupKFold(5, shuffle=True, random_state=repeat).split(
+        for train, test in GroupKFold(FOLDS, shuffle=True, random_state=repeat).split(
             dat, groups=groups
         ):
             fit, _ = fitted(
@@ -125,11 +143,18 @@ def errors(name, data, long, knows_raters):
             wrong.loc[dat.index[test], method] += (
                 gm.predict(fit, dat.iloc[test]) != data.clust.iloc[test]
             ) / REPEATS
-            trouble += fit.convergence
-    yield line(name, "held-out rows", wrong, groups, trouble)
+            unconverged += fit.convergence
+    yield line(name, "held-out", wrong, groups, unconverged)
 
 
-def scale(n=100_000, raters=1000):
+def errors():
+    """Save the error rates of every method on every data set."""
+    save("votes_errors", pd.DataFrame(row for name in DATA_SETS for row in lines_of(name)))
+
+
+def scale():
+    """Save the CPU time and the memory of a fit to five votes on each of many rows."""
+    n, raters = size((100_000, 1000), quick=(1000, 20))
     rng = np.random.default_rng(0)
     rows = gm.rmix(n, paralist=timing_design(4, 3), rng=rng)
     who = (
@@ -143,18 +168,20 @@ def scale(n=100_000, raters=1000):
     fit = gm.gmmsslm(rows.Y, votes=gm.as_votes(long, "long"))
     times.append(time.process_time())
     GaussianMixture(3, tol=0, max_iter=100, init_params="random").fit(rows.Y)
-    ours, peer = np.diff([*times, time.process_time()])
+    seconds, em_seconds = np.diff([*times, time.process_time()])
     tracemalloc.start()
     gm.gmmsslm(rows.Y, votes=gm.as_votes(long, "long"))
-    return {
-        "work": f"{n:,} rows, 5 votes each, {raters} raters",
-        "time": f"{ours:.2f} s, {fit.message}",
-        "beside 100 EM iterations of GaussianMixture": f"{ours / peer:.2f}×",
-        "peak allocation": f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB",
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    result = {
+        "task": f"{n:,} rows, 5 votes each, {raters} raters ({fit.message})",
+        "time (s)": f"{seconds:.2f}",
+        "ratio to 100 EM iterations of GaussianMixture": f"{seconds / em_seconds:.2f}",
+        "peak memory allocated (MB)": f"{peak / 1e6:.0f}",
     }
+    save("votes_scale", pd.DataFrame([result]))
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")  # the peers' own, and those that the table counts
-    save("votes_errors", pd.DataFrame(row for item in sets() for row in errors(*item)))
-    save("votes_scale", pd.DataFrame([scale()]))
+    warnings.simplefilter("ignore")  # those of the other packages, and those that the table counts
+    run_parts(errors, scale)

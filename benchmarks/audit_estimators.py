@@ -1,7 +1,8 @@
-"""Other estimators from the same audit, which audits.py compares with `assess`.
+"""Other estimators that can use the same audit, which audits.py compares with `assess`.
 
 The public functions take the held-out probabilities, the labels, every row's reference class, the
-audited rows and the true metrics. They return scores like those of `audit_sets.scored`.
+audited rows and the true metrics. They return scores like those of `audit_sets.scored`. They need
+ppi-python and QuaPy.
 """
 
 import numpy as np
@@ -13,13 +14,13 @@ from sklearn.linear_model import LogisticRegression
 
 
 def _by_weighting(is_wrong, expected, is_known):
-    """Let the rows of known class stand for all, and return the error with Wilson's limits."""
+    """Return the error rate of the rows of known class, with Wilson's confidence limits."""
     test = binomtest(int(is_wrong[is_known].sum()), int(is_known.sum()))
     return test.statistic, *test.proportion_ci(method="wilson")
 
 
 def _by_ppi(is_wrong, expected, is_known):
-    """Return the error and its limits by prediction-powered inference, from its expected values."""
+    """Return the error rate and its confidence limits by prediction-powered inference."""
     if is_known.all() or expected[is_known].std() == 0:
         return _by_weighting(is_wrong, expected, is_known)
     parts = is_wrong[is_known], expected[is_known], expected[~is_known]
@@ -37,7 +38,7 @@ def _stratified(estimator, is_unlabelled, *columns):
     return error, error - np.hypot(*(estimates - lows)), error + np.hypot(*(highs - estimates))
 
 
-def peer_errors(tau, zm, classes, rows, truth):
+def score_error_rates(tau, zm, classes, rows, truth):
     """Score three estimators of the error rate."""
     is_unlabelled = zm.isna().to_numpy()
     is_audited = tau.index.isin(rows)
@@ -48,14 +49,16 @@ def peer_errors(tau, zm, classes, rows, truth):
     expected = np.where(is_unlabelled, 1 - tau.max(axis=1), predicted != zm)
     intervals = {
         "audited rows alone": _by_weighting(is_wrong, expected, is_audited),
-        "weighting": _stratified(_by_weighting, is_unlabelled, is_wrong, expected, is_known),
+        "inverse probability weighting": _stratified(
+            _by_weighting, is_unlabelled, is_wrong, expected, is_known
+        ),
         "ppi-python": _stratified(_by_ppi, is_unlabelled, is_wrong, expected, is_known),
     }
     lines = [
         {
             "method": method,
             "metric": "error",
-            "miss": 100 * abs(error - truth.error),
+            "absolute_error": 100 * abs(error - truth.error),
             "width": 100 * (high - low),
             "coverage": 100.0 * (low <= truth.error <= high),
         }
@@ -64,7 +67,7 @@ def peer_errors(tau, zm, classes, rows, truth):
     return pd.DataFrame(lines, index=["error"] * len(lines))
 
 
-def peer_prevalences(tau, zm, classes, rows, truth):
+def score_prevalences(tau, zm, classes, rows, truth):
     """Score two estimators of the classes' prevalences among the unlabelled rows."""
     is_unlabelled = zm.isna().to_numpy()
     is_audited = tau.index.isin(rows)
@@ -73,12 +76,12 @@ def peer_prevalences(tau, zm, classes, rows, truth):
     quantifier = EMQ(LogisticRegression()).fit(log_tau[codes >= 0], codes[codes >= 0])
     counts = np.bincount(codes[is_audited & is_unlabelled], minlength=tau.shape[1])
     estimates = {
-        "weighting": counts / counts.sum(),
+        "inverse probability weighting": counts / counts.sum(),
         "QuaPy": quantifier.predict(log_tau[is_unlabelled]),
     }
     prevalences = truth.filter(like="share_unlabelled")
-    misses = [
-        (100 * (estimate - prevalences).abs()).to_frame("miss").assign(method=method)
+    errors = [
+        (100 * (estimate - prevalences).abs()).to_frame("absolute_error").assign(method=method)
         for method, estimate in estimates.items()
     ]
-    return pd.concat(misses).assign(metric="share_unlabelled")
+    return pd.concat(errors).assign(metric="share_unlabelled")

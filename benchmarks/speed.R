@@ -1,8 +1,8 @@
-# Times one R peer on one sample for speed.py: Rscript peers.R gmmsslm|mclust FOLDER LIMIT
+# Times one R package on one sample for speed.py: Rscript speed.R gmmsslm|mclust FOLDER LIMIT
 # Prints its CPU seconds and log-likelihood, or nothing if it could not finish within LIMIT seconds.
 arguments <- commandArgs(trailingOnly = TRUE)
-peer <- arguments[1]
-suppressMessages(library(peer, character.only = TRUE))
+package <- arguments[1]
+suppressMessages(library(package, character.only = TRUE))
 table <- as.matrix(read.csv(file.path(arguments[2], "sample.csv")))
 dat <- table[, -ncol(table)]
 zm <- table[, ncol(table)]
@@ -10,7 +10,7 @@ g <- max(zm, na.rm = TRUE)
 p <- ncol(dat)
 cpu <- function(expression) sum(system.time(expression)[1:2])
 
-if (peer == "mclust") {
+if (package == "mclust") {
   run <- function() MclustSSC(dat, zm, G = g, modelNames = "VVV", verbose = FALSE)
   seconds <- cpu(fit <- run())
   # R's clock ticks in milliseconds, and a first call compiles.

@@ -1,4 +1,7 @@
-"""scikit-learn's classifiers on tables with gaps. All tuning is inside the rows that they get."""
+"""The scikit-learn classifiers that methods.py compares with this package.
+
+Each accepts missing labels, missing values and factors. All tuning uses the training rows alone.
+"""
 
 import numpy as np
 import pandas as pd
@@ -48,8 +51,8 @@ def boosting(rows, codes):
     )
 
 
-# Each with whether it sees the unlabelled rows, and whether it gets normal scores.
-PEERS = {
+# Each method's function, whether it uses the unlabelled rows, and whether it gets normal scores.
+SKLEARN_METHODS = {
     "self-training": (self_training, True, False),
     "label spreading": (label_spreading, True, False),
     "logistic": (logistic, False, False),
@@ -58,9 +61,12 @@ PEERS = {
 }
 
 
-def peer_predictions(name, dat, zm, test):
-    """Classes and a DataFrame of probabilities. Blanks get medians, and factors dummies."""
-    train, sees_gaps, normal_scores = PEERS[name]
+def sklearn_predictions(name, dat, zm, test):
+    """Return the test rows' predicted classes, and a DataFrame of their class probabilities.
+
+    Medians are imputed for missing values, and factors become dummy variables.
+    """
+    train, uses_unlabelled, normal_scores = SKLEARN_METHODS[name]
     scaler = (
         QuantileTransformer(n_quantiles=50, output_distribution="normal")
         if normal_scores
@@ -77,16 +83,16 @@ def peer_predictions(name, dat, zm, test):
         ),
     )
     codes, classes = pd.factorize(zm)
-    used = (codes >= 0) | sees_gaps
+    used = (codes >= 0) | uses_unlabelled
     rows, test = (
         prepare.fit_transform(dat.rename(columns=str))[used],
         prepare.transform(test.rename(columns=str)),
     )
     model = train(rows, codes[used])
-    answers = classes[model.predict(test)]
+    predicted = classes[model.predict(test)]
     if name == "SVM":
         model = CalibratedClassifierCV(model, cv=inner_folds(codes[used]), ensemble=False).fit(
             rows, codes[used]
         )
     tau = np.nan_to_num(model.predict_proba(test), nan=1 / len(classes))
-    return np.asarray(answers), pd.DataFrame(tau, columns=classes)
+    return np.asarray(predicted), pd.DataFrame(tau, columns=classes)
