@@ -1,14 +1,13 @@
-"""
-When does the mechanism pay? Figures 1–4 of Lyu (2023)
-======================================================
+# %% [markdown]
+# # When does the mechanism pay? Figures 1–4
+#
+# Modelling why labels are missing can make a classifier better than one that has every label. Lyu
+# (2023) uses large-sample theory to show when that happens. This vignette redraws the paper's
+# Figures 1–4. **There are no real data here**, and the model is correct by assumption. The vignette
+# needs the extra `plot`, and takes under a minute.
 
-Everything here is theory or simulation; no real data are used. An efficiency of 2 means that
-the other rule needs twice the rows to come as close to the Bayes error as the full rule.
-"""
-
-# sphinx_gallery_thumbnail_path = "results/efficiency_figure_1.png"
+# %%
 import itertools
-import os
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -17,91 +16,138 @@ import pandas as pd
 
 import gmmsslm as gm
 
-QUICK = bool(os.environ.get("GMMSSLM_QUICK"))
-OUTPUT = Path(os.environ.get("GMMSSLM_OUTPUT", "output"))
-OUTPUT.mkdir(parents=True, exist_ok=True)
+POINTS = 200  # the number of points on each curve
 
+output = Path("output")
+output.mkdir(exist_ok=True)
 
-def panels(rows, columns, **options):
-    size = (4 * columns, 3.4 * rows)
-    return plt.subplots(rows, columns, figsize=size, layout="constrained", **options)
-
-
-# %%
-# Your own design
-# ---------------
+# %% [markdown]
+# ## The setting
 #
-# `are` takes any mixture, or a fit. Here are three classes with unequal covariances, for which
-# the paper has only simulations.
-
-sigma = np.dstack([scale * np.eye(2) for scale in (0.5, 1, 4)])
-print(gm.are(pi=[0.5, 0.35, 0.15], mu=[[-1, 1, 1], [0, 0, 0]], sigma=sigma, xi=[3, 7]))
-
-# %%
-# Figures 1 and 2: two classes, a common covariance, equal proportions
-# --------------------------------------------------------------------
+# There are two equally large Gaussian classes with a common covariance matrix. Their means are Δ
+# standard deviations apart. In this special case, the paper lets a label be missing with the log
+# odds ξ₀ + ξ₁d², where d is the discriminant function. That function is 0 on the boundary between
+# the classes. So **hard rows lose their labels when ξ₁ is below 0**.
 #
-# Figure 2 of the paper compares with a sample whose labels are missing at random. Its lower row
-# here is the choice that an analyst really has: ignoring the mechanism on the same sample.
+# We start with the paper's Figure 3, which shows such data. The paper prints ξ = (1, 0.5) for it.
+# That would remove the labels of the easy rows, so we use ξ = (1, −0.5).
 
-distances = np.linspace(0.05, 10, 5 if QUICK else 200)
-mechanisms = list(itertools.product([0.1, 0.5, 1], [-0.1, -0.5, -1, -3, -5]))
-curves = gm.are_curves(distances, mechanisms)
-for number, ratios in [(1, ["full_vs_com"]), (2, ["full_vs_mcar", "full_vs_ign"])]:
-    figure, axes = panels(len(ratios), 3, sharey="row", squeeze=False)
-    for row, ratio in zip(axes, ratios, strict=True):
-        for ax, (xi0, part) in zip(row, curves.groupby("xi0"), strict=True):
-            gm.plot_efficiency(part, ratio, ax=ax).set_title(f"xi0 = {xi0:g}")
-            ax.label_outer()
-    figure.savefig(OUTPUT / f"efficiency_figure_{number}.png", dpi=90)
-
-# %%
-# Unequal proportions
-# -------------------
-#
-# The paper leaves these to its supplement. They depend on the number of features; this is p = 2.
-
-unequal = gm.are_curves(distances[distances > 0.4], [(1, -0.5), (1, -3)], [0.1, 0.2, 0.3, 0.4], p=2)
-figure, axes = panels(2, 2)
-for row, ratio in zip(axes, ["full_vs_com", "full_vs_mcar"], strict=True):
-    for ax, (xi1, part) in zip(row, unequal.groupby("xi1", sort=False), strict=True):
-        gm.plot_efficiency(part, ratio, ax=ax).set_title(f"xi = (1, {xi1:g})")
-figure.savefig(OUTPUT / "efficiency_unequal_priors.png", dpi=90)
-
-# %%
-# Figure 3: which rows lose their labels
-# --------------------------------------
-#
-# The paper prints ξ = (1, 0.5). Under the squared-discriminant link that would hide the labels of
-# the easy rows, so the sign must be negative.
-
+# %% figure="Figure 3: simulated classes at three distances, before and after labels are removed"
 rng = np.random.default_rng(0)
-figure, axes = panels(2, 3, sharex="col", sharey="col")
+figure, axes = plt.subplots(
+    2, 3, figsize=(10, 5.5), sharex="col", sharey="col", layout="constrained"
+)
 for (above, below), delta in zip(axes.T, [0.25, 2.5, 10], strict=True):
     model = {"pi": [0.5, 0.5], "mu": [delta / 2, -delta / 2], "sigma": 1}
     rows = gm.rmix(5000, **model, rng=rng)
-    hidden = gm.rlabel(rows.Y, **model, xi=[1, -0.5], rng=rng)
-    gm.plot_overlap(rows.Y, rows.clust, ax=above).set_title(f"Δ = {delta}, simulated")
-    gm.plot_overlap(rows.Y, np.where(hidden, np.nan, rows.clust), ax=below)
-    below.set_title(f"{hidden.mean():.0%} unlabelled")
-figure.savefig(OUTPUT / "efficiency_figure_3.png", dpi=90)
+    is_missing = gm.rlabel(rows.Y, **model, xi=[1, -0.5], rng=rng) == 1
+    gm.plot_overlap(rows.Y, rows.clust, ax=above)
+    gm.plot_overlap(rows.Y, np.where(is_missing, np.nan, rows.clust), ax=below)
+    above.set_ylim(0, 1.5 * above.get_ylim()[1])  # leaves room for the legend
+    above.set_title(f"Δ = {delta}")
+    below.set_title(f"{is_missing.mean():.0%} unlabelled")
+figure.savefig(output / "efficiency_figure_3.png")
 
-# %%
-# Figure 4: fewer labels go missing as the classes separate
-# ---------------------------------------------------------
+# %% [markdown]
+# When the classes almost coincide, every row is hard, and labels are missing everywhere. When the
+# classes are far apart, no label is missing. Only in the middle case do the missing labels mark the
+# boundary.
 #
-# The paper averages 1000 samples; `missing_rate` gives the expectation of that average.
+# ## Figure 1: against complete labels
+#
+# The *excess error* of a classifier is its error rate minus the lowest possible error rate. The
+# *relative efficiency* `full_vs_com` is the expected excess error with complete labels, divided by
+# that of the full fit to the partly labelled sample. A value above 1 favours the full fit.
+#
+# `are_curves` calculates such efficiencies for large samples. The paper's equation 4.4 gives
+# negative values as it is printed, so the package uses
+# [a corrected form](../methods.md#efficiency-and-simulation).
 
+# %% figure="Figure 1: the efficiency relative to complete labels"
+distances = np.linspace(0.05, 10, POINTS)
+mechanisms = list(itertools.product([0.1, 0.5, 1], [-0.1, -0.5, -1, -3, -5]))
+curves = gm.are_curves(distances, mechanisms)
+
+
+def draw(curves, ratios, panel):
+    """Draw a row of panels for each efficiency, and a column for each value of `panel`."""
+    parts = curves.groupby(panel)
+    size = (10, 3.2 * len(ratios))
+    figure, axes = plt.subplots(
+        len(ratios), len(parts), figsize=size, sharey="row", squeeze=False, layout="constrained"
+    )
+    for row, ratio in zip(axes, ratios, strict=True):
+        for ax, (value, part) in zip(row, parts, strict=True):
+            gm.plot_efficiency(part, ratio, ax=ax)
+            ax.set_title(f"{panel} = {value:g}")
+            ax.label_outer()
+    return figure
+
+
+draw(curves, ["full_vs_com"], "xi0").savefig(output / "efficiency_figure_1.png")
+
+# %% [markdown]
+# The curves follow the three cases of Figure 3, as the paper says. The full fit loses where the
+# classes almost coincide, wins at moderate distances, and ties where they are far apart. Where the
+# classes coincide, the efficiency is about the proportion of rows that have a label.
+#
+# ## Figure 2: against other partly labelled fits
+#
+# The upper row is the paper's Figure 2. It compares the full fit with a sample that has lost as
+# many labels completely at random. We add the lower row, which shows the choice that an analyst
+# really has: to model the mechanism, or to ignore it in the same sample.
+
+# %% figure="Figure 2: the efficiency relative to two other partly labelled fits"
+draw(curves, ["full_vs_mcar", "full_vs_ign"], "xi0").savefig(output / "efficiency_figure_2.png")
+
+# %% [markdown]
+# No curve falls below 1. If the model is correct, ignoring the mechanism never helps.
+#
+# ## Unequal class proportions
+#
+# The paper leaves this case to its supplement. Here `pi1` is the proportion of the first class. The
+# results now depend on the number of features, and we take two.
+
+# %% figure="The efficiencies for four unequal class proportions"
+proportions = [0.1, 0.2, 0.3, 0.4]
+unequal = gm.are_curves(distances[distances > 0.4], [(1, -0.5), (1, -3)], proportions, p=2)
+draw(unequal, ["full_vs_com", "full_vs_mcar"], "xi1").savefig(output / "efficiency_unequal.png")
+
+# %% [markdown]
+# The curves have the same shapes, but the gains are smaller. With a class of 10% and very close
+# means, it can be slightly better to lose labels completely at random.
+#
+# ## Figure 4: how many labels are missing?
+#
+# Now let the two covariance matrices be I and λI. The mechanism is then the general one, with the
+# log odds ξ₀ + ξ₁ × log(entropy), and hard rows lose their labels when ξ₁ is **above** 0. The paper
+# averages simulated samples, and `missing_rate` gives the expectation of that average. The
+# separation of the classes is Δ / (1 + √λ).
+
+# %% figure="Figure 4: the proportion of missing labels falls as the classes separate"
 records = []
 for xi1, p, scale in itertools.product([1, 4], [2, 3, 4], [2, 3, 4]):
     sigma = np.dstack([np.eye(p), scale * np.eye(p)])
-    for delta in np.arange(0.5, 12.6, 6 if QUICK else 0.5):
-        rate = gm.missing_rate([0.5, 0.5], np.outer(np.eye(p)[0], [0, delta]), sigma, [3, xi1])
+    for delta in np.linspace(0.5, 12.5, POINTS // 8):
+        mu = np.outer(np.eye(p)[0], [0, delta])
+        rate = gm.missing_rate([0.5, 0.5], mu, sigma, [3, xi1])
         records.append((xi1, p, scale, delta / (1 + np.sqrt(scale)), rate))
-rates = pd.DataFrame(records, columns=["xi1", "p", "λ", "separation D", "missing"])
-figure, axes = panels(2, 3, sharex=True, sharey=True)
+rates = pd.DataFrame(records, columns=["xi1", "p", "λ", "separation", "missing"])
+
+figure, axes = plt.subplots(2, 3, figsize=(10, 5.5), sharex=True, sharey=True, layout="constrained")
 for ax, ((xi1, p), part) in zip(axes.flat, rates.groupby(["xi1", "p"]), strict=True):
-    gm.plot_efficiency(part, "missing", "separation D", by="λ", ax=ax)
+    gm.plot_efficiency(part, "missing", "separation", by="λ", ax=ax)
     ax.set_title(f"xi = (3, {xi1}), p = {p}")
     ax.label_outer()
-figure.savefig(OUTPUT / "efficiency_figure_4.png", dpi=90)
+figure.savefig(output / "efficiency_figure_4.png")
+
+# %% [markdown]
+# Fewer labels are missing as the classes separate, and the steeper slope ξ₁ = 4 leaves fewer
+# missing than ξ₁ = 1.
+#
+# ## Conclusion
+#
+# The mechanism pays most when the classes overlap moderately, and the missing labels are
+# concentrated near the boundary. For a model of your own, with any number of classes, call `are`,
+# as [the guide to simulation](../efficiency.md) shows.
+# [The simulation study](simulation_tables.md) checks these gains in samples of 200 rows.

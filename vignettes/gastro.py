@@ -1,89 +1,98 @@
-"""
-Gastrointestinal lesions: the R package's example
-=================================================
+# %% [markdown]
+# # Colonoscopy: the R package's example
+#
+# Should a lesion that is seen in a colonoscopy video be resected? The R package gmmsslm uses this
+# question as its example. This vignette repeats that analysis in Python, and then asks how much can
+# be concluded from so small a sample.
+#
+# ## The data
+#
+# Mesejo et al. (2016) showed videos of 76 lesions to a panel of raters. A lesion has a label if the
+# raters agreed, so **the missing labels are real**. The true class of every lesion is also known.
+# There are four features.
+#
+# The file does not come with this package. Set `DOWNLOAD` to `True` to fetch it once. The vignette
+# needs the extras `datasets` and `plot`.
 
-Should a lesion seen in a colonoscopy video be resected? Of the 76 lesions of Mesejo et al.
-(2016), the 35 on which the raters agreed count as labelled. R's `gastro_data.rda` is read from
-`gastro` in the folder that `GMMSSLM_DATA` names, or else from your cache;
-`load_gastro(download=True)` gets it.
-"""
-
-# sphinx_gallery_thumbnail_path = "results/gastro_fit.png"
-import os
+# %%
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pandas as pd
 
 import gmmsslm as gm
 
-QUICK = bool(os.environ.get("GMMSSLM_QUICK"))
-OUTPUT = Path(os.environ.get("GMMSSLM_OUTPUT", "output"))
-OUTPUT.mkdir(parents=True, exist_ok=True)
+DOWNLOAD = False
+FOLDS = 76  # as many folds as lesions, so that one lesion is left out at a time
 
+output = Path("output")
+output.mkdir(exist_ok=True)
 
-def save(name, table):
-    table.to_csv(OUTPUT / f"gastro_{name}.csv", float_format="%.3f")
-    print(table.to_string(float_format="{:.3f}".format), end="\n\n")
+gastro = gm.datasets.load_gastro(download=DOWNLOAD)
+print(gastro)
 
-
-gastro = gm.datasets.load_gastro()
-print(gastro, end="\n\n")
+# %% [markdown]
+# Only four of the 35 labels say "no resection". That is too few to estimate the covariance matrix
+# of four features, so the unlabelled lesions are needed.
+#
+# ## The fit
+#
+# In R, you call `initialvalue`, and pass its result and a guess of ξ to `gmmsslm`. That works here
+# too. But with so few labels, a single starting value can lead to a lower maximum of the
+# likelihood. If you give no starting value, `gmmsslm` tries several.
 
 # %%
-# The fit
-# -------
-#
-# In R one calls `initialvalue` and passes its result and a guess of ξ to `gmmsslm`. That works
-# here too, but with only four labels in one class a single start can end at a lower maximum.
-# Without a start, several are tried.
-
 fit = gm.gmmsslm(gastro.dat, gastro.zm, type="full")
-print(fit, end="\n\n")
+print(f"Log-likelihood: {fit.loglik:.3f}")
+estimates = gm.tidy(fit, conf_int=True).set_index("term")
+print(estimates.loc[["xi0", "xi1"], ["estimate", "conf_low", "conf_high"]].round(2))
 
-estimates = {
-    "log-likelihood": fit.loglik,
-    "π of resection": fit.pi["resection"],
-    "ξ₀": fit.xi[0],
-    "ξ₁": fit.xi[1],
-}
-save("fit", pd.Series(estimates, name="estimate").rename_axis("quantity").to_frame())
+# %% [markdown]
+# R gmmsslm 1.1.5 stops within 0.005 of this log-likelihood.
+#
+# The slope ξ₁ says how the log odds of a missing label change with the log entropy, which measures
+# how hard a lesion is to classify. Its 95% confidence interval lies above 0. So the raters
+# disagreed more often about the lesions that are also hard for the model.
+
+# %% figure="Entropies of labelled and unlabelled lesions, and the proportion of missing labels"
+left, right = gm.plot_missingness(fit)
+left.figure.savefig(output / "gastro_missingness.png")
+
+# %% [markdown]
+# On the left, the unlabelled lesions have much higher entropies. On the right, the proportion of
+# missing labels falls as the lesions become easier, and roughly follows the model's dashed curve.
+# Many entropies are extremely small. With so few lesions, the fit is probably too sure of itself.
+#
+# ## Classifying the unlabelled lesions
+#
+# Without new rows, `predict` classifies the rows that have no label. We compare its predictions
+# with the true classes.
 
 # %%
-# Did the raters disagree on the hard lesions?
-# --------------------------------------------
-#
-# A positive ξ₁ says so, and the figure shows it. The classes are drawn in the plane that
-# separates them best.
-
-figure, axes = plt.subplots(1, 3, figsize=(10.2, 3.1), layout="constrained")
-gm.plot_missingness(fit, ax=axes[:2])
-gm.plot_fit(fit, ax=axes[2])
-figure.savefig(OUTPUT / "gastro_fit.png", dpi=130)
-
-# %%
-# Classifying
-# -----------
-#
-# Without new rows, `predict` classifies the unlabelled ones. Their true classes are known here.
-
 predicted = gm.predict(fit)
-print(pd.crosstab(gastro.clust[predicted.index], predicted), end="\n\n")
+print(pd.crosstab(gastro.clust[predicted.index].rename("true class"), predicted))
+
+# %% [markdown]
+# The features of those lesions took part in the fit, so cross-validation is a fairer test. We leave
+# out one lesion at a time. `com` sees the true class of every training lesion, and `ign` ignores
+# why labels are missing. `majority` always predicts the most common class.
+#
+# We also want a baseline that uses the labelled lesions alone. Four lesions cannot give a
+# covariance matrix, so `prior=1` adds one artificial row to each class.
+
 
 # %%
-# Those rows' features took part in the fit. Leaving out one lesion at a time is the fairer test.
-# Four labelled rows cannot give a covariance of four features, so the baseline that uses labelled
-# rows alone gets one pseudo-observation per class.
-
-
-def labelled_with_prior(dat, zm):
+def labelled_only(dat, zm):
     return gm.gmmsslm(dat[zm.notna()], zm.dropna(), type="com", prior=1)
 
 
-methods = {name: name for name in ("com", "ign", "full", "majority")}
-methods["labelled, prior=1"] = labelled_with_prior
-folds = 5 if QUICK else len(gastro.dat)
-table = gm.cross_validate(
-    gastro.dat, gastro.zm, gastro.clust, folds=folds, methods=methods, against="full"
-)
-save("errors", table.drop(columns=["repeat_sd", "erate", "loglik"]))
+methods = {name: name for name in ["com", "ign", "full", "majority"]}
+methods["labelled"] = labelled_only
+table = gm.cross_validate(gastro.dat, gastro.zm, gastro.clust, folds=FOLDS, methods=methods)
+print(table[["error", "error_se", "failed", "unconverged"]].round(3))
+
+# %% [markdown]
+# ## Conclusion
+#
+# The four fits misclassify 12 or 13 of the 76 lesions, and always predicting "resection"
+# misclassifies 21. The data show that the hard lesions tend to be unlabelled. They are too few to
+# show that modelling this gives a better classifier.

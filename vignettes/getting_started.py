@@ -1,85 +1,116 @@
-"""
-Getting started
-===============
+# %% [markdown]
+# # Getting started: three ways to fit
+#
+# What do we lose when the hard cases have no label, and how much of it can the model win back? To
+# find out, we take a real table in which every row has a label, and remove some labels ourselves.
+# We can then compare fits with and without those labels. The vignette uses the five main functions
+# of the R package. It needs the extra `plot`, and takes a few seconds.
+#
+# ## The data
+#
+# The Wisconsin breast cancer table describes the cell nuclei of 569 tumours, each of which is
+# benign or malignant. We use the logarithms of three of its 30 features.
 
-The Wisconsin breast cancer table is real and every row has its diagnosis. To see what the three
-types of fit do, we **hide labels ourselves** with `rlabel`, mostly those of the hard rows. So the
-missing labels here are simulated, and follow the model by construction.
-"""
-
-import os
+# %%
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import gmmsslm as gm
 
-OUTPUT = Path(os.environ.get("GMMSSLM_OUTPUT", "output"))
-OUTPUT.mkdir(parents=True, exist_ok=True)
-rng = np.random.default_rng(0)
+output = Path("output")
+output.mkdir(exist_ok=True)
 
 wdbc = gm.datasets.load_uci("wdbc")
 dat = np.log(wdbc.dat[["mean_area", "mean_texture", "mean_smoothness"]]).add_prefix("log_")
 clust = wdbc.clust
+print(clust.value_counts().to_dict())
 
-# %%
-# Hide labels
-# -----------
+# %% [markdown]
+# The names are those of the R package. `dat` holds the features, and `clust` holds the true
+# classes.
 #
-# `rlabel` returns 1 where a label is to go missing. With ξ₁ > 0 that is likelier the higher a
-# row's entropy. In `zm`, NaN is what marks an unlabelled row.
-
-everything = gm.gmmsslm(dat, clust, type="com")
-zm = clust.mask(gm.rlabel(dat, paralist=everything, xi=[2, 1], rng=rng) == 1)
-print(f"rlabel hid {zm.isna().sum()} of {len(zm)} real labels, so their absence is simulated.\n")
-
-# %%
-# Fit all three types on two thirds of the rows
-# ---------------------------------------------
+# ## Which tumours are hard to classify?
 #
-# `com` sees every label, `ign` ignores why labels are missing, and `full` models it.
-
-train = rng.permutation(len(dat)) % 3 > 0
-fits = {
-    "com": gm.gmmsslm(dat[train], clust[train], type="com"),
-    "ign": gm.gmmsslm(dat[train], zm[train], type="ign"),
-    "full": gm.gmmsslm(dat[train], zm[train]),
-}
-print(fits["com"], fits["ign"], gm.summary(fits["full"]), sep="\n\n", end="\n\n")
+# With every label known, `gmmsslm` fits one Gaussian distribution to each class. The type `"com"`
+# stands for complete labels. `get_entropy` then measures how uncertain each tumour's class is. The
+# entropy is 0 for a certain class, and 0.69 for two equally likely classes.
 
 # %%
-# Classify the other third
-# ------------------------
+complete = gm.gmmsslm(dat, clust, type="com")
+entropy = gm.get_entropy(dat, paralist=complete)
+print(entropy.quantile([0.1, 0.25, 0.5, 0.75, 0.9]).round(3).to_dict())
+
+# %% [markdown]
+# Most tumours are easy to classify, and a minority are hard.
 #
-# `erate` is R's rate, which weights each class's errors by the fitted proportions.
-
-errors = {
-    name: {
-        "error": (gm.predict(fit, dat[~train]) != clust[~train]).mean(),
-        "erate": gm.erate(dat[~train], paralist=fit, clust=clust[~train]),
-    }
-    for name, fit in fits.items()
-}
-print(f"Errors on {(~train).sum()} held-out rows:")
-print(pd.DataFrame(errors).T.round(3), end="\n\n")
+# ## Removing labels
+#
+# `rlabel` decides at random which rows lose their label. The log odds of losing it are
+# ξ₀ + ξ₁ × log(entropy), so with ξ₁ = 1 the hard rows lose their labels more often. **These
+# missing labels are simulated**, and they follow the model's mechanism by construction.
 
 # %%
-# One split is noisy. `cross_validate` uses every row, gives standard errors, and adds two
-# baselines: the labelled rows alone, and always answering the commonest class. `auto` is `autofit`,
-# which is the call to use when you do not know whether the model holds.
+is_missing = gm.rlabel(dat, paralist=complete, xi=[2, 1], rng=0) == 1
+zm = clust.mask(is_missing)  # the labels, with NaN where they are missing
 
-methods = ["com", "ign", "full", "auto", "labelled", "majority"]
-table = gm.cross_validate(dat, zm, clust, methods=methods, repeats=2)[
-    ["error", "error_se", "failed"]
-].round(3)
-print("Five-fold cross-validation:", table, sep="\n", end="\n\n")
+print(f"{is_missing.sum()} of {len(zm)} labels were removed.")
+print(f"Mean entropy of the unlabelled rows: {entropy[is_missing].mean():.2f}")
+print(f"Mean entropy of the labelled rows: {entropy[~is_missing].mean():.2f}")
+
+# %% [markdown]
+# ## Fitting the full model
+#
+# From here on, the fit sees only `dat` and `zm`. By default, `gmmsslm` estimates the classes and
+# the missingness mechanism together.
+
+# %% figure="The tumours, with the two fitted classes and the boundary between them"
+full = gm.gmmsslm(dat, zm)
+print(gm.confint(full, ["xi0", "xi1"]).round(2))
+
+ax = gm.plot_fit(full)
+ax.figure.savefig(output / "getting_started.png")
+
+# %% [markdown]
+# The 95% confidence intervals contain the values that we used, ξ₀ = 2 and ξ₁ = 1. The figure shows
+# the three features in the plane that separates the classes best. The unlabelled tumours, in grey,
+# are concentrated around the boundary.
+#
+# ## Classifying
+#
+# `bayesclassifier` assigns each row to its most probable class, and `erate` gives the error rate.
+# We apply both to the tumours whose labels we removed.
 
 # %%
-# Look at it
-# ----------
+predicted = gm.bayesclassifier(dat[is_missing], paralist=full)
+print(f"{(predicted != clust[is_missing]).sum()} of {is_missing.sum()} are misclassified.")
+print(f"Error rate on all rows: {gm.erate(dat, paralist=full, clust=clust):.3f}")
 
-ax = gm.plot_fit(gm.gmmsslm(dat[["log_mean_area", "log_mean_texture"]], zm))
-ax.set_title("Breast cancer; labels hidden by rlabel", fontsize="medium")
-ax.figure.savefig(OUTPUT / "getting_started.png", dpi=150)
-print(f"The figure is in {OUTPUT / 'getting_started.png'}.")
+# %% [markdown]
+# About a tenth of the unlabelled tumours are misclassified. The error rate on all tumours is lower,
+# because the labelled ones are easier.
+#
+# ## Comparing the fits
+#
+# Those error rates are optimistic, because the same rows were used for the fit. `cross_validate`
+# scores each row with a fit that did not see it. We compare four methods.
+#
+# - `com` sees every label, including those that we removed.
+# - `full` models why labels are missing.
+# - `ign` uses the unlabelled rows, but ignores why their labels are missing.
+# - `labelled` uses the labelled rows alone.
+
+# %%
+methods = ["com", "full", "ign", "labelled"]
+table = gm.cross_validate(dat, zm, clust, methods=methods, against="full", repeats=5)
+print(table[["error", "error_se", "minus_full", "minus_full_se", "failed"]].round(3))
+
+# %% [markdown]
+# `minus_full` is each method's error rate minus that of `full`, with its standard error beside it.
+#
+# ## Conclusion
+#
+# Although 43% of the labels were removed, the full fit classifies as well as the fit to all labels.
+# It has the lowest error rate of the four, but no difference is more than about two standard
+# errors. Here the mechanism was exactly that of the model, which real data do not promise. [A first
+# analysis](../first-analysis.md) shows what to do with labels that are really missing.

@@ -1,15 +1,25 @@
-"""
-Interneurons: Table 5 and Figure 5
-==================================
+# %% [markdown]
+# # Interneurons: Table 5
+#
+# Neuroscientists often disagree about the type of a neuron. Lyu (2023) keeps a neuron's label only
+# if five experts agree on it, and asks whether the neurons without a label can improve a
+# classifier. This vignette follows the paper's Table 5 and Figure 5 as far as the public data
+# allow. It then shows how to use all the experts' votes, in place of a consensus.
+#
+# **We reproduce the paper's counts, but not its error rates.** Those need the paper's images of the
+# neurons, which the package cannot download.
+#
+# ## The data
+#
+# Forty-two neuroscientists classified 320 interneurons of the cerebral cortex (DeFelipe et al.
+# 2013), and Mihaljević et al. (2019) published their votes. We use one of their questions: does
+# the axon stay within one cortical column (*intracolumnar*), or does it leave it (*transcolumnar*)?
+# Nobody knows the true classes, so the class with the most votes stands in for the truth.
+#
+# The files do not come with the package. Set `DOWNLOAD` to `True` to fetch them once (19 MB). The
+# vignette needs the extras `datasets` and `plot`, and takes about a minute.
 
-Forty-two neuroscientists classified 320 cortical interneurons (DeFelipe et al. 2013; Mihaljević
-et al. 2019). Their majority is the truth, and a neuron is labelled if a panel of five is
-unanimous. The files are read from `interneuron` in the folder that `GMMSSLM_DATA` names, or else
-from your cache; `gm.table5(download=True)` gets them (19 MB).
-"""
-
-# sphinx_gallery_thumbnail_path = "results/interneuron_spread_fit.png"
-import os
+# %%
 import warnings
 from pathlib import Path
 
@@ -18,92 +28,155 @@ import pandas as pd
 
 import gmmsslm as gm
 
-QUICK = bool(os.environ.get("GMMSSLM_QUICK"))
-OUTPUT = Path(os.environ.get("GMMSSLM_OUTPUT", "output"))
-OUTPUT.mkdir(parents=True, exist_ok=True)
-REPEATS, PANELS = (1, 2) if QUICK else (10, 100)
+DOWNLOAD = False
+REPEATS = 10  # the number of times that the cross-validation of Table 5 is repeated
+PANELS = 100  # the number of other panels of experts that we try
 
+output = Path("output")
+output.mkdir(exist_ok=True)
 
-def save(name, table):
-    table.to_csv(OUTPUT / f"interneuron_{name}.csv", float_format="%.4f")
+votes = gm.datasets.load_interneuron_votes(download=DOWNLOAD)
+print(votes.shape)
+print(votes.iloc[:3, :4])
 
+# %% [markdown]
+# Each row is a neuron, and each column is an expert. As in the paper, 304 neurons remain after we
+# drop those that half or more of the experts could not classify. Six of them have no class with
+# half of the votes, which the paper requires, and we give those their most frequent class.
+#
+# ## Which neurons have a label?
+#
+# The paper has 173 labelled and 131 unlabelled neurons, but it does not name its five experts. We
+# use the experts numbered 13 to 17. `consensus_labels` gives a label where they are unanimous.
 
 # %%
-# Table 5
-# -------
-#
-# The paper's images are used if you have saved them in the folder. Otherwise the features are the
-# axon's spread, in reconstructions of a third of the neurons. The printout says which.
+panel = [13, 14, 15, 16, 17]
+is_unlabelled = gm.datasets.consensus_labels(votes, panel).zm.isna()
+is_disputed = votes[panel].nunique(axis="columns") > 1
 
-table5 = gm.table5(repeats=REPEATS)
-print(table5, end="\n\n")
-save("table5", gm.tidy(table5).set_index("method"))
+print("labelled:", (~is_unlabelled).sum())
+print("unlabelled, because the experts disagree:", (is_unlabelled & is_disputed).sum())
+print("unlabelled, because an expert abstained:", (is_unlabelled & ~is_disputed).sum())
+
+# %% [markdown]
+# The totals are the paper's. We chose this panel because it gives those totals, as about 1% of all
+# panels do, so the agreement does not prove that it is the paper's panel. The paper attributes
+# every missing label to disagreement, but 19 of ours come from an abstention.
+#
+# ## Table 5
+#
+# The paper's features are principal components of the images. `table5` uses those images if you
+# have [saved them by hand](../datasets.md#interneurons). Otherwise it uses two measurements of how
+# far the axon spreads, which are available for 103 of the neurons. The results here are for those
+# measurements. We also tried principal components of drawings of the axons, which classify no
+# better than guessing.
+#
+# The table compares three fits by five-fold cross-validation. `com` sees the class of every
+# training neuron. `ign` sees only the panel's labels, and ignores why the others are missing.
+# `full` also models why they are missing. There are two baselines: `labelled` uses the labelled
+# neurons alone, and `majority` always predicts the most common class.
 
 # %%
-# Figure 5: do the hard neurons lack labels?
-# ------------------------------------------
-#
-# The entropies come from a skew-t mixture, though not from the paper's form of it.
+table5 = gm.table5(repeats=REPEATS, download=DOWNLOAD)
+print(gm.tidy(table5).set_index("method").round(3))
 
+# %% [markdown]
+# `ours` is the error rate, and `minus_full` is the paired difference from `full`. The columns `se`
+# and `minus_se` are their standard errors. We do not show the paper's error rates, because they are
+# for other features and three times as many neurons. Ours are optimistic, because we chose the two
+# measurements after looking at these neurons.
+#
+# All four classifiers are far better than always predicting the most common class. `full` has the
+# lowest error rate, as in the paper. But its lead over each of the other three is less than two
+# standard errors.
+#
+# ## Figure 5: do the experts disagree about the hard neurons?
+#
+# A neuron is hard to classify if the entropy of its class probabilities is high. As in the paper,
+# we calculate the entropies from a mixture of skew-t distributions. Ours are those of Azzalini and
+# Capitanio (2003), whereas the paper follows Lee and McLachlan (2014).
+
+# %% figure="Entropies of labelled and unlabelled neurons, and the proportion of missing labels"
 with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", "Found ")  # the table has said how many neurons there are
+    warnings.filterwarnings("ignore", "Found ")  # it says that only 103 neurons have features
     neurons = gm.datasets.load_interneuron()
-left, _ = gm.plot_missingness(gm.t_mixture(neurons.dat, neurons.zm, skew=True), kind="ecdf")
-left.figure.savefig(OUTPUT / "interneuron_spread_missingness.png", dpi=150)
+
+mixture = gm.t_mixture(neurons.dat, neurons.zm, skew=True)
+left, right = gm.plot_missingness(mixture, kind="ecdf")
+left.figure.savefig(output / "interneuron_figure5.png")
+
+# %% [markdown]
+# The paper's pattern holds for our features too. On the left, the unlabelled neurons have higher
+# entropies. On the right, the proportion of missing labels falls as the neurons become easier.
+# With only two features, we can also look at the data directly.
+
+# %% figure="The neurons, with the two fitted classes and the boundary between them"
 ax = gm.plot_fit(gm.gmmsslm(neurons.dat, neurons.zm))
-ax.figure.savefig(OUTPUT / "interneuron_spread_fit.png", dpi=150)
+ax.figure.savefig(output / "interneuron_fit.png")
+
+# %% [markdown]
+# The two classes overlap widely, and most of the unlabelled neurons lie in the overlap.
+#
+# ## Does the result depend on the panel?
+#
+# Another five experts would have labelled other neurons. So we draw 100 panels at random, and
+# cross-validate the five methods once with each panel's labels.
 
 # %%
-# The counts
-# ----------
-#
-# The paper does not name its five annotators. Numbers 13 to 17 were picked because they give its
-# count of labelled neurons, so that match is no evidence that they are its panel. Other panels
-# label very different numbers.
-
-votes = gm.datasets.load_interneuron_votes()
-panel = votes[[13, 14, 15, 16, 17]]
-labels = gm.datasets.consensus_labels(votes, panel.columns)
-
 rng = np.random.default_rng(0)
-panels = [rng.choice(votes.columns, 5, replace=False) for _ in range(PANELS)]
-with warnings.catch_warnings():
-    # Some annotators often abstained. As in the paper, such a neuron stays unlabelled.
-    warnings.filterwarnings("ignore", "The panel is incomplete")
-    other_labels = [gm.datasets.consensus_labels(votes, five).zm for five in panels]
-labelled = [zm.count() for zm in other_labels]
+tables = []
+for _ in range(PANELS):
+    five_experts = rng.choice(votes.columns, 5, replace=False)
+    with warnings.catch_warnings():
+        # Some experts often abstained, and some panels leave too few labels for a fit.
+        warnings.filterwarnings("ignore", "The panel is incomplete")
+        warnings.simplefilter("ignore", gm.ConvergenceWarning)
+        labels = gm.datasets.consensus_labels(votes, five_experts).zm[neurons.dat.index]
+        tables.append(gm.cross_validate(neurons.dat, labels, neurons.clust, against="full"))
 
-is_unlabelled, is_split = labels.zm.isna(), panel.nunique(axis="columns") > 1
-winning_votes = votes.eq(labels.clust, axis="index").sum(axis="columns")
-counts = {
-    "neurons": (304, len(votes)),
-    "won with under half of the 42 votes": ("", (winning_votes < 21).sum()),
-    "labelled": (173, labels.zm.count()),
-    f"labelled by {PANELS} random panels": ("", f"{min(labelled)} to {max(labelled)}"),
-    "unlabelled": (131, is_unlabelled.sum()),
-    "unlabelled by abstention, with no opposing vote": ("", (is_unlabelled & ~is_split).sum()),
-}
-counts = pd.DataFrame(counts, ["paper", "ours"]).T.rename_axis("count")
-print(counts, end="\n\n")
-save("counts", counts)
+results = pd.concat(tables)
+results["better than full"] = results["minus_full"] < -1e-9
+results["worse than full"] = results["minus_full"] > 1e-9
+by_method = results.groupby("method", sort=False)
+counts = by_method[["better than full", "worse than full", "failed", "unconverged"]].sum()
+counts.insert(0, "median error", by_method["error"].median().round(3))
+print(counts.to_string())
+
+# %% [markdown]
+# The middle columns count panels, and the last two count fits. With a typical panel, `full` is
+# about level with `ign` and `labelled`, and clearly worse than `com`. So the good result in our
+# Table 5 is partly due to its panel.
+#
+# ## Using every vote
+#
+# A consensus of five experts discards the votes of the other 37. We can instead fit one model to
+# all the votes and the features. In that model, each neuron has an unknown true class. Its features
+# are Gaussian within that class, and each expert reports the class with an accuracy of their own.
+
+# %% figure="Each expert's estimated accuracy, with its confidence interval"
+fit = gm.gmmsslm(neurons.dat, votes=gm.as_votes(neurons.votes), ncov=1)
+experts = gm.rater_table(fit, by="rater").sort_values("accuracy")
+print(experts.iloc[[0, 1, -2, -1]].round(2).to_string(index=False))
+
+ax = gm.plot_raters(fit)
+ax.figure.savefig(output / "interneuron_raters.png")
+
+# %% [markdown]
+# The table shows the two least accurate and the two most accurate experts. Here "accuracy" means
+# agreement with the class that the model infers, because a mistake that all experts make cannot be
+# seen. The figure shows each class separately. An expert who is high in one class and low in the
+# other draws the line between the classes in another place, and need not be careless.
+#
+# The fit can classify a new neuron from its features alone. On the training neurons, those
+# predictions compare with the experts' majority as follows.
 
 # %%
-# How much hangs on the panel?
-# ----------------------------
-#
-# The labels of each random panel are cross-validated once.
+print(pd.crosstab(neurons.clust.rename("majority"), gm.predict(fit, neurons.dat)))
 
-with warnings.catch_warnings():
-    # A strict panel may leave a class too few labels. The table counts those failures.
-    warnings.simplefilter("ignore", gm.ConvergenceWarning)
-    tables = [
-        gm.cross_validate(neurons.dat, zm[neurons.dat.index], neurons.clust, against="full")
-        for zm in other_labels
-    ]
-by_method = pd.concat(tables).groupby("method", sort=False)
-shown = by_method["error"].describe(percentiles=[0.1, 0.5, 0.9])[["10%", "50%", "90%"]]
-shown["full better"] = by_method["minus_full"].agg(lambda x: sum(x > 1e-9))
-shown["full worse"] = by_method["minus_full"].agg(lambda x: sum(x < -1e-9))
-shown = shown.join(by_method[["failed", "unconverged"]].sum())
-print(shown.round(4).to_string())
-save("panels", shown)
+# %% [markdown]
+# ## Conclusion
+#
+# The experts disagree about the neurons that are hard to classify, as the model assumes. On
+# the features that we have, the full fit is the best with one panel, but not with a typical panel.
+# With 103 neurons, these data cannot show that it is better than the simpler fits. If you have the
+# individual votes, consider modelling them, because you then need not choose a panel.

@@ -1,15 +1,23 @@
-"""
-Skin lesions: Table 6 and Figure 6
-==================================
+# %% [markdown]
+# # Skin lesions: Table 6
+#
+# A doctor sends some skin lesions for histopathology, and not others. Lyu (2023) treats the lesions
+# without histopathology as unlabelled, and asks whether modelling which labels are missing gives a
+# better classifier. Its Table 6 says that it does. This vignette reproduces that table and the
+# paper's Figure 6, and then asks what they show.
+#
+# ## The data
+#
+# The data are 1356 dermatoscopic images from HAM10000 (Tschandl, Rosendahl and Kittler 2018). There
+# are three classes: benign keratosis (`bkl`), dermatofibroma (`df`) and vascular lesions (`vasc`).
+# The 888 images with histopathology count as labelled. The other images were diagnosed by other
+# means, and we use those diagnoses only to score the classifiers. **The missing labels are real.**
+#
+# The images do not come with the package. Set `DOWNLOAD` to `True` to fetch them once. They take
+# 2.8 GB, and are for non-commercial use only. [The page on data sets](../datasets.md) says where
+# they are kept. The vignette needs the extras `datasets` and `plot`, and takes about a minute.
 
-The 1356 dermatoscopic images of three classes are from HAM10000 (Tschandl, Rosendahl and Kittler
-2018; non-commercial use only). The 888 confirmed by histopathology count as labelled. The files
-are read from `skin_lesion` in the folder that `GMMSSLM_DATA` names, or else from your cache;
-`gm.table6(download=True)` gets them (2.8 GB).
-"""
-
-# sphinx_gallery_thumbnail_path = "results/skin_lesion_figure6.png"
-import os
+# %%
 import warnings
 from pathlib import Path
 
@@ -17,81 +25,134 @@ import pandas as pd
 
 import gmmsslm as gm
 
-OUTPUT = Path(os.environ.get("GMMSSLM_OUTPUT", "output"))
-OUTPUT.mkdir(parents=True, exist_ok=True)
-REPEATS = 1 if os.environ.get("GMMSSLM_QUICK") else 10
+DOWNLOAD = False
+REPEATS = 10  # the number of times that each cross-validation is repeated
 
+output = Path("output")
+output.mkdir(exist_ok=True)
 
-def save(name, table):
-    table.to_csv(OUTPUT / f"skin_lesion_{name}.csv", float_format="%.4f")
+skin = gm.datasets.load_skin_lesion(download=DOWNLOAD)
+print(skin)
 
+# %% [markdown]
+# The column `clust` counts the true classes, and `zm` counts the labels that a classifier may use.
+# Four fifths of the images are of the class `bkl`, which will matter below. As in the paper, each
+# image is reduced to four pixel values, which sparse linear discriminant analysis selects.
+#
+# ## Table 6
+#
+# The paper compares three fits of a Gaussian mixture, by five-fold cross-validation.
+#
+# - `com` sees the true class of every training image.
+# - `ign` sees only the labels from histopathology, and ignores why the others are missing.
+# - `full` sees the same labels, and models why the others are missing.
+#
+# `table6` repeats that comparison, and adds two baselines. `labelled` uses the labelled images
+# alone, and `majority` always predicts the most common class.
 
 # %%
-# Table 6, by the paper's protocol
-# --------------------------------
-#
-# The paper runs one five-fold cross-validation. We repeat it, and add two baselines: the labelled
-# rows alone, and always answering "bkl".
+table6 = gm.table6(repeats=REPEATS)
+print(table6.table.round(3))
 
-paper = gm.table6(repeats=REPEATS)
-print(paper, end="\n\n")
-save("table6", paper.table)
+# %% [markdown]
+# The columns `paper` and `ours` are error rates, and `se` is the standard error of ours.
+# `minus_full` is each method's error rate minus that of `full`, and `minus_se` is the standard
+# error of that paired difference.
+#
+# **We reproduce the paper's error rates**, to within one standard error. Closer agreement is not
+# possible, because the paper does not state its folds or how it prepared the pixels.
+#
+# **We do not reproduce its ranking.** The paper has `full` slightly ahead of `com`, and we have the
+# reverse. The difference is about one standard error, so neither order means much.
+#
+# The last row is the most important. Always predicting `bkl` has an error rate of 0.190, and no
+# fit beats that, in the paper or here. So the table does not show that these four pixels classify
+# skin lesions at all.
+#
+# ## A stricter cross-validation
+#
+# The paper's protocol lets the test images influence the fit in two ways. Their classes help to
+# select the four pixels. And other images of the same lesion are among the training images.
+# `protocol="honest"` avoids both problems.
+#
+# We also try other features, which describe the colours of each image and need no selection.
+# `groups` keeps all images of one lesion in the same fold.
 
 # %%
-# Without the leaks, and with better features
-# -------------------------------------------
-#
-# That protocol lets the held-out rows in twice: their classes help to select the pixels, and other
-# images of the same lesion are among the training rows. The honest one closes both leaks. Mean
-# colours need no selection.
+honest = gm.table6(protocol="honest", repeats=REPEATS).table
 
-honest = gm.table6(protocol="honest", repeats=REPEATS)
-print(honest, end="\n\n")
-
-skin = gm.datasets.load_skin_lesion(features="colour")
-colour = gm.cross_validate(skin.dat, skin.zm, skin.clust, groups=skin.groups, repeats=REPEATS)
-tables = {
-    "four pixels": honest.table,
-    "mean colours": colour.rename(columns={"error": "ours", "error_se": "se"}),
-}
-errors = pd.DataFrame(
-    {name: x.ours.combine(x.se, "{:.3f} ± {:.3f}".format) for name, x in tables.items()}
+colours = gm.datasets.load_skin_lesion(features="colour")
+by_colour = gm.cross_validate(
+    colours.dat, colours.zm, colours.clust, groups=colours.groups, repeats=REPEATS
 )
-errors["failed or unconverged"] = sum(x.failed + x.unconverged for x in tables.values())
-print(errors, end="\n\n")
-save("honest", errors)
 
-# %%
-# Figure 6: do the hard images lack labels?
-# -----------------------------------------
+columns = ["error", "error_se", "failed"]
+honest = honest.rename(columns={"ours": "error", "se": "error_se"})
+errors = {"four pixels": honest[columns], "colours": by_colour[columns]}
+print(pd.concat(errors, axis="columns").round(3))
+
+# %% [markdown]
+# Under the stricter protocol, every fit to the four pixels is worse than always predicting `bkl`.
+# The colours are useful, because `com` and `labelled` now beat that baseline.
 #
-# As in the paper, the entropies come from a mixture of Student t classes on the four pixels.
+# With either set of features, `ign` and `full` are clearly worse than `labelled`. So on these data
+# the unlabelled images do harm.
+#
+# ## Figure 6: are the hard images the unlabelled ones?
+#
+# The model assumes that a label is more often missing where the entropy of the class probabilities
+# is high, which means that the image is hard to classify. As in the paper, we calculate the
+# entropies from a mixture of Student t distributions.
 
-skin = gm.datasets.load_skin_lesion()
-left, _ = gm.plot_missingness(gm.t_mixture(skin.dat, skin.zm))
-left.figure.savefig(OUTPUT / "skin_lesion_figure6.png", dpi=150)
+# %% figure="Entropies of labelled and unlabelled images, and the proportion of missing labels"
+left, right = gm.plot_missingness(gm.t_mixture(skin.dat, skin.zm))
+left.figure.savefig(output / "skin_lesion_figure6.png")
+
+# %% [markdown]
+# We see what the paper sees. On the left, the unlabelled images have higher entropies. On the
+# right, the proportion of missing labels falls as the images become easier.
+#
+# But the images come from four clinics, and the clinics differ in their use of histopathology.
 
 # %%
-# They do, but the clinic is the reason. Two clinics have a histopathology for every image, and one
-# for almost none. Within a clinic, the hard images are no likelier to be unlabelled.
-
 clinic = skin.covariates["clinic"]
-clinics = skin.zm.isna().groupby(clinic, observed=True).agg(images="size", unlabelled="sum")
-print(clinics, end="\n\n")
-save("clinics", clinics)
+print(skin.zm.isna().groupby(clinic, observed=True).agg(images="size", unlabelled="sum"))
 
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", "The covariate 'clinic'")  # the table above shows it
-    warnings.simplefilter("ignore", gm.ModelWarning)  # these pixels fit no mechanism well
-    fits = {"entropy": gm.gmmsslm(skin.dat, skin.zm, groups=skin.groups)}
-    for name, starts in {"and clinic": {}, "and clinic, 30 starts": {"starts": 30}}.items():
-        fits[f"entropy {name}"] = gm.gmmsslm(
-            skin.dat, skin.zm, groups=skin.groups, covariates=clinic, **starts
-        )
-slopes = {
-    name: [gm.coef(fit)["xi1"], gm.vcov(fit).loc["xi1", "xi1"] ** 0.5, fit.loglik]
-    for name, fit in fits.items()
+# %% [markdown]
+# Two clinics have histopathology for every image, and one has it for almost none. The clinic could
+# therefore be a confounder. To find out, we fit the full model with and without the clinic as a
+# covariate of the missing labels. The coefficient ξ₁ is the slope on the log entropy.
+
+# %%
+models = {
+    "entropy": {},
+    "entropy and clinic": {"covariates": clinic},
+    "entropy and clinic, 30 starts": {"covariates": clinic, "starts": 30},
 }
-slopes = pd.DataFrame(slopes, ["ξ₁", "se", "log-likelihood"]).T
-print(slopes.round(3))
-save("slopes", slopes.rename_axis("missing labels depend on"))
+slopes = {}
+for name, options in models.items():
+    with warnings.catch_warnings():
+        # We know that two clinics have no unlabelled image, and that the pixels are not Gaussian.
+        warnings.filterwarnings("ignore", "The covariate 'clinic'")
+        warnings.simplefilter("ignore", gm.ModelWarning)
+        fit = gm.gmmsslm(skin.dat, skin.zm, groups=skin.groups, **options)
+    xi1 = gm.tidy(fit).set_index("term").loc["xi1"]
+    slopes[name] = [xi1["estimate"], xi1["std_error"], fit.loglik]
+print(pd.DataFrame(slopes, index=["xi1", "std_error", "loglik"]).T.round(2))
+
+# %% [markdown]
+# Adding the clinic raises the log-likelihood by more than 400, and the slope falls almost to zero.
+# With more starting values we find a slightly higher maximum, at which the slope is negative.
+# Neither fit suggests that, within a clinic, the hard images are more often unlabelled.
+#
+# ## Conclusion
+#
+# The error rates of Table 6 are reproduced, and so is the pattern of Figure 6. They do not support
+# the model, however. No fit to the four pixels beats the most common class, and the pattern of
+# missing labels is explained by the clinic. In a study of your own, report a simple baseline, and
+# look for other causes of the missing labels.
+#
+# The results shown here are from copies of the images at 200 × 150 pixels. The originals have
+# 600 × 450 pixels, so your numbers may differ slightly. [A benchmark](../benchmarks.md) measures
+# how much the size matters. The paper also does not say whether its error rates are those of R's
+# `erate`, which weights the classes by their fitted proportions. Ours are plain proportions.

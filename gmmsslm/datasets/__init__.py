@@ -7,6 +7,7 @@ from gmmsslm.datasets._interneuron import load_interneuron, load_interneuron_vot
 from gmmsslm.datasets._lung_nodules import load_lung_nodules
 from gmmsslm.datasets._mammography import load_mammography
 from gmmsslm.datasets._pca import PCA, pca
+from gmmsslm.datasets._published_efficiencies import load_published_efficiencies
 from gmmsslm.datasets._skin_lesion import load_skin_lesion
 from gmmsslm.datasets._sparse_lda import SparseLDA, sparse_lda
 from gmmsslm.datasets._uci import load_uci
@@ -22,6 +23,7 @@ __all__ = [
     "load_interneuron_votes",
     "load_lung_nodules",
     "load_mammography",
+    "load_published_efficiencies",
     "load_skin_lesion",
     "load_uci",
     "pca",

@@ -1,0 +1,1 @@
+"""What keeps the manual current: see docs/regenerate.py."""

@@ -1,0 +1,71 @@
+"""The Sphinx extension that adds to the site what the Markdown pages cannot hold themselves."""
+
+import re
+from pathlib import Path
+
+from docutils import nodes
+from latex2mathml.converter import convert
+from sphinx.addnodes import pending_xref
+
+from manual_tools.reference import public_names
+from manual_tools.vignettes import write_notebook
+
+DOCS = Path(__file__).parents[1]
+SCRIPTS = DOCS.parent / "vignettes"
+# Code that links to the reference: a public name, perhaps with "gm." before it or arguments after.
+NAME_OR_CALL = re.compile(r"(?:gm\.)?(?P<name>[\w.]+)(?:\(.*\))?", re.DOTALL)
+TITLE = re.compile(r"^# .*\n", re.MULTILINE)
+
+
+def write_generated_sources(app, config):
+    """Write the list from which autosummary makes a page for each name, and the notebooks."""
+    lines = ["Index of names", "==============", "", ".. currentmodule:: gmmsslm", ""]
+    lines += [".. autosummary::", "   :toctree: .", ""]
+    lines += [f"   {name}" for name in sorted(public_names(), key=str.lower)]
+    (DOCS / "api").mkdir(exist_ok=True)
+    (DOCS / "api" / "index.rst").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    for script in SCRIPTS.glob("*.py"):
+        write_notebook(script, DOCS / "vignettes")
+
+
+def offer_downloads(app, page_name, source):
+    """Put links to a vignette's notebook and script under its title."""
+    folder, _, name = page_name.rpartition("/")
+    if folder == "vignettes" and (SCRIPTS / f"{name}.py").exists():
+        notebook = f"{{download}}`a Jupyter notebook <{name}.ipynb>`"
+        script = f"{{download}}`a Python script <../../vignettes/{name}.py>`"
+        offer = f"\nYou can download this vignette as {notebook} or as {script}.\n"
+        source[0] = TITLE.sub(lambda title: title[0] + offer, source[0], count=1)
+
+
+def link_public_names(app, doctree):
+    """Turn each public name that a Markdown page sets as code into a link to its reference page."""
+    if app.env.docname.startswith("api/"):
+        return
+    names = {name.rpartition(".")[2]: name for name in public_names()}
+    names |= {name: name for name in public_names()}
+    for code in list(doctree.findall(nodes.literal)):
+        match = NAME_OR_CALL.fullmatch(code.astext())
+        can_be_link = not isinstance(code.parent, nodes.title | nodes.reference | nodes.inline)
+        if match and match["name"] in names and can_be_link:
+            target = f"gmmsslm.{names[match['name']]}"
+            link = pending_xref(
+                "", code.deepcopy(), refdomain="py", reftype="obj", reftarget=target, refwarn=True
+            )
+            code.parent.replace(code, link)
+
+
+def write_mathml(translator, node):
+    """Browsers draw MathML by themselves, so formulas need no script from the network."""
+    is_block = isinstance(node, nodes.math_block)
+    mathml = convert(node.astext(), display="block" if is_block else "inline")
+    translator.body.append(f'<div class="formula">{mathml}</div>' if is_block else mathml)
+    raise nodes.SkipNode
+
+
+def setup(app):
+    app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
+    app.connect("config-inited", write_generated_sources)
+    app.connect("source-read", offer_downloads)
+    app.connect("doctree-read", link_public_names)
+    return {"parallel_read_safe": True}
