@@ -122,17 +122,19 @@ def real_round(data, seed):
 
 def learn():
     """Save the change in the error rate for each way of choosing rows."""
-    usable = [
-        x
-        for _, x, reduce in real_sets()
-        if not reduce and x.clust.nunique() < 5 and len(x.dat) > 200
-    ]
+    real_runs = {"real": [], "simulated": []}  # by the origin of the missing labels
+    for name, data, reduce in real_sets():
+        if not reduce and data.clust.nunique() < 5 and len(data.dat) > 200:
+            origin = "simulated" if name.endswith("hidden by uncertainty") else "real"
+            real_runs[origin].append(replicate(real_round, REAL_RUNS, data))
     studies = {
         f"{len(SIMULATIONS)} simulated designs": [
             replicate(simulated_round, SIMULATED_RUNS, x) for x in SIMULATIONS.values()
         ],
-        f"{len(usable)} real data sets": [replicate(real_round, REAL_RUNS, x) for x in usable],
     }
+    for origin, runs in real_runs.items():
+        if runs:
+            studies[f"{len(runs)} real data sets with {origin} missing labels"] = runs
     lines = []
     for name, runs in studies.items():
         found = pd.concat(runs)

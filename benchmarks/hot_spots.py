@@ -8,16 +8,14 @@ needs a Unix system, and no outside data.
 import signal
 from collections import Counter
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import gaussian, save, simulate, size, timing_design
+from common import save, simulate, size, timing_design
 from threadpoolctl import threadpool_limits
 
 import gmmsslm as gm
 
-PUBLISHED = Path(__file__).parents[1] / "vignettes" / "published"
 REPLICATES = size(100, quick=4)  # of each design of the tables
 ROUNDS = size(15, quick=1)  # of ten small fits
 INTERVAL = 0.004  # seconds of CPU time between samples
@@ -38,15 +36,8 @@ OTHER = "everything else"
 
 def designs():
     """Return every 18th design of the tables."""
-    models = []
-    for row in pd.read_csv(PUBLISHED / "tables-1-2.csv").to_dict("records"):
-        shape = [0, row["delta"]], [1, row["lambda"]], row["p"]
-        models.append(gaussian([0.5, 0.5], *shape, [row["xi0"], row["xi1"]]))
-    for row in pd.read_csv(PUBLISHED / "tables-3-4.csv").to_dict("records"):
-        pi = [1 / 3] * 3 if row["priors"] == "equal" else [0.5, 0.35, 0.15]
-        scales = [row["lambda1"], row["lambda2"], row["lambda3"]]
-        models.append(gaussian(pi, [-1, 1, 1], scales, 2, [3, 7]))
-    return models[8::18]
+    published = gm.datasets.load_published_efficiencies()
+    return published[["pi", "mu", "sigma", "xi"]].iloc[8::18].to_dict("records")
 
 
 def simulate_design(design):
