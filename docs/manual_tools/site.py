@@ -58,7 +58,9 @@ def link_public_names(app, doctree):
 def write_mathml(translator, node):
     """Browsers draw MathML by themselves, so formulas need no script from the network."""
     is_block = isinstance(node, nodes.math_block)
-    mathml = convert(node.astext(), display="block" if is_block else "inline")
+    # Without this, the converter leaves no space between "log" and its argument.
+    latex = re.sub(r"\\log(?![a-z])", r"\\operatorname{log}", node.astext())
+    mathml = convert(latex, display="block" if is_block else "inline")
     translator.body.append(f'<div class="formula">{mathml}</div>' if is_block else mathml)
     raise nodes.SkipNode
 

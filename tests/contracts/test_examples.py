@@ -1,33 +1,58 @@
-"""Every example that a user can read is run: docstrings, manual pages and vignettes."""
+"""Every example that a user can read is run, and every page shows what its examples print."""
 
 import doctest
 import importlib
 import inspect
+import json
 import os
 import pkgutil
 import re
-import runpy
+import shutil
+from operator import attrgetter
 from pathlib import Path
 
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from manual_tools import examples, reference, results, vignettes
 from matplotlib import pyplot
 
 import gmmsslm as gm
-import gmmsslm.sklearn
 
 # The manual fits real data, and shows the warning that its default model is wrong there.
 pytestmark = pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
 
 ROOT = Path(__file__).parents[2]
+DOCS = ROOT / "docs"
 MODULES = [module.name for module in pkgutil.walk_packages(gm.__path__, "gmmsslm.")]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(<!-- needs: GMMSSLM_DATA -->\n)?^```python\n(.*?)^```", re.DOTALL | re.M)
+GUIDES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+ARTICLES = sorted((DOCS / "vignettes").glob("*.md"))
+SCRIPTS = sorted((ROOT / "vignettes").glob("*.py"))
 
 OUTPUT = re.compile(r"^```text\n(.*?)^```", re.DOTALL | re.M)
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
+NEED_OUTSIDE_DATA = {"gastro", "interneuron", "skin_lesion"}
+# The long vignettes are run with these changes, so their output is not compared with the article.
+SMALLER = {
+    "efficiency": {"POINTS = 200": "POINTS = 16"},
+    "interneuron": {"PANELS = 100": "PANELS = 2", "REPEATS = 10": "REPEATS = 1"},
+    "simulation_tables": {
+        "B = 1000": "B = 10",
+        '"n_jobs": -1': '"n_jobs": 1',
+        "load_published_efficiencies()": "load_published_efficiencies()[::5].reset_index()",
+    },
+    "skin_lesion": {"REPEATS = 10": "REPEATS = 1"},
+    "surrogate_loss": {
+        "REPEATS = 1000": "REPEATS = 3",
+        "n_jobs=-1": "n_jobs=1",
+        '"ionosphere", "pima", "sonar", "spect", "spectf", "transfusion", ': "",
+    },
+}
+
+
+def name_of(path):
+    return path.relative_to(ROOT).as_posix()
 
 
 @pytest.fixture(autouse=True)
@@ -52,18 +77,17 @@ def test_docstring_examples():
 
 
 def run_examples(page):
-    """The names that a page defines, and whether all its examples could run."""
-    namespace, text = {}, page.read_text("utf-8")
-    current = runpy.run_path(str(ROOT / "docs/regenerate.py"))["with_current_output"](
-        text, namespace
-    )
-    assert words(current) == words(text), "run python docs/regenerate.py --pages-only"
+    """Check that a page shows what its examples print, and return the names that they define."""
+    shutil.copytree(ROOT / "tests" / "r_files", ".", dirs_exist_ok=True)
+    names = {}
+    text = page.read_text("utf-8")
+    current = examples.with_current_output(text, names)
+    assert words(current) == words(text), f"run python docs/regenerate.py {page.stem}"
     for printed, shown in zip(NUMBER.findall(current), NUMBER.findall(text), strict=True):
         # Another machine may round the last digit the other way, or stop a fit a step earlier.
         last_digit = 10.0 ** -len(shown.partition(".")[2])
         assert float(printed) == pytest.approx(float(shown), abs=1.5 * last_digit, rel=0.02)
-    assert all(len(line) <= 80 for block in OUTPUT.findall(text) for line in block.splitlines())
-    return namespace, os.getenv("GMMSSLM_DATA") or "needs: GMMSSLM_DATA" not in text
+    return names
 
 
 def words(text):
@@ -71,15 +95,16 @@ def words(text):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda x: x.name
+    "page", [page for page in GUIDES if "```python" in page.read_text("utf-8")], ids=name_of
 )
 def test_manual_examples(page):
-    if not run_examples(page)[1]:
+    run_examples(page)
+    if "<!-- needs: GMMSSLM_DATA -->" in page.read_text("utf-8") and not os.getenv("GMMSSLM_DATA"):
         pytest.skip("some examples need outside data: set GMMSSLM_DATA")
 
 
 def test_the_translated_script_gives_the_numbers_of_r_from_every_kind_of_file():
-    names = run_examples(ROOT / "docs" / "coming-from-r.md")[0]
+    names = run_examples(DOCS / "coming-from-r.md")
     # Printed by R gmmsslm 1.1.5 for the page's R script.
     assert names["fit"].objective == pytest.approx(594.7852344, abs=1e-6)
     assert names["fit"].xi == pytest.approx([3.346347236, 3.350633831], abs=1e-5)
@@ -92,36 +117,60 @@ def test_the_translated_script_gives_the_numbers_of_r_from_every_kind_of_file():
         assert gm.predict(fit).to_dict() == names["guesses"].to_dict()
 
 
+@pytest.mark.parametrize("script", SCRIPTS, ids=name_of)
+def test_vignettes(script, tmp_path):
+    if script.stem in NEED_OUTSIDE_DATA and not os.getenv("GMMSSLM_DATA"):
+        pytest.skip("needs outside data: set GMMSSLM_DATA")
+    if script.stem in SMALLER:
+        article = vignettes.article(script)
+        for full_size, small_size in SMALLER[script.stem].items():
+            assert full_size in article
+            article = article.replace(full_size, small_size)
+        examples.with_current_output(article, {})
+    else:
+        run_examples(DOCS / "vignettes" / f"{script.stem}.md")
+    assert list((tmp_path / "output").glob("*.png"))
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=name_of)
+def test_the_article_and_the_notebook_have_the_text_of_the_script(script, tmp_path):
+    article = (DOCS / "vignettes" / f"{script.stem}.md").read_text("utf-8")
+    assert examples.with_output_of(article, vignettes.article(script)) == article
+
+    vignettes.write_notebook(script, tmp_path)
+    cells = json.loads((tmp_path / f"{script.stem}.ipynb").read_text("utf-8"))["cells"]
+    code = ["".join(cell["source"]).strip() for cell in cells if cell["cell_type"] == "code"]
+    assert code == [example["code"].strip() for example in examples.EXAMPLE.finditer(article)]
+
+
 def test_every_public_name_is_in_the_reference_and_documented():
-    listed = (ROOT / "docs/reference.md").read_text("utf-8").split()
-    for module, prefix in ((gm, ""), (gm.datasets, "datasets."), (gmmsslm.sklearn, "sklearn.")):
-        for name in set(module.__all__) - {"datasets"}:
-            assert prefix + name in listed
-            if inspect.isfunction(function := getattr(module, name)):
-                sections = ["Returns", "Examples"] + ["Parameters"] * bool(
-                    inspect.signature(function).parameters
-                )
-                assert all(
-                    f"{section}\n    ---" in function.__doc__
-                    or f"{section}\n---" in function.__doc__
-                    for section in sections
-                ), name
+    page = (DOCS / "reference.md").read_text("utf-8")
+    assert sorted(reference.ENTRY.findall(page)) == sorted(reference.public_names())
+    assert reference.with_current_descriptions(page) == page
+    for name in reference.public_names():
+        function = attrgetter(name)(gm)
+        if not inspect.isfunction(function):
+            continue
+        sections = ["Returns", "Examples"]
+        if inspect.signature(function).parameters:
+            sections.append("Parameters")
+        for section in sections:
+            assert f"{section}\n---" in inspect.getdoc(function), name
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda x: x.name)
-def test_pages_show_current_tables_and_link_to_real_files(page):
+@pytest.mark.parametrize("page", GUIDES + ARTICLES, ids=name_of)
+def test_pages_show_current_results_and_link_to_real_files(page):
     text = page.read_text("utf-8")
-    assert runpy.run_path(str(ROOT / "docs/regenerate.py"))["with_current_tables"](text) == text
-    targets = re.findall(r"\]\((?!http|#)([^)#\s]+)[^)\s]*\)", re.sub(r"(?s)```.*?```", "", text))
+    assert results.with_current_results(text) == text
+    assert all(len(line) <= 80 for block in OUTPUT.findall(text) for line in block.splitlines())
+    prose = re.sub(r"(?s)```.*?```", "", text)
+    targets = re.findall(r"\]\((?!http|#)([^)#\s]+)[^)\s]*\)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("script", sorted((ROOT / "vignettes").glob("*.py")), ids=lambda x: x.stem)
-def test_vignettes(script, tmp_path, monkeypatch, capsys):
-    if "GMMSSLM_DATA" in script.read_text("utf-8") and not os.getenv("GMMSSLM_DATA"):
-        pytest.skip("needs outside data: set GMMSSLM_DATA")
-    monkeypatch.setenv("GMMSSLM_QUICK", "1")
-    monkeypatch.setenv("GMMSSLM_OUTPUT", str(tmp_path / "output"))
-    runpy.run_path(str(script), run_name="__main__")
-    assert capsys.readouterr().out
-    assert list((tmp_path / "output").iterdir())
+def test_every_stored_figure_and_result_is_shown_or_linked():
+    text = "".join(page.read_text("utf-8") for page in GUIDES + ARTICLES)
+    figures = [path.name for path in (DOCS / "figures").iterdir()]
+    assert [name for name in figures if f"figures/{name})" not in text] == []
+    tables = [path.stem for path in (DOCS / "results").iterdir()]
+    assert [x for x in tables if f"/{x}.csv)" not in text and f"table: {x} " not in text] == []

@@ -63,8 +63,7 @@ def skin_files(encode):
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("GMMSSLM_OUTPUT", str(tmp_path / "output"))
-    monkeypatch.setenv("GMMSSLM_QUICK", "1")
+    monkeypatch.chdir(tmp_path)  # the vignettes write to the folder "output"
     for name in ("GMMSSLM_DATA", "XDG_CACHE_HOME"):
         monkeypatch.delenv(name, raising=False)
     yield tmp_path
@@ -128,7 +127,7 @@ def test_one_message_names_all_that_is_absent(home, table, files):
     assert not list(home.iterdir())
 
 
-@pytest.mark.parametrize("name", ["interneuron", "raters", "skin_lesion", "gastro"])
+@pytest.mark.parametrize("name", ["interneuron", "skin_lesion", "gastro"])
 def test_a_vignette_without_its_data_fails_and_writes_nothing(home, name):
     with pytest.raises(FileNotFoundError, match=mentions("download=True")):
         runpy.run_path(str(VIGNETTES / f"{name}.py"))
@@ -215,8 +214,10 @@ def test_the_vignette_finds_published_images_where_the_loader_looks(server, home
         blob = np.exp(-((x / (2 + width / 2)) ** 2) - x[:, None] ** 2 / 4)
         pixels = 200 * blob + rng.uniform(0, 55, blob.shape)
         (folder / f"{neuron}.png").write_bytes(encode(pixels.astype(np.uint8)))
-    result = runpy.run_path(str(VIGNETTES / "interneuron.py"))["table5"]
-    for table in (result, gm.table5(protocol="honest", repeats=1)):
+    script = (VIGNETTES / "interneuron.py").read_text("utf-8")
+    names = {}
+    exec(script.replace("PANELS = 100", "PANELS = 2").replace("REPEATS = 10", "REPEATS = 1"), names)
+    for table in (names["table5"], gm.table5(protocol="honest", repeats=1)):
         assert says(table.data, "images", "40×40")
         assert (table.table.ours[FITS] < 0.1).all()
 
