@@ -249,6 +249,8 @@ def _compute_covariance(fit: LikelihoodFit, *, sandwich: bool) -> Array:
         covariance = information.covariance(sandwich, units)
         if sandwich and separating_columns(fit):
             covariance += unbounded_covariance(fit)
+        if sandwich and fit.type == "full" and mechanism_of(fit.spec, fit.g).is_penalised:
+            covariance += _boundary_covariance(fit, information.covariance(False, units))
         if np.diag(covariance).min() > 0 and np.isfinite(covariance).all():
             return covariance
     raise FitError(
@@ -257,6 +259,28 @@ def _compute_covariance(fit: LikelihoodFit, *, sandwich: bool) -> Array:
         "skewed or of extreme size, transform it, for example by a logarithm. Otherwise try a "
         "prior, ncov=1 or fewer features."
     )
+
+
+def _boundary_covariance(fit: LikelihoodFit, model_based: Array) -> Array:
+    """Return what the sandwich lacks for entries of ξ whose probability has reached 0 or 1.
+
+    The rows' scores for such an entry all vanish. So the sandwich gives it almost no variance,
+    although the data do not bound it. Its design effect cannot be estimated, and is taken as n / G,
+    which is what G groups of identical rows would give.
+    """
+    mechanism = mechanism_of(fit.spec, fit.g)
+    xi = require_xi(fit)
+    of_xi = slice(-len(xi), None)
+    variances = np.diag(model_based)[of_xi]
+    free_errors = np.sqrt(variances) / rescale(xi, mechanism.scales, "slope")
+    # Only the penalised entries can run off. A covariate's standard error depends on its units.
+    _, _, penalty_curvature = mechanism.log_prior(rescale(xi, mechanism.scales, "to_free")[None])
+    is_at_boundary = (penalty_curvature[0] != 0) & (free_errors > _LARGE_ERROR)
+    design_effect = fit.n / (fit.n_units or fit.n)
+
+    added = np.zeros(len(model_based))
+    added[of_xi] = np.where(is_at_boundary, design_effect * variances, 0)
+    return np.diag(added)
 
 
 def _standard_errors(fit: LikelihoodFit, sandwich: bool | None) -> Array:

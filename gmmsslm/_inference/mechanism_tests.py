@@ -152,7 +152,7 @@ class MissingnessTest(Record):
 
     def lines(self) -> list[str]:
         """Return one line for each test, for the summary of a fit."""
-        titles = [self._title(), "Hausman test that the mechanism fits"]
+        titles = [self._title(), "Hausman test that the full and the ignorable fit agree"]
         lines = []
         for title, row in zip(titles, self._printed_rows().values(), strict=False):
             statistic, divisor, reference, pvalue = row
@@ -164,7 +164,9 @@ class MissingnessTest(Record):
         """Return the sentences and the table that are printed."""
         sentences = [f"{self._title()}."]
         if self.misfit is not None:
-            sentences.append("The null hypothesis of the Hausman test is that the mechanism fits.")
+            sentences.append("Hausman test that the full and the ignorable fit agree.")
+        if "Rao–Scott" in self.method:
+            sentences.append("The first statistic has already been divided by its design effect.")
         sentences.append("A p-value is P(reference > statistic / divisor).")
         columns = ["statistic", "divisor", "reference", "p-value"]
         table = pd.DataFrame.from_dict(self._printed_rows(), orient="index", columns=columns)
@@ -204,7 +206,7 @@ def missingness_test(fit: Fitted, *, by: Column | None = None) -> MissingnessTes
 
         This is a score test, which holds the classes at their estimates. Under its null model, each
         site has its own intercept, and the log odds of a missing label follow one curve for all
-        sites. That curve keeps a wrong distribution of the classes from being mistaken for a
+        sites. Without that curve, classes that are not Gaussian could look like a
         difference between the sites.
 
     Returns
@@ -238,6 +240,8 @@ def missingness_test(fit: Fitted, *, by: Column | None = None) -> MissingnessTes
       parametric bootstrap, unless the fit is very large.
     - For the mechanisms "mixed" and "agreement", the null model lies on the boundary of the
       parameter space, and the test is conservative.
+
+    `tidy` also has a p-value for ξ₁, which can differ slightly. Report the p-value of this test.
 
     The test is two-sided. If rows that are hard to classify lose their labels more often, ξ₁ is
     positive for the mechanism "entropy". It is negative for "margin", which is the default for two
