@@ -142,6 +142,13 @@ def no_such_part(result: Record, name: str) -> str:
     return f"This {type(result).__name__} has no attribute {name!r}."
 
 
+def number_text(value: float, spec: str = ".4g") -> str:
+    """Format a number, and leave out the minus sign of one that is rounded to zero."""
+    text = format(value, spec)
+    is_zero = float(text.removesuffix("%")) == 0
+    return format(0.0, spec) if is_zero else text
+
+
 def as_text(above: list[str], table: str, below: list[str]) -> str:
     """Lay out a printout: some sentences, a table, and more sentences.
 
@@ -156,5 +163,5 @@ def as_html(above: list[str], table: pd.DataFrame, below: list[str]) -> str:
     """Lay out the same three pieces as `as_text` for Jupyter, with all text escaped."""
     top = "<br>".join(escape(line) for line in above)
     bottom = "<br>".join(escape(line) for line in below)
-    body = table.to_html(float_format="{:.4g}".format, max_rows=_MAX_HTML_ROWS, escape=True)
+    body = table.to_html(float_format=number_text, max_rows=_MAX_HTML_ROWS, escape=True)
     return f'<div class="{_NO_MATHJAX}"><p>{top}</p>{body}<p>{bottom}</p></div>'

@@ -125,9 +125,10 @@ def assess(
         - A Series of predictions, whose values are all classes, or are booleans with True for
           positive. It has no AUC, Brier score or calibration.
         - Any other Series of numbers or of ordered categories, which is read as a score. A higher
-          score means positive, and the direction is never reversed for you. Categories count from
-          0, unless they are increasing numbers. A score has an AUC and, with a threshold, the
-          metrics of its predictions.
+          score means positive, and the direction is never reversed for you. Ordered categories such
+          as low < medium < high get the scores 0, 1 and 2. Categories that are numbers in
+          increasing order, such as 1 < 2 < 5, keep those numbers. A score has an AUC and, with a
+          threshold, the metrics of its predictions.
 
         A frozen model, a DataFrame or a Series must not come from a fit to these rows, or its
         metrics will be too good.
@@ -248,46 +249,54 @@ def assess(
 
     Notes
     -----
-    **What the limits are.** That depends on which rows were verified:
+    **What the limits are.** The meaning of the limits depends on which rows were verified:
 
-    - Unlabelled and labelled rows: the limits are confidence intervals, and the metrics are based
-      on the true classes.
-    - Only unlabelled rows: the limits are confidence intervals, but the labels are taken to be
-      right. The metrics measure agreement with the labels, and ``wrong_labels`` is unknown.
-    - No rows, or fewer than 10 of a kind (labelled or unlabelled) that was sampled: the limits are
-      only plausible ranges.
+    - If both unlabelled and labelled rows were verified, the limits are confidence intervals, and
+      the metrics are based on the true classes.
+    - If only unlabelled rows were verified, the limits are confidence intervals, but the labels are
+      taken to be right. The metrics measure agreement with the labels, and ``wrong_labels`` is
+      unknown. The same holds if every row has a label and there is no audit.
+    - The limits are only plausible ranges if fewer than 10 of the unlabelled rows were verified, or
+      from 1 to 9 of the labelled rows. A smaller number is enough if it is all such rows.
 
     An interval allows for which rows or groups were sampled, and which were verified. It does not
     allow for how the classifier would change with other training rows. A comparator or subgroups
     add terms to the imputation model, and so change the other estimates a little.
 
-    The AUC pools the held-out scores of all folds, which biases it slightly downwards in a small
-    sample.
+    The AUC pools the held-out scores of all folds. In a small sample, this pooling biases the AUC
+    slightly downwards.
 
-    **Using an audit twice.** The verified classes can also improve `autofit`, if you give them as
-    ``late``. That recalibration is cross-validated, so one verification sample can both improve the
-    classifier and evaluate it.
+    **Using an audit twice.** If you give the verified classes to `autofit` as ``late``, it uses
+    them to recalibrate its probabilities. That recalibration is cross-validated, so one
+    verification sample can both improve the classifier and evaluate it.
 
-    **Checks of the verified classes.** ``audit`` and ``late`` are checked in the same way, and both
-    follow the ``na_values`` of the fit. `audit_sheet` lists the further checks of a sheet.
+    **Checks of the verified classes.** ``audit`` and ``late`` are checked in the same way, and the
+    ``na_values`` of the fit apply to both. `audit_sheet` lists the further checks of a sheet.
 
-    - A class that looks like a code, such as "unsure" or 99, gives a warning. If it really is a
-      class, fit with ``na_values=[]``.
-    - A new class is refused if a main class is absent, as when "cancer" was typed for "malignant".
-      It gives only a warning if the rows are few, or if the class only looks misspelt. If it really
-      is a further class, give a Categorical whose categories are all the classes.
-    - A feature that agrees with every verified class is refused if it holds the names of the
-      classes, or if it agrees on 60 rows or more. Otherwise it gives a warning. If it is just a
-      very good feature, verify more rows until it makes an error.
-    - The index 0, 1, 2, … on only some of the rows gives a warning, because the index may have been
-      reset. If those rows are meant, give a dict.
-    - Classes for every labelled row and few others give a warning, because they may come from
-      ``combine_first(zm)``. If they were all verified, leave out one labelled row at random. This
+    - A class that looks like a code for a missing value, such as "unsure" or 99, gives a warning.
+      If it really is a class, fit with ``na_values=[]``.
+    - A class that no label has is refused if one of the labels' classes is absent from the verified
+      rows, although five or more rows of that class were to be expected. That happens when "cancer"
+      was typed for "malignant". There is only a warning if fewer rows were to be expected, or if
+      the new class looks like a misspelling. If the new class is real, give the verified classes as
+      a Categorical whose categories are all the classes.
+    - A feature that agrees with every verified class gives a warning, because it may be a copy of
+      the true classes. If it is just a very good feature, silence the warning as its last sentence
+      says, for example with ``warnings.filterwarnings("ignore", "Column 'marker' of dat")``. The
+      feature is refused if its values are the names of the classes, or if it agrees on 60 rows or
+      more. To measure the accuracy of such a column, drop it from ``dat`` and give it as
+      ``method``.
+    - A Series that covers only some of the rows, and has the index 0, 1, 2, …, gives a warning,
+      because its index may have been reset. If you do mean the rows with that index, give a dict.
+    - Verified classes for all of the labelled rows, but for few unlabelled rows, give a warning,
+      because they may come from ``combine_first(zm)``. If all of those rows really were verified,
+      call ``warnings.filterwarnings("ignore", "audit covers all")``, or the same with "late". This
       check and the previous one do not apply to a sheet, or to a table with probabilities.
-    - Classes that seem to belong to other rows give a warning. They agree with the labels and the
-      predictions no better than chance, and with the predictions significantly less than a valid
-      sample would. This check cannot detect anything if the classifier is weak, or if fewer than 10
-      labelled rows were verified. For ``late``, it is made by `autofit` and `gmmsslm`.
+    - Verified classes that seem to belong to other rows give a warning. Two conditions must hold:
+      the classes agree with the labels and the predictions no better than chance, and they agree
+      with the predictions significantly less often than a valid sample would. This check cannot
+      detect anything if the classifier is weak, or if fewer than 10 labelled rows were verified.
+      For ``late``, the check is made by `autofit` and `gmmsslm`.
 
     References
     ----------

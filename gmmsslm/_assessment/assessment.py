@@ -13,7 +13,13 @@ from gmmsslm._assessment.held_out import DEPLOYED_RULE, TRAINING_RULE, CrossVali
 from gmmsslm._assessment.metric_table import MetricTables, metric_tables
 from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, error_rate
 from gmmsslm._assessment.paper_tables import DECIMALS, accuracy_table, flow_counts, paper_notes
-from gmmsslm._assessment.printing import has_intervals, heading, notes, printed_tables
+from gmmsslm._assessment.printing import (
+    has_intervals,
+    heading,
+    note_without_advice,
+    notes,
+    printed_tables,
+)
 from gmmsslm._assessment.settings import SETTINGS, Estimator, RuleName, Settings, read_settings
 from gmmsslm._assessment.shift import shift_table
 from gmmsslm._assessment.thresholds import decisions_of
@@ -71,10 +77,12 @@ class Assessment(Wrapper):
     table : DataFrame
         The table for a paper. It has the main metrics as text, such as "0.90 (0.84–0.94)", with
         columns for the classifier, any comparator and their difference. `to_latex` typesets it.
+        To rename a classifier, use ``result.table.set_axis([...], axis=1)`` with a new name for
+        each column.
     flow : DataFrame
         The counts for a STARD flow diagram. It says how many rows were labelled, drawn for
         verification, unresolved, and verified as each class. There is a column for each result of
-        the classifier. The counts are not weighted.
+        the classifier, which is its held-out prediction. The counts are not weighted.
     by_class : DataFrame
         The estimates for each class, including any class that only the audit found.
     confusion : DataFrame
@@ -84,7 +92,8 @@ class Assessment(Wrapper):
     threshold, against_threshold : float or None
         The threshold that was given or that was found for a target, and the comparator's.
     probabilities : DataFrame or array
-        Every row's held-out class probabilities, averaged over the repeats.
+        Every row's held-out class probabilities, averaged over the repeats. The Notes say why
+        applying ``threshold`` to them may not give the counts of ``flow``.
     calibration : DataFrame
         The mean predicted probability and the observed proportion, in bins of all rows.
     shift : DataFrame or None
@@ -122,29 +131,42 @@ class Assessment(Wrapper):
     - ``auc``: the area under the ROC curve.
     - ``balanced_accuracy``: the mean of the classes' sensitivities.
     - ``brier``: the mean of (τ − y)², where τ is the probability of a class, and y is 1 for a row
-      of that class and otherwise 0. With more than two classes, it is summed over them.
+      of that class and otherwise 0. With more than two classes, it is summed over the classes.
     - ``confusion[a, b]``: the proportion of all rows that are of class a and are predicted as b.
 
     These metrics are about one class c, against the rest:
 
-    - ``share[c]``, ``share_unlabelled[c]``: its prevalence among all rows, and among the unlabelled
-      rows.
-    - ``sensitivity[c]``, ``specificity[c]``: the proportion of its rows that are predicted as c,
-      and the proportion of the other rows that are not.
+    - ``share[c]``, ``share_unlabelled[c]``: the prevalence of c among all rows, and among the
+      unlabelled rows.
+    - ``sensitivity[c]``: the proportion of the rows of class c that are predicted as c.
+    - ``specificity[c]``: the proportion of the other rows that are not predicted as c.
     - ``ppv[c]``, ``npv[c]``: the positive and the negative predictive value.
     - ``f1[c]``: the harmonic mean of the sensitivity and the positive predictive value.
     - ``lr_positive[c]``, ``lr_negative[c]``: the likelihood ratios of predicting c, and of not
       predicting c.
     - ``youden[c]``: sensitivity + specificity − 1.
     - ``net_benefit[c]``: TP/n − (FP/n) · t / (1 − t), for TP true positives and FP false positives
-      among n rows. Here t is the rule's threshold probability.
+      among n rows. Here t is the probability of c from which the classifier predicts c.
 
-    The calibration metrics are for the positive class, or else for the second of two classes. They
-    do not exist if a probability is exactly 0 or 1.
+    The calibration metrics are for the positive class. If none was named, they are for the second
+    of two classes. They do not exist if any predicted probability is exactly 0 or 1.
 
     - ``calibration_slope``, ``calibration_intercept``: the coefficients of a logistic regression of
-      the true class on its predicted log odds. Ideally they are 1 and 0.
-    - ``calibration_in_the_large``: that intercept when the slope is fixed at 1.
+      the true class on the predicted log odds. Ideally the slope is 1 and the intercept is 0.
+    - ``calibration_in_the_large``: the intercept of that regression when the slope is fixed at 1.
+
+    **Counting the positive predictions.** Three counts can differ a little:
+
+    - ``flow`` counts the held-out predictions, on which the metrics are based. Report this count.
+      With ``repeats``, a row counts under the prediction that it got most often. No attribute lists
+      these predictions row by row.
+    - ``probabilities[positive] >= threshold`` gives the same predictions, unless there are repeats
+      or many rows have identical features. The model of each fold gives identical rows a slightly
+      different probability, so a threshold could split them in a way that ``model`` cannot. Before
+      the threshold is applied, such rows therefore get the probabilities of ``model``, in the order
+      of their held-out probabilities. ``probabilities`` has the values from before that step.
+    - ``predict(result, dat)`` uses ``model``, which was fitted to all rows. Its predictions for
+      those rows are not held out.
     """
 
     title: ClassVar[str] = "an assessment"
@@ -294,6 +316,8 @@ class Assessment(Wrapper):
             methods += ["alonzo"] if self.estimator == "aipw" else ["harel"]
         if self.n_unlabelled and not self._held_out.is_external:
             methods.append("breiman")  # autofit gives the preliminary probabilities
+            if self._held_out.study.labels.has_votes:
+                methods.append("dawid")
         return [*self.model._citation(), *methods]
 
     def origin(self, purpose: str) -> Method:
@@ -342,7 +366,9 @@ class Assessment(Wrapper):
     def _summary(self, level: float, sandwich: bool | None) -> Summary:
         result = self._at_level(level)
         index = ["subgroup", "term"] if len(self._settings.subgroups) else "term"
-        return Summary(result._tidy().set_index(index), None, notes(result), heading(result), [])
+        table = result._tidy().set_index(index)
+        for_paper = [note_without_advice(result)]
+        return Summary(table, None, notes(result), heading(result), [], _paper_notes=for_paper)
 
     def _coefficients(self, conf_int: bool, level: float, sandwich: bool | None) -> pd.DataFrame:
         return self._at_level(level)._tidy()

@@ -7,12 +7,18 @@ import pandas as pd
 
 from gmmsslm._assessment.metric_table import Key
 from gmmsslm._assessment.metrics import ALL_CLASSES
-from gmmsslm._assessment.printing import decision_lines, has_intervals, note_without_advice
+from gmmsslm._assessment.printing import (
+    LABELS_ARE_TRUE,
+    decision_lines,
+    has_intervals,
+    has_only_labels,
+    note_without_advice,
+)
 from gmmsslm._assessment.tidying import contrast_names
-from gmmsslm._assessment.totals import NEGLIGIBLE
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.decision import threshold_text
 from gmmsslm._inputs.arguments import listing
+from gmmsslm._record import number_text
 
 if TYPE_CHECKING:
     from gmmsslm._assessment.assessment import Assessment
@@ -53,17 +59,13 @@ def _with_signs(text: str) -> str:
 
 
 def with_interval(estimate: float, low: float, high: float, decimals: int = DECIMALS) -> str:
-    """Write "0.90 (0.84–0.94)" or "0.02 (−0.01 to 0.05)", and nothing for a missing estimate.
-
-    A limit just below zero keeps its sign, since it shows that the interval includes zero.
-    """
+    """Write "0.90 (0.84–0.94)" or "0.02 (−0.01 to 0.05)", and nothing for a missing estimate."""
     if np.isnan(estimate):
         return ""
-    text = f"{round(estimate, decimals) + 0.0:.{decimals}f}"  # adding 0.0 turns −0.0 into 0.0
+    text, lower, upper = (number_text(value, f".{decimals}f") for value in (estimate, low, high))
     if not np.isnan([low, high]).any():
-        low, high = (0.0 if abs(limit) < NEGLIGIBLE else limit for limit in (low, high))
-        separator = " to " if low < 0 else "–"
-        text += f" ({low:.{decimals}f}{separator}{high:.{decimals}f})"
+        separator = " to " if lower.startswith("-") else "–"
+        text += f" ({lower}{separator}{upper})"
     return _with_signs(text)
 
 
@@ -219,6 +221,8 @@ def paper_notes(result: "Assessment") -> list[str]:
     held_out = result._held_out
     rows = f"{result.n} new rows" if held_out.is_external else f"{result.n} rows"
     sentences = [f"The estimates are for all {rows}, with their limits in parentheses"]
+    if has_only_labels(result):
+        sentences.append(LABELS_ARE_TRUE)
     if not held_out.classifiers[0].is_fixed:
         sentences.append("The predictions are cross-validated")
     if result.rule == "training" and held_out.classifiers[0].rules_differ:

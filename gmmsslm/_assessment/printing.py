@@ -1,5 +1,6 @@
 """The printout of an assessment, which says no more than the audit supports."""
 
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from gmmsslm._assessment.tidying import contrast_names
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.decision import Decision, threshold_text
 from gmmsslm._inputs.arguments import counted_noun, listing
+from gmmsslm._record import number_text
 
 if TYPE_CHECKING:
     from gmmsslm._assessment.assessment import Assessment
@@ -25,6 +27,13 @@ _MIN_VERIFIED_FOR_AIPW = 50
 # Up to this many classes, every metric by class fits in 80 columns.
 _MAX_CLASSES_IN_FULL = 3
 _MAX_NAME_LENGTH = 18
+LABELS_ARE_TRUE = "The labels are taken to be the true classes"
+_TARGET_NAMES = {
+    "sensitivity": "a sensitivity",
+    "specificity": "a specificity",
+    "ppv": "a PPV",
+    "npv": "an NPV",
+}
 _ESTIMATE_COLUMNS = ["estimate", "low", "high"]
 _DIFFERENCE_COLUMNS = ["difference", "difference_low", "difference_high"]
 # The metrics of the positive class that are printed, in this order.
@@ -60,6 +69,22 @@ def has_intervals(result: "Assessment") -> bool:
     return all(audited.all() or audited.sum() >= MIN_AUDIT for audited in imputed_strata)
 
 
+def has_only_labels(result: "Assessment") -> bool:
+    """Whether every row has a label, and there is no audit."""
+    return not result.n_unlabelled and not result.n_audited
+
+
+def _measures_agreement(result: "Assessment") -> bool:
+    """Whether the data are partly labelled, and the audit has none of the labelled rows."""
+    _, labelled = _audited_by_stratum(result)
+    return len(labelled) > 0 and not labelled.any() and not has_only_labels(result)
+
+
+def _percent(proportion: float) -> str:
+    """Write a proportion as a percentage."""
+    return number_text(proportion, ".1%")
+
+
 def _interval_name(result: "Assessment") -> str:
     """Return what the limits may be called."""
     return f"{100 * result.conf_level:g}% interval" if has_intervals(result) else "plausible range"
@@ -67,6 +92,8 @@ def _interval_name(result: "Assessment") -> str:
 
 def title(result: "Assessment") -> str:
     """Return the title of its plots."""
+    if has_only_labels(result):
+        return f"{result.n} rows, with {_interval_name(result)}s"
     return f"{result.n} rows, {result.n_audited} audited: {_interval_name(result)}"
 
 
@@ -85,13 +112,14 @@ def heading(result: "Assessment") -> list[str]:
         prevalence, low, high = result._table.loc["share", commonest][_ESTIMATE_COLUMNS]
         error = "Error" if assessed.is_fixed else "Held-out error"
         lines = [
-            f"{error} of {assessed.name!r} on {rows}: {result.error:.1%} "
-            f"({_interval_name(result)} {result.low:.1%} to {result.high:.1%})",
-            f"Error of always predicting {listing([classes[commonest]])}: {1 - prevalence:.1%} "
-            f"({1 - high:.1%} to {1 - low:.1%})",
+            f"{error} of {assessed.name!r} on {rows}: {_percent(result.error)} "
+            f"({_interval_name(result)} {_percent(result.low)} to {_percent(result.high)})",
+            f"Error of always predicting {listing([classes[commonest]])}: "
+            f"{_percent(1 - prevalence)} ({_percent(1 - high)} to {_percent(1 - low)})",
         ]
-    _, labelled = _audited_by_stratum(result)
-    if len(labelled) and not labelled.any():
+    if has_only_labels(result):
+        lines.insert(0, f"{LABELS_ARE_TRUE}.")
+    elif _measures_agreement(result):
         lines.insert(
             0, "No labelled row was verified, so the metrics measure agreement with the labels."
         )
@@ -114,7 +142,7 @@ def decision_lines(result: "Assessment") -> list[str]:
     if target.name == "youden":
         purpose = ", for the largest Youden's index"
     elif target.chooses_threshold:
-        purpose = f", for {target.name} {target.value:g}"
+        purpose = f", for {_TARGET_NAMES[target.name]} of at least {target.value:g}"
 
     lines = ["The prediction is the class of least expected cost"] if target.name == "costs" else []
     classifiers = result._true_classes.classifiers
@@ -184,7 +212,7 @@ def _basis(result: "Assessment", has_votes: bool) -> list[str]:
             f"The audit left {counted_noun(result.n_unresolved, 'row')} unresolved. The estimates "
             "leave those out, and the limits allow for their being of any class."
         )
-    if len(labelled) and not labelled.any():
+    if _measures_agreement(result):
         sentences.append("The labels are taken as given, and may be wrong.")
 
     if unlabelled.sum() < MIN_AUDIT and not unlabelled.all():
@@ -212,7 +240,7 @@ def _rule_notes(result: "Assessment") -> list[str]:
     """Say what the other rule achieves, and how a chosen threshold was allowed for."""
     lines: list[str] = []
     if result._other_error:
-        error = "{:.1%} ({:.1%} to {:.1%})".format(*result._other_error)
+        error = "{} ({} to {})".format(*map(_percent, result._other_error))
         has_votes = result._held_out.study.labels.has_votes
         extra = "each row's votes" if has_votes else "the fact that a row is unlabelled"
         if result.rule == "training":
@@ -259,8 +287,8 @@ def _classifier_notes(
         advice = _Advice("To assess it as it is, wrap it in sklearn.frozen.FrozenEstimator.")
         paragraphs.append([statement, advice])
     if classifier.is_fixed and not is_external:
-        statement = f"{name} was not refitted. If it was trained on these rows, it looks too good."
-        paragraphs.append([statement])
+        advice = _Advice("If it was trained on these rows, its metrics are too good.")
+        paragraphs.append([f"{name} was not refitted.", advice])
     return paragraphs
 
 
@@ -312,10 +340,13 @@ def note_without_advice(result: "Assessment") -> str:
     return " ".join(sentence for sentence in sentences if not isinstance(sentence, _Advice))
 
 
-def _cells(table: pd.DataFrame, columns: list[str], template: str) -> list[str]:
+def _cells(table: pd.DataFrame, columns: list[str], template: str, spec: str) -> list[str]:
     """Format these columns of each line as one cell, which is empty if the first is NaN."""
-    lines = table[columns].to_numpy()
-    return ["" if np.isnan(values[0]) else template.format(*values) for values in lines]
+    cells = []
+    for values in table[columns].to_numpy():
+        texts = [number_text(value, spec) for value in values]
+        cells.append("" if np.isnan(values[0]) else template.format(*texts))
+    return cells
 
 
 def _overall_table(result: "Assessment") -> pd.DataFrame:
@@ -327,10 +358,10 @@ def _overall_table(result: "Assessment") -> pd.DataFrame:
         keys += [(name, positive) for name in _OF_POSITIVE]
     metrics = result._table.reindex(keys).droplevel(1).dropna(subset="estimate")
     table = pd.DataFrame(index=metrics.index)
-    table["estimate"] = _cells(metrics, _ESTIMATE_COLUMNS, "{:.3f} ({:.3f} to {:.3f})")
+    table["estimate"] = _cells(metrics, _ESTIMATE_COLUMNS, "{} ({} to {})", ".3f")
     if "against" in metrics:
-        table["against"] = _cells(metrics, ["against"], "{:.3f}")
-        table["difference"] = _cells(metrics, _DIFFERENCE_COLUMNS, "{:+.3f} ({:+.3f} to {:+.3f})")
+        table["against"] = _cells(metrics, ["against"], "{}", ".3f")
+        table["difference"] = _cells(metrics, _DIFFERENCE_COLUMNS, "{} ({} to {})", "+.3f")
     return table
 
 
@@ -345,10 +376,10 @@ def _subgroup_table(result: "Assessment") -> pd.DataFrame:
     for code, table in enumerate(result._tables.by_subgroup):
         is_member = data.subgroups == code
         size = f"{is_member.sum()} ({data.audited[is_member].sum()})"
-        cells = _cells(table.loc[keys], _ESTIMATE_COLUMNS, "{:.2f} ({:.2f}–{:.2f})")
+        cells = _cells(table.loc[keys], _ESTIMATE_COLUMNS, "{} ({}–{})", ".2f")
         lines.append([size, *cells])
     for table in result._tables.contrasts:
-        cells = _cells(table.loc[keys], _ESTIMATE_COLUMNS, "{:+.2f} ({:+.2f}, {:+.2f})")
+        cells = _cells(table.loc[keys], _ESTIMATE_COLUMNS, "{} ({}, {})", "+.2f")
         lines.append(["", *cells])
     names = [*settings.subgroups, *contrast_names(settings.subgroups)]
     columns = ["n (audited)", *(name for name, _ in keys)]
@@ -361,7 +392,7 @@ def _class_table(result: "Assessment") -> pd.DataFrame:
     has_few_classes = len(classes) <= _MAX_CLASSES_IN_FULL
     table = pd.DataFrame(index=classes)
     for name in BY_CLASS if has_few_classes else ("share", "sensitivity", "ppv"):
-        cells = _cells(result._table.loc[name], _ESTIMATE_COLUMNS, "{:.2f} ({:.2f}–{:.2f})")
+        cells = _cells(result._table.loc[name], _ESTIMATE_COLUMNS, "{} ({}–{})", ".2f")
         if any(cells):
             table[name] = cells
     return table.T if has_few_classes else table
@@ -373,7 +404,7 @@ def printed_tables(result: "Assessment") -> str:
     if result.positive is None:
         tables.append(_class_table(result).to_string())
     elif result.g <= _MAX_CLASSES_IN_FULL and not np.isnan(result.error):
-        tables.append(result.confusion.to_string(float_format="{:.1f}".format))
+        tables.append(result.confusion.to_string(float_format=partial(number_text, spec=".1f")))
     if len(result._settings.subgroups):
         tables.append(_subgroup_table(result).to_string())
     return "\n\n".join(tables)

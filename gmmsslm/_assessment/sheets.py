@@ -110,25 +110,25 @@ def audit_sheet(
     -----
     You may sort the lines, add columns, and save the sheet from a spreadsheet. Letter case and
     stray spaces in ``verified`` do not matter. If a row cannot be verified, leave its cell empty.
-    Every such row widens the intervals.
+    Every empty cell widens the intervals of `assess`.
 
-    When the sheet is read back, a change is refused if it could pair a class with the wrong row, or
-    bias the sample:
+    `assess` and `update` refuse a sheet that was changed in a way that could pair a class with the
+    wrong row, or bias the sample. These are the changes, each with its remedy:
 
     - A line was deleted. The lines that people delete tend to be the hard cases. Put the line back,
       and leave ``verified`` empty if necessary.
-    - A key or a check code was changed, or the column ``row`` was renumbered or sorted alone.
-      Restore it from the sheet that you sent.
-    - The data have other rows, other features, or a changed value in an audited row. Fit to the
-      table from which the sheet was drawn.
-    - A spreadsheet has changed the keys. Take ``row`` from the original sheet, by merging on
-      ``check``. Excel rounds numbers of 12 or more digits in a CSV file, so start such keys with a
-      letter.
+    - A value of ``row`` or ``check`` was changed, or ``row`` was renumbered or was sorted without
+      the other columns. Restore the column from the sheet that you sent.
+    - The fit's data have other rows, other features, or a changed value in an audited row. Fit the
+      model to the table from which the sheet was drawn.
+    - A spreadsheet has reformatted the values of ``row``. Take ``row`` from the original sheet, by
+      merging on ``check``. Excel rounds numbers of 12 or more digits in a CSV file, so start such
+      values of the index with a letter.
     - A row appears twice. Remove the copy, and use ``after`` to draw a second round.
 
-    The check code does not cover the column ``verified``. So it cannot reveal a class that was
-    typed on the wrong line, or that this column was sorted alone. The checks in the Notes of
-    `assess` catch some such mistakes.
+    The code in ``check`` does not depend on the column ``verified``. So the code cannot reveal that
+    a class was typed on the wrong line, or that ``verified`` was sorted without the other columns.
+    The checks in the Notes of `assess` catch some such mistakes.
 
     Examples
     --------

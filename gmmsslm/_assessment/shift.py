@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._assessment.held_out import CrossValidated
+from gmmsslm._record import number_text
 from gmmsslm._results.derived import Lazy
 from gmmsslm._results.feature_summary import numeric_values, summarise_features, summary_terms
 from gmmsslm._results.fitted import Fitted, feature_names, training_summary
@@ -58,7 +59,7 @@ def shift_note(shift: pd.DataFrame) -> str:
     clauses = []
     for line in largest.head(_PRINTED_LINES).itertuples():
         name = str(line.feature) if line.level is None else f"{line.feature} = {line.level}"
-        clause = f"{name[:_MAX_NAME_LENGTH]} {line.std_difference:+.2f}"
+        clause = f"{name[:_MAX_NAME_LENGTH]} {number_text(line.std_difference, '+.2f')}"
         if line.level is None:
             clause += f" ({line.outside_range:.0%} outside the training range)"
         clauses.append(clause)

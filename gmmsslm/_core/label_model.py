@@ -91,8 +91,12 @@ class LabelModel(ABC):
         """The names of the covariates' coefficients in ξ."""
         return [f"xi[{name}]" for name in self.spec.covariates]
 
-    def remark(self, xi: Array, classes: Sequence[Hashable], sizes: Array) -> list[str]:
-        """Return sentences for a report that interpret an estimate of ξ.
+    def remark(self, xi: Array, classes: Sequence[Hashable]) -> list[str]:
+        """Return sentences for a report that interpret ξ (r,), which is on its natural scales."""
+        return []
+
+    def classes_at_boundary(self, xi: Array, sizes: Array) -> list[tuple[int, int]]:
+        """Return (k, q) for each class k whose probability q of a missing label is 0 or 1.
 
         ``xi`` (r,) is on its natural scales. ``sizes`` (g,) is the number of rows in each class.
         """

@@ -18,13 +18,23 @@ from gmmsslm._inference.intervals import (
     with_profile_limits,
 )
 from gmmsslm._inference.mechanism_tests import missingness_test
-from gmmsslm._inference.model_checks import cautions, check_table, slope_note
+from gmmsslm._inference.model_checks import (
+    cautions,
+    cautions_without_advice,
+    check_table,
+    slope_note,
+)
 from gmmsslm._inference.raters import panel_notes
 from gmmsslm._inference.separation import separating_columns
 from gmmsslm._labels.table import MCAR_MECHANISM, mechanism_of
 from gmmsslm._record import as_html, as_text
 from gmmsslm._results.fitted import Fitted
-from gmmsslm._results.likelihood_fit import LikelihoodFit, heading, mechanism_note
+from gmmsslm._results.likelihood_fit import (
+    LikelihoodFit,
+    heading,
+    infinite_terms_note,
+    mechanism_note,
+)
 from gmmsslm._results.parameters import class_frame, class_table, with_class_column
 from gmmsslm._results.report import Summary
 from gmmsslm._warnings import FitError, collecting, warn
@@ -100,7 +110,8 @@ class Fit(LikelihoodFit):
         With ``density_weight="cv"``, a row for each ``density_weight`` that was tried. ``brier``
         and ``loglik`` are its mean held-out scores. ``change_se`` is the standard error of the
         difference from the Brier score of the weight 1. ``failed`` counts the folds that failed or
-        did not converge, and ``chosen`` marks the weight that was used.
+        did not converge, and ``chosen`` marks the weight that was used. ``brier`` is on the scale
+        of ``cv`` in `compare_mechanisms`, and cannot be compared with the scores of `autofit`.
     """
 
     @property
@@ -126,8 +137,9 @@ class Fit(LikelihoodFit):
         return mechanism_note(self) + slope_note(self) + cautions(self)
 
     def _notes(self) -> list[str]:
-        """Return the cautions, which belong under its table in a paper."""
-        return cautions(self)
+        """Return the findings that belong under its table in a paper."""
+        ending = [] if self.has_converged else ["Caution: The fit did not converge."]
+        return ending + infinite_terms_note(self) + cautions_without_advice(self)
 
     def _glance(self) -> dict[str, Any]:
         """Return the columns of `glance`."""
@@ -211,7 +223,10 @@ def _criteria_line(fit: Fit) -> str:
     criteria, failure = criteria_or_nan(fit)
     line = f"AIC {criteria['aic']:.2f}, BIC {criteria['bic']:.2f}"
     if fit.n_units:
-        line += f" (design-based, with {criteria['effective_df']:.2f} effective parameters)"
+        line += (
+            f" (the {criteria['df']} parameters count as {criteria['effective_df']:.2f} under the "
+            "sampling design)"
+        )
     return failure or line
 
 
@@ -246,4 +261,5 @@ def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
             below += test.lines()
         except FitError as reason:
             below.append(str(reason))
-    return Summary(table, test, cautions(fit), above, below + slope_note(fit), check_table(fit))
+    below += slope_note(fit)
+    return Summary(table, test, cautions(fit), above, below, check_table(fit), fit._notes())

@@ -16,7 +16,7 @@ from gmmsslm._inputs.arguments import choice, number
 from gmmsslm._inputs.reading import Data, StudyOptions, read_study
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_rows
-from gmmsslm._record import as_html, as_text
+from gmmsslm._record import as_html, as_text, number_text
 from gmmsslm._results.fitted import names_of, training_data
 from gmmsslm._results.outputs import OUTPUTS, entropies
 from gmmsslm._results.parameters import Parameters, class_frame, class_table
@@ -115,9 +115,14 @@ class TMixture(Parameters):
         """Return the columns of `glance`."""
         return super()._glance() | {"logLik": self.loglik, "converged": self.has_converged}
 
+    def _citation(self) -> list[str]:
+        """Return the keys of the works to cite, with any for the family."""
+        return [*super()._citation(), *FAMILIES[self.family].references]
+
     def _heading(self) -> str:
         """Return the line above the printed table."""
-        line = f"Mixture of {FAMILIES[self.family].title}, log-likelihood {self.loglik:.3f}"
+        loglik = number_text(self.loglik, ".3f")
+        line = f"Mixture of {FAMILIES[self.family].title}, log-likelihood {loglik}"
         return line if self.has_converged else f"{line}, NOT CONVERGED"
 
     def __repr__(self) -> str:

@@ -221,7 +221,8 @@ def gmmsslm(
     -----
     ModelWarning
         If a check finds that the model does not suit the data. The result is still the estimate of
-        the model that you asked for. `summary` lists the checks.
+        the model that you asked for. The warning reports one failed check, and
+        ``summary(fit).checks`` has the outcomes of all.
     ConvergenceWarning
         If the search did not end at a maximum.
 

@@ -15,7 +15,7 @@ from gmmsslm._estimators.gmmsslm_result import Fit
 from gmmsslm._estimators.maximum_likelihood import Likelihood
 from gmmsslm._inference.comparison import criteria_or_nan
 from gmmsslm._inference.intervals import warn_of_doubtful_design
-from gmmsslm._inference.model_checks import sign_of_misfit
+from gmmsslm._inference.model_checks import boundary_cautions, sign_of_misfit
 from gmmsslm._inference.separation import refuse_collinear_columns
 from gmmsslm._inputs.input_warnings import warn_of_exclusive_columns
 from gmmsslm._inputs.options import check_options
@@ -69,7 +69,8 @@ def compare_mechanisms(
         - ``cv``: the Brier score for predicting each row's label, or that the label is missing, by
           five-fold cross-validation. Smaller is better.
         - ``converged``, ``message``: whether the fit converged and, if it did not, the reason.
-        - ``caution``: what the checks of `gmmsslm` find wrong with the model, if anything.
+        - ``caution``: what the checks of `gmmsslm` find wrong with the model, if anything. It also
+          says if a class's probability of a missing label ran to 0 or 1.
 
     See Also
     --------
@@ -81,6 +82,12 @@ def compare_mechanisms(
     A mechanism can also rank first because it makes up for a wrong distribution of the classes.
     Trust a mechanism that has no caution, has a good ``cv`` score, and is plausible for the way in
     which the labels were given.
+
+    ``cv`` is the mean over all rows of (q − m)² + ½ Σ_k (p_k − y_k)². Here q is the predicted
+    probability that the label is missing, and m is 1 if it is missing and otherwise 0. The second
+    term applies only to labelled rows: p_k is the predicted probability that the label is k, and
+    y_k is 1 if it is k and otherwise 0. `autofit` scales its Brier scores differently, so they
+    cannot be compared with ``cv``.
 
     References
     ----------
@@ -115,11 +122,12 @@ def compare_mechanisms(
 
 
 def _short_caution(fit: Fit | None) -> str:
-    """Return the first sentence of any caution about a fit, which leaves out the remedies."""
+    """Return the first sentence of each caution about a fit's model."""
     if fit is None:
         return ""
-    first_sentence, _, _ = sign_of_misfit(fit).partition(". ")
-    return first_sentence
+    cautions = [sign_of_misfit(fit), *boundary_cautions(fit)]
+    first_sentences = [caution.finding.partition(". ")[0] for caution in cautions if caution]
+    return ". ".join(sentence.removesuffix(".") for sentence in first_sentences)
 
 
 def rank_fits(

@@ -176,8 +176,9 @@ def select(
         The missingness mechanisms to try. By default each fit has the one that `gmmsslm` would use.
     criterion : {"bic", "aic", "cv"}, default "bic"
         The criterion that ranks the fits. Smaller is better. "cv" is the cross-validated Brier
-        score for predicting each row's label, or that the label is missing. It is the only
-        criterion that can compare the family "logistic" with the others.
+        score for predicting each row's label, or that the label is missing, as
+        `compare_mechanisms` defines it. It is the only criterion that can compare the family
+        "logistic" with the others.
     features : {"forward"}, optional
         With "forward", the columns are chosen first. They are added one at a time, for as long as
         the "cv" score improves by more than one standard error. By default all columns are used.

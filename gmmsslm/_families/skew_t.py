@@ -233,6 +233,7 @@ class SkewStudent(Student):
     """The family of skew-t classes. It adds the log skewing factor to the scores of `Student`."""
 
     title = "skew-t classes"
+    references = ("azzalini",)
     allows_missing_values = False
     block_titles: ClassVar = Student.block_titles | {"alpha": "slant"}
 

@@ -6,7 +6,7 @@ The checks are cheap enough to run on every fit that has unlabelled rows. In ord
 2. outliers that account for much of a class's variance;
 3. labels, or missing labels, that are not distributed as the fit predicts.
 
-A caution reports only the first problem, and `check_table` lists the outcomes of all checks. The
+A warning reports only one failed check, and `check_table` lists the outcomes of all checks. The
 choice of checks and their thresholds is this package's own.
 """
 
@@ -25,7 +25,7 @@ from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inference.calibration import count_draws
 from gmmsslm._inference.mechanism_tests import hausman_test, significant_slope_sign
 from gmmsslm._inference.score_test import ScoreTest, with_squares
-from gmmsslm._inference.separation import separating_columns, separation_message
+from gmmsslm._inference.separation import separating_columns, separation_caution
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.study import Study, label_counts
 from gmmsslm._labels.table import mechanism_of
@@ -33,7 +33,7 @@ from gmmsslm._results.fitted import Fitted, can_derive, feature_names
 from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows, require_fit
 from gmmsslm._results.paralist import require_xi
 from gmmsslm._results.parameters import xi_sign_note
-from gmmsslm._results.report import Check, tabulate_checks
+from gmmsslm._results.report import Caution, Check, tabulate_checks
 from gmmsslm._warnings import ModelWarning, is_collecting, warn
 
 # The significance level of each check, after Bonferroni's correction within that check.
@@ -70,47 +70,88 @@ _SEPARATION_LOGLIK = -0.01
 # With fewer labels than this in all, the Wald intervals get a caution.
 _FEW_LABELS = 75
 
-_CLASS_DEPENDENT_MESSAGE = (
+_CLASS_DEPENDENT = Caution(
     "Whether a label is missing appears to depend on the class. That biases pi, and can be "
-    'mistaken for a dependence on how hard a row is to classify. Use mechanism="class" if '
-    "compare_mechanisms gives it no caution and a better held-out score. Otherwise use autofit."
+    "mistaken for a dependence on how hard a row is to classify.",
+    'Use mechanism="class" if compare_mechanisms gives it no caution and a better held-out score. '
+    "Otherwise use autofit.",
 )
-_WRONG_SIGN_MESSAGE = (
+_WRONG_SIGN = Caution(
     "xi1 has the wrong sign for labels that are missing because their rows are hard to classify. "
-    "Either the mechanism or the fitted classes are wrong. See compare_mechanisms, or try autofit."
+    "Either the mechanism or the fitted classes are wrong.",
+    "See compare_mechanisms, or try autofit.",
 )
-_SEPARATION_MESSAGE = (
+_SEPARATION = Caution(
     "The classifier separates the labelled classes perfectly, so its coefficients have no finite "
-    "estimates and the values shown are arbitrary. Keep the ridge penalty, with prior=1, or use "
-    "fewer features."
+    "estimates and the values shown are arbitrary.",
+    "Keep the ridge penalty, with prior=1, or use fewer features.",
 )
-_OLDER_FILE_MESSAGE = (
-    "The model failed a check when this fit was saved. Fit it again to see which check failed."
+_OLDER_FILE = Caution(
+    "The model failed a check when this fit was saved.", "Fit it again to see which check failed."
 )
+
+
+def _all_cautions(fit: LikelihoodFit) -> list[Caution]:
+    """Return every caution about a fit."""
+    wrong_sign = _check_slope_sign(fit)
+    found = [sign_of_misfit(fit), *boundary_cautions(fit), wrong_sign, _check_number_of_labels(fit)]
+    return [caution for caution in found if caution]
 
 
 def cautions(fit: LikelihoodFit) -> list[str]:
     """Return the cautions that `print` and `summary` show for a fit."""
-    wrong_sign = _check_slope_sign(fit)
-    messages = [sign_of_misfit(fit), wrong_sign, _check_number_of_labels(fit)]
-    return [f"Caution: {message}" for message in messages if message]
+    return [f"Caution: {caution}" for caution in _all_cautions(fit)]
 
 
-def sign_of_misfit(fit: LikelihoodFit) -> str:
-    """Describe the first check that the model fails, with a remedy, or return an empty string."""
-    if separation := separation_message(fit):
+def cautions_without_advice(fit: LikelihoodFit) -> list[str]:
+    """Return the same cautions for a table in a paper, which has no advice on the software."""
+    return [f"Caution: {caution.finding}" for caution in _all_cautions(fit)]
+
+
+def sign_of_misfit(fit: LikelihoodFit) -> Caution | None:
+    """Describe one check that the model fails, if it fails any."""
+    if separation := separation_caution(fit):
         return separation
     is_unpenalised_logistic = not fit.rule.has_density and not fit.prior
     is_checked = can_derive(fit, fit.derived.separating_columns)
     if is_unpenalised_logistic and not is_checked and fit.loglik > _SEPARATION_LOGLIK:
-        return _SEPARATION_MESSAGE
+        return _SEPARATION
     if not can_derive(fit, fit.derived.misfit_message):
         older_checks = fit.derived.older_checks
         has_failed = any(older_checks.get(key) for key in ("misfit", "gain", "by_class"))
-        return _OLDER_FILE_MESSAGE if has_failed else ""
+        return _OLDER_FILE if has_failed else None
     if not fit.n_unlabelled or fit.raters is not None:
-        return ""
-    return str(fit.derived.misfit_message.get(lambda: _check(fit)))
+        return None
+    message = fit.derived.misfit_message.get(lambda: "\n".join(_check(fit) or ()))
+    return _read_caution(message) if message else None
+
+
+def _read_caution(message: str) -> Caution:
+    """Split the message that a fit keeps, whose first line is the finding.
+
+    The message of an older file has one line, of which the first sentence is the finding.
+    """
+    if "\n" not in message:
+        message = message.replace(". ", ".\n", 1)
+    finding, _, advice = message.partition("\n")
+    return Caution(finding, advice)
+
+
+def boundary_cautions(fit: LikelihoodFit) -> list[Caution]:
+    """Return a caution for each class whose probability of a missing label has reached 0 or 1."""
+    if fit.type != "full":
+        return []
+    mechanism = mechanism_of(fit.spec, fit.g)
+    class_sizes = fit.n * fit.proportions
+    return [
+        Caution(
+            f"The probability of a missing label in class {fit.classes[k]} ran to {q}, so it is "
+            "not identified. Only a penalty keeps its xi0 finite, and the predicted classes of the "
+            "unlabelled rows depend on the model's assumptions alone.",
+            "Label some of those rows, and pass their labels as late.",
+        )
+        for k, q in mechanism.classes_at_boundary(require_xi(fit), class_sizes)
+    ]
 
 
 def warn_of_misfit(fit: LikelihoodFit) -> None:
@@ -119,9 +160,9 @@ def warn_of_misfit(fit: LikelihoodFit) -> None:
     # resampling, which has its own way of judging a model.
     if not fit.has_converged or is_collecting():
         return
-    message = sign_of_misfit(fit)
-    if message:
-        warn(message, ModelWarning)
+    caution = sign_of_misfit(fit)
+    if caution:
+        warn(str(caution), ModelWarning)
 
 
 def warn_if_not_the_classes(model: object) -> None:
@@ -163,33 +204,41 @@ def slope_note(fit: LikelihoodFit) -> list[str]:
     ]
 
 
-def _check_slope_sign(fit: LikelihoodFit) -> str:
+def _check_slope_sign(fit: LikelihoodFit) -> Caution | None:
     """Return a caution if easy rows lose their labels significantly more often than hard rows."""
     sign = significant_slope_sign(fit)
     if sign and sign != mechanism_of(fit.spec, fit.g).expected_xi1_sign:
-        return _WRONG_SIGN_MESSAGE
-    return ""
+        return _WRONG_SIGN
+    return None
 
 
-def _check_number_of_labels(fit: LikelihoodFit) -> str:
+def _check_number_of_labels(fit: LikelihoodFit) -> Caution | None:
     """Return a caution if there are too few labels for the log-likelihood to be nearly quadratic.
 
     Wald intervals rely on that approximation.
     """
     if not fit.n_unlabelled or not fit.has_converged:
-        return ""
+        return None
     if not can_derive(fit, fit.derived.labels_per_class):
-        return ""
+        return None
     counts = fit.derived.labels_per_class.get(lambda: _effective_label_counts(fit))
     if min(counts) >= min_reliable_labels(fit.p) and sum(counts) >= _FEW_LABELS:
-        return ""
+        return None
 
     intervals = "confidence intervals"
     if fit.type == "full" and count_draws(fit) and can_derive(fit, fit.derived.profiles):
         intervals += " of all parameters but xi"  # Those of ξ are calibrated.
-    return (
-        f"With {sum(counts):.0f} labels, and {min(counts):.0f} in the smallest class, the "
-        f"{intervals} are likely to be too short. Compare them with those of bootstrap_gmmsslm."
+    labels = "labels" if fit.raters is None else "votes and labels"
+    size = f"There are only {sum(counts):.0f} {labels}"
+    if fit.n_units:
+        size = (
+            f"The {labels} are in groups or have sampling weights, and count as only about "
+            f"{sum(counts):.0f} independent ones"
+        )
+    return Caution(
+        f"{size}, with {min(counts):.0f} in the smallest class. The {intervals} are therefore "
+        "likely to be too short.",
+        "Compare them with those of bootstrap_gmmsslm.",
     )
 
 
@@ -200,8 +249,8 @@ def _effective_label_counts(fit: LikelihoodFit) -> list[float]:
     return (counts * n_independent / fit.n).tolist()
 
 
-def _check(fit: LikelihoodFit) -> str:
-    """Run the checks on the training rows, and describe the first failure, if there is one."""
+def _check(fit: LikelihoodFit) -> Caution | None:
+    """Run the checks on the training rows, and describe one failure, if there is any."""
     study = fitted_rows(fit, "A check")
     ties = _check_ties(fit, study)
     if ties:
@@ -209,11 +258,14 @@ def _check(fit: LikelihoodFit) -> str:
 
     outliers = _find_outliers(fit, study)
     if outliers.variance_proportion > _LARGE_OUTLIER_VARIANCE:
-        return outliers.message
+        return outliers.caution
 
     departure = _check_labels(fit, _rows_to_test(study))
-    if departure and outliers.message:
-        return f"{departure} {outliers.message}"
+    if departure and outliers.caution:
+        return Caution(
+            f"{departure.finding} {outliers.caution.finding}",
+            f"{outliers.caution.advice} {departure.advice}",
+        )
     return departure
 
 
@@ -230,13 +282,13 @@ def _numeric_columns(fit: LikelihoodFit) -> list[int]:
     return [j for j in range(fit.p) if j not in fit.levels]
 
 
-def _check_ties(fit: LikelihoodFit, study: Study) -> str:
+def _check_ties(fit: LikelihoodFit, study: Study) -> Caution | None:
     """Describe a numeric feature that nearly always has one value, if there is one.
 
     The variance of a class can shrink towards zero at such a value.
     """
     if not fit.rule.has_density:
-        return ""
+        return None
     stride = max(1, study.n // _ROWS_SCREENED_FOR_TIES)
     for j in _numeric_columns(fit):
         feature = study.features.rows[j]
@@ -248,25 +300,24 @@ def _check_ties(fit: LikelihoodFit, study: Study) -> str:
         mode = values[frequencies.argmax()]
         proportion = study.counts @ (feature == mode) / fit.n
         if proportion > _MOST_TIES:
-            return (
+            return Caution(
                 f"Column {feature_names(fit)[j]!r} equals {mode:.4g} in {proportion:.0%} of the "
-                "rows. A continuous density cannot describe that, and it can spoil the "
-                'classifier. Make the column a factor, with astype("category") or pandas.cut, or '
-                "use autofit."
+                "rows. A continuous density cannot describe that, and it can spoil the classifier.",
+                'Make the column a factor, with astype("category") or pandas.cut, or use autofit.',
             )
-    return ""
+    return None
 
 
 class _Outliers(NamedTuple):
     """The outliers of one feature."""
 
     variance_proportion: float  # the largest proportion of a class's variance that is due to them
-    message: str  # empty if that proportion is small
+    caution: Caution | None  # None if that proportion is small
     column: int = -1  # the position of the feature
 
 
-_NO_OUTLIERS = _Outliers(0.0, "")
-_NOT_SOUGHT = _Outliers(np.nan, "")  # for a model to which the check does not apply
+_NO_OUTLIERS = _Outliers(0.0, None)
+_NOT_SOUGHT = _Outliers(np.nan, None)  # for a model to which the check does not apply
 
 
 def _find_outliers(fit: LikelihoodFit, study: Study) -> _Outliers:
@@ -300,12 +351,12 @@ def _find_outliers(fit: LikelihoodFit, study: Study) -> _Outliers:
         squares = tau * z_scores**2
         proportion = (squares @ study.counts[rows] / class_sizes).max()
         column = _numeric_columns(fit)[j]
-        message = ""
+        caution = None
         if proportion > _NOTABLE_OUTLIER_VARIANCE:
             farthest_first = rows[np.argsort(-squares.sum(axis=0))]
-            message = _describe_outliers(fit, study, column, farthest_first, proportion)
-        candidates.append(_Outliers(proportion, message, column))
-    return max(candidates)
+            caution = _describe_outliers(fit, study, column, farthest_first, proportion)
+        candidates.append(_Outliers(proportion, caution, column))
+    return max(candidates, key=lambda found: (found.variance_proportion, found.column))
 
 
 def _is_outside_all_classes(features: Array, mu: Array, sd: Array, class_sizes: Array) -> Array:
@@ -324,17 +375,17 @@ def _is_outside_all_classes(features: Array, mu: Array, sd: Array, class_sizes: 
 
 def _describe_outliers(
     fit: LikelihoodFit, study: Study, column: int, rows: Array, proportion: float
-) -> str:
-    """Write the message about a column's outliers. ``rows`` has the most extreme one first."""
+) -> Caution:
+    """Write the caution about a column's outliers. ``rows`` has the most extreme one first."""
     index = study.features.index
     row_names = rows.tolist() if index is None else index[rows]
     noun = "row" if len(rows) == 1 else "rows"
     most_extreme = study.features.rows[column, rows[0]]
-    return (
+    return Caution(
         f"Column {feature_names(fit)[column]!r} is far from every class in {noun} "
         f"{listing(row_names, _ROWS_NAMED)}, where it reaches {most_extreme:.4g}. Such outliers "
-        f"account for {min(proportion, 1):.0%} of the variance of a class. Correct or drop these "
-        'rows, or use family="t".'
+        f"account for {min(proportion, 1):.0%} of the variance of a class.",
+        'Correct or drop the outlying rows, or use family="t".',
     )
 
 
@@ -351,7 +402,7 @@ class _ScoreStatistics(NamedTuple):
     class_proportions: Array
 
 
-def _check_labels(fit: LikelihoodFit, study: Study) -> str:
+def _check_labels(fit: LikelihoodFit, study: Study) -> Caution | None:
     """Describe how the labels, or which of them are missing, depart from the fit, if they do."""
     statistics = _run_score_tests(fit, study)
     labels_by_column = _bonferroni(statistics.labels_by_column)
@@ -359,31 +410,38 @@ def _check_labels(fit: LikelihoodFit, study: Study) -> str:
     missing_by_class = _bonferroni(statistics.missing_by_class)
     class_proportions = _bonferroni(statistics.class_proportions)
 
+    covariate_advice = ""
     if labels_by_column < _CHECK_LEVEL:
         name = _most_significant_feature(fit, statistics.labels_by_column.max(axis=0))
         finding = f"The model does not fit the relation of the labels to column {name!r}."
     elif missing_by_class < min(missing_by_column, _CHECK_LEVEL):
-        return _CLASS_DEPENDENT_MESSAGE
+        return _CLASS_DEPENDENT
     elif missing_by_column < _CHECK_LEVEL:
         name = _most_significant_feature(fit, statistics.missing_by_column)
         finding = (
             f"Whether a label is missing depends on column {name!r} in a way that the model "
             "does not describe."
         )
+        is_square = statistics.missing_by_column.argmax() >= len(_numeric_columns(fit))
+        copy = "and its square as covariates" if is_square else "as a covariate"
+        covariate_advice = (
+            f" If {name!r} itself affects which rows get a label, add a copy of that column {copy}."
+        )
     elif class_proportions < _CHECK_LEVEL:
         finding = "The class proportions of the labelled rows differ from the model's predictions."
     elif _calls_for_hausman_test(statistics) and _fails_hausman_test(fit):
         finding = "This fit and the ignorable fit estimate different classes (Hausman's test)."
     else:
-        return ""
+        return None
 
     remedy = "autofit"
     if fit.has_density and fit.density_path is None:
         remedy = 'density_weight="cv" or autofit'
-    return (
+    return Caution(
         f"{finding} The distribution of the classes or the missingness mechanism is wrong, which "
-        f"can bias pi and the classifier. Try {remedy}, where cross-validation guides the fit, "
-        "and see compare_mechanisms."
+        "can bias pi and the classifier.",
+        f"Try {remedy}, where cross-validation guides the fit, and see compare_mechanisms."
+        f"{covariate_advice}",
     )
 
 
@@ -501,14 +559,14 @@ def check_table(fit: LikelihoodFit) -> pd.DataFrame:
 
 
 def all_checks(fit: LikelihoodFit) -> list[Check]:
-    """Return the outcome of every check that applies, including those after the first failure."""
+    """Return the outcome of every check that applies, whether or not a warning reported it."""
     if not can_derive(fit, fit.derived.checks):
         return []
     return fit.derived.checks.get(lambda: _run_all_checks(fit))
 
 
 def _run_all_checks(fit: LikelihoodFit) -> list[Check]:
-    """Run every check on which `cautions` can report."""
+    """Run every check that has a row in the table."""
     checks = []
     if not fit.has_density and not fit.prior:
         n_separating = len(separating_columns(fit))

@@ -1,4 +1,4 @@
-"""The agreement of raters with their panel and with each other, from a fit to votes."""
+"""The agreement of raters with the inferred class and with each other, from a fit to votes."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from gmmsslm._inference.intervals import (
 )
 from gmmsslm._inputs.arguments import choice
 from gmmsslm._labels.raters import per_rater_sums
+from gmmsslm._record import number_text
 from gmmsslm._results.fitted import Fitted, can_derive, training_data, training_scores
 from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows
 from gmmsslm._results.paralist import as_fitted
@@ -35,7 +36,7 @@ _VOTE_DECIMALS = 6
 def rater_table(
     fit: Fitted, level: float = 0.95, *, by: Literal["class", "rater"] = "class"
 ) -> pd.DataFrame:
-    """Tabulate how often each rater agrees with the panel of all raters.
+    """Tabulate how often each rater agrees with the class that the fit infers.
 
     Parameters
     ----------
@@ -67,8 +68,9 @@ def rater_table(
 
     Notes
     -----
-    ``accuracy`` measures agreement with the class that the whole panel and the features point to,
-    which need not be the true class. Errors that the raters make together cannot be detected.
+    ``accuracy`` measures agreement with the inferred class, which is the class to which a row's
+    features and the votes of all raters point. That need not be the true class. Errors that the
+    raters make together cannot be detected.
 
     The intervals are Wald intervals on the logit scale. They allow for the uncertainty about the
     rows' classes, and for ``groups`` and ``sampling_weights``. An interval of ``by="rater"`` is for
@@ -95,7 +97,7 @@ def rater_table(
     1   all  malignant      0.85   0.83   0.87
 
     These votes do not identify the radiologists, who are therefore pooled. In either class, about
-    85% of the votes agree with the panel.
+    85% of the votes agree with the inferred class.
     """
     fit_to_votes = as_fitted(fit).abilities.raters
     if fit_to_votes is None:
@@ -284,7 +286,7 @@ def panel_notes(fit: LikelihoodFit) -> list[str]:
     notes = []
     # α may be undefined, and an older saved fit may have neither α nor the votes.
     with suppress(ValueError):
-        notes.append(f"Krippendorff's alpha is {krippendorff_alpha(fit):.3f}.")
+        notes.append(f"Krippendorff's alpha is {number_text(krippendorff_alpha(fit), '.3f')}.")
 
     table = _overall_accuracies(fit).sort_values("accuracy", kind="stable")
     table = table[table["votes"] >= _ENOUGH_VOTES]
@@ -293,5 +295,6 @@ def panel_notes(fit: LikelihoodFit) -> list[str]:
             f"{row.rater} ({row.accuracy:.0%} of {row.votes:.0f} votes)"
             for row in table.head(_RATERS_NAMED).itertuples()
         ]
-        notes.append(f"The raters who agree least with the panel are {', '.join(descriptions)}.")
+        listed = ", ".join(descriptions)
+        notes.append(f"The raters who agree least with the inferred classes are {listed}.")
     return notes

@@ -13,6 +13,7 @@ from gmmsslm._inputs.arguments import listing
 from gmmsslm._results.fitted import can_derive, feature_names
 from gmmsslm._results.likelihood_fit import LikelihoodFit, sample_of
 from gmmsslm._results.log_odds import reported_contrasts
+from gmmsslm._results.report import Caution
 from gmmsslm._warnings import FitError
 
 # A message names at most this many columns.
@@ -129,15 +130,15 @@ def unbounded_covariance(fit: LikelihoodFit) -> Array:
     return np.pad(directions @ directions.T / LEAST_RIDGE, (0, xi_size))
 
 
-def separation_message(fit: LikelihoodFit) -> str:
-    """Name the columns that separate the classes, or return "" if there are none."""
+def separation_caution(fit: LikelihoodFit) -> Caution | None:
+    """Name the columns that separate the classes, if there are any."""
     names = [feature_names(fit)[j] for j in separating_columns(fit)]
     if not names:
-        return ""
+        return None
     subject = "The column {} separates" if len(names) == 1 else "The columns {} separate"
-    return (
+    return Caution(
         f"{subject.format(listing(names, _COLUMNS_NAMED))} the classes in some or all rows, so the "
-        "likelihood has no maximum and some coefficients are infinite. For those, coef gives "
-        "arbitrary large values, and tidy gives one-sided profile intervals and likelihood-ratio "
-        "tests. For finite estimates, keep the ridge penalty, with prior=1."
+        "likelihood has no maximum and some coefficients are infinite.",
+        "For those, coef gives arbitrary large values, and tidy gives one-sided profile intervals "
+        "and likelihood-ratio tests. For finite estimates, keep the ridge penalty, with prior=1.",
     )

@@ -336,9 +336,9 @@ def _refuse_not_numeric(frame: pd.DataFrame, column_names: list[Hashable], name:
     examples = values.head(50).unique()[:3]
     raise ValueError(
         f"Column {listing(column_names)} of {name} is not numeric: it holds {listing(examples)} "
-        f"({first_column.dtype}). Drop it if it is an ID, or name it as the labels. "
-        "gmmsslm takes it as a factor after astype('category'). If the table came from a "
-        "file, check the sep, decimal and skiprows of read_csv."
+        f"({first_column.dtype}). Drop it if it is an ID or the true class, or name it as the "
+        "labels. If it is a feature, gmmsslm takes it as a factor after astype('category'). If the "
+        "table came from a file, check the sep, decimal and skiprows of read_csv."
     )
 
 

@@ -124,9 +124,9 @@ def study(
     ----------
     dat : DataFrame or array of shape (n, p)
         The features, with one row for each observation. A feature is a numeric column, or a factor
-        of dtype ``category``. A column of text is refused, because it is often an ID. To use it as
-        a factor, convert it with ``astype("category")``. Missing values are allowed, and are
-        assumed to be missing at random.
+        of dtype ``category``. A column of text is refused, because it is often an ID or the true
+        class. To use it as a factor, convert it with ``astype("category")``. Missing values are
+        allowed, and are assumed to be missing at random.
     zm : array-like of shape (n,) or str, optional
         The class labels. None, NaN, NA and empty text are missing labels. ``zm`` is required unless
         ``votes`` is given. With votes, ``zm`` labels only the rows whose class is certain.
@@ -159,10 +159,16 @@ def study(
         are not used to model the classes. Give the names of columns of ``dat``, or a table. By
         default there are none.
 
-        Covariates are further terms in the log odds of a missing label or, for the mechanism
-        "agreement", in the log odds of 1 − s. Text becomes an indicator for each level but one. The
-        reference level is the first that has both labelled and unlabelled rows. A number that lies
-        far from zero, such as a year, is centred.
+        Covariates are further terms in the log odds of a missing label. Under the mechanism
+        "agreement", they are terms in the log odds that a label is missing although the raters
+        agree. Text becomes an indicator for each level but one. The reference level is the first
+        that has both labelled and unlabelled rows. A number that lies far from zero, such as a
+        year, is centred.
+
+        A column that you name here is not a feature. If a feature also affects which rows get a
+        label, add a copy of that column as a covariate, as in
+        ``study(dat.assign(age_copy=dat["age"]), zm, covariates="age_copy")``. That is a remedy for
+        the warning that whether a label is missing depends on a column.
     votes : Votes or DataFrame, optional
         Raters' votes: the result of `as_votes`, or a table with a column for each rater. The fit
         then treats the true class as a latent variable that explains both the features and the
@@ -203,35 +209,37 @@ def study(
     levels. A row in which every feature is missing cannot be fitted, and is refused.
 
     **Columns with two values.** A numeric column with only two values is treated as a factor, and
-    the printout of a fit says so. Otherwise a rare value could leave a Gaussian class with no
-    variance. Such a column stays numeric in `lda` and `nmc`, and if you give `gmmsslm` starting
-    values for its means.
+    the printout of a fit says so. If the column were numeric, a rare value could leave a Gaussian
+    class with no variance. The column does stay numeric in `lda` and `nmc`. It also stays numeric
+    if you give `gmmsslm` starting values for its means.
 
     **Columns with another role.** A column of ``dat`` that you pass as ``weights``,
     ``sampling_weights``, ``groups``, ``unseen`` or ``late`` is not used as a feature. To use it as
     a feature too, add a copy under another name.
 
     **Checks of the columns.** A column is refused if it repeats the labels or the votes in every
-    row. The following cases are only suspicious. They give a `DataWarning`, and the column is used
-    as you gave it.
+    row. Each of the following cases gives only a `DataWarning`, and the column is used as you gave
+    it.
 
-    - A column agrees with all or nearly all of the labels or votes. Drop it if it is a copy of
-      them, or of the true classes.
+    - A column agrees with all or nearly all of the labels or votes. Drop the column if it is a
+      copy of the labels, of the votes or of the true classes.
     - A column looks like row numbers or an ID. Drop it, or make it the index.
-    - A value such as −999 lies far from the column's other values. If it is a code for a missing
-      value, replace it by NaN.
-    - Several 0/1 columns exclude each other, as the indicators of one factor do. A model of the
-      classes' densities would treat them as independent factors, and count their evidence more than
-      once. Replace them by one column of dtype ``category``. `lda`, `nmc` and ``family="logistic"``
-      do not assume independence, and do not give this warning.
+    - A value such as −999 lies far from the column's other values. If that value is a code for a
+      missing value, replace it by NaN.
+    - Several 0/1 columns are never 1 in the same row, like the indicators of one factor. A model of
+      the classes' densities would treat the columns as independent factors, and count their
+      evidence more than once. Replace them by one column of dtype ``category``. `lda`, `nmc` and
+      ``family="logistic"`` do not assume independence, and do not give this warning.
 
-    If a column is as you intend, as a very good marker may be, run the line at the end of its
-    warning. An example is ``warnings.filterwarnings("ignore", "Column 'marker' of dat")``. Warnings
-    about other columns are still given.
+    A warning can be a false alarm. For example, a very good marker may agree with nearly all
+    labels. To silence the warning, run the code in its last sentence, such as
+    ``warnings.filterwarnings("ignore", "Column 'marker' of dat")``. Warnings about other columns
+    are still given.
 
     **Checks of the votes.** There is a warning if the features predict the votes no better than
-    chance, in all rows or in a run of consecutive rows. That happens when a line of one table was
-    deleted and its index was reset. A short run of wrongly paired rows can go unnoticed.
+    chance, in all rows or in a run of consecutive rows. That happens when a row was deleted from
+    the features or from the votes, and the index of that table was then reset. A short run of
+    wrongly paired rows can go unnoticed.
 
     Examples
     --------
@@ -239,7 +247,7 @@ def study(
     >>> gm.study(table, "y", groups="site")
     Study: 4 rows, 1 feature, 1 unlabelled
       labelled: a 1, b 2
-      with groups
+      with 3 groups
 
     The columns "y" and "site" hold the labels and the groups, so "x" is the only feature.
     """

@@ -115,13 +115,13 @@ class Study:
         classes = [f"{name} {size}" for name, size in sizes.items()]
         lines = [self._heading(), f"  labelled: {listing(classes, 10, str)}"]
         if self.parts:
-            lines.append(f"  with {', '.join(self.parts)}")
+            lines.append(f"  with {self._parts_text()}")
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         """Show the same facts in a notebook, with the classes as a table."""
         table = self._labelled_rows().to_frame("labelled rows")
-        notes = [f"The study has {', '.join(self.parts)}."] if self.parts else []
+        notes = [f"The study has {self._parts_text()}."] if self.parts else []
         return as_html([self._heading()], table, notes)
 
     def _heading(self) -> str:
@@ -129,6 +129,14 @@ class Study:
         rows = counted_noun(self.n, "row")
         features = counted_noun(self.features.p, "feature")
         return f"Study: {rows}, {features}, {self.labels.unlabelled.sum()} unlabelled"
+
+    def _parts_text(self) -> str:
+        """List the further parts for the printout, with the number of any groups."""
+        names = self.parts
+        if self.design.groups is not None:
+            n_groups = len(np.unique(self.design.groups))
+            names[names.index("groups")] = counted_noun(n_groups, "group")
+        return ", ".join(names)
 
     def _labelled_rows(self) -> pd.Series:
         """Count the rows that are labelled with each class, without their weights."""

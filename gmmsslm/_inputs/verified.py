@@ -14,7 +14,7 @@ from gmmsslm._inputs.features import Features, from_other_library, user_index, w
 from gmmsslm._inputs.input_warnings import classes_like_missing_codes
 from gmmsslm._inputs.labels import Labels, per_row, read_labels
 from gmmsslm._inputs.study import Study
-from gmmsslm._warnings import warn
+from gmmsslm._warnings import warn, warn_of_suspicion
 
 # From this similarity, by difflib's ratio, a new class may be a misspelling of a known one.
 _SIMILAR_SPELLING = 0.7
@@ -225,10 +225,11 @@ def _warn_if_labels_were_added(is_verified: Array, study: Study, name: str) -> N
         return
     n_others = is_verified[~is_labelled].sum()
     if n_others < n_labelled or 2 * n_others < study.n - n_labelled:
-        warn(
-            f"{name} covers all {n_labelled} labelled rows and {n_others} of the others, as it "
-            "would after combine_first(zm), so every label counts as verified. Give only the rows "
-            "whose class was verified. If all of these were, leave out one labelled row at random."
+        warn_of_suspicion(
+            f"{name} covers all",
+            f"{n_labelled} labelled rows and {n_others} of the others, as it would after "
+            "combine_first(zm), so every label counts as verified. Give only the rows whose class "
+            "was verified.",
         )
 
 
@@ -258,14 +259,16 @@ def _check_for_copies(verified: Labels, features: Features, name: str, source: o
     copies = table.loc[:, is_copy.to_numpy()]
     class_names = {label for label in verified.classes if isinstance(label, str)}
     holds_names = any(set(column.dropna()) == class_names for _, column in copies.items())
-    message = (
-        f"Column {listing(copies.columns)} of dat agrees with {name} on all {len(rows)} rows, and "
-        "is used to predict the classes."
-    )
+    subject = f"Column {listing(copies.columns)} of dat"
+    finding = f"agrees with {name} on all {len(rows)} rows, and is used to predict the classes."
     if holds_names or source in copies.columns or len(rows) >= _MANY_ROWS:
-        raise ValueError(f"{message} It holds the true classes, so drop it and fit again.")
+        raise ValueError(
+            f"{subject} {finding} It appears to hold the true classes, so drop it and fit again. "
+            "If it is a test, measure its accuracy by giving the column to assess as method."
+        )
     if len(rows) - np.bincount(codes).max() >= 2 * _FEWEST_ROWS:
-        warn(
-            f"{message} Drop it if it holds the true classes. A very good feature can agree on so "
-            "few rows, and verifying more rows will show that."
+        warn_of_suspicion(
+            subject,
+            f"{finding} A very good feature can agree on so few rows, but drop the column if it "
+            "holds the true classes.",
         )

@@ -60,25 +60,25 @@ class ByClass(LabelModel):
         contrasts[: self.g - 1, 0] = -1
         return contrasts, np.zeros(df)
 
-    def remark(self, xi: Array, classes: Sequence[Hashable], sizes: Array) -> list[str]:
-        """Report each class's probability of a missing label, and any that has reached 0 or 1."""
-        if self.expected_xi1_sign:
+    def remark(self, xi: Array, classes: Sequence[Hashable]) -> list[str]:
+        """Report each class's probability of a missing label, if it is the same in every row."""
+        if self.expected_xi1_sign or self.spec.covariates:
             return []
         probabilities = expit(xi[: self.g])
+        listed = [f"{name} {q:.1%}" for name, q in zip(classes, probabilities, strict=True)]
+        return [f"Probability of a missing label: {', '.join(listed)}."]
 
-        remarks = []
-        if not self.spec.covariates:
-            listed = [f"{name} {q:.1%}" for name, q in zip(classes, probabilities, strict=True)]
-            remarks.append(f"Probability of a missing label: {', '.join(listed)}.")
-        for name, q, size in zip(classes, probabilities, sizes, strict=True):
-            if size * min(q, 1 - q) < _MIN_EXPECTED_ROWS:
-                remarks.append(
-                    f"The probability of a missing label in class {name} ran to {q:.0f}, so it is "
-                    "not identified. Only a penalty keeps its xi0 finite, and the predicted "
-                    "classes of the unlabelled rows depend on the model's assumptions alone. "
-                    "Label some of those rows, and pass their labels as late."
-                )
-        return remarks
+    def classes_at_boundary(self, xi: Array, sizes: Array) -> list[tuple[int, int]]:
+        """Find the classes that are expected to have no labelled row, or no unlabelled row.
+
+        If the mechanism has t, q_k is taken at the largest possible entropy, log g. That is an
+        upper bound of q_k in every row if ξ₁ ≥ 0, and a lower bound if ξ₁ ≤ 0.
+        """
+        xi1 = xi[self.g] if self.expected_xi1_sign else 0
+        q = expit(xi[: self.g] + xi1 * np.log(np.log(self.g)))
+        is_zero = (xi1 >= 0) & (sizes * q < _MIN_EXPECTED_ROWS)
+        is_one = (xi1 <= 0) & (sizes * (1 - q) < _MIN_EXPECTED_ROWS)
+        return [(int(k), round(q[k])) for k in np.flatnonzero(is_zero | is_one)]
 
     def _log_odds(
         self, log_tau: Array, covariates: Array | None, xi: Array

@@ -367,15 +367,17 @@ def plot_decision_curve(
     """Plot the decision curve of an assessment: the net benefit at each threshold probability.
 
     Suppose that you would treat a patient whose probability of the positive class is at least t.
-    One false positive then costs as much as t / (1 − t) true positives gain. With TP true positives
-    and FP false positives among n rows, the net benefit is TP/n − (FP/n) · t / (1 − t). A
+    That choice implies that the harm of a false positive is t / (1 − t) times the benefit of a true
+    positive. For example, at t = 0.2, one true positive is worth four false positives. With TP true
+    positives and FP false positives among n rows, the net benefit is TP/n − (FP/n) · t / (1 − t). A
     classifier is useful at those t where its curve lies above both "treat all" and "treat none".
     The curve has a pointwise band.
 
     A classifier or comparator with probabilities treats the rows whose probability is at least t.
-    One that has only classes, or a score with a threshold, treats the same rows at every t, and is
-    named a "fixed rule". The title is that of `plot_roc`. The curves are for the prevalence of the
-    assessed rows, whatever ``prevalence`` was given to `assess`.
+    One without probabilities treats the same rows at every t. The legend then says "at its own
+    threshold" for a score, or "with its own predictions" for predicted classes. The title is that
+    of `plot_roc`. The curves are for the prevalence of the assessed rows, whatever ``prevalence``
+    was given to `assess`.
 
     Parameters
     ----------
@@ -433,7 +435,12 @@ def plot_decision_curve(
             _THRESHOLD_PROBABILITIES,
             assessment.conf_level,
         )
-        text = series.name if series.classifier.has_probabilities else f"{series.name}, fixed rule"
+        if series.classifier.has_probabilities:
+            text = series.name
+        elif series.decision.threshold is None:
+            text = f"{series.name}, with its own predictions"
+        else:
+            text = f"{series.name}, at its own threshold"
         ax.fill_between(x, low, high, color=series.colour, alpha=_BAND_OPACITY, linewidth=0)
         ax.plot(x, y, series.linestyle, color=series.colour, label=_wrapped(text), gid=series.gid)
     _draw_default_strategies(assessment.by_class.share.iloc[k], all_series[0].name, ax)

@@ -304,7 +304,7 @@ def _project_on_features(model: Fitted, rows: Features, pair: list[int]) -> Proj
     else:
         scores = marginal.scores
         outlines = optional(marginal, "outlines", _OUTSIDE_ELLIPSE)
-        boundary_label = "marginal boundary"
+        boundary_label = "boundary for these\ntwo features"
     if model.p == 2:
         boundary_label = "decision boundary"
 

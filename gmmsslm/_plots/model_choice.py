@@ -97,7 +97,7 @@ def plot_selection(selection: Selection, *, ax: Axes | None = None) -> Axes:
 def _series_names(table: pd.DataFrame) -> pd.Series:
     """Name each fit by those of its family, transform and mechanism that vary between the fits."""
     options = table[["family", "transform", "mechanism"]]
-    options = options.fillna({"transform": "raw"})
+    options = options.fillna({"transform": "no transform"})
     varying = options.loc[:, options.nunique() > 1]
     if varying.columns.empty:
         return options.family
@@ -121,7 +121,8 @@ def plot_density_path(fit: Fitted, *, ax: Axes | None = None) -> Axes:
     """Plot the cross-validated Brier score of each weight that ``density_weight="cv"`` tried.
 
     The grey line is the score at a weight of 1, which is the ordinary likelihood. Each error bar is
-    ±1 standard error of the difference from that score. The chosen weight is circled.
+    ±1 standard error of the difference from that score. The chosen weight is circled. The score is
+    on the scale of ``cv`` in `compare_mechanisms`.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""The plot of each rater's agreement with the whole panel of raters."""
+"""The plot of each rater's agreement with the inferred class."""
 
 from __future__ import annotations
 
@@ -46,7 +46,10 @@ def plot_raters(
     by: Literal["class", "rater"] = "class",
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot each rater's agreement with the panel, with confidence intervals.
+    """Plot each rater's agreement with the inferred class, with confidence intervals.
+
+    The inferred class of a row is the one to which its features and the votes of all raters point.
+    It need not be the true class.
 
     The raters are sorted by their overall agreement, with the highest first. If there are more than
     80 raters, they are numbered by rank instead of being named.
@@ -72,13 +75,14 @@ def plot_raters(
 
     See Also
     --------
-    rater_table : The numbers in this plot, and what agreement with the panel means.
+    rater_table : The numbers in this plot.
 
     Examples
     --------
     >>> nodules = gm.datasets.load_lung_nodules()
-    >>> gm.plot_raters(gm.gmmsslm(nodules.dat, votes=nodules.votes)).get_ylabel()
-    'agreement with the panel (95% CI)'
+    >>> print(gm.plot_raters(gm.gmmsslm(nodules.dat, votes=nodules.votes)).get_ylabel())
+    agreement with the
+    inferred class (95% CI)
 
     These votes do not say which radiologist gave them, so there is a single rater, "all". It has
     one interval for the benign nodules and one for the malignant nodules.
@@ -111,7 +115,7 @@ def plot_raters(
         label = literal(classes[k]) if by == "class" else None
         ax.vlines(positions, lower[order, k], upper[order, k], ink, linewidth=0.8, alpha=0.7)
         ax.plot(positions, accuracy[order, k], marker(k), color=ink, markersize=3, label=label)
-    ax.set(ylim=(0, 1.02), ylabel=f"agreement with the panel ({100 * level:g}% CI)")
+    ax.set(ylim=(0, 1.02), ylabel=f"agreement with the\ninferred class ({100 * level:g}% CI)")
     _label_raters(ax, names)
     if len(names) <= _MAX_NAMED_RATERS:
         # Every other rater is shaded, which leads the eye from an interval to its name.
@@ -154,4 +158,4 @@ def _draw_heat_map(ax: Axes, accuracy: Array, votes: Array, classes: pd.Index) -
     mesh = ax.pcolormesh(ranks, class_positions, cells.T, vmin=0, vmax=1, shading="nearest")
     class_names = [literal(name) for name in classes]
     ax.set_yticks(class_positions, class_names, fontsize="small")
-    ax.figure.colorbar(mesh, ax=ax, label="agreement with the panel")
+    ax.figure.colorbar(mesh, ax=ax, label="agreement with the\ninferred class")

@@ -13,7 +13,7 @@ from gmmsslm._families.shared.mixture import Mixture, linear_error, linear_rule
 from gmmsslm._inputs.arguments import check_sizes, listing, vector
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.tables import read_rows, read_test_data, require_complete
-from gmmsslm._record import Record, as_html, as_text
+from gmmsslm._record import Record, as_html, as_text, number_text
 from gmmsslm._results.fitted import Fitted
 from gmmsslm._results.outputs import classes, entropies, probabilities
 from gmmsslm._results.paralist import Model, read_classifier, read_parameters
@@ -381,7 +381,7 @@ class Discriminant(Record):
 
     def __repr__(self) -> str:
         """Describe the rule, and list its coefficients."""
-        table = self._table().to_string(float_format="{:.4g}".format, max_rows=_MAX_PRINTED_ROWS)
+        table = self._table().to_string(float_format=number_text, max_rows=_MAX_PRINTED_ROWS)
         return as_text(self._heading(), table, [])
 
     def _repr_html_(self) -> str:

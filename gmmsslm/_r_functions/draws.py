@@ -14,7 +14,7 @@ from gmmsslm._fitting.likelihoods import missing_probabilities_by_class
 from gmmsslm._inputs.arguments import generator_of, read_seed, whole_number
 from gmmsslm._inputs.features import Features
 from gmmsslm._inputs.tables import read_rows, read_test_data, require_complete
-from gmmsslm._record import Record, as_html, as_text
+from gmmsslm._record import Record, as_html, as_text, number_text
 from gmmsslm._results.paralist import Model, read_parameters, require_xi
 from gmmsslm._results.parameters import covariates_in, has_class_dependent_missingness
 from gmmsslm._types import LabelColumn, MechanismName, Numbers, Seed, Table
@@ -53,7 +53,7 @@ class Draws(Record):
 
     def __repr__(self) -> str:
         """Show the first and last rows."""
-        table = self._tidy().to_string(float_format="{:.4g}".format, max_rows=10, max_cols=8)
+        table = self._tidy().to_string(float_format=number_text, max_rows=10, max_cols=8)
         return as_text(self._heading(), table, [])
 
     def _repr_html_(self) -> str:

@@ -71,7 +71,7 @@ class Derived:
     # A hash of the data, by which `compare` knows that two fits share them.
     fingerprint: Lazy[str] = field(default_factory=Lazy)
 
-    # What the checks of the model found; empty if they found nothing.
+    # What the checks of the model found and, on a second line, the advice. It may be empty.
     misfit_message: Lazy[str] = field(default_factory=Lazy)
     # The statistics that an older file holds in place of that message, by their keys.
     older_checks: dict[str, Any] = field(default_factory=dict)

@@ -19,6 +19,7 @@ from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.vote_matrix import Panel
 from gmmsslm._labels.raters import Raters
 from gmmsslm._labels.table import mechanism_of
+from gmmsslm._record import number_text
 from gmmsslm._results.fitted import (
     Abilities,
     can_derive,
@@ -260,7 +261,7 @@ def heading(fit: LikelihoodFit) -> list[str]:
     return [
         title,
         f"{sizes}, {describe(fit.spec)}",
-        f"log-likelihood {fit.loglik:.3f} ({_describe_search(fit)})",
+        f"log-likelihood {number_text(fit.loglik, '.3f')} ({_describe_search(fit)})",
         *_describe_data(fit),
         *_describe_options(fit),
         ending,
@@ -383,13 +384,17 @@ def mechanism_note(fit: LikelihoodFit) -> list[str]:
     if fit.type != "full":
         return []
     mechanism = mechanism_of(fit.spec, fit.g)
-    class_sizes = fit.n * fit.proportions
     lines = mechanism_lines(fit)
-    lines += mechanism.remark(require_xi(fit), fit.classes.tolist(), class_sizes)
+    lines += mechanism.remark(require_xi(fit), fit.classes.tolist())
+    return lines + infinite_terms_note(fit)
+
+
+def infinite_terms_note(fit: LikelihoodFit) -> list[str]:
+    """Return a line that names the `infinite_terms`, if there are any."""
     infinite = infinite_terms(fit)
-    if infinite:
-        lines.append(
-            f"No finite estimate or standard error exists for {listing(infinite, 20, str)}: a "
-            "level of the covariate has only labelled or only unlabelled rows."
-        )
-    return lines
+    if not infinite:
+        return []
+    return [
+        f"No finite estimate or standard error exists for {listing(infinite, 20, str)}: a "
+        "level of the covariate has only labelled or only unlabelled rows."
+    ]

@@ -19,6 +19,7 @@ from gmmsslm._families.student import StudentMixture
 from gmmsslm._families.table import rule_from
 from gmmsslm._inputs.arguments import listing, numbers, vector
 from gmmsslm._inputs.options import default_mechanism, plain_spec, read_mechanism
+from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import mechanism_of
 from gmmsslm._record import Record
 from gmmsslm._results.fitted import Fitted, require_parameters
@@ -121,6 +122,11 @@ def read_parameters(
             xi = paralist.get("xi")
         if mechanism is None:
             mechanism = paralist.get("mechanism")
+    elif isinstance(paralist, Study | pd.DataFrame):
+        raise ValueError(
+            f"A fitted model is needed here, and not this {type(paralist).__name__}. Fit a model "
+            "first, with gmmsslm or autofit, and give the result."
+        )
     else:
         message = (
             "The model, or paralist, must be a fit or a dict with pi, mu and sigma, "

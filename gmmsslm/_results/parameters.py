@@ -24,7 +24,7 @@ from gmmsslm._inputs.features import Features, from_other_library
 from gmmsslm._inputs.options import default_mechanism
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS, mechanism_of
-from gmmsslm._record import LINE_WIDTH, as_html, no_such_part
+from gmmsslm._record import LINE_WIDTH, as_html, no_such_part, number_text
 from gmmsslm._results.fitted import (
     Abilities,
     Fitted,
@@ -580,7 +580,7 @@ def _log_odds_frame(parameters: Parameters) -> pd.DataFrame:
 def class_table(parameters: Parameters) -> str:
     """Return the table of `class_frame` as text."""
     table = class_frame(parameters)
-    return table.to_string(float_format="{:.4g}".format, max_rows=_MAX_PRINTED_ROWS)
+    return table.to_string(float_format=number_text, max_rows=_MAX_PRINTED_ROWS)
 
 
 # Other functions of parameters

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from gmmsslm._record import Record, as_html, as_text
+from gmmsslm._record import Record, as_html, as_text, number_text
 
 # A printout leaves out whole parameters, such as sigma, until at most this many terms remain.
 _TARGET_TERMS = 30
@@ -24,6 +24,17 @@ class Check(NamedTuple):
     df: float | None = None
     p_value: float | None = None
     failed: bool = False
+
+
+class Caution(NamedTuple):
+    """A reason to be careful with a result. A table for a paper has only the finding."""
+
+    finding: str
+    advice: str  # what the user of the software can do
+
+    def __str__(self) -> str:
+        """Return the message of a warning or of a printout."""
+        return f"{self.finding} {self.advice}"
 
 
 def tabulate_checks(checks: Sequence[Check] = ()) -> pd.DataFrame:
@@ -56,6 +67,8 @@ class Summary(Record):
 
         - ``term``: the column or the class at which the check is nearest to failing.
         - ``statistic``: a χ² statistic for a test, and otherwise the quantity that is checked.
+          For Hausman's test it is ``misfit`` / ``misfit_divisor`` of `missingness_test`, so it
+          differs from the statistic that the test prints. The p-values are the same.
         - ``df``, ``p_value``: only for a test. The p-value has Bonferroni's correction for the
           terms that the check tried.
         - ``failed``: whether the check failed.
@@ -70,6 +83,7 @@ class Summary(Record):
     _above: list[str]  # the lines above the table
     _below: list[str]  # the lines between the table and the cautions
     checks: pd.DataFrame = field(default_factory=tabulate_checks)
+    _paper_notes: list[str] = field(default_factory=list)  # the cautions without their advice
 
     def _tidy(self) -> pd.DataFrame:
         """Return the table of `tidy`."""
@@ -77,7 +91,7 @@ class Summary(Record):
 
     def _notes(self) -> list[str]:
         """Return the notes that belong under its table in a paper."""
-        return self.cautions
+        return self._paper_notes
 
     def __repr__(self) -> str:
         """Return the report, with a table that fits on a screen."""
@@ -87,7 +101,7 @@ class Summary(Record):
         omitted = _parameters_to_omit(parameters)
         is_omitted = parameters.isin(omitted)
         table = self.coefficients[~is_omitted].to_string(
-            float_format="{:.4g}".format, max_rows=_MAX_PRINTED_TERMS, index_names=False, na_rep=""
+            float_format=number_text, max_rows=_MAX_PRINTED_TERMS, index_names=False, na_rep=""
         )
 
         below = self._below + self.cautions

@@ -16,7 +16,7 @@ from gmmsslm._fitting.likelihoods import NO_COVARIATES, missing_probability
 from gmmsslm._inputs.arguments import choice, generator_of, vector, whole_number
 from gmmsslm._inputs.options import plain_spec
 from gmmsslm._r_functions.packing import count_parameters
-from gmmsslm._record import Record, as_html, as_text
+from gmmsslm._record import Record, as_html, as_text, number_text
 from gmmsslm._results.paralist import Model, require_xi
 from gmmsslm._results.parameters import require_gaussian
 from gmmsslm._simulation.excess import ExcessErrors, excess_by_integration, excess_by_quadrature
@@ -92,7 +92,7 @@ class AsymptoticEfficiency(Record):
     def __repr__(self) -> str:
         """Show the three ratios, and say how to read them."""
         heading, table, notes = self._report()
-        return as_text(heading, table.to_string(float_format="{:.4g}".format), notes)
+        return as_text(heading, table.to_string(float_format=number_text), notes)
 
     def _repr_html_(self) -> str:
         """Show the same in a notebook."""

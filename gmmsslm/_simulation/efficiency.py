@@ -132,7 +132,8 @@ class Efficiency(Record):
         """Return the lines that describe the samples and give the two ratios."""
         return [
             f"In {len(self.errors)} simulated samples, {self.missing:.1%} of the labels were "
-            f"missing, and {self.failed} of {self.endings.size} fits failed.",
+            f"missing. Each sample had three fits (com, ign and full), and {self.failed} of these "
+            f"{self.endings.size} fits failed.",
             f"Relative efficiency full_vs_com: {self.full_vs_com:.3g} "
             f"(standard error {self.full_vs_com_se:.2g})",
             f"Relative efficiency full_vs_ign: {self.full_vs_ign:.3g} "
@@ -145,6 +146,7 @@ class Efficiency(Record):
         if self.methods is None:
             return as_text(self._heading(), "", [])
         table = self.methods.drop(columns=["pi_coverage_se", "unconverged"]).round(4)
+        table = table.replace(-0.0, 0.0)
         text = table.to_string(index_names=False, na_rep="")
         return as_text(self._heading(), text, [_METHODS_NOTE])
 

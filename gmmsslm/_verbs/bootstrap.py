@@ -23,7 +23,7 @@ from gmmsslm._inputs.arguments import number, whole_number
 from gmmsslm._inputs.reading import Data, StudyAndModelOptions
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.raters import draw_votes
-from gmmsslm._record import Record, as_html, as_text
+from gmmsslm._record import Record, as_html, as_text, number_text
 from gmmsslm._resampling.cross_fit import FitLog
 from gmmsslm._resampling.replicates import draw_from_fit, expanded_positions, replicates_per_block
 from gmmsslm._resampling.runner import block_sizes, run, spawn_seeds
@@ -130,7 +130,7 @@ class Bootstrap(Record):
 
     def __repr__(self) -> str:
         """Summarise the refits of each term."""
-        table = self._table().to_string(float_format="{:.4g}".format, max_rows=_MAX_PRINTED_ROWS)
+        table = self._table().to_string(float_format=number_text, max_rows=_MAX_PRINTED_ROWS)
         return as_text(self._heading(), table, [])
 
     def _repr_html_(self) -> str:

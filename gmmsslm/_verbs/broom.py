@@ -75,7 +75,9 @@ def tidy(
 
         The p-value is two-sided, and comes from the standard normal distribution. With ``groups``
         or ``sampling_weights`` it comes from Student's t, whose degrees of freedom are in a further
-        column, ``df``.
+        column, ``df``. The p-value of ``xi1`` can differ from that of `missingness_test`, because
+        the statistic or its reference distribution differs. To say whether labels are missing
+        completely at random, report the p-value of `missingness_test`.
 
         The table of a logistic fit begins with the column ``class``. Its terms are the log odds of
         that class against the first class, as in `coef`.
@@ -315,43 +317,55 @@ def summary(object: Model, *, level: float | None = None, sandwich: bool | None 
 
     Notes
     -----
-    **The sign of ξ₁.** Under the log entropy, hard rows lose their labels when ξ₁ > 0. But for two
-    classes with a common covariance, the default mechanism uses the squared discriminant, and hard
-    rows lose their labels when ξ₁ < 0. The report names the mechanism.
+    **The sign of ξ₁.** ξ₁ is the slope of the log odds of a missing label on a measure of how hard
+    a row is to classify. If that measure is the log entropy, hard rows lose their labels when
+    ξ₁ > 0. But for two classes with a common covariance, the default measure is the squared
+    discriminant, and hard rows lose their labels when ξ₁ < 0. The report names the measure.
 
     **Checks of the model.** `gmmsslm` checks every fit that has unlabelled rows and no votes,
-    except the refits of a bootstrap or a cross-validation. It gives a `ModelWarning` for the first
-    of the following checks that fails. The printout of the fit and its summary repeat that warning
-    as a caution, and `to_latex` puts it in a note.
+    except the refits of a bootstrap or a cross-validation. If any of the following checks fail, it
+    gives a `ModelWarning` about one of them. That is the earliest in the list, except that of the
+    two checks of missingness it is the more significant. ``summary(fit).checks`` has the outcomes
+    of all checks. The printout of the fit and its summary repeat the warning as a caution.
+    `to_latex` puts the finding in a note, without the advice.
 
     - *Tied values*: a numeric column has one value in over 80% of the rows. The statistic is that
       proportion. Make the column a factor.
     - *Outliers*: values that lie far from every Gaussian class account for over half of a class's
-      variance. The statistic is that proportion. If it is over 15%, the rows are also named when
-      another check fails. Correct or drop the rows, or use ``family="t"``.
+      variance. The statistic is that proportion. If the proportion is over 15%, a warning about
+      another check also names the outlying rows. Correct or drop those rows, or use ``family="t"``.
     - *Labels by feature*: a score test for adding a numeric column, or its square, to the log odds
       of a class. Try ``density_weight="cv"`` or `autofit`.
     - *Missingness by class*: a score test for adding a class's posterior probability to the log
       odds of a missing label. Try ``mechanism="class"``, if `compare_mechanisms` supports it.
     - *Missingness by feature*: a score test for adding a numeric column, or its square, to the log
-      odds of a missing label. Try another mechanism, ``density_weight="cv"`` or `autofit`.
+      odds of a missing label. If the column itself affects which rows get a label, add a copy of it
+      as a covariate (see `study`). Otherwise try another mechanism, ``density_weight="cv"`` or
+      `autofit`.
     - *Class proportions*: a score test of whether each class has as many labels as the fit
-      predicts. The remedies are the same.
-    - *Hausman*: a test of whether the full and the ignorable fit estimate the same classes. It can
-      fail only if the check of the class proportions, or of missingness by class, has a p-value
-      below 0.04. The remedies are the same.
+      predicts. Try another mechanism, ``density_weight="cv"`` or `autofit`.
+    - *Hausman*: a test of whether the full and the ignorable fit estimate the same classes. The
+      statistic is that of `missingness_test`, divided by its divisor. The test needs a further fit,
+      so `gmmsslm` runs it only if the check of the class proportions, or of missingness by class,
+      has a p-value below 0.04. Otherwise ``checks`` does not mark it as failed, whatever its
+      p-value. Try another mechanism, ``density_weight="cv"`` or `autofit`.
 
-    Each test is at the 0.3% level, after Bonferroni's correction for the terms that it tries. The
-    score tests use at most 20,000 random rows. Unlabelled rows can harm a classifier even if no
-    check fails.
+    A test fails if its p-value is below 0.003, after Bonferroni's correction for the number of
+    terms that it tries. The score tests use at most 20,000 random rows. Unlabelled rows can harm a
+    classifier even if no check fails.
 
     Two further checks give a printed caution, but no warning:
 
     - *Sign of xi1*: the easy rows lose their labels significantly more often than the hard rows.
       The statistic is ξ₁.
     - *Number of labels*: there are under 75 labels in all, or under 3(p + 1) in a class, for p
-      features. The intervals of π, μ and Σ are then likely to be too short. The statistic is the
-      number of labels in the smallest class.
+      features. The intervals of the class proportions, means and covariances are then likely to be
+      too short. The statistic is the number of labels in the smallest class. With ``groups``, each
+      number of labels is first divided by the mean size of a group. With weights, each label counts
+      as its weight.
+
+    Under the mechanisms "class" and "class+entropy", there is also a caution if a class's
+    probability of a missing label is estimated as 0 or 1. That caution has no row in ``checks``.
 
     A logistic fit with ``prior=0`` is also checked for *separation*. The statistic is the number of
     features that separate the classes. Results of `lda`, `nmc` and `autofit` have no checks.

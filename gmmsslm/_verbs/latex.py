@@ -13,7 +13,7 @@ import pandas as pd
 from gmmsslm._extras import require
 from gmmsslm._inference.intervals import term_positions
 from gmmsslm._inputs.arguments import whole_number
-from gmmsslm._record import PaperTables, Record
+from gmmsslm._record import PaperTables, Record, number_text
 from gmmsslm._results.fitted import require_parameters
 from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._types import Unpack
@@ -129,8 +129,9 @@ def to_latex(
     str
         The LaTeX code. The names of classes and columns are escaped, so they print as they are. A
         table that is too wide or too long for the page continues below. Any cautions about the
-        result follow in a note. The code compiles with pdflatex, unless it has characters such as
-        Cyrillic or Chinese ones. Its first lines then say that it needs XeLaTeX or LuaLaTeX.
+        result follow in notes, without their advice on the software. The code compiles with
+        pdflatex, unless it has characters such as Cyrillic or Chinese ones. Its first lines then
+        say that it needs XeLaTeX or LuaLaTeX.
 
     See Also
     --------
@@ -288,7 +289,7 @@ def _rounded(value: float, digits: int) -> str:
     """Round to significant digits and keep trailing zeros, but write a large number in full."""
     if 10**digits <= abs(value) < _MAX_PLAIN_NUMBER:
         return f"{value:.0f}"
-    return f"{value:#.{digits}g}".rstrip(".")
+    return number_text(value, f"#.{digits}g").rstrip(".")
 
 
 def _typeset_number(text: str) -> str:

@@ -18,7 +18,7 @@ from gmmsslm._inference.intervals import (
     wald_quantile,
     warn_of_doubtful_design,
 )
-from gmmsslm._inference.separation import separation_message
+from gmmsslm._inference.separation import separation_caution
 from gmmsslm._inputs.arguments import choice, number
 from gmmsslm._inputs.by_class import read_by_class, read_costs
 from gmmsslm._inputs.features import Features
@@ -26,7 +26,7 @@ from gmmsslm._inputs.observed_labels import ObservedLabels
 from gmmsslm._inputs.study import Study
 from gmmsslm._inputs.tables import read_rows
 from gmmsslm._inputs.votes import Votes, votes_for
-from gmmsslm._record import Record, as_html, as_text
+from gmmsslm._record import Record, as_html, as_text, number_text
 from gmmsslm._results.fitted import Fitted, require_likelihood_fit, training_data, training_scores
 from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.outputs import OUTPUTS
@@ -86,7 +86,7 @@ class ProbabilityIntervals(Record):
     def __repr__(self) -> str:
         """Show the first and last rows."""
         table = self._tidy().to_string(
-            float_format="{:.4g}".format, max_rows=_MAX_PRINTED_ROWS, index=False
+            float_format=number_text, max_rows=_MAX_PRINTED_ROWS, index=False
         )
         return as_text(self._heading(), table, [])
 
@@ -243,18 +243,19 @@ def predict(
     Notes
     -----
     **Prediction sets.** A set holds the most probable class, and every other class whose
-    probability reaches a cut-off. The cut-off is the highest at which the sets of the held-out rows
-    cover the true class at the rate ``level``, with a small allowance for their number. If the
+    probability reaches a cut-off. The cut-off is chosen on the held-out rows of the assessment. It
+    is the highest value at which a proportion ``level`` of their sets cover the true class. That
+    proportion is raised slightly, to allow for the limited number of held-out rows. If the
     assessment has no audit, the coverage can be far lower than ``level``.
 
-    **Missing values.** A row is classified from the features that it has. A row without any gets
-    the class proportions as its probabilities. A logistic fit replaces each missing value by its
-    linear regression on the row's other numeric features, and a confidence interval treats that
-    replacement as known.
+    **Missing values.** A row is classified from the features that it has. If all of its features
+    are missing, its probabilities are the class proportions. A logistic fit predicts each missing
+    value by a linear regression on the row's other numeric features. A confidence interval treats
+    that predicted value as if it had been observed.
 
     **Factors.** Levels are matched by value, and numbers are compared to the precision of float32.
-    A level that the fit has not seen counts as missing, with a warning. In a logistic fit it gets
-    the average effect of the levels.
+    A level that the fit has not seen counts as missing, with a warning. In a logistic fit, such a
+    level gets the average effect of the known levels.
 
     Examples
     --------
@@ -368,7 +369,7 @@ def _probability_intervals(
     Here se is the delta-method standard error of logit τ, and c is the Wald critical value.
     """
     warn_of_doubtful_design(fit)
-    if separation := separation_message(fit):
+    if separation := separation_caution(fit):
         warn(f"{separation} The interval of a separated row runs from 0 to 1.", ModelWarning)
     critical_value = wald_quantile(fit, level)
     covariance = covariance_of(fit, sandwich)

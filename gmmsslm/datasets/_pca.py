@@ -14,7 +14,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import whole_number
 from gmmsslm._inputs.features import as_table, match_columns, read_features
 from gmmsslm._inputs.input_warnings import warn_of_doubtful_columns
-from gmmsslm._record import Record, as_html, as_text
+from gmmsslm._record import Record, as_html, as_text, number_text
 from gmmsslm._types import ForeignTable, Table
 from gmmsslm.datasets._dataset import MAX_PRINTED_ROWS, count_of
 
@@ -78,7 +78,7 @@ class PCA(Record):
     def __repr__(self) -> str:
         """Show how much of the variance the components explain."""
         table = self._variance_table().to_string(
-            float_format="{:.4g}".format, max_rows=MAX_PRINTED_ROWS
+            float_format=number_text, max_rows=MAX_PRINTED_ROWS
         )
         return as_text(self._description(), table, [])
 

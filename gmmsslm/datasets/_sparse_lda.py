@@ -17,7 +17,7 @@ from gmmsslm._core.arrays import Array
 from gmmsslm._inputs.arguments import number, whole_number
 from gmmsslm._inputs.features import as_table, match_columns
 from gmmsslm._inputs.tables import read_training
-from gmmsslm._record import Record, as_html, as_text
+from gmmsslm._record import Record, as_html, as_text, number_text
 from gmmsslm._types import ForeignTable, LabelColumn, MissingCodes, Table
 from gmmsslm._warnings import FitError
 from gmmsslm.datasets._dataset import MAX_PRINTED_ROWS, count_of
@@ -80,7 +80,7 @@ class SparseLDA(Record):
     def __repr__(self) -> str:
         """Show the selected features and their coefficients."""
         table = self._selected_coefficients().to_string(
-            float_format="{:.4g}".format, max_rows=MAX_PRINTED_ROWS, line_width=80
+            float_format=number_text, max_rows=MAX_PRINTED_ROWS, line_width=80
         )
         return as_text(self._description(), table, [])
 

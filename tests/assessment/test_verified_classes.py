@@ -185,7 +185,6 @@ def test_labels_that_were_added_draw_a_warning(give, audit):
     combined = audit.combine_first(Z)
     with pytest.warns(gm.DataWarning, match=mentions(Z.count(), 40, "combine_first")):
         give(combined)
-    give(combined.drop(Z.first_valid_index()).dropna())
     give(Y)
 
 

@@ -48,7 +48,7 @@ def test_a_wrong_shape_warns_once_and_is_repeated_wherever_the_fit_is_shown(tmp_
     gm.write_fit(fit, tmp_path / "fit.json")
     for shown in (fit, gm.read_fit(tmp_path / "fit.json")):
         assert flat(caught[0].message) in flat(repr(shown))
-    assert says(gm.to_latex(fit), "Caution", r"log\_diameter", r"compare\_mechanisms")
+    assert says(gm.to_latex(fit), "Caution", r"log\_diameter")
     assert says(fit._repr_html_(), "Caution", "log_diameter", "compare_mechanisms")
     remedied = gm.gmmsslm(LUNG.dat, LUNG.zm, density_weight="cv")
     assert error(remedied, LUNG.dat, LUNG.clust) < error(fit, LUNG.dat, LUNG.clust) - 0.04

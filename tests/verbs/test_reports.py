@@ -1,10 +1,13 @@
 """Tidy tables, LaTeX and citations."""
 
+from pathlib import Path
+
 import pytest
-from designs import simulate
+from designs import simulate, two_classes
 from wording import mentions
 
 import gmmsslm as gm
+from gmmsslm._verbs.citing import _WORKS
 
 DAT, ZM, CLUST = simulate(240, 4, 3)
 
@@ -43,7 +46,48 @@ def test_names_stay_text_in_latex():
 def test_citations_follow_the_fit(base_fit):
     assert "Yeo" in gm.citation(gm.update(base_fit, transform="power")).text
     assert "Yeo" not in gm.citation(base_fit).text
-    assert gm.citation(gm.lda(DAT, ZM)).bibtex.startswith("@incollection{loog2016,")
+    assert "@incollection{loog2016," in gm.citation(gm.lda(DAT, ZM)).bibtex
+
+
+def test_the_package_is_cited_first_with_its_version(base_fit):
+    for references in (gm.citation(), gm.citation(base_fit)):
+        first = references.text.splitlines()[0]
+        assert first.startswith("The gmmsslm developers (2026). ")
+        assert first.endswith(f"version {gm.__version__}.")
+        assert references.bibtex.splitlines()[1] == "  author = {{The gmmsslm developers}},"
+
+
+@pytest.mark.filterwarnings("ignore::gmmsslm.ModelWarning")
+@pytest.mark.parametrize(
+    ("n", "options", "expected"),
+    [
+        (400, {}, {"Hausman"}),
+        (60, {}, {"Hausman", "Bartlett"}),
+        (400, {"mechanism": "class"}, set()),
+        (400, {"density_weight": 0.5}, {"White"}),
+        (400, {"sampling_weights": [1, 2] * 200}, {"White", "Rao", "Hausman"}),
+        (400, {"type": "ign", "groups": list(range(200)) * 2}, {"White"}),
+        (400, {"type": "ign", "family": "skew_t"}, {"Azzalini"}),
+    ],
+)
+def test_the_methods_of_a_summary_are_cited_if_it_uses_them(n, options, expected):
+    dat, zm, _ = simulate(n)
+    text = gm.citation(gm.gmmsslm(dat, zm, **options)).text
+    authors = ("White", "Rao", "Bartlett", "Hausman", "Azzalini", "Dawid")
+    assert {author for author in authors if author in text} == expected
+
+
+def test_votes_and_a_skew_t_mixture_are_cited():
+    dat, zm, _, votes = two_classes()
+    assert "Dawid" in gm.citation(gm.gmmsslm(dat, votes=votes)).text
+    assert "Azzalini" in gm.citation(gm.t_mixture(dat, zm, skew=True)).text
+
+
+def test_pages_and_dois_are_those_of_the_bibliography():
+    bibliography = (Path(__file__).parents[2] / "docs" / "bibliography.md").read_text("utf-8")
+    for work in _WORKS.values():
+        for field in ("pages", "doi"):
+            assert work.source.get(field, "") in bibliography
 
 
 def test_only_a_design_based_aic_is_cited(base_fit):

@@ -150,15 +150,17 @@ def autofit(
     **When the features decide which rows are labelled.** For example, a lender learns the outcome
     only of the applicants above a cut-off. Logistic regression on the labelled rows is then
     unbiased, but LDA, QDA and the models of the missing labels are not. So `autofit` measures how
-    well the features predict which rows are labelled. If they predict it well, and no mechanism
-    fits clearly better, the weight goes to logistic regression. If they predict it moderately well,
-    half of the weight goes to the fits to the labelled rows. The printout says when this happens.
+    well a logistic regression on the features predicts which rows are labelled. If that regression
+    predicts well, and the candidates' mechanisms do not predict clearly better, the weight goes to
+    the logistic candidates. If it predicts moderately well, half of the weight goes to the fits to
+    the labelled rows. The printout says when this happens.
 
     The observed data cannot always distinguish such selection from missingness that depends on the
     class. If you know which of the two applies, use ``assume`` or ``candidates``.
 
     **The scores.** The held-out scores in ``table`` are slightly optimistic, so use `assess` for an
-    error rate. With more than 20,000 rows, the weights come from a subsample.
+    error rate. `AutoFit` gives their formula, whose scale differs from that of the Brier score in
+    `compare_mechanisms`. With more than 20,000 rows, the weights come from a subsample.
 
     References
     ----------

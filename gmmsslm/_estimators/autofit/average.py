@@ -33,9 +33,9 @@ _GUARD_NOTES = {
         "random."
     ),
     "half supervised": (
-        "The features partly determine which rows have a label, and no mechanism explains that "
-        "clearly better. Half of the weight was therefore set aside for models of the labelled "
-        "rows alone."
+        "The features partly determine which rows have a label. The candidates' missingness "
+        "mechanisms do not explain that clearly better than a logistic regression on the features "
+        "does. Half of the weight was therefore set aside for models of the labelled rows alone."
     ),
 }
 _PRINTED_COLUMNS = ["weight", "score", "label_score", "failed", "unconverged"]
@@ -43,6 +43,10 @@ _LEGEND = (
     "Both scores are held-out Brier scores, so smaller is better. score measures how well a "
     "candidate predicts each row's label, or that the label is missing. label_score is for the "
     "labels alone. failed and unconverged are numbers of folds."
+)
+_NO_LABEL_SCORE = (
+    "A candidate with class-dependent missingness has no label_score, because under its model the "
+    "labelled rows are not typical of the rows with the same features."
 )
 
 
@@ -62,7 +66,8 @@ class AutoFit(Fitted):
         - ``score``: the held-out Brier score for predicting each row's label, or that the label is
           missing. Smaller is better.
         - ``label_score``: the held-out Brier score for the labels alone. It is NaN for a candidate
-          that was not judged by it.
+          with class-dependent missingness, under whose model the labelled rows are not typical of
+          the rows with the same features.
         - ``behind_z``: by how many standard errors its ``score`` is worse than the best.
         - ``gap_z``: by how many standard errors its mechanism predicts the missing labels better
           than a constant probability does.
@@ -78,10 +83,18 @@ class AutoFit(Fitted):
     features : Index or None
         The names of the features, if they had any.
     n, n_unlabelled : float
-        The number of rows and of unlabelled rows, counting weights.
+        The number of rows and of unlabelled rows, counting weights. A row that got its label from
+        ``late`` is not counted as unlabelled.
 
     Notes
     -----
+    Both scores are means of Σ_k (p_k − y_k)², and lie between 0 and 2. Here p_k is the predicted
+    probability of outcome k, and y_k is 1 if that outcome was observed and otherwise 0. For
+    ``label_score``, the outcomes are the classes, and the mean is over the labelled rows. For
+    ``score``, a missing label is one further outcome, and the mean is over all rows. With two
+    classes, the sum is twice the ``brier`` of `assess` for the same row. Neither score can be
+    compared with the ``cv`` of `compare_mechanisms` and `select`, or with a ``density_path``.
+
     The printout says that using the unlabelled rows, or the pattern of missing labels, improved the
     score only if the evidence is clear. Every candidate that does not use them must be at least two
     standard errors behind the best.
@@ -186,12 +199,18 @@ class AutoFit(Fitted):
         return super()._glance() | sizes
 
     def _summary(self, level: float, sandwich: bool | None) -> Summary:
+        unlabelled = f"{self.n_unlabelled:.0f} unlabelled"
+        if self.recalibration is not None:
+            unlabelled += ", not counting rows with a late label"
         heading = [
             f"autofit: the weighted average of {len(self.members)} of {len(self.table)} candidates",
-            f"n = {self.n:.10g} ({self.n_unlabelled:.0f} unlabelled), p = {self.p}, g = {self.g}",
+            f"n = {self.n:.10g} ({unlabelled}), p = {self.p}, g = {self.g}",
         ]
         table = self.table[_PRINTED_COLUMNS].round(3)
-        return Summary(table, None, [], heading, [_LEGEND, *_findings(self)])
+        legend = _LEGEND
+        if (table.label_score.isna() & table.score.notna()).any():
+            legend += f" {_NO_LABEL_SCORE}"
+        return Summary(table, None, [], heading, [legend, *_findings(self)])
 
     def _citation(self) -> list[str]:
         return ["breiman", *(key for member in self.members for key in member._citation())]
@@ -257,10 +276,16 @@ def _disagreement(average: AutoFit) -> list[str]:
         return []
     k = len(ranges) - 1 - int(ranges[::-1].argmax())  # of two classes, the second
     widest = proportions.iloc[:, k]
+    advice = "Only an audit can tell which is right (see assess)."
+    if average.recalibration is not None:
+        advice = (
+            "That is before the recalibration. To estimate the proportion from the verified "
+            "classes, give them to assess as its audit."
+        )
     return [
         "Candidates that fit about equally well disagree about the unlabelled rows. They put the "
         f"proportion of {listing([average.classes[k]])} there between {widest.min():.0%} and "
-        f"{widest.max():.0%}. Only an audit can tell which is right (see assess)."
+        f"{widest.max():.0%}. {advice}"
     ]
 
 
