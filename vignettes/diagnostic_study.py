@@ -9,9 +9,9 @@
 # ## The data
 #
 # The data are 830 masses from Elter, Schulz-Wendtland and Wittenberg (2007). A mass's label is the
-# radiologist's call: benign for a score of 3 or less, and malignant for 5 or more. The score 4
-# means "suspicious", and gives no label. **These missing labels are real**, and a label can be
-# wrong. The reference standard is a biopsy.
+# radiologist's diagnosis, or *call*: benign for a score of 3 or less, and malignant for 5 or more.
+# The score 4 means "suspicious", and gives no label. **These missing labels are real**, and a label
+# can be wrong. The reference standard is a biopsy.
 #
 # Every one of these masses had a biopsy. We proceed as if we could afford only 160 biopsies, and
 # use the others at the end to check our results. The first lines write the file that the study
@@ -37,8 +37,8 @@ masses.dat.assign(**columns).to_csv(output / "masses.csv")
 # examination was incomplete, and we leave them out.
 #
 # `study` then describes the data. The column `call` holds the labels, and the positive class is the
-# one that the test should detect. Every other column becomes a feature. So we drop the score, which
-# is the test that we want to compare with.
+# one that the test should detect. Every other column becomes a feature. The BI-RADS score is our
+# comparator and must not be a feature, so we leave it out here.
 
 # %%
 factors = {"shape": "category", "margin": "category"}
@@ -99,9 +99,9 @@ print(result.table.iloc[:, 0].to_string())
 # %% [markdown]
 # This is the classifier's column of the table of results. Each estimate has its 95% confidence
 # interval. A mass counts as positive if its probability of being malignant is at least 0.45. At
-# that threshold, the classifier finds 90% of the malignant masses, and clears 74% of the benign
-# ones. The calibration slope is near 1 and the intercept is near 0, so there is no sign that the
-# predicted probabilities are misleading.
+# that threshold, the classifier finds 90% of the malignant masses, and correctly calls 74% of the
+# benign ones negative. The calibration slope is near 1 and the intercept is near 0, so there is no
+# sign that the predicted probabilities are misleading.
 #
 # The table's other columns are for the BI-RADS score, and for the difference between the tests.
 
@@ -111,8 +111,8 @@ print(result.table.loc[["Sensitivity", "Specificity", "AUC"]].to_string())
 # %% [markdown]
 # A difference whose interval excludes 0 is evidence that the tests differ. The score finds almost
 # every malignant mass, and the classifier finds 10 percentage points fewer. In return, the
-# classifier clears far more of the benign masses. The two tests are thus used at very different
-# points of their ROC curves.
+# classifier's specificity is far higher. The two tests are thus used at very different points of
+# their ROC curves.
 #
 # The AUC compares the tests over all thresholds. The two AUCs are nearly equal, and a difference of
 # more than 0.06 in either direction is unlikely.
@@ -121,7 +121,7 @@ print(result.table.loc[["Sensitivity", "Specificity", "AUC"]].to_string())
 #
 # The ROC curves compare the two tests at every threshold, and the points mark the thresholds that
 # we used. The decision curve shows the *net benefit* of each test: the true positives minus the
-# weighted false positives, per patient.
+# false positives, per patient, where a false positive gets less weight at a low threshold.
 
 # %% figure="The ROC curves and the decision curves of the classifier and of the BI-RADS score"
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8), layout="constrained")
@@ -153,6 +153,10 @@ print(by_age.loc[terms, ["estimate", "low", "high"]].round(2))
 # but only 0.82 in the younger ones, and the interval for the difference excludes 0. A paper should
 # report this limitation.
 #
+# The estimates for all rows can differ slightly from those above, because the subgroups now enter
+# the imputation of the unverified classes. Report the overall results from the analysis without
+# subgroups.
+#
 # ## Writing it up
 #
 # The STARD guideline asks for a flow diagram of the participants. `result.flow` has its counts.
@@ -164,12 +168,16 @@ print(result.flow.to_string())
 (output / "references.bib").write_text(gm.citation(result).bibtex, encoding="utf-8")
 
 # %% [markdown]
-# The results section could then read as follows.
+# The paper could then describe the methods and the results as follows.
 #
-# > Of 825 masses, 160 were drawn at random for verification by biopsy: 100 of the 468 without a
-# > radiologist's call, and 60 of the 357 with one. The unverified classes were handled by Bayesian
-# > multiple imputation, as implemented in the Python package gmmsslm. In five-fold
-# > cross-validation, the classifier had an AUC of 0.87 (95% CI 0.80 to 0.91), and the BI-RADS
+# > **Methods.** Of 825 masses, 160 were drawn at random for verification by biopsy: 100 of the 468
+# > without a radiologist's call, and 60 of the 357 with one. A stacked classifier (Breiman 1996)
+# > was trained on the calls and the biopsies. Its accuracy was estimated by five-fold
+# > cross-validation of the whole procedure. The unverified classes were handled by Bayesian
+# > multiple imputation, as implemented in gmmsslm for Python. The threshold was chosen for a
+# > sensitivity of 90%, and the estimates were corrected for that choice by resampling.
+# >
+# > **Results.** The classifier had an AUC of 0.87 (95% CI 0.80 to 0.91), and the BI-RADS
 # > score had 0.86 (difference 0.01, −0.06 to 0.06). At a sensitivity of 0.90 (0.85 to 0.95), the
 # > classifier's specificity was 0.74 (0.67 to 0.80). Its sensitivity was lower in patients under
 # > 60 (0.82, 0.71 to 0.90).
@@ -198,12 +206,14 @@ print(check.round(2))
 
 # %% [markdown]
 # Each value from all 825 biopsies lies inside the interval from our 160. That is one example and no
-# proof, and [the benchmarks](../benchmarks.md) measure how often such intervals cover.
+# proof, and [the benchmarks](../benchmarks.md) measure how often such intervals contain the true
+# value.
 #
 # ## Conclusion
 #
 # A classifier of age and three descriptions separates malignant from benign masses about as well as
 # the BI-RADS score does. A random sample of a fifth of the biopsies was enough to show that. The
-# classifier cannot replace the score in screening, because it misses a tenth of the cancers. All
-# these patients were sent for a biopsy, so the predictive values do not carry over to a population
-# in which cancer is rare.
+# classifier cannot replace the score in screening, because it misses a tenth of the cancers. It
+# also learnt from the calls, which come from the score itself, so it is not independent of its
+# comparator. All these patients were sent for a biopsy, so the predictive values do not carry over
+# to a population in which cancer is rare.

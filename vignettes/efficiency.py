@@ -1,5 +1,5 @@
 # %% [markdown]
-# # When does the mechanism pay? Figures 1–4
+# # When does the mechanism help? Figures 1–4
 #
 # Modelling why labels are missing can make a classifier better than one that has every label. Lyu
 # (2023) uses large-sample theory to show when that happens. This vignette redraws the paper's
@@ -88,8 +88,8 @@ draw(curves, ["full_vs_com"], "xi0").savefig(output / "efficiency_figure_1.png")
 
 # %% [markdown]
 # The curves follow the three cases of Figure 3, as the paper says. The full fit loses where the
-# classes almost coincide, wins at moderate distances, and ties where they are far apart. Where the
-# classes coincide, the efficiency is about the proportion of rows that have a label.
+# classes almost coincide, wins at intermediate distances, and ties where they are far apart. Where
+# the classes coincide, the efficiency is about the proportion of rows that have a label.
 #
 # ## Figure 2: against other partly labelled fits
 #
@@ -121,7 +121,7 @@ draw(unequal, ["full_vs_com", "full_vs_mcar"], "xi1").savefig(output / "efficien
 #
 # Now let the two covariance matrices be I and λI. The mechanism is then the general one, with the
 # log odds ξ₀ + ξ₁ × log(entropy), and hard rows lose their labels when ξ₁ is **above** 0. The paper
-# averages simulated samples, and `missing_rate` gives the expectation of that average. The
+# estimates the proportion of missing labels by simulation, and `missing_rate` calculates it. The
 # separation of the classes is Δ / (1 + √λ).
 
 # %% figure="Figure 4: the proportion of missing labels falls as the classes separate"
@@ -147,7 +147,8 @@ figure.savefig(output / "efficiency_figure_4.png")
 #
 # ## Conclusion
 #
-# The mechanism pays most when the classes overlap moderately, and the missing labels are
-# concentrated near the boundary. For a model of your own, with any number of classes, call `are`,
-# as [the guide to simulation](../efficiency.md) shows.
-# [The simulation study](simulation_tables.md) checks these gains in samples of 200 rows.
+# Modelling the mechanism helps most when the classes overlap, and the missing labels are
+# concentrated near the boundary. The steeper the mechanism, the larger the gain, and the closer the
+# classes at which the gain is largest. For a model of your own, with any number of classes, call
+# `are`, as [the guide to simulation](../efficiency.md) shows. [The simulation
+# study](simulation_tables.md) checks these gains in samples of 200 rows.

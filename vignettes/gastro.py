@@ -58,9 +58,10 @@ left, right = gm.plot_missingness(fit)
 left.figure.savefig(output / "gastro_missingness.png")
 
 # %% [markdown]
-# On the left, the unlabelled lesions have much higher entropies. On the right, the proportion of
-# missing labels falls as the lesions become easier, and roughly follows the model's dashed curve.
-# Many entropies are extremely small. With so few lesions, the fit is probably too sure of itself.
+# In the first panel, the unlabelled lesions have much higher entropies. In the second panel, the
+# hard lesions come first. The proportion of missing labels falls as the lesions become easier, and
+# roughly follows the model's dashed curve. Many entropies are extremely small. With so few lesions,
+# the fit is probably too sure of itself.
 #
 # ## Classifying the unlabelled lesions
 #

@@ -1,10 +1,11 @@
 # %% [markdown]
-# # Getting started: three ways to fit
+# # Getting started
 #
 # What do we lose when the hard cases have no label, and how much of it can the model win back? To
 # find out, we take a real table in which every row has a label, and remove some labels ourselves.
 # We can then compare fits with and without those labels. The vignette uses the five main functions
-# of the R package. It needs the extra `plot`, and takes a few seconds.
+# of the R package: `gmmsslm`, `get_entropy`, `rlabel`, `bayesclassifier` and `erate`. It needs the
+# extra `plot`, and takes a few seconds.
 #
 # ## The data
 #
@@ -112,5 +113,5 @@ print(table[["error", "error_se", "minus_full", "minus_full_se", "failed"]].roun
 #
 # Although 43% of the labels were removed, the full fit classifies as well as the fit to all labels.
 # It has the lowest error rate of the four, but no difference is more than about two standard
-# errors. Here the mechanism was exactly that of the model, which real data do not promise. [A first
+# errors. Here the missing labels followed the model exactly. With real data, they may not. [A first
 # analysis](../first-analysis.md) shows what to do with labels that are really missing.

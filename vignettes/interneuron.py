@@ -41,8 +41,9 @@ print(votes.iloc[:3, :4])
 
 # %% [markdown]
 # Each row is a neuron, and each column is an expert. As in the paper, 304 neurons remain after we
-# drop those that half or more of the experts could not classify. Six of them have no class with
-# half of the votes, which the paper requires, and we give those their most frequent class.
+# drop those that half or more of the experts could not classify. The paper requires the true class
+# to have at least half of the votes. Six neurons have no such class, and we give each of them its
+# most frequent class.
 #
 # ## Which neurons have a label?
 #
@@ -59,9 +60,9 @@ print("unlabelled, because the experts disagree:", (is_unlabelled & is_disputed)
 print("unlabelled, because an expert abstained:", (is_unlabelled & ~is_disputed).sum())
 
 # %% [markdown]
-# The totals are the paper's. We chose this panel because it gives those totals, as about 1% of all
-# panels do, so the agreement does not prove that it is the paper's panel. The paper attributes
-# every missing label to disagreement, but 19 of ours come from an abstention.
+# The totals are the paper's. We chose this panel for that reason. About 1% of all panels give the
+# same totals, so ours need not be the paper's panel. The paper attributes every missing label to
+# disagreement, but 19 of ours come from an abstention.
 #
 # ## Table 5
 #
@@ -106,9 +107,10 @@ left, right = gm.plot_missingness(mixture, kind="ecdf")
 left.figure.savefig(output / "interneuron_figure5.png")
 
 # %% [markdown]
-# The paper's pattern holds for our features too. On the left, the unlabelled neurons have higher
-# entropies. On the right, the proportion of missing labels falls as the neurons become easier.
-# With only two features, we can also look at the data directly.
+# The paper's pattern holds for our features too. In the first panel, the unlabelled neurons have
+# higher entropies. In the second panel, the hard neurons come first, and the proportion of missing
+# labels falls as the neurons become easier. The rise at the far end rests on very few neurons, as
+# its wide band shows. With only two features, we can also look at the data directly.
 
 # %% figure="The neurons, with the two fitted classes and the boundary between them"
 ax = gm.plot_fit(gm.gmmsslm(neurons.dat, neurons.zm))
@@ -143,9 +145,10 @@ counts.insert(0, "median error", by_method["error"].median().round(3))
 print(counts.to_string())
 
 # %% [markdown]
-# The middle columns count panels, and the last two count fits. With a typical panel, `full` is
-# about level with `ign` and `labelled`, and clearly worse than `com`. So the good result in our
-# Table 5 is partly due to its panel.
+# The columns `better than full` and `worse than full` are numbers of panels. `failed` and
+# `unconverged` are numbers of fits. With a typical panel, `full` is about level with `ign` and
+# `labelled`, and clearly worse than `com`. So the good result in our Table 5 is partly due to its
+# panel.
 #
 # ## Using every vote
 #
@@ -164,8 +167,8 @@ ax.figure.savefig(output / "interneuron_raters.png")
 # %% [markdown]
 # The table shows the two least accurate and the two most accurate experts. Here "accuracy" means
 # agreement with the class that the model infers, because a mistake that all experts make cannot be
-# seen. The figure shows each class separately. An expert who is high in one class and low in the
-# other draws the line between the classes in another place, and need not be careless.
+# seen. The figure shows each class separately. Some experts have a high accuracy for one class and
+# a low accuracy for the other. They may simply use a different threshold between the classes.
 #
 # The fit can classify a new neuron from its features alone. On the training neurons, those
 # predictions compare with the experts' majority as follows.

@@ -233,8 +233,8 @@ print(pd.concat(analyses, axis="columns"))
 #
 # ## Conclusion
 #
-# We reproduce the conclusions of Tables 1–4. When the model is correct, it always pays to model why
-# labels are missing. If at most about 60% of the labels are missing, the result is usually even
+# We reproduce the conclusions of Tables 1–4. When the model is correct, it always helps to model
+# why labels are missing. If at most about 60% of the labels are missing, the result is usually even
 # better than with complete labels. We do not reproduce the analysis of variance.
 #
 # These gains need a correct model. [The guide to simulation](../efficiency.md) shows what happens

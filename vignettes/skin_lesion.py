@@ -71,9 +71,9 @@ print(table6.table.round(3))
 #
 # ## A stricter cross-validation
 #
-# The paper's protocol lets the test images influence the fit in two ways. Their classes help to
-# select the four pixels. And other images of the same lesion are among the training images.
-# `protocol="honest"` avoids both problems.
+# The paper's protocol lets the test images influence the fit in two ways. First, the four pixels
+# are selected using the classes of the test images. Second, other images of the same lesion are
+# among the training images. `protocol="honest"` avoids both problems.
 #
 # We also try other features, which describe the colours of each image and need no selection.
 # `groups` keeps all images of one lesion in the same fold.
@@ -109,8 +109,9 @@ left, right = gm.plot_missingness(gm.t_mixture(skin.dat, skin.zm))
 left.figure.savefig(output / "skin_lesion_figure6.png")
 
 # %% [markdown]
-# We see what the paper sees. On the left, the unlabelled images have higher entropies. On the
-# right, the proportion of missing labels falls as the images become easier.
+# We see what the paper sees. In the first panel, the unlabelled images have higher entropies. In
+# the second panel, the hard images come first, and the proportion of missing labels falls as the
+# images become easier.
 #
 # But the images come from four clinics, and the clinics differ in their use of histopathology.
 
@@ -141,16 +142,17 @@ for name, options in models.items():
 print(pd.DataFrame(slopes, index=["xi1", "std_error", "loglik"]).T.round(2))
 
 # %% [markdown]
-# Adding the clinic raises the log-likelihood by more than 400, and the slope falls almost to zero.
-# With more starting values we find a slightly higher maximum, at which the slope is negative.
-# Neither fit suggests that, within a clinic, the hard images are more often unlabelled.
+# Even without the clinic, the slope is not significantly different from zero. Adding the clinic
+# raises the log-likelihood by more than 400, and the slope falls almost to zero. With more starting
+# values we find a slightly higher maximum, at which the slope is negative. Neither fit suggests
+# that, within a clinic, the hard images are more often unlabelled.
 #
 # ## Conclusion
 #
 # The error rates of Table 6 are reproduced, and so is the pattern of Figure 6. They do not support
-# the model, however. No fit to the four pixels beats the most common class, and the pattern of
-# missing labels is explained by the clinic. In a study of your own, report a simple baseline, and
-# look for other causes of the missing labels.
+# the model, however. No fit to the four pixels is better than always predicting `bkl`. And the
+# pattern of missing labels is explained by the clinic. In a study of your own, report a simple
+# baseline, and look for other causes of the missing labels.
 #
 # The results shown here are from copies of the images at 200 × 150 pixels. The originals have
 # 600 × 450 pixels, so your numbers may differ slightly. [A benchmark](../benchmarks.md) measures

@@ -50,8 +50,8 @@ print(pd.DataFrame(sizes, index=["rows", "features"]).T)
 # - The *supervised* fit does not use them. It is the baseline.
 # - *Self-learning* labels them with its own predictions, and refits until no label changes.
 # - *EM* maximises the likelihood of all rows. The paper discusses EM, but does not plot it.
-# - The *constrained* fit adjusts the supervised estimates until they agree with the mean of all
-#   rows and, for LDA, with their covariance matrix.
+# - The *constrained* fit shifts the class means, so that their weighted average equals the mean of
+#   all rows. For LDA, it also matches the covariance matrix of all rows.
 #
 # `learning_curve` runs one such experiment. All methods get the same random draws, so the
 # differences between them are paired.
