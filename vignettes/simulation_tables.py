@@ -162,9 +162,10 @@ print(pd.DataFrame({ratio: agreement(ratio, "from_truth_") for ratio in ratios})
 # The paper's main result holds: `full` is clearly more efficient than `ign` in every design.
 #
 # A typical difference from the paper is about one standard error, so most of the disagreement is
-# sampling noise. Noise does not explain all of it. By chance alone, about 103 of the 108 designs
-# would be within two standard errors, and fewer are. Starting from the true parameters does not
-# remove the disagreement. Some of the paper's printed cells repeat others, as we shall see below.
+# sampling noise. If it were all noise, about 103 of the 108 designs would be within two standard
+# errors of the paper. That holds for `full_vs_com`, but only 90 are for `full_vs_ign`. Starting
+# from the true parameters makes the agreement worse. Misprints may explain a part of the rest, as
+# we shall see below.
 #
 # ## When is the full fit better than complete labels?
 #
