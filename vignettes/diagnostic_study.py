@@ -2,9 +2,10 @@
 # # A diagnostic accuracy study
 #
 # A radiologist who sees a breast mass on a mammogram gives it a BI-RADS score, from 1 (negative) to
-# 5 (highly suggestive of malignancy). Can a classifier that uses the patient's age and three
-# descriptions of the mass do as well as that score? This vignette carries the question from a CSV
-# file to the results section of a paper. It needs the extras `plot` and `latex`.
+# 5 (highly suggestive of malignancy), or 6 for a known cancer. Can a classifier that uses the
+# patient's age and three descriptions of the mass do as well as that score? This vignette carries
+# the question from a CSV file to the results section of a paper. It needs the extras `plot` and
+# `latex`.
 #
 # ## The data
 #
@@ -175,7 +176,8 @@ print(result.flow.to_string())
 # > was trained on the calls and the biopsies. Its accuracy was estimated by five-fold
 # > cross-validation of the whole procedure. The unverified classes were handled by Bayesian
 # > multiple imputation, as implemented in gmmsslm for Python. The threshold was chosen for a
-# > sensitivity of 90%, and the estimates were corrected for that choice by resampling.
+# > sensitivity of 90%, and the estimates were corrected for that choice by resampling. Their
+# > intervals treat the threshold as fixed.
 # >
 # > **Results.** The classifier had an AUC of 0.87 (95% CI 0.80 to 0.91), and the BI-RADS
 # > score had 0.86 (difference 0.01, −0.06 to 0.06). At a sensitivity of 0.90 (0.85 to 0.95), the

@@ -93,9 +93,9 @@ draw(curves, ["full_vs_com"], "xi0").savefig(output / "efficiency_figure_1.png")
 #
 # ## Figure 2: against other partly labelled fits
 #
-# The upper row is the paper's Figure 2. It compares the full fit with a sample that has lost as
-# many labels completely at random. We add the lower row, which shows the choice that an analyst
-# really has: to model the mechanism, or to ignore it in the same sample.
+# The upper row is the paper's Figure 2. It compares the full fit with a fit to a sample in which
+# the same number of labels are missing completely at random. We add the lower row, which shows the
+# choice that an analyst really has: to model the mechanism, or to ignore it in the same sample.
 
 # %% figure="Figure 2: the efficiency relative to two other partly labelled fits"
 draw(curves, ["full_vs_mcar", "full_vs_ign"], "xi0").savefig(output / "efficiency_figure_2.png")
@@ -114,8 +114,8 @@ unequal = gm.are_curves(distances[distances > 0.4], [(1, -0.5), (1, -3)], propor
 draw(unequal, ["full_vs_com", "full_vs_mcar"], "xi1").savefig(output / "efficiency_unequal.png")
 
 # %% [markdown]
-# The curves have the same shapes, but the gains are smaller. With a class of 10% and very close
-# means, it can be slightly better to lose labels completely at random.
+# The curves have the same shapes, but the gains are smaller. If one class has 10% of the rows and Δ
+# is very small, the efficiency in the lower row can be slightly below 1.
 #
 # ## Figure 4: how many labels are missing?
 #
@@ -148,7 +148,7 @@ figure.savefig(output / "efficiency_figure_4.png")
 # ## Conclusion
 #
 # Modelling the mechanism helps most when the classes overlap, and the missing labels are
-# concentrated near the boundary. The steeper the mechanism, the larger the gain, and the closer the
-# classes at which the gain is largest. For a model of your own, with any number of classes, call
-# `are`, as [the guide to simulation](../efficiency.md) shows. [The simulation
-# study](simulation_tables.md) checks these gains in samples of 200 rows.
+# concentrated near the boundary. A steeper mechanism gives a larger gain. It also moves the peak of
+# the gain to a smaller Δ. For a model of your own, with any number of classes, call `are`, as [the
+# guide to simulation](../efficiency.md) shows. [The simulation study](simulation_tables.md) checks
+# these gains in samples of 200 rows.

@@ -163,9 +163,9 @@ print(pd.DataFrame({ratio: agreement(ratio, "from_truth_") for ratio in ratios})
 #
 # A typical difference from the paper is about one standard error, so most of the disagreement is
 # sampling noise. If it were all noise, about 103 of the 108 designs would be within two standard
-# errors of the paper. That holds for `full_vs_com`, but only 90 are for `full_vs_ign`. Starting
-# from the true parameters makes the agreement worse. Misprints may explain a part of the rest, as
-# we shall see below.
+# errors of the paper. For `full_vs_com`, 102 designs are that close. For `full_vs_ign`, only 90
+# designs are. Starting from the true parameters makes the agreement worse. Misprints may explain a
+# part of the rest, as we shall see below.
 #
 # ## When is the full fit better than complete labels?
 #
@@ -182,7 +182,7 @@ print(counts)
 
 # %% [markdown]
 # The remark holds. With up to 60% of the labels missing, the full fit is nearly always better than
-# the fit to complete labels. With more than 70% missing, it is never better.
+# the fit to complete labels. With more than 70% missing, it is never better in our results.
 #
 # ## Two places where we disagree with the paper
 #

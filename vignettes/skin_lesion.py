@@ -110,8 +110,8 @@ left.figure.savefig(output / "skin_lesion_figure6.png")
 
 # %% [markdown]
 # We see what the paper sees. In the first panel, the unlabelled images have higher entropies. In
-# the second panel, the hard images come first, and the proportion of missing labels falls as the
-# images become easier.
+# the second panel, the hard images come first, and they are unlabelled somewhat more often than the
+# others.
 #
 # But the images come from four clinics, and the clinics differ in their use of histopathology.
 
