@@ -28,7 +28,7 @@ from common import save, size
 
 import gmmsslm as gm
 
-AUDITS = size(4, quick=1)
+AUDITS = size(20, quick=1)
 AUDITS_OF_MANY_CLASSES = 2
 OTHER_METRICS = "change in MAE of other metrics, points (SE)"
 

@@ -5,7 +5,7 @@ fixed, so its metrics in the population are known, from two million rows. Design
 in the audit use the same rows. Votes need a model of the raters, so in that design `gmmsslm` fits
 the classifier. The target is then the population's metric for the classifiers of the folds.
 
-The parts are `coverage`, `further_replicates` and `ppv_widths`. Name parts on the command line to
+The parts are `coverage` and `ppv_widths`. Name parts on the command line to
 run only those. The script needs no outside data. See common.py for GMMSSLM_CACHE.
 """
 
@@ -23,9 +23,8 @@ from sklearn.base import BaseEstimator
 
 import gmmsslm as gm
 
-REPLICATES = size(70, quick=1)
-FURTHER_REPLICATES = size(200, quick=1)
-BAND_REPLICATES = 30  # the first so many are also plotted, which is slow
+REPLICATES = size(300, quick=1)
+BAND_REPLICATES = 100  # the first so many are also plotted, which is slow
 WIDTH_REPLICATES = size(20, quick=1)  # a mean width needs fewer than a coverage does
 POPULATION_ROWS = size(2_000_000, quick=20_000)
 VOTES_POPULATION_ROWS = size(100_000, quick=20_000)  # each replicate scores them again
@@ -349,16 +348,6 @@ def coverage() -> None:
     save("audit_coverage", cells.reset_index())
 
 
-def further_replicates() -> None:
-    """Save the coverage of the two weakest designs again, on more replicates that are all new."""
-    outcomes = []
-    for name in ("sampling weights", "groups"):
-        for replicate in range(REPLICATES, REPLICATES + FURTHER_REPLICATES):
-            outcomes.append(measure(DESIGNS[name], replicate).assign(design=name))
-    table = summarise(pd.concat(outcomes)).drop(index="mean", level="design")
-    save("audit_coverage_further", table.rename(columns=HEADERS).reset_index())
-
-
 def ppv_widths() -> None:
     """Save the mean width of the PPV's interval, with and without strata of predicted class."""
     lines = []
@@ -384,4 +373,4 @@ def ppv_widths() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", gm.GmmsslmWarning)
-    run_parts(coverage, further_replicates, ppv_widths)
+    run_parts(coverage, ppv_widths)

@@ -14,7 +14,7 @@ from common import save, size
 import gmmsslm as gm
 
 SIZES = [40, 80, 160]
-AUDITS = size(8, quick=1)
+AUDITS = size(20, quick=1)
 
 
 def realised_widths(unaudited, truth, unlabelled, labelled):

@@ -33,7 +33,7 @@ import gmmsslm as gm
 
 AUDITS = size(40, quick=2)
 FEWER_AUDITS = 12  # of a data set with more than three classes, whose audits take longer
-AUDITS_FOR_SETS = size(5, quick=1)  # for the prediction sets
+AUDITS_FOR_SETS = size(20, quick=1)  # for the prediction sets
 # The number of labelled rows in each kind of audit.
 DESIGNS = {f"{SIZE} unlabelled": 0, f"{SIZE} unlabelled + {SIZE} labelled": SIZE}
 ESTIMATORS = ("imputation", "aipw")

@@ -23,7 +23,7 @@ from sklearn.metrics import roc_auc_score
 
 import gmmsslm as gm
 
-REPLICATES = size(150, quick=1)
+REPLICATES = size(500, quick=1)
 POPULATION_ROWS = size(400_000, quick=20_000)
 THRESHOLD = 0.3
 PREVALENCE = 0.05  # of another population
