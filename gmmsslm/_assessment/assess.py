@@ -147,7 +147,8 @@ def assess(
         - For another sample that was drawn elsewhere, a DataFrame indexed like ``dat``, with a line
           for each row that was drawn. It needs the columns ``verified`` and ``probability``, which
           is the row's probability of being drawn. If a fixed number was drawn from each stratum,
-          add the column ``stratum``. The keys and the probabilities are taken on trust.
+          add the column ``stratum``. The function cannot check that these are the rows that were
+          drawn, or that their probabilities are right.
 
         Every row must have had some probability of being drawn. Rows that were picked because they
         look wrong are not an audit.
@@ -157,17 +158,20 @@ def assess(
         If the audit finds a class that no label has, the rows of that class count as errors.
     positive : class, optional
         The class that the test is meant to detect. Each metric is then reported once, for this
-        class. By default it is the one that `study` was given, or the larger of two classes that
-        are numbers, booleans or ordered categories. Classes that are text have no default, so a
-        threshold or a target that is a plain number then needs ``positive``.
+        class. The default is the ``positive`` of `study`. Without that, it is the larger of two
+        classes that are numbers, booleans or ordered categories. Classes that are text have no such
+        default. For those classes, you must give ``positive`` if a threshold or a target is a plain
+        number.
     against : fitted model, method, Series or DataFrame, optional
-        A second classifier, called the comparator, in any form that ``method`` takes. The result
-        then has the difference in each metric, with an interval. The difference is the assessed
+        A second classifier, called the comparator, in any form that ``method`` takes. Give a column
+        of your table as a Series, such as ``table["score"]``, and not by its name. The result then
+        has the difference in each metric, with an interval. The difference is the assessed
         classifier's metric minus the comparator's.
 
         The comparator has the same folds. It gets the same costs, threshold or target if it can use
-        them, and otherwise keeps its own predicted classes. A rule that was saved with a threshold
-        or costs keeps those, and is not refitted.
+        them, and otherwise keeps its own predicted classes. If the comparator was saved by
+        `write_fit` with a threshold or costs, it keeps that threshold or those costs, and is not
+        refitted.
     by : array-like or str, optional
         Each row's subgroup, or the name of a feature or a covariate. The metrics are then also
         given for each of up to 20 subgroups, at the common threshold, with their differences from
@@ -175,21 +179,22 @@ def assess(
         subgroups matter to your study, draw the audit with ``stratify``.
     newdata : Study, optional
         New rows, for an external validation of the model in ``dat``. The model is not refitted. If
-        it is a result of `assess`, it keeps its threshold and its positive class. The new rows may
-        be partly labelled. ``audit``, ``by`` and a Series in ``against`` then refer to the new
-        rows. The result's ``shift`` shows how far each feature's distribution has moved.
+        ``dat`` is a result of `assess`, the model keeps its threshold and its positive class. The
+        new rows may be partly labelled. ``audit``, ``by`` and a Series in ``against`` then refer to
+        the new rows. The result's ``shift`` shows how far each feature's distribution has moved.
     rule : {"deployed", "training"}, default "deployed"
         Which predictions to assess. "deployed" means those of ``predict(fit, newdata)``, which use
         only the features. "training" means those of ``predict(fit)``, which also use a row's votes
-        or, under a class-dependent mechanism, the fact that the row is unlabelled. If the two error
-        rates differ notably, the printout gives both.
+        or, under a class-dependent mechanism, the fact that the row is unlabelled. In either case,
+        any threshold or costs are then applied to the probabilities. If the two rules' error rates
+        differ notably at the same threshold or costs, the printout gives both.
     estimator : {"imputation", "aipw"}, default "imputation"
         How the audit is extended to the other rows. "imputation" is Bayesian multiple imputation.
         Its model is this package's own, and its priors were tuned on real data.
 
         "aipw" is augmented inverse probability weighting, a standard design-based estimator without
         tuning constants. It needs verified rows in every stratum and subgroup. With a small audit
-        or a rare class it varies more, and its intervals are too short.
+        or a rare class it varies more than the default estimator, and its intervals are too short.
 
         Choose the estimator before you see the results, and report the other as a sensitivity
         analysis. A large difference suggests that the default estimate depends on its priors.
@@ -208,20 +213,22 @@ def assess(
         A threshold that is chosen on these rows looks better here than it will on new rows. So with
         a target or "youden", the metrics are corrected for that optimism by resampling, and it is
         the corrected estimate that meets the target. For the uncorrected metrics, as R's pROC
-        reports them, call ``update(result, threshold=result.threshold)``.
+        reports them, call ``update(result, threshold=result.threshold)``. To keep the comparator's
+        threshold too, add ``against_threshold=result.against_threshold`` to that call.
     against_threshold : float, optional
         The comparator's own threshold, such as the usual cut-off of an existing test.
     prevalence : float, optional
         The prevalence of the positive class in another population. This adds the predictive values
-        there, as ``ppv_at_prevalence`` and ``npv_at_prevalence``. They assume that the sensitivity
-        and the specificity are the same in that population. The other metrics are for the
-        prevalence of the assessed rows.
+        there, as ``ppv_at_prevalence`` and ``npv_at_prevalence``. Those values assume that the
+        sensitivity and the specificity are the same in that population. The other metrics are for
+        the prevalence of the assessed rows.
     conf_level : float, default 0.95
         The confidence level of all intervals.
     folds : int, splitter or array, default 5
         The number of folds, a scikit-learn splitter, or each row's fold. Very small folds bias the
-        AUC downwards. So a number above 5 is reduced, with a warning, until each fold has about
-        four rows of the second largest class or only five folds are left.
+        AUC downwards. So each fold should have at least about four rows of the second largest
+        class. If you ask for too many folds, they are reduced with a warning, but never to fewer
+        than five.
     repeats : int, default 1
         How many times to cross-validate, each time with new folds.
     rng : int or Generator, optional
@@ -257,17 +264,19 @@ def assess(
       taken to be right. The metrics measure agreement with the labels, and ``wrong_labels`` is
       unknown. The same holds if every row has a label and there is no audit.
     - The limits are only plausible ranges if fewer than 10 of the unlabelled rows were verified, or
-      from 1 to 9 of the labelled rows. A smaller number is enough if it is all such rows.
+      if from 1 to 9 of the labelled rows were verified. But fewer than 10 are enough if they are
+      all of the unlabelled rows, or all of the labelled rows.
 
-    An interval allows for which rows or groups were sampled, and which were verified. It does not
-    allow for how the classifier would change with other training rows. A comparator or subgroups
-    add terms to the imputation model, and so change the other estimates a little.
+    An interval allows for the random sampling of the rows or groups, and for the random choice of
+    the rows to verify. It does not allow for how the classifier would change with other training
+    rows. A comparator or subgroups add terms to the imputation model, and so change the other
+    estimates a little.
 
     The AUC pools the held-out scores of all folds. In a small sample, this pooling biases the AUC
     slightly downwards.
 
-    **Using an audit twice.** If you give the verified classes to `autofit` as ``late``, it uses
-    them to recalibrate its probabilities. That recalibration is cross-validated, so one
+    **Using an audit twice.** If you give the verified classes to `autofit` as ``late``, `autofit`
+    uses them to recalibrate its probabilities. That recalibration is cross-validated, so one
     verification sample can both improve the classifier and evaluate it.
 
     **Checks of the verified classes.** ``audit`` and ``late`` are checked in the same way, and the
@@ -275,11 +284,12 @@ def assess(
 
     - A class that looks like a code for a missing value, such as "unsure" or 99, gives a warning.
       If it really is a class, fit with ``na_values=[]``.
-    - A class that no label has is refused if one of the labels' classes is absent from the verified
-      rows, although five or more rows of that class were to be expected. That happens when "cancer"
-      was typed for "malignant". There is only a warning if fewer rows were to be expected, or if
-      the new class looks like a misspelling. If the new class is real, give the verified classes as
-      a Categorical whose categories are all the classes.
+    - One class may have two names, such as "malignant" in the labels and "cancer" in the verified
+      classes. The verified rows then have a new class, and lack one of the labels' classes. This is
+      refused if five or more verified rows of the absent class were to be expected. There is only a
+      warning if fewer rows were to be expected, or if the new class looks like a misspelling. If
+      the new class is real, give the verified classes as a Categorical whose categories are all the
+      classes.
     - A feature that agrees with every verified class gives a warning, because it may be a copy of
       the true classes. If it is just a very good feature, silence the warning as its last sentence
       says, for example with ``warnings.filterwarnings("ignore", "Column 'marker' of dat")``. The
@@ -288,10 +298,11 @@ def assess(
       ``method``.
     - A Series that covers only some of the rows, and has the index 0, 1, 2, …, gives a warning,
       because its index may have been reset. If you do mean the rows with that index, give a dict.
-    - Verified classes for all of the labelled rows, but for few unlabelled rows, give a warning,
-      because they may come from ``combine_first(zm)``. If all of those rows really were verified,
-      call ``warnings.filterwarnings("ignore", "audit covers all")``, or the same with "late". This
-      check and the previous one do not apply to a sheet, or to a table with probabilities.
+    - There is a warning if all of the labelled rows have a verified class, but few unlabelled rows
+      do. The labels may then have been copied into the verified classes, as by
+      ``combine_first(zm)``. If all of those rows really were verified, call
+      ``warnings.filterwarnings("ignore", "audit covers all")``, or the same with "late". This check
+      and the previous one do not apply to a sheet, or to a table with probabilities.
     - Verified classes that seem to belong to other rows give a warning. Two conditions must hold:
       the classes agree with the labels and the predictions no better than chance, and they agree
       with the predictions significantly less often than a valid sample would. This check cannot
@@ -302,6 +313,9 @@ def assess(
     ----------
     Harel and Zhou (2006), Multiple imputation for correcting verification bias, Statistics in
     Medicine 25. The default estimator resembles theirs, but is this package's own.
+
+    Robins, Rotnitzky and Zhao (1994), Estimation of regression coefficients when some regressors
+    are not always observed, Journal of the American Statistical Association 89.
 
     Alonzo and Pepe (2005), Assessing accuracy of a continuous screening test in the presence of
     verification bias, Journal of the Royal Statistical Society, Series C 54.

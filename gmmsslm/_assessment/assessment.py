@@ -65,15 +65,16 @@ class Assessment(Wrapper):
     Attributes
     ----------
     error, low, high : float
-        The error rate on all rows, and its limits. With a large enough audit they are a
+        The error rate on all rows, and its limits. With a large enough audit the limits are a
         confidence interval, and otherwise only a plausible range. The printout says which.
     labelled_error : float
-        The error rate on the labelled rows. It is optimistic if those are the easy rows.
+        The error rate on the labelled rows. It is optimistic if mostly easy rows have labels.
     auc, auc_low, auc_high : float
-        The area under the ROC curve and its limits. With more than two classes it is that of the
-        positive class against the rest or, if none was named, the mean over the classes.
+        The area under the ROC curve and its limits. With more than two classes, it is the AUC of
+        the positive class against the rest. If no positive class was named, it is the mean of the
+        classes' AUCs.
     auc_se : float
-        Its standard error, which is DeLong's if every class is known.
+        The standard error of the AUC, which is DeLong's if every class is known.
     table : DataFrame
         The table for a paper. It has the main metrics as text, such as "0.90 (0.84–0.94)", with
         columns for the classifier, any comparator and their difference. `to_latex` typesets it.
@@ -81,8 +82,12 @@ class Assessment(Wrapper):
         each column.
     flow : DataFrame
         The counts for a STARD flow diagram. It says how many rows were labelled, drawn for
-        verification, unresolved, and verified as each class. There is a column for each result of
-        the classifier, which is its held-out prediction. The counts are not weighted.
+        verification, unresolved, and verified as each class. There is a column for each class that
+        the classifier predicts on held-out rows or, with a positive class, for a positive and a
+        negative test. The counts are not weighted.
+
+        The metrics also count the unverified rows, by their imputed classes. So a metric such as
+        the sensitivity need not equal the proportion among the verified rows of this table.
     by_class : DataFrame
         The estimates for each class, including any class that only the audit found.
     confusion : DataFrame
@@ -90,7 +95,8 @@ class Assessment(Wrapper):
     positive : class or None
         The class that the printout is about.
     threshold, against_threshold : float or None
-        The threshold that was given or that was found for a target, and the comparator's.
+        The thresholds of the classifier and of the comparator. Each was either given, or found for
+        a target.
     probabilities : DataFrame or array
         Every row's held-out class probabilities, averaged over the repeats. The Notes say why
         applying ``threshold`` to them may not give the counts of ``flow``.
@@ -105,12 +111,12 @@ class Assessment(Wrapper):
     n, n_unlabelled : int
         The number of rows and of unlabelled rows.
     n_audited, n_unresolved : int
-        The number of the audit's rows that have a verified class, and of those that have none.
+        The numbers of the audit's rows with and without a verified class.
     estimator, rule, conf_level
         The arguments of `assess`.
     fits, failed, unconverged : int
-        The number of folds, and of those whose fit failed or did not converge. The held-out rows of
-        a failed fit count as errors.
+        The number of fits in the cross-validation, and how many of them failed or did not converge.
+        The held-out rows of a failed fit count as errors.
     classes : Index
         The classes that the classifier can predict.
     model : fitted model
@@ -146,10 +152,12 @@ class Assessment(Wrapper):
       predicting c.
     - ``youden[c]``: sensitivity + specificity − 1.
     - ``net_benefit[c]``: TP/n − (FP/n) · t / (1 − t), for TP true positives and FP false positives
-      among n rows. Here t is the probability of c from which the classifier predicts c.
+      among n rows. Here t is the threshold: the classifier predicts c if the probability of c is at
+      least t.
 
-    The calibration metrics are for the positive class. If none was named, they are for the second
-    of two classes. They do not exist if any predicted probability is exactly 0 or 1.
+    The calibration metrics are for the positive class. If there are two classes and neither was
+    named as positive, they are for the second class. These metrics do not exist if any predicted
+    probability is exactly 0 or 1.
 
     - ``calibration_slope``, ``calibration_intercept``: the coefficients of a logistic regression of
       the true class on the predicted log odds. Ideally the slope is 1 and the intercept is 0.
@@ -161,10 +169,9 @@ class Assessment(Wrapper):
       With ``repeats``, a row counts under the prediction that it got most often. No attribute lists
       these predictions row by row.
     - ``probabilities[positive] >= threshold`` gives the same predictions, unless there are repeats
-      or many rows have identical features. The model of each fold gives identical rows a slightly
-      different probability, so a threshold could split them in a way that ``model`` cannot. Before
-      the threshold is applied, such rows therefore get the probabilities of ``model``, in the order
-      of their held-out probabilities. ``probabilities`` has the values from before that step.
+      or many rows have identical features. Such tied rows get the probabilities of the final
+      ``model`` before the threshold is applied, but ``probabilities`` has their held-out values.
+      The manual's methods page explains why, under "Choosing a threshold".
     - ``predict(result, dat)`` uses ``model``, which was fitted to all rows. Its predictions for
       those rows are not held out.
     """
@@ -313,7 +320,7 @@ class Assessment(Wrapper):
         if len(self._held_out.classifiers) > 1:
             methods.append("agresti")
         if self.n_unlabelled or self.n_audited:
-            methods += ["alonzo"] if self.estimator == "aipw" else ["harel"]
+            methods += ["robins", "alonzo"] if self.estimator == "aipw" else ["harel"]
         if self.n_unlabelled and not self._held_out.is_external:
             methods.append("breiman")  # autofit gives the preliminary probabilities
             if self._held_out.study.labels.has_votes:

@@ -17,6 +17,7 @@ from gmmsslm._estimators.methods import (
     refuse_beside_results,
     why_not_comparable,
 )
+from gmmsslm._estimators.named import named_with_auto
 from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.reading import read_study, split_keywords
 from gmmsslm._inputs.study import Study
@@ -55,6 +56,7 @@ def refitted_classifier(
         refuse_beside_results(zm=zm, method=None if is_default else method, **options)
         name, assessed = methods_of_results(dat, "assess").popitem()
         return _checked(name, assessed, dat)
+    _refuse_column_name(method, "method")
     name, assessed = read_comparison(dat, zm, [method], options).popitem()
     return _checked(name, assessed, None, method)
 
@@ -66,6 +68,7 @@ def read_comparator(against: Any, study: Study, positive: int | None) -> Classif
     if isinstance(against, SavedRule):
         return applied(against, study, study)
     if not isinstance(against, Fitted):
+        _refuse_column_name(against, "against")
         name, method = read_comparison(study.without_covariates(), None, [against], {}).popitem()
         return _checked(name, method, None, against)
 
@@ -77,6 +80,15 @@ def read_comparator(against: Any, study: Study, positive: int | None) -> Classif
     if cause:
         raise ValueError(f"against was fitted to different {cause}. Fit both to one study.")
     return _checked(name, Method(recipe, its_study), against)
+
+
+def _refuse_column_name(method: Any, argument: str) -> None:
+    """Refuse text that names no method. The user has probably given the name of a column."""
+    if isinstance(method, str) and method not in named_with_auto():
+        raise ValueError(
+            f"{argument}={method!r} is not the name of a method, such as 'full', 'LDA' or 'auto'. "
+            f"For a column give its values as a Series, as in {argument}=table[{method!r}]."
+        )
 
 
 def _checked(
@@ -118,7 +130,7 @@ def external_classifiers(
         classifiers.append(read_fixed(against, rows, positive, "against"))
     elif against is not None:
         raise ValueError(
-            "With newdata nothing is fitted, so against must be a fitted model, a column of "
-            "predictions, or a trained model in sklearn.frozen.FrozenEstimator."
+            "With newdata nothing is fitted, so against must be a fitted model, a Series of "
+            "predictions or scores, or a trained model in sklearn.frozen.FrozenEstimator."
         )
     return classifiers

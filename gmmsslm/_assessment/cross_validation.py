@@ -202,8 +202,8 @@ def cross_validate(
         is a study or holds fitted models.
     clust : array-like, dict or str, optional
         The true classes of all rows or of some, or the name of their column in ``dat``. The
-        predictions are scored against them. Where the true class is unknown, the label in ``zm`` is
-        used. Only the method "com" is fitted to the true classes.
+        predictions are scored against the true classes. Where the true class is unknown, the label
+        in ``zm`` is used. Only the method "com" is fitted to the true classes.
 
         A row with neither a true class nor a label is not scored. There is then a warning, because
         the error rates are optimistic if the unlabelled rows are the hard ones. `assess` estimates
@@ -217,9 +217,9 @@ def cross_validate(
         The number of folds, a splitter or the result of its ``split``, or each row's fold. As many
         folds as there are rows (or groups) gives leave-one-out cross-validation.
 
-        The rows of a group stay in one fold. So do identical rows, if several features show that
-        they are copies of one observation. Ties in a single feature may come from rounding, so
-        declare such copies with ``groups``.
+        The rows of a group stay in one fold. Identical rows also stay in one fold, if they are
+        unlikely to be equal by coincidence. With only one feature, equal values may come from
+        rounding, and are never treated as copies. In that case, declare any copies with ``groups``.
 
         The default folds depend on the values of the features. To use the same folds in separate
         calls with different columns, give each row's fold.
@@ -232,12 +232,12 @@ def cross_validate(
         all rows beforehand would let the held-out labels influence the fits. With ``reduce``,
         ``dat`` may have more than 200 columns.
     methods : list or dict, optional
-        A list of methods, or a dict that names them. By default they are those of the following
-        that apply to the data:
+        A list of methods, or a dict that names them. The default is each of these methods that
+        applies to the data:
 
         - "com", "ign" and "full": the three types of `gmmsslm`. "com" is fitted to the true classes
-          in ``clust``, and leaves out any row that has neither a true class nor a label. It is a
-          default only if there is no such row.
+          in ``clust``, and leaves out any row that has neither a true class nor a label. "com" is
+          among the default methods only if there is no such row.
         - "labelled": a fit to the labelled rows alone.
         - "majority": always predicts the commonest class of the labelled rows.
 
@@ -295,12 +295,13 @@ def cross_validate(
     **Standard errors.** Each row's loss is first averaged over the repeats. The standard error is
     that of the mean of these losses over rows (or groups), so more repeats do not reduce it to
     zero. It reflects which rows were scored, but not how the fits would change with a new sample.
-    So it can be too small, most of all for a difference between similar methods.
+    So the standard error can be too small, most of all for a difference between similar methods.
 
     **Failed fits.** Read the column ``failed`` first. A fit has failed if it raises a ValueError.
     All its held-out rows then count as errors, with a warning. A method that failed in every fold
-    has the error NaN. If your own function or ``reduce`` raises an error in every fold, and that
-    error is never a `FitError`, it is taken to be a mistake in the call and is raised.
+    has the error NaN. But if your own function or ``reduce`` raises an exception in every fold, the
+    call probably has a mistake. That exception is then raised, unless some fold raised a
+    `FitError`.
 
     A fit that did not converge is scored at the estimate where it stopped. If a training set has
     too few labels of a class, the model is fitted to the other classes, and misclassifies every row
@@ -310,10 +311,11 @@ def cross_validate(
     `learning_curve`. Each fit is made on a copy, so your own object does not change. A
     ``random_state`` of None is set to 0, so that the results can be repeated.
 
-    - Unlabelled rows go, with the label −1, to ``GMMSSLMClassifier``, to the classifiers of
-      ``sklearn.semi_supervised``, and to their subclasses. These may be nested in pipelines and
-      searches. Such a search scores its options on the labelled rows only. Any other classifier is
-      fitted to the labelled rows alone.
+    - A semi-supervised classifier also receives the unlabelled rows, with the label −1. This
+      applies to ``GMMSSLMClassifier``, to the classifiers of ``sklearn.semi_supervised``, and to
+      their subclasses. Such a classifier may be inside a pipeline, or inside a search such as
+      ``GridSearchCV``. The search then scores its options on the labelled rows only. Any other
+      classifier is fitted to the labelled rows alone.
     - ``groups`` go to every part that takes groups, such as a search with ``cv=GroupKFold()``.
     - ``sampling_weights`` go to the classifier, and to the scorer of a search. A method that cannot
       take them is refused.
@@ -325,10 +327,11 @@ def cross_validate(
     the weights to that step too.
 
     Ensembles and calibrators, such as ``VotingClassifier`` and ``CalibratedClassifierCV``, treat −1
-    as a class. If some rows are unlabelled, one that holds a semi-supervised classifier is
-    therefore refused. So is a search that tries both supervised and semi-supervised classifiers.
-    Give such classifiers as separate methods, or as candidates of `autofit`. In a semi-supervised
-    pipeline, a step that learns from the labels, such as ``SelectKBest``, also sees the label −1.
+    as a class. So if some rows are unlabelled, an ensemble or a calibrator is refused if it
+    contains a semi-supervised classifier. A search is refused if it tries both supervised and
+    semi-supervised classifiers. Give such classifiers as separate methods, or as candidates of
+    `autofit`. In a semi-supervised pipeline, a step that learns from the labels, such as
+    ``SelectKBest``, also sees the label −1.
 
     Examples
     --------

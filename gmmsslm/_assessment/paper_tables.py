@@ -223,8 +223,12 @@ def paper_notes(result: "Assessment") -> list[str]:
     sentences = [f"The estimates are for all {rows}, with their limits in parentheses"]
     if has_only_labels(result):
         sentences.append(LABELS_ARE_TRUE)
-    if not held_out.classifiers[0].is_fixed:
+    is_refitted = [not classifier.is_fixed for classifier in held_out.classifiers]
+    if all(is_refitted):
         sentences.append("The predictions are cross-validated")
+    elif any(is_refitted):
+        name = classifier_names(result)[is_refitted.index(True)]
+        sentences.append(f"The predictions of {name!r} are cross-validated")
     if result.rule == "training" and held_out.classifiers[0].rules_differ:
         extra = "each row's votes" if held_out.study.labels.has_votes else "that a label is missing"
         sentences.append(f"They also use {extra}, so the metrics do not apply to new rows")
@@ -233,6 +237,11 @@ def paper_notes(result: "Assessment") -> list[str]:
     sentences += decision_lines(result)
     if len(held_out.classifiers) > 1:
         sentences.append("The difference is {!r} minus {!r}".format(*classifier_names(result)))
+    if result.n_audited and result.n_audited + result.n_unresolved < result.n:
+        sentences.append(
+            "The metrics also count the rows that were not drawn for verification, so they need "
+            "not equal the proportions among the verified rows"
+        )
     if (held_out.study.counts != 1).any():
         sentences.append("The estimates are weighted, and the counts of rows are not")
     return [". ".join(sentences) + ".", note_without_advice(result)]

@@ -12,6 +12,7 @@ from gmmsslm._assessment.held_out import HeldOutScores
 from gmmsslm._assessment.metrics import ALL_CLASSES, BY_CLASS, OVERALL
 from gmmsslm._assessment.shift import shift_note
 from gmmsslm._assessment.tidying import contrast_names
+from gmmsslm._assessment.totals import Interval
 from gmmsslm._core.arrays import Array
 from gmmsslm._core.decision import Decision, threshold_text
 from gmmsslm._inputs.arguments import counted_noun, listing
@@ -192,6 +193,8 @@ def _basis(result: "Assessment", has_votes: bool) -> list[str]:
         sentences = [f"The limits are {100 * result.conf_level:g}% confidence intervals."]
     else:
         sentences = ["The limits are plausible ranges, and have no stated coverage."]
+    if result._held_out.study.design.groups is not None:
+        sentences.append("They allow for correlation between the rows of a group.")
     if sizes:
         method = "multiple imputation"
         if result.estimator == "aipw":
@@ -236,21 +239,33 @@ def _basis(result: "Assessment", has_votes: bool) -> list[str]:
     return sentences
 
 
+def _other_rule_note(result: "Assessment", other_error: Interval) -> str:
+    """Give the error under the rule that was not assessed, with the same threshold or costs."""
+    error = "{} ({} to {})".format(*map(_percent, other_error))
+    subject = "the error"
+    if result._decision.threshold is not None:
+        subject = "the error at the same threshold"
+    elif result._decision.costs is not None:
+        subject = "the error with the same costs"
+    if result.rule == "training":
+        return f"If the prediction uses the features alone, as for new rows, {subject} is {error}."
+
+    has_votes = result._held_out.study.labels.has_votes
+    extra = "each row's votes" if has_votes else "the fact that a row is unlabelled"
+    note = (
+        f"For the training rows, the prediction can also use {extra}, and then {subject} is "
+        f"{error}. To assess such predictions, give rule='training'."
+    )
+    if result._settings.target.chooses_threshold:
+        note += " That chooses the threshold again, so its error can differ."
+    return note
+
+
 def _rule_notes(result: "Assessment") -> list[str]:
     """Say what the other rule achieves, and how a chosen threshold was allowed for."""
     lines: list[str] = []
     if result._other_error:
-        error = "{} ({} to {})".format(*map(_percent, result._other_error))
-        has_votes = result._held_out.study.labels.has_votes
-        extra = "each row's votes" if has_votes else "the fact that a row is unlabelled"
-        if result.rule == "training":
-            advice = f"Using the features alone, as for new rows, the error is {error}."
-        else:
-            advice = (
-                f"For the training rows, predict(fit) also uses {extra}, and its error is {error}. "
-                "To assess those predictions, give rule='training'."
-            )
-        lines.append(_Advice(advice))
+        lines.append(_Advice(_other_rule_note(result, result._other_error)))
     if result._settings.target.chooses_threshold:
         line = (
             "The threshold was chosen on these rows, so the metrics are corrected for optimism by "
@@ -287,8 +302,10 @@ def _classifier_notes(
         advice = _Advice("To assess it as it is, wrap it in sklearn.frozen.FrozenEstimator.")
         paragraphs.append([statement, advice])
     if classifier.is_fixed and not is_external:
-        advice = _Advice("If it was trained on these rows, its metrics are too good.")
-        paragraphs.append([f"{name} was not refitted.", advice])
+        advice = _Advice(
+            f"{name} was not refitted. If it was trained on these rows, its metrics are too good."
+        )
+        paragraphs.append([advice])
     return paragraphs
 
 

@@ -15,6 +15,7 @@ from gmmsslm._inference.intervals import (
     coefficient_table,
     has_profile_limits,
     interval_note,
+    profile_note,
     with_profile_limits,
 )
 from gmmsslm._inference.mechanism_tests import missingness_test
@@ -224,8 +225,8 @@ def _criteria_line(fit: Fit) -> str:
     line = f"AIC {criteria['aic']:.2f}, BIC {criteria['bic']:.2f}"
     if fit.n_units:
         line += (
-            f" (the {criteria['df']} parameters count as {criteria['effective_df']:.2f} under the "
-            "sampling design)"
+            f" (robust penalty: the {criteria['df']} parameters count as "
+            f"{criteria['effective_df']:.2f})"
         )
     return failure or line
 
@@ -243,9 +244,11 @@ def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
         if has_profile_limits(fit, sandwich):
             table = with_profile_limits(table, fit, level)
         below = [interval_note(fit, level, sandwich)]
+        paper_notes = profile_note(fit, sandwich)
     except FitError as reason:
         table = fit.estimates().to_frame()
         below = [str(reason)]
+        paper_notes = []
     if fit.density_weight < 1:
         below.append(
             "With density_weight < 1, mu and sigma describe the classification rule, and not the "
@@ -262,4 +265,5 @@ def _summary_of_fit(fit: Fit, level: float, sandwich: bool | None) -> Summary:
         except FitError as reason:
             below.append(str(reason))
     below += slope_note(fit)
-    return Summary(table, test, cautions(fit), above, below, check_table(fit), fit._notes())
+    paper_notes += fit._notes()
+    return Summary(table, test, cautions(fit), above, below, check_table(fit), paper_notes)

@@ -122,16 +122,16 @@ def gmmsslm(
         text are missing labels.
     pi, mu, sigma : array-like, optional
         Starting values: the class proportions (g,), means (p, g) and covariances, for g classes and
-        p features. If they are given, no other start is tried, and a column with two values is
-        numeric, as in R. The shape of ``sigma`` sets ``ncov``: (p, p) is a common covariance, and
-        (p, p, g) is one for each class. So for two classes and one feature, ``sigma=1`` and
-        ``sigma=[1, 1]`` give different mechanisms.
+        p features. If they are given, no other start is tried. A numeric column with only two
+        values then stays numeric, as in R, and does not become a factor. The shape of ``sigma``
+        sets ``ncov``: (p, p) is a common covariance, and (p, p, g) is one for each class. So for
+        two classes and one feature, ``sigma=1`` and ``sigma=[1, 1]`` give different mechanisms.
     paralist : dict, Parameters or Fit, optional
         The same starting values as one object.
     xi : array-like, optional
         Starting values for ξ, with the signs described above. By default they come from a logistic
-        regression of the missing labels on t. That regression also replaces your values if they fit
-        worse than a constant probability of a missing label.
+        regression of the missing labels on t. That regression is also used if your starting values
+        fit worse than a constant probability of a missing label.
     type : {"full", "ign", "com"}, default "full"
         Which likelihood to maximise. "full" models the missingness mechanism. "ign" (ignorable)
         uses the unlabelled rows, but ignores why their labels are missing. "com" (complete) is for
@@ -142,8 +142,8 @@ def gmmsslm(
         The search from one start ends when a Newton step would raise the log-likelihood by less
         than this amount per row.
     ncov : {1, 2}, optional
-        1 for a covariance that is common to all classes, or 2 for one in each class. The default
-        is 2, unless ``covariance`` or the starting values say otherwise.
+        1 for a covariance that is common to all classes, or 2 for one in each class. The default is
+        2, unless ``covariance`` or the starting values imply a common covariance.
     covariance : str, optional
         One of the 14 covariance forms of mclust, from "EII" to "VVV", in place of ``ncov``. The
         three letters say whether the classes' volume, shape and orientation are equal (E), varying
@@ -153,9 +153,9 @@ def gmmsslm(
     shrinkage : float, default 0.0
         A number s from 0 to 1 that shrinks the covariances towards their diagonals. A fit then
         exists even if there are few labels for the number of features. If every row is labelled,
-        each covariance Σ becomes (1 − s)Σ + s·diag(Σ). Otherwise the likelihood gets the matching
-        penalty, which shrinks towards the variances of a quick diagonal fit. AIC and BIC still
-        count every parameter.
+        each covariance Σ becomes (1 − s)Σ + s·diag(Σ). If some rows are unlabelled, the shrinkage
+        is a penalty on the likelihood. The covariances are then shrunk towards those of a
+        preliminary fit with diagonal covariances. AIC and BIC still count every parameter.
     transform : {"power"}, optional
         With "power", the classes are fitted after a Yeo–Johnson power transform of each numeric
         feature, which removes skewness. ``mu`` and ``sigma`` then describe the transformed
@@ -179,16 +179,17 @@ def gmmsslm(
         - "margin": t is the squared discriminant, so ξ₁ < 0 means that hard rows lose their labels.
         - "constant": there is no t, so labels are missing completely at random.
         - "class": each class has its own ξ₀, and there is no t.
-        - "class+entropy": each class has its own ξ₀, and t is the log entropy. It needs a density
-          of the features, so the family cannot be "logistic".
+        - "class+entropy": each class has its own ξ₀, and t is the log entropy. This mechanism needs
+          a density of the features, so the family cannot be "logistic".
         - "mixed": a proportion ``epsilon`` of the labels is missing completely at random, and
           "entropy" applies to the others.
         - "agreement": P(label k | features) = s·τ_k^R, where s and R are estimated. It is as if a
           row got a label only when R raters agreed.
     starts : int, optional
-        The number of starting values to try. The default is three, or two for ``type="ign"``. That
-        default rises to eight if the first starts reach different maxima or a class has few labels,
-        but not if there are many features. The starting values are the same in every call.
+        The number of starting values to try. The default is three, or two for ``type="ign"``.
+        Unless there are many features, the default rises to eight if the first starts reach
+        different maxima, or if a class has few labels. The starting values are the same in every
+        call.
     prior : float, optional
         The number of pseudo-observations that are added to each class. They have the covariance of
         the whole data, and keep a class's covariance positive definite when it has few labels. By
@@ -203,9 +204,9 @@ def gmmsslm(
         and ``sigma`` describe the classification rule and not the classes, and there is no AIC or
         BIC.
 
-        "cv" tries several weights, and scores each by how well it predicts held-out labels and
-        which of them are missing. The weight stays 1 unless the best one is better by more than a
-        standard error. The result keeps the scores in ``density_path``.
+        "cv" tries several weights. Each is scored by how well its fit predicts the held-out labels,
+        and which of those labels are missing. The weight stays 1 unless another weight scores
+        better by more than one standard error. The result keeps the scores in ``density_path``.
     rng : int, Generator or None, default 0
         The seed of the folds for ``density_weight="cv"``. Nothing else in the fit is random.
     **about_rows
@@ -237,8 +238,8 @@ def gmmsslm(
     -----
     **Mechanisms.** Under "entropy", "margin" and "mixed", labels are missing at random given the
     features. An ignorable fit is then valid, but less efficient. Under "class", "class+entropy" and
-    "agreement", labels are missing not at random, and an ignorable fit is biased. Those three and
-    "mixed" have a small penalty that keeps their probabilities away from 0 and 1.
+    "agreement", labels are missing not at random, and an ignorable fit is biased. These last three
+    mechanisms and "mixed" have a small penalty that keeps their probabilities away from 0 and 1.
 
     **Missing feature values.** A row contributes the marginal density of the features that it has.
     That is valid if values are missing at random, given the rest of the row. `impute` gives their
@@ -251,10 +252,10 @@ def gmmsslm(
     **The power transform.** Each feature is centred and scaled before it is transformed, so its
     units, its origin and its sign do not affect the fit. A log-normal feature gets a power near 0.
     The powers are chosen first, to make each feature Gaussian within the classes, and are then held
-    fixed. So they are close to the joint maximum of the likelihood, but not at it. Standard errors
-    and the bootstrap treat them as known, but each fold of a cross-validation estimates its own.
-    The log-likelihood includes the Jacobian and AIC counts the powers, so `compare` can compare
-    fits with and without the transform.
+    fixed. So the estimates are close to the joint maximum of the likelihood, but not exactly at it.
+    Standard errors and the bootstrap treat the powers as known. In a cross-validation, the powers
+    are estimated again in each fold. The log-likelihood includes the Jacobian and AIC counts the
+    powers, so `compare` can compare fits with and without the transform.
 
     **Logistic fits.** A logistic fit has no density of the features. So it does not take
     ``shrinkage``, ``density_weight`` or covariance forms other than "EEE" and "VVV", and `rmix`
@@ -262,20 +263,25 @@ def gmmsslm(
     conditional on the features, so its AIC can be compared only with that of another logistic fit.
 
     As R's ``glm`` does, a logistic fit uses only the rows without missing feature values, and
-    ``n_incomplete`` counts the others. The estimates are consistent if, given the features, whether
-    a row is complete depends neither on its class nor on whether it has a label. The incomplete
-    rows still get predictions.
+    ``n_incomplete`` counts the others. The estimates are still consistent if the probability that a
+    row is complete depends only on its features. Given the features, that probability must not
+    depend on the row's class, or on whether the row has a label. The incomplete rows still get
+    predictions.
 
-    With ``prior=0``, a logistic fit refuses collinear columns, and names them. It also warns of
-    columns that separate the classes, as a symptom does that some cases have and no control has.
-    The likelihood then has no maximum, and `confint` gives each infinite coefficient a one-sided
-    interval.
+    With ``prior=0``, a logistic fit refuses collinear columns, and names them. The fit also warns
+    of columns that separate the classes. For example, a symptom separates the classes if it occurs
+    in some cases but in no control. The likelihood then has no maximum, and `confint` gives each
+    infinite coefficient a one-sided interval.
 
     **Votes.** The raters are assumed to make their errors independently, given the class. If they
     tend to make the same errors, the posterior probabilities are too close to 0 and 1. Each rater's
-    confusion matrix is shrunk towards that of all raters together. It allows for a rater who saw
-    mostly one class. The posterior probabilities of a training row use confusion matrices that
-    leave out the row's own votes. They do not use who was asked to vote on which row.
+    confusion matrix is shrunk towards the pooled matrix of all raters. A rater who was given mostly
+    rows of one class will vote mostly for that class, and the fit does not mistake this for a bias
+    of the rater.
+
+    For the posterior probabilities of a training row, the confusion matrices are estimated without
+    that row's own votes. Which raters were asked about the row is not used as evidence of its
+    class.
 
     References
     ----------

@@ -149,6 +149,7 @@ class Student(Elliptical):
     """The family of Student t classes. It adds the derivatives that involve ρ'' or ν."""
 
     title = "Student t classes"
+    references: tuple[str, ...] = ("mclachlan",)
     block_titles: ClassVar = {"pi": "proportion", "mu": "location", "sigma": "scale"}
 
     @classmethod

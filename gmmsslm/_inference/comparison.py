@@ -171,14 +171,15 @@ def _loglik_and_df(fit: LikelihoodFit, with_missingness: bool) -> dict[str, floa
 def compare(*fits: Fitted, **named: Fitted) -> pd.DataFrame:
     """Tabulate the log-likelihood, AIC and BIC of several fits of the same data.
 
-    The likelihood of a full fit also covers which labels are missing. That of an ignorable fit does
-    not. So if any fit is full, each of the others is treated as a model in which labels are missing
-    completely at random. It gets the Bernoulli log-likelihood of the missing labels, and one more
-    parameter for their constant probability.
+    The likelihood of a full fit also covers which labels are missing. The likelihood of an
+    ignorable fit does not. So if any fit is full, each fit of another type is treated as a model in
+    which labels are missing completely at random. Such a fit gets one more parameter, which is the
+    constant probability of a missing label. The Bernoulli log-likelihood of which labels are
+    missing is added to its log-likelihood.
 
     The fits must have the same rows, labels, weights and features. Logistic fits can be compared
-    only with each other. They may differ in their features, provided that they all have at least
-    one in common. If only some fits have ``groups``, those groups apply to all.
+    only with each other. Logistic fits may also differ in their features, provided that at least
+    one feature is in all of them. If only some fits have ``groups``, those groups apply to all.
 
     Parameters
     ----------
@@ -196,8 +197,9 @@ def compare(*fits: Fitted, **named: Fitted) -> pd.DataFrame:
 
         With ``groups`` or ``sampling_weights``, the criteria are design-based, as `aic` and `bic`
         describe. ``effective_df`` is then the sum of the parameters' design effects, and
-        ``design_effect`` is their mean. Divide a difference by that mean before you judge it by
-        the usual rules of thumb. A fit that did not converge has no criteria.
+        ``design_effect`` is their mean. Divide ``delta_aic`` or ``delta_bic`` by ``design_effect``
+        before you judge it by the usual rules of thumb. A fit that did not converge has no
+        criteria.
 
     See Also
     --------

@@ -336,21 +336,21 @@ def confint(
     fit : Fit
         A result of `gmmsslm`.
     *given : str, int, list or float
-        ``parm``, ``level`` or both, without their names and in either order. A float is taken as
-        the level.
+        The arguments ``parm`` and ``level`` may be given without their names, in either order. A
+        float is taken as the level.
     parm : str, int or list of them, optional
         The terms to include. Each is the name of a term, its position counted from 0, or the name
-        of a whole parameter, such as "mu" or "xi". In a logistic fit, a term without its class
-        stands for that term in every class. The default is all terms or, for a full fit with
-        ``method="profile"``, those of ξ.
+        of a whole parameter, such as "mu" or "xi". In a logistic fit of more than two classes, a
+        name such as "age" selects that term for every class. The default is all terms or, for a
+        full fit with ``method="profile"``, those of ξ.
     level : float, default 0.95
         The confidence level.
     method : {"wald", "profile"}, optional
         "wald" uses the logit scale for proportions and the log scale for variances, so that their
         limits stay in range. "profile" uses the profile likelihood, which refits all other
-        parameters at each value. It is available for ξ, and for the log odds of a logistic fit to
-        the labels of independent rows. The Notes give the default, and `summary` says which method
-        was used.
+        parameters at each value. Profile intervals are available for ξ. They are also available for
+        the coefficients of a logistic fit that has no votes, groups or sampling weights. The Notes
+        give the default, and `summary` says which method was used.
     sandwich : bool, optional
         Whether to use the sandwich covariance, with the same default as in `vcov`. A profile
         interval is then widened by the ratio of the sandwich standard error to the usual one.
@@ -370,21 +370,28 @@ def confint(
     -----
     By default the intervals are Wald intervals, with these exceptions.
 
-    **The mechanism.** ξ gets profile intervals if there are few labels, or if the data barely bound
-    it. There are few labels if there are fewer than ten for each parameter of the classes. The
-    profile intervals are then calibrated by a parametric bootstrap, unless the fit is very large.
+    **The mechanism.** ξ gets profile intervals if there are few labels, or if the data say little
+    about its size. "Few" means fewer than ten labels for each parameter of the classes. With
+    ``groups``, the number of labels is first divided by the mean size of a group. With few labels,
+    the profile intervals are calibrated by a parametric bootstrap, unless the fit is very large.
     See `gmmsslm` for the sign of ξ₁, which is reversed for two classes with a common covariance.
+
+    The interval for ξ₁ can contain 0 although `missingness_test` rejects. That test uses the
+    likelihood ratio, and a Wald interval can disagree with it if the log-likelihood is far from
+    quadratic. ``method="profile"`` gives an interval that agrees more closely. But with ``groups``
+    or ``sampling_weights``, even the profile interval can contain 0 if the p-value is near the
+    significance level, because the interval uses a t quantile.
 
     **Logistic fits.** A logistic fit of two classes gets profile intervals, as from R's ``glm``.
     But it gets Wald intervals if it has a mechanism, votes or the sandwich covariance, if it has
-    more than 50 terms, or if its rows times its terms exceed a million. The same holds for a fit
-    from a file that has neither the profiles nor the rows. A fit of more than two classes gets Wald
-    intervals, as from R's ``multinom``.
+    more than 50 terms, or if its rows times its terms exceed a million. A saved fit also gets Wald
+    intervals if its file has neither the profiles nor the training rows. A fit of more than two
+    classes gets Wald intervals, as from R's ``multinom``.
 
     **Separation.** If a feature separates the classes of a logistic fit, each infinite coefficient
     gets a one-sided profile interval, and `tidy` gives its likelihood-ratio test. With ``groups``
-    or ``sampling_weights`` these are conservative, because each independent unit counts as one row
-    at most.
+    or ``sampling_weights`` these intervals and tests are conservative, because each group or
+    weighted row counts as at most one observation.
 
     Examples
     --------
@@ -647,15 +654,50 @@ def interval_note(fit: LikelihoodFit, level: float, sandwich: bool | None) -> st
             )
 
     if _needs_profile(fit):
-        source = "the profile likelihood"
-        draws = count_draws(fit)
-        if draws:
-            source += f", calibrated by a parametric bootstrap of {draws} samples"
-        note += f" The intervals for xi are from {source}."
+        note += f" {_note_on_xi(fit)}"
     if separating_columns(fit):
-        note += " The intervals of infinite coefficients are from the profile likelihood."
-        if fit.n_units:
-            note += " They are conservative, because they count each unit as one row at most."
+        note += f" {_note_on_infinite_coefficients(fit)}"
+    return note
+
+
+def profile_note(fit: LikelihoodFit, sandwich: bool | None, parm: object = None) -> list[str]:
+    """Say which of the terms in ``parm`` have profile intervals, if any do, for a paper."""
+    if has_profile_limits(fit, sandwich):
+        return ["The intervals are from the profile likelihood."]
+    positions = term_positions(parm, fit)
+    is_profile = np.zeros(len(positions), dtype=bool)
+    sentences = []
+    is_xi = fit.estimates().index[positions].isin(xi_names(fit))
+    if is_xi.any() and _needs_profile(fit):
+        is_profile |= is_xi
+        sentences.append(_note_on_xi(fit))
+    if separating_columns(fit):
+        is_infinite = np.isin(positions, _infinite_coefficients(fit))
+        is_profile |= is_infinite
+        if is_infinite.any():
+            sentences.append(_note_on_infinite_coefficients(fit))
+    if not sentences:
+        return []
+    # If ξ is infinite, the other terms have no intervals.
+    if not is_profile.all() and fit.status != Status.SEPARATED:
+        sentences.append("The other intervals are Wald intervals.")
+    return [" ".join(sentences)]
+
+
+def _note_on_xi(fit: LikelihoodFit) -> str:
+    """Describe the profile intervals for ξ."""
+    source = "the profile likelihood"
+    draws = count_draws(fit)
+    if draws:
+        source += f", calibrated by a parametric bootstrap of {draws} samples"
+    return f"The intervals for xi are from {source}."
+
+
+def _note_on_infinite_coefficients(fit: LikelihoodFit) -> str:
+    """Describe the intervals of a separated logistic fit's infinite coefficients."""
+    note = "The intervals of infinite coefficients are from the profile likelihood."
+    if fit.n_units:
+        note += " They are conservative, because they count each unit as one row at most."
     return note
 
 

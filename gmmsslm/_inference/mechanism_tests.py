@@ -53,6 +53,10 @@ _MOST_HAUSMAN_PARAMETERS = 500
 _HAUSMAN_CONTROL = Control(iter_max=100)
 # If the statistic's expected value is below this, the two fits cannot differ and it is set to 0.
 _NEGLIGIBLE_MEAN = 1e-6
+_HAUSMAN_QUESTION = "whether the full and the ignorable fit agree"
+
+# The columns of the table that has a row for each test.
+_COLUMNS = ["statistic", "divisor", "reference", "p-value"]
 
 
 @dataclass(frozen=True)
@@ -135,6 +139,15 @@ class MissingnessTest(Record):
         }
         return pd.DataFrame([row])
 
+    def _table_by_test(self) -> pd.DataFrame:
+        """Return the rows of the printout as numbers, for `to_latex`."""
+        rows = [[self._hypothesis, self.statistic, self.divisor, self._reference, self.pvalue]]
+        if self.misfit is not None:
+            hausman = [self.misfit, self.misfit_divisor, self._misfit_reference, self.misfit_pvalue]
+            rows.append(["Hausman", *hausman])
+        table = pd.DataFrame(rows, columns=["test", *_COLUMNS])
+        return table.assign(reference=table.reference.str.replace("chi-squared", "χ²"))
+
     def _title(self) -> str:
         """Name the first test and its null hypothesis."""
         return f"{self.method} test of {self._hypothesis} ({self._meaning})"
@@ -152,7 +165,7 @@ class MissingnessTest(Record):
 
     def lines(self) -> list[str]:
         """Return one line for each test, for the summary of a fit."""
-        titles = [self._title(), "Hausman test that the full and the ignorable fit agree"]
+        titles = [self._title(), f"Hausman's test of {_HAUSMAN_QUESTION}"]
         lines = []
         for title, row in zip(titles, self._printed_rows().values(), strict=False):
             statistic, divisor, reference, pvalue = row
@@ -160,27 +173,31 @@ class MissingnessTest(Record):
             lines.append(f"{title}: statistic {ratio}, reference {reference}, p-value {pvalue}.")
         return lines
 
-    def _report(self) -> tuple[list[str], pd.DataFrame]:
-        """Return the sentences and the table that are printed."""
+    def _sentences(self) -> list[str]:
+        """Say what each row of the table tests, and how to read its columns."""
         sentences = [f"{self._title()}."]
         if self.misfit is not None:
-            sentences.append("Hausman test that the full and the ignorable fit agree.")
+            sentences.append(f"The second row tests {_HAUSMAN_QUESTION} (Hausman's test).")
         if "Rao–Scott" in self.method:
             sentences.append("The first statistic has already been divided by its design effect.")
         sentences.append("A p-value is P(reference > statistic / divisor).")
-        columns = ["statistic", "divisor", "reference", "p-value"]
-        table = pd.DataFrame.from_dict(self._printed_rows(), orient="index", columns=columns)
-        return sentences, table
+        return sentences
+
+    def _notes(self) -> list[str]:
+        """Return the same sentences as one note under the table in a paper."""
+        return [" ".join(self._sentences())]
+
+    def _printed_table(self) -> pd.DataFrame:
+        """Return the table that is printed."""
+        return pd.DataFrame.from_dict(self._printed_rows(), orient="index", columns=_COLUMNS)
 
     def __repr__(self) -> str:
         """Show the null hypotheses and a table of the tests."""
-        sentences, table = self._report()
-        return as_text(sentences, table.to_string(), [])
+        return as_text(self._sentences(), self._printed_table().to_string(), [])
 
     def _repr_html_(self) -> str:
         """Show the same in a notebook."""
-        sentences, table = self._report()
-        return as_html(sentences, table, [])
+        return as_html(self._sentences(), self._printed_table(), [])
 
 
 def missingness_test(fit: Fitted, *, by: Column | None = None) -> MissingnessTest:
@@ -204,18 +221,22 @@ def missingness_test(fit: Fitted, *, by: Column | None = None) -> MissingnessTes
         The name of one of the fit's covariates, or the site of each row, such as its hospital. The
         function then tests instead whether ξ₁ differs between the sites.
 
-        This is a score test, which holds the classes at their estimates. Under its null model, each
-        site has its own intercept, and the log odds of a missing label follow one curve for all
-        sites. Without that curve, classes that are not Gaussian could look like a
-        difference between the sites.
+        This is a score test, which holds the classes at their estimates. Its null model is a
+        logistic regression of whether a label is missing. That regression has an intercept for each
+        site, and one spline in t for all sites. Here t is the term that ξ₁ multiplies, such as the
+        log entropy.
+
+        The spline is needed because the log odds can be curved in t if the classes are not
+        Gaussian. With a straight line, the test could mistake that curvature for a difference
+        between the sites.
 
     Returns
     -------
     MissingnessTest
         The first test is in ``statistic``, ``df``, ``pvalue`` and ``method``. Hausman's test is in
-        ``misfit`` and ``misfit_pvalue``. Those two are None if ``by`` is given, if the mechanism
-        depends on the class, if ``density_weight`` is below 1, or if the fit has no standard
-        errors or more than 500 parameters.
+        ``misfit`` and ``misfit_pvalue``. ``misfit`` and ``misfit_pvalue`` are None if ``by`` is
+        given, if the mechanism depends on the class, if ``density_weight`` is below 1, or if the
+        fit has no standard errors or more than 500 parameters.
 
     See Also
     --------
@@ -231,17 +252,21 @@ def missingness_test(fit: Fitted, *, by: Column | None = None) -> MissingnessTes
 
     The first test is adapted to the fit, and ``method`` names the version that was used.
 
-    - With a ``prior``, both likelihoods include it.
+    - With a ``prior``, the likelihoods of both the fit and the null model include the prior.
     - With ``density_weight`` below 1 there is no likelihood, so a Wald test with the sandwich
       covariance is used.
     - With ``groups`` or ``sampling_weights``, the likelihood-ratio statistic is divided by the
       design effect of the tested parameters (Rao and Scott 1984).
     - With fewer than ten labels for each parameter of the classes, the p-value is calibrated by a
-      parametric bootstrap, unless the fit is very large.
+      parametric bootstrap, unless the fit is very large. With ``groups``, the number of labels is
+      first divided by the mean size of a group.
     - For the mechanisms "mixed" and "agreement", the null model lies on the boundary of the
       parameter space, and the test is conservative.
 
-    `tidy` also has a p-value for ξ₁, which can differ slightly. Report the p-value of this test.
+    `tidy` also has a p-value for ξ₁, which can differ. That p-value and the interval of `confint`
+    are usually Wald's, so the interval for ξ₁ can contain 0 although this test rejects. Report the
+    p-value of this test. The interval of ``confint(fit, "xi1", method="profile")`` agrees with it
+    more closely.
 
     The test is two-sided. If rows that are hard to classify lose their labels more often, ξ₁ is
     positive for the mechanism "entropy". It is negative for "margin", which is the default for two

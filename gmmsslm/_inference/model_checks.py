@@ -10,7 +10,6 @@ A warning reports only one failed check, and `check_table` lists the outcomes of
 choice of checks and their thresholds is this package's own.
 """
 
-from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +50,8 @@ _TINY = 1e-300
 _MOST_TIES = 0.8
 # The commonest value of a feature is sought among about this many evenly spaced rows.
 _ROWS_SCREENED_FOR_TIES = 50
+# If the model misdescribes a feature with at most this many distinct values, a factor is suggested.
+_FEW_VALUES = 5
 
 # Outliers are reported if they account for more than this proportion of a class's variance.
 _LARGE_OUTLIER_VARIANCE = 0.5
@@ -192,8 +193,8 @@ def slope_note(fit: LikelihoodFit) -> list[str]:
         return xi_sign_note(fit) if fit.type == "full" else []
     if sign == 0:
         return [
-            "There is no clear difference in how often labels are missing between rows that are "
-            "hard to classify and rows that are easy.",
+            "Under this fit, there is no clear difference in how often labels are missing between "
+            "rows that are hard to classify and rows that are easy.",
         ]
     inequality = "xi1 > 0" if sign > 0 else "xi1 < 0"
     is_expected = sign == mechanism_of(fit.spec, fit.g).expected_xi1_sign
@@ -379,12 +380,21 @@ def _describe_outliers(
     """Write the caution about a column's outliers. ``rows`` has the most extreme one first."""
     index = study.features.index
     row_names = rows.tolist() if index is None else index[rows]
-    noun = "row" if len(rows) == 1 else "rows"
+    named_rows = listing(row_names, _ROWS_NAMED)
+    name = feature_names(fit)[column]
     most_extreme = study.features.rows[column, rows[0]]
+    if len(rows) == 1:
+        finding = (
+            f"The value {most_extreme:.4g} of column {name!r}, in row {named_rows}, is far from "
+            "every class. This outlier accounts"
+        )
+    else:
+        finding = (
+            f"The values of column {name!r} in rows {named_rows} are far from every class, and "
+            f"reach {most_extreme:.4g}. These outliers account"
+        )
     return Caution(
-        f"Column {feature_names(fit)[column]!r} is far from every class in {noun} "
-        f"{listing(row_names, _ROWS_NAMED)}, where it reaches {most_extreme:.4g}. Such outliers "
-        f"account for {min(proportion, 1):.0%} of the variance of a class.",
+        f"{finding} for {min(proportion, 1):.0%} of the variance of a class.",
         'Correct or drop the outlying rows, or use family="t".',
     )
 
@@ -410,21 +420,28 @@ def _check_labels(fit: LikelihoodFit, study: Study) -> Caution | None:
     missing_by_class = _bonferroni(statistics.missing_by_class)
     class_proportions = _bonferroni(statistics.class_proportions)
 
-    covariate_advice = ""
+    column_advice = ""
     if labels_by_column < _CHECK_LEVEL:
-        name = _most_significant_feature(fit, statistics.labels_by_column.max(axis=0))
-        finding = f"The model does not fit the relation of the labels to column {name!r}."
+        column = _most_significant_column(fit, statistics.labels_by_column.max(axis=0))
+        name = feature_names(fit)[column]
+        finding = f"The class depends on column {name!r} in a way that the model does not describe."
+        n_values = pd.Series(study.features.rows[column]).nunique()
+        if n_values <= _FEW_VALUES:
+            column_advice = (
+                f" Column {name!r} has only {n_values} distinct values, so also try making it a "
+                'factor, with astype("category").'
+            )
     elif missing_by_class < min(missing_by_column, _CHECK_LEVEL):
         return _CLASS_DEPENDENT
     elif missing_by_column < _CHECK_LEVEL:
-        name = _most_significant_feature(fit, statistics.missing_by_column)
+        name = feature_names(fit)[_most_significant_column(fit, statistics.missing_by_column)]
         finding = (
             f"Whether a label is missing depends on column {name!r} in a way that the model "
             "does not describe."
         )
         is_square = statistics.missing_by_column.argmax() >= len(_numeric_columns(fit))
         copy = "and its square as covariates" if is_square else "as a covariate"
-        covariate_advice = (
+        column_advice = (
             f" If {name!r} itself affects which rows get a label, add a copy of that column {copy}."
         )
     elif class_proportions < _CHECK_LEVEL:
@@ -441,7 +458,7 @@ def _check_labels(fit: LikelihoodFit, study: Study) -> Caution | None:
         f"{finding} The distribution of the classes or the missingness mechanism is wrong, which "
         "can bias pi and the classifier.",
         f"Try {remedy}, where cross-validation guides the fit, and see compare_mechanisms."
-        f"{covariate_advice}",
+        f"{column_advice}",
     )
 
 
@@ -517,11 +534,10 @@ def _bonferroni(statistics: Array) -> float:
     return float(smallest_pvalue * max(statistics.size, 1))
 
 
-def _most_significant_feature(fit: LikelihoodFit, statistics: Array) -> Hashable:
-    """Name the feature with the largest of the statistics (2p,) of the features and squares."""
+def _most_significant_column(fit: LikelihoodFit, statistics: Array) -> int:
+    """Locate the feature with the largest of the statistics (2p,) of the features and squares."""
     columns = _numeric_columns(fit)
-    column = columns[statistics.argmax() % len(columns)]
-    return feature_names(fit)[column]
+    return columns[statistics.argmax() % len(columns)]
 
 
 def _tested_classes(fit: LikelihoodFit) -> list[int]:

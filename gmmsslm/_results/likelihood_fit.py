@@ -292,9 +292,7 @@ def _describe_data(fit: LikelihoodFit) -> list[str]:
         listed = listing([names[j] for j in binary_columns], 10, str)
         lines.append(f"Numeric columns with only two values are treated as factors: {listed}.")
     if fit.n_units:
-        lines.append(
-            f"There are {fit.n_units} independent units (groups, or rows with sampling weights)."
-        )
+        lines.append(f"There are {fit.n_units} independent {_name_of_units(fit)}.")
     if fit.n_late:
         lines.append(f"The {fit.n_late:.10g} late labels count as missing for the mechanism.")
     if fit.n_unseen:
@@ -314,6 +312,13 @@ def _describe_data(fit: LikelihoodFit) -> list[str]:
     elif fit.n_blank:
         lines.append(f"{fit.n_blank:.10g} feature values are assumed to be missing at random.")
     return lines
+
+
+def _name_of_units(fit: LikelihoodFit) -> str:
+    """Say what the sampling units are. A fit that was saved without its rows does not know."""
+    if fit.study is None:
+        return "units (groups, or rows with sampling weights)"
+    return "rows with sampling weights" if fit.study.design.groups is None else "groups"
 
 
 def _describe_options(fit: LikelihoodFit) -> list[str]:

@@ -408,8 +408,8 @@ def axis_labels(parameters: Parameters, axis: str) -> pd.Index:
 
 
 def xi_names(parameters: Parameters) -> list[str]:
-    """Return the name of each entry of ξ, or an empty list if there is no ξ."""
-    if parameters._xi is None:
+    """Return the name of each entry of ξ, or an empty list if the model has no mechanism."""
+    if parameters.estimated_xi is None:
         return []
     mechanism = mechanism_of(parameters.spec, parameters.g)
     return mechanism.names(parameters.classes.tolist())

@@ -323,11 +323,11 @@ def summary(object: Model, *, level: float | None = None, sandwich: bool | None 
     discriminant, and hard rows lose their labels when ξ₁ < 0. The report names the measure.
 
     **Checks of the model.** `gmmsslm` checks every fit that has unlabelled rows and no votes,
-    except the refits of a bootstrap or a cross-validation. If any of the following checks fail, it
-    gives a `ModelWarning` about one of them. That is the earliest in the list, except that of the
-    two checks of missingness it is the more significant. ``summary(fit).checks`` has the outcomes
-    of all checks. The printout of the fit and its summary repeat the warning as a caution.
-    `to_latex` puts the finding in a note, without the advice.
+    except the refits of a bootstrap or a cross-validation. If any of the following checks fail,
+    there is a `ModelWarning` about the first failed check in the list. But if both checks of
+    missingness fail, the one with the smaller p-value counts as the earlier.
+    ``summary(fit).checks`` has the outcomes of all checks. The printout of the fit and its summary
+    repeat the warning as a caution. `to_latex` puts the finding in a note, without the advice.
 
     - *Tied values*: a numeric column has one value in over 80% of the rows. The statistic is that
       proportion. Make the column a factor.
@@ -335,7 +335,8 @@ def summary(object: Model, *, level: float | None = None, sandwich: bool | None 
       variance. The statistic is that proportion. If the proportion is over 15%, a warning about
       another check also names the outlying rows. Correct or drop those rows, or use ``family="t"``.
     - *Labels by feature*: a score test for adding a numeric column, or its square, to the log odds
-      of a class. Try ``density_weight="cv"`` or `autofit`.
+      of a class. Try ``density_weight="cv"`` or `autofit`. If the column has only a few distinct
+      values, try making it a factor.
     - *Missingness by class*: a score test for adding a class's posterior probability to the log
       odds of a missing label. Try ``mechanism="class"``, if `compare_mechanisms` supports it.
     - *Missingness by feature*: a score test for adding a numeric column, or its square, to the log
@@ -346,9 +347,9 @@ def summary(object: Model, *, level: float | None = None, sandwich: bool | None 
       predicts. Try another mechanism, ``density_weight="cv"`` or `autofit`.
     - *Hausman*: a test of whether the full and the ignorable fit estimate the same classes. The
       statistic is that of `missingness_test`, divided by its divisor. The test needs a further fit,
-      so `gmmsslm` runs it only if the check of the class proportions, or of missingness by class,
-      has a p-value below 0.04. Otherwise ``checks`` does not mark it as failed, whatever its
-      p-value. Try another mechanism, ``density_weight="cv"`` or `autofit`.
+      so `gmmsslm` runs it only if *Class proportions* or *Missingness by class* has a p-value below
+      0.04. If neither has, ``checks`` still shows Hausman's test, but never marks it as failed. Try
+      another mechanism, ``density_weight="cv"`` or `autofit`.
 
     A test fails if its p-value is below 0.003, after Bonferroni's correction for the number of
     terms that it tries. The score tests use at most 20,000 random rows. Unlabelled rows can harm a
@@ -358,11 +359,11 @@ def summary(object: Model, *, level: float | None = None, sandwich: bool | None 
 
     - *Sign of xi1*: the easy rows lose their labels significantly more often than the hard rows.
       The statistic is ξ₁.
-    - *Number of labels*: there are under 75 labels in all, or under 3(p + 1) in a class, for p
-      features. The intervals of the class proportions, means and covariances are then likely to be
-      too short. The statistic is the number of labels in the smallest class. With ``groups``, each
-      number of labels is first divided by the mean size of a group. With weights, each label counts
-      as its weight.
+    - *Number of labels*: there are fewer than 75 labels in all, or some class has fewer than 3(p +
+      1) labels, where p is the number of features. The intervals of the class proportions, means
+      and covariances are then likely to be too short. The statistic is the number of labels in the
+      smallest class. With ``groups``, each number of labels is first divided by the mean size of a
+      group. With weights, each label counts as its weight.
 
     Under the mechanisms "class" and "class+entropy", there is also a caution if a class's
     probability of a missing label is estimated as 0 or 1. That caution has no row in ``checks``.

@@ -133,6 +133,13 @@ _WORKS = {
             "doi": "10.1016/0031-3203(94)00125-6",
         },
     ),
+    "mclachlan": Work(
+        kind="book",
+        author="McLachlan, G. J. and Peel, D.",
+        year=2000,
+        title="Finite Mixture Models",
+        source={"publisher": "Wiley", "doi": "10.1002/0471721182"},
+    ),
     "azzalini": Work(
         kind="article",
         author="Azzalini, A. and Capitanio, A.",
@@ -213,6 +220,18 @@ _WORKS = {
         year=2006,
         title="Multiple imputation for correcting verification bias",
         source={"journal": "Statistics in Medicine", "volume": "25", "pages": "3769–3786"},
+    ),
+    "robins": Work(
+        kind="article",
+        author="Robins, J. M. and Rotnitzky, A. and Zhao, L. P.",
+        year=1994,
+        title="Estimation of regression coefficients when some regressors are not always observed",
+        source={
+            "journal": "Journal of the American Statistical Association",
+            "volume": "89",
+            "pages": "846–866",
+            "doi": "10.1080/01621459.1994.10476818",
+        },
     ),
     "alonzo": Work(
         kind="article",

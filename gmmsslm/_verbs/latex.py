@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import compress
 from typing import Literal, NamedTuple, TypedDict
 
@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from gmmsslm._extras import require
-from gmmsslm._inference.intervals import term_positions
+from gmmsslm._inference.intervals import profile_note, term_positions
+from gmmsslm._inference.mechanism_tests import MissingnessTest
 from gmmsslm._inputs.arguments import whole_number
 from gmmsslm._record import PaperTables, Record, number_text
 from gmmsslm._results.fitted import require_parameters
+from gmmsslm._results.likelihood_fit import LikelihoodFit
 from gmmsslm._results.paralist import Model, as_fitted
 from gmmsslm._types import Unpack
 from gmmsslm._verbs.broom import tidy
@@ -108,7 +110,8 @@ def to_latex(
     fit : fitted model, another result, or a table
         Anything that `tidy` takes. A result of `assess` gives its ``table`` for a paper, with the
         counts of its ``flow`` below, and notes on what the metrics are based on. For all of its
-        metrics, pass ``tidy(result)``.
+        metrics, pass ``tidy(result)``. A result of `missingness_test` gives a row for each test, as
+        in its printout.
     parm : str, int or list, optional
         The terms to include, as in `confint`: their names, their positions from 0, or parameters
         such as "mu" and "xi". By default all terms are included.
@@ -128,10 +131,11 @@ def to_latex(
     -------
     str
         The LaTeX code. The names of classes and columns are escaped, so they print as they are. A
-        table that is too wide or too long for the page continues below. Any cautions about the
-        result follow in notes, without their advice on the software. The code compiles with
-        pdflatex, unless it has characters such as Cyrillic or Chinese ones. Its first lines then
-        say that it needs XeLaTeX or LuaLaTeX.
+        table that is too wide or too long for the page continues below. If some of a fit's
+        intervals are from the profile likelihood, a note says which. Any cautions about the result
+        also follow in notes, without their advice on the software. The code compiles with pdflatex,
+        unless it has characters such as Cyrillic or Chinese ones. Its first lines then say that it
+        needs XeLaTeX or LuaLaTeX.
 
     See Also
     --------
@@ -152,6 +156,8 @@ def to_latex(
     require("jinja2", "latex")
     if digits is not None:
         digits = whole_number("digits", digits, 1, _MAX_DIGITS, "a float's precision")
+    if isinstance(parm, Iterator):
+        parm = list(parm)  # It is read for the table, and again for the notes.
     caption = options.get("caption")
     if isinstance(caption, str):
         options["caption"] = escape_caption(caption)
@@ -168,7 +174,11 @@ def to_latex(
         digits = _DIGITS if digits is None else digits
         columns = [_format_column(_heading(name), values, digits) for name, values in table.items()]
         notes = fit._notes() if isinstance(fit, Record) else []
-        code = _assemble(_split_by_width(columns), notes, options, _PAGE_HEIGHT)
+        if isinstance(fit, LikelihoodFit):
+            notes = profile_note(fit, sandwich=None, parm=parm) + notes
+        # The table of the tests always fits the page, even if its estimated width does not.
+        groups = [columns] if isinstance(fit, MissingnessTest) else _split_by_width(columns)
+        code = _assemble(groups, notes, options, _PAGE_HEIGHT)
     return engine_comment(code) + code
 
 
@@ -178,7 +188,10 @@ def _estimates(
     level: float | None,
 ) -> pd.DataFrame:
     """Return the table of `tidy` with its intervals, without its tests, and for these terms."""
-    table = tidy(fit, conf_int=True, conf_level=level)
+    if isinstance(fit, MissingnessTest):
+        table = fit._table_by_test()
+    else:
+        table = tidy(fit, conf_int=True, conf_level=level)
     if "term" in table:
         table = table.drop(columns=["statistic", "p_value", "df", "test"], errors="ignore")
     if parm is None:

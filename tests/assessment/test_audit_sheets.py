@@ -435,6 +435,7 @@ def test_the_citation_names_the_estimator(audited):
     weighting = gm.citation(gm.update(audited, estimator="aipw"))
     assert says(imputation, "Harel", "Wilson", "DeLong") and not says(imputation, "Alonzo")
     assert says(weighting, "Alonzo", "Wilson", "DeLong") and not says(weighting, "Harel")
+    assert says(weighting, "Robins", 1994) and not says(imputation, "Robins")
 
 
 def test_drawing_planning_and_updating_refit_nothing(table, result):

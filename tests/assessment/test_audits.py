@@ -281,7 +281,7 @@ def test_votes_are_the_reference_standard_and_predictions_do_not_use_them():
         plain, "imput*", "votes"
     )
     result = gm.update(plain, audit=CLUST[gm.choose_rows(fit, 40)])
-    assert result.low < error < result.high and sentences_with(result, "votes", "predict", "error")
+    assert result.low < error < result.high and sentences_with(result, "votes", "predict*", "error")
 
 
 def test_a_class_with_one_label_costs_one_row():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from wording import says
+from wording import says, sentences_with
 
 import gmmsslm as gm
 
@@ -43,3 +43,22 @@ def test_training_rule_does_better_than_new_rows_can(result):
     assert training.by_class.sensitivity["cancer"] > result.by_class.sensitivity["cancer"] + 0.1
     assert training.auc > result.auc_high
     assert says(result, "rule='training'", f"{training.error:.1%}")
+
+
+@pytest.mark.parametrize(
+    ("decision", "words"),
+    [
+        ({"threshold": 0.6}, "same threshold"),
+        ({"specificity": 0.9}, "same threshold"),
+        ({"costs": [[0, 4], [1, 0]]}, "same costs"),
+    ],
+    ids=str,
+)
+def test_the_other_rules_error_is_at_the_same_threshold_or_costs(result, decision, words):
+    deployed = gm.update(result, **decision)
+    kept = decision if "costs" in decision else {"threshold": deployed.threshold}
+    training = gm.update(result, rule="training", **kept)
+    assert sentences_with(deployed, words, f"{training.error:.1%}")
+    assert sentences_with(training, words, f"{gm.update(result, **kept).error:.1%}")
+    assert not says(deployed, "predict(fit)")
+    assert says(deployed, "threshold again") == ("specificity" in decision)

@@ -97,7 +97,7 @@ def test_every_function_gives_the_same_criteria(grouped):
         assert [row.aic, row.bic] == expected
         assert row.aic == pytest.approx(2 * row.effective_df - 2 * row.loglik)
     assert gm.glance(grouped).loc[0, ["AIC", "BIC"]].tolist() == expected
-    assert says(gm.summary(grouped), f"{gm.aic(grouped):.2f}", "sampling design")
+    assert says(gm.summary(grouped), f"{gm.aic(grouped):.2f}", "robust penalty")
 
 
 def test_saved_fits_keep_their_criteria(grouped, tmp_path):

@@ -7,7 +7,6 @@ import pytest
 from designs import simulate
 from numpy.testing import assert_allclose
 from scipy import stats
-from wording import says
 
 import gmmsslm as gm
 
@@ -52,10 +51,22 @@ def test_the_table_of_the_missingness_test(fit):
     test = gm.missingness_test(fit)
     row = gm.tidy(test).iloc[0]
     assert_allclose(upper_tail(row.statistic, row.divisor, row.reference), row.p_value)
-    assert says(gm.to_latex(test), row.reference, "divisor")
     if test.misfit is not None:
         pvalue = upper_tail(row.misfit, row.misfit_divisor, row.misfit_reference)
         assert_allclose(pvalue, row.misfit_p_value, rtol=1e-3)
+
+
+def test_the_latex_of_the_missingness_test_is_one_table_with_a_row_for_each_test(fit):
+    test = gm.missingness_test(fit)
+    code = gm.to_latex(test)
+    assert code.count(r"\begin{tabular}") == 1
+    assert ("The second row tests" in code) == (test.misfit is not None)
+    body = code.partition("\\midrule\n")[2].partition(r"\bottomrule")[0]
+    rows = [line.removesuffix(r" \\").split(" & ") for line in body.splitlines()]
+    pvalues = [p for p in (test.pvalue, test.misfit_pvalue) if p is not None]
+    for row, expected in zip(rows, pvalues, strict=True):
+        shown = re.sub(r"\$\\times 10\^\{(-\d+)\}\$", r"e\1", row[-1])
+        assert float(shown) == pytest.approx(expected, rel=0.01, abs=0)
 
 
 def test_the_table_of_coefficients(fit):

@@ -58,6 +58,43 @@ def test_both_numbers_of_parameters_are_printed(grouped):
     assert says(gm.summary(grouped), f"{row.df} parameters count as {row.effective_df:.2f}")
 
 
+def test_a_fit_names_its_sampling_units_if_it_knows_them(grouped, tmp_path):
+    assert says(grouped, "40 independent groups.")
+    weighted = gm.gmmsslm(X, Y, type="com", sampling_weights=1 + DRAWS)
+    assert says(weighted, "400 independent rows with sampling weights.")
+    gm.write_fit(grouped, tmp_path / "fit.json")
+    assert says(gm.read_fit(tmp_path / "fit.json"), "40 independent units")
+
+
+def test_no_clear_difference_is_a_statement_about_the_fit():
+    assert says(gm.gmmsslm(X, Z), "Under this fit, there is no clear difference")
+
+
+@pytest.mark.parametrize("has_few_values", [True, False])
+def test_a_factor_is_suggested_for_a_misdescribed_column_with_few_values(has_few_values):
+    stage = np.where(np.where(Y, 0.8, 0.2) > DRAWS, 1, X.index % 2 * 2)
+    dat = X[["x"]].assign(stage=stage if has_few_values else stage + X.u / 10)
+    with pytest.warns(gm.ModelWarning, match=mentions("class depends on column 'stage'")) as caught:
+        gm.gmmsslm(dat, Z, type="ign", ncov=1)
+    assert says(caught[0].message, "3 distinct values", "factor") == has_few_values
+    if has_few_values:
+        fit = gm.gmmsslm(dat.astype({"stage": "category"}), Z, type="ign", ncov=1)
+        assert not gm.summary(fit).checks.failed.any()
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ([44], "value 60 of column 'u', in row 44, is far"),
+        ([44, 96], "values of column 'u' in rows"),
+    ],
+)
+def test_it_is_the_values_that_are_far_from_every_class(rows, words):
+    dat = X.assign(u=X.u.mask(X.index.isin(rows), 60 - (X.index == 96)))
+    with pytest.warns(gm.ModelWarning, match=mentions(words, *rows, 60)):
+        gm.gmmsslm(dat, Z, type="ign", ncov=1)
+
+
 def test_a_study_counts_its_groups():
     data = gm.study(X, Z, groups=X.index // 10)
     assert says(data, "40 groups")
@@ -117,8 +154,63 @@ def test_a_table_for_a_paper_says_that_a_fit_did_not_converge(grouped):
 def test_a_table_for_a_paper_has_the_findings_of_an_assessment_without_the_advice(known):
     assert says(known, "not refitted", "too good")
     for result in (known, gm.summary(known)):
-        assert says(gm.to_latex(result), "not refitted")
-        assert not says(gm.to_latex(result), "too good")
+        assert says(gm.to_latex(result), "no Brier score")
+        assert not says(gm.to_latex(result), ("not refitted", "too good"))
+
+
+def test_a_table_for_a_paper_says_which_predictions_are_cross_validated(known):
+    assert not says(gm.to_latex(known), "cross-validated")
+    for pair in ({"method": "LDA", "against": GRADE}, {"method": GRADE, "against": "LDA"}):
+        assert sentences_with(gm.to_latex(gm.assess(X, Y, **pair)), "LDA", "cross-validated")
+
+
+def test_a_table_for_a_paper_says_which_intervals_are_from_the_profile_likelihood(grouped):
+    fit = gm.gmmsslm(X[["x"]][:60], Z[:60])
+    for result in (fit, gm.summary(fit)):
+        assert says(gm.to_latex(result), "for xi are from the profile likelihood", "Wald")
+    assert says(gm.to_latex(fit, parm=iter(["xi"])), "profile likelihood")
+    assert not says(gm.to_latex(fit, parm="xi"), "Wald")
+    assert not says(gm.to_latex(fit, parm="pi"), "profile")
+    assert not says(gm.to_latex(grouped), "profile")
+
+
+def test_terms_can_be_chosen_in_an_ignorable_fit_that_was_given_xi():
+    fit = gm.gmmsslm(X, Z, type="ign", xi=[1, 1])
+    assert gm.confint(fit, "pi").equals(gm.confint(fit).iloc[:2])
+    assert says(gm.to_latex(fit, parm="pi"), "pi[0]")
+
+
+def test_the_note_on_profile_intervals_also_covers_logistic_fits():
+    options = {"type": "com", "family": "logistic", "ncov": 1, "prior": 0}
+    fit = gm.gmmsslm(X, Y, **options)
+    assert says(gm.to_latex(fit), "The intervals are from the profile likelihood")
+    assert not says(gm.to_latex(gm.summary(fit, sandwich=True)), "profile")
+    dat = X.assign(symptom=(Y == 1) & (DRAWS < 0.2))
+    with pytest.warns(gm.GmmsslmWarning, match=mentions("separat*")):
+        separated = gm.gmmsslm(dat, Y, groups=X.index // 2, **options)
+    assert says(gm.to_latex(separated), "infinite coefficients are from the profile", "Wald")
+    assert not says(gm.to_latex(separated, parm="x"), "are from the profile")
+
+
+def test_an_assessment_says_that_its_limits_allow_for_groups(known):
+    result = gm.assess(X, Y, method=MODEL, groups=X.index // 10)
+    for show in (repr, gm.to_latex):
+        assert says(show(result), "allow for correlation", "group")
+        assert not says(show(known), "group")
+
+
+def test_the_flow_counts_are_said_to_differ_from_the_metrics_if_rows_are_unverified(known):
+    audited = gm.update(known, audit=Y[100:160])
+    assert sentences_with(gm.to_latex(audited), "not drawn for verification", "need not equal")
+    for result in (known, gm.update(known, audit=Y)):
+        assert not says(gm.to_latex(result), "need not equal")
+
+
+@pytest.mark.parametrize("argument", ["method", "against"])
+def test_the_name_of_a_column_is_told_to_be_a_series(argument):
+    with pytest.raises(ValueError, match=mentions("Series", f"{argument}=table['x']")) as caught:
+        gm.assess(X, Y, **{argument: "x"})
+    assert not says(caught.value, "nmc*")
 
 
 def test_zero_has_no_minus_sign():

@@ -27,6 +27,8 @@ def tables():
         gm.cross_validate(dat, zm, Y.map(NAMES)),
         gm.compare_mechanisms(dat, zm, ncov=1),
         gm.missingness_table(fit),
+        gm.missingness_test(gm.update(fit, type="full")),
+        gm.missingness_test(gm.update(fit, type="full", mechanism="class+entropy")),
         gm.predict(fit, dat.head(), "prob", interval=True),
     ]
 

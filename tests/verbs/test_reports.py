@@ -83,6 +83,13 @@ def test_votes_and_a_skew_t_mixture_are_cited():
     assert "Azzalini" in gm.citation(gm.t_mixture(dat, zm, skew=True)).text
 
 
+def test_t_classes_are_cited():
+    dat, zm, _, _ = two_classes()
+    for fit in (gm.gmmsslm(dat, zm, type="ign", family="t"), gm.t_mixture(dat, zm)):
+        assert "@book{mclachlan2000," in gm.citation(fit).bibtex
+    assert "Peel" not in gm.citation(gm.gmmsslm(dat, zm, type="ign")).text
+
+
 def test_pages_and_dois_are_those_of_the_bibliography():
     bibliography = (Path(__file__).parents[2] / "docs" / "bibliography.md").read_text("utf-8")
     for work in _WORKS.values():

@@ -74,24 +74,25 @@ def autofit(
     zm : labels or str, optional
         The labels, or the name of their column, as in `study`. Leave it out if ``dat`` is a study.
     candidates : list or dict, optional
-        The models to try, as a list or as a dict that names them. By default they are those of the
-        Notes. Each candidate is one of these:
+        The models to try, as a list or as a dict that names them. The Notes list the default
+        candidates. Each candidate is one of these:
 
         - the name of a method, such as "LDA" or "full, power";
         - a dict of options of `gmmsslm`, in which ``type="labelled"`` fits the labelled rows alone;
         - a fitted model, which is refitted with its own options;
         - a scikit-learn classifier, or a function ``f(dat, zm)``, as in `cross_validate`.
 
-        A model of `gmmsslm` that is given by a name or a dict has ``prior=1``, unless the dict says
-        otherwise. A classifier that gives no probabilities is left out of the average.
+        If you give a model of `gmmsslm` by a name or a dict, its ``prior`` is 1 by default. A
+        classifier that gives no probabilities is left out of the average.
     assume : {"MAR", "MCAR"}, optional
         What you know about why labels are missing. By default nothing is assumed.
 
-        - "MAR" (missing at random): a missing label depends on the features, but not otherwise on
-          the class. No candidate may have a class-dependent mechanism. If the features noticeably
-          predict which rows are labelled, the weight goes to logistic regression.
-        - "MCAR" (missing completely at random): a missing label depends on nothing. No mechanism is
-          fitted, and the weights come from the labels alone.
+        - "MAR" (missing at random): whether a label is missing may depend on the features. Given
+          the features, it does not depend on the class. No candidate may have a class-dependent
+          mechanism. If the features noticeably predict which rows are labelled, the weight goes to
+          logistic regression.
+        - "MCAR" (missing completely at random): every label has the same probability of being
+          missing. No mechanism is fitted, and the weights come from the labels alone.
     folds : int, splitter or array, default 5
         The number of folds, a scikit-learn splitter, or each row's fold. The rows of a group stay
         in one fold.
@@ -104,9 +105,9 @@ def autofit(
         Whether to show a progress bar.
     **about_rows
         The keywords of `study`, except ``covariates``. If ``late`` gives verified classes, the
-        average is also recalibrated for any bias that they reveal in the labels. But if ``late``
-        contradicts every label that it covers, those rows are taken as a list of corrections and
-        not as a random sample, with a warning.
+        average is also recalibrated, to correct any bias in the labels. But if every labelled row
+        in ``late`` has a class that differs from its label, there is a warning. Those rows are then
+        taken as a list of corrections, and not as a random sample.
 
     Returns
     -------
@@ -127,8 +128,8 @@ def autofit(
 
     - "LDA", "QDA", "shrunk QDA, power" and "quadratic logistic" are fitted to the labelled rows
       alone.
-    - "full", "full, common" and "full, power" are the full model of `gmmsslm`. The second has a
-      common covariance.
+    - "full", "full, common" and "full, power" are the full model of `gmmsslm`. "full, common" has a
+      covariance that is common to all classes.
     - "agreement, quadratic", "by class, linear" and "by class, quadratic" are logistic regressions
       with the mechanism "agreement" or "class".
 
@@ -138,29 +139,33 @@ def autofit(
       candidates that have a mechanism.
     - With 11 features or more, or with very few labels, "shrunk LDA", "diagonal, power" and "linear
       logistic" are added.
-    - A rule with over 150 coefficients, and under 10 rows for each, could fit any pattern of
-      missing labels. Most mechanisms are then left out. If only the quadratic rule is that large,
-      "agreement, linear" replaces the two quadratic logistic rules with a mechanism.
+    - A classifier is too flexible for a mechanism if it has more than 150 coefficients and the data
+      have fewer than 10 rows per coefficient. It could then fit any pattern of missing labels. If a
+      quadratic classifier would be too flexible, "agreement, linear" replaces "agreement,
+      quadratic" and "by class, quadratic". If even a linear classifier would be too flexible, the
+      only candidate with a mechanism is "by class, linear".
     - A candidate that would be too slow for the number of features is left out.
     - If a class has no labelled row, only the three full models are tried.
 
     Unlike a logistic fit of `gmmsslm`, a logistic candidate also uses the rows that have missing
-    feature values. It replaces each by its linear regression on the row's other numeric features.
+    feature values. Each missing value is predicted by a linear regression on the row's other
+    numeric features.
 
     **When the features decide which rows are labelled.** For example, a lender learns the outcome
     only of the applicants above a cut-off. Logistic regression on the labelled rows is then
     unbiased, but LDA, QDA and the models of the missing labels are not. So `autofit` measures how
     well a logistic regression on the features predicts which rows are labelled. If that regression
     predicts well, and the candidates' mechanisms do not predict clearly better, the weight goes to
-    the logistic candidates. If it predicts moderately well, half of the weight goes to the fits to
-    the labelled rows. The printout says when this happens.
+    the logistic candidates. If that regression predicts moderately well, half of the weight goes to
+    the candidates that use only the labelled rows. The printout says when this happens.
 
     The observed data cannot always distinguish such selection from missingness that depends on the
     class. If you know which of the two applies, use ``assume`` or ``candidates``.
 
     **The scores.** The held-out scores in ``table`` are slightly optimistic, so use `assess` for an
-    error rate. `AutoFit` gives their formula, whose scale differs from that of the Brier score in
-    `compare_mechanisms`. With more than 20,000 rows, the weights come from a subsample.
+    error rate. `AutoFit` gives the formula of the scores. They cannot be compared with the Brier
+    scores of `compare_mechanisms`, which have another scale. With more than 20,000 rows, the
+    weights come from a subsample.
 
     References
     ----------
