@@ -1,3 +1,5 @@
+import warnings
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -277,3 +279,22 @@ def test_members_share_the_raters_and_use_each_rows_votes():
     auto = gm.autofit(DAT, votes=votes)
     assert (gm.predict(auto) != CLUST).mean() < 0.02
     assert gm.rater_table(auto.best).accuracy.between(0.82, 0.96).all()
+
+
+def test_a_candidate_that_cannot_fit_a_rare_class_is_left_out():
+    rng = np.random.default_rng(0)
+    common = np.vstack([rng.normal(0, 1, (60, 2)), rng.normal(4, 1, (60, 2))])
+    zm = np.repeat(["a", "b"], 60).astype(object)
+    zm[::3] = None
+    without_prior = gm.gmmsslm(common, zm, type="ign")
+
+    # Two distant rows cannot give their class a covariance matrix.
+    dat = np.vstack([common, [[30, -30], [31, -29]]])
+    candidates = {"without prior": without_prior, "LDA": "LDA"}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", gm.GmmsslmWarning)
+        auto = gm.autofit(dat, [*zm, "c", "c"], candidates=candidates)
+
+    assert auto.table["weight"].to_dict() == {"LDA": 1, "without prior": 0}
+    assert "'c'" in auto.table.loc["without prior", "message"]
+    assert list(gm.predict(auto, dat[-2:])) == ["c", "c"]

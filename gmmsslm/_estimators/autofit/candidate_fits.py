@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmsslm._core.arrays import Array
+from gmmsslm._inputs.arguments import listing
 from gmmsslm._inputs.study import Study
 from gmmsslm._labels.table import MECHANISMS
 from gmmsslm._resampling.cross_fit import Method, cross_fit
@@ -50,6 +51,11 @@ def fit_candidate(candidate: Candidate, study: Study, folds: Array) -> Candidate
     attempt = attempt_fit(candidate.rough, study)
     if attempt.model is None:
         return NoFit(str(attempt.failure))
+    # If a class has too few labels for the model, `attempt_fit` falls back on the other classes.
+    codes = study.labels.codes
+    labelled_classes = study.labels.classes[np.unique(codes[codes >= 0])]
+    if dropped := [name for name in labelled_classes if name not in attempt.model.classes]:
+        return NoFit(f"the class {listing(dropped)} has too few labels for it.")
 
     method = Method(candidate.rough.starting_at(attempt.model), study)
     (held_out,) = cross_fit([method], folds)
