@@ -145,8 +145,8 @@ def real():
     others = [name for name in found if name != "kepler"]
     hidden = [name for name in others if name.endswith("hidden by uncertainty")]
     not_hidden = [name for name in others if name not in hidden]
-    real_mean = f"mean of {len(not_hidden)} with real missing labels, excluding kepler"
-    simulated_mean = f"mean of {len(hidden)} with simulated missing labels"
+    real_mean = f"mean of {len(not_hidden)} sets with real missing labels, excluding kepler"
+    simulated_mean = f"mean of {len(hidden)} sets with simulated missing labels"
     overall_mean = f"mean of all {len(others)}, excluding kepler"
     brier_scores = {}
     for title, names in {
@@ -164,6 +164,7 @@ def real():
     short = table.loc[
         [real_mean, "kepler", simulated_mean], [f"{x} error (%)" for x in main_methods]
     ]
+    short = short.rename(index={"kepler": "kepler, with real missing labels"})
     save("methods_means", short.reset_index(names="data set"))
     save("methods_brier", pd.DataFrame(brier_scores).T.reset_index(names="data set"))
 
