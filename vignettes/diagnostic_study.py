@@ -136,7 +136,9 @@ figure.savefig(output / "diagnostic_study.png")
 #
 # In the decision curve, the horizontal axis is the risk of cancer at which one would order a
 # biopsy. "Treat all" means a biopsy of every mass. Below a risk of about 0.1, neither test is more
-# useful than that. At higher risks, up to about 0.8, the classifier has the largest net benefit.
+# useful than that. At higher risks, up to about 0.8, the classifier is more useful than the score
+# at its cut-off of 4. The figure does not show the score at the cut-off 5, which would be the
+# better test at high risks.
 #
 # ## Does one threshold suit all ages?
 #

@@ -146,9 +146,9 @@ print(counts.to_string())
 
 # %% [markdown]
 # The columns `better than full` and `worse than full` are numbers of panels. `failed` and
-# `unconverged` are numbers of fits. With a typical panel, `full` is about level with `ign` and
-# `labelled`, and clearly worse than `com`. So the good result in our Table 5 is partly due to its
-# panel.
+# `unconverged` are numbers of fits. `full` beats `ign` with about twice as many panels as the
+# reverse. But it is only level with `labelled`, and it is usually worse than `com`. So the good
+# result in our Table 5 is partly due to its panel.
 #
 # ## Using every vote
 #

@@ -74,7 +74,8 @@ print(published.set_index("design")[results].head(3).to_string())
 #
 # The paper estimates each fit's error rate from 40 test rows, which adds much noise. In a
 # simulation the true distribution is known, so we can calculate the error rate exactly. With
-# `holdout=0.2` we get both, and can measure that noise.
+# `holdout=0.2` we get the exact error rate and also the estimate from 40 test rows, so we can
+# measure that noise.
 #
 # The paper does not say which starting values it used. Our fits start from the data, as in a real
 # analysis. We repeat the study with the true parameters as starting values, to see if it matters.

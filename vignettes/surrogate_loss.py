@@ -159,8 +159,9 @@ draw(4, "NMC, 10 labels", "loglik")
 draw(6, "LDA, 100 labels", "loglik")
 
 # %% [markdown]
-# The paper judges these curves by eye, and we count them. A *step* is the change from one number of
-# unlabelled rows to the next. The first step is the change from the supervised fit.
+# The paper judges these curves by eye. We count how many of them rise, and how many fall. A *step*
+# is the change from one number of unlabelled rows to the next. The first step is the change from
+# the supervised fit.
 
 # %%
 summaries = []
@@ -194,5 +195,5 @@ print(pd.DataFrame(summaries).groupby("method").sum().rename_axis(None).T)
 #
 # Our numbers can differ from the paper's for three reasons. The paper does not say how it solves
 # its constraints. It does not say whether it scales the features, which we do not. And it does not
-# say what happens to a draw that lacks a class, which we draw again.
-# [The guide to these classifiers](../discriminants.md) shows how to use them on your own data.
+# say what it does if a sample has no label of one class. In that case we draw a new sample. [The
+# guide to these classifiers](../discriminants.md) shows how to use them on your own data.

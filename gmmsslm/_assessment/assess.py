@@ -285,10 +285,10 @@ def assess(
     - A class that looks like a code for a missing value, such as "unsure" or 99, gives a warning.
       If it really is a class, fit with ``na_values=[]``.
     - One class may have two names, such as "malignant" in the labels and "cancer" in the verified
-      classes. The verified rows then have a new class, and lack one of the labels' classes. This is
-      refused if five or more verified rows of the absent class were to be expected. There is only a
-      warning if fewer rows were to be expected, or if the new class looks like a misspelling. If
-      the new class is real, give the verified classes as a Categorical whose categories are all the
+      classes. The verified rows then have a new class, and lack one of the labels' classes.
+      `assess` stops if it expected at least five verified rows of the class that is lacking. It
+      only warns if it expected fewer, or if the new class looks like a misspelling. If the new
+      class is real, give the verified classes as a Categorical whose categories are all the
       classes.
     - A feature that agrees with every verified class gives a warning, because it may be a copy of
       the true classes. If it is just a very good feature, silence the warning as its last sentence

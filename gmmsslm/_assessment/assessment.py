@@ -167,7 +167,8 @@ class Assessment(Wrapper):
 
     - ``flow`` counts the held-out predictions, on which the metrics are based. Report this count.
       With ``repeats``, a row counts under the prediction that it got most often. No attribute lists
-      these predictions row by row.
+      these predictions row by row. If the threshold was chosen for a target, the metrics and
+      ``confusion`` are corrected for that choice, but ``flow`` is not. They then differ slightly.
     - ``probabilities[positive] >= threshold`` gives the same predictions, unless there are repeats
       or many rows have identical features. Such tied rows get the probabilities of the final
       ``model`` before the threshold is applied, but ``probabilities`` has their held-out values.

@@ -69,8 +69,12 @@ def audit_size(
 
     Notes
     -----
-    Four times as many verified rows give roughly half the width. The width never reaches zero,
-    because the rows of the study are themselves a sample.
+    While the audit is a small part of the study, four times as many verified rows give roughly
+    half the width. After that, further rows help less and less, because the rows of the study are
+    themselves a sample. The widths are simulated, so ignore differences of about a tenth.
+
+    The advised number of labelled rows does not depend on ``wrong_labels``. It always allows for
+    the possibility that some labels are wrong.
 
     The plan is for rows that are drawn one by one. If you draw whole groups, expect wider
     intervals.

@@ -117,8 +117,8 @@ def audit_sheet(
 
     - A line was deleted. The lines that people delete tend to be the hard cases. Put the line back,
       and leave ``verified`` empty if necessary.
-    - A value of ``row`` or ``check`` was changed, or ``row`` was renumbered or was sorted without
-      the other columns. Restore the column from the sheet that you sent.
+    - The column ``row`` or the column ``check`` was edited, renumbered, or sorted without the other
+      columns. Restore the column from the sheet that you sent.
     - The fit's data have other rows, other features, or a changed value in an audited row. Fit the
       model to the table from which the sheet was drawn.
     - A spreadsheet has reformatted the values of ``row``. Take ``row`` from the original sheet, by

@@ -225,7 +225,7 @@ def _criteria_line(fit: Fit) -> str:
     line = f"AIC {criteria['aic']:.2f}, BIC {criteria['bic']:.2f}"
     if fit.n_units:
         line += (
-            f" (robust penalty: the {criteria['df']} parameters count as "
+            f" (in the robust penalty of AIC, the {criteria['df']} parameters count as "
             f"{criteria['effective_df']:.2f})"
         )
     return failure or line

@@ -268,6 +268,10 @@ def missingness_test(fit: Fitted, *, by: Column | None = None) -> MissingnessTes
     p-value of this test. The interval of ``confint(fit, "xi1", method="profile")`` agrees with it
     more closely.
 
+    The calibration uses only 30 to 100 simulated samples, and another order of the columns draws
+    other samples. A calibrated p-value near 0.05 can change by a factor of two or more in that way,
+    so do not rest a conclusion on which side of 0.05 it falls.
+
     The test is two-sided. If rows that are hard to classify lose their labels more often, ξ₁ is
     positive for the mechanism "entropy". It is negative for "margin", which is the default for two
     classes with a common covariance.

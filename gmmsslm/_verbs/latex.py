@@ -108,10 +108,10 @@ def to_latex(
     Parameters
     ----------
     fit : fitted model, another result, or a table
-        Anything that `tidy` takes. A result of `assess` gives its ``table`` for a paper, with the
-        counts of its ``flow`` below, and notes on what the metrics are based on. For all of its
-        metrics, pass ``tidy(result)``. A result of `missingness_test` gives a row for each test, as
-        in its printout.
+        Anything that `tidy` takes. A result of `assess` gives its ``table`` for a paper. Below that
+        come the numbers of rows at each stage of the study, and notes on the methods. For all of
+        its metrics, pass ``tidy(result)``. A result of `missingness_test` gives a row for each
+        test, as in its printout.
     parm : str, int or list, optional
         The terms to include, as in `confint`: their names, their positions from 0, or parameters
         such as "mu" and "xi". By default all terms are included.
@@ -122,10 +122,10 @@ def to_latex(
         The number of significant digits, by default 3. For an assessment it is the number of
         decimal places, by default 2, and the Brier score and the net benefit get one more.
     **options
-        Keywords of pandas' ``Styler.to_latex``, such as ``caption`` and ``label``. In a caption,
-        mathematics between dollar signs and commands with their arguments, such as
-        ``~\cite[p.~3]{key}``, are LaTeX. Everything else prints as it is written. The same holds
-        for both parts of a tuple of a full and a short caption.
+        Keywords of pandas' ``Styler.to_latex``, such as ``caption`` and ``label``. Two things in
+        a caption are passed to LaTeX unchanged: mathematics in ``$…$``, and commands such as
+        ``~\cite[p.~3]{key}``. Everything else prints as it is written. The same holds for both
+        parts of a tuple of a full and a short caption.
 
     Returns
     -------
@@ -320,9 +320,13 @@ def _split_by_width(columns: list[_Column]) -> list[list[_Column]]:
         width = sum(member.width + _COLUMN_SPACING for member in [*group, column])
         if len(group) > 1 and width > _PAGE_WIDTH:
             next_group = columns[:1]
-            # An estimate moves to the next group too, so as to stay beside its standard error.
-            is_standard_error = column.heading == rf"{group[-1].heading}\_se"
-            if is_standard_error and len(group) > 2:
+            # An estimate stays beside its standard error, and a lower limit beside the upper one.
+            previous = group[-1].heading
+            partners = [
+                rf"{previous}\_se",
+                previous.replace("lower", "upper").replace("low", "high"),
+            ]
+            if column.heading in partners and len(group) > 2:
                 next_group.append(group.pop())
             groups.append(next_group)
         groups[-1].append(column)

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
 from wording import mentions, says
@@ -59,3 +60,11 @@ def test_whatever_names_no_engine_compiles_with_pdflatex(tmp_path):
     command = ["pdflatex", "-interaction=nonstopmode", "page.tex"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True)
     assert result.returncode == 0, result.stdout.decode(errors="replace")
+
+
+@pytest.mark.parametrize("length", [10, 14, 18])
+def test_a_wide_table_keeps_the_two_confidence_limits_together(length):
+    zm = np.repeat(["a" * length, "b"], 20)
+    fit = gm.gmmsslm(np.arange(40) / 7, zm, type="com")
+    headings = [line for line in gm.to_latex(fit).splitlines() if line.startswith("term &")]
+    assert any("lower & upper" in line for line in headings)

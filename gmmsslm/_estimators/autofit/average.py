@@ -45,8 +45,8 @@ _LEGEND = (
     "labels alone. failed and unconverged are numbers of folds."
 )
 _NO_LABEL_SCORE = (
-    "A candidate with class-dependent missingness has no label_score, because under its model the "
-    "labelled rows are not typical of the rows with the same features."
+    "Some candidates assume that labels are missing more often in one class. The labelled rows "
+    "alone cannot test those candidates fairly, so they have no label_score."
 )
 
 
