@@ -42,8 +42,8 @@ print(votes.iloc[:3, :4])
 # %% [markdown]
 # Each row is a neuron, and each column is an expert. As in the paper, 304 neurons remain after we
 # drop those that half or more of the experts could not classify. The paper requires the true class
-# to have at least half of the votes. Six neurons have no such class, and we give each of them its
-# most frequent class.
+# to have at least half of the votes. Because some experts abstained, six neurons have no such
+# class. We give each of them the class with the most votes.
 #
 # ## Which neurons have a label?
 #
@@ -146,9 +146,9 @@ print(counts.to_string())
 
 # %% [markdown]
 # The columns `better than full` and `worse than full` are numbers of panels. `failed` and
-# `unconverged` are numbers of fits. `full` beats `ign` with about twice as many panels as the
-# reverse. But it is only level with `labelled`, and it is usually worse than `com`. So the good
-# result in our Table 5 is partly due to its panel.
+# `unconverged` are numbers of fits. `full` is better than `ign` for 57 panels, and worse for 28.
+# But `full` is only level with `labelled`, and it is usually worse than `com`. So the good result
+# in our Table 5 is partly due to its panel.
 #
 # ## Using every vote
 #

@@ -263,14 +263,14 @@ def assess(
     - If only unlabelled rows were verified, the limits are confidence intervals, but the labels are
       taken to be right. The metrics measure agreement with the labels, and ``wrong_labels`` is
       unknown. The same holds if every row has a label and there is no audit.
-    - The limits are only plausible ranges if fewer than 10 of the unlabelled rows were verified, or
-      if from 1 to 9 of the labelled rows were verified. But fewer than 10 are enough if they are
-      all of the unlabelled rows, or all of the labelled rows.
+    - If fewer than 10 unlabelled rows were verified, or from 1 to 9 labelled rows, the limits are
+      plausible ranges and not confidence intervals. But fewer than 10 are enough if they are all of
+      the unlabelled rows, or all of the labelled rows.
 
     An interval allows for the random sampling of the rows or groups, and for the random choice of
     the rows to verify. It does not allow for how the classifier would change with other training
     rows. A comparator or subgroups add terms to the imputation model, and so change the other
-    estimates a little.
+    estimates a little. The limits of a difference between classifiers can change by more.
 
     The AUC pools the held-out scores of all folds. In a small sample, this pooling biases the AUC
     slightly downwards.
@@ -285,9 +285,9 @@ def assess(
     - A class that looks like a code for a missing value, such as "unsure" or 99, gives a warning.
       If it really is a class, fit with ``na_values=[]``.
     - One class may have two names, such as "malignant" in the labels and "cancer" in the verified
-      classes. The verified rows then have a new class, and lack one of the labels' classes.
-      `assess` stops if it expected at least five verified rows of the class that is lacking. It
-      only warns if it expected fewer, or if the new class looks like a misspelling. If the new
+      classes. Then "cancer" looks like a new class, and no verified row is "malignant". That is an
+      error if a random sample would be expected to have at least five "malignant" rows. There is
+      only a warning for fewer, or if the new class looks like a misspelling. If the new
       class is real, give the verified classes as a Categorical whose categories are all the
       classes.
     - A feature that agrees with every verified class gives a warning, because it may be a copy of

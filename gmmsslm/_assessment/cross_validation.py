@@ -224,7 +224,8 @@ def cross_validate(
         The default folds depend on the values of the features. To use the same folds in separate
         calls with different columns, give each row's fold.
     repeats : int, default 1
-        The number of random divisions into folds to average over.
+        The number of random divisions into folds to average over. With a few groups of very
+        unequal sizes, the divisions hardly differ. In that case, also try one fold for each group.
     reduce : function, optional
         A dimension reduction that is refitted in each fold. ``reduce(dat, labels)`` receives the
         training rows and their ``zm``, never ``clust``, and returns an object with a ``transform``

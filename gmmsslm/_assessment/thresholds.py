@@ -102,8 +102,13 @@ def _decide(target: DecisionTarget, classifier: HeldOutScores, totals: Totals) -
     with suppress(UnreachableError):
         decision = _chosen(target, classifier, class_weights, optimism)
 
+    # A rule that predicts one class for every row has the same rates in any sample.
+    predicted = classifier.predicted(decision, len(class_weights))
+    if predicted.all(axis=1).any():
+        return decision._replace(optimism=np.zeros_like(optimism))
+
     # No cell may lose more than it holds, so a class's correction is shrunk if need be.
-    rates = _rates(class_weights, classifier.predicted(decision, len(class_weights)))
+    rates = _rates(class_weights, predicted)
     room = np.where(optimism > NEGLIGIBLE, rates.clip(0) / optimism.clip(NEGLIGIBLE), 1)
     return decision._replace(optimism=optimism * room.min(axis=1, keepdims=True).clip(0, 1))
 

@@ -106,7 +106,8 @@ def warn_of_doubtful_design(fit: LikelihoodFit) -> None:
     if fit.n_units is not None and fit.n_units <= free_parameters(fit):
         warn(
             f"There are only {fit.n_units} groups for {free_parameters(fit)} parameters, so the "
-            "standard errors are unreliable. Use fewer features, or ncov=1."
+            "standard errors are unreliable, and so are AIC and BIC. Use fewer features, or a "
+            "simpler covariance."
         )
 
 

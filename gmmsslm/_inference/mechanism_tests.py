@@ -40,6 +40,10 @@ from gmmsslm._results.likelihood_fit import LikelihoodFit, fitted_rows, require_
 from gmmsslm._types import Column
 from gmmsslm._warnings import FitError, collecting
 
+# What the null hypothesis of the first test means, without covariates and with them.
+_COMPLETELY_AT_RANDOM = "labels missing completely at random"
+_GIVEN_COVARIATES = "missing labels depend on the covariates alone"
+
 # A printout interprets the sign of ξ₁ only if it is significant at this level.
 _SIGNIFICANCE_LEVEL = 0.05
 # Imperfect convergence may make a likelihood-ratio statistic negative by this much for each row.
@@ -108,7 +112,7 @@ class MissingnessTest(Record):
     misfit_df: float | None = None
     misfit_divisor: float | None = None
     _hypothesis: str = "xi1 = 0"
-    _meaning: str = "labels missing completely at random"
+    _meaning: str = _COMPLETELY_AT_RANDOM
 
     @property
     def _reference(self) -> str:
@@ -356,6 +360,7 @@ def _test_completely_at_random(fit: LikelihoodFit) -> MissingnessTest:
         divisor=divisor,
         denominator_df=denominator_df,
         _hypothesis=mechanism.hypothesis,
+        _meaning=_GIVEN_COVARIATES if fit.spec.covariates else _COMPLETELY_AT_RANDOM,
     )
 
 

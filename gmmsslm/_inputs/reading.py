@@ -160,8 +160,10 @@ def study(
         default there are none.
 
         Covariates are further terms in the log odds of a missing label. Under the mechanism
-        "agreement", they are terms in the log odds that a label is missing although the raters
-        agree. Text becomes an indicator for each level but one. The reference level is the first
+        "agreement", a label can be missing even if the raters agree, and the covariates model the
+        log odds of that event.
+
+        Text becomes an indicator for each level but one. The reference level is the first
         that has both labelled and unlabelled rows. A number that lies far from zero, such as a
         year, is centred.
 

@@ -325,7 +325,7 @@ def summary(object: Model, *, level: float | None = None, sandwich: bool | None 
     **Checks of the model.** `gmmsslm` checks every fit that has unlabelled rows and no votes,
     except the refits of a bootstrap or a cross-validation. If any of the following checks fail,
     there is a `ModelWarning` about the first failed check in the list. But if both checks of
-    missingness fail, the one with the smaller p-value counts as the earlier.
+    missingness fail, the warning reports the one with the smaller p-value.
     ``summary(fit).checks`` has the outcomes of all checks. The printout of the fit and its summary
     repeat the warning as a caution. `to_latex` puts the finding in a note, without the advice.
 

@@ -243,9 +243,9 @@ def predict(
     Notes
     -----
     **Prediction sets.** A set holds the most probable class, and every other class whose
-    probability reaches a cut-off. The cut-off is chosen on the held-out rows of the assessment. It
-    is the highest value at which a proportion ``level`` of their sets cover the true class. That
-    proportion is raised slightly, to allow for the limited number of held-out rows. If the
+    probability reaches a cut-off. The cut-off is chosen on the assessment's held-out rows. With
+    ``level=0.95``, it is the highest cut-off at which 95% of their sets contain the true class.
+    That proportion is raised slightly, to allow for the limited number of held-out rows. If the
     assessment has no audit, the coverage can be far lower than ``level``.
 
     **Missing values.** A row is classified from the features that it has. If all of its features

@@ -104,8 +104,8 @@ def update(fit: FittedModel, **changes: Unpack[UpdateOptions]) -> FittedModel:
         New values for arguments of the function that made ``fit``, or for those of `study`.
 
         A new ``dat`` may have other columns, or only some of the rows. Its rows are paired with the
-        labels by their index. So it is refused if it holds the old values in other rows, as after a
-        sort with ``reset_index``.
+        labels by their index. If you sort the table and reset its index, the rows no longer match
+        their labels, so `update` refuses that table.
 
         ``late`` adds to the classes that were verified before, and a row that is given again takes
         its new class. ``late=None`` clears them all.

@@ -37,3 +37,15 @@ def test_weights_that_are_constant_within_a_class_leave_its_interval_as_wilsons(
         estimate, low, high = table.loc[term, ["estimate", "low", "high"]]
         wilson = binomtest(round(estimate * size), size).proportion_ci(method="wilson")
         assert (low, high) == pytest.approx(wilson, abs=1e-6)
+
+
+def test_a_threshold_that_calls_every_row_positive_has_no_optimism():
+    # Only the lowest threshold is sure to find 90%, as 11 of the 100 positives have the score 0.
+    score = pd.Series(np.repeat([0.0, 1, 0, 1], [11, 89, 80, 20]), name="score")
+    zm = np.repeat(["ill", "well"], 100)
+    dat = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200)})
+    result = gm.assess(dat, zm, method=score, positive="ill", sensitivity=0.9)
+    estimates = gm.tidy(result).set_index("term")["estimate"]
+    assert result.threshold <= 0
+    assert estimates["sensitivity[ill]"] == pytest.approx(1)
+    assert estimates["specificity[ill]"] == pytest.approx(0)
