@@ -25,6 +25,7 @@ myst_enable_extensions = ["dollarmath", "substitution"]
 myst_substitutions = {"version": release}
 myst_heading_anchors = 3
 
+smartquotes = False  # it would also curl the quotes in signatures, and the primes in formulas
 autodoc_typehints = "none"
 toc_object_entries = False
 numpydoc_show_class_members = False

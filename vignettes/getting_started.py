@@ -70,6 +70,7 @@ full = gm.gmmsslm(dat, zm)
 print(gm.confint(full, ["xi0", "xi1"]).round(2))
 
 ax = gm.plot_fit(full)
+ax.figure.set_size_inches(6, 5)
 ax.figure.savefig(output / "getting_started.png")
 
 # %% [markdown]

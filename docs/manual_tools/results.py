@@ -25,6 +25,13 @@ def _markdown_table(name: str) -> str:
         header, *rows = csv.reader(file)
     lines = []
     for cells in [header, ["---"] * len(header), *rows]:
-        escaped = [cell.replace("|", "&#124;") for cell in cells]
+        escaped = [_markdown_cell(cell) for cell in cells]
         lines.append("| " + " | ".join(escaped) + " |\n")
     return "".join(lines)
+
+
+def _markdown_cell(text: str) -> str:
+    """Escape a cell. A cell of numbers, such as "5.3 (0.7)", is kept on one line."""
+    if not any(character.isalpha() for character in text):
+        text = text.replace(" ", "\N{NO-BREAK SPACE}")
+    return text.replace("|", "&#124;")

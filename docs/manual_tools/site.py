@@ -14,13 +14,15 @@ DOCS = Path(__file__).parents[1]
 SCRIPTS = DOCS.parent / "vignettes"
 # Code that links to the reference: a public name, perhaps with "gm." before it or arguments after.
 NAME_OR_CALL = re.compile(r"(?:gm\.)?(?P<name>[\w.]+)(?:\(.*\))?", re.DOTALL)
+AFTER_RS = re.compile(r"\bR's\s+(\w+,?\s+(and\s+)?){0,3}$")
+LONGEST_SHORT_CELL = 40  # characters
 TITLE = re.compile(r"^# .*\n", re.MULTILINE)
 
 
 def write_generated_sources(app, config):
     """Write the list from which autosummary makes a page for each name, and the notebooks."""
     lines = ["Index of names", "==============", "", ".. currentmodule:: gmmsslm", ""]
-    lines += [".. autosummary::", "   :toctree: .", ""]
+    lines += [".. autosummary::", "   :toctree: .", "   :nosignatures:", ""]
     lines += [f"   {name}" for name in sorted(public_names(), key=str.lower)]
     (DOCS / "api").mkdir(exist_ok=True)
     (DOCS / "api" / "index.rst").write_text("\n".join(lines) + "\n", encoding="utf-8")
@@ -47,12 +49,27 @@ def link_public_names(app, doctree):
     for code in list(doctree.findall(nodes.literal)):
         match = NAME_OR_CALL.fullmatch(code.astext())
         can_be_link = not isinstance(code.parent, nodes.title | nodes.reference | nodes.inline)
-        if match and match["name"] in names and can_be_link:
+        if match and match["name"] in names and can_be_link and not _is_name_in_r(code):
             target = f"gmmsslm.{names[match['name']]}"
             link = pending_xref(
                 "", code.deepcopy(), refdomain="py", reftype="obj", reftarget=target, refwarn=True
             )
             code.parent.replace(code, link)
+
+
+def _is_name_in_r(code):
+    """Whether the code is a call in R's style, or follows "R's" as in "R's `glm` and `confint`"."""
+    if " = " in code.astext():
+        return True
+    earlier_nodes = code.parent[: code.parent.index(code)]
+    return bool(AFTER_RS.search("".join(node.astext() for node in earlier_nodes)))
+
+
+def mark_prose_cells(app, doctree):
+    """Mark the long cells of tables, which the style sheet keeps readable on a phone."""
+    for cell in doctree.findall(nodes.entry):
+        if len(cell.astext()) > LONGEST_SHORT_CELL:
+            cell["classes"].append("prose")
 
 
 def write_mathml(translator, node):
@@ -61,6 +78,10 @@ def write_mathml(translator, node):
     # Without this, the converter leaves no space between "log" and its argument.
     latex = re.sub(r"\\log(?![a-z])", r"\\operatorname{log}", node.astext())
     mathml = convert(latex, display="block" if is_block else "inline")
+    # The converter takes these two signs for variables, and so leaves no space beside them.
+    mathml = re.sub(r"<mi>(;|&#x000B1;)</mi>", r"<mo>\1</mo>", mathml)
+    # It also spaces the bars of an absolute value as if they were operators.
+    mathml = mathml.replace("<mo>&#x0007C;</mo>", "<mi>&#x0007C;</mi>")
     translator.body.append(f'<div class="formula">{mathml}</div>' if is_block else mathml)
     raise nodes.SkipNode
 
@@ -70,4 +91,5 @@ def setup(app):
     app.connect("config-inited", write_generated_sources)
     app.connect("source-read", offer_downloads)
     app.connect("doctree-read", link_public_names)
+    app.connect("doctree-read", mark_prose_cells)
     return {"parallel_read_safe": True}
