@@ -6,7 +6,7 @@
 # This vignette runs one design step by step, then runs all 108, and compares the results with the
 # paper's Tables 1–4. **All data here are simulated**, and the model is correct by construction.
 #
-# The whole study has 324,000 fits and is run twice, which takes about ten minutes on two cores.
+# The whole study has 324,000 fits and is run twice, which takes five to ten minutes on two cores.
 # For a quick look, set `B` to 20. It needs the extras `plot` and `parallel`.
 
 # %%

@@ -7,8 +7,8 @@
 # rate. This vignette repeats their experiment, and redraws their Figures 1–6.
 #
 # The data are real and fully labelled. We remove labels completely at random, so **the missing
-# labels are simulated**. The experiment takes about ten minutes on two cores. For a quick look, set
-# `REPEATS` to 20. It needs the extras `plot` and `parallel`.
+# labels are simulated**. The experiment takes five to ten minutes on two cores. For a quick look,
+# set `REPEATS` to 20. It needs the extras `plot` and `parallel`.
 
 # %%
 from pathlib import Path
