@@ -156,9 +156,9 @@ print(by_age.loc[terms, ["estimate", "low", "high"]].round(2))
 # but only 0.82 in the younger ones, and the interval for the difference excludes 0. A paper should
 # report this limitation.
 #
-# The estimates for all rows can differ slightly from those above, because the subgroups now enter
-# the imputation of the unverified classes. Report the overall results from the analysis without
-# subgroups.
+# The threshold and the estimates for all rows can differ slightly from those above, because the
+# subgroups now enter the imputation of the unverified classes. Report the overall results from the
+# analysis without subgroups.
 #
 # ## Writing it up
 #

@@ -94,8 +94,8 @@ print(gm.tidy(table5).set_index("method").round(3))
 # ## Figure 5: do the experts disagree about the hard neurons?
 #
 # A neuron is hard to classify if the entropy of its class probabilities is high. As in the paper,
-# we calculate the entropies from a mixture of skew-t distributions. Ours are those of Azzalini and
-# Capitanio (2003), whereas the paper follows Lee and McLachlan (2014).
+# we calculate the entropies from a mixture of skew-t distributions. We use the skew-t distribution
+# of Azzalini and Capitanio (2003), whereas the paper follows Lee and McLachlan (2014).
 
 # %% figure="Entropies of labelled and unlabelled neurons, and the proportion of missing labels"
 with warnings.catch_warnings():
@@ -147,7 +147,7 @@ print(counts.to_string())
 # %% [markdown]
 # The columns `better than full` and `worse than full` are numbers of panels. `failed` and
 # `unconverged` are numbers of fits. `full` is better than `ign` for 57 panels, and worse for 28.
-# But `full` is only level with `labelled`, and it is usually worse than `com`. So the good result
+# But `full` is no better than `labelled`, and it is usually worse than `com`. So the good result
 # in our Table 5 is partly due to its panel.
 #
 # ## Using every vote

@@ -145,9 +145,9 @@ print(changes.groupby(["method", "experiment"]).sum())
 # ## The log-likelihood
 #
 # These classifiers are not fitted by minimising the error rate. They are fitted by maximising the
-# log-likelihood, which stands in for it and is therefore called a *surrogate loss*. The paper
-# argues that a semi-supervised method should at least improve that measure. In these figures,
-# higher is better.
+# log-likelihood, which is used in place of the error rate, and is therefore called a *surrogate
+# loss*. The paper argues that a semi-supervised method should at least improve that measure. In
+# these figures, higher is better.
 
 # %% figure="Figure 3: the log-likelihood of NMC with 4 labelled rows"
 draw(3, "NMC, 4 labels", "loglik")

@@ -263,9 +263,9 @@ def assess(
     - If only unlabelled rows were verified, the limits are confidence intervals, but the labels are
       taken to be right. The metrics measure agreement with the labels, and ``wrong_labels`` is
       unknown. The same holds if every row has a label and there is no audit.
-    - If fewer than 10 unlabelled rows were verified, or from 1 to 9 labelled rows, the limits are
-      plausible ranges and not confidence intervals. But fewer than 10 are enough if they are all of
-      the unlabelled rows, or all of the labelled rows.
+    - Confidence intervals need at least 10 verified unlabelled rows. If you verify labelled rows
+      too, verify at least 10. Otherwise the limits are only plausible ranges. If the data have
+      fewer than 10 rows of one kind, it is enough to verify every one of them.
 
     An interval allows for the random sampling of the rows or groups, and for the random choice of
     the rows to verify. It does not allow for how the classifier would change with other training
@@ -285,11 +285,11 @@ def assess(
     - A class that looks like a code for a missing value, such as "unsure" or 99, gives a warning.
       If it really is a class, fit with ``na_values=[]``.
     - One class may have two names, such as "malignant" in the labels and "cancer" in the verified
-      classes. Then "cancer" looks like a new class, and no verified row is "malignant". That is an
-      error if a random sample would be expected to have at least five "malignant" rows. There is
-      only a warning for fewer, or if the new class looks like a misspelling. If the new
-      class is real, give the verified classes as a Categorical whose categories are all the
-      classes.
+      classes. Then "cancer" looks like a new class, and no verified row is "malignant". `assess`
+      stops with an error message if a random sample would be expected to have at least five
+      "malignant" rows. It only warns if fewer are expected, or if the new class looks like a
+      misspelling. If the new class is real, give the verified classes as a Categorical whose
+      categories are all the classes.
     - A feature that agrees with every verified class gives a warning, because it may be a copy of
       the true classes. If it is just a very good feature, silence the warning as its last sentence
       says, for example with ``warnings.filterwarnings("ignore", "Column 'marker' of dat")``. The

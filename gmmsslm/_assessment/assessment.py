@@ -170,8 +170,8 @@ class Assessment(Wrapper):
       these predictions row by row. If the threshold was chosen for a target, the metrics and
       ``confusion`` are corrected for that choice, but ``flow`` is not. They then differ slightly.
     - ``probabilities[positive] >= threshold`` gives the same predictions, unless there are repeats
-      or many rows have identical features. For such tied rows, the threshold is applied to the fit
-      to all rows. The attribute ``probabilities`` still holds their held-out values.
+      or many rows have identical features. Such tied rows are classified with the probabilities
+      of the final ``model``. The attribute ``probabilities`` still holds their held-out values.
       The manual's methods page explains why, under "Choosing a threshold".
     - ``predict(result, dat)`` uses ``model``, which was fitted to all rows. Its predictions for
       those rows are not held out.

@@ -72,6 +72,7 @@ def audit_size(
     While the audit is a small part of the study, four times as many verified rows give roughly
     half the width. After that, further rows help less and less, because the rows of the study are
     themselves a sample. The widths are simulated, so ignore differences of about a tenth.
+    With a few large groups, verifying more rows may hardly narrow an interval.
 
     The advised number of labelled rows does not depend on ``wrong_labels``. It always allows for
     the possibility that some labels are wrong.

@@ -281,7 +281,8 @@ def cross_validate(
         - ``fits``, ``failed``, ``unconverged``: the number of fits, and how many of them failed or
           did not converge.
 
-        ``erate`` and ``loglik`` are NaN for a method that gives no mixture, or that ever failed.
+        ``erate`` is NaN for a method without class proportions, and ``loglik`` for one that is no
+        mixture. Both are NaN for a method that ever failed.
 
         With ``details=True``, the result has three parts. ``table`` is this table, ``by_class``
         has each method's error rate in each true class, and ``answers`` has its held-out

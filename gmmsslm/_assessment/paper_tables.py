@@ -51,6 +51,7 @@ _WORDS = {
     "calibration_slope": "Calibration slope",
     "calibration_intercept": "Calibration intercept",
 }
+_SMALLEST_LIMIT_SHOWN = 1e-4  # a confidence limit that is closer to 0 is written as 0
 
 
 def _with_signs(text: str) -> str:
@@ -58,11 +59,20 @@ def _with_signs(text: str) -> str:
     return text.replace("-", "−").replace("inf", "∞")
 
 
+def _limit_text(limit: float, decimals: int) -> str:
+    """Round a confidence limit, but keep enough digits to show on which side of 0 it lies."""
+    if abs(limit) >= _SMALLEST_LIMIT_SHOWN and round(limit, decimals) == 0:
+        return f"{limit:.1g}"
+    return number_text(limit, f".{decimals}f")
+
+
 def with_interval(estimate: float, low: float, high: float, decimals: int = DECIMALS) -> str:
     """Write "0.90 (0.84–0.94)" or "0.02 (−0.01 to 0.05)", and nothing for a missing estimate."""
     if np.isnan(estimate):
         return ""
-    text, lower, upper = (number_text(value, f".{decimals}f") for value in (estimate, low, high))
+    text = number_text(estimate, f".{decimals}f")
+    lower = _limit_text(low, decimals)
+    upper = _limit_text(high, decimals)
     if not np.isnan([low, high]).any():
         separator = " to " if lower.startswith("-") else "–"
         text += f" ({lower}{separator}{upper})"

@@ -151,9 +151,10 @@ def study(
         label in the model of the classes, but as a missing label in the missingness mechanism. Do
         not copy late classes into ``zm``, because that biases the mechanism.
 
-        You may choose which rows to verify by their features, but not by their true class. The
-        reason is that `autofit` uses the verified rows to estimate the bias of the labels. The
-        Notes of `assess` list the checks of verified classes, which also apply here.
+        You may choose which rows to verify by their features, but not by their true class.
+        Otherwise `autofit` would wrongly estimate how the labels are biased.
+
+        The Notes of `assess` list the checks of verified classes, which also apply here.
     covariates : str, list of str or DataFrame, optional
         Numbers or text, such as site or year, that affect the probability of a missing label but
         are not used to model the classes. Give the names of columns of ``dat``, or a table. By

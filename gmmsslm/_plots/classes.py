@@ -101,9 +101,9 @@ def plot_fit(
 
     A model with more than two numeric features is shown in its first two
     `discriminant_coordinates`, or on the two features that you choose. The boundary is then that
-    of a classifier that sees only this plane, and the legend says so. If the model has no marginal
-    density for the chosen features, the other features are held at their means, and factors at
-    their most common levels.
+    of a classifier that sees only this plane, and the legend says so. Some models, such as a
+    logistic fit, cannot leave features out. For those, the other features are held at their means,
+    and factors at their most common levels.
 
     If the model has fewer than two numeric features, the plot shows each row's posterior
     probability instead.
@@ -154,9 +154,11 @@ def plot_fit(
     tend to lose their labels. So an unlabelled row counts in each class by its posterior
     probability, and ``dat`` should include such rows. Training rows also count by their weights.
 
-    A row with missing values is given the distance that has the same tail probability as the
-    distance of its observed features. That assumes that the values are missing completely at
-    random. The reference distribution treats the parameters as known, so the training rows of a
+    For a row with missing values, the distance is computed from its observed features. It is then
+    converted to the same quantile of the distribution for all p features. That assumes that the
+    values are missing completely at random.
+
+    The reference distribution treats the parameters as known, so the training rows of a
     small class look better than new rows would.
 
     Examples

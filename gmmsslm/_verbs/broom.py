@@ -292,7 +292,7 @@ def summary(object: Model, *, level: float | None = None, sandwich: bool | None 
 
     For a result of `gmmsslm`, the report gives the estimates with their standard errors and
     confidence intervals. For a full fit it adds the result of `missingness_test`. It ends with a
-    caution for each sign that the model does not suit the data.
+    caution if the model does not suit the data, and ``checks`` lists every check.
 
     Parameters
     ----------

@@ -105,9 +105,9 @@ def autofit(
         Whether to show a progress bar.
     **about_rows
         The keywords of `study`, except ``covariates``. If ``late`` gives verified classes, the
-        average is also recalibrated, to correct any bias in the labels. But if every labelled row
-        in ``late`` has a class that differs from its label, there is a warning. Those rows are then
-        taken as a list of corrections, and not as a random sample.
+        average is also recalibrated, to correct any bias in the labels. There is a warning if the
+        verified class contradicts the original label in every labelled row of ``late``. Those rows
+        are then taken as a list of corrections, and not as a random sample.
 
     Returns
     -------
@@ -139,6 +139,7 @@ def autofit(
       candidates that have a mechanism.
     - With 11 features or more, or with very few labels, "shrunk LDA", "diagonal, power" and "linear
       logistic" are added.
+    - If the features predict which rows are labelled, "linear logistic" is added.
     - A classifier is too flexible for a mechanism if it has more than 150 coefficients and the data
       have fewer than 10 rows per coefficient. It could then fit any pattern of missing labels. If a
       quadratic classifier would be too flexible, "agreement, linear" replaces "agreement,
