@@ -14,7 +14,8 @@ DOCS = Path(__file__).parents[1]
 SCRIPTS = DOCS.parent / "vignettes"
 # Code that links to the reference: a public name, perhaps with "gm." before it or arguments after.
 NAME_OR_CALL = re.compile(r"(?:gm\.)?(?P<name>[\w.]+)(?:\(.*\))?", re.DOTALL)
-AFTER_RS = re.compile(r"\bR's\s+(\w+,?\s+(and\s+)?){0,3}$")
+# Text after which code names a function of R: "R's", and up to three names of a list.
+INTRODUCES_R_NAME = re.compile(r"\bR's\s+(\w+,?\s+(and\s+)?){0,3}$")
 LONGEST_SHORT_CELL = 40  # characters
 TITLE = re.compile(r"^# .*\n", re.MULTILINE)
 
@@ -62,7 +63,7 @@ def _is_name_in_r(code):
     if " = " in code.astext():
         return True
     earlier_nodes = code.parent[: code.parent.index(code)]
-    return bool(AFTER_RS.search("".join(node.astext() for node in earlier_nodes)))
+    return bool(INTRODUCES_R_NAME.search("".join(node.astext() for node in earlier_nodes)))
 
 
 def mark_prose_cells(app, doctree):

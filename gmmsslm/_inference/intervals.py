@@ -266,22 +266,28 @@ def _boundary_covariance(fit: LikelihoodFit, model_based: Array) -> Array:
     """Return what the sandwich lacks for entries of ξ whose probability has reached 0 or 1.
 
     The rows' scores for such an entry all vanish. So the sandwich gives it almost no variance,
-    although the data do not bound it. Its design effect cannot be estimated, and is taken as n / G,
-    which is what G groups of identical rows would give.
+    although the data do not bound it. Its design effect is taken as `_design_effect_of_copies`.
     """
     mechanism = mechanism_of(fit.spec, fit.g)
     xi = require_xi(fit)
     of_xi = slice(-len(xi), None)
     variances = np.diag(model_based)[of_xi]
     free_errors = np.sqrt(variances) / rescale(xi, mechanism.scales, "slope")
-    # Only the penalised entries can run off. A covariate's standard error depends on its units.
+    # Only penalised entries count, since a covariate's standard error depends on its units.
     _, _, penalty_curvature = mechanism.log_prior(rescale(xi, mechanism.scales, "to_free")[None])
     is_at_boundary = (penalty_curvature[0] != 0) & (free_errors > _LARGE_ERROR)
-    design_effect = fit.n / (fit.n_units or fit.n)
 
     added = np.zeros(len(model_based))
-    added[of_xi] = np.where(is_at_boundary, design_effect * variances, 0)
+    added[of_xi] = np.where(is_at_boundary, _design_effect_of_copies(fit) * variances, 0)
     return np.diag(added)
+
+
+def _design_effect_of_copies(fit: LikelihoodFit) -> float:
+    """Return n / G, the design effect that G groups would have if their rows were identical.
+
+    It stands in for a design effect that the data cannot estimate. Without groups it is 1.
+    """
+    return fit.n / (fit.n_units or fit.n)
 
 
 def _standard_errors(fit: LikelihoodFit, sandwich: bool | None) -> Array:
@@ -755,12 +761,10 @@ def _read_profile(profile: Array, quantile: float) -> tuple[float, float, float]
 def _sandwich_widening(fit: LikelihoodFit, sandwich: bool | None) -> Array:
     """Return the ratio of the chosen standard error to the usual one, for each entry of ξ.
 
-    For an entry without standard errors it is √(n / G), which is what G groups of identical rows
-    would give.
+    For an entry without standard errors it is the square root of `_design_effect_of_copies`.
     """
     ratios = _free_xi_errors(fit, sandwich) / _free_xi_errors(fit, sandwich=False)
-    n_independent = fit.n_units or fit.n
-    return np.nan_to_num(ratios, nan=np.sqrt(fit.n / n_independent))
+    return np.nan_to_num(ratios, nan=np.sqrt(_design_effect_of_copies(fit)))
 
 
 def _trace_profiles(fit: LikelihoodFit) -> list[Array]:

@@ -320,17 +320,18 @@ def _split_by_width(columns: list[_Column]) -> list[list[_Column]]:
         width = sum(member.width + _COLUMN_SPACING for member in [*group, column])
         if len(group) > 1 and width > _PAGE_WIDTH:
             next_group = columns[:1]
-            # An estimate stays beside its standard error, and a lower limit beside the upper one.
-            previous = group[-1].heading
-            partners = [
-                rf"{previous}\_se",
-                previous.replace("lower", "upper").replace("low", "high"),
-            ]
-            if column.heading in partners and len(group) > 2:
+            if _belong_together(group[-1].heading, column.heading) and len(group) > 2:
                 next_group.append(group.pop())
             groups.append(next_group)
         groups[-1].append(column)
     return groups
+
+
+def _belong_together(first: str, second: str) -> bool:
+    """Whether these headings are of an estimate and its standard error, or of two limits."""
+    standard_error = rf"{first}\_se"
+    upper_limit = first.replace("lower", "upper").replace("low", "high")
+    return second in (standard_error, upper_limit)
 
 
 def _split_by_height(
